@@ -1,0 +1,5 @@
+//go:build !linux
+
+package footprint
+
+func programPages() (unmap func()) { return func() {} }
