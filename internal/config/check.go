@@ -1,0 +1,179 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2/unstable"
+)
+
+// A checker collects the problems of one section.
+type checker struct {
+	config *Config
+	file   string
+	lines  map[string]int
+	// table is the section's dotted name, and name is its last part.
+	table, name string
+	problems    *[]error
+}
+
+// settleAll settles every field of config that is a [section] or a map of them.
+func settleAll(config *Config, file string, text []byte) error {
+	var problems []error
+	lines := keyLines(text)
+	settle := func(value reflect.Value, table, name string) {
+		if s, ok := value.Addr().Interface().(section); ok {
+			s.settle(&checker{config, file, lines, table, name, &problems})
+		}
+	}
+	for field, value := range reflect.ValueOf(config).Elem().Fields() {
+		table := field.Tag.Get("toml")
+		if value.Kind() != reflect.Map {
+			settle(value, table, table)
+			continue
+		}
+		keys := map[string]reflect.Value{}
+		for _, key := range value.MapKeys() {
+			keys[key.String()] = key
+		}
+		for _, name := range slices.Sorted(maps.Keys(keys)) {
+			entry := reflect.New(value.Type().Elem()).Elem()
+			entry.Set(value.MapIndex(keys[name]))
+			settle(entry, table+"."+name, name)
+			value.SetMapIndex(keys[name], entry)
+		}
+	}
+	anchorFiles(config, &checker{config: config, file: file, problems: &problems})
+	return errors.Join(problems...)
+}
+
+// anchorFiles makes every file: reference absolute, in whichever key holds it.
+func anchorFiles(config *Config, c *checker) {
+	anchored := map[string]string{}
+	for _, reference := range config.References {
+		if path, ok := strings.CutPrefix(reference, "file:"); ok {
+			anchored[reference] = "file:" + c.path(path)
+		}
+	}
+	if len(anchored) > 0 {
+		replaceStrings(reflect.ValueOf(config), anchored)
+	}
+}
+
+func replaceStrings(value reflect.Value, replacements map[string]string) {
+	switch value.Kind() {
+	case reflect.String:
+		if replacement, ok := replacements[value.String()]; ok && value.CanSet() {
+			value.SetString(replacement)
+		}
+	case reflect.Pointer:
+		replaceStrings(value.Elem(), replacements)
+	case reflect.Struct:
+		for field, inner := range value.Fields() {
+			if field.IsExported() {
+				replaceStrings(inner, replacements)
+			}
+		}
+	case reflect.Slice:
+		for _, element := range value.Seq2() {
+			replaceStrings(element, replacements)
+		}
+	case reflect.Map:
+		for key, old := range value.Seq2() {
+			entry := reflect.New(old.Type()).Elem()
+			entry.Set(old)
+			replaceStrings(entry, replacements)
+			value.SetMapIndex(key, entry)
+		}
+	}
+}
+
+// keyLines maps each dotted key and table to the line that first names it.
+func keyLines(text []byte) map[string]int {
+	lines := map[string]int{}
+	var parser unstable.Parser
+	parser.Reset(text)
+	var table []string
+	for parser.NextExpression() {
+		node := parser.Expression()
+		var key []string
+		if node.Kind == unstable.KeyValue {
+			key = slices.Clone(table)
+		}
+		for parts := node.Key(); parts.Next(); {
+			key = append(key, string(parts.Node().Data))
+			if name := strings.Join(key, "."); lines[name] == 0 {
+				lines[name] = parser.Shape(parts.Node().Raw).Start.Line
+			}
+		}
+		if node.Kind != unstable.KeyValue {
+			table = key
+		}
+	}
+	return lines
+}
+
+// fail records a problem with one key of the section, or with the section
+// itself if key is empty.
+func (c *checker) fail(key, format string, args ...any) {
+	name := strings.TrimSuffix(c.table+"."+key, ".")
+	where := c.file
+	for _, known := range []string{name, c.table} {
+		if line := c.lines[known]; line > 0 {
+			where = fmt.Sprintf("%s, line %d", c.file, line)
+			break
+		}
+	}
+	*c.problems = append(*c.problems, fmt.Errorf("%s: %s %s", where, name, fmt.Sprintf(format, args...)))
+}
+
+// oneOf checks that a key, if set, has one of the allowed values.
+func (c *checker) oneOf(key, value string, allowed ...string) {
+	if value != "" && !slices.Contains(allowed, value) {
+		c.fail(key, "is %q; use one of: %s", value, strings.Join(allowed, ", "))
+	}
+}
+
+// reference checks that a key, if set, refers to a secret instead of holding it.
+func (c *checker) reference(key, value string) {
+	for _, scheme := range []string{"env:", "file:", "vault:", "op://"} {
+		if name, ok := strings.CutPrefix(value, scheme); ok && name != "" {
+			c.config.References = append(c.config.References, value)
+			return
+		}
+	}
+	if value != "" {
+		c.fail(key, "must be a reference, not the secret itself: env:NAME, file:PATH, vault:NAME or op://vault/item/field")
+	}
+}
+
+// atLeast gives an unset number its default, and checks a set one.
+func (c *checker) atLeast(key string, value *int, least, fallback int) {
+	if *value == 0 {
+		*value = fallback
+	} else if *value < least {
+		c.fail(key, "is %d; it must be at least %d", *value, least)
+	}
+}
+
+// path makes a path absolute: "~" is the home folder, and a relative path
+// starts at the configuration file.
+func (c *checker) path(value string) string {
+	if value == "" || filepath.IsAbs(value) {
+		return value
+	}
+	if home, err := os.UserHomeDir(); err == nil && (value == "~" || strings.HasPrefix(value, "~/")) {
+		return filepath.Join(home, value[1:])
+	}
+	absolute, err := filepath.Abs(filepath.Join(filepath.Dir(c.file), value))
+	if err != nil {
+		c.fail("", "has the path %q, which cannot be resolved: %v", value, err)
+	}
+	return absolute
+}

@@ -1,0 +1,48 @@
+// Package config reads Earshot's TOML configuration.
+//
+// Start at [Load]. Each section has a file with its keys, defaults and checks.
+// A secret is always a reference, which is resolved where it is used.
+package config
+
+// Config is the whole configuration. A hub and a runner each read their own
+// sections and pass over the others.
+type Config struct {
+	Providers map[string]Provider `toml:"providers"`
+	Router    Router              `toml:"router"`
+	Worker    Profile             `toml:"worker"`
+	Workers   map[string]Profile  `toml:"workers"`
+	Limits    Limits              `toml:"limits"`
+	Search    Search              `toml:"search"`
+	People    map[string]Person   `toml:"people"`
+	Callbacks Callbacks           `toml:"callbacks"`
+
+	GitHub GitHub          `toml:"github"`
+	GitLab GitLab          `toml:"gitlab"`
+	Hooks  map[string]Hook `toml:"hooks"`
+	Slack  Slack           `toml:"slack"`
+	Mail   Mail            `toml:"mail"`
+
+	Gate      Gate                 `toml:"gate"`
+	Schedules map[string]Schedule  `toml:"schedules"`
+	Hub       Hub                  `toml:"hub"`
+	MCP       map[string]MCPServer `toml:"mcp"`
+
+	// Sandbox is the only key outside any section.
+	Sandbox     Sandbox               `toml:"sandbox"`
+	Broker      Broker                `toml:"broker"`
+	Runner      Runner                `toml:"runner"`
+	Workspace   Workspace             `toml:"workspace"`
+	Workspaces  map[string]Workspace  `toml:"workspaces"`
+	Jobs        map[string]Job        `toml:"jobs"`
+	Credentials map[string]Credential `toml:"credentials"`
+
+	// Path is the file that was read, or that would have been.
+	Path string `toml:"-"`
+	// References has every reference to a secret that the sections hold.
+	References []string `toml:"-"`
+}
+
+// A section fills in its defaults and reports what is wrong with it.
+type section interface {
+	settle(c *checker)
+}

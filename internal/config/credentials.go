@@ -1,0 +1,140 @@
+package config
+
+import (
+	"errors"
+	"net/url"
+	"regexp"
+	"strings"
+)
+
+// ValueMark stands for the secret in a credential's header.
+const ValueMark = "{{value}}"
+
+// Credential is a [credentials.NAME] section.
+type Credential struct {
+	Value  string `toml:"value"`
+	Preset string `toml:"preset"`
+	// Expose is "broker", the default, or "env" for a value that a named job gets as it is.
+	Expose string `toml:"expose"`
+
+	URL    string `toml:"url"`
+	Header string `toml:"header"`
+	// Username makes the value the password of Basic authentication.
+	Username string   `toml:"username"`
+	CAFile   string   `toml:"ca_file"`
+	Allow    []string `toml:"allow"`
+	Ask      []string `toml:"ask"`
+
+	// With TokenURL, Value is an OAuth client secret.
+	TokenURL string   `toml:"token_url"`
+	ClientID string   `toml:"client_id"`
+	Scopes   []string `toml:"scopes"`
+	Audience string   `toml:"audience"`
+
+	// The rest is for the github preset. With AppID, Value is the App's private key.
+	GitURL         string   `toml:"git_url"`
+	Repos          []string `toml:"repos"`
+	AppID          int64    `toml:"app_id"`
+	InstallationID int64    `toml:"installation_id"`
+}
+
+// Exposed reports whether jobs get the real value, with no broker between.
+func (d Credential) Exposed() bool { return d.Expose == "env" }
+
+// Settled checks a credential that was built in code and fills in its preset
+// and defaults. It leaves one from [Load] as it is.
+func (d Credential) Settled(name string) (Credential, error) {
+	var problems []error
+	d.settle(&checker{config: &Config{}, file: "configuration", table: "credentials." + name, name: name, problems: &problems})
+	return d, errors.Join(problems...)
+}
+
+var (
+	credentialName   = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+	credentialHeader = regexp.MustCompile(`^[A-Za-z0-9_-]+:[ -~]*$`)
+	// takenVariable matches what a job's environment needs for itself.
+	takenVariable = regexp.MustCompile(`^(PATH|HOME|SSL_CERT_FILE|GIT_SSL_CAINFO|NODE_EXTRA_CA_CERTS|\w+_CA_BUNDLE|(?i:(https?|no|all)_proxy))$`)
+)
+
+func (d *Credential) settle(c *checker) {
+	if !credentialName.MatchString(c.name) || takenVariable.MatchString(c.name) {
+		c.fail("", `needs another name: it becomes an environment variable, so use letters, digits and "_", and no name that jobs need, such as PATH`)
+	}
+	if d.Value == "" {
+		c.fail("", `needs a value, such as value = "env:%s"`, c.name)
+	}
+	c.reference("value", d.Value)
+	c.oneOf("expose", d.Expose, "broker", "env")
+	if d.Exposed() {
+		if d.Preset+d.URL+d.Header+d.Username+d.TokenURL != "" || len(d.Allow)+len(d.Ask) > 0 {
+			c.fail("expose", `is "env", so the job holds the value and no preset, url, header or rule could be enforced; remove them, or remove expose`)
+		}
+		return
+	}
+	if _, taken := c.config.Credentials[c.name+"_URL"]; taken {
+		c.fail("", "gives jobs $%s_URL, which is also the name of a credential; rename one of them", c.name)
+	}
+	d.applyPreset(c)
+	if d.URL == "" {
+		c.fail("", `needs a url or a preset; for a secret that is not used over HTTP, set expose = "env"`)
+	}
+	d.URL, d.GitURL = strings.TrimRight(d.URL, "/"), strings.TrimRight(d.GitURL, "/")
+	checkSecretURL(c, "url", d.URL)
+	checkSecretURL(c, "git_url", d.GitURL)
+	checkSecretURL(c, "token_url", d.TokenURL)
+	d.CAFile = c.path(d.CAFile)
+	d.settleHeader(c)
+	checkRules(c, "allow", d.Allow)
+	checkRules(c, "ask", d.Ask)
+	d.checkMinting(c)
+}
+
+func (d *Credential) settleHeader(c *checker) {
+	switch {
+	case d.Username != "" && d.Header != "":
+		c.fail("username", "sends Basic authentication, so it cannot be combined with header")
+	case strings.Contains(d.Username, ":"):
+		c.fail("username", `must not contain ":"`)
+	case d.Username != "":
+	case d.Header == "":
+		d.Header = "Authorization: Bearer " + ValueMark
+	case !credentialHeader.MatchString(d.Header) || strings.Count(d.Header, ValueMark) != 1:
+		c.fail("header", `must be one line with %s once, such as "Authorization: Bearer %[1]s"`, ValueMark)
+	}
+}
+
+func (d *Credential) checkMinting(c *checker) {
+	if (d.TokenURL == "") != (d.ClientID == "") || d.TokenURL == "" && (len(d.Scopes) > 0 || d.Audience != "") {
+		c.fail("", "needs both token_url and client_id for OAuth")
+	}
+	if (d.AppID == 0) != (d.InstallationID == 0) {
+		c.fail("", "needs both app_id and installation_id for a GitHub App")
+	}
+	if d.AppID != 0 && d.TokenURL != "" {
+		c.fail("token_url", "cannot be combined with app_id")
+	}
+}
+
+func checkRules(c *checker, key string, rules []string) {
+	for _, rule := range rules {
+		if _, err := ParseRule(rule); err != nil {
+			c.fail(key, "has the rule %q: %v", rule, err)
+		}
+	}
+}
+
+// checkSecretURL checks an address that a secret is sent to. It never quotes
+// the address, which might hold a password.
+func checkSecretURL(c *checker, key, value string) {
+	if value == "" {
+		return
+	}
+	u, err := url.Parse(value)
+	if err != nil || u.Hostname() == "" || u.Scheme != "https" && u.Scheme != "http" || u.User != nil || strings.ContainsAny(value, "?#*") {
+		c.fail(key, `must look like "https://api.example.com", with no user, query or wildcard`)
+		return
+	}
+	if u.Scheme == "http" && !staysOnMachine(u.Hostname()) {
+		c.fail(key, "would send the secret unencrypted; use https (plain http is for loopback addresses only)")
+	}
+}

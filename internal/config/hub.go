@@ -1,0 +1,29 @@
+package config
+
+import (
+	"net/url"
+	"strings"
+)
+
+// Hub is the [hub] section: how the API is served.
+type Hub struct {
+	// URL is the address by which people reach the hub, for links to it.
+	URL     string `toml:"url"`
+	TLSCert string `toml:"tls_cert"`
+	TLSKey  string `toml:"tls_key"`
+	// PlainHTTP allows an address other than loopback without TLS.
+	PlainHTTP bool `toml:"plain_http"`
+	// Drain is how long a stopping hub goes on serving after /readyz has failed.
+	Drain Duration `toml:"drain"`
+}
+
+func (h *Hub) settle(c *checker) {
+	h.URL = strings.TrimRight(h.URL, "/")
+	if parsed, err := url.Parse(h.URL); h.URL != "" && (err != nil || parsed.Scheme != "http" && parsed.Scheme != "https" || parsed.Host == "" || h.URL != parsed.Scheme+"://"+parsed.Host) {
+		c.fail("url", "must be a scheme and a host, such as https://earshot.example.com")
+	}
+	if (h.TLSCert == "") != (h.TLSKey == "") {
+		c.fail("", "needs both tls_cert and tls_key, or neither")
+	}
+	h.TLSCert, h.TLSKey = c.path(h.TLSCert), c.path(h.TLSKey)
+}

@@ -1,0 +1,66 @@
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/adrg/xdg"
+	"github.com/pelletier/go-toml/v2"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// maxFileSize is far above any real configuration.
+const maxFileSize = 1 << 20
+
+// DefaultPath is the configuration file in the user's own folder.
+func DefaultPath() string { return filepath.Join(xdg.ConfigHome, "earshot", "config.toml") }
+
+// DefaultDataDir is the data folder in the user's own folder.
+func DefaultDataDir() string { return filepath.Join(xdg.DataHome, "earshot") }
+
+// Load reads the file at path. An empty path means [DefaultPath], which need
+// not exist.
+func Load(path string) (*Config, error) {
+	optional := path == ""
+	if optional {
+		path = DefaultPath()
+	}
+	file, err := os.Open(path)
+	if optional && errors.Is(err, fs.ErrNotExist) {
+		return Parse(path, nil)
+	} else if err != nil {
+		return nil, fmt.Errorf("read the configuration: %w; `earshot init --config FILE` writes one", err)
+	}
+	defer file.Close()
+	text, err := io.ReadAll(io.LimitReader(file, maxFileSize+1))
+	if err != nil {
+		return nil, fmt.Errorf("read the configuration: %w", err)
+	}
+	if len(text) > maxFileSize {
+		return nil, fmt.Errorf("%s is over 1 MiB, too large for a configuration; check the path", path)
+	}
+	return Parse(path, text)
+}
+
+// Parse reads a configuration. Errors name path, and relative paths in the
+// text start at its folder.
+func Parse(path string, text []byte) (*Config, error) {
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), text)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w; save it as UTF-8", path, err)
+	}
+	config := Config{Path: path}
+	if err := toml.NewDecoder(bytes.NewReader(text)).DisallowUnknownFields().Decode(&config); err != nil {
+		return nil, explain(path, text, err)
+	}
+	if err := settleAll(&config, path, text); err != nil {
+		return nil, err
+	}
+	return &config, nil
+}

@@ -1,0 +1,200 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"golang.org/x/net/http/httpguts"
+)
+
+// MCPServer is an [mcp.NAME] section. In args, env, url and headers,
+// {{REFERENCE}} stands for a secret; all but args may also be a bare reference.
+type MCPServer struct {
+	Command string            `toml:"command,omitempty"`
+	Args    []string          `toml:"args,omitempty"`
+	Env     map[string]string `toml:"env,omitempty,inline"`
+	// Credentials names those that the server may use through the broker.
+	Credentials []string `toml:"credentials,omitempty"`
+	// Expose is "env" if the command may hold the real values of its references.
+	Expose string `toml:"expose,omitempty"`
+	// ReadPaths is what a command may read beside that which every job may.
+	ReadPaths []string `toml:"read_paths,omitempty"`
+
+	URL     string            `toml:"url,omitempty"`
+	Headers map[string]string `toml:"headers,omitempty,inline"`
+
+	// These are patterns of tool names.
+	Allow []string `toml:"allow,omitempty"`
+	Ask   []string `toml:"ask,omitempty"`
+	Deny  []string `toml:"deny,omitempty"`
+}
+
+// A Permission says what happens to the call of a tool.
+type Permission string
+
+// The permissions.
+const (
+	Allowed Permission = "allow"
+	Asked   Permission = "ask"
+	Denied  Permission = "deny"
+)
+
+// Permission decides about a tool. Deny always wins, and between ask and allow
+// the more exact pattern does. With no allow list, all else is allowed.
+func (s MCPServer) Permission(tool string) Permission {
+	allow, ask := exactness(s.Allow, tool), exactness(s.Ask, tool)
+	switch {
+	case exactness(s.Deny, tool) > 0:
+		return Denied
+	case ask > 0 && ask >= allow:
+		return Asked
+	case allow > 0 || s.Allow == nil:
+		return Allowed
+	}
+	return Denied
+}
+
+// exactness is 0 if no pattern matches, and grows with the best one's plain characters.
+func exactness(patterns []string, tool string) (best int) {
+	// To a path's pattern a slash is special, but not in a tool's name.
+	flat := strings.NewReplacer("/", "\x00")
+	for _, pattern := range patterns {
+		if pattern == tool {
+			return len(tool) + 2
+		}
+		if matches, _ := path.Match(flat.Replace(pattern), flat.Replace(tool)); matches {
+			best = max(best, 1+len(pattern)-strings.Count(pattern, "*"))
+		}
+	}
+	return best
+}
+
+var (
+	mcpName      = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]{0,39}$`) })
+	mcpReference = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\{\{((?:env:|file:|vault:|op://)[^{}]+)\}\}`) })
+	// mcpSecretName matches the variables and headers that surely hold a secret.
+	mcpSecretName = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`(?i)(^|[_-])(api[_-]?key|token|secret|password|authorization)$`)
+	})
+)
+
+// braced writes a bare reference as {{REFERENCE}}.
+func braced(value string) string {
+	if whole := "{{" + value + "}}"; mcpReference().FindString(whole) == whole {
+		return whole
+	}
+	return value
+}
+
+// MCPLiteral reports whether a value of an [MCPServer] would be taken as it is.
+func MCPLiteral(value string) bool { return !mcpReference().MatchString(braced(value)) }
+
+// Withheld reports whether a command's args or env name a secret that it may not hold.
+func (s MCPServer) Withheld() bool {
+	named := false
+	s.mapped(func(key, text string) string {
+		named = named || (key == "args" || key == "env") && mcpReference().MatchString(text)
+		return text
+	})
+	return named && s.Expose != "env"
+}
+
+// Resolved returns the section with values in place of its references.
+func (s MCPServer) Resolved(resolve func(reference string) (string, error)) (MCPServer, error) {
+	var problems []error
+	s = s.mapped(func(_, text string) string {
+		return mcpReference().ReplaceAllStringFunc(text, func(mark string) string {
+			value, err := resolve(strings.Trim(mark, "{}"))
+			problems = append(problems, err)
+			return value
+		})
+	})
+	if err := errors.Join(problems...); err != nil {
+		return MCPServer{}, err
+	}
+	problems = nil
+	s.checkURL(&checker{file: "configuration", table: "mcp", problems: &problems})
+	return s, errors.Join(problems...)
+}
+
+// mapped returns a copy with each text that may hold references changed.
+func (s MCPServer) mapped(change func(key, text string) string) MCPServer {
+	s.Args, s.Env, s.Headers = slices.Clone(s.Args), maps.Clone(s.Env), maps.Clone(s.Headers)
+	s.URL = change("url", braced(s.URL))
+	for i, arg := range s.Args {
+		s.Args[i] = change("args", arg)
+	}
+	for key, table := range map[string]map[string]string{"env": s.Env, "headers": s.Headers} {
+		for name, value := range table {
+			table[name] = change(key, braced(value))
+		}
+	}
+	return s
+}
+
+func (s MCPServer) checkURL(c *checker) {
+	withoutQuery, _, _ := strings.Cut(s.URL, "?")
+	checkSecretURL(c, "url", withoutQuery)
+}
+
+func (s *MCPServer) settle(c *checker) {
+	if !mcpName().MatchString(c.name) {
+		c.fail("", `needs another name: up to 40 letters, digits, "-" and "_"`)
+	}
+	switch {
+	case (s.Command == "") == (s.URL == ""):
+		c.fail("", "needs either command, for a server on stdio, or url")
+	case s.Command != "" && len(s.Headers) > 0:
+		c.fail("headers", "is for a server with a url; give a command its keys by env or credentials")
+	case s.URL != "" && len(s.Args)+len(s.Env)+len(s.ReadPaths)+len(s.Expose) > 0:
+		c.fail("url", "cannot be combined with args, env, expose or read_paths; give the server its key by headers or credentials")
+	case MCPLiteral(s.URL):
+		s.checkURL(c)
+	}
+	c.oneOf("expose", s.Expose, "broker", "env")
+	if strings.Contains(s.Command, "/") {
+		s.Command = c.path(s.Command)
+	}
+	for i, given := range s.ReadPaths {
+		s.ReadPaths[i] = c.path(given)
+	}
+	s.mapped(func(key, text string) string {
+		for _, mark := range mcpReference().FindAllStringSubmatch(text, -1) {
+			c.reference(key, mark[1])
+		}
+		return text
+	})
+	checkMCPTable(c, "env", s.Env, func(name string) bool { return name != "" && !strings.ContainsAny(name, "=\x00") })
+	checkMCPTable(c, "headers", s.Headers, httpguts.ValidHeaderFieldName)
+	for _, name := range s.Credentials {
+		// A broker of its own has its own sections.
+		if credential, known := c.config.Credentials[name]; !known && c.config.Broker.Socket == "" {
+			c.fail("credentials", "names %q, but there is no [credentials.%s]", name, name)
+		} else if credential.Exposed() {
+			c.fail("credentials", `names %q, which has expose = "env"; to give the server a real value, use headers, or env with expose = "env" here`, name)
+		}
+	}
+	for i, patterns := range [][]string{s.Allow, s.Ask, s.Deny} {
+		for _, pattern := range patterns {
+			if _, err := path.Match(pattern, ""); err != nil || pattern == "" {
+				c.fail([]string{"allow", "ask", "deny"}[i], `has the bad pattern %q; write a tool's name, or one like "get_*"`, pattern)
+			}
+		}
+	}
+}
+
+func checkMCPTable(c *checker, key string, table map[string]string, validName func(string) bool) {
+	for _, name := range slices.Sorted(maps.Keys(table)) {
+		if !validName(name) {
+			c.fail(key, "has the bad name %q", name)
+		} else if value := table[name]; value != "" && mcpSecretName().MatchString(name) && MCPLiteral(value) {
+			c.fail(fmt.Sprintf("%s.%s", key, name), `must hold a reference, not the secret itself, such as "vault:NAME" or "Bearer {{vault:NAME}}"`)
+		}
+	}
+}

@@ -1,0 +1,104 @@
+package config
+
+import (
+	"cmp"
+	"maps"
+	"net/netip"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// Runner is the [runner] section.
+type Runner struct {
+	Name     string `toml:"name"`
+	Priority int    `toml:"priority"`
+	MaxJobs  int    `toml:"max_jobs"`
+	// Credentials are those that a hub may grant. Nil means all.
+	Credentials []string `toml:"credentials"`
+}
+
+func (r *Runner) settle(c *checker) {
+	r.Name = cmp.Or(r.Name, "local")
+	if !plainName.MatchString(r.Name) {
+		c.fail("name", "must be %s", plainNameRule)
+	}
+	c.atLeast("max_jobs", &r.MaxJobs, 1, 8)
+	for _, name := range r.Credentials {
+		if _, known := c.config.Credentials[name]; !known && c.config.Broker.Socket == "" {
+			c.fail("credentials", "has %q, but there is no [credentials.%s]", name, name)
+		}
+	}
+}
+
+// plainName is safe as a folder's name, in a URL and in a prompt.
+var plainName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]*$`)
+
+const plainNameRule = `letters, digits, "_", "." and "-", with a letter or digit first`
+
+// Workspace is the [workspace] section or a [workspaces.NAME] one.
+type Workspace struct {
+	Path      string            `toml:"path"`
+	Setup     string            `toml:"setup"`
+	Copy      []string          `toml:"copy"`
+	ReadPaths []string          `toml:"read_paths"`
+	Services  map[string]string `toml:"services"`
+}
+
+func (w *Workspace) settle(c *checker) {
+	if w.Path == "" && w != &c.config.Workspace {
+		c.fail("", "needs a path")
+	}
+	if !plainName.MatchString(c.name) {
+		c.fail("", "needs another name: %s", plainNameRule)
+	}
+	w.Path = c.path(w.Path)
+	for i, readable := range w.ReadPaths {
+		w.ReadPaths[i] = c.path(readable)
+	}
+	for _, name := range slices.Sorted(maps.Keys(w.Services)) {
+		if address := w.Services[name]; !isService(address) {
+			c.fail("services", `has %s = %q; use a loopback address such as "127.0.0.1:5432" or a socket's absolute path, and forward a remote service to a local port`, name, address)
+		}
+	}
+	for _, pattern := range w.Copy {
+		if _, err := path.Match(pattern, ""); err != nil || !filepath.IsLocal(pattern) || path.Clean(pattern) == "." {
+			c.fail("copy", `has %q; use a path or pattern inside the workspace, such as "config/*.json"`, pattern)
+		}
+	}
+}
+
+func isService(address string) bool {
+	parsed, err := netip.ParseAddrPort(strings.Replace(address, "localhost:", "127.0.0.1:", 1))
+	return err == nil && parsed.Addr().IsLoopback() && parsed.Port() != 0 || filepath.IsAbs(strings.TrimPrefix(address, "unix:"))
+}
+
+// Job is a [jobs.NAME] section, which gives Workers the tool start_NAME.
+type Job struct {
+	Command     string   `toml:"command"`
+	Description string   `toml:"description"`
+	Timeout     Duration `toml:"timeout"`
+	// Ask holds each run until a person approves it.
+	Ask bool `toml:"ask"`
+	// Credentials names those with expose = "env" whose real values the job gets.
+	Credentials []string `toml:"credentials"`
+}
+
+// jobName keeps start_NAME within what every provider takes as a tool's name.
+var jobName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,58}$`)
+
+func (j *Job) settle(c *checker) {
+	if !jobName.MatchString(c.name) || c.name == "job" {
+		c.fail("", `needs another name: up to 58 letters, digits, "_" and "-", and not "job"`)
+	}
+	if j.Command == "" {
+		c.fail("", "needs a command")
+	}
+	for _, name := range j.Credentials {
+		if !c.config.Credentials[name].Exposed() {
+			c.fail("credentials", `has %q, which is no credential with expose = "env"; grant the others under [worker]`, name)
+		}
+	}
+}
