@@ -1,0 +1,141 @@
+package redact
+
+import (
+	"errors"
+	"io"
+	"slices"
+)
+
+const (
+	// maxChunk bounds a Writer's buffers, however large a write is.
+	maxChunk = 32 << 10
+	// lookBehind is how far before its position a scanner may read.
+	lookBehind = 32
+)
+
+var errClosed = errors.New("write to a closed scrubber")
+
+// A scanner finds one family of secrets. It reads p.text from p.pos, calls
+// p.replace for each, and leaves p.pos at the first byte that it cannot judge
+// without more text.
+type scanner interface{ scan(p *pass) }
+
+// A pass runs one scanner over a stream.
+type pass struct {
+	scanner scanner
+	found   *findings
+
+	text  []byte // some bytes that were already judged, then the rest
+	final bool   // nothing follows text
+	pos   int    // where scanning resumes
+	done  int    // text before this is in out, or was replaced
+	floor int    // where the last replacement ended; negative once out of sight
+
+	out    []byte // the output, once something has been replaced
+	kept   []byte // the end of the last text
+	joined []byte // room for kept and the next write
+}
+
+// replace puts marker in place of text[start:end].
+func (p *pass) replace(start, end int, marker string) {
+	if p.out == nil {
+		p.out = make([]byte, 0, len(p.text)+len(marker))
+	}
+	if start > p.done {
+		p.out = append(p.out, p.text[p.done:start]...)
+	}
+	p.out = append(p.out, marker...)
+	p.done, p.floor = end, end
+}
+
+// run takes more text and returns what is ready, valid until the next call.
+func (p *pass) run(more []byte, final bool) []byte {
+	p.text, p.final, p.out = more, final, p.out[:0]
+	if len(p.kept) > 0 {
+		p.joined = append(append(p.joined[:0], p.kept...), more...)
+		p.text = p.joined
+	}
+	p.scanner.scan(p)
+
+	ready := p.text[p.done:max(p.pos, p.done)]
+	p.done += len(ready)
+	if len(p.out) > 0 {
+		p.out = append(p.out, ready...)
+		ready = p.out
+	}
+	if !final {
+		drop := max(p.pos-lookBehind, 0)
+		p.kept = append(p.kept[:0], p.text[drop:]...)
+		p.pos, p.done, p.floor = p.pos-drop, p.done-drop, max(p.floor-drop, -1)
+	}
+	p.text = nil
+	return ready
+}
+
+// A Writer scrubs a stream. It holds back only what could still become a
+// secret, so a finished line comes through at once. It is not safe for
+// concurrent use.
+type Writer struct {
+	dst    io.Writer
+	passes []pass
+	found  findings
+	err    error
+}
+
+// Writer returns a Writer that writes to dst. Close it to get the last bytes.
+func (s *Scrubber) Writer(dst io.Writer) *Writer {
+	w := &Writer{dst: dst, passes: make([]pass, 0, 3)}
+	add := func(s scanner) { w.passes = append(w.passes, pass{scanner: s, found: &w.found, floor: -1}) }
+	if s.known != nil {
+		add(&knownScanner{index: s.known})
+	}
+	if !s.knownOnly {
+		add(&patternScanner{})
+		add(&keyBlockScanner{})
+	}
+	return w
+}
+
+func (w *Writer) Write(data []byte) (int, error) {
+	written := 0
+	for w.err == nil && written < len(data) {
+		chunk := data[written:min(written+maxChunk, len(data))]
+		if w.err = w.send(w.scrub(chunk, false)); w.err == nil {
+			written += len(chunk)
+		}
+	}
+	return written, w.err
+}
+
+// Close writes what was held back. It does not close the destination.
+func (w *Writer) Close() error {
+	if errors.Is(w.err, errClosed) {
+		return nil
+	}
+	if w.err == nil {
+		w.err = w.send(w.scrub(nil, true))
+	}
+	if w.err != nil {
+		return w.err
+	}
+	w.err = errClosed
+	return nil
+}
+
+// Findings returns one Finding for each value hidden so far.
+func (w *Writer) Findings() []Finding { return slices.Clone(w.found) }
+
+func (w *Writer) scrub(data []byte, final bool) []byte {
+	for i := range w.passes {
+		data = w.passes[i].run(data, final)
+	}
+	return data
+}
+
+func (w *Writer) send(data []byte) error {
+	if len(data) == 0 {
+		return nil
+	}
+	_, err := w.dst.Write(data)
+	return err
+}
