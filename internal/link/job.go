@@ -1,0 +1,104 @@
+package link
+
+import (
+	"context"
+	"time"
+
+	"earshot/internal/record"
+)
+
+// Jobs is the part of a [Runner] that runs commands. Queueing and dependencies
+// are the hub's work; a runner starts what it is given.
+type Jobs interface {
+	MCP
+
+	// StartJob runs a job at most once per ID, even after the job is released.
+	// Once it returns nil, [State] lists the job.
+	StartJob(ctx context.Context, spec JobSpec) error
+	// StopJob asks the job to stop; [State] shows how it really ended. For an ID
+	// that is not known, it makes sure that no such job ever starts.
+	StopJob(ctx context.Context, id string) error
+	// ReadJob returns a job's redacted output from an offset. Output is only
+	// ever appended to, so offsets stay true.
+	ReadJob(ctx context.Context, req ReadJobRequest) ([]byte, error)
+	// ReleaseJob drops the spool of an ended job that the hub has committed.
+	ReleaseJob(ctx context.Context, id string) error
+}
+
+// A NamedJob is a command from the runner's configuration.
+type NamedJob struct {
+	Name        string        `json:"name"`
+	Description string        `json:"description,omitempty"`
+	Command     string        `json:"command"`
+	Timeout     time.Duration `json:"timeout,omitempty"`
+	// Ask means that each run needs approval.
+	Ask bool `json:"ask,omitempty"`
+}
+
+// A JobSpec says what to run.
+type JobSpec struct {
+	ID string `json:"id"`
+	// Worker names the clone to run in. Without one, the job runs in Workspace
+	// itself, or in the default workspace.
+	Worker    string `json:"worker,omitempty"`
+	Workspace string `json:"workspace,omitempty"`
+
+	// Command is shell text. It is ignored when Name picks a [NamedJob], which
+	// gets Args as arguments, never as shell text.
+	Command string   `json:"command,omitempty"`
+	Name    string   `json:"name,omitempty"`
+	Args    []string `json:"args,omitempty"`
+	// MCP, if set, takes the place of all three.
+	MCP *MCPCall `json:"mcp,omitempty"`
+
+	// Timeout counts from the start of the command.
+	Timeout time.Duration `json:"timeout"`
+
+	// Credentials names those that the job may use; AllCredentials is for the
+	// owner's own jobs.
+	Credentials    []string `json:"credentials,omitempty"`
+	AllCredentials bool     `json:"all_credentials,omitempty"`
+	// Outside marks a Worker that has read outside content: each use of a
+	// credential then needs approval.
+	Outside bool `json:"outside,omitempty"`
+}
+
+// A JobState is what a runner knows of a job.
+type JobState struct {
+	ID string `json:"id"`
+	// Status is queued only while the job waits for approval.
+	Status   record.JobStatus `json:"status"`
+	Progress string           `json:"progress,omitempty"`
+	// Output is how many bytes [Jobs.ReadJob] can give. It is final at the end.
+	Output int64 `json:"output"`
+	// Question is set while the job waits for [MCP.AnswerJob].
+	Question *Question `json:"question,omitempty"`
+
+	// The rest is set once the job has ended. ExitCode is -1 if there is none.
+	Reason   record.JobReason `json:"reason,omitempty"`
+	ExitCode int              `json:"exit_code"`
+	Summary  string           `json:"summary,omitempty"`
+	Excerpt  string           `json:"excerpt,omitempty"`
+	Ended    time.Time        `json:"ended,omitzero"`
+}
+
+// MaxRead is the most bytes that one [Jobs.ReadJob] returns.
+const MaxRead = 256 << 10
+
+// A ReadJobRequest asks for output from Offset on.
+type ReadJobRequest struct {
+	ID     string `json:"id"`
+	Offset int64  `json:"offset"`
+}
+
+func (r Remote) StartJob(ctx context.Context, spec JobSpec) error {
+	return tell(ctx, r, "StartJob", spec)
+}
+func (r Remote) StopJob(ctx context.Context, id string) error { return tell(ctx, r, "StopJob", id) }
+func (r Remote) ReleaseJob(ctx context.Context, id string) error {
+	return tell(ctx, r, "ReleaseJob", id)
+}
+
+func (r Remote) ReadJob(ctx context.Context, req ReadJobRequest) ([]byte, error) {
+	return ask[[]byte](ctx, r, "ReadJob", req)
+}

@@ -1,0 +1,45 @@
+package link
+
+import "context"
+
+// Publishing is the part of a [Runner] that pushes a Worker's work, with the
+// runner's own access to the remote. Both calls take the work as it was last
+// handed back.
+type Publishing interface {
+	// PlanPush says what Push would send, and changes nothing on the remote.
+	PlanPush(ctx context.Context, req PushRequest) (Push, error)
+	// Push sends the commit that was planned, or fails. It never forces.
+	Push(ctx context.Context, req PushRequest) (Push, error)
+}
+
+// A PushRequest says where a Worker's work is to go.
+type PushRequest struct {
+	Fence
+	// Repo is the "owner/name" of one of the workspace's remotes.
+	Repo string `json:"repo"`
+	// Branch is the one to push. Base is the branch that it starts from if it is new.
+	Branch string `json:"branch"`
+	Base   string `json:"base"`
+	// Commit, for Push, is that of the plan.
+	Commit string `json:"commit,omitempty"`
+}
+
+// A Push is what a branch on the remote gains.
+type Push struct {
+	// Commit is the branch's new tip. The same work always gives the same one.
+	Commit string `json:"commit"`
+	// UpToDate says that the remote has it already.
+	UpToDate bool `json:"up_to_date,omitempty"`
+	// Stat is one line: "2 files changed, 5 insertions(+)".
+	Stat string `json:"stat,omitempty"`
+	// CI names the files of CI configuration that it touches, or is empty.
+	CI string `json:"ci,omitempty"`
+}
+
+func (r Remote) PlanPush(ctx context.Context, req PushRequest) (Push, error) {
+	return ask[Push](ctx, r, "PlanPush", req)
+}
+
+func (r Remote) Push(ctx context.Context, req PushRequest) (Push, error) {
+	return ask[Push](ctx, r, "Push", req)
+}

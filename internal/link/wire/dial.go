@@ -1,0 +1,148 @@
+package wire
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"os"
+	"time"
+
+	"github.com/coder/websocket"
+
+	"earshot/internal/link"
+	"earshot/internal/record"
+)
+
+const (
+	dialTimeout = 10 * time.Second
+	firstWait   = 100 * time.Millisecond
+	longestWait = 5 * time.Second
+	// settled is how long a link must last for its loss to be a new trouble.
+	settled = 5 * time.Second
+)
+
+// A Dialer keeps a runner connected to a hub.
+type Dialer struct {
+	hubs   []*url.URL
+	header http.Header
+	client *http.Client
+}
+
+// Options says whom to dial, and as whom.
+type Options struct {
+	// Hubs has the URLs of hubs of one store, which are tried in turn.
+	Hubs            []string
+	Token, Identity string
+	// CAFile, if set, has the only certificates that may vouch for a hub.
+	CAFile string
+}
+
+// NewDialer checks the options, and dials nothing yet.
+func NewDialer(o Options) (*Dialer, error) {
+	transport := &http.Transport{Proxy: http.ProxyFromEnvironment}
+	d := &Dialer{
+		header: http.Header{"Authorization": {"Bearer " + o.Token}, versionHeader: {Version}, identityHeader: {o.Identity}},
+		// A redirect could lead the token to another host, or out of TLS.
+		client: &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }},
+	}
+	for _, address := range o.Hubs {
+		hub, err := parseHub(address)
+		if err != nil {
+			return nil, err
+		}
+		d.hubs = append(d.hubs, hub)
+	}
+	if len(d.hubs) == 0 {
+		return nil, errors.New("name the hub with --hub URL")
+	}
+	if o.CAFile != "" {
+		certificates, err := os.ReadFile(o.CAFile)
+		if err != nil {
+			return nil, fmt.Errorf("read the CA file: %w", err)
+		}
+		transport.TLSClientConfig = &tls.Config{RootCAs: x509.NewCertPool()}
+		if !transport.TLSClientConfig.RootCAs.AppendCertsFromPEM(certificates) {
+			return nil, fmt.Errorf("%s has no certificate in PEM form", o.CAFile)
+		}
+	}
+	return d, nil
+}
+
+func parseHub(address string) (*url.URL, error) {
+	hub, err := url.Parse(address)
+	if err == nil {
+		hub.Scheme = map[string]string{"https": "https", "wss": "https", "http": "http", "ws": "http"}[hub.Scheme]
+	}
+	if err != nil || hub.Scheme == "" || hub.Hostname() == "" || hub.User != nil {
+		return nil, errors.New("the hub's address must be a URL such as https://earshot.example.com, with no password in it")
+	}
+	if ip, _ := netip.ParseAddr(hub.Hostname()); hub.Scheme == "http" && !ip.IsLoopback() && hub.Hostname() != "localhost" {
+		return nil, fmt.Errorf("%s is plain HTTP to another machine, which would expose the token and let anyone on the way run commands here; use https://", hub)
+	}
+	return hub, nil
+}
+
+// Serve answers the hub's calls until ctx ends, and dials again whenever the
+// link is lost. It fails only when a hub refuses the runner for good.
+func (d *Dialer) Serve(ctx context.Context, runner link.Runner) error {
+	wait, reported := firstWait, map[*url.URL]string{}
+	for turn := 0; ; turn++ {
+		hub := d.hubs[turn%len(d.hubs)]
+		var welcomed time.Time
+		err := d.serveOnce(ctx, hub, runner, func(name string) {
+			welcomed = time.Now()
+			clear(reported)
+			slog.Info("connected", "hub", hub.String(), "runner", record.Line(name, 100))
+		})
+		if ctx.Err() != nil {
+			return nil
+		}
+		if goodbye, ok := errors.AsType[*Goodbye](err); ok && goodbye.Final {
+			return fmt.Errorf("%s refused this runner: %w", hub, err)
+		}
+		if reported[hub] != err.Error() {
+			reported[hub] = err.Error()
+			slog.Warn("not connected; jobs go on, and the hub is tried again", "hub", hub.String(), "error", err)
+		}
+		if !welcomed.IsZero() && time.Since(welcomed) > settled {
+			wait = firstWait
+		}
+		select {
+		case <-time.After(wait - rand.N(wait/2)):
+			wait = min(2*wait, longestWait)
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
+
+func (d *Dialer) serveOnce(ctx context.Context, hub *url.URL, runner link.Runner, welcomed func(string)) error {
+	dialling, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
+	socket, resp, err := websocket.Dial(dialling, hub.JoinPath(Path).String(), &websocket.DialOptions{HTTPClient: d.client, HTTPHeader: d.header}) //nolint:bodyclose // The library closes it.
+	if err != nil {
+		return explain(resp, err)
+	}
+	return answer(newEnd(ctx, socket), runner, welcomed)
+}
+
+// explain takes only a hub's own refusal as final. Any other may be from a
+// proxy, or from a hotel's sign-in page.
+func explain(resp *http.Response, err error) error {
+	if errors.As(err, new(x509.UnknownAuthorityError)) {
+		return fmt.Errorf("%w; if the hub's certificate is from your own authority, name that with --ca-file", err)
+	}
+	var problem struct{ Detail string }
+	if resp == nil || resp.Body == nil || resp.Header.Get("Content-Type") != "application/problem+json" || json.NewDecoder(resp.Body).Decode(&problem) != nil {
+		return err
+	}
+	return &Goodbye{Reason: problem.Detail, Final: resp.StatusCode/100 == 4 && resp.StatusCode != http.StatusTooManyRequests}
+}
