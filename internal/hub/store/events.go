@@ -1,0 +1,27 @@
+package store
+
+import "earshot/internal/record"
+
+// EventsTopic is hinted with every [Announce].
+const EventsTopic Topic = "events"
+
+// Announce tells followers of the event stream that a record was made or changed.
+func Announce(tx *Tx, id, threadID, privateTo string) error {
+	tx.Hint(EventsTopic)
+	return tx.Exec(`INSERT INTO events (seq, record_id, thread_id, private_to)
+		VALUES ((SELECT COALESCE(MAX(seq), 0) + 1 FROM events), $1, $2, $3)`, id, threadID, privateTo)
+}
+
+// Events returns a page of what was announced, in order of commit.
+func Events(r Reader, viewer Viewer, span Span) (record.Page[record.Event], error) {
+	return Paged(r, span, func(row Row) (record.Event, error) {
+		var e record.Event
+		err := row.Scan(&e.Seq, &e.ID, &e.ThreadID)
+		return e, err
+	}, `SELECT seq, seq, record_id, thread_id FROM events WHERE seq > $1 AND private_to IN ('', $3) ORDER BY seq LIMIT $2`, viewer)
+}
+
+// LastEvent returns the position of the newest event.
+func LastEvent(r Reader) (int64, error) {
+	return Value[int64](r, `SELECT COALESCE(MAX(seq), 0) FROM events`)
+}

@@ -1,0 +1,41 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+)
+
+// maxRewrite is the largest file that [DB.Scour] rewrites, as writes wait meanwhile.
+const maxRewrite = 64 << 20
+
+// Scour removes from SQLite's files what has been erased from its tables. SQLite
+// zeroes what is deleted, but the write-ahead log has the earlier pages, and the
+// unused part of a page can have a row that was moved. On PostgreSQL it does
+// nothing: the server's files are its operator's.
+func (db *DB) Scour(ctx context.Context) (err error) {
+	file, ok := db.dialect.(sqlite)
+	if !ok {
+		return nil
+	}
+	// Neither statement can run in a transaction, where the writer always is.
+	conn, err := file.open(1, "synchronous(FULL)", "secure_delete(ON)")
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, conn.Close()) }()
+	size, err := Value[int64](db.Read(ctx), `SELECT page_count * page_size FROM pragma_page_count, pragma_page_size`)
+	if err == nil && size <= maxRewrite {
+		_, err = conn.ExecContext(ctx, `VACUUM`)
+	}
+	for try := 0; err == nil; try++ {
+		var busy, pages, copied int
+		if err = conn.QueryRowContext(ctx, `PRAGMA wal_checkpoint(TRUNCATE)`).Scan(&busy, &pages, &copied); err == nil && busy == 0 {
+			return nil
+		}
+		if err == nil && (try == 3 || !Sleep(ctx, RenewEvery/4)) {
+			err = errors.New("a long read keeps the log in use")
+		}
+	}
+	return fmt.Errorf("%w: it is erased, but may still be in the database's files (%w); run the command again", ErrUnavailable, err)
+}

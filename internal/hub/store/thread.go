@@ -1,0 +1,121 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+
+	"earshot/internal/record"
+)
+
+// ChatKey is the key of the general conversation.
+const ChatKey = "chat"
+
+// ThreadColumns is what [ScanThread] reads, from threads named h.
+const ThreadColumns = `h.id, h.key, h.title, h.general, h.private_to, h.author, h.outside, h.repo, h.branch, h.head,
+	h.ref, h.closed, h.owner, h.last_seq, h.updated, h.forgotten`
+
+// ScanThread reads [ThreadColumns]. It leaves Workers to [WithWorkers].
+func ScanThread(row Row) (record.Thread, error) {
+	var t record.Thread
+	err := row.Scan(&t.ID, &t.Key, &t.Title, &t.General, &t.PrivateTo, &t.Author, &t.Outside, &t.Repo, &t.Branch, &t.Head,
+		&t.Ref, &t.Closed, &t.Owner, &t.Triggers, Time(&t.Updated), &t.Forgotten)
+	return t, err
+}
+
+// Thread returns a Thread, whoever may see it.
+func Thread(r Reader, id string) (record.Thread, error) {
+	t, err := One(r, ScanThread, `SELECT `+ThreadColumns+` FROM threads h WHERE h.id = $1`, id)
+	return t, Found(id, err)
+}
+
+// Threads returns a page of the Threads that a viewer may see, oldest first.
+func Threads(r Reader, viewer Viewer, span Span) (record.Page[record.Thread], error) {
+	page, err := Paged(r, span, ScanThread, `SELECT h.seq, `+ThreadColumns+` FROM threads h
+		WHERE h.seq > $1 AND (h.private_to = '' OR h.private_to = $3) ORDER BY h.seq LIMIT $2`, viewer)
+	for i := 0; i < len(page.Items) && err == nil; i++ {
+		page.Items[i], err = WithWorkers(r, page.Items[i])
+	}
+	return page, err
+}
+
+// WithWorkers fills in the Workers that follow a Thread and that all its
+// readers may see.
+func WithWorkers(r Reader, t record.Thread) (_ record.Thread, err error) {
+	t.Workers, err = Column[string](r, `SELECT w.id FROM follows f JOIN workers w ON w.id = f.worker_id
+		WHERE f.thread_id = $1 AND w.private_to IN ('', $2) ORDER BY w.seq`, t.ID, t.PrivateTo)
+	return t, err
+}
+
+// FindThread returns the ID of the Thread that a key leads to, or "".
+func FindThread(r Reader, key string) (string, error) {
+	return Optional[string](r, `SELECT thread_id FROM thread_keys WHERE key = $1`, key)
+}
+
+// ThreadByKey returns the Thread that a key leads to, or one with no ID.
+func ThreadByKey(r Reader, key string) (record.Thread, error) {
+	t, err := One(r, ScanThread, `SELECT `+ThreadColumns+` FROM thread_keys k JOIN threads h ON h.id = k.thread_id WHERE k.key = $1`, key)
+	if errors.Is(err, ErrNoRows) {
+		err = nil
+	}
+	return t, err
+}
+
+// CreateThread stores a Thread under its key. An ID that t wishes for gets a
+// suffix if it is taken; without one, the ID is random.
+func CreateThread(tx *Tx, t record.Thread) (record.Thread, error) {
+	wish := t.ID
+	for taken := 2; ; taken++ {
+		if wish == "" {
+			t.ID = record.ThreadPrefix.New()
+		}
+		created, err := tx.Changed(`INSERT INTO threads (id, seq, key, title, general, private_to, author, outside, repo, branch, head, ref, updated)
+			VALUES ($1, (SELECT COALESCE(MAX(seq), 0) + 1 FROM threads), $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, now_ms())
+			ON CONFLICT (id) DO NOTHING`,
+			t.ID, t.Key, t.Title, t.General, t.PrivateTo, t.Author, t.Outside, t.Repo, t.Branch, t.Head, t.Ref)
+		if err != nil {
+			return t, err
+		}
+		if created {
+			return t, Claim(tx, t, t.Key)
+		}
+		t.ID = fmt.Sprintf("%s_%d", wish, taken)
+	}
+}
+
+// LocalThread returns the ID of one of the hub's own Threads, such as
+// [ChatKey], and makes it on first use.
+func LocalThread(tx *Tx, key string) (string, error) {
+	id, err := FindThread(tx, key)
+	if id != "" || err != nil {
+		return id, err
+	}
+	t, err := CreateThread(tx, record.Thread{Key: key, Title: key, General: true})
+	return t.ID, err
+}
+
+// Claim makes keys lead to t from now on, and links any Thread that had one.
+func Claim(tx *Tx, t record.Thread, keys ...string) error {
+	for _, key := range keys {
+		earlier, err := FindThread(tx, key)
+		if err == nil && earlier != "" && earlier != t.ID {
+			err = AddLinks(tx, t.ID, Continues, earlier)
+		}
+		if err == nil && earlier != t.ID {
+			err = tx.Exec(`INSERT INTO thread_keys (key, thread_id) VALUES ($1, $2)
+				ON CONFLICT (key) DO UPDATE SET thread_id = excluded.thread_id`, key, t.ID)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// PrivateKey is the form that a channel's key takes for one person's private
+// Threads. Nobody else's event can name it, so nobody else can join them.
+func PrivateKey(person, key string) string {
+	if person == "" {
+		return key
+	}
+	return fmt.Sprintf("private:%q:%s", person, key)
+}

@@ -1,0 +1,108 @@
+package store
+
+import (
+	"time"
+
+	"earshot/internal/record"
+)
+
+// maxRowText keeps a Trigger's row small; a longer text is also stored whole.
+const maxRowText = 16 << 10
+
+// TriggerColumns is what [ScanTrigger] reads, from triggers named t.
+const TriggerColumns = `t.id, t.thread_id, t.seq, t.kind, t.source, t.author, t.outside, t.private_to, t.forgotten,
+	t.created, t.gate, t.gate_reason, t.reply_channel, t.reply_to, t.url, t.commit_sha, t.text_size, t.attached_size,
+	t.summary, t.text`
+
+// ScanTrigger reads [TriggerColumns].
+func ScanTrigger(row Row) (record.Trigger, error) {
+	var t record.Trigger
+	err := row.Scan(&t.ID, &t.ThreadID, &t.Seq, &t.Kind, &t.Source, &t.Author, &t.Outside, &t.PrivateTo, &t.Forgotten,
+		Time(&t.Time), &t.Gate, &t.GateReason, &t.ReplyTo.Channel, &t.ReplyTo.To, &t.URL, &t.Commit, &t.TextSize, &t.BodySize,
+		&t.Summary, &t.Text)
+	if t.Attached = t.BodySize > 0; !t.Attached {
+		t.BodySize = t.TextSize
+	}
+	return t, err
+}
+
+// AppendTrigger stores t, already redacted, at the end of its Thread, and
+// returns it with its ID, position and time. The body may be nil.
+func AppendTrigger(tx *Tx, t record.Trigger, body []byte) (record.Trigger, error) {
+	t, err := One(tx, func(row Row) (record.Trigger, error) {
+		err := row.Scan(&t.Seq, &t.PrivateTo, Time(&t.Time))
+		return t, err
+	}, `SELECT last_seq + 1, private_to, now_ms() FROM threads WHERE id = $1`, t.ThreadID)
+	if err == nil {
+		// RETURNING would cost SQLite more than the query above: it makes a table each time.
+		err = tx.Exec(`UPDATE threads SET last_seq = $2, updated = $3 WHERE id = $1`, t.ThreadID, t.Seq, t.Time.UnixMilli())
+	}
+	if err != nil {
+		return t, err
+	}
+	text := t.Text
+	t.ID = tx.db.triggerIDs.next()
+	t.Text, t.TextSize = record.Head(text, maxRowText), int64(len(text))
+	if t.Attached, t.BodySize = len(body) > 0, int64(len(body)); !t.Attached {
+		t.BodySize = t.TextSize
+	}
+	err = tx.Exec(`INSERT INTO triggers (id, thread_id, seq, kind, source, author, outside, private_to, created, gate,
+			gate_reason, reply_channel, reply_to, url, commit_sha, text_size, attached_size, summary, text)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19)`,
+		t.ID, t.ThreadID, t.Seq, t.Kind, t.Source, t.Author, t.Outside, t.PrivateTo, t.Time.UnixMilli(), t.Gate,
+		t.GateReason, t.ReplyTo.Channel, t.ReplyTo.To, t.URL, t.Commit, t.TextSize, len(body), t.Summary, t.Text)
+	const keep = `INSERT INTO contents (trigger_id, part, data) VALUES ($1, $2, $3)`
+	if err == nil && len(text) > len(t.Text) {
+		err = tx.Exec(keep, t.ID, "text", []byte(text))
+	}
+	if err == nil && t.Attached {
+		err = tx.Exec(keep, t.ID, "body", body)
+	}
+	if err == nil {
+		err = linkTrigger(tx, t)
+	}
+	if err != nil {
+		return t, err
+	}
+	return t, Announce(tx, t.ID, t.ThreadID, t.PrivateTo)
+}
+
+// Trigger returns a Trigger, whoever may see it.
+func Trigger(r Reader, id string) (record.Trigger, error) {
+	t, err := One(r, ScanTrigger, `SELECT `+TriggerColumns+` FROM triggers t WHERE t.id = $1`, id)
+	return t, Found(id, err)
+}
+
+// Text returns the whole of what a Trigger says.
+func Text(r Reader, t record.Trigger) (string, error) {
+	if t.TextSize <= int64(len(t.Text)) {
+		return t.Text, nil
+	}
+	text, err := content(r, t, "text")
+	return string(text), err
+}
+
+// Body returns what is attached to a Trigger, or else its whole text.
+func Body(r Reader, t record.Trigger) ([]byte, error) {
+	if t.Attached {
+		return content(r, t, "body")
+	}
+	text, err := Text(r, t)
+	return []byte(text), err
+}
+
+func content(r Reader, t record.Trigger, part string) ([]byte, error) {
+	return Optional[[]byte](r, `SELECT data FROM contents WHERE trigger_id = $1 AND part = $2`, t.ID, part)
+}
+
+// Triggers returns a page of a Thread, oldest first.
+func Triggers(r Reader, threadID string, span Span) (record.Page[record.Trigger], error) {
+	return Paged(r, span, ScanTrigger, `SELECT t.seq, `+TriggerColumns+` FROM triggers t
+		WHERE t.thread_id = $3 AND t.seq > $1 ORDER BY t.seq LIMIT $2`, threadID)
+}
+
+// Now returns the database's clock.
+func Now(r Reader) (time.Time, error) {
+	ms, err := Value[int64](r, `SELECT now_ms()`)
+	return time.UnixMilli(ms).UTC(), err
+}
