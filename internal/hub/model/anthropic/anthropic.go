@@ -1,0 +1,141 @@
+// Package anthropic speaks the Anthropic Messages format.
+//
+// A [Client] sends thinking blocks back unchanged and in place, and sets the
+// cache markers. It sends no sampling, thinking or tool_choice field, since
+// current models refuse most of their values.
+package anthropic
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"strings"
+
+	"earshot/internal/hub/model"
+	"earshot/internal/hub/model/wire"
+)
+
+// Format is the format's name in the configuration.
+const Format = "anthropic"
+
+const (
+	// defaultVersion is the older one, which gateways know.
+	defaultVersion = "2023-06-01"
+	// DefaultMaxTokens has to cover the thinking too.
+	DefaultMaxTokens = 32000
+)
+
+// A Client is a [model.Client]. Its base URL may end in /v1 or leave it out.
+type Client struct {
+	wire.Endpoint
+	// Version is the anthropic-version header, if not the default.
+	Version string
+}
+
+type request struct {
+	Model        string       `json:"model"`
+	MaxTokens    int          `json:"max_tokens"`
+	Stream       bool         `json:"stream"`
+	OutputConfig outputConfig `json:"output_config,omitzero"`
+	Tools        []tool       `json:"tools,omitempty"`
+	System       []block      `json:"system,omitempty"`
+	Messages     []message    `json:"messages"`
+}
+
+type outputConfig struct {
+	Effort string `json:"effort"`
+}
+
+type tool struct {
+	Name        string          `json:"name"`
+	Description string          `json:"description,omitempty"`
+	InputSchema json.RawMessage `json:"input_schema"`
+}
+
+type message struct {
+	Role    model.Role `json:"role"`
+	Content []any      `json:"content"`
+}
+
+type block struct {
+	Type         string          `json:"type"`
+	Text         string          `json:"text,omitempty"`
+	ID           string          `json:"id,omitempty"`
+	Name         string          `json:"name,omitempty"`
+	Input        json.RawMessage `json:"input,omitempty"`
+	ToolUseID    string          `json:"tool_use_id,omitempty"`
+	Content      string          `json:"content,omitempty"`
+	IsError      bool            `json:"is_error,omitempty"`
+	CacheControl json.RawMessage `json:"cache_control,omitempty"`
+}
+
+var cacheMarker = json.RawMessage(`{"type":"ephemeral"}`)
+
+// Complete implements [model.Client].
+func (c *Client) Complete(ctx context.Context, req model.Request) (model.Answer, error) {
+	body := request{
+		Model: c.Model, MaxTokens: cmp.Or(c.MaxOutputTokens, DefaultMaxTokens), Stream: true,
+		OutputConfig: outputConfig{c.Effort}, Messages: messages(wire.Turns(req.Messages)),
+	}
+	for _, each := range req.Tools {
+		body.Tools = append(body.Tools, tool{each.Name, each.Description, wire.Schema(each)})
+	}
+	if !wire.Blank(req.System) {
+		// This entry outlives a spill, and Workers of one profile share it.
+		body.System = []block{{Type: "text", Text: req.System, CacheControl: cacheMarker}}
+	}
+	post := wire.Post{
+		Path: "/v1/messages", KeyHeader: "X-Api-Key", Body: body,
+		Header: map[string]string{"Anthropic-Version": cmp.Or(c.Version, defaultVersion)},
+	}
+	if strings.HasSuffix(strings.TrimRight(c.BaseURL, "/"), "/v1") {
+		post.Path = "/messages"
+	}
+	return c.Endpoint.Complete(ctx, req, post, &assembler{req: req})
+}
+
+// messages marks two places for the cache: the end, and the end of the last
+// request, which may lie beyond the 20 blocks that a marker looks back.
+func messages(turns []model.Message) []message {
+	var out []message
+	var end, lastEnd *block
+	for _, turn := range turns {
+		if turn.Role == model.Assistant {
+			out, lastEnd = append(out, message{turn.Role, assistant(turn)}), end
+			continue
+		}
+		var content []any
+		for _, result := range turn.Results {
+			end = &block{Type: "tool_result", ToolUseID: wire.Identifier(result.CallID), Content: result.Text, IsError: result.IsError}
+			content = append(content, end)
+		}
+		if turn.Text != "" {
+			end = &block{Type: "text", Text: turn.Text}
+			content = append(content, end)
+		}
+		out = append(out, message{turn.Role, content})
+	}
+	end.CacheControl = cacheMarker
+	if lastEnd != nil {
+		lastEnd.CacheControl = cacheMarker
+	}
+	return out
+}
+
+func assistant(turn model.Message) []any {
+	content := wire.Kept(turn, Format)
+	if content != nil {
+		return content
+	}
+	if turn.Text != "" {
+		content = append(content, block{Type: "text", Text: turn.Text})
+	}
+	for _, call := range turn.Calls {
+		content = append(content, block{Type: "tool_use", ID: wire.Identifier(call.ID), Name: wire.Identifier(call.Name), Input: input(call)})
+	}
+	return content
+}
+
+func input(call model.ToolCall) json.RawMessage {
+	return json.RawMessage(wire.Arguments(call.Arguments))
+}

@@ -1,0 +1,157 @@
+package anthropic
+
+import (
+	"cmp"
+	"strings"
+
+	"earshot/internal/hub/model"
+	"earshot/internal/hub/model/wire"
+)
+
+type event struct {
+	Type         string
+	Index        int
+	Message      struct{ Usage counts }
+	ContentBlock wire.Object `json:"content_block"`
+	Delta        struct {
+		Text, Thinking, Signature string
+		PartialJSON               string `json:"partial_json"`
+		StopReason                string `json:"stop_reason"`
+	}
+	Usage counts
+	Error *wire.Failure
+}
+
+type counts struct {
+	Input      int `json:"input_tokens"`
+	CacheWrite int `json:"cache_creation_input_tokens"`
+	CacheRead  int `json:"cache_read_input_tokens"`
+	Output     int `json:"output_tokens"`
+}
+
+// update takes newer counts, which are running totals and may be left out.
+func (c *counts) update(newer counts) {
+	*c = counts{cmp.Or(newer.Input, c.Input), cmp.Or(newer.CacheWrite, c.CacheWrite),
+		cmp.Or(newer.CacheRead, c.CacheRead), cmp.Or(newer.Output, c.Output)}
+}
+
+// A draft is a block as it started, and the deltas since.
+type draft struct {
+	index           int
+	start           wire.Object
+	body, signature strings.Builder
+}
+
+type assembler struct {
+	req    model.Request
+	drafts []*draft
+	counts counts
+	reason string
+	ended  bool
+}
+
+func (a *assembler) Ended() bool { return a.ended }
+
+func (a *assembler) Usage() model.Usage {
+	c := a.counts
+	return model.Usage{Prompt: c.Input + c.CacheRead + c.CacheWrite, CacheRead: c.CacheRead, CacheWrite: c.CacheWrite, Output: c.Output}
+}
+
+func (a *assembler) Add(data []byte) (int, error) {
+	var e event
+	if err := wire.Decode(data, &e); err != nil {
+		return 0, err
+	}
+	if e.Error != nil {
+		return 0, e.Error
+	}
+	switch e.Type {
+	case "message_start":
+		a.counts.update(e.Message.Usage)
+	case "content_block_start":
+		a.drafts = append(a.drafts, &draft{index: e.Index, start: e.ContentBlock})
+		a.show(e.ContentBlock.Text("text"))
+		return wire.PartCost + len(data), nil
+	case "content_block_delta":
+		return a.extend(e)
+	case "message_delta":
+		a.counts.update(e.Usage)
+		a.reason = cmp.Or(e.Delta.StopReason, a.reason)
+	case "message_stop":
+		a.ended = true
+		return 0, wire.ErrLast
+	}
+	return 0, nil
+}
+
+func (a *assembler) extend(e event) (int, error) {
+	for i := len(a.drafts) - 1; i >= 0; i-- {
+		if d := a.drafts[i]; d.index == e.Index {
+			body := e.Delta.Text + e.Delta.Thinking + e.Delta.PartialJSON
+			a.req.ShowArguments(e.Delta.PartialJSON)
+			d.body.WriteString(body)
+			d.signature.WriteString(e.Delta.Signature)
+			a.show(e.Delta.Text)
+			return len(body) + len(e.Delta.Signature), nil
+		}
+	}
+	return 0, wire.Fail(model.Outage, "the stream continues block %d, which it never started", e.Index)
+}
+
+func (a *assembler) show(text string) {
+	if text != "" && a.req.OnText != nil {
+		a.req.OnText(text)
+	}
+}
+
+func (a *assembler) Answer() (model.Answer, error) {
+	switch a.reason {
+	case "refusal":
+		return model.Answer{}, wire.Fail(model.Rejected, "the model refused to answer")
+	case "schema_enforcement_failed":
+		return model.Answer{}, wire.Fail(model.Rejected, "the model's answer did not fit a tool's schema")
+	case "model_context_window_exceeded":
+		return model.Answer{}, wire.Fail(model.Overflow, "the answer ran into the end of the context window")
+	case "server_timeout", "pause_turn", "compaction":
+		// We ask for nothing that pauses a turn, so the half is dropped and asked for again.
+		return model.Answer{}, wire.Fail(model.Outage, "the provider stopped early (%s)", a.reason)
+	}
+	return model.Answer{Message: a.message(), Cut: a.reason == "max_tokens"}, nil
+}
+
+func (a *assembler) message() model.Message {
+	var turn model.Message
+	var blocks []wire.Object
+	ids := wire.UsedIDs(a.req.Messages)
+	// A turn may not end in thinking, so all after the last text or call goes.
+	keep := 0
+	for _, d := range a.drafts {
+		b := d.start
+		switch b.Text("type") {
+		case "text":
+			text := b.Text("text") + d.body.String()
+			if wire.Blank(text) {
+				continue
+			}
+			b["text"] = wire.JSON(text)
+			turn.Text += text
+			keep = len(blocks) + 1
+		case "tool_use":
+			id := b.Text("id")
+			if id != wire.Identifier(id) {
+				id = ""
+			}
+			call := ids.NewCall(id, b.Text("name"), cmp.Or(d.body.String(), string(b["input"])))
+			b["id"], b["name"], b["input"] = wire.JSON(call.ID), wire.JSON(wire.Identifier(call.Name)), input(call)
+			turn.Calls = append(turn.Calls, call)
+			keep = len(blocks) + 1
+		case "thinking":
+			b["thinking"] = wire.JSON(b.Text("thinking") + d.body.String())
+			b["signature"] = wire.JSON(cmp.Or(d.signature.String(), b.Text("signature")))
+		case "":
+			continue
+		}
+		blocks = append(blocks, b)
+	}
+	return wire.Keep(turn, Format, blocks[:keep]...)
+}

@@ -1,0 +1,45 @@
+package model
+
+import (
+	"errors"
+	"time"
+)
+
+// A Fault says what would mend a failed call.
+type Fault string
+
+// The faults, by their remedy.
+const (
+	// Outage passes by itself: overload, rate limit, time-out, broken stream.
+	Outage Fault = "outage"
+	// Setup needs a person: a missing or wrong key, model name or URL, or a
+	// spending limit.
+	Setup Fault = "setup"
+	// Overflow needs a shorter prompt.
+	Overflow Fault = "overflow"
+	// StaleHistory needs a conversation without the earlier provider blocks.
+	StaleHistory Fault = "stale_history"
+	// Rejected is about this request's content, a refusal included.
+	Rejected Fault = "rejected"
+)
+
+// An Error is a failed call.
+type Error struct {
+	Fault Fault
+	// Message names the cause and, for [Setup], the fix. It holds no key.
+	Message string
+	// RetryAfter is the provider's own wish, or zero.
+	RetryAfter time.Duration
+	// Usage is what the failed call was billed for, where that is known.
+	Usage Usage
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// FaultOf returns the fault behind err, or "" if it is not a failed call.
+func FaultOf(err error) Fault {
+	if failed, ok := errors.AsType[*Error](err); ok {
+		return failed.Fault
+	}
+	return ""
+}

@@ -1,0 +1,222 @@
+package model_test
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"earshot/internal/hub/model"
+	"earshot/internal/hub/model/modeltest"
+)
+
+func TestFailuresAreSortedByRemedy(t *testing.T) {
+	type reply = modeltest.Reply
+	cases := []struct {
+		reply reply
+		fault model.Fault
+		says  string
+	}{
+		{reply{Text: "Half", Break: true}, model.Outage, "ended before"},
+		{reply{Calls: []model.ToolCall{listFiles}, Break: true}, model.Outage, "ended before"},
+		{reply{Text: "Half", Error: "Overloaded"}, model.Outage, "Overloaded"},
+		{reply{Error: "prompt is too long"}, model.Overflow, ""},
+		{reply{Text: "No.", Refuse: true}, model.Rejected, "refused"},
+		{reply{Status: 529}, model.Outage, "HTTP 529"},
+		{reply{Status: 408}, model.Outage, ""},
+		{reply{Status: 409}, model.Outage, ""},
+		{reply{Status: 429, Error: "Too many tokens per minute"}, model.Outage, ""},
+		{reply{Status: 502, Body: "<html>\x1b[2J\nBad gateway" + strings.Repeat(".", 1<<17)}, model.Outage, "\uFFFD[2J Bad gateway"},
+		{reply{Status: 400, Header: http.Header{"x-should-retry": {"true"}}}, model.Outage, ""},
+		{reply{Status: 500, Header: http.Header{"x-should-retry": {"false"}}}, model.Rejected, ""},
+		{reply{Status: 400, Error: "Something odd"}, model.Rejected, "Something odd"},
+		{reply{Status: 500, Error: "input (1202 tokens) is too large to process"}, model.Overflow, ""},
+		{reply{Status: 413}, model.Overflow, ""},
+		{reply{Status: 400, Body: `[{"error":{"code":400,"message":"The input token count (9) exceeds the maximum"}}]`}, model.Overflow, "The input"},
+		{reply{Status: 500, Body: `{"error":"the request exceeds the available context size"}`}, model.Overflow, "HTTP 500: the request"},
+		{reply{Status: 400, Error: "The number of tokens is greater than the context length"}, model.Overflow, ""},
+		{reply{Status: 429, Error: "Invalid `signature` in `thinking` block"}, model.StaleHistory, ""},
+		{reply{Status: 400, Error: "The `reasoning_content` must be passed back to the API."}, model.StaleHistory, ""},
+		{reply{Status: 400, Error: "You have reached your specified API usage limits."}, model.Setup, "raise the limit"},
+		{reply{Status: 429, Body: `{"error":{"message":"Out of quota","code":"insufficient_quota"}}`}, model.Setup, "add credit"},
+		{reply{Status: 402}, model.Setup, "add credit"},
+		{reply{Status: 401, Error: "Incorrect key: " + testKey[:20] + "*****" + testKey[30:]}, model.Setup, "env:TEST_KEY"},
+		{reply{Status: 400, Error: "Function tools with reasoning_effort are not supported"}, model.Setup, "openai-responses"},
+		{reply{Status: 400, Error: "This model does not support the effort parameter."}, model.Setup, `[providers.test.models."small"]`},
+		{reply{Status: 200, Body: "<html>Welcome</html>"}, model.Setup, "base_url"},
+		{reply{Status: 200, Error: "Busy", Body: `{"error":{"message":"Busy"}}`, Header: http.Header{"Content-Type": {"application/json"}}}, model.Outage, "Busy"},
+	}
+	eachFormat(t, func(t *testing.T, d dialect) {
+		for _, c := range cases {
+			server := replying(c.reply)
+			failed := fails(t, d.serve(t, server), ask("Go."), c.fault, "test/small: ", c.says)
+			if len(server.Requests()) != 1 || len(failed.Message) > 1000 {
+				t.Errorf("%d calls gave %q", len(server.Requests()), failed.Message)
+			}
+		}
+	})
+}
+
+func TestProvidersOwnRefusals(t *testing.T) {
+	eachFormat(t, func(t *testing.T, d dialect) {
+		server := replying(modeltest.Reply{Text: "Hello."})
+		client := d.through(t, "", inProcess(server))
+		server.SetContextLimit(500)
+		fails(t, client, ask(strings.Repeat("word ", 500)), model.Overflow)
+		server.Models = []string{"large"}
+		fails(t, client, ask("Go."), model.Setup, "model's name")
+		server.Key = "another"
+		fails(t, client, ask("Go."), model.Setup, "check the key in env:TEST_KEY")
+		if refusals := server.Refusals(); len(refusals) != 3 {
+			t.Errorf("the refusals are %q", refusals)
+		}
+	})
+}
+
+func TestRefusedAnswerIsStillBilled(t *testing.T) {
+	eachFormat(t, func(t *testing.T, d dialect) {
+		failed := fails(t, d.serve(t, replying(modeltest.Reply{Refuse: true})), ask("Go."), model.Rejected)
+		if failed.Usage.Prompt == 0 {
+			t.Errorf("usage is %+v", failed.Usage)
+		}
+	})
+}
+
+func TestRetryAfter(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		for want, header := range map[time.Duration]http.Header{
+			7 * time.Second:        {"Retry-After": {"7"}},
+			250 * time.Millisecond: {"Retry-After": {"1"}, "Retry-After-Ms": {"250"}},
+			time.Minute:            {"Retry-After": {time.Now().Add(time.Minute).UTC().Format(http.TimeFormat)}},
+			24 * time.Hour:         {"Retry-After": {"1e30"}},
+			0:                      {"Retry-After": {"NaN"}},
+		} {
+			client := dialects[0].through(t, "", inProcess(replying(modeltest.Reply{Status: 429, Header: header})))
+			if got := fails(t, client, ask("Go."), model.Outage).RetryAfter; got != want {
+				t.Errorf("%v gave %s, want %s", header, got, want)
+			}
+		}
+	})
+}
+
+func TestRedirectIsNotFollowed(t *testing.T) {
+	eachFormat(t, func(t *testing.T, d dialect) {
+		elsewhere := listen(t, http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("the key followed a redirect") }))
+		fails(t, d.serve(t, http.RedirectHandler(elsewhere, http.StatusTemporaryRedirect)), ask("Go."), model.Setup, elsewhere, "base_url")
+	})
+}
+
+func TestDroppedConnectionIsAnOutage(t *testing.T) {
+	client := dialects[0].serve(t, http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
+	fails(t, client, ask("Go."), model.Outage, "127.0.0.1")
+}
+
+func TestPlainConnectionIsNotReused(t *testing.T) {
+	server, peers := replying(modeltest.Reply{Text: "Hello."}), make(chan string, 2)
+	client, req := chat.serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		peers <- r.RemoteAddr
+		server.ServeHTTP(w, r)
+	})), ask("Go.")
+	step(t, client, &req, "", "Again.")
+	step(t, client, &req, "", "")
+	if first, second := <-peers, <-peers; first == second {
+		t.Errorf("both calls came from %s", first)
+	}
+}
+
+func TestUntrustedCertificateNeedsAPerson(t *testing.T) {
+	server := httptest.NewUnstartedServer(replying())
+	server.Config.ErrorLog = slog.NewLogLogger(slog.DiscardHandler, slog.LevelError)
+	server.StartTLS()
+	defer server.Close()
+	d := dialects[0]
+	fails(t, d.open(t, d.catalog(t, server.URL, "")), ask("Go."), model.Setup, "certificate")
+}
+
+// dripping sends first, and then again once a second until the call ends.
+func dripping(first, again string) transport {
+	return func(r *http.Request) (*http.Response, error) {
+		body, w := io.Pipe()
+		context.AfterFunc(r.Context(), func() { w.CloseWithError(r.Context().Err()) })
+		go func() {
+			for text := first + again; r.Context().Err() == nil; text = again {
+				_, _ = io.WriteString(w, text)
+				select {
+				case <-time.After(time.Second):
+				case <-r.Context().Done():
+				}
+			}
+		}()
+		return &http.Response{StatusCode: http.StatusOK, Body: body}, nil
+	}
+}
+
+// streamsOf has, for each format, a start, a keep-alive and a delta of text.
+var streamsOf = map[string]struct{ start, keepAlive, delta string }{
+	modeltest.Anthropic: {`{"type":"content_block_start","content_block":{"type":"text"}}`, `{"type":"ping"}`, `{"type":"content_block_delta","delta":{"text":"%s"}}`},
+	modeltest.Responses: {`{"type":"response.created"}`, `{"type":"response.in_progress"}`, `{"type":"response.output_text.delta","delta":"%s"}`},
+	modeltest.Chat:      {`{"choices":[]}`, `{"choices":[{"delta":{"content":""}}]}`, `{"choices":[{"delta":{"content":"%s"}}]}`},
+}
+
+func TestDeadlines(t *testing.T) {
+	eachFormat(t, func(t *testing.T, d dialect) {
+		synctest.Test(t, func(t *testing.T) {
+			s := streamsOf[d.format]
+			for _, c := range []struct {
+				again, says string
+				want        time.Duration
+			}{
+				{": keep-alive\n\n\n" + events(s.keepAlive), "raise idle_timeout", 10 * time.Second},
+				{events(fmt.Sprintf(s.delta, "more")), "raise timeout", time.Minute},
+			} {
+				start := time.Now()
+				fails(t, d.through(t, "idle_timeout = '10s'\ntimeout = '1m'", dripping(events(s.start), c.again)), ask("Go."), model.Outage, c.says)
+				if took := time.Since(start); took != c.want {
+					t.Errorf("%q ended after %s, want %s", c.again, took, c.want)
+				}
+			}
+		})
+	})
+}
+
+func TestAnswerIsBounded(t *testing.T) {
+	eachFormat(t, func(t *testing.T, d dialect) {
+		s := streamsOf[d.format]
+		delta := events(fmt.Sprintf(s.delta, strings.Repeat("x", 100<<10)))
+		fails(t, d.canned(t, events(s.start)+strings.Repeat(delta, 42)), ask("Go."), model.Rejected, "size limit")
+	})
+}
+
+func TestStoppingACallIsNoFault(t *testing.T) {
+	eachFormat(t, func(t *testing.T, d dialect) {
+		ctx, cancel := context.WithCancel(t.Context())
+		req := ask("Go.")
+		req.OnText = func(string) { cancel() }
+		_, err := d.serve(t, replying(modeltest.Reply{Text: "Half", Stall: true})).Complete(ctx, req)
+		if !errors.Is(err, context.Canceled) || model.FaultOf(err) != "" {
+			t.Errorf("got %v", err)
+		}
+	})
+}
+
+func TestTruncatedPromptIsWarnedOf(t *testing.T) {
+	var log bytes.Buffer
+	defer slog.SetDefault(slog.Default())
+	slog.SetDefault(slog.New(slog.NewTextHandler(&log, nil)))
+	for counted, want := range map[int]bool{4096: true, 9000: false, 0: false} {
+		log.Reset()
+		req := ask(strings.Repeat("word ", 8000))
+		step(t, chat.canned(t, events(fmt.Sprintf(`{"choices":[{"delta":{"content":"Hi"},"finish_reason":"stop"}],"usage":{"prompt_tokens":%d}}`, counted))), &req, "", "")
+		if strings.Contains(log.String(), "OLLAMA_CONTEXT_LENGTH") != want {
+			t.Errorf("with %d tokens counted, the log is %q", counted, &log)
+		}
+	}
+}

@@ -1,0 +1,142 @@
+// Package openai speaks OpenAI's Chat Completions and Embeddings formats, as
+// OpenAI and the many compatible servers do.
+//
+// A [Client] sends only fields that all of them take, reads each one's way of
+// streaming calls and usage, and returns reasoning to the server that gave it.
+package openai
+
+import (
+	"context"
+	"encoding/json"
+	"path"
+	"regexp"
+	"strings"
+	"sync"
+
+	"earshot/internal/hub/model"
+	"earshot/internal/hub/model/wire"
+)
+
+// Format is the format's name in the configuration.
+const Format = "openai"
+
+// A Client is a [model.Client] and a [model.Embedder].
+type Client struct {
+	wire.Endpoint
+	// OnlyMaxTokens is for a server that knows no other name for the output
+	// limit, whatever the model.
+	OnlyMaxTokens bool
+}
+
+type request struct {
+	Model               string          `json:"model"`
+	Stream              bool            `json:"stream"`
+	StreamOptions       json.RawMessage `json:"stream_options"`
+	MaxTokens           int             `json:"max_tokens,omitempty"`
+	MaxCompletionTokens int             `json:"max_completion_tokens,omitempty"`
+	ReasoningEffort     string          `json:"reasoning_effort,omitempty"`
+	PromptCacheKey      string          `json:"prompt_cache_key,omitempty"`
+	Tools               []tool          `json:"tools,omitempty"`
+	Messages            []any           `json:"messages"`
+}
+
+type tool struct {
+	Type     string   `json:"type"`
+	Function function `json:"function"`
+}
+
+type function struct {
+	Name        string          `json:"name"`
+	Description string          `json:"description,omitempty"`
+	Parameters  json.RawMessage `json:"parameters"`
+}
+
+type message struct {
+	Role       string `json:"role"`
+	ToolCallID string `json:"tool_call_id,omitempty"`
+	Content    string `json:"content"`
+}
+
+// Dialects go by the model's name, so that they hold behind a gateway too.
+var (
+	byOpenAI = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(gpt-\d|o\d)`) })
+	// These refuse tools in this format while they reason.
+	toolsOrReasoning = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^gpt-(5\.[6-9]|[6-9])`) })
+)
+
+func (c *Client) family() string { return strings.ToLower(path.Base(c.Model)) }
+
+// Complete implements [model.Client].
+func (c *Client) Complete(ctx context.Context, req model.Request) (model.Answer, error) {
+	body := request{
+		Model: c.Model, Stream: true, StreamOptions: json.RawMessage(`{"include_usage":true}`),
+		ReasoningEffort: c.Effort, Messages: c.messages(req),
+	}
+	for _, each := range req.Tools {
+		body.Tools = append(body.Tools, tool{"function", function{each.Name, each.Description, wire.Schema(each)}})
+	}
+	family := c.family()
+	if byOpenAI().MatchString(family) {
+		body.PromptCacheKey = req.CacheKey
+	}
+	if !c.OnlyMaxTokens && (byOpenAI().MatchString(family) || strings.HasPrefix(family, "kimi")) {
+		body.MaxCompletionTokens = c.MaxOutputTokens
+	} else {
+		body.MaxTokens = c.MaxOutputTokens
+	}
+	if c.Effort == "" && len(req.Tools) > 0 && toolsOrReasoning().MatchString(family) {
+		body.ReasoningEffort = "none"
+	}
+	return c.Endpoint.Complete(ctx, req, wire.Post{Path: "/chat/completions", Body: body}, &assembler{client: c, req: req})
+}
+
+func (c *Client) messages(req model.Request) []any {
+	var out []any
+	if !wire.Blank(req.System) {
+		out = append(out, message{Role: "system", Content: req.System})
+	}
+	for _, turn := range wire.Turns(req.Messages) {
+		if turn.Role == model.Assistant {
+			kept := wire.Kept(turn, Format)
+			if kept == nil {
+				kept = []any{c.assistant(turn, nil)}
+			}
+			out = append(out, kept...)
+			continue
+		}
+		for _, result := range turn.Results {
+			out = append(out, message{"tool", result.CallID, wire.ResultText(result)})
+		}
+		if turn.Text != "" {
+			out = append(out, message{Role: "user", Content: turn.Text})
+		}
+	}
+	return out
+}
+
+// assistant writes a turn. extras holds the unknown fields of each call, if any.
+func (c *Client) assistant(turn model.Message, extras []wire.Object) wire.Object {
+	// Kimi refuses empty text, so a turn of calls alone has null.
+	out := wire.Object{"role": wire.JSON("assistant"), "content": wire.JSON(nil)}
+	if !wire.Blank(turn.Text) {
+		out["content"] = wire.JSON(turn.Text)
+	}
+	if family := c.family(); strings.HasPrefix(family, "deepseek") || strings.HasPrefix(family, "kimi") {
+		// They want the field in every turn, even one that had no reasoning.
+		out["reasoning_content"] = wire.JSON("")
+	}
+	var calls []wire.Object
+	for i, each := range turn.Calls {
+		call := wire.Object{}
+		if extras != nil {
+			call = extras[i]
+		}
+		call["id"], call["type"] = wire.JSON(each.ID), wire.JSON("function")
+		call["function"] = wire.JSON(map[string]string{"name": wire.Identifier(each.Name), "arguments": wire.Arguments(each.Arguments)})
+		calls = append(calls, call)
+	}
+	if calls != nil {
+		out["tool_calls"] = wire.JSON(calls)
+	}
+	return out
+}

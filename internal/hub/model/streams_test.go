@@ -1,0 +1,153 @@
+package model_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"earshot/internal/hub/model"
+	"earshot/internal/hub/model/modeltest"
+)
+
+var chat = dialect{modeltest.Chat, "small"}
+
+func callsOf(answer model.Answer) string {
+	var calls []string
+	for _, call := range answer.Message.Calls {
+		calls = append(calls, call.Name+call.Arguments)
+	}
+	return strings.Join(calls, " ")
+}
+
+// The streams in testdata are llama.cpp's, recorded with SmolLM2-360M-Instruct.
+func TestRecordedStreams(t *testing.T) {
+	eachFormat(t, func(t *testing.T, d dialect) {
+		req := ask("Weather in Paris?")
+		answer := step(t, d.canned(t, recorded(t, d.format)), &req, "", "")
+		if got := strings.ReplaceAll(callsOf(answer), " ", ""); got != `weather{"city":"Paris"}` || answer.Usage.Prompt < 100 || answer.Usage.Output < 10 {
+			t.Errorf("got %s with %+v", got, answer.Usage)
+		}
+	})
+}
+
+func recorded(tb testing.TB, format string) string {
+	stream, err := os.ReadFile("testdata/llama.cpp-" + format + ".sse")
+	if err != nil {
+		tb.Fatal(err)
+	}
+	return string(stream)
+}
+
+func TestChatCallsAreAssembledHoweverTheyAreStreamed(t *testing.T) {
+	for name, parts := range map[string][]string{
+		"interleaved":       {`{"index":0,"id":"1","function":{"name":"a","arguments":"{\"x\""}}`, `{"index":1,"id":"2","function":{"name":"b"}}`, `{"index":0,"function":{"arguments":":1}"}}`},
+		"one index":         {`{"index":0,"id":"1","function":{"name":"a","arguments":"{\"x\":1}"}}`, `{"index":0,"id":"2","function":{"name":"b"}}`},
+		"one ID":            {`{"index":0,"id":"1","function":{"name":"a","arguments":"{\"x\":1}"}}`, `{"index":1,"id":"1","function":{"name":"b"}}`},
+		"no index or ID":    {`{"function":{"name":"a"}}`, `{"index":null,"function":{"arguments":"{\"x\":1}"}}`, `{"function":{"name":"b"}}`},
+		"repeated ID, name": {`{"index":0,"id":"1","function":{"name":"a","arguments":"{\"x\""}}`, `{"index":0,"id":"1","function":{"name":"a","arguments":":1}"}}`, `{"index":1,"function":{"name":"b"}}`},
+		"object arguments":  {`{"index":0,"function":{"name":"a","arguments":{"x":1}}},{"index":1,"function":{"name":"b","arguments":null}}`},
+	} {
+		var lines []string
+		for _, part := range parts {
+			lines = append(lines, `{"choices":[{"delta":{"tool_calls":[`+part+`]}}]}`)
+		}
+		// Nor need the stream have [DONE], or a line end after its last event.
+		stream, req := events(lines...)+`data: {"choices":[{"delta":{},"finish_reason":"tool"}]}`, ask("Go.")
+		answer := step(t, chat.canned(t, strings.ReplaceAll(stream, "\n", "\r\n")), &req, "", "")
+		if calls := answer.Message.Calls; callsOf(answer) != `a{"x":1} b{}` || calls[0].ID == "" || calls[0].ID == calls[1].ID {
+			t.Errorf("%s: got %+v", name, calls)
+		}
+	}
+}
+
+func TestCachedTokensAreNeverAdded(t *testing.T) {
+	for _, fields := range []string{
+		`"cached_tokens":60,"prompt_tokens_details":{"cached_tokens":60,"cache_write_tokens":30}`,
+		`"prompt_cache_hit_tokens":60,"prompt_tokens_details":{"cached_tokens":60,"cache_write_tokens":30}`,
+	} {
+		req := ask("Go.")
+		stream := events(`{"choices":[{"delta":{"content":"Hi"},"finish_reason":"stop"}]}`, `{"choices":[],"usage":{"prompt_tokens":100,"completion_tokens":5,`+fields+`}}`)
+		if got := step(t, chat.canned(t, stream), &req, "", "").Usage; got != (model.Usage{Prompt: 100, CacheRead: 60, CacheWrite: 30, Output: 5}) {
+			t.Errorf("%s gave %+v", fields, got)
+		}
+	}
+}
+
+func TestCompletedAnswerAtTheOutputLimitIsCut(t *testing.T) {
+	req := ask("Go.")
+	stream := events(`{"type":"response.completed","response":{"usage":{"output_tokens":1000}}}`)
+	if !step(t, dialects[1].canned(t, stream), &req, "", "").Cut {
+		t.Error("the answer passed as whole")
+	}
+}
+
+func TestOddEndingsAreFailures(t *testing.T) {
+	anthropic := func(reason string) string {
+		return events(`{"type":"content_block_start","content_block":{"type":"tool_use","id":"a","name":"shell"}}`,
+			fmt.Sprintf(`{"type":"message_delta","delta":{"stop_reason":%q}}`, reason), `{"type":"message_stop"}`)
+	}
+	for _, c := range []struct {
+		format, stream string
+		fault          model.Fault
+	}{
+		{modeltest.Anthropic, anthropic("schema_enforcement_failed"), model.Rejected},
+		{modeltest.Anthropic, anthropic("model_context_window_exceeded"), model.Overflow},
+		{modeltest.Anthropic, anthropic("server_timeout"), model.Outage},
+		{modeltest.Anthropic, events(`{"type":"message_delta","delta":{"stop_reason":"end_turn"}}`), model.Outage},
+		{modeltest.Anthropic, events(`{"type":"content_block_delta","index":3}`), model.Outage},
+		{modeltest.Chat, events(`{"choices":[{"delta":{"content":"Half"}}]}`, "[DONE]"), model.Outage},
+		{modeltest.Chat, events(`{"choices":[{"delta":{},"finish_reason":"insufficient_system_resource"}]}`), model.Outage},
+		{modeltest.Chat, events(`{"error":{"code":401,"message":"No"}}`), model.Setup},
+		{modeltest.Chat, `data: {"choices":[{"del`, model.Outage},
+		{modeltest.Responses, events(`{"type":"error","code":"context_length_exceeded","message":"No"}`), model.Overflow},
+		{modeltest.Responses, events(`{"type":"response.failed","response":{}}`), model.Outage},
+		{modeltest.Responses, events(`{"type":"response.completed","response":{"output":[{"type":"message","content":[{"type":"refusal","refusal":"No"}]}]}}`), model.Rejected},
+	} {
+		fails(t, dialect{c.format, "small"}.canned(t, c.stream), ask("Go."), c.fault)
+	}
+}
+
+func TestProviderPartsAreKeptAsTheyCame(t *testing.T) {
+	for _, c := range []struct{ format, stream, want string }{
+		{modeltest.Anthropic, events(
+			`{"type":"content_block_start","index":0,"content_block":{"type":"redacted_thinking","data":"xyz"}}`,
+			`{"type":"some_new_event"}`,
+			`{"type":"content_block_start","index":1,"content_block":{"type":"thinking","thinking":"","novel":1}}`,
+			`{"type":"content_block_delta","index":1,"delta":{"type":"signature_delta","signature":"sig"}}`,
+			`{"type":"content_block_start","index":2,"content_block":{"type":"text","text":"Hi"}}`,
+			`{"type":"content_block_start","index":3,"content_block":{"type":"thinking","thinking":"cut sh"}}`,
+			`{"type":"message_stop"}`),
+			`[{"data":"xyz","type":"redacted_thinking"},{"novel":1,"signature":"sig","thinking":"","type":"thinking"},{"text":"Hi","type":"text"}]`},
+		{modeltest.Chat, events(`{"choices":[{"delta":{"reasoning":"Hm","content":"Hi"},"finish_reason":"stop"}]}`),
+			`[{"content":"Hi","reasoning":"Hm","role":"assistant"}]`},
+		// Reasoning that a gateway gave with no content cannot go back.
+		{modeltest.Responses, events(`{"type":"response.completed","response":{"output":[{"type":"reasoning","id":"rs_1","summary":[]},` +
+			`{"type":"message","id":"msg_1","phase":"final","content":[{"type":"output_text","text":"Hi"}]}]}}`),
+			`[{"content":[{"type":"output_text","text":"Hi"}],"phase":"final","type":"message"}]`},
+	} {
+		req := ask("Go.")
+		var raw struct{ Parts json.RawMessage }
+		answer := step(t, dialect{c.format, "small"}.canned(t, c.stream), &req, "", "")
+		if err := json.Unmarshal(answer.Message.Raw, &raw); err != nil || string(raw.Parts) != c.want || answer.Message.Text != "Hi" {
+			t.Errorf("%s kept %s, want %s", c.format, answer.Message.Raw, c.want)
+		}
+	}
+}
+
+func FuzzAnyStreamGivesAnAnswerOrAFault(f *testing.F) {
+	for _, format := range modeltest.Formats {
+		f.Add(recorded(f, format))
+	}
+	f.Add(events(`{"type":"content_block_start"}`, `{"type":"response.output_item.done"}`, `{"choices":[{"delta":{"tool_calls":[null]},"finish_reason":"stop"}]}`,
+		`{"type":"message_stop"}`, `{"type":"response.completed"}`))
+	f.Fuzz(func(t *testing.T, stream string) {
+		for _, d := range dialects[:3] {
+			answer, err := d.canned(t, stream).Complete(t.Context(), ask("Go."))
+			if (model.FaultOf(err) == "") != (answer.Message.Role == model.Assistant) {
+				t.Errorf("%s: got %+v, %v", d, answer, err)
+			}
+		}
+	})
+}
