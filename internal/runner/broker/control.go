@@ -1,0 +1,123 @@
+package broker
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"earshot/internal/link"
+	"earshot/internal/runner/broker/audit"
+)
+
+// Errors that keep their identity across a control socket.
+var (
+	ErrNoLease  = errors.New("the broker has no lease for this holder")
+	ErrNoAsk    = errors.New("the broker is not asking about this; it may have expired")
+	ErrAnswered = errors.New("this was already answered differently")
+)
+
+// ErrAway means that the broker has stopped, or cannot be reached.
+var ErrAway = errors.New("the broker is not running")
+
+// Control is all that a runner can do with a broker. [Broker] and [Client]
+// implement it. No call returns a secret's value or changes a rule, and each
+// is safe to repeat.
+type Control interface {
+	// Describe says where the broker listens and what it holds.
+	Describe(ctx context.Context) (Info, error)
+	// Grant starts a holder's lease, or replaces its terms and renews it. The
+	// placeholders stay the same until it is revoked.
+	Grant(ctx context.Context, terms Terms) (Lease, error)
+	// Renew extends a lease, even one that has run out, and returns its new end.
+	Renew(ctx context.Context, holder string) (time.Time, error)
+	// Revoke ends a lease, with its open connections and its asks.
+	Revoke(ctx context.Context, holder string) error
+	// MarkOutside makes each later use of a credential by holder need approval.
+	// Nothing takes the mark away.
+	MarkOutside(ctx context.Context, holder string) error
+
+	// Watch returns the pending asks as soon as their version differs from
+	// since, and after [WatchLimit] in any case.
+	Watch(ctx context.Context, since string) (Snapshot, error)
+	// Answer settles an ask. It reports whether the answer is late: no request
+	// was waiting for it, so the holder must be told to try again.
+	Answer(ctx context.Context, fingerprint string, approve bool, scope Scope) (late bool, err error)
+	// ForgetHost takes back an answer of scope [Always].
+	ForgetHost(ctx context.Context, host string) error
+
+	// Audit reads the audit log from a cursor.
+	Audit(ctx context.Context, cursor string, limit int) (audit.Page, error)
+	// Counts returns how often each decision was made since the broker started.
+	Counts(ctx context.Context) (map[string]int64, error)
+}
+
+// WatchLimit is the longest that [Control.Watch] waits for a change.
+const WatchLimit = 25 * time.Second
+
+// Info describes a broker.
+type Info struct {
+	// Address (host and port) and Socket are two ways to the same proxy.
+	Address string `json:"address"`
+	Socket  string `json:"socket"`
+	// Bundle is a file of the system's roots and CA. It lies beside Socket, in a
+	// folder that holds nothing else and so can be shown to a sandbox.
+	Bundle string `json:"bundle"`
+	// CA is the broker's root certificate, as PEM.
+	CA string `json:"ca"`
+	// Credentials has those that can be granted, by name.
+	Credentials []link.Credential `json:"credentials"`
+}
+
+// Terms say what a holder may do.
+type Terms struct {
+	// Holder is the ID of a Worker or a job.
+	Holder      string   `json:"holder"`
+	Credentials []string `json:"credentials,omitempty"`
+	// Branch is the only one that the holder may push to.
+	Branch string `json:"branch,omitempty"`
+	// Outside is the same as [Control.MarkOutside]. False leaves a mark in place.
+	Outside bool `json:"outside,omitempty"`
+	// Downloads are package hosts, as URLs or as host[:port] for HTTPS.
+	Downloads []string `json:"downloads,omitempty"`
+	// Learning says that a later Grant will add to Downloads. A request for an
+	// unlisted host waits a while for that before anyone is asked.
+	Learning bool `json:"learning,omitempty"`
+}
+
+// A Scope is how far an approval reaches. All but Once are for hosts only.
+type Scope string
+
+// The scopes. An empty one means Once.
+const (
+	Once      Scope = "once"
+	ForHolder Scope = "worker"
+	Always    Scope = "always"
+)
+
+// A Snapshot is everything that waits for a person.
+type Snapshot struct {
+	// Version never repeats, across restarts too.
+	Version string `json:"version"`
+	// Asks come oldest first.
+	Asks []Ask `json:"asks"`
+	// Hosts are those that were allowed for [Always].
+	Hosts []string `json:"hosts"`
+}
+
+// An Ask is a request that needs approval.
+type Ask struct {
+	// Fingerprint is bound to the holder, credential, method, URL and body. It
+	// stays the same through retries and restarts until the answer is used up;
+	// the same request then gets a new one, so a repeated answer cannot approve it.
+	Fingerprint string `json:"fingerprint"`
+	Holder      string `json:"holder"`
+	// Credential is empty if the ask is about an unlisted host.
+	Credential string `json:"credential,omitempty"`
+	Host       string `json:"host"`
+	// Line says what is asked, for people. It is redacted.
+	Line string `json:"line"`
+	// Group is the same for like requests.
+	Group   string    `json:"group"`
+	Asked   time.Time `json:"asked"`
+	Expires time.Time `json:"expires"`
+}

@@ -1,0 +1,212 @@
+package broker
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/net/http/httpguts"
+
+	"earshot/internal/config"
+	"earshot/internal/record"
+	"earshot/internal/runner/broker/audit"
+	"earshot/internal/runner/broker/policy"
+)
+
+// maxHeldBody is the largest body that is read ahead, to approve or to check it.
+const maxHeldBody = 8 << 20
+
+// useCredential is the only way that a real value leaves the broker for a job.
+func (b *Broker) useCredential(c *call, granted []*site) error {
+	c.entry.Credential = granted[0].name
+	path, err := policy.ParsePath(c.target.RawPath)
+	if err != nil {
+		return refuse(http.StatusForbidden, "ambiguous_path", "Servers could read this path in more than one way: %v. Send the plain path.", err)
+	}
+	s, verdict := chooseSite(c, granted, path)
+	c.entry.Credential = s.name
+	if verdict == policy.Deny {
+		return s.missingRule(c.r.Method, path, c.target.RawQuery)
+	}
+	if err := b.checkRequest(c, s); err != nil {
+		return err
+	}
+	needsApproval := verdict == policy.Ask || c.holder.Outside
+	// Nobody is asked about what could not be sent. 1Password may itself ask a person, so it waits its turn.
+	if needsApproval && !strings.HasPrefix(s.credential.Value, "op://") {
+		if _, err := b.storedValue(c, s); err != nil {
+			return b.refuseNoValue(c, err)
+		}
+	}
+	if s.git && path[len(path)-1] == "git-receive-pack" {
+		if answered, err := b.checkPush(c, needsApproval); answered || err != nil {
+			return err
+		}
+	} else if needsApproval {
+		if err := b.askAboutRequest(c, "use "+s.name+" for", s); err != nil {
+			return err
+		}
+	}
+	value, err := b.value(c, s)
+	if err != nil {
+		return b.refuseNoValue(c, err)
+	}
+	if err := b.record(c, audit.Allowed, ""); err != nil {
+		return err
+	}
+	out := c.outgoing()
+	out.URL.Host = s.url.Host
+	s.inject(out.Header, c.holder.placeholders[s.name], value)
+	response, err := s.transport.RoundTrip(out)
+	if err != nil {
+		return fmt.Errorf("%s did not answer: %w", c.entry.Host, err)
+	}
+	defer response.Body.Close()
+	if response.StatusCode == http.StatusUnauthorized && s.source != nil {
+		s.source.Rejected(value)
+	}
+	return b.respond(c, response)
+}
+
+// chooseSite picks among the credentials of one host: those whose placeholder
+// the request brings, if any, and of those the one that permits most.
+func chooseSite(c *call, sites []*site, path policy.Path) (*site, policy.Verdict) {
+	if len(sites) > 1 {
+		named := slices.DeleteFunc(slices.Clone(sites), func(s *site) bool { return !mentions(c.r.Header, c.holder.placeholders[s.name]) })
+		if len(named) > 0 {
+			sites = named
+		}
+	}
+	best, most := sites[0], policy.Deny
+	for _, s := range sites {
+		_, bestFits := path.Under(best.base)
+		if verdict := s.decide(c.r.Method, path, c.target.RawQuery); verdict > most || !bestFits {
+			best, most = s, verdict
+		}
+	}
+	return best, most
+}
+
+func (b *Broker) refuseNoValue(c *call, cause error) error {
+	b.recordRefusal(c, "no_value")
+	return fmt.Errorf("the value of %s is not to be had, so nothing was sent: %w", c.entry.Credential, cause)
+}
+
+func (b *Broker) storedValue(c *call, s *site) (string, error) {
+	value, err := b.options.Resolve(c.ctx, s.credential.Value)
+	if err == nil && value == "" {
+		err = fmt.Errorf("%s is empty", s.credential.Value)
+	}
+	return value, err
+}
+
+// value is what is sent: the stored value, or a token minted from it.
+func (b *Broker) value(c *call, s *site) (string, error) {
+	value, err := b.storedValue(c, s)
+	if err == nil && s.source != nil {
+		if value, err = s.source.Token(c.ctx, value); err == nil {
+			b.options.Secrets.Add(s.name, value)
+		}
+	}
+	if err == nil && (value == "" || !httpguts.ValidHeaderFieldValue(value)) {
+		err = fmt.Errorf("%s is empty or has a line break", s.credential.Value)
+	}
+	return value, err
+}
+
+func (s *site) inject(header http.Header, placeholder, value string) {
+	user, password, isBasic := parseBasic(header.Get("Authorization"))
+	for name := range header {
+		if isKeyHeader(name) {
+			delete(header, name)
+		}
+	}
+	switch isBasic = isBasic && s.header == "Authorization"; {
+	case s.username != "":
+		header.Set(s.header, basic(s.username, value))
+	case isBasic && user == placeholder:
+		header.Set(s.header, basic(value, password))
+	case isBasic && password == placeholder:
+		header.Set(s.header, basic(user, value))
+	default:
+		header.Set(s.header, strings.Replace(s.template, config.ValueMark, value, 1))
+	}
+}
+
+// askAboutRequest binds an approval to the method, the URL, the headers that may
+// change its meaning, and the body. The site is nil where no credential is used.
+func (b *Broker) askAboutRequest(c *call, wish string, s *site) error {
+	if err := c.readBody(); err != nil {
+		return err
+	}
+	// Each part is cut on its own, so that a long one cannot push another out of sight.
+	address, wholeAddress := b.show(c.target.String(), maxShownURL)
+	bound := boundHeaders(c.outgoing().Header, s)
+	headers, wholeHeaders := b.show(bound, maxShownHeaders)
+	body, wholeBody := b.show(string(c.body), maxShownBody)
+	line := fmt.Sprintf("%s wants to %s %s %s", c.holder.Holder, wish, c.entry.Method, address)
+	if bound != "" {
+		line += " [" + headers + "]"
+	}
+	if len(c.body) > 0 {
+		line += fmt.Sprintf(" with %d bytes: %s", len(c.body), body)
+	}
+	if !wholeAddress || !wholeHeaders || !wholeBody {
+		line = shownInPart + line
+	}
+	group := c.entry.Host
+	if c.entry.Credential != "" {
+		group = c.r.Method + " " + c.entry.Host + withoutIDs(c.target.RawPath)
+	}
+	return b.awaitApproval(c, line, group, c.r.Method, c.target.Scheme, c.entry.Host, c.target.RequestURI(), bound, fmt.Sprintf("%x", sha256.Sum256(c.body)))
+}
+
+// show returns text as one line for an approver, and whether that is all of it.
+// A mask counts as a gap, since it can swallow the fields after a made-up key.
+func (b *Broker) show(text string, limit int) (line string, whole bool) {
+	masked := b.scrub(text)
+	// Spaces are folded before the cut, so that padding cannot hide what follows it.
+	var folded strings.Builder
+	for word := range strings.FieldsSeq(masked) {
+		if folded.WriteString(word + " "); folded.Len() > limit*(utf8.UTFMax+1) {
+			break
+		}
+	}
+	words := strings.TrimSpace(folded.String())
+	line = record.Line(words, limit)
+	return line, masked == text && line == words
+}
+
+// withoutIDs makes /charges/ch_1/refund and /charges/ch_2/refund alike.
+func withoutIDs(path string) string {
+	segments := strings.Split(path, "/")
+	for i, segment := range segments {
+		if strings.ContainsAny(segment, "0123456789") {
+			segments[i] = "*"
+		}
+	}
+	return strings.Join(segments, "/")
+}
+
+// readBody moves the request's body into c.body.
+func (c *call) readBody() error {
+	if c.body != nil {
+		return nil
+	}
+	var body bytes.Buffer
+	if c.r.ContentLength <= maxHeldBody {
+		if _, err := body.ReadFrom(io.LimitReader(c.r.Body, maxHeldBody+1)); err != nil {
+			return refuse(http.StatusBadRequest, "bad_body", "The request's body was cut short: %v", err)
+		}
+	}
+	if max(c.r.ContentLength, int64(body.Len())) > maxHeldBody {
+		return refuse(http.StatusRequestEntityTooLarge, "too_large", "A form, or a body that needs approval, can be 8 MiB at most.")
+	}
+	c.body = body.Bytes()
+	return nil
+}

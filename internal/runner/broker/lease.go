@@ -1,0 +1,151 @@
+package broker
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+)
+
+// PlaceholderPrefix opens every placeholder. Letters and digits follow it.
+const PlaceholderPrefix = "earshot_ph_"
+
+// A holder is a lease as requests see it. It is replaced, never changed.
+type holder struct {
+	Terms
+	key     string
+	expires time.Time
+	// placeholders maps the names of granted credentials to their placeholders.
+	placeholders map[string]string
+	// downloads maps a host and port to its scheme.
+	downloads map[string]string
+	hosts     []string
+	// life ends when the lease is revoked.
+	life   context.Context
+	revoke context.CancelFunc
+}
+
+// publishHolders brings b.holders in line with the state.
+func (b *Broker) publishHolders() {
+	live := map[string]bool{}
+	for _, stored := range b.state.Leases {
+		h := &holder{
+			Terms: stored.Terms, key: b.state.derive("key", stored.Nonce), expires: stored.Expires,
+			placeholders: map[string]string{}, downloads: map[string]string{}, hosts: slices.Concat(stored.Hosts, b.state.Hosts),
+		}
+		h.Outside = b.state.Outside[h.Holder]
+		for _, name := range h.Credentials {
+			h.placeholders[name] = PlaceholderPrefix + b.state.derive("placeholder", stored.Nonce, name)
+		}
+		for _, download := range h.Downloads {
+			if u, err := url.Parse(download); err == nil {
+				h.downloads[hostPort(u.Scheme, u.Host)] = u.Scheme
+			}
+		}
+		if old := b.holder(h.key); old != nil {
+			h.life, h.revoke = old.life, old.revoke
+		} else {
+			h.life, h.revoke = context.WithCancel(b.life)
+		}
+		b.holders.Store(h.key, h)
+		live[h.key] = true
+	}
+	for key, h := range b.holders.Range {
+		if !live[key.(string)] {
+			b.holders.Delete(key)
+			h.(*holder).revoke()
+		}
+	}
+}
+
+func (b *Broker) holder(key string) *holder {
+	found, _ := b.holders.Load(key)
+	h, _ := found.(*holder)
+	return h
+}
+
+// Grant implements [Control].
+func (b *Broker) Grant(_ context.Context, terms Terms) (Lease, error) {
+	terms, err := b.settleTerms(terms)
+	if err != nil {
+		return Lease{}, err
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	err = b.updateLocked(func(s *state) error {
+		if s.Leases[terms.Holder] == nil {
+			s.Leases[terms.Holder] = &storedLease{Nonce: rand.Text()}
+		}
+		s.Leases[terms.Holder].Terms, s.Leases[terms.Holder].Expires = terms, fromNow(b.options.LeaseLife)
+		if terms.Outside {
+			s.Outside[terms.Holder] = true
+		}
+		return nil
+	})
+	if err != nil {
+		return Lease{}, err
+	}
+	return b.describeLease(b.holder(b.state.derive("key", b.state.Leases[terms.Holder].Nonce))), nil
+}
+
+// settleTerms checks terms, and cuts each download down to its origin: the rest
+// of the address may hold a password.
+func (b *Broker) settleTerms(terms Terms) (Terms, error) {
+	if terms.Holder == "" || len(terms.Holder) > 200 {
+		return Terms{}, errors.New("a lease needs a holder of 1 to 200 bytes")
+	}
+	terms.Credentials = slices.Clone(terms.Credentials)
+	for _, name := range terms.Credentials {
+		if b.options.Credentials[name].Exposed() {
+			return Terms{}, fmt.Errorf(`credential %s has expose = "env", so the broker does not serve it`, name)
+		}
+		if b.named[name] == nil {
+			return Terms{}, fmt.Errorf("the broker has no credential %q; add [credentials.%s] to its configuration", name, name)
+		}
+	}
+	terms.Downloads = slices.Clone(terms.Downloads)
+	for i, download := range terms.Downloads {
+		if !strings.Contains(download, "://") {
+			download = "https://" + download
+		}
+		u, err := url.Parse(download)
+		if err != nil || u.Hostname() == "" || u.Scheme != "https" && u.Scheme != "http" {
+			return Terms{}, fmt.Errorf("download host number %d is neither an http(s) URL nor a host", i+1)
+		}
+		terms.Downloads[i] = u.Scheme + "://" + u.Host
+	}
+	return terms, nil
+}
+
+// Renew implements [Control].
+func (b *Broker) Renew(_ context.Context, holder string) (time.Time, error) {
+	expires := fromNow(b.options.LeaseLife)
+	return expires, b.update(func(s *state) error {
+		if s.Leases[holder] == nil {
+			return ErrNoLease
+		}
+		s.Leases[holder].Expires = expires
+		return nil
+	})
+}
+
+// Revoke implements [Control].
+func (b *Broker) Revoke(_ context.Context, holder string) error {
+	return b.update(func(s *state) error {
+		delete(s.Leases, holder)
+		s.Asks = slices.DeleteFunc(s.Asks, func(a *storedAsk) bool { return a.Holder == holder })
+		return nil
+	})
+}
+
+// MarkOutside implements [Control].
+func (b *Broker) MarkOutside(_ context.Context, holder string) error {
+	return b.update(func(s *state) error { s.Outside[holder] = true; return nil })
+}
+
+// fromNow goes by the wall clock, which runs on while a laptop sleeps.
+func fromNow(d time.Duration) time.Time { return time.Now().Add(d).UTC().Round(0) }
