@@ -1,0 +1,66 @@
+// Package disk keeps the runner's small records in files that survive a crash.
+package disk
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// Save replaces the file at path with value as JSON. A crash leaves the old
+// record or the new one, never a mixture. One path has one writer at a time.
+func Save(path string, value any) error {
+	data, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	return SaveBytes(path, path+".new", data)
+}
+
+// SaveBytes writes data over the draft file and renames it to path. A draft
+// that was filled beforehand makes this work on a full disk.
+func SaveBytes(path, draft string, data []byte) error {
+	file, err := os.OpenFile(draft, os.O_WRONLY|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(data)
+	if err := errors.Join(err, file.Truncate(int64(len(data))), file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	if err := os.Rename(draft, path); err != nil {
+		return err
+	}
+	return SyncDir(filepath.Dir(path))
+}
+
+// Load reads a record that [Save] wrote.
+func Load(path string, value any) error {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(data, value)
+}
+
+// SyncDir makes the names in a folder durable.
+func SyncDir(path string) error {
+	dir, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	return dir.Sync()
+}
+
+// CheckID refuses an ID that is not safe as a file name and in a git ref.
+func CheckID(id string) error {
+	const allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
+	if id == "" || len(id) > 100 || id[0] == '-' || strings.Trim(id, allowed) != "" {
+		return fmt.Errorf(`%.120q is not an ID: it must be 1 to 100 letters, digits, "_" and "-"`, id)
+	}
+	return nil
+}

@@ -1,0 +1,6 @@
+package foreground
+
+import "syscall"
+
+// dieWithParent does nothing, as macOS has no such signal.
+func dieWithParent(*syscall.SysProcAttr) {}

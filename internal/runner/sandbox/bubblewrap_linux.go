@@ -1,0 +1,100 @@
+package sandbox
+
+import (
+	"io"
+	"maps"
+	"os"
+	"os/exec"
+	"slices"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+)
+
+const initInside = "/.earshot-init"
+
+// bubblewrap returns the command that starts the init in new namespaces. There is
+// no --new-session, which would cut an interactive command off from its terminal;
+// the seccomp filter denies typing into the terminal instead.
+func bubblewrap(p *plan, control *os.File) (*exec.Cmd, error) {
+	cmd := exec.Command(p.Tool,
+		"--unshare-user", "--unshare-net", "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try",
+		"--disable-userns", "--cap-drop", "ALL", "--die-with-parent", "--as-pid-1",
+		"--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp")
+	cmd.ExtraFiles = []*os.File{control}
+	add := func(args ...string) { cmd.Args = append(cmd.Args, args...) }
+
+	program := initInside
+	if isRunning(p.Self) {
+		add("--ro-bind", p.Self, initInside)
+	} else {
+		// A file that was replaced or deleted cannot be mounted.
+		file, err := os.Open(runningProgram)
+		if err != nil {
+			return nil, err
+		}
+		program = "/proc/self/fd/" + strconv.Itoa(controlFD+len(cmd.ExtraFiles))
+		cmd.ExtraFiles = append(cmd.ExtraFiles, file)
+	}
+
+	v := p.View
+	for _, dir := range v.pinned() {
+		v.Rules[dir] = writable // a mount point cannot be renamed
+	}
+	sealed := []string{"/"}
+	for _, path := range v.paths() {
+		info, err := os.Stat(path)
+		switch {
+		case v.Rules[path] == writable:
+			add("--bind", path, path)
+		case err != nil, slices.Contains(v.Sockets, path):
+		case v.Rules[path] == readable:
+			add("--ro-bind", path, path)
+		case info.IsDir():
+			add("--tmpfs", path)
+			sealed = append(sealed, path)
+		default:
+			// A regular file, since some programs refuse /dev/null in its place.
+			file, err := memoryFile(v.Masks[path])
+			if err != nil {
+				return nil, err
+			}
+			add("--ro-bind-data", strconv.Itoa(controlFD+len(cmd.ExtraFiles)), path)
+			cmd.ExtraFiles = append(cmd.ExtraFiles, file)
+		}
+	}
+	for _, path := range v.Sockets {
+		if v.around(path) == hidden {
+			add("--ro-bind-try", path, path)
+		}
+	}
+	for _, link := range slices.Sorted(maps.Keys(v.Links)) {
+		if v.around(link) == hidden {
+			add("--symlink", v.Links[link], link)
+		}
+	}
+	for _, path := range sealed {
+		add("--remount-ro", path)
+	}
+	add("--", program, stageInit)
+	return cmd, nil
+}
+
+func isRunning(path string) bool {
+	running, _ := os.Stat(runningProgram)
+	named, err := os.Stat(path)
+	return err == nil && os.SameFile(running, named)
+}
+
+func memoryFile(text string) (*os.File, error) {
+	fd, err := unix.MemfdCreate("mask", unix.MFD_CLOEXEC)
+	if err != nil {
+		return nil, err
+	}
+	file := os.NewFile(uintptr(fd), "mask")
+	if _, err := file.WriteString(text); err != nil {
+		return nil, err
+	}
+	_, err = file.Seek(0, io.SeekStart)
+	return file, err
+}

@@ -1,0 +1,54 @@
+package sandbox
+
+import (
+	"io/fs"
+	"os"
+	"os/user"
+	"path/filepath"
+	"strings"
+)
+
+// PrivatePaths returns what no job may see, whatever its policy.
+func PrivatePaths() []string {
+	paths := []string{"/var/run/docker.sock", "/run/dbus", "/etc/environment"}
+	homes := []string{os.Getenv("HOME")}
+	if account, err := user.Current(); err == nil {
+		homes = append(homes, account.HomeDir)
+	}
+	for _, home := range homes {
+		// Some service accounts have a system folder as their home.
+		if home != "/bin" && home != "/sbin" && home != "/usr/sbin" {
+			paths = append(paths, home)
+		}
+	}
+	for _, name := range []string{"SSH_AUTH_SOCK", "XDG_RUNTIME_DIR", "GNUPGHOME", "DOCKER_HOST", "CONTAINER_HOST", "DBUS_SESSION_BUS_ADDRESS"} {
+		value := os.Getenv(name)
+		if rest, ok := strings.CutPrefix(value, "unix:path="); ok {
+			value, _, _ = strings.Cut(rest, ",")
+		}
+		paths = append(paths, strings.TrimPrefix(value, "unix://"))
+	}
+	for _, dir := range settingsPaths {
+		paths = append(paths, notPublic(dir)...)
+	}
+	return paths
+}
+
+// notPublic returns what lies under dir and is closed to other users. Root owns
+// such files, and so could read them even with no capabilities.
+func notPublic(dir string) []string {
+	var paths []string
+	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.Type()&fs.ModeSymlink != 0 {
+			return nil // what Earshot cannot read, its jobs cannot either
+		}
+		if info, err := entry.Info(); err == nil && info.Mode().Perm()&0o004 == 0 {
+			paths = append(paths, path)
+			if entry.IsDir() {
+				return fs.SkipDir
+			}
+		}
+		return nil
+	})
+	return paths
+}

@@ -1,0 +1,131 @@
+// Package sandbox confines a command to a workspace, with the broker and the
+// listed services as its only ways out.
+//
+// [Choose] picks a mechanism and proves it on this machine. [Sandbox.Wrap]
+// turns a command into plain values that any copy of this program can execute, so a job
+// needs nothing from the process that prepared it. A program that uses either
+// must call [Reexec] first.
+//
+// On Linux the wrapped command is a launcher, which starts an init, which starts
+// the command. Standard streams and the exit code pass through (128+n for
+// signal n). TERM reaches the command once, whether it was sent to the launcher
+// or to every process of the tree, and no process outlives the command.
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+)
+
+// A Kind is a mechanism of confinement, spelled as in the sandbox setting.
+type Kind string
+
+// The kinds of sandbox.
+const (
+	Bubblewrap Kind = "bubblewrap"
+	Landlock   Kind = "landlock"
+	Seatbelt   Kind = "seatbelt"
+	Off        Kind = "off"
+)
+
+// ErrUnavailable means that no sandbox passed the self-test.
+var ErrUnavailable = errors.New("no working sandbox")
+
+// A Sandbox wraps commands. It is safe for concurrent use.
+type Sandbox struct {
+	kind       Kind
+	self       string   // this program, which is also the launcher and the init
+	tool       string   // bwrap or sandbox-exec
+	abi        int      // Landlock's version
+	passedOver []string // why a stronger kind is not in use
+}
+
+// A Command is ready to execute: Argv[0] is an absolute path and Env is the
+// whole environment. Env holds the job's values, so pass it by pipe only;
+// variables added to it do not reach the job.
+//
+// Start it in a session of its own (Setsid), or in a process group of its own if it
+// is to use the terminal, since a job can signal the group that it is in.
+type Command struct {
+	Argv []string
+	Env  []string
+	Dir  string
+	// Notice, if set, names a restriction that would otherwise surprise whoever
+	// runs the command.
+	Notice string
+}
+
+// Choose returns the sandbox that setting names, or the strongest one that works
+// for "" and "auto". Its self-test briefly uses a folder under stateDir.
+func Choose(ctx context.Context, setting, stateDir string) (*Sandbox, error) {
+	candidates := nativeKinds
+	switch kind := Kind(setting); kind {
+	case "", "auto":
+	case Off:
+		return &Sandbox{kind: Off}, nil
+	case Bubblewrap, Landlock, Seatbelt:
+		if !slices.Contains(nativeKinds, kind) {
+			return nil, fmt.Errorf(`%w: this system has no %s; set sandbox = "auto"`, ErrUnavailable, kind)
+		}
+		candidates = []Kind{kind}
+	default:
+		return nil, fmt.Errorf(`sandbox = %q is unknown; use "auto", "bubblewrap", "landlock", "seatbelt" or "off"`, setting)
+	}
+	self, err := os.Executable()
+	if err != nil {
+		return nil, fmt.Errorf("find this program, which starts the sandbox: %w", err)
+	}
+	var failures []string
+	for _, kind := range candidates {
+		s := &Sandbox{kind: kind, self: self, passedOver: failures}
+		err := s.locate()
+		if err == nil {
+			err = s.selfTest(ctx, stateDir)
+		}
+		if err == nil {
+			return s, nil
+		}
+		if ctx.Err() != nil {
+			return nil, ctx.Err()
+		}
+		failures = append(failures, fmt.Sprintf("%s: %v. %s", kind, err, remedy(kind)))
+	}
+	return nil, fmt.Errorf("%w, so jobs are refused.\n%s\nTo run jobs unconfined, set sandbox = \"off\"",
+		ErrUnavailable, strings.Join(failures, "\n"))
+}
+
+// Kind returns the mechanism in use.
+func (s *Sandbox) Kind() Kind { return s.kind }
+
+// Wrap returns the command that runs argv under policy, with env as its whole
+// environment. A bare argv[0] is looked up in env's PATH. Wrap reads the state
+// of the policy's paths, so call it anew for each run.
+func (s *Sandbox) Wrap(policy Policy, argv, env []string) (Command, error) {
+	if len(argv) == 0 {
+		return Command{}, errors.New("there is no command to run")
+	}
+	if s.kind == Off {
+		return Command{Argv: viaPath(argv), Env: append([]string{}, env...), Dir: policy.Dir}, nil
+	}
+	routes, sockets, err := policy.waysOut()
+	if err != nil {
+		return Command{}, err
+	}
+	view, err := policy.view(s.self, sockets)
+	if err != nil {
+		return Command{}, err
+	}
+	return s.command(&plan{
+		Version: planVersion, Kind: s.kind, Tool: s.tool, Self: s.self, ABI: s.abi,
+		View: view, Routes: routes, Closed: policy.ClosedPorts, Argv: argv, Env: env,
+	})
+}
+
+// viaPath makes the job's own PATH, not its starter's, find the program.
+func viaPath(argv []string) []string {
+	return append([]string{"/usr/bin/env", "--"}, argv...)
+}

@@ -1,0 +1,32 @@
+package sandbox
+
+import "os/exec"
+
+var (
+	nativeKinds = []Kind{Seatbelt}
+	systemPaths = []string{
+		"/usr", "/bin", "/sbin", "/etc", "/System/Library", "/System/Volumes/Preboot/Cryptexes",
+		"/Library/Apple", "/Library/Developer", "/Library/Frameworks", "/Library/Java",
+		"/Applications/Xcode.app", "/opt/homebrew", "/var/db/timezone", "/var/select",
+	}
+	settingsPaths = []string{"/private/etc", "/usr/local/etc", "/opt/homebrew/etc"}
+)
+
+func (s *Sandbox) locate() (err error) {
+	s.tool, err = exec.LookPath("/usr/bin/sandbox-exec")
+	return err
+}
+
+func remedy(Kind) string {
+	return "Seatbelt cannot start inside another sandbox; start Earshot from a plain terminal, or put the runner on Linux."
+}
+
+func (s *Sandbox) command(p *plan) (Command, error) {
+	argv := append([]string{s.tool, "-p", seatbeltProfile(p)}, viaPath(p.Argv)...)
+	return Command{Argv: argv, Env: append([]string{}, p.Env...), Dir: p.View.Dir}, nil
+}
+
+func nativeStage(string) func() (int, error) { return nil }
+
+// boundSockets has nothing to report, as Seatbelt denies sockets by default.
+func boundSockets() []string { return nil }

@@ -1,0 +1,115 @@
+package sandbox
+
+import (
+	"bytes"
+	"encoding/base64"
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+)
+
+var (
+	nativeKinds = []Kind{Bubblewrap, Landlock}
+	systemPaths = []string{
+		"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/nix/store", "/gnu/store",
+		"/sys/devices/system/cpu", "/sys/fs/cgroup", "/sys/kernel/mm/transparent_hugepage",
+	}
+	settingsPaths = []string{"/etc", "/usr/local/etc"}
+)
+
+func (s *Sandbox) locate() (err error) {
+	if s.kind == Landlock {
+		s.abi, err = landlockABI()
+		return err
+	}
+	if s.tool, err = exec.LookPath("bwrap"); err != nil {
+		return errors.New("bwrap is not on PATH")
+	}
+	return nil
+}
+
+func remedy(kind Kind) string {
+	if kind == Landlock {
+		return "Landlock needs Linux 6.2 or later, with landlock in the lsm= boot parameter."
+	}
+	if _, err := exec.LookPath("bwrap"); err != nil {
+		return "Install the bubblewrap package."
+	}
+	restricted, _ := os.ReadFile("/proc/sys/kernel/apparmor_restrict_unprivileged_userns") // absent on most systems
+	return bubblewrapRemedy(strings.TrimSpace(string(restricted)) == "1")
+}
+
+func bubblewrapRemedy(apparmor bool) string {
+	if apparmor {
+		return "AppArmor denies it user namespaces, as on Ubuntu 24.04: put " +
+			"`abi <abi/4.0>, profile bwrap /usr/bin/bwrap flags=(unconfined) { userns, }` in /etc/apparmor.d/bwrap " +
+			"and run `sudo apparmor_parser -r /etc/apparmor.d/bwrap`."
+	}
+	return "It needs version 0.8 or later and user namespaces, which most containers deny; check `sysctl user.max_user_namespaces`."
+}
+
+// The plan travels in the launcher's environment, which unlike its arguments is
+// private. Packing the job's variables also keeps the likes of LD_PRELOAD from
+// acting outside the sandbox. Linux limits one variable to 128 KiB.
+const (
+	planVariable = "EARSHOT_SANDBOX_PLAN_%d"
+	planChunk    = 100_000
+	maxPlanSize  = 1 << 20
+)
+
+// runningProgram stays good after the file is replaced or deleted.
+const runningProgram = "/proc/self/exe"
+
+func (s *Sandbox) command(p *plan) (Command, error) {
+	c := Command{Argv: []string{runningProgram, stageLaunch}, Dir: p.View.Dir}
+	if s.kind == Landlock {
+		if files := slices.Sorted(maps.Keys(p.View.Masks)); len(files) > 0 {
+			return Command{}, fmt.Errorf("cannot hide the values in %s under Landlock; run `earshot secrets import` on it and move it away, or install bubblewrap", files[0])
+		}
+		if dirs := p.View.pinned(); len(dirs) > 0 {
+			c.Notice = fmt.Sprintf("Landlock guards part of %s, so nothing can be created, renamed or removed directly in it; its files and other folders are writable. Bubblewrap has no such limit.", strings.Join(dirs, " and "))
+		}
+	}
+	var packed bytes.Buffer
+	if err := gob.NewEncoder(&packed).Encode(p); err != nil {
+		return Command{}, err
+	}
+	if packed.Len() > maxPlanSize {
+		return Command{}, errors.New("the command and its environment exceed 1 MiB; put long input in a file")
+	}
+	for chunk := range slices.Chunk(base64.StdEncoding.AppendEncode(nil, packed.Bytes()), planChunk) {
+		c.Env = append(c.Env, fmt.Sprintf(planVariable+"=%s", len(c.Env), chunk))
+	}
+	return c, nil
+}
+
+func inheritedPlan() (*plan, error) {
+	var packed bytes.Buffer
+	for i := 0; ; i++ {
+		chunk, ok := os.LookupEnv(fmt.Sprintf(planVariable, i))
+		if !ok {
+			break
+		}
+		packed.WriteString(chunk)
+	}
+	var p plan
+	if err := gob.NewDecoder(base64.NewDecoder(base64.StdEncoding, &packed)).Decode(&p); err != nil || p.Version != planVersion {
+		return nil, errors.New("the launcher got no plan that it understands; restart Earshot if it was upgraded")
+	}
+	return &p, nil
+}
+
+func nativeStage(name string) func() (int, error) {
+	switch name {
+	case stageLaunch:
+		return launch
+	case stageInit:
+		return runInit
+	}
+	return nil
+}

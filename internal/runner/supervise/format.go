@@ -1,0 +1,133 @@
+package supervise
+
+import (
+	"encoding/json"
+	"io"
+	"os"
+	"path/filepath"
+	"time"
+
+	"earshot/internal/digest"
+	"earshot/internal/link"
+	"earshot/internal/record"
+	"earshot/internal/redact"
+	"earshot/internal/runner/disk"
+)
+
+// formatVersion covers a job's folder and the order sent to a supervisor.
+// docs/spool.md describes both.
+const formatVersion = 1
+
+// The files of a job's folder.
+const (
+	headerFile   = "job.json"
+	outputFile   = "output"
+	progressFile = "progress"
+	findingsFile = "findings.json"
+	resultFile   = "result.json"
+	reserveFile  = "reserve"
+	eventsFIFO   = "events"
+	controlFIFO  = "control"
+)
+
+// reserveSize fits a result whose whole excerpt needs JSON escapes.
+const reserveSize = 32 << 10
+
+// markVariable is in the environment of a job's processes, so that they can be
+// found when their supervisor is gone. Unlike a PID, its value is never reused.
+const markVariable = "EARSHOT_JOB_MARK"
+
+type header struct {
+	Version int    `json:"version"`
+	Mark    string `json:"mark"`
+	Holder  string `json:"holder,omitempty"`
+}
+
+// A Spec says what a supervisor runs. It travels by pipe.
+type Spec struct {
+	// Argv begins with the program's path. Env is its whole environment.
+	Argv    []string      `json:"argv"`
+	Env     []string      `json:"env"`
+	Dir     string        `json:"dir"`
+	Timeout time.Duration `json:"timeout"`
+	// Grace is the time between TERM and KILL.
+	Grace time.Duration `json:"grace"`
+	// Head and Tail are how many bytes are kept from each end of the output.
+	Head int64 `json:"head"`
+	Tail int   `json:"tail"`
+	// Notice, if set, is the first line of the output.
+	Notice string `json:"notice,omitempty"`
+	// Holder names the job's lease, and is stored for [Spool.Holder].
+	Holder string `json:"-"`
+	// Secrets are scrubbed from the output, along with all that looks like one.
+	Secrets []redact.Secret `json:"-"`
+}
+
+// Defaults for the zero fields of a [Spec].
+const (
+	DefaultTimeout = 30 * time.Minute
+	DefaultGrace   = 5 * time.Second
+	DefaultHead    = 8 << 20
+	DefaultTail    = 2 << 20
+)
+
+// An order is what a supervisor reads from its standard input.
+type order struct {
+	header
+	Spec    Spec          `json:"spec"`
+	Secrets []orderSecret `json:"secrets"`
+}
+
+// An orderSecret has its value as bytes, which JSON carries unchanged.
+type orderSecret struct {
+	Name  string `json:"name"`
+	Value []byte `json:"value"`
+}
+
+// A result is how a job ended. It has no Reason when the job succeeded.
+type result struct {
+	Reason   record.JobReason `json:"reason,omitempty"`
+	ExitCode int              `json:"exit_code"`
+	Summary  string           `json:"summary"`
+	Excerpt  string           `json:"excerpt"`
+	Ended    time.Time        `json:"ended"`
+}
+
+// conclude digests the output in dir and stores the result. A cause opens the
+// summary when the output cannot explain the end.
+func conclude(dir string, reason record.JobReason, exitCode int, cause string) (result, error) {
+	r := result{Reason: reason, ExitCode: exitCode, Summary: cause, Ended: time.Now().UTC()}
+	if output, err := os.Open(filepath.Join(dir, outputFile)); err == nil {
+		defer output.Close()
+		r.describe(output)
+	}
+	r.Summary = record.Line(r.Summary, record.MaxSummary)
+	data, err := json.Marshal(r)
+	if err != nil {
+		return r, err
+	}
+	return r, disk.SaveBytes(filepath.Join(dir, resultFile), filepath.Join(dir, reserveFile), data)
+}
+
+func (r *result) describe(output io.Reader) {
+	d, err := digest.Read(output, r.Reason != "")
+	if err != nil {
+		d.Summary = "its output could not be read"
+	}
+	r.Excerpt = d.Excerpt
+	switch {
+	case r.Summary == "":
+		r.Summary = d.Summary
+	case d.Excerpt != "" && d.Summary != "":
+		r.Summary += "; " + d.Summary
+	}
+}
+
+func (r result) fill(state *link.JobState) {
+	state.Status = record.JobDone
+	if r.Reason != "" {
+		state.Status = record.JobFailed
+	}
+	state.Reason, state.ExitCode, state.Ended = r.Reason, r.ExitCode, r.Ended
+	state.Summary, state.Excerpt = r.Summary, r.Excerpt
+}

@@ -1,0 +1,149 @@
+package supervise
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"syscall"
+)
+
+// helperArgument, as the first argument, makes this program a supervisor.
+const helperArgument = "__supervise"
+
+// The descriptors that a supervisor inherits.
+const (
+	eventsFD = 3 + iota
+	controlFD
+)
+
+// launch fills a claimed folder and starts its supervisor. After an error,
+// nothing has run.
+func launch(dir string, spec Spec) (*os.Process, error) {
+	o := newOrder(spec)
+	if err := furnish(dir, o.header); err != nil {
+		return nil, err
+	}
+	program, err := ownProgram()
+	if err != nil {
+		return nil, err
+	}
+	cmd := &exec.Cmd{
+		Path:        program,
+		Args:        []string{"earshot", helperArgument, dir},
+		Env:         []string{"GOMAXPROCS=1"},
+		Dir:         "/",
+		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
+	}
+	// The FIFOs are open from before the supervisor exists, so there is no
+	// moment in which it looks dead or would miss a stop.
+	for _, name := range []string{eventsFIFO, controlFIFO} {
+		path := filepath.Join(dir, name)
+		if err := syscall.Mkfifo(path, 0o600); err != nil {
+			return nil, &fs.PathError{Op: "mkfifo", Path: path, Err: err}
+		}
+		fifo, err := openFIFO(path, os.O_RDWR)
+		if err != nil {
+			return nil, err
+		}
+		defer fifo.Close()
+		cmd.ExtraFiles = append(cmd.ExtraFiles, fifo)
+	}
+	reader, writer, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer reader.Close()
+	cmd.Stdin = reader
+	if err := cmd.Start(); err != nil {
+		writer.Close()
+		return nil, err
+	}
+	reader.Close()
+	defer writer.Close()
+	// A supervisor that gets half an order runs nothing and leaves no result,
+	// which reads as an interrupted job.
+	_ = json.NewEncoder(writer).Encode(o)
+	return cmd.Process, nil
+}
+
+func newOrder(spec Spec) order {
+	o := order{header: header{Version: formatVersion, Mark: rand.Text(), Holder: spec.Holder}, Spec: spec}
+	o.Spec.Timeout = cmp.Or(spec.Timeout, DefaultTimeout)
+	o.Spec.Grace = cmp.Or(spec.Grace, DefaultGrace)
+	o.Spec.Head = cmp.Or(spec.Head, DefaultHead)
+	o.Spec.Tail = cmp.Or(spec.Tail, DefaultTail)
+	for _, secret := range spec.Secrets {
+		o.Secrets = append(o.Secrets, orderSecret{secret.Name, []byte(secret.Value)})
+	}
+	return o
+}
+
+// furnish writes what a job needs on disk to end properly. It need not be
+// synced: after a power cut, the folder alone says that the job was interrupted.
+func furnish(dir string, h header) error {
+	data, err := json.Marshal(h)
+	if err != nil {
+		return err
+	}
+	return cmp.Or(
+		os.WriteFile(filepath.Join(dir, headerFile), data, 0o600),
+		os.WriteFile(filepath.Join(dir, outputFile), nil, 0o600),
+		os.WriteFile(filepath.Join(dir, reserveFile), bytes.Repeat([]byte{' '}, reserveSize), 0o600),
+	)
+}
+
+// ownProgram names the running program. On Linux the name stays good after the
+// file is replaced or deleted.
+func ownProgram() (string, error) {
+	if runtime.GOOS == "linux" {
+		return "/proc/self/exe", nil
+	}
+	return os.Executable()
+}
+
+// openFIFO opens a FIFO without waiting for its other end.
+func openFIFO(path string, mode int) (*os.File, error) {
+	fd, err := syscall.Open(path, mode|syscall.O_NONBLOCK|syscall.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, &fs.PathError{Op: "open", Path: path, Err: err}
+	}
+	return fifoFile(fd, path), nil
+}
+
+// fifoFile reads through Go's poller, which costs no thread, except on macOS,
+// whose poller misses the last writer's leaving.
+func fifoFile(fd int, name string) *os.File {
+	_ = syscall.SetNonblock(fd, runtime.GOOS != "darwin") // fails only for a bad descriptor
+	return os.NewFile(uintptr(fd), name)
+}
+
+// requestStop tells the supervisor in dir to stop its job, if there still is one.
+func requestStop(dir string) error {
+	control, err := openFIFO(filepath.Join(dir, controlFIFO), os.O_WRONLY)
+	if err == nil {
+		defer control.Close()
+		_, err = control.WriteString("s")
+	}
+	if errors.Is(err, syscall.ENXIO) || errors.Is(err, syscall.EPIPE) || errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}
+
+// explainWrite words a failed write to the spool, without its path.
+func explainWrite(err error) string {
+	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+		return "the runner's disk is full"
+	}
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return pathErr.Op + ": " + pathErr.Err.Error()
+	}
+	return err.Error()
+}

@@ -1,0 +1,108 @@
+package workspace
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"earshot/internal/link"
+	"earshot/internal/runner/disk"
+)
+
+// lock waits for a Worker's turn.
+func (m *Manager) lock(ctx context.Context, id string) (unlock func(), err error) {
+	if err := disk.CheckID(id); err != nil {
+		return nil, err
+	}
+	over := make(chan struct{})
+	for {
+		other, taken := m.turns.LoadOrStore(id, over)
+		if !taken {
+			return func() {
+				m.turns.Delete(id)
+				close(over)
+			}, nil
+		}
+		select {
+		case <-other.(chan struct{}):
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}
+
+// enter waits for a Worker's turn, and refuses a holder that was replaced.
+func (m *Manager) enter(ctx context.Context, fence link.Fence) (leave func(), err error) {
+	unlock, err := m.lock(ctx, fence.Worker)
+	if err != nil {
+		return nil, err
+	}
+	if err := m.checkEpoch(fence); err != nil {
+		unlock()
+		return nil, err
+	}
+	return unlock, nil
+}
+
+func (m *Manager) checkEpoch(fence link.Fence) error {
+	path := filepath.Join(m.recordDir(fence.Worker), "epoch")
+	var seen int64
+	if err := disk.Load(path, &seen); errors.Is(err, fs.ErrNotExist) {
+		if err := os.MkdirAll(filepath.Join(m.recordDir(fence.Worker), "calls"), 0o700); err != nil {
+			return err
+		}
+	} else if err != nil {
+		return fmt.Errorf("read the epoch of %s: %w", fence.Worker, err)
+	}
+	switch {
+	case fence.Epoch < seen:
+		return link.ErrStale
+	case fence.Epoch > seen:
+		return disk.Save(path, fence.Epoch)
+	}
+	return nil
+}
+
+// A journalEntry is stored before a call's effect, and again with its answer.
+type journalEntry struct {
+	Done  bool   `json:"done"`
+	Text  string `json:"text,omitempty"`
+	Error string `json:"error,omitempty"`
+}
+
+func (m *Manager) journalPath(fence link.Fence) string {
+	return filepath.Join(m.recordDir(fence.Worker), "calls", fmt.Sprintf("%x", sha256.Sum256([]byte(fence.Call))))
+}
+
+// once runs effect at most once for a call, and gives a repeat the same answer.
+func (m *Manager) once(fence link.Fence, effect func() (string, error)) (string, error) {
+	if fence.Call == "" {
+		return effect()
+	}
+	path := m.journalPath(fence)
+	var entry journalEntry
+	switch err := disk.Load(path, &entry); {
+	case errors.Is(err, fs.ErrNotExist):
+	case err != nil || !entry.Done:
+		return "", link.ErrUnknownOutcome
+	case entry.Error != "":
+		return "", errors.New(entry.Error)
+	default:
+		return entry.Text, nil
+	}
+	if err := disk.Save(path, entry); err != nil {
+		return "", fmt.Errorf("nothing was changed, because the call could not be recorded: %w", err)
+	}
+	text, err := effect()
+	entry = journalEntry{Done: true, Text: text}
+	if err != nil {
+		entry.Error = m.scrub(err.Error())
+	}
+	// If this is lost, a repeat is told that the outcome is unknown, which is safe.
+	_ = disk.Save(path, entry)
+	return text, err
+}

@@ -1,0 +1,110 @@
+package workspace
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"earshot/internal/record"
+	"earshot/internal/secret"
+)
+
+// The limits of one read.
+const (
+	defaultLines     = 2000
+	defaultReadBytes = 32 << 10
+	minReadBytes     = 256
+	maxReadBytes     = 256 << 10
+	maxLineBytes     = 2000
+	maxEntries       = 50_000
+	// footerRoom is kept free for the line that says how to go on.
+	footerRoom = 100
+)
+
+func (c *fileCall) read() (string, error) {
+	data, _, err := readRegular(c.root, c.target)
+	if errors.Is(err, errFolder) {
+		return c.list()
+	} else if err != nil {
+		return "", err
+	}
+	text := decode(data)
+	switch {
+	case text == "":
+		return c.Path + " is empty.", nil
+	case secret.IsEnvFile(c.target):
+		return c.page(c.scrub(string(secret.NamesOnly(data))), false)
+	case isBinary(text):
+		return "", fmt.Errorf("is a binary file of %d bytes; look at it with the shell, such as `file` or `xxd | head`", len(data))
+	}
+	// The whole file is scrubbed, since a page may begin in the middle of a key.
+	return c.page(c.scrub(text), true)
+}
+
+func isBinary(text string) bool { return strings.Contains(record.Head(text, 8000), "\x00") }
+
+func (c *fileCall) list() (string, error) {
+	dir, err := c.root.Open(c.target + "/.")
+	if err != nil {
+		return "", err
+	}
+	defer dir.Close()
+	entries, err := dir.ReadDir(maxEntries + 1)
+	switch {
+	case errors.Is(err, io.EOF):
+		return c.Path + " is an empty folder.", nil
+	case err != nil:
+		return "", err
+	case len(entries) > maxEntries:
+		return "", fmt.Errorf("has over %d entries; use the shell, with find or ls | head", maxEntries)
+	}
+	suffixes := map[fs.FileMode]string{fs.ModeDir: "/", fs.ModeSymlink: "@"}
+	var names []string
+	for _, entry := range entries {
+		names = append(names, entry.Name()+suffixes[entry.Type()])
+	}
+	slices.Sort(names)
+	return c.page(c.scrub(strings.Join(names, "\n")), false)
+}
+
+// page returns the lines that the request asks for.
+func (c *fileCall) page(text string, numbered bool) (string, error) {
+	if c.Offset < 0 || c.Lines < 0 {
+		return "", errors.New("cannot be read with a negative offset or number of lines; the first line is 1")
+	}
+	first, count := max(c.Offset, 1), cmp.Or(c.Lines, defaultLines)
+	total := strings.Count(strings.TrimSuffix(text, "\n"), "\n") + 1
+	if first > total {
+		return "", fmt.Errorf("has only %d lines; use an offset from 1 to %d", total, total)
+	}
+	room := min(max(cmp.Or(c.MaxBytes, defaultReadBytes), minReadBytes), maxReadBytes) - footerRoom
+	var page strings.Builder
+	number := 0
+	for line := range strings.Lines(text) {
+		if number++; number < first {
+			continue
+		}
+		line = shorten(record.Storable(strings.TrimRight(line, "\r\n")), min(maxLineBytes, room-footerRoom))
+		if numbered {
+			line = fmt.Sprintf("%d\t%s", number, line)
+		}
+		if number-first == count || page.Len()+len(line) >= room {
+			fmt.Fprintf(&page, "[lines %d to %d of %d; read on with offset %d]", first, number-1, total, number)
+			break
+		}
+		page.WriteString(line + "\n")
+	}
+	return strings.TrimSuffix(page.String(), "\n"), nil
+}
+
+func shorten(line string, limit int) string {
+	head := record.Head(line, limit)
+	if head == line {
+		return line
+	}
+	return fmt.Sprintf("%s [%d more bytes in this line; the shell can show them]", head, len(line)-len(head))
+}
