@@ -1,0 +1,102 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"earshot/internal/link"
+	"earshot/internal/runner/broker"
+	"earshot/internal/runner/confine"
+	"earshot/internal/runner/disk"
+	"earshot/internal/runner/sandbox"
+	"earshot/internal/runner/supervise"
+	"earshot/internal/runner/workspace"
+)
+
+// unattended keeps tools from waiting for a person.
+var unattended = []string{
+	"TERM=dumb", "NO_COLOR=1", "PYTHONUNBUFFERED=1", "PAGER=cat", "GIT_EDITOR=true", "GIT_TERMINAL_PROMPT=0",
+}
+
+// command builds the jobs of Workers and owners, and the runner's own chores. The
+// spec's Command is shell text by now, and its Args are that text's arguments.
+func (r *Runner) command(ctx context.Context, place workspace.Place, spec link.JobSpec, req confine.Request) (supervise.Spec, error) {
+	// Models and people write for bash.
+	shell, err := exec.LookPath("bash")
+	if err != nil {
+		if shell, err = exec.LookPath("sh"); err != nil {
+			return supervise.Spec{}, errors.New("the runner finds neither bash nor sh on its PATH")
+		}
+	}
+	req.Argv = append([]string{shell, "-c", "--", spec.Command, "job"}, spec.Args...)
+	command, err := r.confine(ctx, place, req)
+	if err != nil {
+		return supervise.Spec{}, err
+	}
+	return supervise.Spec{
+		Argv: command.Argv, Env: command.Env, Dir: command.Dir, Notice: r.workspaces.Sanitize(command.Notice),
+		Timeout: spec.Timeout, Holder: req.Holder, Secrets: r.options.Secrets.Secrets(),
+	}, nil
+}
+
+// confine builds every process that the runner starts for someone else.
+func (r *Runner) confine(ctx context.Context, place workspace.Place, req confine.Request) (sandbox.Command, error) {
+	req.Tree, req.Dir, req.InPlace, req.Private = place.Tree, place.Dir, place.InPlace, place.Private
+	// Git must not go looking for a repository above a clone that lost its own.
+	req.Env = slices.Concat(unattended, workspace.Identity(), []string{"GIT_CEILING_DIRECTORIES=" + place.Private}, req.Env)
+	for _, source := range r.workspaces.Sources {
+		if source.Name == place.Workspace {
+			req.Readable, req.Services = slices.Concat(req.Readable, source.ReadPaths), source.Services
+		}
+	}
+	// The user's own folders hold .env files, and may lie under one such as /usr.
+	for _, source := range r.workspaces.Sources {
+		if !strings.HasPrefix(source.Path+"/", place.Tree+"/") && !slices.Contains(req.Readable, source.Path) {
+			req.Hidden = append(req.Hidden, source.Path)
+		}
+	}
+	return r.confiner.Command(ctx, req)
+}
+
+// A Server is a long-lived program that the runner's configuration names.
+type Server struct {
+	// Holder names its lease and its folder, such as "mcp_docs". It must not be
+	// the ID of a Worker or a job.
+	Holder string
+	// Folder names a folder that several holders share, in place of that one.
+	Folder string
+	// Argv's first word is looked up in the sandbox's PATH. Env is added to a job's.
+	Argv, Env   []string
+	Credentials []string
+	// ReadPaths is added to that of the default workspace, whose services it has too.
+	ReadPaths []string
+}
+
+// Confine returns the command that runs a server in the sandbox, in a folder of
+// its own that outlasts it. The caller starts it with exactly that environment
+// and with Setsid, scrubs its output, and calls release once it has ended. Until
+// then, its lease is renewed.
+func (r *Runner) Confine(ctx context.Context, server Server) (command sandbox.Command, release func(), err error) {
+	folder := cmp.Or(server.Folder, server.Holder)
+	if err := disk.CheckID(folder); err != nil {
+		return command, nil, err
+	}
+	r.learnSecrets(ctx)
+	private := filepath.Join(r.workspaces.Dir, "servers", folder)
+	release = r.confiner.Keep(server.Holder)
+	command, err = r.confine(ctx, workspace.Place{Workspace: r.workspaces.Sources[0].Name, Private: private, Tree: private, Dir: private},
+		confine.Request{
+			Argv: server.Argv, Env: server.Env, Readable: server.ReadPaths, Patient: true,
+			Terms: broker.Terms{Holder: server.Holder, Credentials: server.Credentials},
+		})
+	if err != nil {
+		release()
+		return command, nil, err
+	}
+	return command, release, nil
+}

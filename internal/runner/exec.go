@@ -1,0 +1,139 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/gofrs/flock"
+
+	"earshot/internal/runner/broker"
+	"earshot/internal/runner/confine"
+	"earshot/internal/runner/foreground"
+)
+
+// maxExecs is how many programs [Exec] runs at once on one data folder.
+const maxExecs = 64
+
+// A Program is what [Exec] runs.
+type Program struct {
+	Argv []string
+	// Env is added to that of a job, and Aliases gives further variables the
+	// value of one of the broker's.
+	Env     []string
+	Aliases map[string]string
+	// Credentials may name exposed ones too.
+	Credentials []string
+	// Hosts may be reached like download hosts, and ReadPaths read.
+	Hosts, ReadPaths []string
+	// Tell shows the user a notice, before the program starts or after its end.
+	Tell func(notice string)
+}
+
+// Exec runs one program in the workspace itself, confined as a job is, on this
+// process's standard streams. It needs no runner and disturbs none. Nobody is
+// there to approve, so whatever would be asked is denied.
+func Exec(ctx context.Context, options Options, program Program) (exitCode int, err error) {
+	sources, err := findSources(options.Config, cmp.Or(options.Workspace, "."))
+	if err != nil {
+		return 0, err
+	}
+	source := sources[0]
+	dir, unlock, err := takeExecSlot(&options.DataDir)
+	if err != nil {
+		return 0, err
+	}
+	defer func() { _ = unlock() }()
+	confiner, err := confine.Open(confine.Options{
+		Config: options.Config, DataDir: options.DataDir, Dir: dir, Workspaces: []string{source.Path},
+		HubPort: options.HubPort, Resolver: options.Resolver, Secrets: options.Secrets,
+	})
+	if err != nil {
+		return 0, err
+	}
+	defer confiner.Close()
+
+	exposed := func(name string) bool { return options.Config.Credentials[name].Exposed() }
+	values, err := exposedValues(ctx, options, slices.DeleteFunc(slices.Clone(program.Credentials), func(name string) bool { return !exposed(name) }))
+	if err != nil {
+		return 0, err
+	}
+	holder := "exec_" + strings.ToLower(rand.Text()[:12])
+	defer confiner.Keep(holder)()
+	command, err := confiner.Command(ctx, confine.Request{
+		Argv: program.Argv, Env: slices.Concat(program.Env, values), Aliases: program.Aliases,
+		Tree: source.Path, Dir: source.Path, InPlace: true, Patient: true,
+		Private:  filepath.Join(options.DataDir, "exec", "homes", fmt.Sprintf("%.6x", sha256.Sum256([]byte(source.Path)))),
+		Readable: slices.Concat(source.ReadPaths, program.ReadPaths), Services: source.Services,
+		Terms: broker.Terms{Holder: holder, Credentials: slices.DeleteFunc(slices.Clone(program.Credentials), exposed), Downloads: program.Hosts},
+	})
+	if err != nil {
+		return 0, err
+	}
+	if command.Notice != "" {
+		program.Tell(command.Notice)
+	}
+	// A first Ctrl-C ends ctx, and may mean less than that to the program.
+	running, ended := context.WithCancel(context.WithoutCancel(ctx))
+	denied := make(chan []string)
+	go func() { denied <- denyAsks(running, confiner.Broker, holder) }()
+	exitCode, err = foreground.Run(command, options.Secrets.Scrubber().KnownOnly())
+	ended()
+	for _, notice := range <-denied {
+		program.Tell(notice)
+	}
+	return exitCode, err
+}
+
+// takeExecSlot returns a folder for a broker that no other process has. Slots are
+// used again, so that their audit logs are bounded. It resolves dataDir.
+func takeExecSlot(dataDir *string) (dir string, unlock func() error, err error) {
+	for slot := range maxExecs {
+		if err := os.MkdirAll(filepath.Join(*dataDir, "exec", strconv.Itoa(slot)), 0o700); err != nil {
+			return "", nil, fmt.Errorf("make the data folder: %w; choose another with --data", err)
+		}
+		if *dataDir, err = realPath(*dataDir); err != nil {
+			return "", nil, err
+		}
+		dir = filepath.Join(*dataDir, "exec", strconv.Itoa(slot))
+		lock := flock.New(filepath.Join(dir, "lock"))
+		if locked, err := lock.TryLock(); locked || err != nil {
+			return dir, lock.Unlock, err
+		}
+	}
+	return "", nil, errors.New("64 programs are already running under earshot exec; end one, or choose another folder with --data")
+}
+
+// denyAsks returns, once ctx ends, how to allow what it denied.
+func denyAsks(ctx context.Context, control broker.Control, holder string) (notices []string) {
+	const maxNotices = 20
+	for version := ""; ctx.Err() == nil; {
+		snapshot, err := control.Watch(ctx, version)
+		if err != nil {
+			pause(ctx, brokerRetry)
+		}
+		version = snapshot.Version
+		for _, ask := range snapshot.Asks {
+			if ask.Holder != holder {
+				continue
+			}
+			notice := fmt.Sprintf("%s was refused; to allow it, add --allow-host %[1]s", ask.Host)
+			if ask.Credential != "" {
+				notice = fmt.Sprintf("a use of %s needs approval, and was refused; to allow it, move its rule from ask to allow", ask.Credential)
+			}
+			if len(notices) < maxNotices && !slices.Contains(notices, notice) {
+				notices = append(notices, notice)
+			}
+			_, _ = control.Answer(ctx, ask.Fingerprint, false, broker.Once) // unanswered, it is not sent either
+		}
+	}
+	return notices
+}

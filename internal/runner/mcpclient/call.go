@@ -1,0 +1,145 @@
+package mcpclient
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"earshot/internal/mcpwire"
+)
+
+// maxRounds bounds how often one call is repeated with answers.
+const maxRounds = 20
+
+// Hooks is how a call reports back. Each may be nil.
+type Hooks struct {
+	// Task gets the ID of the task that the call became, to store it before it is
+	// followed. If that fails, the task is cancelled.
+	Task func(id string) error
+	// Progress gets each new line of status. It must not block.
+	Progress func(line string)
+	// Ask gets the server's questions, perhaps several at once, and may take as
+	// long as a person does. Its context ends if the answer is no longer wanted.
+	// Without it, questions are declined.
+	Ask func(ctx context.Context, key string, question mcpwire.Question) (mcpwire.InputResponse, error)
+}
+
+func (h Hooks) progress(line string) {
+	if h.Progress != nil && line != "" {
+		h.Progress(line)
+	}
+}
+
+func (h Hooks) ask(ctx context.Context, key string, input mcpwire.InputRequest) (mcpwire.InputResponse, error) {
+	switch {
+	case input.Method != mcpwire.Elicit:
+		return mcpwire.InputResponse{}, fmt.Errorf("needs %.60q of its client, which Earshot does not offer", input.Method)
+	case h.Ask == nil || input.Params.Mode == "url":
+		return mcpwire.InputResponse{Action: "decline"}, nil
+	}
+	return h.Ask(ctx, key, input.Params)
+}
+
+// reply answers a request from a server of an earlier revision.
+func (h Hooks) reply(ctx context.Context, m mcpwire.Message) mcpwire.Message {
+	input := mcpwire.InputRequest{Method: m.Method}
+	if m.Method == "ping" {
+		return mcpwire.Response(m.ID, struct{}{})
+	}
+	if m.Method != mcpwire.Elicit || json.Unmarshal(m.Params, &input.Params) != nil {
+		return mcpwire.Failure(m.ID, mcpwire.Errorf(mcpwire.CodeUnknownMethod, "Earshot answers only ping and form elicitation"))
+	}
+	answer, err := h.ask(ctx, string(m.ID), input)
+	if err != nil {
+		answer = mcpwire.InputResponse{Action: "cancel"}
+	}
+	return mcpwire.Response(m.ID, answer)
+}
+
+// A callAnswer is any of the things that "tools/call" can answer.
+type callAnswer struct {
+	mcpwire.ToolResult
+	InputRequests map[string]mcpwire.InputRequest
+	RequestState  *string
+	TaskID        string
+	// Task is where the experimental tasks of 2025-11-25 put the ID.
+	Task struct{ TaskID string }
+}
+
+// Call runs a tool to its end. A tool that reports a failure gives a result
+// with IsError, not an error.
+//
+// If ctx ends, a plain call is cancelled, but a task goes on: see [Client.Cancel].
+func (c *Client) Call(ctx context.Context, tool string, arguments json.RawMessage, hooks Hooks) (mcpwire.ToolResult, error) {
+	ctx, release := c.bound(ctx)
+	defer release()
+	if len(arguments) == 0 {
+		arguments = json.RawMessage("{}")
+	}
+	var object map[string]json.RawMessage
+	if json.Unmarshal(arguments, &object) != nil || object == nil {
+		return mcpwire.ToolResult{}, c.named(fmt.Errorf("the arguments of %.100q must be a JSON object", tool))
+	}
+	answer, err := c.converse(ctx, mcpwire.Params{Name: tool, Arguments: arguments}, hooks)
+	if err != nil || answer.TaskID == "" {
+		return answer.ToolResult, c.named(err)
+	}
+	if hooks.Task != nil {
+		if err := hooks.Task(answer.TaskID); err != nil {
+			return mcpwire.ToolResult{}, errors.Join(err, c.Cancel(context.WithoutCancel(ctx), answer.TaskID))
+		}
+	}
+	return c.Resume(ctx, answer.TaskID, hooks)
+}
+
+// converse repeats a call with answers until it gives a result or a task.
+func (c *Client) converse(ctx context.Context, params mcpwire.Params, hooks Hooks) (answer callAnswer, err error) {
+	for range maxRounds {
+		err = c.with(ctx, func(s *session) error {
+			if answer, err = s.call(ctx, params, hooks); mcpwire.HasCode(err, mcpwire.CodeHeader) {
+				// The tool's schema has changed since it was listed, and nothing was run.
+				s.tools.Store(nil)
+				answer, err = s.call(ctx, params, hooks)
+			}
+			return err
+		})
+		if err != nil || answer.ResultType != mcpwire.ResultInput {
+			return answer, err
+		}
+		params.RequestState, params.InputResponses = answer.RequestState, map[string]mcpwire.InputResponse{}
+		for _, key := range slices.Sorted(maps.Keys(answer.InputRequests)) {
+			if params.InputResponses[key], err = hooks.ask(ctx, key, answer.InputRequests[key]); err != nil {
+				return callAnswer{}, err
+			}
+		}
+	}
+	return callAnswer{}, fmt.Errorf("still asks for input after %d rounds", maxRounds)
+}
+
+func (s *session) call(ctx context.Context, params mcpwire.Params, hooks Hooks) (answer callAnswer, _ error) {
+	tool, err := s.tool(ctx, params.Name)
+	if err != nil {
+		return answer, err
+	}
+	if tool.legacyTask {
+		params.Task = json.RawMessage("{}")
+	}
+	err = s.do(ctx, request{method: "tools/call", params: params, header: tool.header(params.Arguments), endless: true, hooks: hooks}, &answer)
+	if errors.Is(err, ErrUnreachable) {
+		// A model that reads "cannot be reached" would make the call again.
+		err = fmt.Errorf("%w; the tool may have run all the same", err)
+	}
+	if err != nil {
+		return answer, err
+	}
+	if answer.TaskID == "" {
+		answer.TaskID = answer.Task.TaskID
+	}
+	if answer.TaskID == "" && answer.ResultType != mcpwire.ResultInput && answer.Content == nil && answer.Structured == nil {
+		err = fmt.Errorf("%w: a result with neither content nor a task", mcpwire.ErrJunk)
+	}
+	return answer, err
+}

@@ -1,0 +1,66 @@
+package mcpclient
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"earshot/internal/mcpwire"
+)
+
+// A subscription brings news of one task, if the server offers that.
+type subscription struct {
+	live atomic.Bool
+	// tasks holds the latest notification that has not been read.
+	tasks chan mcpwire.Task
+	// changed says that live has, so news may have been missed.
+	changed chan struct{}
+}
+
+func subscribe(ctx context.Context, s *session, taskID string) *subscription {
+	sub := &subscription{tasks: make(chan mcpwire.Task, 1), changed: make(chan struct{}, 1)}
+	listen := request{
+		method: "subscriptions/listen", params: mcpwire.Params{Notifications: &mcpwire.Subscription{TaskIDs: []string{taskID}}},
+		endless: true, notice: func(m mcpwire.Message) { sub.hear(taskID, m) },
+	}
+	go func() {
+		for {
+			_ = s.do(ctx, listen, new(struct{})) // Polling goes on, and meets any trouble that matters.
+			if !sub.live.Load() {
+				return
+			}
+			sub.set(false)
+			select {
+			case <-time.After(defaultPoll):
+			case <-ctx.Done():
+				return
+			}
+		}
+	}()
+	return sub
+}
+
+func (sub *subscription) hear(taskID string, m mcpwire.Message) {
+	var task mcpwire.Task
+	if m.Method == "notifications/subscriptions/acknowledged" {
+		if params, _ := m.Read(); params.Notifications != nil && slices.Contains(params.Notifications.TaskIDs, taskID) {
+			sub.set(true)
+		}
+	} else if m.Method == "notifications/tasks" && json.Unmarshal(m.Params, &task) == nil && task.ID == taskID {
+		select {
+		case <-sub.tasks:
+		default:
+		}
+		sub.tasks <- task
+	}
+}
+
+func (sub *subscription) set(live bool) {
+	sub.live.Store(live)
+	select {
+	case sub.changed <- struct{}{}:
+	default:
+	}
+}

@@ -1,0 +1,26 @@
+package runner
+
+import (
+	"context"
+	"slices"
+
+	"earshot/internal/config"
+	"earshot/internal/link"
+)
+
+// PlanPush implements [link.Publishing].
+func (r *Runner) PlanPush(ctx context.Context, req link.PushRequest) (link.Push, error) {
+	push, err := r.workspaces.PlanPush(ctx, req, r.optedIn(req.Branch))
+	return push, r.refusal(err)
+}
+
+// Push implements [link.Publishing].
+func (r *Runner) Push(ctx context.Context, req link.PushRequest) (link.Push, error) {
+	push, err := r.workspaces.Push(ctx, req, r.optedIn(req.Branch))
+	return push, r.refusal(err)
+}
+
+// optedIn goes by this runner's own configuration, so no hub can widen it.
+func (r *Runner) optedIn(branch string) bool {
+	return slices.ContainsFunc(r.options.Config.GitHub.PushBranches, func(pattern string) bool { return config.Matches(pattern, branch) })
+}

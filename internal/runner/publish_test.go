@@ -1,0 +1,93 @@
+package runner_test
+
+import (
+	"path/filepath"
+	"testing"
+
+	"earshot/internal/link"
+)
+
+// A pushRig is a rig whose repository has a real remote, and a Worker.
+type pushRig struct {
+	*rig
+	remote string
+}
+
+const ownBranch = "earshot/" + workerID
+
+func newPushRig(t *testing.T, script, settings string) pushRig {
+	t.Parallel()
+	remote := filepath.Join(t.TempDir(), "remote.git")
+	dir := newRepo(t, "git clone -q --bare . "+remote+"; git remote add origin https://git.example/acme/app.git\n"+
+		"git config url."+remote+".insteadOf https://git.example/acme/app.git\n"+script)
+	r := pushRig{newRig(t, dir, settings), remote}
+	r.prepare(link.PrepareRequest{})
+	return r
+}
+
+func (r pushRig) there(command string) string { return sh(r.t, r.remote, "git "+command) }
+
+func (r pushRig) push(branch string) (link.Push, error) {
+	r.handBack()
+	request := link.PushRequest{Fence: fence, Repo: "Acme/App", Branch: branch, Base: "main"}
+	plan, err := r.PlanPush(r.t.Context(), request)
+	if err != nil {
+		return plan, err
+	}
+	request.Commit = plan.Commit
+	return r.Push(r.t.Context(), request)
+}
+
+func (r pushRig) mustPush(branch string) link.Push {
+	r.t.Helper()
+	push, err := r.push(branch)
+	check(r.t, err)
+	return push
+}
+
+func TestAPushHasNothingOfTheUsersOwn(t *testing.T) {
+	r := newPushRig(t, "echo MINE >unpushed.txt; git add .; git commit -qm MINE; git tag -am MINE v1; git config push.followTags true\n"+
+		"sed -i.bak s/one/MINE/ a.txt", "")
+	r.worker("sed s/three/THREE/ a.txt >b; mv b a.txt")
+	first := r.mustPush(ownBranch)
+	equal(t, r.there("show "+ownBranch+":a.txt"), "one\ntwo\nTHREE")
+
+	r.open()
+	equal(t, r.mustPush(ownBranch), link.Push{Commit: first.Commit, UpToDate: true})
+	r.worker("echo new >new.txt; git add .; git commit -q --amend -m Again")
+	r.mustPush(ownBranch)
+	equal(t, r.there("rev-parse "+ownBranch+"~"), first.Commit)
+
+	r.worker("echo more >>unpushed.txt")
+	_, err := r.push(ownBranch)
+	refused(t, err, "never pushed")
+	lacks(t, r.there("cat-file --batch-all-objects --batch"), "MINE")
+}
+
+func TestAPushNeverOverridesAnyone(t *testing.T) {
+	r := newPushRig(t, "git push -q origin main:sam/sums main:ann/sums", "[github]\npush_branches = [\"sam/*\", \"main\"]")
+	_, err := r.push(ownBranch)
+	refused(t, err, "nothing has been changed")
+	r.worker("echo four >>a.txt")
+	for branch, want := range map[string]string{"main": "default branch", "ann/sums": "push_branches", "sam/new": "may be made", "a:b": "not a branch"} {
+		_, err := r.push(branch)
+		refused(t, err, want)
+	}
+	_, err = r.Push(t.Context(), link.PushRequest{Fence: fence, Repo: "acme/app", Branch: ownBranch, Base: "main", Commit: "another"})
+	refused(t, err, "nothing was pushed")
+	equal(t, r.mustPush("sam/sums").Commit, r.user("git rev-parse "+ownBranch))
+
+	theirs := r.user("c=$(git commit-tree -m Theirs -p " + ownBranch + " " + ownBranch + "^{tree}); git push -q origin $c:sam/sums; echo $c")
+	r.worker("echo five >>a.txt")
+	_, err = r.push("sam/sums")
+	refused(t, err, "someone else has pushed")
+	equal(t, r.there("rev-parse sam/sums"), theirs)
+}
+
+func TestAPushNamesTheCIConfigurationThatItTouches(t *testing.T) {
+	r := newPushRig(t, "mkdir -p .github/workflows; echo on >.github/workflows/ci.yml; git add .; git commit -qm CI; git push -q origin main", "")
+	r.worker("echo docs >.github/README.md")
+	equal(t, r.mustPush(ownBranch).CI, "")
+	r.worker("git mv .github/workflows/ci.yml off.yml; echo x >Jenkinsfile; git add .; git commit -qm Add; git rm -q Jenkinsfile")
+	equal(t, r.mustPush(ownBranch).CI, ".github/workflows/ci.yml, Jenkinsfile")
+}

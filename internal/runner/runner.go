@@ -1,0 +1,251 @@
+// Package runner is the side of Earshot that holds the code and runs commands.
+//
+// Call [Reexec] first in main, then [Open]. A [Runner] implements [link.Runner]:
+// its jobs are confined and outlive it, and nothing that it returns holds a known
+// secret.
+package runner
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"earshot/internal/config"
+	"earshot/internal/link"
+	"earshot/internal/redact"
+	"earshot/internal/runner/confine"
+	"earshot/internal/runner/mcpclient/journal"
+	"earshot/internal/runner/supervise"
+	"earshot/internal/runner/workspace"
+	"earshot/internal/secret"
+)
+
+// Options is what a [Runner] needs.
+type Options struct {
+	Config *config.Config
+	// DataDir is Earshot's data folder. The runner keeps to "runner" in it.
+	DataDir string
+	// Workspace is the --workspace flag, and may be empty.
+	Workspace string
+	// Resolver reads the credentials, so that their values can be hidden.
+	Resolver *secret.Resolver
+	// Secrets has the values to hide. Those added later count from then on.
+	Secrets *redact.Set
+	// HubPort is the port of a hub on this machine, if there is one.
+	HubPort int
+	// LeaseLife is how long placeholders last unrenewed, 10 minutes by default.
+	LeaseLife time.Duration
+}
+
+// A Runner serves one data folder.
+type Runner struct {
+	options    Options
+	lock       *flock.Flock
+	workspaces *workspace.Manager
+	jobs       *supervise.Spool
+	// chores are the runner's own jobs, which the hub never sees.
+	chores   *supervise.Spool
+	confiner *confine.Confiner
+	held     *heldJobs
+	leaks    leaks
+	via      viaState
+
+	// calls are the jobs that run on MCP servers, and not in the spool.
+	calls   *journal.Journal
+	servers serverPool
+	// claims orders a call's start, a stop that may come before it, and Close.
+	claims sync.Mutex
+
+	life  context.Context
+	stop  context.CancelCauseFunc
+	tasks sync.WaitGroup
+}
+
+var _ link.Runner = (*Runner)(nil)
+
+// Reexec does a helper process's work and exits, if that is what this process
+// was started for. Call it first in main and in TestMain.
+func Reexec() {
+	confine.Reexec()
+	supervise.Reexec()
+}
+
+// Open starts a runner, and finds the jobs of an earlier one again.
+func Open(options Options) (*Runner, error) {
+	options.Secrets = cmp.Or(options.Secrets, new(redact.Set))
+	options.Resolver = cmp.Or(options.Resolver, secret.NewResolver(options.DataDir, options.Secrets))
+	sources, err := findSources(options.Config, options.Workspace)
+	if err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(filepath.Join(options.DataDir, "runner"), 0o700); err != nil {
+		return nil, fmt.Errorf("make the data folder: %w", err)
+	}
+	if options.DataDir, err = realPath(options.DataDir); err != nil {
+		return nil, err
+	}
+	dir := filepath.Join(options.DataDir, "runner")
+	r := &Runner{options: options, lock: flock.New(filepath.Join(dir, "lock"))}
+	r.life, r.stop = context.WithCancelCause(context.Background())
+	r.servers.open = map[string]*openServer{}
+	if err := r.takeLock(); err != nil {
+		return nil, err
+	}
+	if err := r.open(dir, sources); err != nil {
+		r.Close()
+		return nil, err
+	}
+	return r, nil
+}
+
+// takeLock waits a little, because a runner that was killed while it forked
+// leaves its lock with the child for a moment.
+func (r *Runner) takeLock() error {
+	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+	defer cancel()
+	switch _, err := r.lock.TryLockContext(ctx, 10*time.Millisecond); {
+	case errors.Is(err, context.DeadlineExceeded):
+		return fmt.Errorf("another Earshot is using %s; stop it, or choose another folder with --data", r.options.DataDir)
+	case err != nil:
+		return fmt.Errorf("lock the data folder: %w", err)
+	}
+	return nil
+}
+
+func (r *Runner) open(dir string, sources []workspace.Source) (err error) {
+	if r.jobs, err = supervise.Open(filepath.Join(dir, "spool")); err != nil {
+		return err
+	}
+	if r.chores, err = supervise.Open(filepath.Join(dir, "chores")); err != nil {
+		return err
+	}
+	if err := r.dropOldChores(); err != nil {
+		return err
+	}
+	if r.calls, err = journal.Open(journal.Options{Dir: filepath.Join(dir, "mcp"), Scrub: r.scrubOutput, Touch: r.jobs.Touch}); err != nil {
+		return err
+	}
+	if r.held, err = openHeld(filepath.Join(dir, "held"), r.jobs, r.started); err != nil {
+		return err
+	}
+	var folders []string
+	for _, source := range sources {
+		folders = append(folders, source.Path)
+	}
+	r.confiner, err = confine.Open(confine.Options{
+		Workspaces: folders, LeaseLife: r.options.LeaseLife,
+		Config: r.options.Config, DataDir: r.options.DataDir, Dir: dir, HubPort: r.options.HubPort,
+		Resolver: r.options.Resolver, Secrets: r.options.Secrets, Live: r.liveHolders,
+	})
+	if err != nil {
+		return err
+	}
+	r.workspaces, err = workspace.Open(workspace.Options{
+		Dir: dir, DataDir: r.options.DataDir, Hidden: r.confiner.Hidden(), Sources: sources,
+		Secrets: r.options.Secrets, Run: r.runChore, Found: r.noteLeaks,
+	})
+	if err != nil {
+		return err
+	}
+	life := r.life
+	r.resumeCalls()
+	r.tasks.Go(func() { r.watchBroker(life) })
+	r.tasks.Go(func() { r.tendHeld(life) })
+	return nil
+}
+
+// Close lets go of the data folder. Running jobs go on, and so do tasks on remote
+// MCP servers.
+func (r *Runner) Close() error {
+	r.claims.Lock()
+	r.stop(journal.ErrSuspended)
+	r.claims.Unlock()
+	r.tasks.Wait()
+	r.servers.closeAll()
+	for _, spool := range []*supervise.Spool{r.jobs, r.chores} {
+		if spool != nil {
+			spool.Close()
+		}
+	}
+	var err error
+	if r.confiner != nil {
+		err = r.confiner.Close()
+	}
+	return errors.Join(err, r.lock.Close())
+}
+
+// Describe implements [link.Runner].
+func (r *Runner) Describe(ctx context.Context) (link.Info, error) {
+	c := r.options.Config
+	info := link.Info{
+		Name: cmp.Or(c.Runner.Name, "local"), Priority: c.Runner.Priority, MaxJobs: c.Runner.MaxJobs,
+		Workspaces: r.workspaces.Describe(ctx), NamedJobs: []link.NamedJob{},
+	}
+	info.Credentials, _ = r.offered(ctx) // a job is told if the broker is away
+	report := r.confiner.Report()
+	info.Sandbox = string(report.Kind)
+	for _, gap := range report.Gaps {
+		info.SandboxGaps = append(info.SandboxGaps, r.workspaces.Sanitize(gap))
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.Jobs)) {
+		job := c.Jobs[name]
+		command, _ := r.options.Secrets.Scrubber().String(job.Command)
+		info.NamedJobs = append(info.NamedJobs, link.NamedJob{
+			Name: name, Description: job.Description, Command: command, Timeout: job.Timeout.Duration, Ask: job.Ask,
+		})
+	}
+	return info, ctx.Err()
+}
+
+// Watch implements [link.Runner]. After Close it answers [link.ErrAway].
+func (r *Runner) Watch(ctx context.Context, since string) (link.State, error) {
+	state, changed, err := r.held.state(r.calls.States)
+	if err != nil || state.Version != since {
+		return state, err
+	}
+	select {
+	case <-changed:
+	case <-time.After(link.WatchLimit):
+	case <-ctx.Done():
+		return link.State{}, ctx.Err()
+	}
+	state, _, err = r.held.state(r.calls.States)
+	return state, err
+}
+
+// learnSecrets reads the present values of the credentials, so that one that
+// was rotated is hidden too. 1Password may ask a person, so its values count
+// only once something else has needed them.
+func (r *Runner) learnSecrets(ctx context.Context) {
+	for name, credential := range r.options.Config.Credentials {
+		if strings.HasPrefix(credential.Value, "op://") {
+			continue
+		}
+		if value, err := r.options.Resolver.Resolve(ctx, credential.Value); err == nil {
+			r.options.Secrets.Add(name, value)
+		}
+	}
+}
+
+// refusal readies an error for the hub.
+func (r *Runner) refusal(err error) error {
+	if err == nil {
+		return nil
+	}
+	for _, kept := range []error{link.ErrAway, link.ErrFull, link.ErrStale, link.ErrUnknownOutcome, context.Canceled, context.DeadlineExceeded} {
+		if errors.Is(err, kept) {
+			return kept
+		}
+	}
+	return errors.New(r.workspaces.Sanitize(err.Error()))
+}

@@ -1,0 +1,109 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"earshot/internal/config"
+	"earshot/internal/link"
+	"earshot/internal/runner/workspace"
+)
+
+// unnamedWorkspace names the folder of --workspace or [workspace].
+const unnamedWorkspace = "default"
+
+// findSources lists the workspaces, the default one first: the flag's folder,
+// else that of [workspace], else the first named one, else the current folder.
+func findSources(c *config.Config, flag string) ([]workspace.Source, error) {
+	var sources []workspace.Source
+	for _, name := range slices.Sorted(maps.Keys(c.Workspaces)) {
+		source, err := newSource(name, c.Workspaces[name].Path, c.Workspaces[name])
+		if err != nil {
+			return nil, err
+		}
+		sources = append(sources, source)
+	}
+	path := cmp.Or(flag, c.Workspace.Path)
+	if path == "" && len(sources) > 0 {
+		return sources, nil
+	}
+	first, err := newSource(unnamedWorkspace, cmp.Or(path, "."), c.Workspace)
+	if err != nil {
+		return nil, err
+	}
+	if i := slices.IndexFunc(sources, func(s workspace.Source) bool { return s.Path == first.Path }); i >= 0 {
+		first = sources[i]
+		sources = slices.Delete(sources, i, i+1)
+	} else if _, taken := c.Workspaces[unnamedWorkspace]; taken {
+		return nil, fmt.Errorf("[workspaces.%s] has the name that %s needs; rename that section", unnamedWorkspace, first.Path)
+	}
+	return slices.Insert(sources, 0, first), nil
+}
+
+func newSource(name, path string, section config.Workspace) (workspace.Source, error) {
+	resolved, err := realPath(path)
+	if info, statErr := os.Stat(resolved); err == nil && statErr == nil && !info.IsDir() {
+		err = errors.New("it is not a folder")
+	}
+	if err != nil {
+		return workspace.Source{}, fmt.Errorf("the workspace %s cannot be used: %w; check --workspace and the paths in the configuration", path, err)
+	}
+	return workspace.Source{
+		Name: name, Path: resolved, Setup: section.Setup, Copy: section.Copy,
+		ReadPaths: section.ReadPaths, Services: section.Services,
+	}, nil
+}
+
+func realPath(path string) (string, error) {
+	absolute, err := filepath.Abs(path)
+	if err != nil {
+		return "", err
+	}
+	return filepath.EvalSymlinks(absolute)
+}
+
+// Prepare implements [link.Workspaces].
+func (r *Runner) Prepare(ctx context.Context, req link.PrepareRequest) (link.Checkout, error) {
+	r.learnSecrets(ctx)
+	for _, source := range r.workspaces.Sources {
+		if source.Name == cmp.Or(req.Workspace, r.workspaces.Sources[0].Name) {
+			r.confiner.Foresee(source.Path)
+		}
+	}
+	checkout, err := r.workspaces.Prepare(ctx, req)
+	return checkout, r.refusal(err)
+}
+
+// File implements [link.Workspaces].
+func (r *Runner) File(ctx context.Context, req link.FileRequest) (link.FileResult, error) {
+	r.learnSecrets(ctx)
+	result, err := r.workspaces.File(ctx, req)
+	return result, r.refusal(err)
+}
+
+// HandBack implements [link.Workspaces].
+func (r *Runner) HandBack(ctx context.Context, req link.HandBackRequest) (link.Branch, error) {
+	r.learnSecrets(ctx)
+	branch, err := r.workspaces.HandBack(ctx, req)
+	return branch, r.refusal(err)
+}
+
+// Diff implements [link.Workspaces].
+func (r *Runner) Diff(ctx context.Context, worker string) (link.Patch, error) {
+	r.learnSecrets(ctx)
+	patch, err := r.workspaces.Diff(ctx, worker)
+	return patch, r.refusal(err)
+}
+
+// Apply implements [link.Workspaces].
+func (r *Runner) Apply(ctx context.Context, worker string) (link.Patch, error) {
+	r.learnSecrets(ctx)
+	patch, err := r.workspaces.Apply(ctx, worker)
+	return patch, r.refusal(err)
+}
