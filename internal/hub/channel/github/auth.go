@@ -1,0 +1,139 @@
+package github
+
+import (
+	"context"
+	"crypto"
+	"crypto/rsa"
+	"crypto/sha256"
+	"crypto/x509"
+	"encoding/base64"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"earshot/internal/config"
+	"earshot/internal/hub/channel/forge"
+)
+
+// An authority is a way to act on GitHub.
+type authority interface {
+	// token returns a token for repo, and tries for another than the refused one.
+	token(ctx context.Context, repo, refused string) (string, error)
+	login(ctx context.Context) (string, error)
+}
+
+// personal is a token from configuration. It is read again when it is refused,
+// so a rotated one needs no restart.
+type personal struct {
+	client *forge.Client
+	read   func(context.Context) (string, error)
+	value  atomic.Pointer[string]
+}
+
+func newPersonal(ctx context.Context, client *forge.Client, ref string, resolve forge.Resolver) (authority, error) {
+	p := &personal{client: client, read: func(ctx context.Context) (string, error) {
+		return forge.Secret(ctx, resolve, "github.token", ref)
+	}}
+	_, err := p.token(ctx, "", "")
+	return p, err
+}
+
+func (p *personal) token(ctx context.Context, _, refused string) (string, error) {
+	if known := p.value.Load(); known != nil && *known != refused {
+		return *known, nil
+	}
+	value, err := p.read(ctx)
+	if err == nil {
+		p.value.Store(&value)
+	}
+	return value, err
+}
+
+func (p *personal) login(ctx context.Context) (string, error) {
+	var self user
+	_, err := p.client.Do(ctx, forge.Request{Path: "/user", Token: *p.value.Load()}, &self)
+	return self.Login, err
+}
+
+// app is a GitHub App, with a short-lived token for each repository.
+type app struct {
+	client *forge.Client
+	id     int64
+	key    *rsa.PrivateKey
+	grants sync.Map
+}
+
+type grant struct {
+	Token     string
+	ExpiresAt time.Time `json:"expires_at"`
+}
+
+func newApp(ctx context.Context, client *forge.Client, cfg config.GitHub, resolve forge.Resolver) (authority, error) {
+	text, err := forge.Secret(ctx, resolve, "github.private_key", cfg.PrivateKey)
+	if err != nil {
+		return nil, err
+	}
+	// A key in an environment variable often has its line ends written as \n.
+	if block, _ := pem.Decode([]byte(strings.ReplaceAll(text, `\n`, "\n"))); block != nil {
+		if key, err := x509.ParsePKCS1PrivateKey(block.Bytes); err == nil {
+			return &app{client: client, id: cfg.AppID, key: key}, nil
+		}
+		parsed, _ := x509.ParsePKCS8PrivateKey(block.Bytes)
+		if key, ok := parsed.(*rsa.PrivateKey); ok {
+			return &app{client: client, id: cfg.AppID, key: key}, nil
+		}
+	}
+	return nil, errors.New("github.private_key is not an RSA key in PEM form; use the .pem file from the App's settings page")
+}
+
+// asApp makes a request that is signed with the App's key.
+func (a *app) asApp(ctx context.Context, request forge.Request, result any) error {
+	encode := base64.RawURLEncoding.EncodeToString
+	// GitHub allows ten minutes, by a clock that may differ from ours.
+	now := time.Now().Unix()
+	signed := encode([]byte(`{"alg":"RS256","typ":"JWT"}`)) + "." +
+		encode(fmt.Appendf(nil, `{"iat":%d,"exp":%d,"iss":"%d"}`, now-60, now+8*60, a.id))
+	sum := sha256.Sum256([]byte(signed))
+	signature, err := rsa.SignPKCS1v15(nil, a.key, crypto.SHA256, sum[:])
+	if err != nil {
+		return fmt.Errorf("sign with github.private_key: %w", err)
+	}
+	request.Token = signed + "." + encode(signature)
+	_, err = a.client.Do(ctx, request, result)
+	return err
+}
+
+func (a *app) token(ctx context.Context, repo, refused string) (string, error) {
+	if saved, ok := a.grants.Load(repo); ok {
+		if g := saved.(grant); g.Token != refused && time.Until(g.ExpiresAt) > 5*time.Minute {
+			return g.Token, nil
+		}
+	}
+	var installation struct{ ID int64 }
+	if err := a.asApp(ctx, forge.Request{Path: "/repos/" + repo + "/installation"}, &installation); err != nil {
+		return "", fmt.Errorf("find the App's installation on %s: %w", repo, err)
+	}
+	var g grant
+	_, name, _ := strings.Cut(repo, "/")
+	err := a.asApp(ctx, forge.Request{
+		Method: http.MethodPost, Path: fmt.Sprintf("/app/installations/%d/access_tokens", installation.ID),
+		Body: map[string][]string{"repositories": {name}}, Unpaced: true,
+	}, &g)
+	if err == nil {
+		a.grants.Store(repo, g)
+	}
+	return g.Token, err
+}
+
+func (a *app) login(ctx context.Context) (string, error) {
+	var self struct{ Slug string }
+	if err := a.asApp(ctx, forge.Request{Path: "/app"}, &self); err != nil {
+		return "", err
+	}
+	return self.Slug + botSuffix, nil
+}

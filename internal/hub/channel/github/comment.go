@@ -1,0 +1,209 @@
+package github
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	"earshot/internal/hub/channel"
+	"earshot/internal/hub/channel/forge"
+	"earshot/internal/record"
+)
+
+// A remark is something that was written: a comment, a review or a new issue.
+type remark struct {
+	thread channel.Thread
+	// did and on follow the author in the summary: "commented on", "PR #2".
+	did, on   string
+	author    user
+	body, url string
+	// place says which code it is about.
+	place        string
+	key, replyTo string
+	// reactions is the path for reacting to it, if there is one.
+	reactions string
+	// quiet, if set, is why it wakes nobody unless it mentions us.
+	quiet string
+}
+
+func (in *arrival) remark(ctx context.Context, r remark) (channel.Receipt, error) {
+	event := in.event(string(record.KindMessage), r.thread, "")
+	event.URL, event.ReplyTo = r.url, r.replyTo
+	if in.Action == "edited" || in.Action == "deleted" || in.Action == "dismissed" {
+		event.Kind, event.Why = record.Kind("comment_"+in.Action), "only a new comment starts work"
+		event.Summary = fmt.Sprintf("%s %s what %s wrote on %s in %s", in.actor(), in.Action, r.author.Login, r.on, in.repo)
+		return in.memory.Submit(ctx, event)
+	}
+	if in.Sender.Login == "" || in.memory.Trusts(in.Sender.Login) {
+		event.Author = r.author.Login
+	}
+	event.Key, event.Text = r.key, forge.Paragraphs(r.place, r.body)
+	event.Summary = forge.Headline(fmt.Sprintf("%s %s %s in %s", r.author.Login, r.did, r.on, in.repo), r.body)
+
+	mentioned := in.mentioned(ctx, r.body)
+	self := in.isSelf(ctx, r.author)
+	// A reply to a review comment comes back wrapped in an empty review.
+	echo := forge.Marked(r.body) || self && r.quiet == onlyComments
+	in.memory.Judge(&event, forge.Remark{Echo: echo, Self: self, Bot: r.author.bot(), Mentioned: mentioned, Quiet: r.quiet})
+	if event.Kind == forge.KindEcho {
+		event.Summary = fmt.Sprintf("Earshot %s %s in %s", r.did, r.on, in.repo)
+	}
+	if in.name == "issues" && event.Gate != record.Wake {
+		event.Kind = "issue_opened"
+	}
+	receipt, err := in.memory.Submit(ctx, event)
+	if err == nil && mentioned && receipt.Woke && !receipt.Duplicate {
+		in.react(ctx, r.reactions)
+	}
+	return receipt, err
+}
+
+// mentioned does not count a personal token's login, which is its owner's too.
+func (in *arrival) mentioned(ctx context.Context, text string) bool {
+	slug, isApp := strings.CutSuffix(in.self(ctx), botSuffix)
+	return forge.Mentions(text, in.channel.config.Mention) || isApp && forge.Mentions(text, slug)
+}
+
+func (in *arrival) react(ctx context.Context, path string) {
+	if path == "" || in.channel.auth == nil {
+		return
+	}
+	in.channel.client.React(ctx, in.repo, func(ctx context.Context) error {
+		return in.channel.post(ctx, in.repo, path+"/reactions", map[string]string{"content": "eyes"}, nil)
+	})
+}
+
+// issueThread returns the Thread of an issue, which may be a pull request, and its name.
+func (in *arrival) issueThread(ctx context.Context, i issue, lookUp bool) (channel.Thread, string) {
+	if i.PullRequest == nil {
+		return channel.Thread{
+			Key: in.memory.Key("#%d", i.Number), ID: fmt.Sprintf("thr_issue_%d", i.Number),
+			Title: i.Title, Author: cmp.Or(i.User.Login, forge.Unknown), Repo: in.repo,
+		}, fmt.Sprintf("issue #%d", i.Number)
+	}
+	pr := pull{topic: i.topic}
+	fresh := lookUp && in.fetch(&pr, "/pulls/%d", i.Number)
+	thread, _ := in.pullThread(ctx, pr)
+	if fresh {
+		current(&thread, pr)
+	}
+	return thread, fmt.Sprintf("PR #%d", i.Number)
+}
+
+func (in *arrival) issue(ctx context.Context, p payload) (channel.Receipt, error) {
+	if p.Issue == nil || p.Issue.Number <= 0 {
+		return channel.Receipt{}, in.lacks("issue")
+	}
+	i := *p.Issue
+	thread, name := in.issueThread(ctx, i, false)
+	if in.Action == "opened" {
+		return in.remark(ctx, remark{
+			thread: thread, did: "opened", on: name, author: i.User, body: forge.Paragraphs(i.Title, i.Body), url: i.URL,
+			key: in.memory.Key("#%d/opened", i.Number), replyTo: in.replyTo("#%d", i.Number),
+			reactions: fmt.Sprintf("/issues/%d", i.Number), quiet: "an issue was opened",
+		})
+	}
+	event := in.event("issue_"+cmp.Or(in.Action, "changed"), thread, "housekeeping on an issue")
+	event.URL, event.ReplyTo = i.URL, in.replyTo("#%d", i.Number)
+	event.Summary = forge.Headline(fmt.Sprintf("%s %s %s in %s", in.actor(), in.change(p), name, in.repo), in.memory.Quote(i.Title, thread.Author, event.Author))
+	switch in.Action {
+	case "closed", "deleted", "transferred":
+		event.Gate, event.Why, event.StandDown, event.Thread.Closed = record.Tell, "the issue was "+in.Action, true, new(true)
+	case "reopened":
+		event.Gate, event.Why, event.Thread.Closed = record.Tell, "the issue was reopened", new(false)
+	}
+	if in.Action == "closed" {
+		event.Key = in.memory.Key("#%d/closed/%d", i.Number, i.ClosedAt.Unix())
+	}
+	return in.memory.Submit(ctx, event)
+}
+
+func (in *arrival) commentKey(sort string, id int64) string {
+	return in.memory.Key("/%s/%d", sort, id)
+}
+
+func (in *arrival) issueComment(ctx context.Context, p payload) (channel.Receipt, error) {
+	if p.Issue == nil || p.Issue.Number <= 0 || p.Comment == nil {
+		return channel.Receipt{}, in.lacks("issue and comment")
+	}
+	c := *p.Comment
+	thread, name := in.issueThread(ctx, *p.Issue, in.Action == "created" && in.memory.Trusts(c.User.Login) && !forge.Marked(c.Body))
+	return in.remark(ctx, remark{
+		thread: thread, did: "commented on", on: name, author: c.User, body: c.Body, url: c.URL,
+		key: in.commentKey("comment", c.ID), replyTo: in.replyTo("#%d", p.Issue.Number),
+		reactions: fmt.Sprintf("/issues/comments/%d", c.ID),
+	})
+}
+
+func (c comment) place() string {
+	switch {
+	case c.Path == "":
+		return ""
+	case c.Line == 0:
+		return fmt.Sprintf("On %q:", record.Line(c.Path, 200))
+	}
+	return fmt.Sprintf("On %q, line %d:", record.Line(c.Path, 200), c.Line)
+}
+
+func (in *arrival) reviewComment(ctx context.Context, p payload) (channel.Receipt, error) {
+	if !p.PullRequest.valid() || p.Comment == nil {
+		return channel.Receipt{}, in.lacks("pull_request and comment")
+	}
+	c, number := *p.Comment, p.PullRequest.Number
+	thread, _ := in.pullThread(ctx, *p.PullRequest)
+	return in.remark(ctx, remark{
+		thread: thread, did: "commented on", on: fmt.Sprintf("the code of PR #%d", number), author: c.User, body: c.Body, url: c.URL,
+		place: c.place(), key: in.commentKey("review-comment", c.ID),
+		// GitHub takes replies to the first comment of a thread only.
+		replyTo:   in.replyTo("#%d/review/%d", number, cmp.Or(c.InReplyTo, c.ID)),
+		reactions: fmt.Sprintf("/pulls/comments/%d", c.ID),
+	})
+}
+
+func (in *arrival) commitComment(ctx context.Context, p payload) (channel.Receipt, error) {
+	if p.Comment == nil || !forge.IsCommit(p.Comment.CommitID) {
+		return channel.Receipt{}, in.lacks("comment")
+	}
+	c := *p.Comment
+	return in.remark(ctx, remark{
+		thread: forge.CommitThread(Source, in.repo, c.CommitID), did: "commented on", on: "commit " + forge.Short(c.CommitID),
+		author: c.User, body: c.Body, url: c.URL, place: c.place(), key: in.commentKey("commit-comment", c.ID),
+		replyTo: in.replyTo("@%s", c.CommitID), reactions: fmt.Sprintf("/comments/%d", c.ID),
+	})
+}
+
+const onlyComments = "a review with no text; its comments arrive on their own"
+
+func (in *arrival) review(ctx context.Context, p payload) (channel.Receipt, error) {
+	if !p.PullRequest.valid() || p.Review == nil {
+		return channel.Receipt{}, in.lacks("pull_request and review")
+	}
+	v, number := *p.Review, p.PullRequest.Number
+	thread, _ := in.pullThread(ctx, *p.PullRequest)
+	did, quiet := "reviewed", onlyComments
+	switch strings.ToLower(v.State) {
+	case "approved":
+		did, quiet = "approved", "a plain approval"
+	case "changes_requested":
+		did, quiet = "asked for changes to", ""
+	}
+	if strings.TrimSpace(v.Body) != "" {
+		quiet = ""
+	}
+	return in.remark(ctx, remark{
+		thread: thread, did: did, on: fmt.Sprintf("PR #%d", number), author: v.User, body: v.Body, url: v.URL,
+		key: in.commentKey("review", v.ID), replyTo: in.replyTo("#%d", number), quiet: quiet,
+	})
+}
+
+func (in *arrival) reviewThread(ctx context.Context, p payload) (channel.Receipt, error) {
+	if !p.PullRequest.valid() {
+		return channel.Receipt{}, in.lacks("pull_request")
+	}
+	thread, _ := in.pullThread(ctx, *p.PullRequest)
+	event := in.event("review_thread", thread, "housekeeping on a review")
+	event.URL = p.PullRequest.URL
+	event.Summary = fmt.Sprintf("%s marked a review thread as %s on PR #%d in %s", in.actor(), in.Action, p.PullRequest.Number, in.repo)
+	return in.memory.Submit(ctx, event)
+}

@@ -1,0 +1,115 @@
+package github
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"earshot/internal/hub/channel"
+	"earshot/internal/hub/channel/forge"
+	"earshot/internal/record"
+)
+
+// Draft and Pull are what a [channel.Forge] deals in.
+type (
+	Draft = channel.Draft
+	Pull  = channel.Pull
+)
+
+// OpenPull opens a draft pull request, unless the branch has one already: that
+// is returned instead, also when a person has closed it. Where the repository's
+// plan has no drafts, it opens an ordinary one.
+func (c *Channel) OpenPull(ctx context.Context, draft Draft) (Pull, error) {
+	pr, err := c.pullFrom(ctx, draft)
+	if err == nil && pr == nil {
+		pr, err = c.create(ctx, draft)
+	}
+	if forge.Status(err) == http.StatusUnprocessableEntity {
+		// Another try may have got there first.
+		if found, _ := c.pullFrom(ctx, draft); found != nil {
+			pr, err = found, nil
+		}
+	}
+	if err != nil {
+		return Pull{}, fmt.Errorf("open a pull request from %s in %s: %w", draft.Branch, draft.Repo, err)
+	}
+	return c.describe(ctx, *pr)
+}
+
+func (c *Channel) pullFrom(ctx context.Context, draft Draft) (*pull, error) {
+	owner, _, _ := strings.Cut(draft.Repo, "/")
+	var pulls []pull
+	err := c.get(ctx, draft.Repo, "/pulls?state=all&per_page=100&head="+url.QueryEscape(owner+":"+draft.Branch), &pulls)
+	var best *pull
+	for i, pr := range pulls {
+		// GitHub passes over a filter that it cannot use, and lists everything.
+		if pr.Head.Ref == draft.Branch && !pr.fork() && (best == nil || best.closed() && !pr.closed()) {
+			best = &pulls[i]
+		}
+	}
+	return best, err
+}
+
+func (c *Channel) create(ctx context.Context, draft Draft) (*pull, error) {
+	var repo repository
+	if draft.Base == "" {
+		if err := c.get(ctx, draft.Repo, "", &repo); err != nil {
+			return nil, err
+		}
+	}
+	request := map[string]any{
+		"head": draft.Branch, "base": cmp.Or(draft.Base, repo.DefaultBranch), "draft": true,
+		"title": forge.Defuse(record.Line(cmp.Or(strings.TrimSpace(draft.Title), draft.Branch), 120)), "body": "",
+	}
+	if parts := channel.Split(forge.Defuse(record.Storable(draft.Body)), maxComment-1000); len(parts) > 1 {
+		request["body"] = forge.Defuse(parts[0]) + "\n\n(The rest did not fit.)"
+	} else if len(parts) == 1 {
+		request["body"] = parts[0]
+	}
+	pr := new(pull)
+	err := c.post(ctx, draft.Repo, "/pulls", request, pr)
+	if forge.Status(err) == http.StatusUnprocessableEntity && strings.Contains(err.Error(), "Draft pull requests are not supported") {
+		request["draft"] = false
+		err = c.post(ctx, draft.Repo, "/pulls", request, pr)
+	}
+	return pr, err
+}
+
+// Pull looks up a pull request, and with it its head.
+func (c *Channel) Pull(ctx context.Context, repo string, number int) (Pull, error) {
+	var pr pull
+	if err := c.get(ctx, repo, fmt.Sprintf("/pulls/%d", number), &pr); err != nil {
+		return Pull{}, fmt.Errorf("look up PR #%d in %s: %w", number, repo, err)
+	}
+	return c.describe(ctx, pr)
+}
+
+func (c *Channel) describe(ctx context.Context, pr pull) (Pull, error) {
+	in := c.arrival(ctx, envelope{Repository: pr.Base.Repo}, nil)
+	thread, _ := in.pullThread(ctx, pr)
+	current(&thread, pr)
+	return Pull{
+		Number: pr.Number, URL: pr.URL, Head: pr.Head.SHA, Branch: pr.Head.Ref, HeadRepo: pr.Head.Repo.FullName, Base: pr.Base.Ref,
+		Fork: pr.fork(), Draft: pr.Draft, Closed: pr.closed(), Thread: thread, ReplyTo: in.replyTo("#%d", pr.Number),
+	}, in.memory.Err
+}
+
+// ExpectPush notes that Earshot is about to push a commit. Whatever account and
+// branch the push uses, it is then not taken for a person's, which would end the work.
+func (c *Channel) ExpectPush(ctx context.Context, repo, commit string) error {
+	memory := forge.Remember(c.hub, Source, repo)
+	memory.Save(ctx, "our-push", commit, true)
+	return memory.Err
+}
+
+// DefaultBranch looks up a repository's default branch.
+func (c *Channel) DefaultBranch(ctx context.Context, repo string) (string, error) {
+	var found repository
+	if err := c.get(ctx, repo, "", &found); err != nil {
+		return "", fmt.Errorf("look up %s: %w", repo, err)
+	}
+	return found.DefaultBranch, nil
+}

@@ -1,0 +1,138 @@
+// Package github is the channel for GitHub and GitHub Enterprise.
+//
+// Start at [New]. Events arrive by webhook ([Channel.Receive]), by polling
+// ([Channel.Listen]) or both: they are keyed by what happened, so the two make
+// no duplicates. Without a token nothing is fetched or posted.
+package github
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net/http"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"earshot/internal/config"
+	"earshot/internal/hub/channel"
+	"earshot/internal/hub/channel/forge"
+)
+
+// Source is the channel's name.
+const Source = "github"
+
+// ErrNoToken is the answer to whatever needs GitHub's API when none is configured.
+var ErrNoToken = errors.New("no GitHub token is configured; set token, or app_id and private_key, under [github]")
+
+// Channel is a [channel.Hook], a [channel.Listener] and a [channel.Sender].
+type Channel struct {
+	config config.GitHub
+	hub    channel.Hub
+	secret string
+	client *forge.Client
+	// auth is nil without a token or an App.
+	auth authority
+	self atomic.Pointer[string]
+	// warned holds the lasting failures of polling that have been logged.
+	warned sync.Map
+}
+
+// New resolves the section's secrets. It makes no request.
+func New(cfg config.GitHub, hub channel.Hub, resolve func(ctx context.Context, ref string) (string, error)) (*Channel, error) {
+	ctx := context.Background()
+	c := &Channel{config: cfg.WithDefaults(), hub: hub}
+	var err error
+	if c.secret, err = forge.Secret(ctx, resolve, "github.webhook_secret", cfg.WebhookSecret); err != nil {
+		return nil, err
+	}
+	header := http.Header{"Accept": {"application/vnd.github+json"}, "X-Github-Api-Version": {"2022-11-28"}}
+	if c.client, err = forge.NewClient("GitHub", c.config.APIURL, header); err != nil {
+		return nil, err
+	}
+	switch {
+	case cfg.Token != "":
+		c.auth, err = newPersonal(ctx, c.client, cfg.Token, resolve)
+	case cfg.AppID != 0:
+		c.auth, err = newApp(ctx, c.client, cfg, resolve)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// Login returns the account that Earshot acts as, such as "my-app[bot]".
+func (c *Channel) Login(ctx context.Context) (string, error) {
+	if c.auth == nil {
+		return "", ErrNoToken
+	}
+	if known := c.self.Load(); known != nil {
+		return *known, nil
+	}
+	login, err := c.auth.login(ctx)
+	if err == nil {
+		c.self.Store(&login)
+	}
+	return login, err
+}
+
+// call makes a request under /repos/OWNER/REPO.
+func (c *Channel) call(ctx context.Context, repo string, request forge.Request, result any) (answer forge.Answer, err error) {
+	err = c.authorized(ctx, repo, request, func(request forge.Request) error {
+		answer, err = c.client.Do(ctx, request, result)
+		return err
+	})
+	answer.Next = strings.TrimPrefix(answer.Next, "/repos/"+repo)
+	return answer, err
+}
+
+// authorized gives a request its token, and a fresh one if that is refused.
+func (c *Channel) authorized(ctx context.Context, repo string, request forge.Request, send func(forge.Request) error) (err error) {
+	if c.auth == nil {
+		return channel.Permanent{Err: ErrNoToken}
+	}
+	if !config.IsGitHubRepo(repo) {
+		return channel.Permanent{Err: errors.New(`write the repository as "OWNER/REPO"`)}
+	}
+	request.Path = "/repos/" + repo + request.Path
+	if request.Token, err = c.auth.token(ctx, repo, ""); err != nil {
+		return err
+	}
+	if err = send(request); forge.Status(err) != http.StatusUnauthorized {
+		return err
+	}
+	fresh, renewal := c.auth.token(ctx, repo, request.Token)
+	if renewal != nil || fresh == request.Token {
+		return errors.Join(err, renewal)
+	}
+	request.Token = fresh
+	return send(request)
+}
+
+func (c *Channel) get(ctx context.Context, repo, path string, result any) error {
+	_, err := c.call(ctx, repo, forge.Request{Path: path}, result)
+	return err
+}
+
+func (c *Channel) post(ctx context.Context, repo, path string, body, result any) error {
+	_, err := c.call(ctx, repo, forge.Request{Method: http.MethodPost, Path: path, Body: body}, result)
+	return err
+}
+
+// maxPages bounds any listing, at 100 items a page.
+const maxPages = 50
+
+// list returns every page of a listing.
+func list[T any](ctx context.Context, c *Channel, repo, path string) ([]T, error) {
+	var all []T
+	for range maxPages {
+		var page []T
+		answer, err := c.call(ctx, repo, forge.Request{Path: path}, &page)
+		if all, path = append(all, page...), answer.Next; err != nil || path == "" {
+			return all, err
+		}
+	}
+	slog.Warn("a GitHub listing was cut short", "repo", repo, "items", len(all))
+	return all, nil
+}

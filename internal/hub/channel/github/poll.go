@@ -1,0 +1,208 @@
+package github
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	"earshot/internal/hub/channel"
+	"earshot/internal/hub/channel/forge"
+)
+
+// Listen polls the configured repositories until ctx ends. Without a token or
+// repositories it only waits.
+func (c *Channel) Listen(ctx context.Context) error {
+	if c.auth == nil || len(c.config.Repos) == 0 {
+		<-ctx.Done()
+		return ctx.Err()
+	}
+	for {
+		wait := c.config.PollEvery.Duration
+		var failures []error
+		for _, repo := range c.config.Repos {
+			err := c.Poll(ctx, repo)
+			if limit, ok := errors.AsType[channel.RateLimited](err); ok {
+				wait = max(wait, limit.Wait)
+			} else if err != nil {
+				failures = append(failures, fmt.Errorf("poll %s: %w", repo, err))
+			}
+		}
+		// One broken repository must not slow the others to the hub's back-off.
+		if err := errors.Join(failures...); len(failures) == len(c.config.Repos) || ctx.Err() != nil {
+			return cmp.Or(ctx.Err(), err)
+		} else if err != nil {
+			slog.Warn("polling GitHub failed in part", "error", err)
+			for _, failure := range failures {
+				if forge.Lasting(failure) {
+					c.hub.Warn(ctx, Source, failure)
+				}
+			}
+		}
+		if err := forge.Sleep(ctx, wait); err != nil {
+			return err
+		}
+	}
+}
+
+// A watch is what polling knows of a repository.
+type watch struct {
+	// Start is when polling first ran, by GitHub's clock. What is older is history.
+	Start      time.Time  `json:"start"`
+	ETag       string     `json:"etag"`
+	Repository repository `json:"repository"`
+}
+
+// A poll is one look at one repository.
+type poll struct {
+	watch
+	channel *Channel
+	memory  *forge.Memory
+	repo    string
+}
+
+// Poll stores what has happened in a repository since the last call. The first
+// call only notes the time.
+func (c *Channel) Poll(ctx context.Context, repo string) error {
+	p := &poll{channel: c, memory: forge.Remember(c.hub, Source, repo)}
+	p.memory.Load(ctx, "watch", "", &p.watch)
+	answer, err := c.call(ctx, repo, forge.Request{ETag: p.ETag}, &p.Repository)
+	if err != nil {
+		return err
+	}
+	if !answer.Unchanged {
+		p.ETag = answer.Header.Get("ETag")
+		if p.Start.IsZero() {
+			p.Start = forge.ServerTime(answer.Header)
+		}
+		p.memory.Save(ctx, "watch", "", p.watch)
+	}
+	if p.repo = p.Repository.FullName; p.memory.Err != nil {
+		return p.memory.Err
+	}
+	// Pull requests come first, so that the rest finds its Thread and its author.
+	const newest = "sort=updated&direction=desc&per_page=100"
+	errs := []error{
+		follow(ctx, p, feed[pull]{name: "pulls", path: "/pulls?state=all&" + newest, take: p.pull}),
+		follow(ctx, p, feed[issue]{name: "issues", path: "/issues?state=all&" + newest, take: p.issue}),
+		follow(ctx, p, feed[comment]{name: "comments", path: "/issues/comments?" + newest, take: p.comment}),
+		follow(ctx, p, feed[comment]{name: "review-comments", path: "/pulls/comments?" + newest, take: p.reviewComment}),
+		follow(ctx, p, feed[workflowRun]{name: "runs", path: "/actions/runs?status=completed&per_page=100", runs: true, take: p.run}),
+	}
+	// A token that may not read one listing still serves for the others.
+	if slices.Contains(errs, nil) {
+		errs = slices.DeleteFunc(errs, func(err error) bool {
+			if !forge.Lasting(err) {
+				return false
+			}
+			if _, warned := c.warned.LoadOrStore(err.Error(), true); !warned {
+				slog.Warn("part of a GitHub repository cannot be polled", "repo", repo, "error", err)
+				c.hub.Warn(ctx, Source, fmt.Errorf("part of %s cannot be polled: %w", repo, err))
+			}
+			return true
+		})
+	}
+	return errors.Join(errs...)
+}
+
+type dated interface{ when() times }
+
+// A feed is a listing with the newest first. Its address never changes, so its
+// ETag holds until something happens.
+type feed[T dated] struct {
+	name, path string
+	// runs marks the one listing that is wrapped, and in order of creation.
+	runs bool
+	// take stores an item. later is what changed after it.
+	take func(ctx context.Context, item item[T], later []item[T]) error
+}
+
+type item[T dated] struct {
+	value T
+	raw   json.RawMessage
+}
+
+type cursor struct {
+	ETag string    `json:"etag"`
+	Last time.Time `json:"last"`
+}
+
+const (
+	// overlap is read twice, since an item can be listed a little after its time.
+	overlap = 2 * time.Minute
+	// longestRun is how long before its end a run may have been created.
+	longestRun = 6 * time.Hour
+)
+
+// follow takes a feed's new items, oldest first, and then moves its cursor.
+func follow[T dated](ctx context.Context, p *poll, f feed[T]) error {
+	var at cursor
+	if p.memory.Load(ctx, "cursor", f.name, &at); p.memory.Err != nil {
+		return p.memory.Err
+	}
+	since := slices.MaxFunc([]time.Time{p.Start, at.Last.Add(-overlap)}, time.Time.Compare)
+	items, etag, err := f.read(ctx, p, at.ETag, since)
+	if err != nil || etag == at.ETag && len(items) == 0 {
+		return err
+	}
+	slices.Reverse(items)
+	slices.SortStableFunc(items, func(a, b item[T]) int { return a.value.when().UpdatedAt.Compare(b.value.when().UpdatedAt) })
+	for i, next := range items {
+		if err = f.take(ctx, next, items[i+1:]); errors.Is(err, channel.ErrMalformed) {
+			slog.Warn("GitHub listed something that cannot be read", "repo", p.repo, "error", err)
+		} else if err != nil {
+			// What was taken stays taken, so a long catch-up survives a rate limit.
+			p.memory.Save(ctx, "cursor", f.name, cursor{Last: at.Last})
+			return err
+		}
+		at.Last = next.value.when().UpdatedAt
+	}
+	p.memory.Save(ctx, "cursor", f.name, cursor{etag, at.Last})
+	return p.memory.Err
+}
+
+// read returns the items that have changed since a time, and the feed's ETag.
+func (f feed[T]) read(ctx context.Context, p *poll, etag string, since time.Time) (items []item[T], _ string, _ error) {
+	request := forge.Request{Path: f.path, ETag: etag}
+	for page := range maxPages {
+		var raws []json.RawMessage
+		var wrapped struct {
+			Runs *[]json.RawMessage `json:"workflow_runs"`
+		}
+		var into any = &raws
+		if f.runs {
+			wrapped.Runs, into = &raws, &wrapped
+		}
+		answer, err := p.channel.call(ctx, p.repo, request, into)
+		if err != nil || answer.Unchanged {
+			return nil, etag, err
+		}
+		if page == 0 {
+			etag = answer.Header.Get("ETag")
+		}
+		reached := false
+		for _, raw := range raws {
+			var value T
+			if err := json.Unmarshal(raw, &value); err != nil {
+				return nil, "", fmt.Errorf("read GitHub's list of %s: %w", f.name, err)
+			}
+			t := value.when()
+			if reached = t.UpdatedAt.Before(since); !reached {
+				items = append(items, item[T]{value, raw})
+			}
+			if f.runs {
+				reached = t.CreatedAt.Before(since.Add(-longestRun))
+			}
+		}
+		if reached || answer.Next == "" {
+			return items, etag, nil
+		}
+		request = forge.Request{Path: answer.Next}
+	}
+	slog.Warn("more has happened on GitHub than polling catches up on; the oldest is skipped", "repo", p.repo, "list", f.name)
+	return items, etag, nil
+}

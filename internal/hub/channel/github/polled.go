@@ -1,0 +1,187 @@
+package github
+
+import (
+	"context"
+	"net/url"
+	"path"
+	"slices"
+	"strconv"
+	"time"
+
+	"earshot/internal/hub/channel/forge"
+)
+
+// This file turns what polling finds into the events that a webhook would bring.
+
+func (p *poll) arrival(ctx context.Context, name, action string, sender user, raw []byte) *arrival {
+	in := p.channel.arrival(ctx, envelope{Action: action, Sender: sender, Repository: p.Repository}, raw)
+	in.name = name
+	return in
+}
+
+// submit runs the handler that a webhook would.
+func (in *arrival) submit(ctx context.Context, p payload) error {
+	_, err := handlers[in.name](in, ctx, p)
+	return err
+}
+
+func (p *poll) pull(ctx context.Context, found item[pull], _ []item[pull]) error {
+	pr := found.value
+	in := p.arrival(ctx, "pull_request", "", user{}, found.raw)
+	state := in.pullState(ctx, pr.Number)
+	known := state.Head != ""
+	opened := !known && !pr.CreatedAt.Before(p.Start)
+	pushed := known && state.Head != pr.Head.SHA
+	var pusher user
+	if pushed || !known && !pr.closed() {
+		// A pull request met for the first time may have had a push already.
+		var at time.Time
+		pusher, at = in.pushOf(pr)
+		pushed = pushed || at.After(pr.CreatedAt) && !at.Before(p.Start)
+	}
+	changes := []struct {
+		action   string
+		happened bool
+		by       func() user
+	}{
+		{"opened", opened, func() user { return pr.User }},
+		{"reopened", state.Closed && !pr.closed(), func() user { return in.lastToAct(pr.Number, "reopened") }},
+		{"synchronize", pushed, func() user { return pusher }},
+		{"closed", pr.closed() && !state.Closed && !pr.ClosedAt.Before(p.Start), func() user { return in.lastToAct(pr.Number, "closed") }},
+	}
+	for _, change := range changes {
+		if !change.happened || pr.UpdatedAt.Before(state.Updated) {
+			continue
+		}
+		// Each event leaves only its own change behind, so a crash between two loses neither.
+		step := pr
+		if change.action != "closed" && !state.Closed {
+			step.State = "open"
+		}
+		in.Action, in.Sender, known = change.action, change.by(), true
+		if err := in.submit(ctx, payload{PullRequest: &step}); err != nil {
+			return err
+		}
+	}
+	if !known {
+		in.memory.Save(ctx, "pull", pr.Number, pullState{pr.Head.SHA, pr.closed(), pr.UpdatedAt})
+	}
+	if in.memory.Err != nil {
+		return in.memory.Err
+	}
+	return p.reviews(ctx, pr)
+}
+
+func (p *poll) reviews(ctx context.Context, pr pull) error {
+	reviews, err := list[review](ctx, p.channel, p.repo, "/pulls/"+strconv.Itoa(pr.Number)+"/reviews?per_page=100")
+	if err != nil && !forge.Lasting(err) {
+		return err
+	}
+	for _, v := range reviews {
+		in := p.arrival(ctx, "pull_request_review", "submitted", v.User, nil)
+		// A pending review has no time yet.
+		if v.SubmittedAt.Before(p.Start) || v.State == "DISMISSED" || in.memory.Seen(ctx, in.commentKey("review", v.ID)) {
+			continue
+		}
+		if err := in.submit(ctx, payload{PullRequest: &pr, Review: &v}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// pushOf returns who pushed a pull request's head, and when. The commit's own
+// author is no evidence: anyone can write any name there.
+func (in *arrival) pushOf(pr pull) (by user, at time.Time) {
+	var pushes []struct {
+		After     string
+		Actor     user
+		Timestamp time.Time
+	}
+	if from := pr.Head.Repo.FullName; from != "" {
+		in.succeeded(in.channel.get(in.lookups, from, "/activity?ref="+url.QueryEscape("refs/heads/"+pr.Head.Ref), &pushes))
+	}
+	for _, push := range pushes {
+		if push.After == pr.Head.SHA {
+			return push.Actor, push.Timestamp
+		}
+	}
+	return user{}, time.Time{}
+}
+
+// lastToAct returns who last closed or reopened an issue or pull request.
+func (in *arrival) lastToAct(number int, action string) user {
+	events, err := list[struct {
+		Event string
+		Actor user
+	}](in.lookups, in.channel, in.repo, "/issues/"+strconv.Itoa(number)+"/events?per_page=100")
+	in.succeeded(err)
+	for _, event := range slices.Backward(events) {
+		if event.Event == action {
+			return event.Actor
+		}
+	}
+	return user{}
+}
+
+func (p *poll) issue(ctx context.Context, found item[issue], _ []item[issue]) error {
+	i := found.value
+	if i.PullRequest != nil {
+		return nil
+	}
+	in := p.arrival(ctx, "issues", "opened", i.User, found.raw)
+	if !i.CreatedAt.Before(p.Start) {
+		if err := in.submit(ctx, payload{Issue: &i}); err != nil {
+			return err
+		}
+	}
+	if !i.closed() || i.ClosedAt.Before(p.Start) || in.memory.Seen(ctx, in.memory.Key("#%d/closed/%d", i.Number, i.ClosedAt.Unix())) {
+		return in.memory.Err
+	}
+	in.Action, in.Sender = "closed", in.lastToAct(i.Number, "closed")
+	return in.submit(ctx, payload{Issue: &i})
+}
+
+func (p *poll) comment(ctx context.Context, found item[comment], _ []item[comment]) error {
+	c := found.value
+	in := p.arrival(ctx, "issue_comment", "created", c.User, found.raw)
+	var i issue
+	if c.CreatedAt.Before(p.Start) || in.memory.Seen(ctx, in.commentKey("comment", c.ID)) || !in.fetch(&i, "/issues/%d", numberIn(c.IssueURL)) {
+		return in.memory.Err
+	}
+	return in.submit(ctx, payload{Issue: &i, Comment: &c})
+}
+
+func (p *poll) reviewComment(ctx context.Context, found item[comment], _ []item[comment]) error {
+	c := found.value
+	in := p.arrival(ctx, "pull_request_review_comment", "created", c.User, found.raw)
+	var pr pull
+	if c.CreatedAt.Before(p.Start) || in.memory.Seen(ctx, in.commentKey("review-comment", c.ID)) || !in.fetch(&pr, "/pulls/%d", numberIn(c.PullURL)) {
+		return in.memory.Err
+	}
+	return in.submit(ctx, payload{PullRequest: &pr, Comment: &c})
+}
+
+// numberIn returns the number that ends an API address, or 0.
+func numberIn(address string) int {
+	number, _ := strconv.Atoi(path.Base(address))
+	return number
+}
+
+// run stores failures, and the successes that are news: a recovery, or a
+// result for a commit that has a Thread.
+func (p *poll) run(ctx context.Context, found item[workflowRun], later []item[workflowRun]) error {
+	run := found.value
+	in := p.arrival(ctx, "workflow_run", "completed", run.Actor, found.raw)
+	news := failed(run.Conclusion) || run.Conclusion == "success" &&
+		(in.memory.Is(ctx, "red", run.lane()) || in.memory.Knows(ctx, in.memory.Key("@%s", run.HeadSHA)))
+	if !news || in.memory.Seen(ctx, in.runKey(run)) {
+		return in.memory.Err
+	}
+	overtaken := slices.ContainsFunc(later, func(other item[workflowRun]) bool {
+		next := other.value
+		return next.lane() == run.lane() && next.ID > run.ID && (next.Conclusion == "success" || failed(next.Conclusion))
+	})
+	_, err := in.runEnded(ctx, run, overtaken)
+	return err
+}

@@ -1,0 +1,145 @@
+package gitlab
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	"earshot/internal/hub/channel"
+	"earshot/internal/hub/channel/forge"
+	"earshot/internal/record"
+)
+
+// An origin is what a pipeline ran for. Its own events tell, and its jobs' do not.
+type origin struct {
+	// Source is GitLab's word, such as "push". It is empty if that is unknown.
+	Source  string `json:"source,omitempty"`
+	Request int    `json:"request,omitempty"`
+}
+
+// forRequest reports whether the code, and the branch's name, may be a fork's.
+func (o origin) forRequest() bool {
+	return o.Request != 0 || o.Source == "merge_request_event" || o.Source == "external_pull_request_event"
+}
+
+// A result is the state of a job or, if the job has no ID, of a whole pipeline.
+type result struct {
+	job
+	pipeline pipeline
+	origin   origin
+	request  *topic
+}
+
+func (in *arrival) pipeline(ctx context.Context, p pipelineEvent) (channel.Receipt, error) {
+	r := result{pipeline: p.Pipeline, origin: origin{Source: p.Pipeline.Source}}
+	if mr := p.MergeRequest; mr != nil && mr.IID > 0 {
+		r.request, r.origin.Request = mr, mr.IID
+	}
+	in.memory.Save(ctx, "pipeline", p.Pipeline.ID, r.origin)
+	// It is the jobs that have logs, and their own events may be switched off.
+	for _, r.job = range p.Builds {
+		if p.Pipeline.Status == "failed" && r.Status == "failed" && !r.AllowFailure {
+			if _, err := in.result(ctx, r); err != nil {
+				return channel.Receipt{}, err
+			}
+		}
+	}
+	r.job = job{Name: fmt.Sprintf("pipeline %d", p.Pipeline.ID), Status: p.Pipeline.Status}
+	return in.result(ctx, r)
+}
+
+func (in *arrival) job(ctx context.Context, p jobEvent) (channel.Receipt, error) {
+	r := result{job: job{p.ID, p.Name, p.Status, p.AllowFailure, p.Reason}, pipeline: pipeline{ID: p.PipelineID, Ref: p.Ref, SHA: p.SHA, Tag: p.Tag}}
+	in.memory.Load(ctx, "pipeline", p.PipelineID, &r.origin)
+	found := pipeline{Ref: p.Ref}
+	if r.origin.Source == "" && p.Status == "failed" && in.fetch(&found, "/pipelines/%d", p.PipelineID) {
+		r.origin.Source = found.Source
+	}
+	if r.origin.Request == 0 {
+		_, _ = fmt.Sscanf(found.Ref, "refs/merge-requests/%d/", &r.origin.Request) // any other ref leaves 0
+	}
+	return in.result(ctx, r)
+}
+
+func (in *arrival) result(ctx context.Context, r result) (channel.Receipt, error) {
+	sha := r.pipeline.SHA
+	if !forge.IsCommit(sha) {
+		return channel.Receipt{}, in.lacks("sha")
+	}
+	event := in.event("ci_progress", channel.Thread{}, "CI has no verdict")
+	event.Key, event.Commit, event.URL = in.memory.Key("@%s/job/%d/%s", sha, r.ID, r.Status), sha, r.pipeline.URL
+	if r.ID == 0 {
+		event.Key = in.memory.Key("@%s/pipeline/%d/%s/%s", sha, r.pipeline.ID, r.Status, r.pipeline.FinishedAt)
+	} else if in.Repository.Homepage != "" {
+		event.URL = fmt.Sprintf("%s/-/jobs/%d", in.Repository.Homepage, r.ID)
+	}
+	outcome := "is " + forge.Words(r.Status)
+	switch {
+	case r.Status == "failed" && r.AllowFailure:
+		outcome, event.Kind, event.Gate, event.Why = "failed, as it may,", "ci_ended", record.Tell, "the job is allowed to fail"
+	case r.Status == "failed":
+		outcome, event.Kind, event.Gate, event.Why = "failed", record.KindCIFailed, record.Wake, "CI failed"
+		event.WakeKey = in.memory.WakeKey(ctx, sha, r.ID)
+	case r.Status == "success" && r.ID != 0:
+		outcome, event.Kind, event.Why = "passed", record.KindCIPassed, "the pipeline reports the success"
+	case r.Status == "success":
+		outcome, event.Kind, event.Gate, event.Why = "passed", record.KindCIPassed, record.Tell, "CI passed"
+	}
+	event.Summary = fmt.Sprintf("CI %s on %s at %s in %s (%s)", outcome, in.locate(ctx, &event, r), forge.Short(sha), in.project, record.Line(r.Name, 60))
+	if event.Kind == record.KindCIFailed && r.ID != 0 && !in.memory.Seen(ctx, event.Key) {
+		in.explain(&event, r.job)
+	}
+	return in.memory.Submit(ctx, event)
+}
+
+func (in *arrival) explain(event *channel.Event, j job) {
+	event.Text = "GitLab gives the reason as: " + forge.Words(cmp.Or(j.Reason, "unknown")) + "."
+	if in.channel.token == "" {
+		event.Text += " The job's log was not fetched, since no GitLab token is configured."
+		return
+	}
+	trace := forge.Request{Path: fmt.Sprintf("%s/jobs/%d/trace", projectPath(in.project), j.ID), Token: in.channel.token}
+	log, err := in.channel.client.Log(in.lookups, trace)
+	in.memory.AttachLog(event, log, err)
+}
+
+// locate gives a result its Thread, its trust and its reply address, and
+// returns the place in words.
+func (in *arrival) locate(ctx context.Context, event *channel.Event, r result) string {
+	sha, ref, number := r.pipeline.SHA, r.pipeline.Ref, r.origin.Request
+	event.Trust, event.Thread, event.ReplyTo = channel.ByThread, forge.CommitThread(Source, in.project, sha), in.replyTo("@"+sha)
+	ownBranch := r.origin.Source != "" && !r.origin.forRequest() && !r.pipeline.Tag
+	if ownBranch {
+		event.Branch, event.Thread.Branch = ref, ref
+	}
+	if ownBranch && ref == in.Project.DefaultBranch {
+		event.Trust = channel.Trusted
+		in.memory.OnDefault(ctx, &event.Thread, ref)
+		in.memory.Save(ctx, "on-default", sha, true)
+		return ref
+	}
+	if number == 0 {
+		in.memory.Load(ctx, "request-of", sha, &number)
+	}
+	if number == 0 {
+		if r.origin.forRequest() {
+			event.Author = forge.Unknown
+		}
+		return record.Line(strings.TrimPrefix(ref, "refs/"), 50)
+	}
+	mr := topic{IID: number}
+	if r.request != nil {
+		mr = *r.request
+	} else if in.memory.Writers(ctx, number, nil) == (forge.Writers{}) && !in.fetch(&mr, "/merge_requests/%d", number) && !ownBranch {
+		// A maintainer can run a fork's code here, so the sender proves nothing.
+		event.Author = forge.Unknown
+	}
+	thread, writers := in.requestThread(ctx, mr)
+	if thread.Title == "" {
+		thread.Title, thread.Author = fmt.Sprintf("MR !%d in %s", number, in.project), ""
+	}
+	event.Thread, event.ReplyTo = thread, in.replyTo(fmt.Sprintf("!%d", number))
+	in.memory.Vouch(event, writers)
+	return fmt.Sprintf("MR !%d", number)
+}

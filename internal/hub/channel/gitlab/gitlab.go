@@ -1,0 +1,85 @@
+// Package gitlab is the channel for GitLab.
+//
+// Start at [New]. Events arrive by webhook ([Channel.Receive]), and replies
+// leave as notes ([Channel.Send]). Without a token nothing is fetched or posted.
+package gitlab
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"net/url"
+	"sync/atomic"
+
+	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
+
+	"earshot/internal/config"
+	"earshot/internal/hub/channel"
+	"earshot/internal/hub/channel/forge"
+)
+
+// Source is the channel's name.
+const Source = "gitlab"
+
+// ErrNoToken is the answer to whatever needs GitLab's API when none is configured.
+var ErrNoToken = errors.New("no GitLab token is configured; set token under [gitlab]")
+
+// Channel is a [channel.Hook] and a [channel.Sender].
+type Channel struct {
+	config        config.GitLab
+	hub           channel.Hub
+	secret, token string
+	signer        *standardwebhooks.Webhook
+	client        *forge.Client
+	self          atomic.Pointer[string]
+}
+
+// New resolves the section's secrets. It makes no request.
+func New(cfg config.GitLab, hub channel.Hub, resolve func(ctx context.Context, ref string) (string, error)) (*Channel, error) {
+	c := &Channel{config: cfg.WithDefaults(), hub: hub}
+	var failures []error
+	secret := func(key, ref string) string {
+		value, err := forge.Secret(context.Background(), resolve, "gitlab."+key, ref)
+		failures = append(failures, err)
+		return value
+	}
+	c.secret, c.token = secret("webhook_secret", cfg.WebhookSecret), secret("token", cfg.Token)
+	var err error
+	if key := secret("signing_token", cfg.SigningToken); key != "" {
+		if c.signer, err = standardwebhooks.NewWebhook(key); err != nil {
+			return nil, errors.New(`gitlab.signing_token is not "whsec_" and then base64; copy it from the webhook's settings`)
+		}
+	}
+	c.client, err = forge.NewClient("GitLab", c.config.APIURL, http.Header{})
+	if err := errors.Join(append(failures, err)...); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// Login returns the user that Earshot acts as.
+func (c *Channel) Login(ctx context.Context) (string, error) {
+	if known := c.self.Load(); known != nil {
+		return *known, nil
+	}
+	var self user
+	_, err := c.call(ctx, forge.Request{Path: "/user"}, &self)
+	if err == nil {
+		c.self.Store(&self.Username)
+	}
+	return self.Username, err
+}
+
+func (c *Channel) call(ctx context.Context, request forge.Request, result any) (forge.Answer, error) {
+	if request.Token = c.token; c.token == "" {
+		return forge.Answer{}, channel.Permanent{Err: ErrNoToken}
+	}
+	return c.client.Do(ctx, request, result)
+}
+
+func (c *Channel) post(ctx context.Context, path, field, value string) error {
+	_, err := c.call(ctx, forge.Request{Method: http.MethodPost, Path: path, Body: map[string]string{field: value}}, nil)
+	return err
+}
+
+func projectPath(project string) string { return "/projects/" + url.PathEscape(project) }

@@ -1,0 +1,219 @@
+package gitlab
+
+import (
+	"crypto/hmac"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"earshot/internal/hub/channel"
+	"earshot/internal/hub/channel/channeltest"
+	"earshot/internal/hub/channel/forge"
+	"earshot/internal/record"
+	"earshot/internal/testenv"
+)
+
+var first, second = strings.Repeat("a", 40), strings.Repeat("b", 40)
+
+func request(more object) object {
+	mr := object{"iid": 4, "title": "Add", "state": "opened", "source_branch": "add", "source_project_id": 1, "target_project_id": 1, "last_commit": object{"id": first}}
+	maps.Copy(mr, more)
+	return mr
+}
+
+func (s *scene) change(by string, fields object) channeltest.Stored {
+	return s.deliver("merge_request", by, object{"object_attributes": request(fields)})[0]
+}
+
+func (s *scene) failJob(by, ref, sha string, pipeline int) []channeltest.Stored {
+	return s.deliver("build", by, object{"ref": ref, "sha": sha, "pipeline_id": pipeline, "build_id": 1, "build_name": "test", "build_status": "failed"})
+}
+
+func (s *scene) failPipeline(by, ref, sha, source string, mr object) []channeltest.Stored {
+	return s.deliver("pipeline", by, object{
+		"object_attributes": object{"id": 9, "ref": ref, "sha": sha, "source": source, "status": "failed"}, "merge_request": mr,
+		"builds": []object{{"id": 1, "name": "test", "status": "failed"}, {"id": 2, "name": "lint", "status": "failed", "allow_failure": true}},
+	})
+}
+
+func TestEverySampleGetsItsThreadAndASummary(t *testing.T) {
+	dir := testenv.Samples(t, "gitlab-webhooks")
+	want := map[string]string{
+		"build":                 "store gitlab:gitlab-org/gitlab-test@2293ada",
+		"job":                   "store gitlab:gitlab-org/gitlab-test@2293ada",
+		"comment-commit":        "wake gitlab:gitlabhq/gitlab-test@cfe32cf",
+		"comment-issue":         "wake gitlab:gitlab-org/gitlab-test#17",
+		"comment-merge-request": "wake gitlab:gitlab-org/gitlab-test!1",
+		"deployment":            "tell gitlab:root/test-deployment-webhooks",
+		"issue":                 "tell gitlab:gitlabhq/gitlab-test#23",
+		"merge-request":         "tell gitlab:gitlabhq/gitlab-test!1",
+		"pipeline":              "tell gitlab:gitlab-org/gitlab-test!1",
+		"push":                  "tell gitlab:mike/diaspora",
+		"release":               "tell gitlab:gitlab-org/release-webhook-example",
+		"tag":                   "store gitlab:jsmith/example",
+	}
+	s := newScene(t)
+	for name, outcome := range want {
+		body, err := os.ReadFile(filepath.Join(dir, name+"-event.json"))
+		s.hub, s.section.Token = channeltest.New("root"), ""
+		if _, refusal := s.start().receive(body); err != nil || refusal != nil {
+			t.Fatal(name, err, refusal)
+		}
+		e := s.hub.Events()[0]
+		t.Log(e.Summary)
+		if got := fmt.Sprint(e.Gate, " ", e.Thread.Key); !strings.HasPrefix(got, outcome) || len(e.Summary) < 20 || e.Why == "" || e.ReplyTo != "" {
+			t.Errorf("%s: %s: %s", name, got, e.Summary)
+		}
+	}
+}
+
+func TestTokenAndSignature(t *testing.T) {
+	s, body, key := newScene(t), []byte(`{"object_kind": "wiki_page", "object_attributes": 7}`), []byte(rand.Text())
+	signed := func(at time.Time) http.Header {
+		mac := hmac.New(sha256.New, key)
+		fmt.Fprintf(mac, "id.%d.%s", at.Unix(), body)
+		return http.Header{"Webhook-Id": {"id"}, "Webhook-Timestamp": {fmt.Sprint(at.Unix())}, "Webhook-Signature": {"v1," + base64.StdEncoding.EncodeToString(mac.Sum(nil))}}
+	}
+	signing := "whsec_" + base64.StdEncoding.EncodeToString(key)
+	for i, tc := range []struct {
+		secret, signing string
+		header          http.Header
+		want            error
+	}{
+		{"", "", http.Header{"X-Gitlab-Token": {""}}, channel.ErrSignature},
+		{"s", "", http.Header{"X-Gitlab-Token": {"x"}}, channel.ErrSignature},
+		{"s", signing, http.Header{"X-Gitlab-Token": {"s"}}, channel.ErrSignature},
+		{"", signing, signed(time.Now().Add(-time.Hour)), channel.ErrSignature},
+		{"", signing, signed(time.Now()), nil},
+		{"s", "", http.Header{"X-Gitlab-Token": {"s"}, "Idempotency-Key": {"id"}}, nil},
+	} {
+		s.section.WebhookSecret, s.section.SigningToken = tc.secret, tc.signing
+		if _, err := s.start().channel.Receive(t.Context(), tc.header, body); !errors.Is(err, tc.want) {
+			t.Errorf("case %d: got %v", i, err)
+		}
+	}
+	if events := s.hub.Events(); len(events) != 1 || events[0].Gate != record.StoreOnly {
+		t.Errorf("stored %+v", events)
+	}
+}
+
+func TestMalformedDeliveriesAreRefused(t *testing.T) {
+	s := newScene(t)
+	for _, body := range []string{
+		``, `[]`, `null`, `{"object_kind": "note"}`,
+		`{"object_kind": "note", "project": {"path_with_namespace": "a/../b"}}`,
+		`{"object_kind": "build", "sha": "-x", "project": {"path_with_namespace": "a/b"}}`,
+		`{"object_kind": "merge_request", "project": {"path_with_namespace": "a/b"}}`,
+	} {
+		if _, err := s.receive([]byte(body)); !errors.Is(err, channel.ErrMalformed) {
+			t.Errorf("%s: got %v", body, err)
+		}
+	}
+}
+
+func TestFailedJobWakesOnceWithItsLog(t *testing.T) {
+	for _, jobFirst := range []bool{true, false} {
+		s := newScene(t)
+		s.change("sam", object{"action": "open"})
+		if jobFirst {
+			s.failJob("sam", "add", first, 9)
+		}
+		s.failPipeline("sam", "add", first, "merge_request_event", request(nil))
+		s.failJob("sam", "add", first, 9)
+		events := s.hub.Events()
+		if job := events[1]; len(events) != 3 || !job.Receipt.Woke || events[2].Receipt.Woke || job.Receipt.ThreadID != "thr_mr_4" ||
+			string(job.Body) != trace || !strings.Contains(job.Summary, "TestAdd") || job.ReplyTo != "acme/tools/app!4" {
+			t.Errorf("got %+v", events)
+		}
+	}
+}
+
+func TestTrustOfCI(t *testing.T) {
+	fork := object{"source_project_id": 2, "source": object{"path_with_namespace": "mallory/app"}, "source_branch": "main"}
+	for name, tc := range map[string]struct {
+		act  func(*scene) []channeltest.Stored
+		want bool
+	}{
+		"the default branch": {func(s *scene) []channeltest.Stored { return s.failPipeline("anyone", "main", first, "push", nil) }, true},
+		"its job, alone":     {func(s *scene) []channeltest.Stored { return s.failJob("anyone", "main", first, 50) }, true},
+		"a name is no proof": {func(s *scene) []channeltest.Stored { return s.failJob("anyone", "main", first, 51) }, false},
+		"a maintainer runs a fork": {func(s *scene) []channeltest.Stored {
+			return s.failPipeline("sam", "main", first, "merge_request_event", request(fork))
+		}, false},
+		"a merge request that cannot be looked up": {func(s *scene) []channeltest.Stored {
+			return s.failJob("sam", "refs/merge-requests/8/head", first, 51)
+		}, false},
+		"a stranger pushed": {func(s *scene) []channeltest.Stored {
+			s.change("sam", object{"action": "open"})
+			s.change("mallory", object{"action": "update", "oldrev": first, "last_commit": object{"id": second}})
+			return s.failPipeline("sam", "add", second, "push", nil)
+		}, false},
+	} {
+		if e := tc.act(newScene(t))[0]; e.Receipt.Woke != tc.want {
+			t.Errorf("%s: woke %v, by %s", name, e.Receipt.Woke, e.Author)
+		}
+	}
+}
+
+func TestStandingDown(t *testing.T) {
+	s := newScene(t)
+	for i, tc := range []struct {
+		fields object
+		want   bool
+	}{
+		{object{"action": "update"}, false},
+		{object{"action": "update", "oldrev": second, "source_branch": "earshot/wkr_abc"}, false},
+		{object{"action": "update", "oldrev": second, "updated_at": "2026-01-02 10:00:00 UTC"}, true},
+		{object{"action": "update", "oldrev": second, "updated_at": "2026-01-02T09:00:00Z"}, false},
+		{object{"action": "merge", "state": "merged"}, true},
+	} {
+		if e := s.change("sam", tc.fields); e.StandDown != tc.want {
+			t.Errorf("case %d: %s: stands down %v", i, e.Summary, e.StandDown)
+		}
+	}
+}
+
+func TestMentionIsAnsweredOnceInItsDiscussion(t *testing.T) {
+	s := newScene(t)
+	note := func(id int, text string) []channeltest.Stored {
+		return s.deliver("note", "sam", object{"merge_request": request(nil), "object_attributes": object{"id": id, "note": text, "discussion_id": "d1"}})
+	}
+	asked := note(1, "@earshot why?")[0]
+	if again := note(1, "@earshot why?"); !asked.Receipt.Woke || len(again) > 0 {
+		t.Fatalf("got %+v, then %+v", asked, again)
+	}
+	message := channel.Message{ID: "out_1", To: asked.ReplyTo, Text: "The log says:\n/merge\n@all"}
+	s.loseAnswers = true
+	if _, err := s.channel.Send(t.Context(), message); err == nil || forge.Lasting(err) {
+		t.Fatalf("got %v", err)
+	}
+	message.Retry = true
+	if _, err := s.start().channel.Send(t.Context(), message); err != nil || len(s.posts) != 2 {
+		t.Fatalf("posted %q: %v", s.posts, err)
+	}
+	path, body := s.posts[1][0], s.posts[1][1]
+	if s.posts[0][1] != "eyes" || path != "/merge_requests/4/discussions/d1/notes" || strings.Contains(body, "\n/merge") || strings.Contains(body, "@all") {
+		t.Errorf("posted %q", s.posts)
+	}
+	if echo := note(2, body)[0]; echo.Gate != record.StoreOnly {
+		t.Errorf("the echo's gate is %s", echo.Gate)
+	}
+}
+
+func TestSendToOtherAddresses(t *testing.T) {
+	s := newScene(t)
+	for to, works := range map[string]bool{"acme/tools/app!4": true, "acme/tools/app@" + first: true, "acme/tools/app#9": false, "acme/../app!4": false} {
+		if _, err := s.channel.Send(t.Context(), channel.Message{ID: "out_1", To: to, Text: "hi"}); (err == nil) != works || forge.Lasting(err) == works {
+			t.Errorf("%s: got %v", to, err)
+		}
+	}
+}

@@ -1,0 +1,140 @@
+package gitlab
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"earshot/internal/hub/channel"
+	"earshot/internal/hub/channel/forge"
+	"earshot/internal/record"
+)
+
+// authorOf returns the username behind a topic's author_id, or "".
+func (in *arrival) authorOf(t topic, collection string) string {
+	if t.Action == "open" || t.AuthorID != 0 && t.AuthorID == in.User.ID {
+		return in.User.Username
+	}
+	var found struct{ Author user }
+	in.fetch(&found, "/%s/%d", collection, t.IID)
+	return found.Author.Username
+}
+
+// requestThread returns a merge request's Thread and writers, from as much of it as is given.
+func (in *arrival) requestThread(ctx context.Context, mr topic) (channel.Thread, forge.Writers) {
+	writers := in.memory.Writers(ctx, mr.IID, func(w *forge.Writers) {
+		if w.Author == "" {
+			w.Author = in.authorOf(mr, "merge_requests")
+		}
+		if namespace, _, _ := strings.Cut(mr.Source.Path, "/"); mr.fork() {
+			w.Fork = cmp.Or(namespace, w.Fork, forge.Unknown)
+		}
+		w.Ours = w.Ours || !mr.fork() && forge.WorkerBranch(mr.SourceBranch) && in.isSelf(ctx, w.Author)
+	})
+	thread := channel.Thread{
+		Key: in.memory.Key("!%d", mr.IID), ID: fmt.Sprintf("thr_mr_%d", mr.IID), Title: fmt.Sprintf("MR !%d in %s", mr.IID, in.project),
+		Author: in.memory.Answerable(writers), Repo: in.project, Branch: mr.SourceBranch, Ref: fmt.Sprintf("refs/merge-requests/%d/head", mr.IID),
+	}
+	if thread.Author != "" || writers.Ours {
+		thread.Title = mr.Title
+	}
+	if sha := mr.LastCommit.ID; forge.IsCommit(sha) {
+		if thread.Head, thread.Claims = sha, in.memory.Claim(ctx, sha, mr.fork()); thread.Claims != nil {
+			in.memory.Save(ctx, "request-of", sha, mr.IID)
+		}
+	}
+	return thread, writers
+}
+
+func (in *arrival) issueThread(ctx context.Context, issue topic) channel.Thread {
+	var author string
+	if in.memory.Load(ctx, "issue-author", issue.IID, &author); author == "" {
+		author = in.authorOf(issue, "issues")
+		in.memory.Save(ctx, "issue-author", issue.IID, author)
+	}
+	thread := channel.Thread{Key: in.memory.Key("#%d", issue.IID), ID: fmt.Sprintf("thr_issue_%d", issue.IID), Title: issue.Title, Author: author, Repo: in.project}
+	if author == "" {
+		thread.Title = fmt.Sprintf("Issue #%d in %s", issue.IID, in.project)
+	}
+	return thread
+}
+
+// late reports whether a merge request's event is a repeat, or was overtaken by a newer one.
+func (in *arrival) late(ctx context.Context, mr topic, key string) bool {
+	at, err := time.Parse(time.RFC3339, mr.UpdatedAt)
+	if err != nil {
+		at, _ = time.Parse("2006-01-02 15:04:05 MST", mr.UpdatedAt)
+	}
+	var newest time.Time
+	if in.memory.Load(ctx, "updated", mr.IID, &newest); at.After(newest) {
+		in.memory.Save(ctx, "updated", mr.IID, at)
+	}
+	return !at.IsZero() && at.Before(newest) || in.memory.Seen(ctx, key)
+}
+
+var pastTense = map[string]string{
+	"open": "opened", "close": "closed", "reopen": "reopened", "merge": "merged",
+	"approved": "approved", "approval": "approved", "unapproved": "unapproved", "unapproval": "unapproved",
+}
+
+func (in *arrival) mergeRequest(ctx context.Context, p topicEvent) (channel.Receipt, error) {
+	mr := p.Topic
+	if mr.IID <= 0 {
+		return channel.Receipt{}, in.lacks("iid")
+	}
+	did, key := cmp.Or(pastTense[mr.Action], "updated"), in.delivery
+	if did == "opened" || did == "merged" {
+		key = in.memory.Key("!%d/%s", mr.IID, did)
+	}
+	late, pushed := in.late(ctx, mr, key), mr.OldRev != ""
+	ourPush := pushed && (in.User.bot() || !mr.fork() && forge.WorkerBranch(mr.SourceBranch)) && in.isSelf(ctx, in.User.Username)
+	if pushed && !ourPush && !late {
+		in.memory.Writers(ctx, mr.IID, func(w *forge.Writers) { w.Pusher = cmp.Or(in.User.Username, forge.Unknown) })
+	}
+	thread, writers := in.requestThread(ctx, mr)
+	if !late {
+		thread.Moved, thread.Closed = true, new(mr.closed())
+	}
+	event := in.event("mr_"+did, thread, "housekeeping on a merge request")
+	event.Key, event.URL, event.Branch, event.ReplyTo = key, mr.URL, mr.SourceBranch, in.replyTo(fmt.Sprintf("!%d", mr.IID))
+	switch {
+	case pushed:
+		event.Kind, event.Commit, did = "mr_pushed", thread.Head, "pushed "+forge.Short(thread.Head)+" to"
+		event.Gate, event.Why, event.StandDown = record.Tell, "someone else pushed", !late && !ourPush && !in.User.bot()
+	case did == "opened":
+		event.Text, event.Gate, event.Why = mr.Description, record.Tell, "a merge request was opened"
+	case did == "closed" || did == "merged":
+		event.Gate, event.Why, event.StandDown = record.Tell, "the merge request was "+did, !late
+	case did == "reopened" || did == "approved":
+		event.Gate, event.Why = record.Tell, "the merge request was "+did
+	}
+	if ourPush || did == "opened" && writers.Ours {
+		event.Trust, event.Gate, event.Why = channel.Trusted, record.StoreOnly, "our own work"
+		in.memory.Vouch(&event, writers)
+	}
+	title := in.memory.Quote(mr.Title, cmp.Or(thread.Author, forge.Unknown), event.Author)
+	event.Summary = forge.Headline(fmt.Sprintf("%s %s MR !%d in %s", in.actor(), did, mr.IID, in.project), title)
+	return in.memory.Submit(ctx, event)
+}
+
+func (in *arrival) issue(ctx context.Context, p topicEvent) (channel.Receipt, error) {
+	issue := p.Topic
+	if issue.IID <= 0 {
+		return channel.Receipt{}, in.lacks("iid")
+	}
+	did := cmp.Or(pastTense[issue.Action], "updated")
+	event := in.event("issue_"+did, in.issueThread(ctx, issue), "housekeeping on an issue")
+	event.URL, event.ReplyTo = issue.URL, in.replyTo(fmt.Sprintf("#%d", issue.IID))
+	title := in.memory.Quote(issue.Title, cmp.Or(event.Thread.Author, forge.Unknown), event.Author)
+	event.Summary = forge.Headline(fmt.Sprintf("%s %s issue #%d in %s", in.actor(), did, issue.IID, in.project), title)
+	switch did {
+	case "opened":
+		event.Key, event.Text = in.memory.Key("#%d/opened", issue.IID), forge.Paragraphs(issue.Title, issue.Description)
+		return in.remark(ctx, event, event.Text, "an issue was opened", fmt.Sprintf("/issues/%d", issue.IID))
+	case "closed", "reopened":
+		event.Gate, event.Why, event.StandDown, event.Thread.Closed = record.Tell, "the issue was "+did, did == "closed", new(did == "closed")
+	}
+	return in.memory.Submit(ctx, event)
+}

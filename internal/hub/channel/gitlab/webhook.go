@@ -1,0 +1,158 @@
+package gitlab
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"crypto/subtle"
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"strings"
+
+	"earshot/internal/hub/channel"
+	"earshot/internal/hub/channel/forge"
+	"earshot/internal/record"
+)
+
+// Receive checks a webhook's token or signature and stores its event. The
+// answer is a [channel.Receipt].
+func (c *Channel) Receive(ctx context.Context, header http.Header, body []byte) (any, error) {
+	if err := c.verify(header, body); err != nil {
+		return nil, err
+	}
+	in := &arrival{channel: c, raw: body}
+	if err := json.Unmarshal(body, &in.envelope); err != nil {
+		return nil, forge.Malformed("the body is not GitLab's JSON: %v", err)
+	}
+	if in.Kind = cmp.Or(in.Kind, in.EventName); !forge.IsName(in.Kind) {
+		return nil, forge.Malformed("object_kind must name the event; leave the webhook's custom template empty")
+	}
+	in.project, in.User.Username = in.path(), cmp.Or(in.User.Username, in.Username)
+	if in.project != "" && !projectName().MatchString(in.project) {
+		return nil, forge.Malformed("project.path_with_namespace is not a project's path")
+	}
+	in.memory = forge.Remember(c.hub, Source, in.project)
+	// An older GitLab sends no ID that outlasts a retry, but the same bytes.
+	id := cmp.Or(header.Get("Idempotency-Key"), header.Get("Webhook-Id"), fmt.Sprintf("%x", sha256.Sum256(body)))
+	in.delivery = "delivery:" + record.Line(id, 100)
+
+	// The event is stored even if GitLab hangs up.
+	ctx = context.WithoutCancel(ctx)
+	var cancel context.CancelFunc
+	in.lookups, cancel = context.WithTimeout(ctx, forge.LookupTime)
+	defer cancel()
+	if handle, known := handlers[in.Kind]; known {
+		return handle(in, ctx)
+	}
+	// The prefix keeps a name of GitLab's from being taken for one of the hub's kinds.
+	event := in.event("gitlab_"+in.Kind, in.home(), "Earshot does not act on this type of event")
+	event.Summary = fmt.Sprintf("%s event in %s, by %s", forge.Words(in.Kind), event.Thread.Title, in.actor())
+	return in.memory.Submit(ctx, event)
+}
+
+type handler = func(*arrival, context.Context) (channel.Receipt, error)
+
+var handlers = map[string]handler{
+	"merge_request": decoded((*arrival).mergeRequest),
+	"issue":         decoded((*arrival).issue),
+	"note":          decoded((*arrival).note),
+	"pipeline":      decoded((*arrival).pipeline),
+	"build":         decoded((*arrival).job),
+	"push":          decoded((*arrival).push),
+	"tag_push":      decoded((*arrival).push),
+	"deployment":    decoded((*arrival).deployment),
+	"release":       decoded((*arrival).release),
+}
+
+func decoded[T any](handle func(*arrival, context.Context, T) (channel.Receipt, error)) handler {
+	return func(in *arrival, ctx context.Context) (channel.Receipt, error) {
+		var payload T
+		if err := json.Unmarshal(in.raw, &payload); err != nil {
+			return channel.Receipt{}, forge.Malformed("the body is not that of a %s event: %v", in.Kind, err)
+		}
+		if in.project == "" {
+			return channel.Receipt{}, in.lacks("project")
+		}
+		return handle(in, ctx, payload)
+	}
+}
+
+// verify asks for every proof that is configured, so that the weaker cannot
+// stand in for the stronger.
+func (c *Channel) verify(header http.Header, body []byte) error {
+	if c.secret == "" && c.signer == nil {
+		return fmt.Errorf("%w: set webhook_secret or signing_token under [gitlab], and give the webhook the same", channel.ErrSignature)
+	}
+	if c.secret != "" && subtle.ConstantTimeCompare([]byte(header.Get("X-Gitlab-Token")), []byte(c.secret)) != 1 {
+		return fmt.Errorf("%w: the webhook's secret token differs from webhook_secret under [gitlab]", channel.ErrSignature)
+	}
+	if c.signer != nil {
+		if err := c.signer.Verify(body, header); err != nil {
+			return fmt.Errorf("%w: check signing_token under [gitlab], and this machine's clock: %w", channel.ErrSignature, err)
+		}
+	}
+	return nil
+}
+
+// An arrival is one event on its way to the hub.
+type arrival struct {
+	envelope
+	channel  *Channel
+	memory   *forge.Memory
+	project  string
+	raw      []byte
+	delivery string
+	// lookups bounds requests to GitLab. Storing the event outlives it.
+	lookups context.Context
+}
+
+func (in *arrival) lacks(field string) error {
+	return forge.Malformed("a %s event needs a valid %s", in.Kind, field)
+}
+
+// event starts an event that is only stored.
+func (in *arrival) event(kind string, thread channel.Thread, why string) channel.Event {
+	return channel.Event{Kind: record.Kind(kind), Key: in.delivery, Author: in.User.Username, Thread: thread, Body: in.raw, Gate: record.StoreOnly, Why: why}
+}
+
+// actor names the sender in a summary. Only a username ever counts for trust.
+func (in *arrival) actor() string {
+	return cmp.Or(in.User.Username, in.User.Name, in.UserName, "someone")
+}
+
+// fetch looks something up in the project, if there is a token, and reports whether it was found.
+func (in *arrival) fetch(result any, format string, args ...any) bool {
+	if in.channel.token == "" {
+		return false
+	}
+	_, err := in.channel.call(in.lookups, forge.Request{Path: projectPath(in.project) + fmt.Sprintf(format, args...)}, result)
+	if err != nil {
+		slog.Warn("a GitLab lookup failed", "project", in.project, "error", err)
+	}
+	return err == nil
+}
+
+// self returns our own username. The last one known serves while GitLab is away.
+func (in *arrival) self(ctx context.Context) string {
+	login, _ := in.channel.Login(in.lookups)
+	return in.memory.Login(ctx, login)
+}
+
+func (in *arrival) isSelf(ctx context.Context, username string) bool {
+	return username != "" && strings.EqualFold(username, in.self(ctx))
+}
+
+// replyTo returns an address in the project, if replies can be sent.
+func (in *arrival) replyTo(place string) string {
+	if in.channel.token == "" {
+		return ""
+	}
+	return in.project + place
+}
+
+// home is the Thread for what concerns the project as a whole.
+func (in *arrival) home() channel.Thread {
+	return channel.Thread{Key: in.memory.Key(""), Title: cmp.Or(in.project, "GitLab"), Repo: in.project, General: true}
+}

@@ -1,0 +1,140 @@
+package mail
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	netmail "net/mail"
+	"strings"
+
+	gomail "github.com/emersion/go-message/mail"
+	"github.com/emersion/go-sasl"
+	"github.com/emersion/go-smtp"
+
+	"earshot/internal/hub/channel"
+	"earshot/internal/record"
+)
+
+// A replyAddress holds all that a reply needs. To is the proven From, never
+// Reply-To, which would let a mail send private answers elsewhere.
+type replyAddress struct {
+	Version    int      `json:"v"`
+	To         string   `json:"to"`
+	Subject    string   `json:"subject"`
+	References []string `json:"references"`
+}
+
+// String gives the stored form.
+func (a replyAddress) String() string {
+	text, _ := json.Marshal(a) // strings always encode
+	return string(text)
+}
+
+// Send hands one mail to the SMTP server. SMTP cannot be asked whether an
+// earlier try arrived, so a retry sends the same bytes with the same
+// Message-ID, by which many mail systems drop the copy.
+func (c *Channel) Send(ctx context.Context, message channel.Message) (channel.Sent, error) {
+	var to replyAddress
+	if err := json.Unmarshal([]byte(message.To), &to); err != nil || to.Version != 1 {
+		return channel.Sent{}, channel.Permanent{Err: fmt.Errorf("mail: %q is not a reply address", message.To)}
+	}
+	id := "earshot." + digest(message.ID) + "@" + domainOf(c.self.Address)
+	raw, err := c.compose(to, id, message)
+	if err != nil {
+		return channel.Sent{}, channel.Permanent{Err: fmt.Errorf("mail: write to %q: %w", to.To, err)}
+	}
+	if err := c.deliver(ctx, to.To, raw); err != nil {
+		err = fmt.Errorf("mail: send to %s through %s: %w", to.To, c.smtp.Host, err)
+		if refusal, ok := errors.AsType[*smtp.SMTPError](err); ok && refusal.Code >= 500 {
+			return channel.Sent{}, channel.Permanent{Err: err}
+		}
+		return channel.Sent{}, err
+	}
+	return channel.Sent{Claims: []string{personKey(to.To, id)}}, nil
+}
+
+func (c *Channel) compose(to replyAddress, id string, message channel.Message) ([]byte, error) {
+	recipient, err := netmail.ParseAddress(to.To)
+	if err != nil {
+		return nil, err
+	}
+	subject := record.Line(to.Subject, record.MaxSummary)
+	if !strings.HasPrefix(strings.ToLower(subject), "re:") {
+		subject = strings.TrimSpace("Re: " + subject)
+	}
+	var header gomail.Header
+	header.SetContentType("text/plain", map[string]string{"charset": "utf-8"})
+	header.Set("X-Auto-Response-Suppress", "All")
+	header.Set("Auto-Submitted", "auto-replied")
+	if n := len(to.References); n > 0 {
+		header.SetMsgIDList("References", to.References)
+		header.SetMsgIDList("In-Reply-To", to.References[n-1:])
+	}
+	header.SetMessageID(id)
+	header.SetDate(message.Queued.UTC())
+	header.SetSubject(subject)
+	header.SetAddressList("To", []*netmail.Address{recipient})
+	header.SetAddressList("From", []*netmail.Address{c.self})
+
+	text := message.Text
+	if message.Approval != "" {
+		text += fmt.Sprintf("\n\nA reply by mail does not decide this. Run `earshot approve %[1]s` or `earshot deny %[1]s`.", message.Approval)
+	}
+	var raw bytes.Buffer
+	body, err := gomail.CreateSingleInlineWriter(&raw, header)
+	if err != nil {
+		return nil, err
+	}
+	_, err = io.WriteString(body, text+"\n")
+	err = errors.Join(err, body.Close())
+	return raw.Bytes(), err
+}
+
+func (c *Channel) deliver(ctx context.Context, to string, raw []byte) error {
+	ctx, hangUp := context.WithTimeout(ctx, exchangeTimeout)
+	defer hangUp()
+	conn, err := c.dial(ctx, c.smtp)
+	if err != nil {
+		return err
+	}
+	var client *smtp.Client
+	if !c.smtp.StartTLS {
+		client = smtp.NewClient(conn)
+	} else if client, err = smtp.NewClientStartTLS(conn, c.tlsConfig(c.smtp)); err != nil {
+		return fmt.Errorf("start TLS, without which nothing is sent: %w", err)
+	}
+	if err := client.Hello(domainOf(c.self.Address)); err != nil {
+		return err
+	}
+	if err := c.authenticate(ctx, client); err != nil {
+		return err
+	}
+	if err := client.SendMail(c.self.Address, []string{to}, bytes.NewReader(raw)); err != nil {
+		return err
+	}
+	_ = client.Quit() // the mail is accepted, and an error now would send it twice
+	return nil
+}
+
+func (c *Channel) authenticate(ctx context.Context, client *smtp.Client) error {
+	if offered, _ := client.Extension("AUTH"); !offered {
+		return nil // a relay that goes by the network address
+	}
+	username := cmp.Or(c.cfg.SMTPUsername, c.username())
+	password, err := c.resolve(ctx, cmp.Or(c.cfg.SMTPPassword, c.cfg.Password))
+	if err != nil {
+		return fmt.Errorf("read the SMTP password: %w", err)
+	}
+	method := sasl.NewPlainClient("", username, password)
+	if !client.SupportsAuth(sasl.Plain) {
+		method = sasl.NewLoginClient(username, password)
+	}
+	if err := client.Auth(method); err != nil {
+		return fmt.Errorf("sign in as %s: %w; check mail.smtp_username and mail.smtp_password", username, err)
+	}
+	return nil
+}

@@ -1,0 +1,183 @@
+package slack
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+	"time"
+
+	slackapi "github.com/slack-go/slack"
+
+	"earshot/internal/hub/channel"
+)
+
+const (
+	// cursorKey holds a Slack timestamp. Everything before it has been read.
+	cursorKey = Source + ":v1:read-until"
+	// overlap allows for a difference between Slack's clock and ours.
+	overlap = 2 * time.Minute
+
+	pageSize = 200
+	// The history lists no replies, only their parents. So it is read past the
+	// cursor, this far back and for this many messages, for threads that grew.
+	lookBack   = 30 * 24 * time.Hour
+	maxParents = 1000
+)
+
+// timestamp writes a time as Slack does. Such strings sort in order of time.
+func timestamp(t time.Time) string {
+	return fmt.Sprintf("%010d.%06d", max(t.Unix(), 0), t.Nanosecond()/1000)
+}
+
+// cursor starts at the present, so that a first start replays nothing.
+func (c *Channel) cursor(ctx context.Context) (string, error) {
+	since, err := c.hub.Load(ctx, cursorKey)
+	if err != nil || since != "" {
+		return since, err
+	}
+	since = timestamp(time.Now())
+	return since, c.hub.Save(ctx, cursorKey, since)
+}
+
+// catchUp stores what was said since the cursor, wherever the app is a member.
+// Live events never move the cursor, which would skip the gap before them.
+func (c *Channel) catchUp(ctx context.Context) error {
+	b, err := c.signIn(ctx)
+	if err != nil {
+		return err
+	}
+	since, err := c.cursor(ctx)
+	if err != nil {
+		return err
+	}
+	started := time.Now()
+	var conversations []slackapi.Channel
+	err = c.pages(ctx, "list conversations", func(cursor string) (string, error) {
+		page, next, err := b.api.GetConversationsForUserContext(ctx, &slackapi.GetConversationsForUserParameters{
+			Types: []string{"public_channel", "private_channel", "im"}, ExcludeArchived: true, Limit: pageSize, Cursor: cursor,
+		})
+		conversations = append(conversations, page...)
+		return next, err
+	})
+	if err != nil {
+		return err
+	}
+	var failures []error
+	for _, conversation := range conversations {
+		failures = append(failures, skipRefusal(c.catchUpOn(ctx, b, conversation.ID, since)))
+	}
+	if err := errors.Join(failures...); err != nil {
+		return err
+	}
+	return c.hub.Save(ctx, cursorKey, max(since, timestamp(started.Add(-overlap))))
+}
+
+// skipRefusal keeps what can never be read from holding the cursor back.
+func skipRefusal(err error) error {
+	if refusal, ok := errors.AsType[slackapi.SlackErrorResponse](err); ok &&
+		slices.Contains([]string{"channel_not_found", "not_in_channel", "thread_not_found", "missing_scope"}, refusal.Err) {
+		slog.Warn("slack: skipped some history", "error", err)
+		return nil
+	}
+	return err
+}
+
+func (c *Channel) catchUpOn(ctx context.Context, b *bot, conversation, since string) error {
+	var missed []message
+	keep := func(h slackapi.Message) {
+		if m := fromHistory(conversation, h); m.TS > since && m.isWords() {
+			missed = append(missed, m)
+		}
+	}
+	var grown []string
+	older, oldest := 0, min(since, timestamp(time.Now().Add(-lookBack)))
+	err := c.pages(ctx, "read "+conversation, func(cursor string) (string, error) {
+		page, err := b.api.GetConversationHistoryContext(ctx, &slackapi.GetConversationHistoryParameters{
+			ChannelID: conversation, Oldest: oldest, Limit: pageSize, Cursor: cursor,
+			// With only the oldest given, Slack would start at that end.
+			Latest: timestamp(time.Now().Add(time.Hour)),
+		})
+		if err != nil {
+			return "", err
+		}
+		for _, h := range page.Messages {
+			keep(h)
+			if h.LatestReply > since {
+				grown = append(grown, h.Timestamp)
+			}
+			if h.Timestamp <= since {
+				older++
+			}
+		}
+		if older >= maxParents {
+			return "", nil
+		}
+		return page.ResponseMetaData.NextCursor, nil
+	})
+	if err != nil {
+		return err
+	}
+	for _, root := range grown {
+		err := c.pages(ctx, "read a thread in "+conversation, func(cursor string) (string, error) {
+			page, next, err := b.read(ctx, address{conversation, root}, since, cursor)
+			for _, h := range page {
+				keep(h)
+			}
+			return next, err
+		})
+		if err := skipRefusal(err); err != nil {
+			return err
+		}
+	}
+	// In order, a mention comes before the replies that it makes worth hearing.
+	slices.SortFunc(missed, func(a, b message) int { return strings.Compare(a.TS, b.TS) })
+	for _, m := range slices.CompactFunc(missed, func(a, b message) bool { return a.TS == b.TS }) {
+		if _, err := c.takeMessage(ctx, b, m); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// pages calls fetch with each cursor that it returns, and waits out rate limits.
+func (c *Channel) pages(ctx context.Context, doing string, fetch func(cursor string) (next string, err error)) error {
+	for cursor := ""; ; {
+		next, err := fetch(cursor)
+		if err == nil {
+			if cursor = next; cursor == "" {
+				return nil
+			}
+			continue
+		}
+		err = c.explain(doing, err)
+		limited, ok := errors.AsType[channel.RateLimited](err)
+		if !ok {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(limited.Wait):
+		}
+	}
+}
+
+// read gives one page of what was posted at an address after a timestamp.
+func (b *bot) read(ctx context.Context, at address, since, cursor string) (page []slackapi.Message, next string, err error) {
+	if at.thread != "" {
+		page, _, next, err = b.api.GetConversationRepliesContext(ctx, &slackapi.GetConversationRepliesParameters{
+			ChannelID: at.channel, Timestamp: at.thread, Oldest: since, Limit: pageSize, Cursor: cursor, IncludeAllMetadata: true,
+		})
+		return page, next, err
+	}
+	history, err := b.api.GetConversationHistoryContext(ctx, &slackapi.GetConversationHistoryParameters{
+		ChannelID: at.channel, Oldest: since, Limit: pageSize, Cursor: cursor, IncludeAllMetadata: true,
+	})
+	if err != nil {
+		return nil, "", err
+	}
+	return history.Messages, history.ResponseMetaData.NextCursor, nil
+}

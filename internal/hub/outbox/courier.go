@@ -1,0 +1,233 @@
+package outbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math"
+	"sync"
+	"time"
+
+	"earshot/internal/hub/channel"
+	"earshot/internal/hub/store"
+	"earshot/internal/record"
+)
+
+const (
+	maxSending  = 16
+	sendTimeout = 2 * time.Minute
+	maxBackoff  = 10 * time.Minute
+	// patience is how many tries, about a minute's worth, fail before the owner is told.
+	patience = 7
+	// maxAge ends the retries: a reply that is days late does more harm than good.
+	maxAge = 24 * time.Hour
+)
+
+// A Courier sends what is in the outbox.
+type Courier struct {
+	DB *store.DB
+	// Senders has each channel by name.
+	Senders map[string]channel.Sender
+	// RepliesPerHour caps the messages to one Thread, so that two machines
+	// cannot answer each other for ever.
+	RepliesPerHour int
+
+	mu      sync.Mutex
+	sending map[string]bool
+}
+
+// Run sends until ctx ends. Among many hubs, one does so at a time.
+func (c *Courier) Run(ctx context.Context) {
+	c.sending = map[string]bool{}
+	c.DB.Lead(ctx, "outbox", func(ctx context.Context) {
+		var sends sync.WaitGroup
+		defer sends.Wait()
+		c.DB.Work(ctx, Topic, func(ctx context.Context) (time.Duration, error) { return c.startDue(ctx, &sends) })
+	})
+}
+
+// startDue begins to send the first item of each lane whose time has come.
+func (c *Courier) startDue(ctx context.Context, sends *sync.WaitGroup) (time.Duration, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	next := store.SlowPoll
+	err := store.Each(c.DB.Read(ctx), func(row store.Row) error {
+		var id string
+		var waitMS int64
+		if err := row.Scan(&id, &waitMS); err != nil {
+			return err
+		}
+		if waitMS > 0 {
+			next = min(next, time.Duration(waitMS)*time.Millisecond)
+		} else if !c.sending[id] && len(c.sending) < maxSending {
+			c.sending[id] = true
+			sends.Go(func() { c.deliver(ctx, id) })
+		}
+		return nil
+	}, `SELECT id, due_at - now_ms() FROM outbox
+		WHERE seq IN (SELECT MIN(seq) FROM outbox WHERE state = 'pending' GROUP BY lane) ORDER BY due_at, seq LIMIT 100`)
+	return next, err
+}
+
+type parcel struct {
+	Item
+	id string
+	// attempts counts every try, and failures those that got an error.
+	attempts, failures int
+	queued             time.Time
+}
+
+func (c *Courier) deliver(ctx context.Context, id string) {
+	// The attempt is counted first, so that the next one knows to look for it.
+	p, err := store.Write(ctx, c.DB, func(tx *store.Tx) (parcel, error) {
+		return store.One(tx, func(row store.Row) (parcel, error) {
+			p := parcel{id: id}
+			err := row.Scan(&p.To.Channel, &p.To.To, &p.ThreadID, &p.RecordID, &p.Approval, &p.Payload, &p.attempts, &p.failures, store.Time(&p.queued))
+			return p, err
+		}, `UPDATE outbox SET attempts = attempts + 1 WHERE id = $1 AND state = 'pending'
+			RETURNING channel, address, thread_id, record_id, approval, payload, attempts, failures, created`, id)
+	})
+	if err == nil {
+		sent, failure := c.send(ctx, p)
+		err = c.DB.Write(context.WithoutCancel(ctx), func(tx *store.Tx) error { return settle(tx, p, sent, failure) })
+	}
+	if err != nil && ctx.Err() == nil {
+		slog.Error("could not record a delivery", "outbox", id, "error", err)
+		store.Sleep(ctx, time.Second)
+	}
+	c.mu.Lock()
+	delete(c.sending, id)
+	c.mu.Unlock()
+	c.DB.Hint(Topic)
+}
+
+func (c *Courier) send(ctx context.Context, p parcel) (channel.Sent, error) {
+	sender := c.Senders[p.To.Channel]
+	if sender == nil {
+		return channel.Sent{}, permanent("the %s channel is not configured", p.To.Channel)
+	}
+	if time.Since(p.queued) > maxAge {
+		return channel.Sent{}, permanent("it did not get through within a day")
+	}
+	text := p.Payload
+	if text == "" {
+		var err error
+		if text, err = c.textOf(c.DB.Read(ctx), p); err != nil {
+			return channel.Sent{}, err
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
+	defer cancel()
+	return sender.Send(ctx, channel.Message{
+		ID: p.id, To: p.To.To, Text: text, Approval: p.Approval, Queued: p.queued, Retry: p.attempts > 1,
+	})
+}
+
+func (c *Courier) textOf(r store.Reader, p parcel) (string, error) {
+	left, err := c.allowance(r, p)
+	if err != nil {
+		return "", err
+	}
+	if left <= 0 {
+		return "", channel.Permanent{Err: errCapped}
+	}
+	t, err := store.Trigger(r, p.RecordID)
+	if err != nil {
+		return "", err
+	}
+	if t.Forgotten {
+		return "", permanent("it was forgotten first")
+	}
+	text, err := store.Text(r, t)
+	if left == 1 {
+		text += "\n\n(That is as many replies as I may post here within an hour.)"
+	}
+	return text, err
+}
+
+var errCapped = errors.New("too many replies within an hour")
+
+// chatFactor is how much higher the cap is in a general conversation, such as
+// direct messages, where a person goes on from one matter to the next.
+const chatFactor = 10
+
+// allowance returns how many more messages may be sent to a parcel's Thread.
+func (c *Courier) allowance(r store.Reader, p parcel) (int, error) {
+	if p.Approval != "" {
+		return math.MaxInt, nil // work stands still until it is seen
+	}
+	return store.One(r, func(row store.Row) (int, error) {
+		var general bool
+		var sent int
+		err := row.Scan(&general, &sent)
+		if general {
+			return c.RepliesPerHour*chatFactor - sent, err
+		}
+		return c.RepliesPerHour - sent, err
+	}, `SELECT general, (SELECT COUNT(*) FROM outbox WHERE thread_id = $1 AND created > $2 AND state = 'sent') FROM threads WHERE id = $1`,
+		p.ThreadID, p.queued.Add(-time.Hour).UnixMilli())
+}
+
+func permanent(format string, args ...any) error {
+	return channel.Permanent{Err: fmt.Errorf(format, args...)}
+}
+
+func settle(tx *store.Tx, p parcel, sent channel.Sent, failure error) error {
+	if failure == nil {
+		if err := tx.Exec(`UPDATE outbox SET state = 'sent', error = '', payload = '' WHERE id = $1`, p.id); err != nil {
+			return err
+		}
+		if err := Resolve(tx, ChannelDown, "send "+p.To.Channel); err != nil {
+			return err
+		}
+		return claim(tx, p.ThreadID, sent.Claims)
+	}
+	cause := record.Line(tx.Redact(failure.Error()), 300)
+	if errors.As(failure, new(channel.Permanent)) {
+		if err := tx.Exec(`UPDATE outbox SET state = 'failed', error = $2, payload = '' WHERE id = $1`, p.id, cause); err != nil {
+			return err
+		}
+		if errors.Is(failure, errCapped) {
+			return TellOwner(tx, ReplyFailed, p.ThreadID+p.queued.UTC().Format(time.DateOnly),
+				"%s has reached its cap on replies, so from %s on they are stored and not posted, for up to an hour. "+
+					"Raise replies_per_thread under [limits] if that many are wanted.", p.ThreadID, p.RecordID)
+		}
+		return alert(tx, p, ReplyFailed, p.id, "%s could not be sent by %s: %s", cause)
+	}
+	p.failures++
+	wait := store.Backoff(p.failures, maxBackoff)
+	if limited, ok := errors.AsType[channel.RateLimited](failure); ok {
+		wait = limited.Wait
+	} else if p.failures >= patience && p.Payload == "" {
+		if err := alert(tx, p, ChannelDown, "send "+p.To.Channel, "%s has not got through by %s yet, and is tried again for a day: %s", cause); err != nil {
+			return err
+		}
+	}
+	return tx.Exec(`UPDATE outbox SET due_at = now_ms() + $2, error = $3, failures = failures + 1 WHERE id = $1`, p.id, wait.Milliseconds(), cause)
+}
+
+// alert tells the owner of a failure. A service's words may name the recipient,
+// so for a private Thread they go to the log alone.
+func alert(tx *store.Tx, p parcel, kind AlertKind, key, format, cause string) error {
+	private, err := store.Exists(tx, `SELECT 1 FROM threads WHERE id = $1 AND private_to <> ''`, p.ThreadID)
+	if err != nil {
+		return err
+	}
+	if private {
+		slog.Warn("a private reply was not sent", "record", p.RecordID, "channel", p.To.Channel, "error", cause)
+		cause = "it is private, so the cause is in the hub's log alone."
+	}
+	return TellOwner(tx, kind, key, format, p.RecordID, p.To.Channel, cause)
+}
+
+func claim(tx *store.Tx, threadID string, keys []string) error {
+	if len(keys) == 0 {
+		return nil
+	}
+	thread, err := store.Thread(tx, threadID)
+	for i := 0; i < len(keys) && err == nil; i++ {
+		err = store.Claim(tx, thread, store.PrivateKey(thread.PrivateTo, keys[i]))
+	}
+	return err
+}

@@ -1,0 +1,88 @@
+// Package outbox carries what Earshot says to where it was asked.
+//
+// [Post] stores a reply as a Trigger and queues it in the same transaction.
+// A [Courier] then sends what is queued, in order for each address, until it
+// gets through or fails for good, which the owner is told.
+package outbox
+
+import (
+	"cmp"
+	"fmt"
+
+	"earshot/internal/hub/store"
+	"earshot/internal/record"
+)
+
+// Source is the source of every Trigger that Earshot itself writes.
+const Source = "earshot"
+
+// Topic is hinted when something is queued.
+const Topic store.Topic = "outbox"
+
+// A Message is something that Earshot says in a Thread.
+type Message struct {
+	ThreadID string
+	To       record.Address
+	Kind     record.Kind
+	// Author is the agent that speaks; empty for code.
+	Author string
+	Text   string
+	// Summary defaults to the start of Text.
+	Summary string
+	// Answers is the Trigger that is answered, if any.
+	Answers string
+	// Approval is the approval that is asked for, if any.
+	Approval string
+}
+
+// Answer begins a message that goes back to where t came from.
+func Answer(t record.Trigger, kind record.Kind, author, text string) Message {
+	return Message{ThreadID: t.ThreadID, To: t.ReplyTo, Answers: t.ID, Kind: kind, Author: author, Text: text}
+}
+
+// Post stores a message, and queues it if its address is on a channel.
+func Post(tx *store.Tx, m Message) (record.Trigger, error) {
+	t, err := store.AppendTrigger(tx, record.Trigger{
+		ThreadID: m.ThreadID, Kind: m.Kind, Source: Source, Author: cmp.Or(m.Author, Source), ReplyTo: m.To,
+		Summary: record.Line(tx.Redact(cmp.Or(m.Summary, m.Text)), record.MaxSummary), Text: tx.Redact(m.Text),
+		Gate: record.StoreOnly, GateReason: "our own words",
+	}, nil)
+	if err == nil && m.Answers != "" {
+		err = store.AddLinks(tx, t.ID, store.Answers, m.Answers)
+	}
+	if err != nil || m.To.Channel == "" {
+		return t, err
+	}
+	return t, Queue(tx, Item{To: m.To, ThreadID: m.ThreadID, RecordID: t.ID, Approval: m.Approval})
+}
+
+// An Item is one thing to send.
+type Item struct {
+	To       record.Address
+	ThreadID string
+	// RecordID names the Trigger whose text is sent or, with a Payload, what the
+	// payload is about.
+	RecordID string
+	Payload  string
+	Approval string
+}
+
+// Queue adds an item. Texts for one address leave in order; a payload waits for
+// nothing.
+func Queue(tx *store.Tx, item Item) error {
+	id := record.OutboxPrefix.New()
+	lane := id
+	if item.Payload == "" {
+		lane = store.Fingerprint(item.To.Channel, item.To.To)
+	}
+	tx.Hint(Topic)
+	return tx.Exec(`INSERT INTO outbox (id, seq, lane, channel, address, thread_id, record_id, approval, payload, created)
+		VALUES ($1, (SELECT COALESCE(MAX(seq), 0) + 1 FROM outbox), $2, $3, $4, $5, $6, $7, $8, now_ms())`,
+		id, lane, item.To.Channel, item.To.To, item.ThreadID, item.RecordID, item.Approval, item.Payload)
+}
+
+// Notify has code tell the sender of t something.
+func Notify(tx *store.Tx, t record.Trigger, format string, args ...any) error {
+	_, err := Post(tx, Answer(t, record.KindNotice, "", fmt.Sprintf(format, args...)))
+	return err
+}
