@@ -1,0 +1,103 @@
+// Package agent is the one loop that the Router and every Worker run.
+//
+// Read loop.go first. A [Role] supplies the prompt, the tools and the model; a
+// [Scheduler] gives each runnable agent a goroutine for as long as it has work.
+// An idle agent is only a row.
+//
+// One holder runs an agent at a time. Each of its writes is guarded by the
+// agent's epoch, so a holder that was stopped or overtaken can change nothing.
+package agent
+
+import (
+	"context"
+	"time"
+
+	"earshot/internal/hub/model"
+	"earshot/internal/hub/store"
+	"earshot/internal/hub/window"
+)
+
+// An Agent is the Router or a Worker, as its holder knows it.
+type Agent struct {
+	ID    string
+	Role  string
+	Epoch int64
+	// Viewer says which private records it may read.
+	Viewer store.Viewer
+}
+
+// A Role is what sets one kind of agent apart.
+type Role interface {
+	// Brief readies the agent for a step. It may fail with a [Wait].
+	Brief(ctx context.Context, a Agent) (Brief, error)
+	// Opening returns what the agent must know at the start of a conversation.
+	Opening(r store.Reader, a Agent) ([]window.Section, error)
+	// Conclude runs once all of a step's calls have their results.
+	Conclude(tx *store.Tx, a Agent, step window.Step) (Next, error)
+	// GiveUp ends a turn that cannot go on.
+	GiveUp(tx *store.Tx, a Agent, cause string) error
+}
+
+// Rebrief returns a role that is briefed by another function.
+func Rebrief(role Role, brief func(context.Context, Agent) (Brief, error)) Role {
+	return rebriefed{role, brief}
+}
+
+type rebriefed struct {
+	Role
+	brief func(context.Context, Agent) (Brief, error)
+}
+
+func (r rebriefed) Brief(ctx context.Context, a Agent) (Brief, error) { return r.brief(ctx, a) }
+
+// A Brief is what an agent works with. A change to its model, prompt or tools
+// starts a fresh conversation.
+type Brief struct {
+	Model *model.Model
+	// Budget is the most tokens in a request.
+	Budget int
+	System string
+	Tools  []Tool
+	Style  window.Style
+}
+
+// Models is where a role gets its model.
+type Models interface {
+	Router(ctx context.Context) (name string, err error)
+	Worker(ctx context.Context, profile string) (name string, err error)
+	Open(ctx context.Context, name string) (*model.Model, error)
+}
+
+// Next says what follows a step. The zero Next ends the turn.
+type Next struct {
+	// GoOn calls the model again, whether or not anything has arrived.
+	GoOn bool
+	// Nudge is shown to the model in that call.
+	Nudge string
+}
+
+// A Wait is an error that holds an agent up through no fault of its own. It is
+// tried again with back-off, when new mail wakes it, or on mailbox.Release.
+type Wait struct {
+	// For is the name to release it by.
+	For string
+	// Problem tells people what it waits for.
+	Problem string
+	// AtLeast is how long not even new mail makes it try again.
+	AtLeast time.Duration
+	// Until, if set, replaces the back-off.
+	Until time.Duration
+	// Urgent tells a person who is waiting in a local chat at once.
+	Urgent bool
+	// Routine keeps an expected wait out of the log.
+	Routine bool
+	// Begin, if set, runs when the agent was not waiting for this already.
+	Begin func(*store.Tx) error
+}
+
+func (w *Wait) Error() string { return w.Problem }
+
+// Doomed is an error that no retry mends. The agent gives up at once.
+type Doomed struct{ Cause string }
+
+func (d *Doomed) Error() string { return d.Cause }

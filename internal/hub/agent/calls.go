@@ -1,0 +1,118 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"strings"
+
+	"earshot/internal/hub/store"
+	"earshot/internal/hub/window"
+	"earshot/internal/link"
+	"earshot/internal/record"
+)
+
+// maxCalls bounds the calls that one answer can have run.
+const maxCalls = 50
+
+// A Call is one use of a tool.
+type Call struct {
+	ID        string
+	Step      string
+	Agent     Agent
+	Arguments string
+	// Room is the most tokens of a result that the model is shown. A longer one
+	// is cut, and can be recalled by the call's ID.
+	Room int
+
+	holder *holder
+	stored *window.Call
+}
+
+// Fence ties a request to a runner to this call and its holder.
+func (c *Call) Fence() link.Fence {
+	return link.Fence{Worker: c.Agent.ID, Epoch: c.Agent.Epoch, Call: c.ID}
+}
+
+// Write commits a change if the agent is still this holder's. It runs again if
+// the call does, so the change must be harmless to repeat.
+func (c *Call) Write(ctx context.Context, change func(*store.Tx) error) error {
+	return c.holder.write(ctx, change)
+}
+
+// Commit makes an effect and records its result in one transaction, so that it
+// happens exactly once. A tool returns what Commit returns.
+func (c *Call) Commit(ctx context.Context, effect func(*store.Tx) (Result, error)) (result Result, err error) {
+	finished := *c.stored
+	err = c.Write(ctx, func(tx *store.Tx) error {
+		if result, err = effect(tx); err != nil {
+			return err
+		}
+		whole := tx.Redact(cmp.Or(strings.TrimRight(result.Text, " \n"), "(nothing)"))
+		finished.Done, finished.IsError, finished.Turn = true, result.IsError, result.Turn
+		if finished.Result = window.Excerpt(whole, c.ID, c.Room); finished.Result == whole {
+			whole = ""
+		}
+		err := tx.Exec(`UPDATE calls SET done = TRUE, result = $2, full_result = $3, is_error = $4, turn = $5 WHERE id = $1`,
+			c.ID, finished.Result, whole, finished.IsError, finished.Turn)
+		if err != nil {
+			return err
+		}
+		return markShown(tx, c.Step, cmp.Or(whole, finished.Result))
+	})
+	if err == nil {
+		*c.stored = finished
+	}
+	return result, err
+}
+
+// runCalls runs, in order, those of a step's calls that have no result yet.
+func (h *holder) runCalls(ctx context.Context, brief Brief, step *window.Step) error {
+	if len(step.Calls) == 0 {
+		return nil
+	}
+	fresh, _, err := freeze(brief)
+	if err != nil {
+		return err
+	}
+	room, err := h.room(h.db.Read(ctx), brief, fresh)
+	if err != nil {
+		return err
+	}
+	for i := range step.Calls {
+		stored := &step.Calls[i]
+		if stored.Done {
+			continue
+		}
+		call := &Call{stored.ID, step.ID, h.Agent, stored.Request.Arguments, room.Result(), h, stored}
+		result, err := run(ctx, brief.Tools, step, i, call)
+		if record.Refused(err) {
+			result, err = Result{Text: err.Error(), IsError: true}, nil
+		}
+		if err == nil && !stored.Done {
+			_, err = call.Commit(ctx, func(*store.Tx) (Result, error) { return result, nil })
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func run(ctx context.Context, tools []Tool, step *window.Step, i int, call *Call) (Result, error) {
+	switch {
+	case step.Cut:
+		return Result{}, record.Refuse(record.ErrInvalid, "not run: your answer hit the output limit, so this call may be incomplete; try again in smaller pieces")
+	case step.Has(window.End):
+		return Result{}, record.Refuse(record.ErrInvalid, "not run: an earlier call ended your turn")
+	case i >= maxCalls:
+		return Result{}, record.Refuse(record.ErrTooMany, "not run: at most %d calls are run from one answer", maxCalls)
+	}
+	var names []string
+	for _, tool := range tools {
+		if tool.Name == step.Calls[i].Request.Name {
+			return tool.Run(ctx, call)
+		}
+		names = append(names, tool.Name)
+	}
+	return Result{}, record.Refuse(record.ErrInvalid, "there is no tool %q; use one of: %s", record.Line(step.Calls[i].Request.Name, 64), strings.Join(names, ", "))
+}

@@ -1,0 +1,30 @@
+package agent
+
+import (
+	"fmt"
+	"reflect"
+	"strings"
+	"testing"
+)
+
+func TestPlainSlipsOfTypeAreMendedAndOthersNamed(t *testing.T) {
+	type options struct {
+		Cursor string `json:"cursor,omitempty"`
+	}
+	type arguments struct {
+		options
+		Cites []string `json:"cites,omitempty"`
+	}
+	for given, want := range map[string]string{
+		`{"cursor": 0, "cites": "trg_a"}`: "{{0} [trg_a]} <nil>",
+		`{"cites": "[\"a\", \"b\"]"}`:     "{{} [a b]} <nil>",
+		`{"cursor": null, "cites": null}`: "{{} []} <nil>",
+		`{"cursor": true}`:                `"cursor" must be of type string`,
+	} {
+		var args arguments
+		err := decode("tool", given, schemaOf(reflect.TypeFor[arguments]()), &args)
+		if got := fmt.Sprint(args, err); !strings.Contains(got, want) {
+			t.Errorf("%s gave %s, want %s", given, got, want)
+		}
+	}
+}

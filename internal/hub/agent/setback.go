@@ -1,0 +1,80 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"math/rand/v2"
+	"time"
+
+	"earshot/internal/hub/model"
+	"earshot/internal/hub/store"
+	"earshot/internal/link"
+	"earshot/internal/record"
+)
+
+// ErrAgain has the agent taken up again at once.
+var ErrAgain = errors.New("try again")
+
+// Every try at a step costs one strike before it begins, so a step that crashes
+// the process is counted too. One that fails for its own sake costs three.
+const (
+	failureStrikes = 3
+	maxStrikes     = 2 * failureStrikes
+)
+
+const maxBackoff = time.Minute
+
+// A setback is what becomes of an agent whose step did not finish.
+type setback struct {
+	Wait
+	retryIn time.Duration
+	strikes int
+}
+
+func (h *holder) setbackFor(ctx context.Context, err error) setback {
+	backoff := store.Backoff(h.delays+1, maxBackoff)
+	// Jitter keeps agents from returning to a provider all at once.
+	backoff -= rand.N(backoff / 4)
+	wait, waiting := errors.AsType[*Wait](err)
+	failed, fromModel := errors.AsType[*model.Error](err)
+	switch {
+	case ctx.Err() != nil || errors.Is(err, ErrAgain) || errors.Is(err, link.ErrStale):
+		return setback{Wait: Wait{Problem: h.problem}}
+	case waiting:
+		return setback{Wait: *wait, retryIn: cmp.Or(wait.Until, backoff)}
+	case fromModel && failed.Fault == model.Outage:
+		return setback{Wait: Wait{For: "provider", Problem: failed.Message, AtLeast: max(failed.RetryAfter, min(backoff, 2*time.Second))}, retryIn: backoff}
+	case fromModel && failed.Fault == model.Setup:
+		return setback{Wait: Wait{For: "owner", Problem: failed.Message, Urgent: true}, retryIn: backoff}
+	case errors.Is(err, store.ErrUnavailable):
+		return setback{Wait: Wait{For: "database", Problem: err.Error()}, retryIn: time.Second}
+	}
+	return setback{Wait: Wait{Problem: err.Error(), AtLeast: 250 * time.Millisecond}, strikes: failureStrikes}
+}
+
+// letGo gives up the lease after a step that did not finish, and says when the
+// agent is to be tried again.
+func (h *holder) letGo(ctx context.Context, cause error) error {
+	if doomed, ok := errors.AsType[*Doomed](cause); ok {
+		return h.write(ctx, func(tx *store.Tx) error { return h.role.GiveUp(tx, h.Agent, doomed.Cause) })
+	}
+	s := h.setbackFor(ctx, cause)
+	return h.write(context.WithoutCancel(ctx), func(tx *store.Tx) error {
+		s.Problem = record.Line(tx.Redact(s.Problem), 600)
+		if s.Problem != h.problem && !s.Routine {
+			slog.Warn("an agent is held up", "agent", h.ID, "problem", s.Problem)
+		}
+		err := tx.Exec(`UPDATE agents SET lease_until = 0, not_before = now_ms() + $2, due_at = now_ms() + $3, tried_seq = $4,
+			waiting_for = $5, problem = $6, delays = CASE WHEN $5 = '' THEN 0 ELSE delays + 1 END, strikes = strikes - 1 + $7 WHERE id = $1`,
+			h.ID, s.AtLeast.Milliseconds(), s.retryIn.Milliseconds(), h.wakeSeq, s.For, s.Problem, s.strikes)
+		if err == nil {
+			err = h.explainWait(tx, s.Wait)
+		}
+		if err != nil {
+			return err
+		}
+		return h.announce(tx)
+	})
+}

@@ -1,0 +1,145 @@
+package agent
+
+import (
+	"context"
+	"encoding/json"
+
+	"earshot/internal/hub/mailbox"
+	"earshot/internal/hub/store"
+	"earshot/internal/hub/window"
+	"earshot/internal/record"
+)
+
+// record stores a step, its calls before any of them runs, and the new cursor.
+func (h *holder) record(ctx context.Context, p prompt, got answer) (window.Step, error) {
+	step := p.step
+	step.Estimate = p.conversation.Estimate(step)
+	step.Answer, step.Usage, step.Cut = got.Message, got.Usage, got.Cut
+	for _, request := range got.Message.Calls {
+		step.Calls = append(step.Calls, window.Call{ID: record.CallPrefix.New(), Request: request})
+	}
+	return step, h.write(ctx, func(tx *store.Tx) error {
+		if p.frozen != nil {
+			err := tx.Exec(`INSERT INTO conversations (id, agent_id, model, frozen, system, tools, created)
+				VALUES ($1, $2, $3, $4, $5, $6, now_ms())`,
+				p.conversation.ID, h.ID, p.frozen.model, p.frozen.fingerprint, p.conversation.System, p.frozen.tools)
+			if err != nil {
+				return err
+			}
+		}
+		if err := h.insertStep(tx, step, p, got); err != nil {
+			return err
+		}
+		if h.Role == mailbox.WorkerRole {
+			// A Worker owes no decision: to have read an entry settles it.
+			if err := tx.Exec(`UPDATE mailbox SET pending = FALSE WHERE agent_id = $1 AND pending AND seq <= $2`, h.ID, p.batch.upTo); err != nil {
+				return err
+			}
+		}
+		return tx.Exec(`UPDATE agents SET read_seq = $2, conversation = $3, mid_turn = TRUE, nudge = '' WHERE id = $1`,
+			h.ID, p.batch.upTo, p.conversation.ID)
+	})
+}
+
+func (h *holder) insertStep(tx *store.Tx, step window.Step, p prompt, got answer) error {
+	message, err := json.Marshal(step.Answer)
+	if err != nil {
+		return err
+	}
+	var cost *float64
+	if got.model.Price != nil {
+		cost = new(got.model.Price.Cost(step.Usage))
+	}
+	err = tx.Exec(`INSERT INTO steps (id, agent_id, seq, conversation_id, private_to, created, model, batch, latency_ms,
+			estimated_tokens, prompt_tokens, cache_read_tokens, cache_write_tokens, output_tokens, cost, cut, opening, input, answer)
+		VALUES ($1, $2, (SELECT COALESCE(MAX(seq), 0) + 1 FROM steps WHERE agent_id = $2), $3, $4, now_ms(), $5, $6, $7,
+			$8, $9, $10, $11, $12, $13, $14, $15, $16, $17)`,
+		step.ID, h.ID, p.conversation.ID, h.Viewer, got.model.Name, p.batch.waking, got.latency.Milliseconds(),
+		step.Estimate, step.Usage.Prompt, step.Usage.CacheRead, step.Usage.CacheWrite, step.Usage.Output, cost, step.Cut,
+		step.Opening, step.Input, string(message))
+	for i := 0; i < len(step.Calls) && err == nil; i++ {
+		err = tx.Exec(`INSERT INTO calls (id, step_id, seq, private_to, name) VALUES ($1, $2, $3, $4, $5)`,
+			step.Calls[i].ID, step.ID, i, h.Viewer, record.Line(step.Calls[i].Request.Name, 128))
+	}
+	if err != nil {
+		return err
+	}
+	return markShown(tx, step.ID, step.Opening+"\n"+step.Input)
+}
+
+func markShown(tx *store.Tx, stepID, text string) error {
+	for _, id := range record.IDsIn(text) {
+		if err := tx.Exec(`INSERT INTO shown (record_id, step_id) VALUES ($1, $2) ON CONFLICT DO NOTHING`, id, stepID); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+const lastStepUnconcluded = `s.agent_id = $1 AND s.seq = (SELECT MAX(seq) FROM steps WHERE agent_id = $1) AND NOT s.concluded`
+
+// unconcluded returns the step that an earlier holder left half done, if any.
+func (h *holder) unconcluded(ctx context.Context) (window.Step, error) {
+	steps, err := loadSteps(h.db.Read(ctx), lastStepUnconcluded, h.ID)
+	if len(steps) == 0 {
+		return window.Step{}, err
+	}
+	return steps[0], err
+}
+
+// LatestSteps returns an agent's last few steps, oldest first.
+func LatestSteps(r store.Reader, agentID string, count int) ([]window.Step, error) {
+	return loadSteps(r, `s.agent_id = $1 AND s.seq > (SELECT COALESCE(MAX(seq), 0) FROM steps WHERE agent_id = $1) - $2`, agentID, count)
+}
+
+// Step returns one stored step, whoever may see it.
+func Step(r store.Reader, id string) (window.Step, error) {
+	steps, err := loadSteps(r, `s.id = $1`, id)
+	if err != nil {
+		return window.Step{}, err
+	}
+	if len(steps) == 0 {
+		return window.Step{}, record.NotFound(id)
+	}
+	return steps[0], nil
+}
+
+// loadSteps returns the steps s that match a condition, oldest first.
+func loadSteps(r store.Reader, where string, args ...any) ([]window.Step, error) {
+	steps, err := store.All(r, scanStep, `SELECT s.id, s.opening, s.input, s.answer, s.cut, s.forgotten, s.estimated_tokens,
+		s.prompt_tokens, s.cache_read_tokens, s.cache_write_tokens, s.output_tokens FROM steps s WHERE `+where+` ORDER BY s.seq`, args...)
+	if err != nil || len(steps) == 0 {
+		return nil, err
+	}
+	byID := make(map[string]*window.Step, len(steps))
+	for i := range steps {
+		byID[steps[i].ID] = &steps[i]
+	}
+	return steps, store.Each(r, func(row store.Row) error {
+		var stepID string
+		var call window.Call
+		if err := row.Scan(&stepID, &call.ID, &call.Request.Name, &call.Done, &call.Result, &call.IsError, &call.Turn); err != nil {
+			return err
+		}
+		if step := byID[stepID]; step != nil {
+			// A forgotten step has lost its answer, and with it what was asked.
+			if len(step.Calls) < len(step.Answer.Calls) {
+				call.Request = step.Answer.Calls[len(step.Calls)]
+			}
+			step.Calls = append(step.Calls, call)
+		}
+		return nil
+	}, `SELECT c.step_id, c.id, c.name, c.done, c.result, c.is_error, c.turn FROM steps s JOIN calls c ON c.step_id = s.id
+		WHERE `+where+` ORDER BY s.seq, c.seq`, args...)
+}
+
+func scanStep(row store.Row) (window.Step, error) {
+	var s window.Step
+	var message []byte
+	err := row.Scan(&s.ID, &s.Opening, &s.Input, &message, &s.Cut, &s.Forgotten, &s.Estimate,
+		&s.Usage.Prompt, &s.Usage.CacheRead, &s.Usage.CacheWrite, &s.Usage.Output)
+	if err != nil || len(message) == 0 {
+		return s, err
+	}
+	return s, json.Unmarshal(message, &s.Answer)
+}

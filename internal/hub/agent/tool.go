@@ -1,0 +1,135 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"reflect"
+	"strings"
+
+	"earshot/internal/hub/model"
+	"earshot/internal/hub/window"
+	"earshot/internal/record"
+)
+
+// A Tool is something that an agent can do.
+//
+// After a crash, Run is called again with the same [Call], so an effect must
+// either be made through [Call.Commit] or be keyed by the call's ID. A
+// [record.Refusal] goes back to the model; any other error has the call retried.
+type Tool struct {
+	model.Tool
+	Run func(ctx context.Context, call *Call) (Result, error)
+}
+
+// A Result is what a tool tells the model.
+type Result struct {
+	Text    string
+	IsError bool
+	Turn    window.Turn
+}
+
+// NewTool makes a tool whose arguments are the fields of A. A field is required
+// unless its json tag has omitempty; the tags doc and enum describe it.
+func NewTool[A any](name, description string, run func(context.Context, *Call, A) (Result, error)) Tool {
+	shape := schemaOf(reflect.TypeFor[A]())
+	encoded, err := json.Marshal(shape)
+	if err != nil {
+		panic(err)
+	}
+	return Tool{
+		Tool: model.Tool{Name: name, Description: strings.TrimSpace(description), Schema: encoded},
+		Run: func(ctx context.Context, call *Call) (Result, error) {
+			var args A
+			if err := decode(name, call.Arguments, shape, &args); err != nil {
+				return Result{}, err
+			}
+			return run(ctx, call, args)
+		},
+	}
+}
+
+type schema struct {
+	Type        string             `json:"type"`
+	Description string             `json:"description,omitempty"`
+	Enum        []string           `json:"enum,omitempty"`
+	Items       *schema            `json:"items,omitempty"`
+	Properties  map[string]*schema `json:"properties,omitzero"`
+	Required    []string           `json:"required,omitempty"`
+}
+
+// schemaOf keeps to the plain subset of JSON Schema that every provider takes.
+func schemaOf(t reflect.Type) *schema {
+	switch t.Kind() {
+	case reflect.String:
+		return &schema{Type: "string"}
+	case reflect.Bool:
+		return &schema{Type: "boolean"}
+	case reflect.Int:
+		return &schema{Type: "integer"}
+	case reflect.Slice:
+		return &schema{Type: "array", Items: schemaOf(t.Elem())}
+	case reflect.Map:
+		return &schema{Type: "object"}
+	}
+	object := &schema{Type: "object", Properties: map[string]*schema{}}
+	for _, field := range reflect.VisibleFields(t) {
+		if field.Anonymous {
+			continue
+		}
+		name, optional := strings.CutSuffix(field.Tag.Get("json"), ",omitempty")
+		property := schemaOf(field.Type)
+		property.Description, property.Enum = field.Tag.Get("doc"), strings.Fields(field.Tag.Get("enum"))
+		object.Properties[name] = property
+		if !optional {
+			object.Required = append(object.Required, name)
+		}
+	}
+	return object
+}
+
+func decode(tool, arguments string, shape *schema, into any) error {
+	text := []byte(cmp.Or(strings.TrimSpace(arguments), "{}"))
+	var given map[string]json.RawMessage
+	if err := json.Unmarshal(text, &given); err != nil {
+		return record.Refuse(record.ErrInvalid, "the arguments of %s are not a JSON object (%v); call it again with one", tool, err)
+	}
+	for _, name := range shape.Required {
+		if value := string(given[name]); value == "" || value == "null" {
+			return record.Refuse(record.ErrInvalid, "%s needs %q; call it again with all of: %s", tool, name, strings.Join(shape.Required, ", "))
+		}
+	}
+	for name, value := range given {
+		if property := shape.Properties[name]; property != nil {
+			given[name] = property.fit(value)
+		}
+	}
+	text, err := json.Marshal(given)
+	if err == nil {
+		err = json.Unmarshal(text, into)
+	}
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		// The path has the names of embedded Go types, which mean nothing to a model.
+		field := wrong.Field[strings.LastIndexByte(wrong.Field, '.')+1:]
+		return record.Refuse(record.ErrInvalid, "%q must be of type %s, not %s; call %s again", field, schemaOf(wrong.Type).Type, wrong.Value, tool)
+	}
+	return err
+}
+
+// fit mends the slips whose meaning is plain: a number for a string, a list that
+// was sent as its own JSON text, and one string for a list of them.
+func (s *schema) fit(value json.RawMessage) json.RawMessage {
+	var text string
+	switch {
+	case s.Type == "string" && '0' <= value[0] && value[0] <= '9':
+		return json.RawMessage(`"` + string(value) + `"`)
+	case s.Type != "array" || json.Unmarshal(value, &text) != nil || text == "":
+		return value
+	case text[0] == '[' && json.Valid([]byte(text)):
+		return json.RawMessage(text)
+	case s.Items.Type == "string":
+		return json.RawMessage("[" + string(value) + "]")
+	}
+	return value
+}

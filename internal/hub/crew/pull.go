@@ -1,0 +1,57 @@
+package crew
+
+import (
+	"errors"
+	"fmt"
+
+	"earshot/internal/hub/outbox"
+	"earshot/internal/hub/store"
+	"earshot/internal/record"
+)
+
+// A Pull is the pull request that a Worker has pushed to.
+type Pull struct {
+	ThreadID, URL string
+	ReplyTo       record.Address
+	// Commit is the Worker's latest push.
+	Commit string
+}
+
+// PullOf returns a Worker's pull request, which is zero if it has none.
+func PullOf(r store.Reader, workerID string) (Pull, error) {
+	pull, err := store.One(r, func(row store.Row) (p Pull, err error) {
+		err = row.Scan(&p.ThreadID, &p.URL, &p.ReplyTo.Channel, &p.ReplyTo.To, &p.Commit)
+		return p, err
+	}, `SELECT thread_id, url, reply_channel, reply_to, commit_sha FROM pulls WHERE worker_id = $1`, workerID)
+	if errors.Is(err, store.ErrNoRows) {
+		err = nil
+	}
+	return pull, err
+}
+
+// SetPull records a Worker's push.
+func SetPull(tx *store.Tx, workerID string, p Pull) error {
+	return tx.Exec(`INSERT INTO pulls (worker_id, thread_id, url, reply_channel, reply_to, commit_sha, green) VALUES ($1, $2, $3, $4, $5, $6, FALSE)
+		ON CONFLICT (worker_id) DO UPDATE SET thread_id = excluded.thread_id, url = excluded.url, reply_channel = excluded.reply_channel,
+			reply_to = excluded.reply_to, commit_sha = excluded.commit_sha, green = pulls.green AND pulls.commit_sha = excluded.commit_sha`,
+		workerID, p.ThreadID, p.URL, p.ReplyTo.Channel, p.ReplyTo.To, p.Commit)
+}
+
+// Green posts the closing reply, once, when every check has passed on a
+// Worker's latest push. No model is needed for that.
+func Green(tx *store.Tx, result record.Trigger) error {
+	workerID, err := store.Optional[string](tx, `UPDATE pulls SET green = TRUE WHERE thread_id = $1 AND commit_sha = $2 AND NOT green
+		RETURNING worker_id`, result.ThreadID, result.Commit)
+	if err != nil || workerID == "" {
+		return err
+	}
+	pull, err := PullOf(tx, workerID)
+	if err != nil {
+		return err
+	}
+	_, err = outbox.Post(tx, outbox.Message{
+		ThreadID: pull.ThreadID, To: pull.ReplyTo, Kind: record.KindReply, Answers: result.ID,
+		Text: fmt.Sprintf("All checks have passed on %.7s. This is ready for a person to review.", result.Commit),
+	})
+	return err
+}

@@ -1,0 +1,41 @@
+package jobs
+
+import (
+	"errors"
+
+	"earshot/internal/hub/access"
+	"earshot/internal/hub/runners"
+	"earshot/internal/hub/store"
+	"earshot/internal/link"
+	"earshot/internal/record"
+)
+
+// An Order is a job as the holder of a token asks for it.
+type Order struct {
+	Command     string   `json:"command" doc:"Shell text, run in the workspace itself."`
+	Timeout     string   `json:"timeout,omitempty" doc:"Such as 90s or 2h. The default is 30m."`
+	DependsOn   []string `json:"depends_on,omitempty" doc:"Jobs that must succeed first."`
+	CallbackURL string   `json:"callback_url,omitempty" doc:"Gets a signed POST at the job's end."`
+	Workspace   string   `json:"workspace,omitempty" doc:"Where there are several."`
+}
+
+// StartFor is [Start] for the holder of a token. Only the owner's jobs may use
+// credentials.
+func StartFor(tx *store.Tx, who access.Principal, key string, order Order) (record.Job, error) {
+	timeout, err := ParseTimeout(order.Timeout)
+	if err != nil {
+		return record.Job{}, err
+	}
+	place, err := runners.Pick(tx, order.Workspace, "")
+	if errors.Is(err, link.ErrAway) {
+		place.Workspace = order.Workspace
+	} else if err != nil {
+		return record.Job{}, err
+	}
+	job, _, err := Start(tx, Request{
+		Caller: who.Caller(), Key: key, Viewer: who.Viewer(), Runner: place.Runner,
+		DependsOn: order.DependsOn, CallbackURL: order.CallbackURL, Workspace: order.Workspace,
+		Spec: link.JobSpec{Command: order.Command, Timeout: timeout, Workspace: place.Workspace, AllCredentials: who.May(access.Own)},
+	})
+	return job, err
+}

@@ -1,0 +1,96 @@
+package jobs
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"earshot/internal/hub/store"
+	"earshot/internal/link"
+	"earshot/internal/record"
+)
+
+// readTries is how often an ended job's output is asked for in vain before its
+// result is committed without the rest.
+const readTries = 5
+
+// start marks a job as handed over before it is, so that a stop from then on
+// goes to the runner.
+func (d *dispatcher) start(ctx context.Context, e entry) error {
+	if !e.quick {
+		d.starts <- struct{}{}
+		defer func() { <-d.starts }()
+	}
+	var spec link.JobSpec
+	err := d.db.Write(ctx, func(tx *store.Tx) error {
+		stored, err := store.Column[string](tx, `UPDATE jobs SET dispatched = TRUE, runner = $2
+			WHERE id = $1 AND ended IS NULL AND NOT stopping AND runner IN ('', $2) RETURNING spec`, e.id, d.name)
+		if err != nil || len(stored) == 0 {
+			return err
+		}
+		if spec, err = unpackSpec(tx, stored[0]); errors.Is(err, errSpecLost) {
+			return end(tx, failure(e.id, record.ReasonInterrupted, "not run: "+err.Error()))
+		} else if err != nil {
+			return err
+		}
+		spec.Outside, err = store.Optional[bool](tx, `SELECT outside FROM workers WHERE id = $1`, spec.Worker)
+		return err
+	})
+	if err != nil || spec.ID == "" {
+		return err
+	}
+	err = d.runner.StartJob(ctx, spec)
+	if err == nil || errors.Is(err, link.ErrAway) || ctx.Err() != nil {
+		return err
+	}
+	return d.end(ctx, failure(e.id, record.ReasonExit, "could not start: "+err.Error()))
+}
+
+// recover settles a job that was handed over, and that the runner does not list.
+func (d *dispatcher) recover(ctx context.Context, e entry) error {
+	switch {
+	case e.status == string(record.JobRunning):
+		return d.end(ctx, failure(e.id, record.ReasonInterrupted, "interrupted: its runner has lost it, and it is not run again"))
+	case e.stopping:
+		// The stop bars a start that is still on its way. If that start won the
+		// race, the runner alone knows the true end; either way, it lists the job.
+		if err := d.runner.StopJob(ctx, e.id); err != nil {
+			return err
+		}
+		if listed, err := d.listed(ctx, e.id); listed || err != nil {
+			return err
+		}
+		return d.end(ctx, cancelledUnstarted(e.id))
+	}
+	return d.start(ctx, e)
+}
+
+func (d *dispatcher) listed(ctx context.Context, id string) (bool, error) {
+	state, err := d.runner.Watch(ctx, "")
+	return slices.ContainsFunc(state.Jobs, func(job link.JobState) bool { return job.ID == id }), err
+}
+
+// copy takes over a job's progress, one more piece of its output, and its end.
+func (d *dispatcher) copy(ctx context.Context, memory *errand, e entry, job link.JobState) (err error) {
+	var data []byte
+	if job.Output > e.outputSize {
+		d.reads <- struct{}{}
+		defer func() { <-d.reads }()
+		data, err = d.runner.ReadJob(ctx, link.ReadJobRequest{ID: e.id, Offset: e.outputSize})
+		if err == nil && len(data) == 0 {
+			err = errors.New("the runner has less output than it reported")
+		}
+		if err != nil && (errors.Is(err, link.ErrAway) || !job.Status.Ended() || memory.failures < readTries) {
+			return err
+		} else if err != nil {
+			job.Output, job.Summary = e.outputSize, "part of its output was lost; "+job.Summary
+		}
+	}
+	memory.copied = time.Now()
+	return d.db.Write(ctx, func(tx *store.Tx) error { return advance(tx, job, e.outputSize, data) })
+}
+
+func (d *dispatcher) end(ctx context.Context, state link.JobState) error {
+	return d.db.Write(ctx, func(tx *store.Tx) error { return end(tx, state) })
+}

@@ -1,0 +1,96 @@
+// Package jobs keeps the asynchronous contract: start, status, output, stop.
+//
+// [Start] only stores a job. A [Dispatcher] hands it to its runner, copies its
+// output and commits its end together with the Trigger that announces it. HTTP,
+// the Worker's tools and MCP all go through the same functions.
+package jobs
+
+import (
+	"context"
+
+	"earshot/internal/hub/store"
+	"earshot/internal/record"
+)
+
+// Topic is hinted when a dispatcher has something to do.
+const Topic store.Topic = "jobs"
+
+const columns = `j.id, j.status, j.progress, j.summary, j.exit_code, j.reason, j.command, j.worker_id, j.thread_id,
+	j.runner, j.stopping, j.output_size, j.created, j.started, j.ended, j.forgotten, j.excerpt`
+
+func scan(row store.Row) (record.Job, error) {
+	var j record.Job
+	err := row.Scan(&j.ID, &j.Status, &j.Progress, &j.Summary, &j.ExitCode, &j.Reason, &j.Command, &j.WorkerID, &j.ThreadID,
+		&j.Runner, &j.Stopping, &j.Output, store.Time(&j.Created), store.MaybeTime(&j.Started), store.MaybeTime(&j.Ended),
+		&j.Forgotten, &j.Excerpt)
+	return j, err
+}
+
+// Get returns a job, whoever may see it.
+func Get(r store.Reader, id string) (record.Job, error) {
+	job, err := store.One(r, scan, `SELECT `+columns+` FROM jobs j WHERE j.id = $1`, id)
+	return job, store.Found(id, err)
+}
+
+// List returns a page of the jobs that a viewer may see, oldest first.
+func List(r store.Reader, viewer store.Viewer, span store.Span) (record.Page[record.Job], error) {
+	return store.Paged(r, span, scan, `SELECT j.seq, `+columns+` FROM jobs j
+		WHERE j.seq > $1 AND j.private_to IN ('', $3) ORDER BY j.seq LIMIT $2`, viewer)
+}
+
+// Recent is [List] for the jobs that have not ended and the newest few of all.
+func Recent(r store.Reader, viewer store.Viewer, newest int, span store.Span) (record.Page[record.Job], error) {
+	return store.Paged(r, span, scan, `SELECT j.seq, `+columns+` FROM jobs j WHERE j.seq > $1 AND j.private_to IN ('', $3)
+		AND j.seq IN (SELECT seq FROM jobs WHERE ended IS NULL UNION ALL
+			SELECT seq FROM (SELECT seq FROM jobs WHERE private_to IN ('', $3) ORDER BY seq DESC LIMIT $4) AS newest)
+		ORDER BY j.seq LIMIT $2`, viewer, newest)
+}
+
+// Live returns the oldest jobs that have not ended.
+func Live(r store.Reader, viewer store.Viewer) ([]record.Job, error) {
+	return store.All(r, scan, `SELECT `+columns+` FROM jobs j
+		WHERE j.ended IS NULL AND j.private_to IN ('', $1) ORDER BY j.seq LIMIT $2`, viewer, store.MaxLimit)
+}
+
+// LiveOf returns a Worker's jobs that have not ended.
+func LiveOf(r store.Reader, workerID string) ([]record.Job, error) {
+	return store.All(r, scan, `SELECT `+columns+` FROM jobs j WHERE j.worker_id = $1 AND j.ended IS NULL ORDER BY j.seq`, workerID)
+}
+
+// Await returns a job once it has ended, or the context's error.
+func Await(ctx context.Context, db *store.DB, id string) (job record.Job, err error) {
+	err = db.Await(ctx, store.EventsTopic, func() (bool, error) {
+		job, err = Get(db.Read(ctx), id)
+		return job.Status.Ended(), err
+	})
+	return job, err
+}
+
+// Detach says that the caller of a quick job has stopped waiting for it, so
+// that its end is announced after all. It returns the job as it stands.
+func Detach(tx *store.Tx, id string) (record.Job, error) {
+	if err := tx.Exec(`UPDATE jobs SET awaited = FALSE WHERE id = $1 AND ended IS NULL`, id); err != nil {
+		return record.Job{}, err
+	}
+	return Get(tx, id)
+}
+
+// Polled counts a look at an unfinished job, and returns how many there were.
+func Polled(tx *store.Tx, id string) (int, error) {
+	return store.Value[int](tx, `UPDATE jobs SET polls = polls + 1 WHERE id = $1 RETURNING polls`, id)
+}
+
+// ResetPolls starts the count of a Worker's looks afresh.
+func ResetPolls(tx *store.Tx, workerID string) error {
+	return tx.Exec(`UPDATE jobs SET polls = 0 WHERE worker_id = $1 AND polls > 0`, workerID)
+}
+
+func announce(tx *store.Tx, id string) error {
+	var threadID, privateTo string
+	err := store.Each(tx, func(row store.Row) error { return row.Scan(&threadID, &privateTo) },
+		`SELECT thread_id, private_to FROM jobs WHERE id = $1`, id)
+	if err != nil {
+		return err
+	}
+	return store.Announce(tx, id, threadID, privateTo)
+}

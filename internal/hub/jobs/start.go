@@ -1,0 +1,213 @@
+package jobs
+
+import (
+	"cmp"
+	"net/url"
+	"strings"
+	"time"
+
+	"earshot/internal/hub/store"
+	"earshot/internal/link"
+	"earshot/internal/record"
+)
+
+// Limits on what is started.
+const (
+	DefaultTimeout  = 30 * time.Minute
+	MaxTimeout      = 7 * 24 * time.Hour
+	MaxCommand      = 100 << 10 // within what Linux takes as one argument
+	MaxKey          = 255
+	MaxDependencies = 100
+	MaxCallbackURL  = 2048
+	MaxLive         = 1000 // unfinished jobs of one caller
+	MaxLiveQuick    = 16   // of those, the ones that skip the queue
+)
+
+// threadKey names the Thread of the jobs that no Worker started.
+const threadKey = "jobs"
+
+// A Request asks for a job.
+type Request struct {
+	// Caller and Key make the start idempotent.
+	Caller, Key string
+	Viewer      store.Viewer
+	// Spec is without its ID. A zero Timeout means [DefaultTimeout].
+	Spec link.JobSpec
+	// Label is shown in place of the command, if set.
+	Label       string
+	DependsOn   []string
+	CallbackURL string
+	// Workspace is as the caller named it, where Spec has the one that was chosen.
+	Workspace string
+	// Runner may be empty for whichever connects first.
+	Runner string
+	// ThreadID is the Worker's Thread, if a Worker asks.
+	ThreadID string
+	// Quick skips the queue. Awaited leaves the end unannounced, unless [Detach]
+	// is called first.
+	Quick, Awaited bool
+}
+
+// ParseTimeout reads a time-out as callers write it. Empty means the default.
+func ParseTimeout(text string) (time.Duration, error) {
+	if text == "" {
+		return 0, nil
+	}
+	timeout, err := time.ParseDuration(text)
+	if err != nil || timeout <= 0 || timeout > MaxTimeout {
+		return 0, record.Refuse(record.ErrInvalid, `timeout %q is not a length of time up to 168h; write it like "90s" or "20m"`, record.Line(text, 40))
+	}
+	return timeout, nil
+}
+
+// Start stores a job, or returns the one that the caller started earlier with
+// the same key and says that it is a repeat.
+func Start(tx *store.Tx, req Request) (job record.Job, repeat bool, err error) {
+	req.Spec.Timeout = cmp.Or(req.Spec.Timeout, DefaultTimeout)
+	if err := req.check(); err != nil {
+		return job, false, err
+	}
+	if job, repeat, err = earlier(tx, req); repeat || err != nil {
+		return job, repeat, err
+	}
+	if err := admit(tx, req); err != nil {
+		return job, false, err
+	}
+	id, err := insert(tx, req)
+	if err != nil {
+		return job, false, err
+	}
+	if err := awaitDependencies(tx, id, req.DependsOn); err != nil {
+		return job, false, err
+	}
+	job, err = Get(tx, id)
+	return job, false, err
+}
+
+// Find returns the job that a caller started with a key; its ID is empty if
+// there is none.
+func Find(r store.Reader, caller, key string) (record.Job, error) {
+	return byQuery(r, `SELECT id FROM jobs WHERE caller = $1 AND key = $2`, caller, store.Fingerprint(key))
+}
+
+// Running returns the caller's unfinished quick job with the same request; its
+// ID is empty if there is none.
+func Running(r store.Reader, req Request) (record.Job, error) {
+	req.Spec.Timeout = cmp.Or(req.Spec.Timeout, DefaultTimeout)
+	return byQuery(r, `SELECT id FROM jobs WHERE worker_id = $1 AND ended IS NULL AND quick AND NOT stopping AND fingerprint = $2`,
+		req.Spec.Worker, req.fingerprint())
+}
+
+func byQuery(r store.Reader, query string, args ...any) (record.Job, error) {
+	id, err := store.Optional[string](r, query, args...)
+	if id == "" {
+		return record.Job{}, err
+	}
+	return Get(r, id)
+}
+
+func (req Request) check() error {
+	text := shown(req.Spec) + strings.Join(req.Spec.Args, " ")
+	switch {
+	case req.Key == "" || len(req.Key) > MaxKey:
+		return record.Refuse(record.ErrInvalid, "a job needs an idempotency key of 1 to %d bytes, new for each fresh run", MaxKey)
+	case strings.TrimSpace(shown(req.Spec)) == "" && req.Spec.Name == "":
+		return record.Refuse(record.ErrInvalid, "the command is empty; give the shell text to run")
+	case len(text) > MaxCommand && req.Spec.MCP != nil:
+		return record.Refuse(record.ErrInvalid, "the call has %d bytes, over the limit of %d; send less at a time", len(text), MaxCommand)
+	case len(text) > MaxCommand:
+		return record.Refuse(record.ErrInvalid, "the command has %d bytes, over the limit of %d; put it in a script and run that", len(text), MaxCommand)
+	case strings.ContainsRune(text, 0):
+		return record.Refuse(record.ErrInvalid, "the command holds a NUL byte, which no program can be given; remove it")
+	case len(req.DependsOn) > MaxDependencies:
+		return record.Refuse(record.ErrInvalid, "depends_on has more than %d jobs; chain them instead", MaxDependencies)
+	case len(req.CallbackURL) > MaxCallbackURL:
+		return record.Refuse(record.ErrInvalid, "callback_url is over %d bytes; use a shorter one", MaxCallbackURL)
+	case req.CallbackURL == "":
+		return nil
+	}
+	if target, err := url.Parse(req.CallbackURL); err != nil || target.Hostname() == "" || target.Scheme != "http" && target.Scheme != "https" {
+		return record.Refuse(record.ErrInvalid, "callback_url must be an absolute http or https URL")
+	}
+	return nil
+}
+
+// fingerprint covers what the caller chose, and not what the hub added.
+func (req Request) fingerprint() string {
+	return store.Fingerprint(shown(req.Spec), req.Spec.Name, store.Fingerprint(req.Spec.Args...), req.Spec.Timeout.String(),
+		store.Fingerprint(req.DependsOn...), req.CallbackURL, req.Workspace)
+}
+
+func earlier(tx *store.Tx, req Request) (record.Job, bool, error) {
+	job, err := Find(tx, req.Caller, req.Key)
+	if job.ID == "" || err != nil {
+		return job, false, err
+	}
+	same, err := store.Value[bool](tx, `SELECT fingerprint = $2 FROM jobs WHERE id = $1`, job.ID, req.fingerprint())
+	if err == nil && !same {
+		err = record.Refuse(record.ErrInvalid, "this idempotency key belongs to the earlier job %s, which was another request; a fresh run needs a fresh key", job.ID)
+	}
+	return job, true, err
+}
+
+func admit(tx *store.Tx, req Request) error {
+	for _, id := range req.DependsOn {
+		if err := store.CheckKind(tx, req.Viewer, record.JobPrefix, id); record.Refused(err) {
+			return record.Refuse(record.ErrInvalid, "depends_on names %q, which is no known job; use an ID that a start returned", record.Line(id, 60))
+		} else if err != nil {
+			return err
+		}
+	}
+	limit := MaxLive
+	if req.Quick {
+		limit = MaxLiveQuick
+	}
+	live, err := store.Value[int](tx, `SELECT COUNT(*) FROM jobs WHERE ended IS NULL AND caller = $1 AND quick = $2`, req.Caller, req.Quick)
+	if err == nil && live >= limit {
+		return record.Refuse(record.ErrTooMany, "you have %d such jobs unfinished, which is the limit; stop some or let them end", live)
+	}
+	return err
+}
+
+func insert(tx *store.Tx, req Request) (_ string, err error) {
+	if req.ThreadID == "" {
+		if req.ThreadID, err = store.LocalThread(tx, threadKey); err != nil {
+			return "", err
+		}
+	}
+	req.Spec.ID = record.JobPrefix.New()
+	spec, err := packSpec(tx, req.Spec)
+	if err != nil {
+		return "", err
+	}
+	err = tx.Exec(`INSERT INTO jobs (id, seq, private_to, caller, key, fingerprint, worker_id, thread_id, runner, quick, awaited,
+			created, callback_url, progress, command, spec)
+		VALUES ($1, (SELECT COALESCE(MAX(seq), 0) + 1 FROM jobs), (SELECT private_to FROM threads WHERE id = $6),
+			$2, $3, $4, $5, $6, $7, $8, $9, now_ms(), $10, 'waiting for its turn on the runner', $11, $12)`,
+		req.Spec.ID, req.Caller, store.Fingerprint(req.Key), req.fingerprint(), req.Spec.Worker, req.ThreadID, req.Runner,
+		req.Quick, req.Awaited, req.CallbackURL, tx.Redact(cmp.Or(req.Label, shown(req.Spec))), spec)
+	if err != nil {
+		return "", err
+	}
+	tx.Hint(Topic)
+	return req.Spec.ID, announce(tx, req.Spec.ID)
+}
+
+func awaitDependencies(tx *store.Tx, id string, dependencies []string) error {
+	if len(dependencies) == 0 {
+		return nil
+	}
+	if err := store.AddLinks(tx, id, store.DependsOn, dependencies...); err != nil {
+		return err
+	}
+	failed, err := store.Optional[string](tx, `SELECT j.id FROM links l JOIN jobs j ON j.id = l.to_id
+		WHERE l.from_id = $1 AND l.relation = $2 AND j.status = 'failed'`, id, store.DependsOn)
+	if err != nil {
+		return err
+	}
+	if failed != "" {
+		return end(tx, dependencyFailed(id, failed))
+	}
+	return tx.Exec(`UPDATE jobs SET progress = $2 WHERE id = $1`, id,
+		record.Line("waiting for "+strings.Join(dependencies, ", "), record.MaxSummary))
+}

@@ -1,0 +1,175 @@
+package runners
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"earshot/internal/hub/store"
+	"earshot/internal/link"
+)
+
+// WaitingFor is what an agent waits for while its runner is away.
+const WaitingFor = "runner"
+
+// Topic is hinted when a runner comes or goes, on any hub.
+const Topic store.Topic = "runners"
+
+// A Session is work that the hub does for as long as a runner is connected to
+// it. It is also hinted on its Topic whenever the runner's state changes.
+type Session struct {
+	Topic store.Topic
+	Run   func(ctx context.Context, info link.Info, runner link.Runner)
+}
+
+// A Registry holds the runners that are connected to this hub, and reaches
+// those of other hubs through the database.
+type Registry struct {
+	DB       *store.DB
+	Sessions []Session
+	// OwnIdentity, if set, gives that of the runner in this process, so that it
+	// keeps its name and its Workers if it later runs apart from the hub.
+	OwnIdentity func() (string, error)
+
+	connected sync.Map // name to *Connection
+}
+
+// A Connection is one runner's time on this hub.
+type Connection struct {
+	link.Info
+	registry *Registry
+	runner   link.Runner
+	// holder names the connection in the runner's row.
+	holder string
+}
+
+// A Caller is who a runner has proved to be.
+type Caller struct {
+	// Identity is a secret that one runner keeps for good.
+	Identity string
+	// Token names the token that it came with, and is empty in the hub's own process.
+	Token string
+}
+
+const (
+	lookupTimeout   = 5 * time.Second
+	greetingTimeout = time.Minute
+)
+
+var errLeaseLost = errors.New("the runner has connected anew, or this hub could not renew its hold on it")
+
+// Get returns the runner with this name, on whichever hub, or [link.ErrAway].
+func (r *Registry) Get(name string) (link.Runner, error) {
+	if c, ok := r.connected.Load(name); ok {
+		return c.(*Connection).runner, nil
+	}
+	if r.DB.Shared() {
+		ctx, cancel := context.WithTimeout(context.Background(), lookupTimeout)
+		defer cancel()
+		if holder, _ := holderOf(r.DB.Read(ctx), name); holder != "" {
+			return relayTo(r.DB, name), nil
+		}
+	}
+	return nil, fmt.Errorf("%q: %w", name, link.ErrAway)
+}
+
+// Connect makes a runner in this process known. The caller then runs serve,
+// which puts the runner to work until it goes away or the context ends.
+func (r *Registry) Connect(ctx context.Context, runner link.Runner) (serve func(context.Context) error, err error) {
+	var caller Caller
+	if r.OwnIdentity != nil {
+		if caller.Identity, err = r.OwnIdentity(); err != nil {
+			return nil, err
+		}
+	}
+	c, err := r.Admit(ctx, runner, caller)
+	if err != nil {
+		return nil, err
+	}
+	return c.Serve, nil
+}
+
+// Admit gives a runner its name, in place of any earlier connection of its own.
+// A [record.Refusal] is for good. The caller then runs [Connection.Serve].
+func (r *Registry) Admit(ctx context.Context, runner link.Runner, caller Caller) (*Connection, error) {
+	ctx, cancel := context.WithTimeout(ctx, greetingTimeout)
+	defer cancel()
+	info, err := runner.Describe(ctx)
+	if err != nil {
+		return nil, err
+	}
+	c := &Connection{Info: info, registry: r, runner: runner, holder: rand.Text()}
+	if err := r.DB.Write(ctx, func(tx *store.Tx) error { return c.claim(tx, caller) }); err != nil {
+		return nil, err
+	}
+	if err = c.passOnStops(ctx); err == nil {
+		err = r.DB.Write(ctx, c.open)
+	}
+	if err != nil {
+		c.leave(ctx)
+		return nil, err
+	}
+	return c, nil
+}
+
+// passOnStops applies the stops that were given while the runner was away,
+// before anything else can reach it.
+func (c *Connection) passOnStops(ctx context.Context) error {
+	ids, err := store.Column[string](c.registry.DB.Read(ctx),
+		`SELECT id FROM jobs WHERE ended IS NULL AND runner = $1 AND stopping AND dispatched ORDER BY seq`, c.Name)
+	for _, id := range ids {
+		// The dispatcher tries again after a refusal.
+		if err := c.runner.StopJob(ctx, id); errors.Is(err, link.ErrAway) {
+			return err
+		}
+	}
+	return err
+}
+
+// Serve puts the runner to work until it goes away, it connects anew or ctx
+// ends, and says why unless it was ctx.
+func (c *Connection) Serve(ctx context.Context) error {
+	db := c.registry.DB
+	serving, end := context.WithCancelCause(ctx)
+	var work sync.WaitGroup
+	for _, session := range c.registry.Sessions {
+		work.Go(func() { session.Run(serving, c.Info, c.runner) })
+	}
+	work.Go(func() { end(c.watch(serving)) })
+	work.Go(func() { c.awaitSuccessor(serving); end(errLeaseLost) })
+	if db.Shared() {
+		work.Go(func() { c.serveRelay(serving) })
+		work.Go(func() { c.keepLease(serving); end(errLeaseLost) })
+	}
+	<-serving.Done()
+	c.leave(ctx)
+	work.Wait()
+	if ctx.Err() != nil {
+		return nil
+	}
+	return context.Cause(serving)
+}
+
+func (c *Connection) watch(ctx context.Context) error {
+	for version := ""; ; {
+		state, err := c.runner.Watch(ctx, version)
+		if err != nil {
+			return err
+		}
+		version = state.Version
+		for _, session := range c.registry.Sessions {
+			c.registry.DB.Hint(session.Topic)
+		}
+	}
+}
+
+func (c *Connection) leave(ctx context.Context) {
+	c.registry.connected.CompareAndDelete(c.Name, c)
+	if err := c.registry.DB.Write(context.WithoutCancel(ctx), c.release); err != nil {
+		slog.Warn("could not record that a runner has gone", "runner", c.Name, "error", err)
+	}
+}

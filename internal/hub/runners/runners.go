@@ -1,0 +1,91 @@
+// Package runners knows which runners exist and how to reach them.
+//
+// [Registry.Admit] is called with each runner that connects, in this process or
+// over the network. The hub that holds its lease runs its sessions, and other
+// hubs reach it through the database. What a runner last said of itself is
+// stored, so the hub can plan work for one that is away.
+package runners
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"earshot/internal/hub/store"
+	"earshot/internal/link"
+	"earshot/internal/record"
+)
+
+// A Runner is what is known of one runner.
+type Runner struct {
+	link.Info
+	Connected bool      `json:"connected"`
+	Seen      time.Time `json:"seen"`
+}
+
+const selectRunners = `SELECT ` + isConnected + `, seen, info FROM runners `
+
+func scan(row store.Row) (Runner, error) {
+	var r Runner
+	var info []byte
+	if err := row.Scan(&r.Connected, store.Time(&r.Seen), &info); err != nil {
+		return r, err
+	}
+	return r, json.Unmarshal(info, &r.Info)
+}
+
+// List returns every runner that has ever connected: those connected now first,
+// then by priority.
+func List(r store.Reader) ([]Runner, error) {
+	all, err := store.All(r, scan, selectRunners+`ORDER BY name`)
+	slices.SortStableFunc(all, func(a, b Runner) int {
+		switch {
+		case a.Connected == b.Connected:
+			return cmp.Compare(b.Priority, a.Priority)
+		case a.Connected:
+			return -1
+		}
+		return 1
+	})
+	return all, err
+}
+
+// Named returns one runner.
+func Named(r store.Reader, name string) (Runner, error) {
+	return store.One(r, scan, selectRunners+`WHERE name = $1`, name)
+}
+
+// A Place is one workspace on one runner.
+type Place struct{ Runner, Workspace string }
+
+// Pick chooses where work is done: in the workspace with that name if one is
+// given, else in one that has the repository, else in the default one. It
+// returns [link.ErrAway] until some runner has connected.
+func Pick(r store.Reader, workspace, repo string) (Place, error) {
+	all, err := List(r)
+	if err != nil {
+		return Place{}, err
+	}
+	var places []Place
+	var names []string
+	for _, runner := range all {
+		for _, w := range runner.Workspaces {
+			place := Place{runner.Name, w.Name}
+			hasRepo := slices.ContainsFunc(w.Repos, func(has string) bool { return strings.EqualFold(has, repo) })
+			if workspace == w.Name || workspace == runner.Name+"/"+w.Name || workspace == "" && hasRepo {
+				return place, nil
+			}
+			places, names = append(places, place), append(names, runner.Name+"/"+w.Name)
+		}
+	}
+	switch {
+	case len(places) == 0:
+		return Place{}, fmt.Errorf("no runner has connected yet: %w", link.ErrAway)
+	case workspace != "":
+		return Place{}, record.Refuse(record.ErrInvalid, "there is no workspace %q; choose one of: %s", workspace, strings.Join(names, ", "))
+	}
+	return places[0], nil
+}
