@@ -1,0 +1,123 @@
+package approvals
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"earshot/internal/hub/access"
+	"earshot/internal/hub/crew"
+	"earshot/internal/hub/store"
+	"earshot/internal/link"
+	"earshot/internal/record"
+)
+
+// A Verdict is an approver's decision.
+type Verdict struct {
+	Approve bool
+	// Scope defaults to [link.Once].
+	Scope link.Scope
+	// Only leaves the like requests that the approval covers waiting.
+	Only bool
+}
+
+// Answer settles an approval and the like requests that it shows, and returns it
+// with those. The same verdict again changes nothing.
+func Answer(tx *store.Tx, who access.Principal, id string, v Verdict) (Approval, error) {
+	if err := who.Need(access.Approve); err != nil {
+		return Approval{}, err
+	}
+	if err := expireDue(tx); err != nil {
+		return Approval{}, err
+	}
+	a, err := alone(tx, id)
+	if err != nil {
+		return a, err
+	}
+	state, scope := Denied, link.Scope("")
+	if v.Approve {
+		state, scope = Approved, cmp.Or(v.Scope, link.Once)
+	}
+	if a.State == state && a.Scope == scope {
+		return a.seenBy(who), nil
+	}
+	if err := a.accepts(scope); err != nil {
+		return Approval{}, err
+	}
+	all := []Approval{a}
+	if !v.Only {
+		if all, err = covered(tx, id); err != nil {
+			return Approval{}, err
+		}
+	}
+	if err := settle(tx, all, who.Name, state, scope); err != nil {
+		return Approval{}, err
+	}
+	a, err = alone(tx, id)
+	return a.covering(all[:len(all)-1]).seenBy(who), err
+}
+
+func (a Approval) accepts(scope link.Scope) error {
+	switch {
+	case a.State == Expired:
+		return record.Refuse(record.ErrConflict, "%s has expired; it is asked afresh if the request is made again", a.ID)
+	case a.State != Pending:
+		return record.Refuse(record.ErrConflict, "%s was already %s by %s", a.ID, a.State, a.AnsweredBy)
+	case scope == "" || slices.Contains(a.Scopes, scope):
+		return nil
+	case scope == link.ForWorker || scope == link.Always:
+		return record.Refuse(record.ErrInvalid, "%s can be approved only once: wider scopes are for hosts, and the rest is for the configuration to allow", a.ID)
+	}
+	return record.Refuse(record.ErrInvalid, "%q is not a scope; use once, worker or always", record.Line(string(scope), 40))
+}
+
+func settle(tx *store.Tx, all []Approval, by string, state State, scope link.Scope) error {
+	if err := crew.HeardFromPerson(tx, all[0].ThreadID); err != nil {
+		return err
+	}
+	var ids []string
+	for _, a := range all {
+		ids = append(ids, a.ID)
+		err := tx.Exec(`UPDATE approvals SET state = $2, scope = $3, answered_by = $4, undelivered = runner <> '',
+			answered = now_ms(), expires = now_ms() + $5 WHERE id = $1`, a.ID, state, scope, by, answerLife.Milliseconds())
+		if err == nil {
+			err = announce(tx, a)
+		}
+		// A runner's Worker is woken once the runner has the answer, or its next try would only be held again.
+		if a.State, a.AnsweredBy = state, by; err == nil && a.Runner == "" {
+			err = wakeWithAnswer(tx, a)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	reach := map[link.Scope]string{link.ForWorker: " for this Worker", link.Always: " for good"}[scope]
+	return tellLocally(tx, all[0], fmt.Sprintf("%s %s %s%s.", by, state, strings.Join(ids, ", "), reach))
+}
+
+// expireDue ends the asks whose time is up or whose Worker cannot resume, and
+// those that were forgotten and so can no longer be shown.
+func expireDue(tx *store.Tx) error {
+	due, err := store.All(tx, scan, `SELECT `+columns+` FROM approvals a WHERE `+isDue+` ORDER BY a.seq`)
+	for i := 0; i < len(due) && err == nil; i++ {
+		err = expire(tx, due[i])
+	}
+	return err
+}
+
+const isDue = `a.state = 'pending' AND (a.expires <= now_ms()
+	OR EXISTS (SELECT 1 FROM workers w WHERE w.id = a.worker_id AND (w.forgotten OR w.outcome IN ('failed', 'stopped')))
+	OR EXISTS (SELECT 1 FROM jobs j WHERE j.id = a.job_id AND j.forgotten))`
+
+func expire(tx *store.Tx, a Approval) error {
+	pending, err := tx.Changed(`UPDATE approvals SET state = 'expired' WHERE id = $1 AND state = 'pending'`, a.ID)
+	if err != nil || !pending {
+		return err
+	}
+	if err := announce(tx, a); err != nil {
+		return err
+	}
+	a.State = Expired
+	return wake(tx, a, "expired with no answer, so it was not done", "Say so in your report, or make the request again to ask afresh.")
+}

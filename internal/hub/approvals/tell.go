@@ -1,0 +1,156 @@
+package approvals
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"earshot/internal/hub/crew"
+	"earshot/internal/hub/outbox"
+	"earshot/internal/hub/store"
+	"earshot/internal/link"
+	"earshot/internal/record"
+)
+
+// KindOutcome is the kind of the Trigger that wakes a Worker with an approval's outcome.
+const KindOutcome record.Kind = "approval"
+
+// Run posts questions and expires them, until ctx ends. Every hub may run it.
+func Run(ctx context.Context, db *store.DB) {
+	db.Work(ctx, Topic, func(ctx context.Context) (time.Duration, error) {
+		waitMS, err := store.Value[int64](db.Read(ctx), `SELECT COALESCE(MIN(CASE WHEN `+isDue+` THEN 0 ELSE a.post_at - now_ms() END), $1)
+			FROM approvals a WHERE a.state = 'pending'`, store.SlowPoll.Milliseconds())
+		if err != nil || waitMS > 0 {
+			return min(time.Duration(waitMS)*time.Millisecond, store.SlowPoll), err
+		}
+		return 0, db.Write(ctx, func(tx *store.Tx) error {
+			if err := expireDue(tx); err != nil {
+				return err
+			}
+			return postDue(tx)
+		})
+	})
+}
+
+func postDue(tx *store.Tx) error {
+	due, err := store.All(tx, scan, `SELECT `+columns+` FROM approvals a WHERE `+isQuestion+`
+		AND a.bundle IN (SELECT bundle FROM approvals WHERE state = 'pending' AND post_at <= now_ms()) ORDER BY a.seq`)
+	for i := 0; i < len(due) && err == nil; i++ {
+		err = post(tx, due[i])
+	}
+	return err
+}
+
+// post asks a question where its Worker was asked, and in the general chat.
+func post(tx *store.Tx, a Approval) error {
+	a, err := withLikeRequests(tx, a)
+	if err != nil {
+		return err
+	}
+	err = tx.Exec(`UPDATE approvals SET post_at = NULL WHERE state = 'pending' AND bundle = (SELECT bundle FROM approvals WHERE id = $1)`, a.ID)
+	if err != nil {
+		return err
+	}
+	whole := outbox.Message{ThreadID: a.ThreadID, Kind: record.KindNotice, Text: a.question(), Approval: a.ID}
+	whole.Summary = a.ID + " needs approval: " + a.Requests[len(a.Requests)-1].Summary
+	bare := whole
+	bare.Text, bare.Summary = fmt.Sprintf("A step needs approval: %s. `earshot approve` shows it to an approver.", a.ID), ""
+
+	home, last, err := addresses(tx, a)
+	if err != nil {
+		return err
+	}
+	messages := []outbox.Message{whole}
+	if home.Channel == "slack" {
+		// Its buttons answer in place, so the whole question has to be there.
+		messages[0].To = home
+	}
+	if last.To.Channel != "" && last.To.Channel != "slack" {
+		// A pull request or a mail chain has readers who are not to see hosts, paths and bodies.
+		notice := bare
+		notice.ThreadID, notice.To = last.ThreadID, last.To
+		messages = append(messages, notice)
+	}
+	inChat := whole
+	if a.privateTo != "" {
+		inChat = bare
+	}
+	return postAll(tx, messages, inChat)
+}
+
+// addresses returns where an approval's Worker was started, and a message that is
+// addressed to where it was last asked, which may be its pull request.
+func addresses(r store.Reader, a Approval) (home record.Address, last outbox.Message, err error) {
+	if a.WorkerID == "" {
+		return home, last, nil
+	}
+	w, err := crew.Get(r, a.WorkerID)
+	if err == nil {
+		last.ThreadID, last.To, err = crew.LastAsked(r, w)
+	}
+	return w.ReplyTo, last, err
+}
+
+// postAll posts messages in their Thread and, unless that is the general chat, one more there.
+func postAll(tx *store.Tx, messages []outbox.Message, inChat outbox.Message) (err error) {
+	if inChat.ThreadID, err = store.LocalThread(tx, store.ChatKey); inChat.ThreadID != messages[0].ThreadID {
+		messages = append(messages, inChat)
+	}
+	for i := 0; i < len(messages) && err == nil; i++ {
+		_, err = outbox.Post(tx, messages[i])
+	}
+	return err
+}
+
+func (a Approval) question() string {
+	heading := "This needs approval"
+	if len(a.Requests) > 1 {
+		heading = fmt.Sprintf("These %d requests need approval, and one answer covers them all", len(a.Requests))
+	}
+	// A model chose part of this text, and it must not get out of its block.
+	block := a.Summary
+	for strings.Contains(block, "```") {
+		block = strings.ReplaceAll(block, "```", "`` `")
+	}
+	text := fmt.Sprintf("%s:\n\n```\n%s\n```\n\nAnswer with `earshot approve %[3]s` or `earshot deny %[3]s`.", heading, block, a.ID)
+	if a.Kind.Scoped() {
+		text += " Add `--scope worker` or `--scope always` to allow the host for longer."
+	}
+	return text
+}
+
+func tellLocally(tx *store.Tx, a Approval, text string) error {
+	notice := outbox.Message{ThreadID: a.ThreadID, Kind: record.KindNotice, Text: text}
+	return postAll(tx, []outbox.Message{notice}, notice)
+}
+
+func wakeWithAnswer(tx *store.Tx, a Approval) error {
+	if a.State == Denied {
+		return wake(tx, a, "was denied by "+a.AnsweredBy, "Do not try it again or another way; say in your report that it was denied.")
+	}
+	return wake(tx, a, "was approved by "+a.AnsweredBy, "It has not been done yet: make exactly the same request again, within an hour.")
+}
+
+// wake tells a Worker what became of its request. An answer resumes one that has
+// reported meanwhile; an expiry does not.
+func wake(tx *store.Tx, a Approval, outcome, advice string) error {
+	// The end of a job that was held back is an event already.
+	if a.WorkerID == "" || a.Kind == link.AskJob {
+		return nil
+	}
+	w, err := crew.Get(tx, a.WorkerID)
+	if err != nil || w.State.Final() || w.Forgotten || a.State == Expired && !w.State.Live() {
+		return err
+	}
+	t, err := store.AppendTrigger(tx, record.Trigger{
+		ThreadID: w.ThreadID, Kind: KindOutcome, Source: outbox.Source, Author: outbox.Source,
+		Summary: record.Line(a.ID+" "+outcome+": "+a.Summary, record.MaxSummary),
+		Text:    fmt.Sprintf("%s %s. %s\nThe request: %s", a.ID, outcome, advice, a.Summary),
+		Gate:    record.Wake, GateReason: "a Worker waits for this approval",
+	}, nil)
+	if err != nil {
+		return err
+	}
+	return crew.Send(tx, w, t, "")
+}

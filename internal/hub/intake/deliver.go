@@ -1,0 +1,105 @@
+package intake
+
+import (
+	"cmp"
+	"strings"
+
+	"earshot/internal/hub/channel"
+	"earshot/internal/hub/crew"
+	"earshot/internal/hub/mailbox"
+	"earshot/internal/hub/outbox"
+	"earshot/internal/hub/people"
+	"earshot/internal/hub/store"
+	"earshot/internal/record"
+)
+
+// maxIgnoredAlerts keeps a flood of strangers from becoming a flood of alerts.
+const maxIgnoredAlerts = 10
+
+// deliver puts a Trigger in the mailboxes that its gate calls for.
+func (in *Intake) deliver(tx *store.Tx, a arrival, thread record.Thread, t record.Trigger, v verdict) (err error) {
+	switch {
+	// Anyone's merge, close or push counts here: it can only end work.
+	case a.StandDown:
+		err, thread.Owner = crew.StandDown(tx, thread, t), ""
+	case a.Green && !t.Outside && !thread.Closed && thread.Head == t.Commit && !in.Gate.Observing():
+		err = crew.Green(tx, t)
+	}
+	switch {
+	case err != nil:
+		return err
+	case t.Outside && v.rule == nil && a.Gate == record.Wake, t.Outside && v.rule != nil && raises(*v.rule):
+		return in.tellOfIgnored(tx, a, t)
+	case t.Gate == record.StoreOnly:
+		return nil
+	case t.Gate == record.Wake && v.rule != nil && v.rule.Action == "start":
+		return in.start(tx, a, thread, t, *v.rule)
+	}
+	direct := a.worker
+	if t.Gate == record.Wake && in.PassThrough {
+		direct = cmp.Or(direct, thread.Owner)
+	}
+	if direct != "" && in.Gate.Observing() {
+		return observed(tx, t, "attach", "It would go straight to "+direct+".")
+	}
+	if direct == "" {
+		return spread(tx, thread, t, "", guidance(t, thread))
+	}
+	w, err := crew.Get(tx, direct)
+	if err == nil {
+		err = crew.Send(tx, w, t, "")
+	}
+	if err != nil {
+		return err
+	}
+	return spread(tx, thread, t, w.ID, "went straight to "+w.ID)
+}
+
+// spread gives a Trigger to the Router and the Thread's followers. If a Worker
+// has taken it, the Router is only told.
+func spread(tx *store.Tx, thread record.Thread, t record.Trigger, taker, note string) error {
+	if !thread.General {
+		if err := crew.TellFollowers(tx, t, taker); err != nil {
+			return err
+		}
+	}
+	return mailbox.ToRouter(tx, t, t.Gate == record.Wake && taker == "", note)
+}
+
+// guidance is what the Router needs to know beyond a Trigger's summary.
+func guidance(t record.Trigger, thread record.Thread) string {
+	switch {
+	case t.Gate != record.Wake:
+		return ""
+	case t.Source == ScheduleSource && t.Text != t.Summary:
+		return "Its whole text: " + t.Text
+	case t.Kind != record.KindCIFailed || thread.Repo == "":
+		return ""
+	case Ours(thread):
+		return "This is the default branch or Earshot's own pull request."
+	}
+	return "This is a person's branch."
+}
+
+// Ours reports whether a Thread's code is Earshot's to fix unasked: that of the
+// default branch, whose commits alone are fetched by a branch's name, or of its
+// own pull request.
+func Ours(thread record.Thread) bool {
+	return thread.Author == OwnAuthor || strings.HasPrefix(thread.Ref, "refs/heads/")
+}
+
+func (in *Intake) tellOfIgnored(tx *store.Tx, a arrival, t record.Trigger) error {
+	recent, err := store.Value[int](tx, `SELECT COUNT(*) FROM alerts WHERE NOT dismissed AND kind = $1 AND created > now_ms() - 86400000`, outbox.Ignored)
+	if err != nil || recent >= maxIgnoredAlerts {
+		return err
+	}
+	why := "from someone who is not trusted. To let them count, add them under [people] or to that channel's trusted list."
+	switch listed := in.Trusts(t.Source, t.Author); {
+	case listed && a.Trust == channel.Unproven:
+		why = "under a trusted name, with no proof that it is theirs; `earshot gate` says why."
+	case listed:
+		why = "about code that someone who is not trusted had a hand in."
+	}
+	return outbox.TellOwner(tx, outbox.Ignored, people.Handle(t.Source, t.Author),
+		"%[1]s was stored and woke nobody: it came by %[2]s %[3]s `earshot recall %[1]s` shows who sent it.", t.ID, t.Source, why)
+}

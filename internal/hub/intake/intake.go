@@ -1,0 +1,149 @@
+// Package intake turns an event into a stored and delivered Trigger.
+//
+// [Intake.Submit] redacts the event, drops a repeat, finds its Thread, decides
+// who is behind it and how much attention it gets, and fills the mailboxes. All
+// of it is one transaction, so an event that was acknowledged is never lost and
+// never handled twice.
+package intake
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"earshot/internal/config"
+	"earshot/internal/hub/channel"
+	"earshot/internal/hub/crew"
+	"earshot/internal/hub/outbox"
+	"earshot/internal/hub/people"
+	"earshot/internal/hub/store"
+	"earshot/internal/record"
+	"earshot/internal/redact"
+)
+
+// An Intake takes in events.
+type Intake struct {
+	DB      *store.DB
+	People  *people.Directory
+	Secrets *redact.Set
+	// PassThrough sends a topic's events straight to the Worker that owns it.
+	PassThrough bool
+	// Gate has the rules, and says whether to do no more than observe.
+	Gate config.Gate
+}
+
+// An arrival is an event on its way into the store.
+type arrival struct {
+	channel.Event
+	leaks []redact.Finding
+	// fingerprint, if set, must match that of an earlier event with the same Key.
+	fingerprint string
+	// threadID and worker, if set, are where the sender has addressed it.
+	threadID, worker string
+	// replyChannel, if set, is the channel of ReplyTo in place of Source.
+	replyChannel string
+}
+
+// Submit stores an event from a channel.
+func (in *Intake) Submit(ctx context.Context, event channel.Event) (channel.Receipt, error) {
+	a := in.redacted(event)
+	return store.Write(ctx, in.DB, func(tx *store.Tx) (channel.Receipt, error) { return in.take(tx, a) })
+}
+
+// redacted does the slow part before the write, which others would wait for.
+func (in *Intake) redacted(event channel.Event) arrival {
+	a := arrival{Event: event}
+	scrubber := in.Secrets.Scrubber()
+	for _, text := range []*string{&a.Text, &a.Summary, &a.Author, &a.URL, &a.Why, &a.ReplyTo, &a.Thread.Title} {
+		clean, found := scrubber.String(*text)
+		*text, a.leaks = record.Storable(clean), append(a.leaks, found...)
+	}
+	body, found := scrubber.Bytes(a.Body)
+	a.Body, a.leaks = body, append(a.leaks, found...)
+	a.Summary = record.Line(cmp.Or(a.Summary, a.Text), record.MaxSummary)
+	a.Author, a.Thread.Title = record.Line(a.Author, record.MaxSummary), record.Line(a.Thread.Title, record.MaxSummary)
+
+	a.Thread.Prefer, a.Thread.Claims = slices.Clone(a.Thread.Prefer), slices.Clone(a.Thread.Claims)
+	for _, name := range []*string{
+		&a.Commit, &a.Branch, (*string)(&a.Kind),
+		&a.Thread.Key, &a.Thread.Author, &a.Thread.Repo, &a.Thread.Head, &a.Thread.Branch, &a.Thread.Ref,
+	} {
+		*name = record.Storable(*name)
+	}
+	return a
+}
+
+func (in *Intake) take(tx *store.Tx, a arrival) (channel.Receipt, error) {
+	if receipt, err := a.repeat(tx); receipt.Duplicate || err != nil {
+		return receipt, err
+	}
+	thread, err := in.place(tx, a)
+	if err != nil {
+		return channel.Receipt{}, err
+	}
+	trusted := in.trusts(a, thread)
+	verdict, err := in.gate(tx, a, thread, trusted)
+	if err != nil {
+		return channel.Receipt{}, err
+	}
+	if in.Gate.Observing() {
+		// With no address, nothing can be posted for it, now or later.
+		a.ReplyTo = ""
+	}
+	t, err := store.AppendTrigger(tx, a.trigger(thread, trusted, verdict), a.Body)
+	if err == nil {
+		err = a.remember(tx, t)
+	}
+	if err == nil && trusted && t.Kind == record.KindMessage && a.Gate == record.Wake {
+		err = crew.HeardFromPerson(tx, thread.ID)
+	}
+	if err == nil {
+		err = in.deliver(tx, a, thread, t, verdict)
+	}
+	if err == nil && trusted {
+		err = outbox.TellOfLeaks(tx, t.ID, a.leaks)
+	}
+	return channel.Receipt{ID: t.ID, ThreadID: t.ThreadID, Woke: t.Gate == record.Wake && !in.Gate.Observing()}, err
+}
+
+func (a arrival) trigger(thread record.Thread, trusted bool, v verdict) record.Trigger {
+	t := record.Trigger{
+		ThreadID: thread.ID, Kind: a.Kind, Source: a.Source, Author: a.Author, Outside: !trusted,
+		Summary: a.Summary, Text: a.Text, URL: a.URL, Commit: a.Commit, Gate: v.gate, GateReason: v.why,
+	}
+	if a.ReplyTo != "" {
+		t.ReplyTo = record.Address{Channel: cmp.Or(a.replyChannel, a.Source), To: a.ReplyTo}
+	}
+	return t
+}
+
+func eventKey(source, key string) string { return store.Fingerprint("event", source, key) }
+func wakeKey(source, key string) string  { return store.Fingerprint("wake", source, key) }
+
+// repeat returns the first receipt of an event that has been here before.
+func (a arrival) repeat(r store.Reader) (channel.Receipt, error) {
+	if a.Key == "" {
+		return channel.Receipt{}, nil
+	}
+	earlier, err := store.Occurred(r, eventKey(a.Source, a.Key))
+	if err != nil || earlier.TriggerID == "" {
+		return channel.Receipt{}, err
+	}
+	if earlier.Fingerprint != a.fingerprint {
+		return channel.Receipt{}, record.Refuse(record.ErrInvalid, "this idempotency key belongs to %s, which was another message; use a fresh key", earlier.TriggerID)
+	}
+	t, err := store.Trigger(r, earlier.TriggerID)
+	return channel.Receipt{ID: t.ID, ThreadID: t.ThreadID, Duplicate: true}, err
+}
+
+func (a arrival) remember(tx *store.Tx, t record.Trigger) error {
+	if a.WakeKey != "" && t.Gate == record.Wake {
+		if err := store.MarkOccurred(tx, wakeKey(a.Source, a.WakeKey), store.Occurrence{TriggerID: t.ID}); err != nil {
+			return err
+		}
+	}
+	if a.Key == "" {
+		return nil
+	}
+	return store.MarkOccurred(tx, eventKey(a.Source, a.Key), store.Occurrence{TriggerID: t.ID, Fingerprint: a.fingerprint})
+}

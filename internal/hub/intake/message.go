@@ -1,0 +1,120 @@
+package intake
+
+import (
+	"context"
+	"strings"
+
+	"earshot/internal/hub/channel"
+	"earshot/internal/hub/crew"
+	"earshot/internal/hub/store"
+	"earshot/internal/record"
+)
+
+// LocalSource is the source of messages that come through the API.
+const LocalSource = "api"
+
+// MaxTopic is the most bytes in a topic's name.
+const MaxTopic = 200
+
+// A Message is from a person or script that holds a token.
+type Message struct {
+	From store.Viewer
+	// Thread is a topic's name, [store.ChatKey] or a Thread's ID. Worker may be
+	// set instead, to write to that Worker in its own Thread.
+	Thread, Worker string
+	Text, Body     string
+	// Key, if set, makes sending again harmless.
+	Key string
+}
+
+// Send stores a message, which wakes an agent.
+func (in *Intake) Send(ctx context.Context, m Message) (channel.Receipt, error) {
+	if strings.TrimSpace(m.Text) == "" {
+		return channel.Receipt{}, record.Refuse(record.ErrInvalid, "text is empty; say what you want")
+	}
+	if err := checkTopic(m.Thread); err != nil && m.Worker == "" {
+		return channel.Receipt{}, err
+	}
+	a := in.redacted(channel.Event{
+		Source: LocalSource, Kind: record.KindMessage, Author: string(m.From), Trust: channel.Trusted,
+		Text: m.Text, Body: []byte(m.Body), Gate: record.Wake, Why: "a person asked",
+		Thread: in.topic(m.Thread),
+	})
+	if m.Key != "" {
+		a.Key, a.fingerprint = store.Fingerprint(string(m.From), m.Key), store.Fingerprint(m.Thread, m.Worker, m.Text, m.Body)
+	}
+	return store.Write(ctx, in.DB, func(tx *store.Tx) (_ channel.Receipt, err error) {
+		if a.threadID, err = m.threadID(tx); err != nil {
+			return channel.Receipt{}, err
+		}
+		a.worker = m.Worker
+		return in.take(tx, a)
+	})
+}
+
+// threadID returns the Thread that the message names by ID, if it does.
+func (m Message) threadID(r store.Reader) (string, error) {
+	switch {
+	case m.Worker != "":
+		if err := store.CheckKind(r, m.From, record.WorkerPrefix, m.Worker); err != nil {
+			return "", err
+		}
+		w, err := crew.Get(r, m.Worker)
+		return w.ThreadID, err
+	case record.ThreadPrefix.Names(m.Thread):
+		return m.Thread, store.Check(r, m.From, m.Thread)
+	}
+	return "", nil
+}
+
+func checkTopic(name string) error {
+	if strings.TrimSpace(name) == "" || len(name) > MaxTopic {
+		return record.Refuse(record.ErrInvalid, `thread must be "chat", a Thread's ID or a topic's name of up to %d bytes`, MaxTopic)
+	}
+	return nil
+}
+
+func (in *Intake) topic(name string) channel.Thread {
+	if name == store.ChatKey {
+		return channel.Thread{Key: store.ChatKey, Title: store.ChatKey, General: true}
+	}
+	name, _ = in.Secrets.Scrubber().String(name)
+	return channel.Thread{Key: "topic:" + name, Title: name}
+}
+
+// Named returns the Thread that a message to this name would go to, and makes
+// it if need be.
+func (in *Intake) Named(tx *store.Tx, from store.Viewer, name string) (record.Thread, error) {
+	if err := checkTopic(name); err != nil {
+		return record.Thread{}, err
+	}
+	a := in.redacted(channel.Event{Source: LocalSource, Trust: channel.Trusted, Thread: in.topic(name)})
+	var err error
+	if a.threadID, err = (Message{From: from, Thread: name}).threadID(tx); err != nil {
+		return record.Thread{}, err
+	}
+	return in.place(tx, a)
+}
+
+// ScheduleSource is the source of the Triggers that schedules make.
+const ScheduleSource = "schedule"
+
+// A Run is a schedule whose time has come.
+type Run struct {
+	ThreadID string
+	// Worker, if set, gets it in place of whoever handles the Thread.
+	Worker            string
+	Kind              record.Kind
+	Author, Text, Why string
+	ReplyTo           record.Address
+}
+
+// Fire stores a run, which wakes an agent.
+func (in *Intake) Fire(tx *store.Tx, run Run) (channel.Receipt, error) {
+	a := in.redacted(channel.Event{
+		Source: ScheduleSource, Kind: run.Kind, Author: run.Author, Trust: channel.Trusted,
+		Text: run.Text, Gate: record.Wake, Why: run.Why, ReplyTo: run.ReplyTo.To,
+	})
+	a.threadID, a.worker, a.replyChannel = run.ThreadID, run.Worker, run.ReplyTo.Channel
+	return in.take(tx, a)
+}
