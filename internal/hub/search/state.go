@@ -1,0 +1,108 @@
+package search
+
+import (
+	"encoding/json"
+	"errors"
+
+	"earshot/internal/hub/store"
+)
+
+// format is the version of what is stored. An index of another is rebuilt.
+const format = 1
+
+// state is how far the index has come. Each write checks the part of it that
+// its work began from, so any number of hubs can do the same work safely.
+type state struct {
+	Format int         `json:"format"`
+	Text   textState   `json:"text"`
+	Vector vectorState `json:"vector"`
+	// Docs counts the documents, and LastDoc is the highest number given to one.
+	Docs    int64 `json:"docs"`
+	LastDoc int64 `json:"last_doc"`
+}
+
+type textState struct {
+	// Event is the last one that is indexed.
+	Event int64 `json:"event"`
+	// Walk is where a pass over all records stands.
+	Walk position `json:"walk"`
+	// Erasures voids work that read a record before it was erased.
+	Erasures int64 `json:"erasures"`
+}
+
+// A position names one of [walks], from 1, and a place in it. Zero means none.
+type position struct {
+	Table int   `json:"table"`
+	Major int64 `json:"major"`
+	Minor int64 `json:"minor"`
+}
+
+type vectorState struct {
+	Model      string `json:"model"`
+	Dimensions int    `json:"dimensions"`
+	PGVector   bool   `json:"pgvector"`
+	// Doc is the last document that is embedded.
+	Doc int64 `json:"doc"`
+}
+
+func loadState(r store.Reader) (s state, err error) {
+	stored, err := store.Optional[[]byte](r, `SELECT progress FROM search_state`)
+	if err != nil || len(stored) == 0 {
+		return s, err
+	}
+	return s, json.Unmarshal(stored, &s)
+}
+
+// errOvertaken means that someone else changed the state first.
+var errOvertaken = errors.New("the index has moved on")
+
+// amend changes the state, and whatever goes with it, in one write.
+func amend(tx *store.Tx, change func(*state) error) error {
+	s, err := loadState(tx)
+	if err != nil {
+		return err
+	}
+	if err := change(&s); errors.Is(err, errOvertaken) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	stored, err := json.Marshal(s)
+	if err != nil {
+		return err
+	}
+	return tx.Exec(`INSERT INTO search_state (one, progress) VALUES (1, $1) ON CONFLICT (one) DO UPDATE SET progress = excluded.progress`, string(stored))
+}
+
+// A Status says how far the index has come.
+type Status struct {
+	Documents  int64  `json:"documents"`
+	Behind     int64  `json:"behind" doc:"Changes that are not indexed yet."`
+	Rebuilding bool   `json:"rebuilding"`
+	Embeddings string `json:"embeddings,omitempty" doc:"The model for vector search."`
+	Embedded   int64  `json:"embedded" doc:"Documents that vector search has been through."`
+	PGVector   bool   `json:"pgvector"`
+	Problem    string `json:"problem,omitempty" doc:"Why the embeddings model last failed this hub."`
+}
+
+// Status returns how far the index has come.
+func (ix *Index) Status(r store.Reader) (Status, error) {
+	s, err := loadState(r)
+	if err != nil {
+		return Status{}, err
+	}
+	last, err := store.LastEvent(r)
+	if err != nil {
+		return Status{}, err
+	}
+	status := Status{
+		Documents: s.Docs, Behind: max(last-s.Text.Event, 0), Rebuilding: s.Format != format || s.Text.Walk.Table > 0,
+		Embeddings: ix.Model, Problem: ix.health.problem(),
+	}
+	if ix.Model == "" || s.Vector.Model != ix.Model {
+		return status, nil
+	}
+	waiting, err := store.Value[int64](r, `SELECT COUNT(*) FROM search_docs WHERE doc > $1`, s.Vector.Doc)
+	status.Embedded, status.PGVector = max(s.Docs-waiting, 0), s.Vector.PGVector
+	return status, err
+}
