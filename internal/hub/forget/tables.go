@@ -1,0 +1,163 @@
+package forget
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"earshot/internal/hub/store"
+	"earshot/internal/record"
+)
+
+// A table is read off the schema, so that scrubbing misses none that is added.
+type table struct {
+	name       string
+	key, texts []string
+}
+
+// Both queries select a table, a column, its type, and its place in the primary key.
+const (
+	sqliteColumns = `SELECT t.name, c.name, lower(c.type), c.pk FROM sqlite_schema t, pragma_table_info(t.name) c
+		WHERE t.type = 'table' ORDER BY 1, 4`
+	postgresColumns = `SELECT t.relname::text, c.attname::text, c.atttypid::regtype::text, COALESCE(array_position(k.conkey, c.attnum), 0)
+		FROM pg_constraint k JOIN pg_class t ON t.oid = k.conrelid JOIN pg_attribute c ON c.attrelid = t.oid AND c.attnum > 0
+		WHERE k.contype = 'p' AND t.relnamespace = current_schema()::regnamespace ORDER BY 1, 4`
+)
+
+// structural columns hold only Earshot's own words, which the code depends on.
+var structural = []string{
+	"id", "private_to", "kind", "source", "state", "status", "outcome", "reason", "role", "gate", "relation", "action", "part",
+	"origin", "report", "owner", "conversation", "hash", "scopes",
+}
+
+func tablesOf(r store.Reader, postgres bool) (tables []table, err error) {
+	query := sqliteColumns
+	if postgres {
+		query = postgresColumns
+	}
+	err = store.Each(r, func(row store.Row) error {
+		var name, column, kind string
+		var keyPlace int
+		if err := row.Scan(&name, &column, &kind, &keyPlace); err != nil {
+			return err
+		}
+		if len(tables) == 0 || tables[len(tables)-1].name != name {
+			tables = append(tables, table{name: name})
+		}
+		t := &tables[len(tables)-1]
+		if keyPlace > 0 {
+			t.key = append(t.key, `"`+column+`"`)
+		}
+		if (kind == "text" || kind == "bytea") && !slices.Contains(structural, column) && !strings.HasSuffix(column, "_id") {
+			t.texts = append(t.texts, `"`+column+`"`)
+		}
+		return nil
+	}, query)
+	// The index holds no text, and output has a pass of its own.
+	return slices.DeleteFunc(tables, func(t table) bool {
+		return len(t.key) == 0 || len(t.texts) == 0 || strings.HasPrefix(t.name, "search_") || t.name == "job_output"
+	}), err
+}
+
+// compare is SQL that compares a row's key with the first arguments.
+func (t table) compare(operator string) string {
+	places := make([]string, len(t.key))
+	for i := range places {
+		places[i] = fmt.Sprintf("$%d", i+1)
+	}
+	return fmt.Sprintf(" WHERE (%s) %s (%s)", strings.Join(t.key, ", "), operator, strings.Join(places, ", "))
+}
+
+// each visits rows in order of their keys, holding one at a time.
+func (t table) each(r store.Reader, where string, args []any, visit func(key, texts []any)) error {
+	columns := slices.Concat(t.key, t.texts)
+	return store.Each(r, func(row store.Row) error {
+		values, into := make([]any, len(columns)), make([]any, len(columns))
+		for i := range values {
+			into[i] = &values[i]
+		}
+		err := row.Scan(into...)
+		visit(values[:len(t.key):len(t.key)], values[len(t.key):])
+		return err
+	}, fmt.Sprintf(`SELECT %s FROM "%s"%s ORDER BY %s LIMIT 500`, strings.Join(columns, ", "), t.name, where, strings.Join(t.key, ", ")), args...)
+}
+
+// cleaned returns a column's value without the secret, or nil if it has none.
+func (c cleaner) cleaned(value any) any {
+	switch value := value.(type) {
+	case string:
+		if clean := string(c.clean([]byte(value))); clean != value {
+			return record.Storable(clean)
+		}
+	case []byte:
+		if clean := c.clean(value); !bytes.Equal(clean, value) {
+			return clean
+		}
+	}
+	return nil
+}
+
+// scrubTable searches outside any write, which only the rows that it finds need.
+func (e *Eraser) scrubTable(ctx context.Context, t table, c cleaner) (rows int, err error) {
+	var after []any
+	for where, more := "", true; more; where = t.compare(">") {
+		var found [][]any
+		more = false
+		err := t.each(e.DB.Read(ctx), where, after, func(key, texts []any) {
+			if after, more = key, true; slices.ContainsFunc(texts, func(text any) bool { return c.cleaned(text) != nil }) {
+				found = append(found, key)
+			}
+		})
+		for i := 0; i < len(found) && err == nil; i++ {
+			err = e.DB.Write(ctx, func(tx *store.Tx) error { return e.scrubRow(tx, t, found[i], c) })
+		}
+		if rows += len(found); err != nil {
+			return rows, fmt.Errorf("scrub %s: %w", t.name, err)
+		}
+	}
+	return rows, nil
+}
+
+func (e *Eraser) scrubRow(tx *store.Tx, t table, key []any, c cleaner) error {
+	var settings []string
+	args := key
+	err := t.each(tx, t.compare("="), key, func(_, texts []any) {
+		for i, text := range texts {
+			if clean := c.cleaned(text); clean != nil {
+				args = append(args, clean)
+				settings = append(settings, fmt.Sprintf("%s = $%d", t.texts[i], len(args)))
+			}
+		}
+	})
+	if err != nil || settings == nil {
+		return err
+	}
+	err = tx.Try(func() error {
+		return tx.Exec(fmt.Sprintf(`UPDATE "%s" SET %s%s`, t.name, strings.Join(settings, ", "), t.compare("=")), args...)
+	})
+	if err != nil && t.name == "thread_keys" {
+		// Two keys differed only in what was scrubbed.
+		return tx.Exec(`DELETE FROM thread_keys WHERE key = $1`, key...)
+	}
+	if err != nil {
+		return err
+	}
+	id, _ := key[0].(string)
+	switch t.name {
+	case "triggers", "contents":
+		return cmp.Or(tx.Exec(`UPDATE triggers SET
+			text_size = COALESCE((SELECT OCTET_LENGTH(data) FROM contents WHERE trigger_id = $1 AND part = 'text'), OCTET_LENGTH(text)),
+			attached_size = COALESCE((SELECT OCTET_LENGTH(data) FROM contents WHERE trigger_id = $1 AND part = 'body'), 0) WHERE id = $1`, id),
+			e.Index.Erase(tx, id))
+	case "threads":
+		// A title is indexed with the first Trigger.
+		first, err := store.Optional[string](tx, `SELECT id FROM triggers WHERE thread_id = $1 AND seq = 1`, id)
+		return cmp.Or(err, e.Index.Erase(tx, first))
+	case "workers", "jobs", "notes":
+		return e.Index.Erase(tx, id)
+	}
+	return nil
+}

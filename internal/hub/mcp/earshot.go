@@ -1,0 +1,129 @@
+package mcp
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"time"
+
+	"earshot/internal/hub/access"
+	"earshot/internal/hub/intake"
+	"earshot/internal/hub/store"
+	"earshot/internal/mcpwire"
+	"earshot/internal/record"
+)
+
+const instructions = "Earshot runs shell commands as background jobs, hands tasks to its own agents, called Workers, " +
+	"and remembers every event that it has seen. IDs such as job_…, wkr_… and trg_… are exact: pass any of them to recall."
+
+// Options is what Earshot's tools work on.
+type Options struct {
+	DB     *store.DB
+	Intake *intake.Intake
+	// API is the hub's own HTTP API, which is called for the request's principal.
+	API http.Handler
+	// Profiles names the Worker profiles beside the default.
+	Profiles []string
+}
+
+// New returns a Server with Earshot's tools.
+func New(o Options) *Server {
+	jobs, workers := jobKind{o}, workerKind{o}
+	return &Server{
+		DB: o.DB, Instructions: instructions,
+		Tools: slices.Concat(jobs.tools(), workers.tools(), o.memoryTools()),
+		Kinds: map[string]Kind{jobTask: jobs, workerTask: workers},
+	}
+}
+
+func needs(scopes ...access.Scope) []access.Scope { return scopes }
+
+func viewer(ctx context.Context) store.Viewer { return access.From(ctx).Viewer() }
+
+// Keyed is the argument of a call that is safe to repeat.
+type Keyed struct {
+	Key string `json:"idempotency_key,omitempty" maxLength:"255" doc:"Any name, new for each fresh call. A retry with the same one does nothing twice."`
+}
+
+// Patient is the argument of a call that can wait for an end.
+type Patient struct {
+	Wait int `json:"wait_seconds,omitempty" minimum:"0" maximum:"50" doc:"Wait up to this long for it to end, instead of polling."`
+}
+
+// await returns once ended says so, or the caller's patience is over.
+func (p Patient) await(ctx context.Context, db *store.DB, ended func() (bool, error)) (err error) {
+	patience, cancel := context.WithTimeout(ctx, time.Duration(p.Wait)*time.Second)
+	defer cancel()
+	_ = db.Await(patience, store.EventsTopic, func() (done bool, _ error) {
+		done, err = ended()
+		return done, err
+	})
+	return err
+}
+
+type recallArgs struct {
+	ID     string `json:"id" minLength:"1"`
+	Cursor string `json:"cursor,omitempty" doc:"An earlier answer's next_cursor, to read on."`
+	Grep   string `json:"grep,omitempty" doc:"Show only the lines that match."`
+}
+
+type searchArgs struct {
+	Query string `json:"query" minLength:"1"`
+	Limit int    `json:"limit,omitempty" minimum:"1" maximum:"100" doc:"The default is 10."`
+}
+
+func (o Options) memoryTools() []Tool {
+	return []Tool{
+		NewTool(Spec{Name: "recall", Scopes: needs(access.Read), ReadOnly: true,
+			Description: "Read anything that Earshot has stored, by its exact ID: an event, a Thread, a job's log, a Worker or a Note.",
+		}, func(ctx context.Context, _ Call, args recallArgs) (Outcome, error) {
+			if url.PathEscape(args.ID) != args.ID || args.ID[0] == '.' {
+				return Outcome{}, record.NotFound(args.ID)
+			}
+			return o.get(ctx, "/recall/"+args.ID, url.Values{"cursor": {args.Cursor}, "grep": {args.Grep}})
+		}),
+		NewTool(Spec{Name: "search", Scopes: needs(access.Read), ReadOnly: true,
+			Description: "Search all that Earshot has seen: chat, GitHub, CI, mail, jobs and reports. Gives IDs and summaries, best first.",
+		}, func(ctx context.Context, _ Call, args searchArgs) (Outcome, error) {
+			if args.Limit == 0 {
+				args.Limit = 10
+			}
+			return o.get(ctx, "/search", url.Values{"q": {args.Query}, "limit": {strconv.Itoa(args.Limit)}})
+		}),
+	}
+}
+
+// get answers with what a route of the API does, so the two cannot drift apart.
+func (o Options) get(ctx context.Context, path string, query url.Values) (Outcome, error) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, path+"?"+query.Encode(), http.NoBody)
+	if err != nil {
+		return Outcome{}, err
+	}
+	answer := &recorder{header: http.Header{}, status: http.StatusOK}
+	o.API.ServeHTTP(answer, req)
+	var problem struct{ Detail string }
+	isJSON := json.Unmarshal(answer.Bytes(), &problem) == nil
+	switch {
+	case answer.status == http.StatusOK && isJSON:
+		return Outcome{Result: structured(json.RawMessage(answer.Bytes()))}, nil
+	case answer.status == http.StatusOK:
+		return Outcome{Result: mcpwire.Text(answer.String())}, nil
+	case answer.status/100 == 4:
+		return Outcome{}, record.Refuse(record.ErrInvalid, "%s", problem.Detail)
+	}
+	return Outcome{}, fmt.Errorf("GET %s answered %d: %s", path, answer.status, problem.Detail)
+}
+
+type recorder struct {
+	bytes.Buffer
+	header http.Header
+	status int
+}
+
+func (r *recorder) Header() http.Header    { return r.header }
+func (r *recorder) WriteHeader(status int) { r.status = status }

@@ -1,0 +1,168 @@
+package router
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"earshot/internal/hub/agent"
+	"earshot/internal/hub/crew"
+	"earshot/internal/hub/intake"
+	"earshot/internal/hub/mailbox"
+	"earshot/internal/hub/outbox"
+	"earshot/internal/hub/runners"
+	"earshot/internal/hub/store"
+	"earshot/internal/link"
+	"earshot/internal/record"
+)
+
+// A deed is a decision as it was carried out.
+type deed struct{ action, worker, outcome string }
+
+func (ro *Role) act(tx *store.Tx, a agent.Agent, t record.Trigger, d decision) (done deed, err error) {
+	said := strings.TrimSpace(d.Text) != ""
+	if ro.Config.Gate.Observing() {
+		if done, only, err := observe(tx, t, d); only || err != nil {
+			return done, err
+		}
+	}
+	if d.Action == "start" || d.Action == "attach" {
+		if err := stillWanted(tx, t); err != nil {
+			return done, err
+		}
+	}
+	switch d.Action {
+	case "ignore":
+		return deed{d.Action, "", "ignored"}, nil
+	case "reply":
+		if done = (deed{d.Action, "", "replied"}); !said {
+			err = record.Refuse(record.ErrInvalid, `reply needs "text"`)
+		}
+	case "start":
+		done, err = ro.start(tx, t, d)
+	case "attach", "stop":
+		done, err = direct(tx, a, t, d)
+	default:
+		err = record.Refuse(record.ErrInvalid, "%q is not an action; use reply, start, attach, stop or ignore", record.Line(d.Action, 40))
+	}
+	if err != nil || !said {
+		return done, err
+	}
+	sent, err := reply(tx, t, d.Text)
+	done.outcome += " (your words are " + sent.ID + ")"
+	return done, err
+}
+
+// maxHandBacks is how many Workers may decline one Trigger. Each hand-back wakes
+// the Router, so without a bound the two could pass it to and fro for ever.
+const maxHandBacks = 3
+
+func stillWanted(r store.Reader, t record.Trigger) error {
+	declined, err := store.Value[int](r, `SELECT COUNT(*) FROM links WHERE to_id = $1 AND relation = $2`, t.ID, store.HandedBack)
+	if err == nil && declined >= maxHandBacks {
+		return record.Refuse(record.ErrConflict, "%d Workers have handed this back; reply, and ask the person what they want done", declined)
+	}
+	return err
+}
+
+// observe records a decision in place of carrying it out. A person at the
+// terminal still gets an answer, and can still stop a Worker.
+func observe(tx *store.Tx, t record.Trigger, d decision) (_ deed, only bool, _ error) {
+	would := map[string]string{
+		"reply": "reply: " + d.Text, "start": "start a Worker: " + d.Task,
+		"attach": "give it to " + d.Worker, "stop": "stop " + d.Worker,
+	}[d.Action]
+	if would == "" || t.Source == intake.LocalSource && (d.Action == "reply" || d.Action == "stop") {
+		return deed{}, false, nil
+	}
+	return deed{intake.Would + d.Action, "", "recorded and not carried out, as Earshot is only observing"}, true, intake.Observe(tx, t, "The Router would "+would)
+}
+
+func reply(tx *store.Tx, t record.Trigger, text string) (record.Trigger, error) {
+	return outbox.Post(tx, outbox.Answer(t, record.KindReply, mailbox.RouterRole, text))
+}
+
+func (ro *Role) start(tx *store.Tx, t record.Trigger, d decision) (deed, error) {
+	if strings.TrimSpace(d.Task) == "" {
+		return deed{}, record.Refuse(record.ErrInvalid, `start needs "task"`)
+	}
+	if _, known := ro.Config.Workers[d.Profile]; !known && d.Profile == "default" {
+		d.Profile = ""
+	} else if !known && d.Profile != "" {
+		return deed{}, record.Refuse(record.ErrInvalid, "there is no profile %q; leave it out, or use one of: %s",
+			record.Line(d.Profile, 40), strings.Join(append(slices.Sorted(maps.Keys(ro.Config.Workers)), "default"), ", "))
+	}
+	if _, err := runners.Pick(tx, d.Workspace, ""); err != nil && !errors.Is(err, link.ErrAway) {
+		return deed{}, err
+	}
+	w, attached, err := crew.Start(tx, crew.Order{
+		Origin: t, Task: d.Task, Profile: d.Profile, Workspace: record.Storable(d.Workspace), FollowUp: d.FollowUp,
+	})
+	if attached {
+		return deed{"attach", w.ID, "given to " + w.ID + ", which owns this Thread"}, err
+	}
+	if err != nil {
+		return deed{}, err
+	}
+	waits, err := absence(tx, w)
+	return deed{"start", w.ID, "started " + w.ID + waits}, err
+}
+
+// absence says so if a new Worker has to wait for its runner.
+func absence(r store.Reader, w record.Worker) (string, error) {
+	thread, err := store.Thread(r, w.ThreadID)
+	if err != nil {
+		return "", err
+	}
+	place, err := runners.Pick(r, w.Workspace, thread.Repo)
+	if errors.Is(err, link.ErrAway) {
+		return ", which waits for a runner to connect", nil
+	} else if err != nil {
+		return "", err
+	}
+	runner, err := runners.Named(r, place.Runner)
+	if err != nil || runner.Connected {
+		return "", err
+	}
+	return ", which waits: the runner " + runnerLine(runner), nil
+}
+
+// direct attaches a Trigger to an existing Worker, or stops that Worker.
+func direct(tx *store.Tx, a agent.Agent, t record.Trigger, d decision) (deed, error) {
+	if d.Worker == "" {
+		return deed{}, record.Refuse(record.ErrInvalid, `%s needs "worker"`, d.Action)
+	}
+	if err := store.CheckKind(tx, a.Viewer, record.WorkerPrefix, d.Worker); err != nil {
+		return deed{}, err
+	}
+	w, err := crew.Get(tx, d.Worker)
+	if err != nil {
+		return deed{}, err
+	}
+	if d.Action == "stop" {
+		return deed{"stop", w.ID, "stopped " + w.ID}, crew.Stop(tx, w, "in answer to "+t.ID)
+	}
+	return deed{"attach", w.ID, "given to " + w.ID}, attach(tx, w, t, d.Task)
+}
+
+func attach(tx *store.Tx, w record.Worker, t record.Trigger, task string) error {
+	if t.PrivateTo != w.PrivateTo {
+		return record.Refuse(record.ErrForbidden, "%s is shared and this message is private; start a Worker for it instead", w.ID)
+	}
+	declined, err := crew.Declined(tx, w.ID, t.ID)
+	if err != nil {
+		return err
+	}
+	if declined {
+		return record.Refuse(record.ErrConflict, "%s handed this back; reply, or start another Worker", w.ID)
+	}
+	thread, err := store.Thread(tx, t.ThreadID)
+	if err != nil {
+		return err
+	}
+	if err := crew.Follow(tx, w, thread); err != nil {
+		return err
+	}
+	return crew.Send(tx, w, t, crew.Asks(tx, task))
+}

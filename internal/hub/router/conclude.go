@@ -1,0 +1,84 @@
+package router
+
+import (
+	"slices"
+	"strings"
+
+	"earshot/internal/hub/agent"
+	"earshot/internal/hub/intake"
+	"earshot/internal/hub/mailbox"
+	"earshot/internal/hub/outbox"
+	"earshot/internal/hub/store"
+	"earshot/internal/hub/window"
+	"earshot/internal/record"
+)
+
+// maxSteps bounds the look-ups and corrections that one Trigger can cost.
+const maxSteps = 12
+
+// Conclude ends the turn once every Trigger has a decision. One that is left
+// without gets a reminder, and then shows as undecided.
+func (ro *Role) Conclude(tx *store.Tx, a agent.Agent, step window.Step) (agent.Next, error) {
+	undecided, err := mailbox.Undecided(tx, a.ID)
+	if err != nil || len(undecided) == 0 {
+		return agent.Next{}, err
+	}
+	if answersChat(step, undecided) {
+		return agent.Next{}, replyInPlain(tx, step, undecided)
+	}
+	// A look-up or an error is reason enough to go on, and needs no reminder.
+	busy := step.Has(window.GoOn)
+	var next agent.Next
+	var owed []string
+	for _, e := range undecided {
+		if e.Steps >= maxSteps || e.Reminded && !busy {
+			err = leaveUndecided(tx, e, step.ID, "the Router gave no decision for it")
+		} else {
+			next.GoOn, owed = true, append(owed, e.ID)
+			err = mailbox.Postpone(tx, e, !busy)
+		}
+		if err != nil {
+			return next, err
+		}
+	}
+	if next.GoOn && !busy {
+		next.Nudge = "Call route now, with a decision for each of: " + strings.Join(owed[:min(len(owed), 8)], ", ")
+		if len(owed) > 8 {
+			next.Nudge += " and the others that are still undecided"
+		}
+	}
+	return next, nil
+}
+
+// answersChat reports whether plain text can only be meant for one local chat.
+// Anywhere else, the model's thinking aloud would be posted in public.
+func answersChat(step window.Step, undecided []mailbox.Entry) bool {
+	return len(step.Calls) == 0 && strings.TrimSpace(step.Answer.Text) != "" &&
+		!slices.ContainsFunc(undecided, func(e mailbox.Entry) bool {
+			return e.Source != intake.LocalSource || e.ThreadID != undecided[0].ThreadID
+		})
+}
+
+func replyInPlain(tx *store.Tx, step window.Step, answered []mailbox.Entry) error {
+	_, err := reply(tx, answered[len(answered)-1].Trigger, strings.TrimSpace(step.Answer.Text))
+	for i := 0; i < len(answered) && err == nil; i++ {
+		err = mailbox.Settle(tx, answered[i], record.Decision{Action: "reply", Step: step.ID})
+	}
+	return err
+}
+
+// GiveUp shows whatever the Router has read and not decided as undecided.
+func (ro *Role) GiveUp(tx *store.Tx, a agent.Agent, cause string) error {
+	undecided, err := mailbox.Undecided(tx, a.ID)
+	for i := 0; i < len(undecided) && err == nil; i++ {
+		err = leaveUndecided(tx, undecided[i], "", cause)
+	}
+	return err
+}
+
+func leaveUndecided(tx *store.Tx, e mailbox.Entry, stepID, cause string) error {
+	if err := mailbox.Settle(tx, e, record.Decision{Action: record.Undecided, Step: stepID}); err != nil {
+		return err
+	}
+	return outbox.TellOwner(tx, outbox.Unhandled, e.ID, "%s in %s is undecided: %s. Send it again if it still matters.", e.ID, e.ThreadID, cause)
+}

@@ -1,0 +1,137 @@
+package router
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"earshot/internal/hub/agent"
+	"earshot/internal/hub/crew"
+	"earshot/internal/hub/mailbox"
+	"earshot/internal/hub/recall"
+	"earshot/internal/hub/store"
+	"earshot/internal/hub/window"
+	"earshot/internal/record"
+)
+
+const routeDescription = `Decide what happens to the new Triggers. Give each one at least one decision; it may have several, such as two tasks to start.`
+
+type routing struct {
+	Decisions []decision `json:"decisions"`
+}
+
+type decision struct {
+	Trigger   string `json:"trigger" doc:"The trg_ ID."`
+	Action    string `json:"action" enum:"reply start attach stop ignore"`
+	Text      string `json:"text,omitempty" doc:"What to say in the Trigger's Thread. Required for reply."`
+	Task      string `json:"task,omitempty" doc:"For start: the Worker's task."`
+	Worker    string `json:"worker,omitempty" doc:"For attach and stop: the wkr_ ID."`
+	Profile   string `json:"profile,omitempty" doc:"For start, if profiles are listed."`
+	Workspace string `json:"workspace,omitempty" doc:"For start, if workspaces are listed."`
+	FollowUp  bool   `json:"follow_up,omitempty" doc:"For start: wake me when it ends."`
+}
+
+// route carries out each Trigger's decisions together or not at all, so a
+// mistake about one Trigger holds up no other.
+func (ro *Role) route(ctx context.Context, call *agent.Call, args routing) (agent.Result, error) {
+	return call.Commit(ctx, func(tx *store.Tx) (agent.Result, error) {
+		undecided, err := mailbox.Undecided(tx, call.Agent.ID)
+		if err != nil {
+			return agent.Result{}, err
+		}
+		decisions, err := gather(tx, call.Step, args.Decisions)
+		if err != nil {
+			return agent.Result{}, err
+		}
+		result := agent.Result{Turn: window.Rest}
+		for _, group := range byTrigger(decisions) {
+			var outcome string
+			err := tx.Try(func() (err error) {
+				outcome, err = ro.decide(tx, call, undecided, group)
+				return err
+			})
+			if record.Refused(err) {
+				outcome, result.IsError, result.Turn = "not carried out: "+err.Error(), true, window.GoOn
+			} else if err != nil {
+				return result, err
+			}
+			result.Text += fmt.Sprintf("%s: %s\n", record.Line(group[0].Trigger, 60), outcome)
+		}
+		return result, nil
+	})
+}
+
+// gather adds to a call's decisions those that the step's other calls of route
+// make about the same Triggers. Some models give each decision a call of its own,
+// and the first of those would otherwise close the Trigger to the rest.
+func gather(r store.Reader, stepID string, own []decision) (all []decision, _ error) {
+	step, err := agent.Step(r, stepID)
+	for _, call := range step.Calls {
+		var other routing
+		if call.Request.Name == "route" && json.Unmarshal([]byte(call.Request.Arguments), &other) == nil {
+			all = append(all, other.Decisions...)
+		}
+	}
+	return append(slices.DeleteFunc(all, func(d decision) bool {
+		return !slices.ContainsFunc(own, func(o decision) bool { return o.Trigger == d.Trigger })
+	}), own...), err
+}
+
+func byTrigger(decisions []decision) [][]decision {
+	var groups [][]decision
+	for _, d := range decisions {
+		i := slices.IndexFunc(groups, func(group []decision) bool { return group[0].Trigger == d.Trigger })
+		if i < 0 {
+			groups = append(groups, []decision{d})
+		} else if !slices.Contains(groups[i], d) {
+			groups[i] = append(groups[i], d)
+		}
+	}
+	return groups
+}
+
+func (ro *Role) decide(tx *store.Tx, call *agent.Call, undecided []mailbox.Entry, group []decision) (string, error) {
+	id := group[0].Trigger
+	entries := slices.DeleteFunc(slices.Clone(undecided), func(e mailbox.Entry) bool { return e.ID != id })
+	if len(entries) == 0 {
+		if err := store.CheckKind(tx, call.Agent.Viewer, record.TriggerPrefix, id); err != nil {
+			return "", err
+		}
+		return "nothing more to do; it was decided already, or needs no decision", nil
+	}
+	var outcomes []string
+	var decided []record.Decision
+	for _, d := range group {
+		done, err := ro.act(tx, call.Agent, entries[0].Trigger, d)
+		if err != nil {
+			return "", err
+		}
+		if done.action == "start" {
+			if err := markIfExposed(tx, call.Step, done.worker); err != nil {
+				return "", err
+			}
+		}
+		outcomes = append(outcomes, done.outcome)
+		decided = append(decided, record.Decision{Action: done.action, Worker: done.worker, Step: call.Step})
+	}
+	// A Trigger that came back from a Worker can be in the mailbox twice.
+	for _, e := range entries {
+		if err := mailbox.Settle(tx, e, decided...); err != nil {
+			return "", err
+		}
+		decided = nil
+	}
+	return strings.Join(outcomes, "; "), nil
+}
+
+// markIfExposed marks a Worker whose task was written with a stranger's words in
+// view, since they may have shaped it.
+func markIfExposed(tx *store.Tx, stepID, workerID string) error {
+	exposed, err := recall.Exposed(tx, stepID)
+	if err != nil || !exposed {
+		return err
+	}
+	return crew.MarkOutside(tx, workerID)
+}

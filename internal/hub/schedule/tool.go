@@ -1,0 +1,96 @@
+package schedule
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	"earshot/internal/hub/agent"
+	"earshot/internal/hub/crew"
+	"earshot/internal/hub/store"
+	"earshot/internal/record"
+)
+
+type arguments struct {
+	Action string `json:"action" enum:"add list cancel"`
+	ID     string `json:"id,omitempty" doc:"For cancel."`
+	Wish
+}
+
+// RouterTool lets the Router keep schedules for people.
+func RouterTool() agent.Tool {
+	type routerArguments struct {
+		arguments
+		Trigger string `json:"trigger,omitempty" doc:"For add: the trg_ that asks. The answer goes there."`
+	}
+	return agent.NewTool("schedule", "Have something done later, once (in, at) or regularly (cron). It comes back to you as a Trigger. Reply to say when.",
+		func(ctx context.Context, call *agent.Call, args routerArguments) (agent.Result, error) {
+			return use(ctx, call, args.arguments, "", func(r store.Reader) (Schedule, error) { return forTrigger(r, call.Agent, args.Trigger, args.Wish) })
+		})
+}
+
+// WorkerTool lets a Worker have itself woken.
+func WorkerTool() agent.Tool {
+	return agent.NewTool("schedule", fmt.Sprintf("Be woken later, such as to look at a deploy again. Then report; it resumes you. "+
+		"After %d rounds with no word from a person you are held, so hand lasting routines back to the Router.", crew.MaxRounds),
+		func(ctx context.Context, call *agent.Call, args arguments) (agent.Result, error) {
+			return use(ctx, call, args, call.Agent.ID, func(r store.Reader) (Schedule, error) {
+				w, err := crew.Get(r, call.Agent.ID)
+				return Schedule{ThreadID: w.ThreadID, Author: w.ID, Worker: w.ID, replyTo: w.ReplyTo, origin: w.Origin, depth: 1}, err
+			})
+		})
+}
+
+// use carries out a call. A Worker sees its own schedules alone.
+func use(ctx context.Context, call *agent.Call, args arguments, worker string, begin func(store.Reader) (Schedule, error)) (agent.Result, error) {
+	return call.Commit(ctx, func(tx *store.Tx) (agent.Result, error) {
+		switch args.Action {
+		case "add":
+			s, err := begin(tx)
+			if err == nil {
+				s, err = add(tx, s, args.Wish)
+			}
+			return agent.Result{Text: "Set " + s.ID + ": " + s.When() + "."}, err
+		case "cancel":
+			s, err := Cancel(tx, call.Agent.Viewer, args.ID)
+			if err == nil && worker != "" && s.Worker != worker {
+				err = record.Refuse(record.ErrForbidden, "%s is not yours; a person can ask the Router to cancel it", s.ID)
+			}
+			return agent.Result{Text: "Cancelled " + s.ID + "."}, err
+		case "list":
+			page, err := List(tx, call.Agent.Viewer, store.Span{Limit: store.MaxLimit})
+			var lines []string
+			for _, s := range page.Items {
+				if worker == "" || s.Worker == worker {
+					lines = append(lines, fmt.Sprintf("%s in %s, by %s, %s: %q", s.ID, s.ThreadID, s.Author, s.When(), record.Line(s.Text, 120)))
+				}
+			}
+			return agent.Result{Text: cmp.Or(strings.Join(lines, "\n"), "There are no schedules.")}, err
+		}
+		return agent.Result{}, invalid("%q is not an action; use add, list or cancel", record.Line(args.Action, 40))
+	})
+}
+
+// forTrigger begins a schedule whose runs go where a Trigger came from. That
+// must be one that woke this Router, or a private one could write in public.
+func forTrigger(r store.Reader, router agent.Agent, id string, wish Wish) (Schedule, error) {
+	woke, err := store.Exists(r, `SELECT 1 FROM mailbox WHERE agent_id = $1 AND trigger_id = $2 AND wake`, router.ID, record.Storable(id))
+	if err != nil {
+		return Schedule{}, err
+	}
+	if !woke {
+		return Schedule{}, invalid(`add needs "trigger": the ID of the Trigger under "New" that asks for it`)
+	}
+	t, err := store.Trigger(r, id)
+	s := Schedule{ThreadID: t.ThreadID, Author: t.Author, replyTo: t.ReplyTo, origin: t.ID}
+	if err != nil || t.Kind == record.KindMessage {
+		return s, err
+	}
+	// With no person asking, the Router must not keep itself going for ever.
+	before, err := store.Optional[int](r, `SELECT depth FROM schedules WHERE thread_id = $1 AND last_trigger = $2`, t.ThreadID, t.ID)
+	if s.Author, s.depth = "router", before+1; err == nil && (wish.Cron != "" || s.depth > crew.MaxRounds) {
+		err = record.Refuse(record.ErrForbidden, "only a person can ask for a cron, or for more than %d reminders in a row; reply with how things stand", crew.MaxRounds)
+	}
+	return s, err
+}
