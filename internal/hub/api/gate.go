@@ -1,0 +1,25 @@
+package api
+
+import (
+	"context"
+
+	"earshot/internal/hub/access"
+	"earshot/internal/hub/intake"
+)
+
+// A GateReview is what became of the latest events.
+type GateReview struct {
+	Observing bool             `json:"observing" doc:"Decisions are recorded and not carried out."`
+	Events    []intake.Outcome `json:"events" doc:"Oldest first."`
+}
+
+// AddGate adds GET /gate.
+func (s *Server) AddGate() {
+	handle(s, op{route: "GET /gate", summary: "See what the gate and the Router made of the latest events", scopes: needs(access.Read)},
+		func(ctx context.Context, in *struct {
+			Limit int `query:"limit" minimum:"1" maximum:"500" default:"50"`
+		}) (GateReview, error) {
+			events, err := intake.Review(s.DB.Read(ctx), viewer(ctx), in.Limit)
+			return GateReview{s.Intake.Gate.Observing(), events}, err
+		})
+}

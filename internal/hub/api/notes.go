@@ -1,0 +1,65 @@
+package api
+
+import (
+	"context"
+	"net/http"
+
+	"earshot/internal/hub/access"
+	"earshot/internal/hub/notes"
+	"earshot/internal/hub/store"
+	"earshot/internal/record"
+)
+
+// A NewNote is the body of POST /notes.
+type NewNote struct {
+	Text     string   `json:"text"`
+	Cites    []string `json:"cites,omitempty" doc:"The IDs that it comes from."`
+	Replaces string   `json:"replaces,omitempty" doc:"A Note that this one supersedes."`
+	Private  bool     `json:"private,omitempty" doc:"It holds only in your private conversations."`
+}
+
+// A NoteEdit is the body of PUT /notes/{id}.
+type NoteEdit struct {
+	Text string `json:"text"`
+}
+
+// AddNotes adds the routes that list and change Notes.
+func (s *Server) AddNotes() {
+	read, own := needs(access.Read), needs(access.Own)
+	handle(s, op{route: "GET /notes", summary: "List the Notes that are in force or proposed", scopes: read}, s.listNotes)
+	handle(s, op{route: "GET /notes/{id}", summary: "Get a Note", scopes: read}, func(ctx context.Context, in *ByID) (record.Note, error) {
+		return notes.Get(s.DB.Read(ctx), viewer(ctx), in.ID)
+	})
+	handle(s, op{route: "POST /notes", summary: "Add a Note", scopes: own, status: http.StatusCreated}, s.addNote)
+	handle(s, op{route: "PUT /notes/{id}", summary: "Change a Note's text", scopes: own}, s.editNote)
+	handle(s, op{route: "POST /notes/{id}/approve", summary: "Put a proposed Note in force", scopes: own}, s.changeNote(notes.Approve))
+	handle(s, op{route: "DELETE /notes/{id}", summary: "End a Note, or turn a proposed one down", scopes: own}, s.changeNote(notes.Remove))
+}
+
+func (s *Server) listNotes(ctx context.Context, in *struct {
+	Paging
+	All bool `query:"all" doc:"Also those that were replaced or removed."`
+}) (record.Page[record.Note], error) {
+	return notes.List(s.DB.Read(ctx), viewer(ctx), in.All, in.span())
+}
+
+func (s *Server) addNote(ctx context.Context, in *struct{ Body NewNote }) (record.Note, error) {
+	d := notes.Draft{Text: in.Body.Text, Cites: in.Body.Cites, Replaces: in.Body.Replaces, Author: string(viewer(ctx)), Viewer: viewer(ctx)}
+	if in.Body.Private {
+		d.PrivateTo = d.Author
+	}
+	return store.Write(ctx, s.DB, func(tx *store.Tx) (record.Note, error) { return notes.Add(tx, d) })
+}
+
+func (s *Server) editNote(ctx context.Context, in *struct {
+	ByID
+	Body NoteEdit
+}) (record.Note, error) {
+	return store.Write(ctx, s.DB, func(tx *store.Tx) (record.Note, error) { return notes.Edit(tx, viewer(ctx), in.ID, in.Body.Text) })
+}
+
+func (s *Server) changeNote(change func(*store.Tx, store.Viewer, string) (record.Note, error)) func(context.Context, *ByID) (record.Note, error) {
+	return func(ctx context.Context, in *ByID) (record.Note, error) {
+		return store.Write(ctx, s.DB, func(tx *store.Tx) (record.Note, error) { return change(tx, viewer(ctx), in.ID) })
+	}
+}

@@ -1,0 +1,73 @@
+package api
+
+import (
+	"context"
+
+	"earshot/internal/config"
+	"earshot/internal/hub/access"
+	"earshot/internal/hub/crew"
+	"earshot/internal/hub/pause"
+	"earshot/internal/hub/spend"
+	"earshot/internal/hub/store"
+	"earshot/internal/record"
+)
+
+// Cost is the answer of GET /cost.
+type Cost struct {
+	Items []spend.Row `json:"items"`
+	Caps  []spend.Cap `json:"caps"`
+}
+
+// Pausing says whether everything is paused.
+type Pausing struct {
+	Paused bool `json:"paused"`
+}
+
+// AddOversight adds the routes for cost, pausing and resuming.
+func (s *Server) AddOversight(limits config.Limits) {
+	handle(s, op{route: "GET /cost", summary: "See what models have cost", scopes: needs(access.Read)},
+		func(ctx context.Context, in *struct {
+			Days int `query:"days" default:"30" minimum:"1" maximum:"3660" doc:"Today and the days before it."`
+		}) (cost Cost, err error) {
+			if cost.Items, err = spend.Report(s.DB.Read(ctx), in.Days); err != nil {
+				return cost, err
+			}
+			cost.Caps, err = spend.Caps(s.DB.Read(ctx), limits, "")
+			return cost, err
+		})
+
+	// Pausing is as harmless as stopping; resuming may spend more than was allowed.
+	send, approve := needs(access.Send), needs(access.Approve)
+	handle(s, op{route: "POST /pause", summary: "Pause every agent", scopes: send},
+		func(ctx context.Context, _ *struct{}) (Pausing, error) {
+			return Pausing{true}, s.DB.Write(ctx, pause.All)
+		})
+	handle(s, op{route: "POST /resume", summary: "End a pause, or go on past a cap", scopes: approve},
+		func(ctx context.Context, _ *struct{}) (Pausing, error) {
+			return Pausing{false}, s.DB.Write(ctx, pause.ResumeAll)
+		})
+	handle(s, op{route: "POST /workers/{id}/pause", summary: "Pause a Worker", scopes: send},
+		func(ctx context.Context, in *ByID) (record.Worker, error) {
+			return s.changeWorker(ctx, in.ID, func(tx *store.Tx, w record.Worker) error {
+				return pause.Worker(tx, w, "by "+access.From(ctx).Name)
+			})
+		})
+	handle(s, op{route: "POST /workers/{id}/resume", summary: "Let a paused Worker go on", scopes: approve},
+		func(ctx context.Context, in *ByID) (record.Worker, error) {
+			return s.changeWorker(ctx, in.ID, pause.ResumeWorker)
+		})
+}
+
+// changeWorker returns the Worker as it is after the change.
+func (s *Server) changeWorker(ctx context.Context, id string, change func(*store.Tx, record.Worker) error) (record.Worker, error) {
+	return store.Write(ctx, s.DB, func(tx *store.Tx) (record.Worker, error) {
+		w, err := visible(ctx, tx, record.WorkerPrefix, id, crew.Get)
+		if err == nil {
+			err = change(tx, w)
+		}
+		if err != nil {
+			return w, err
+		}
+		return detailedWorker(tx, w.ID)
+	})
+}

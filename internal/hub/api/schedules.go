@@ -1,0 +1,47 @@
+package api
+
+import (
+	"context"
+	"net/http"
+
+	"earshot/internal/hub/access"
+	"earshot/internal/hub/schedule"
+	"earshot/internal/hub/store"
+	"earshot/internal/record"
+)
+
+// A NewSchedule is the body of POST /schedules.
+type NewSchedule struct {
+	Thread string `json:"thread" doc:"chat, a topic's name, or a Thread's ID."`
+	schedule.Wish
+}
+
+// AddSchedules adds the routes under /schedules.
+func (s *Server) AddSchedules() {
+	read, send := needs(access.Read), needs(access.Send)
+	handle(s, op{route: "GET /schedules", summary: "List the schedules that have runs to come", scopes: read},
+		func(ctx context.Context, in *Paging) (record.Page[schedule.Schedule], error) {
+			return schedule.List(s.DB.Read(ctx), viewer(ctx), in.span())
+		})
+	handle(s, op{route: "GET /schedules/{id}", summary: "Get a schedule", scopes: read},
+		func(ctx context.Context, in *ByID) (schedule.Schedule, error) {
+			return schedule.Get(s.DB.Read(ctx), viewer(ctx), in.ID)
+		})
+	handle(s, op{route: "POST /schedules", summary: "Have something done later", scopes: send, status: http.StatusCreated},
+		func(ctx context.Context, in *struct {
+			Keyed
+			Body NewSchedule
+		}) (schedule.Schedule, error) {
+			return store.Write(ctx, s.DB, func(tx *store.Tx) (schedule.Schedule, error) {
+				thread, err := s.Intake.Named(tx, viewer(ctx), in.Body.Thread)
+				if err != nil {
+					return schedule.Schedule{}, err
+				}
+				return schedule.AddOnce(tx, thread.ID, access.From(ctx).Name, in.key(), in.Body.Wish)
+			})
+		})
+	handle(s, op{route: "DELETE /schedules/{id}", summary: "Cancel a schedule", scopes: send},
+		func(ctx context.Context, in *ByID) (schedule.Schedule, error) {
+			return store.Write(ctx, s.DB, func(tx *store.Tx) (schedule.Schedule, error) { return schedule.Cancel(tx, viewer(ctx), in.ID) })
+		})
+}

@@ -1,0 +1,98 @@
+package api
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"earshot/internal/hub/access"
+	"earshot/internal/hub/channel"
+	"earshot/internal/hub/intake"
+	"earshot/internal/hub/mailbox"
+	"earshot/internal/hub/recall"
+	"earshot/internal/hub/store"
+	"earshot/internal/record"
+)
+
+// A NewMessage is the body of POST /triggers.
+type NewMessage struct {
+	Thread string     `json:"thread" doc:"chat, a topic's name, or a Thread's ID."`
+	Text   string     `json:"text"`
+	Body   Attachment `json:"body,omitempty"`
+}
+
+// An Attachment is a message's body: a string, or any other JSON as its text.
+type Attachment string
+
+// Schema lets any JSON value through.
+func (Attachment) Schema(huma.Registry) *huma.Schema {
+	return &huma.Schema{Description: "A log or document that goes with it: a string, or any other JSON, which is kept as it was written."}
+}
+
+// UnmarshalJSON takes null for no body.
+func (a *Attachment) UnmarshalJSON(data []byte) error {
+	if data[0] == '"' || data[0] == 'n' {
+		return json.Unmarshal(data, (*string)(a))
+	}
+	*a = Attachment(data)
+	return nil
+}
+
+// A TriggerDetail is a Trigger with its links and what became of it.
+type TriggerDetail struct {
+	record.Trigger
+	Links     []record.Link     `json:"links"`
+	Decisions []record.Decision `json:"decisions"`
+}
+
+const plainText = "text/plain; charset=utf-8"
+
+func (s *Server) addTriggers() {
+	handle(s, op{route: "POST /triggers", summary: "Send a message", scopes: needs(access.Send), status: http.StatusAccepted, maxBody: MaxEvent}, s.send)
+	handle(s, op{route: "GET /triggers/{id}", summary: "Get a Trigger", scopes: needs(access.Read)}, s.trigger)
+	s.handleRaw(op{route: "GET /triggers/{id}/body", summary: "Get a Trigger's whole body", scopes: needs(access.Read)}, plainText, s.serveContent(store.Body))
+	s.handleRaw(op{route: "GET /triggers/{id}/text", summary: "Get a Trigger's whole text", scopes: needs(access.Read)}, plainText,
+		s.serveContent(func(r store.Reader, t record.Trigger) ([]byte, error) {
+			text, err := store.Text(r, t)
+			return []byte(text), err
+		}))
+}
+
+func (s *Server) send(ctx context.Context, in *struct {
+	Keyed
+	Body NewMessage
+}) (channel.Receipt, error) {
+	return s.Intake.Send(ctx, intake.Message{From: viewer(ctx), Thread: in.Body.Thread, Text: in.Body.Text, Body: string(in.Body.Body), Key: in.key()})
+}
+
+func (s *Server) trigger(ctx context.Context, in *ByID) (detail TriggerDetail, err error) {
+	r := s.DB.Read(ctx)
+	if detail.Trigger, err = visible(ctx, r, record.TriggerPrefix, in.ID, store.Trigger); err != nil {
+		return detail, err
+	}
+	if detail.Links, err = recall.Links(r, viewer(ctx), in.ID); err != nil {
+		return detail, err
+	}
+	detail.Decisions, err = mailbox.Decisions(r, in.ID)
+	return detail, err
+}
+
+func (s *Server) serveContent(content func(store.Reader, record.Trigger) ([]byte, error)) func(http.ResponseWriter, *http.Request) error {
+	return func(w http.ResponseWriter, req *http.Request) error {
+		r := s.DB.Read(req.Context())
+		t, err := visible(req.Context(), r, record.TriggerPrefix, req.PathValue("id"), store.Trigger)
+		if err != nil {
+			return err
+		}
+		data, err := content(r, t)
+		if err == nil {
+			detail := fmt.Sprintf("the Range or condition does not fit these %d bytes; leave it out to get them all", len(data))
+			http.ServeContent(&plainProblem{ResponseWriter: w, detail: detail}, req, "", t.Time, bytes.NewReader(data))
+		}
+		return err
+	}
+}

@@ -1,0 +1,195 @@
+package console
+
+import (
+	"errors"
+	"math"
+	"slices"
+	"strings"
+
+	"earshot/internal/hub/approvals"
+	"earshot/internal/hub/crew"
+	"earshot/internal/hub/jobs"
+	"earshot/internal/hub/mailbox"
+	"earshot/internal/hub/outbox"
+	"earshot/internal/hub/pause"
+	"earshot/internal/hub/runners"
+	"earshot/internal/hub/spend"
+	"earshot/internal/hub/store"
+	"earshot/internal/record"
+)
+
+const (
+	// shortList bounds each list on Home.
+	shortList  = 12
+	chatLength = 30
+)
+
+// needs is what waits for a person.
+type needs struct {
+	Approvals []approvals.Approval
+	// Workers are blocked or paused.
+	Workers []task
+	Alerts  []outbox.Alert
+	Notes   []record.Note
+	// Count includes those that the lists leave out.
+	Count, Unlisted int
+}
+
+type home struct {
+	Needs             needs
+	Running, Finished []task
+	// Jobs are running, and are no Worker's.
+	Jobs                []record.Job
+	Live, Ended, Failed int
+	Today               spend.Row
+	Paused, Capped      bool
+	RunnerIsAway        bool
+	Backlog             int
+	Problem             string
+	Chat                conversation
+}
+
+const (
+	// heldAlone leaves out a pause or cap that holds every Worker, which is told once.
+	heldAlone    = `(NOT a.enabled OR a.waiting_for = '` + spend.AtCap + `' || w.id)`
+	stuckWorkers = `FROM (SELECT id, updated, private_to FROM workers WHERE outcome = 'blocked' AND NOT forgotten
+		UNION ALL SELECT w.id, w.updated, w.private_to FROM workers w JOIN agents a ON a.id = w.id WHERE w.outcome = '' AND ` + heldAlone + `) stuck
+		WHERE private_to IN ('', $1)`
+	proposedNotes = `FROM notes n WHERE n.state = 'proposed' AND NOT n.forgotten AND n.private_to IN ('', $1)`
+	runningNow    = `FROM workers w JOIN agents a ON a.id = w.id WHERE w.outcome = '' AND NOT ` + heldAlone + ` AND w.private_to IN ('', $1)`
+	endedLately   = `FROM workers WHERE outcome <> '' AND outcome <> 'blocked' AND NOT forgotten AND private_to IN ('', $1) AND updated > now_ms() - 86400000`
+)
+
+func countNeeds(v *visit) (int, error) {
+	pending, err := approvals.List(v.r, v.who, approvals.Pending, store.Span{})
+	if err != nil {
+		return 0, err
+	}
+	others, err := store.Value[int](v.r, `SELECT (SELECT COUNT(*) `+stuckWorkers+`) + (SELECT COUNT(*) `+proposedNotes+`)
+		+ (SELECT COUNT(*) FROM alerts a JOIN triggers t ON t.id = a.trigger_id WHERE NOT a.dismissed AND NOT t.forgotten)`, v.viewer)
+	return len(pending.Items) + others, err
+}
+
+func (n *needs) load(v *visit) error {
+	pending, err := approvals.List(v.r, v.who, approvals.Pending, store.Span{Limit: shortList})
+	if err != nil {
+		return err
+	}
+	n.Approvals = pending.Items
+	if n.Workers, err = tasks(v, `SELECT id `+stuckWorkers+` ORDER BY updated DESC LIMIT $2`, v.viewer, shortList); err != nil {
+		return err
+	}
+	if n.Alerts, err = outbox.Alerts(v.r, shortList); err != nil {
+		return err
+	}
+	if n.Notes, err = store.All(v.r, store.ScanNote, `SELECT `+store.NoteColumns+` `+proposedNotes+` ORDER BY n.created LIMIT $2`, v.viewer, shortList); err != nil {
+		return err
+	}
+	n.Count, err = countNeeds(v)
+	n.Unlisted = n.Count - len(n.Approvals) - len(n.Workers) - len(n.Alerts) - len(n.Notes)
+	return err
+}
+
+func homePage(v *visit) (view, error) {
+	var h home
+	err := errors.Join(h.Needs.load(v), h.loadWork(v), h.loadHealth(v), h.loadChat(v))
+	return view{Template: "home", Title: "Home", Section: "home", Page: h}, err
+}
+
+func (h *home) loadWork(v *visit) (err error) {
+	if h.Running, err = tasks(v, `SELECT w.id `+runningNow+` ORDER BY w.seq DESC LIMIT $2`, v.viewer, shortList); err != nil {
+		return err
+	}
+	if h.Finished, err = tasks(v, `SELECT id `+endedLately+` ORDER BY updated DESC LIMIT $2`, v.viewer, shortList); err != nil {
+		return err
+	}
+	if h.Jobs, err = jobs.Live(v.r, v.viewer); err != nil {
+		return err
+	}
+	h.Jobs = slices.DeleteFunc(h.Jobs, func(job record.Job) bool { return job.WorkerID != "" })
+	err = store.Each(v.r, func(row store.Row) error { return row.Scan(&h.Live, &h.Ended, &h.Failed) },
+		`SELECT (SELECT COUNT(*) `+runningNow+`), COUNT(*), COUNT(CASE WHEN outcome = 'failed' THEN 1 END) `+endedLately, v.viewer)
+	h.Live += len(h.Jobs)
+	h.Jobs = h.Jobs[:min(len(h.Jobs), shortList)]
+	return err
+}
+
+func (h *home) loadHealth(v *visit) error {
+	today, err := spend.Report(v.r, 1)
+	if err != nil {
+		return err
+	}
+	h.Today = sum(today)
+	if h.Paused, err = pause.InForce(v.r); err != nil {
+		return err
+	}
+	h.Capped, err = store.Exists(v.r, `SELECT 1 FROM agents
+		WHERE enabled AND (mid_turn OR wake_seq > read_seq) AND waiting_for LIKE $1 AND waiting_for <> $2 || id`, spend.AtCap+"%", spend.AtCap)
+	if err != nil {
+		return err
+	}
+	all, err := runners.List(v.r)
+	if err != nil {
+		return err
+	}
+	h.RunnerIsAway = len(all) == 0 || !all[0].Connected
+	h.Backlog, h.Problem, err = mailbox.Backlog(v.r, mailbox.RouterID(""))
+	if _, _, unset := v.console.Models(v.Context()); unset != nil {
+		h.Problem = unset.Error()
+	}
+	return err
+}
+
+func (h *home) loadChat(v *visit) (err error) {
+	if h.Chat.ThreadID, err = store.FindThread(v.r, store.ChatKey); err != nil {
+		return err
+	}
+	return h.Chat.load(v, math.MaxInt64, chatLength)
+}
+
+// A task is a Worker in a list.
+type task struct {
+	record.Worker
+	// Where is the title of its Thread.
+	Where string
+	// Latest is the start of its report, or what it is doing.
+	Latest string
+	Cost   float64
+}
+
+// tasks returns the Workers whose IDs a query selects.
+func tasks(v *visit, query string, args ...any) ([]task, error) {
+	ids, err := store.Column[string](v.r, query, args...)
+	list := make([]task, len(ids))
+	for i := 0; i < len(ids) && err == nil; i++ {
+		list[i], err = taskOf(v, ids[i])
+	}
+	return list, err
+}
+
+func taskOf(v *visit, id string) (t task, err error) {
+	if t.Worker, err = crew.Get(v.r, id); err != nil {
+		return t, err
+	}
+	err = store.Each(v.r, func(row store.Row) error { return row.Scan(&t.Where, &t.Latest, &t.Cost) },
+		`SELECT COALESCE((SELECT title FROM threads WHERE id = w.thread_id), ''),
+			COALESCE((SELECT substr(text, 1, 600) FROM triggers WHERE id = w.report AND w.outcome NOT IN ('', 'stopped')), ''),
+			COALESCE((SELECT cost FROM spend_totals WHERE scope = w.id), 0) FROM workers w WHERE w.id = $1`, id)
+	t.Latest, _, _ = strings.Cut(t.Latest, "\n\n")
+	if err != nil || !t.State.Live() {
+		return t, err
+	}
+	running, err := jobs.LiveOf(v.r, id)
+	if t.Latest = t.Problem; t.Latest == "" && len(running) > 0 {
+		t.Latest = record.Line(running[0].Command, 60)
+		if progress := running[0].Progress; progress != "" {
+			t.Latest += " · " + progress
+		}
+	}
+	return t, err
+}
+
+func approvalPage(v *visit, id string) (view, error) {
+	approval, err := approvals.Show(v.r, v.who, id)
+	return view{Template: "approval", Title: "Approval", Section: "home", Page: approval}, err
+}
