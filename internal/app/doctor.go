@@ -1,0 +1,215 @@
+package app
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+
+	"earshot/internal/config"
+	"earshot/internal/datadir"
+	"earshot/internal/hub/model/providers"
+	"earshot/internal/redact"
+	"earshot/internal/runner/broker"
+	"earshot/internal/runner/sandbox"
+	"earshot/internal/secret"
+)
+
+// The statuses of a [Check].
+const (
+	CheckOK      = "ok"
+	CheckWarning = "warning"
+	CheckFailed  = "failed"
+)
+
+// A Check is one finding of [Doctor].
+type Check struct {
+	Name    string `json:"name"`
+	Status  string `json:"status"`
+	Summary string `json:"summary"`
+	// Details say what is in force, and Advice how to get more.
+	Details []string `json:"details,omitempty"`
+	Advice  []string `json:"advice,omitempty"`
+}
+
+func checked(name, summary string, err error) Check {
+	if err != nil {
+		return Check{Name: name, Status: CheckFailed, Summary: err.Error()}
+	}
+	return Check{Name: name, Status: CheckOK, Summary: summary}
+}
+
+func (c Check) warn(advice string) Check {
+	c.Status, c.Advice = CheckWarning, append(c.Advice, advice)
+	return c
+}
+
+// Doctor looks at what Earshot needs and what protects it. It changes nothing,
+// calls no model, and shows no secret.
+func Doctor(ctx context.Context, load func() (*config.Config, error), data datadir.Dir) []Check {
+	secrets := new(redact.Set)
+	resolver := secret.NewResolver(string(data), secrets)
+	cfg, err := load()
+	checks := []Check{checkConfig(cfg, err), checkData(string(data)), checkGit(ctx), checkVault(string(data))}
+	if err == nil {
+		checks = append(checks, checkModel(ctx, cfg, resolver), checkCredentials(ctx, cfg, resolver))
+		checks = append(checks, checkMCP(cfg)...)
+	}
+	checks = append(checks, checkSandbox(ctx, cmp.Or(cfg, &config.Config{}).Sandbox))
+	for i := range checks {
+		checks[i].Summary, _ = secrets.Scrubber().String(checks[i].Summary)
+	}
+	return checks
+}
+
+func checkConfig(cfg *config.Config, err error) Check {
+	if err != nil {
+		return checked("config", "", err)
+	}
+	if _, err := os.Stat(cfg.Path); err != nil {
+		return checked("config", "no file at "+cfg.Path+"; the defaults apply", nil)
+	}
+	return checked("config", cfg.Path, nil)
+}
+
+func checkData(dir string) Check {
+	info, err := os.Stat(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return checked("data", dir+" will be made at the first start", nil)
+	}
+	probe, err := os.MkdirTemp(dir, "doctor-")
+	if err != nil {
+		return checked("data", "", fmt.Errorf("%s cannot be written (%w); choose another folder with --data", dir, errors.Unwrap(err)))
+	}
+	check := checked("data", dir, os.Remove(probe))
+	if info.Mode().Perm()&0o077 != 0 {
+		return check.warn("Other users can enter it. Close it: chmod 700 " + dir)
+	}
+	return check
+}
+
+func checkGit(ctx context.Context) Check {
+	output, err := exec.CommandContext(ctx, "git", "version").Output()
+	var major, minor int
+	if _, unread := fmt.Sscanf(string(output), "git version %d.%d", &major, &minor); err != nil || unread != nil || major*1000+minor < 2031 {
+		return checked("git", "", errors.New("git 2.31 or newer is not on PATH; install it, since Workers work in clones"))
+	}
+	return checked("git", strings.TrimSpace(string(output)), nil)
+}
+
+func checkVault(dir string) Check {
+	vault := secret.OpenVault(dir)
+	place, err := vault.KeyPlace()
+	if err != nil || place == "" {
+		return checked("vault", "none yet; `earshot secrets set NAME` makes one", err)
+	}
+	entries, err := vault.List()
+	check := checked("vault", fmt.Sprintf("holds %d; its key is in %s", len(entries), place), err)
+	if _, missing := os.Stat(place); err == nil && missing == nil {
+		check.Details = []string{"Jobs cannot read the key's file. Whoever can read the data folder can open the vault."}
+	}
+	return check
+}
+
+func checkModel(ctx context.Context, cfg *config.Config, resolver *secret.Resolver) Check {
+	catalog, err := providers.New(cfg, "", resolver.Resolve)
+	if err != nil {
+		return checked("model", "", err)
+	}
+	router, routerErr := catalog.Router(ctx)
+	worker, workerErr := catalog.Worker(ctx, "")
+	if err = cmp.Or(routerErr, workerErr); err == nil {
+		err = cmp.Or(catalog.CheckKey(ctx, router), catalog.CheckKey(ctx, worker))
+	}
+	return checked("model", fmt.Sprintf("%s routes and %s works; no key is missing, and none was tried", router, worker), err)
+}
+
+func checkCredentials(ctx context.Context, cfg *config.Config, resolver *secret.Resolver) Check {
+	brokered, exposed, err := listCredentials(ctx, cfg, resolver)
+	for _, profile := range append(slices.Collect(maps.Values(cfg.Workers)), cfg.Worker) {
+		for _, name := range profile.Credentials {
+			if !slices.Contains(brokered, name) && !slices.Contains(exposed, name) {
+				err = cmp.Or(err, fmt.Errorf("a Worker's profile lists %s, which the broker lacks; add [credentials.%[1]s]", name))
+			}
+		}
+	}
+	check := checked("credentials", "behind the broker: "+cmp.Or(strings.Join(brokered, ", "), "none"), err)
+	if cfg.Broker.Socket != "" {
+		check.Details = []string{"The broker is the process at " + cfg.Broker.Socket + "."}
+	}
+	if err == nil && len(exposed) > 0 {
+		return check.warn("Named jobs get the real value of " + strings.Join(exposed, ", ") +
+			", and a Worker can edit the code that they run. Use values that can do little harm, and set ask = true on those jobs.")
+	}
+	return check
+}
+
+// checkMCP has a finding only if a server's program is to hold a key.
+func checkMCP(cfg *config.Config) []Check {
+	check := checked("mcp", "some servers' programs are to hold real keys", nil)
+	for _, name := range slices.Sorted(maps.Keys(cfg.MCP)) {
+		if server := cfg.MCP[name]; server.Withheld() {
+			check = check.warn(fmt.Sprintf(`[mcp.%s] will not start, as its env or args name a secret. Name the key under credentials instead, or set expose = "env".`, name))
+		} else if server.Expose == "env" {
+			check = check.warn(fmt.Sprintf("[mcp.%s] gets real values, and can do as it likes with them. For a key that goes over HTTP, prefer credentials.", name))
+		}
+	}
+	if check.Status == CheckOK {
+		return nil
+	}
+	return []Check{check}
+}
+
+// listCredentials also reads each value that this process would need.
+func listCredentials(ctx context.Context, cfg *config.Config, resolver *secret.Resolver) (brokered, exposed []string, err error) {
+	for _, name := range slices.Sorted(maps.Keys(cfg.Credentials)) {
+		switch {
+		case cfg.Credentials[name].Exposed():
+			exposed = append(exposed, name)
+		case cfg.Broker.Socket == "":
+			brokered = append(brokered, name)
+		default:
+			continue
+		}
+		if _, unread := resolver.Resolve(ctx, cfg.Credentials[name].Value); unread != nil {
+			err = errors.Join(err, fmt.Errorf("%s: %w", name, unread))
+		}
+	}
+	if err != nil || cfg.Broker.Socket == "" {
+		return brokered, exposed, err
+	}
+	token, err := resolver.Resolve(ctx, cfg.Broker.Token)
+	if err != nil {
+		return nil, nil, fmt.Errorf("read the token in [broker]: %w", err)
+	}
+	info, err := broker.NewClient(cfg.Broker.Socket, token).Describe(ctx)
+	for _, credential := range info.Credentials {
+		brokered = append(brokered, credential.Name)
+	}
+	return brokered, exposed, err
+}
+
+func checkSandbox(ctx context.Context, setting config.Sandbox) Check {
+	box, err := sandbox.Choose(ctx, string(setting), os.TempDir())
+	if err != nil {
+		return checked("sandbox", "", err)
+	}
+	report := box.Describe()
+	check := Check{Name: "sandbox", Status: CheckOK, Summary: string(report.Kind) + " passed its self-test", Details: report.InForce, Advice: report.Advice}
+	for _, gap := range report.Gaps {
+		check.Details = append(check.Details, "Left open: "+gap)
+	}
+	if report.Kind == sandbox.Off {
+		check.Summary = "off"
+	}
+	if report.Kind != sandbox.Bubblewrap {
+		check.Status = CheckWarning
+	}
+	return check
+}

@@ -1,0 +1,54 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"os"
+
+	"golang.org/x/sync/errgroup"
+
+	"earshot/internal/config"
+	"earshot/internal/datadir"
+	"earshot/internal/hub/eval"
+	"earshot/internal/hub/store"
+	"earshot/internal/secret"
+)
+
+// Replay has one model route events in a scratch store. There is no runner and
+// no channel, and no Worker gets a turn, so nothing has any effect. Of the data
+// folder, only the vault is read.
+func Replay(ctx context.Context, options Options, routerModel string, events []eval.Event, progress func()) (run eval.Run, err error) {
+	scratch, err := os.MkdirTemp("", "earshot-eval-")
+	if err != nil {
+		return run, err
+	}
+	defer os.RemoveAll(scratch)
+	given := options.Config
+	options.Config = &config.Config{Providers: given.Providers, Router: given.Router, Workers: given.Workers, Limits: given.Limits}
+	options.Config.Router.Model, options.Config.Router.Fallback, options.Config.Router.PassThrough = routerModel, nil, new(false)
+	options.Config.Limits.Workers = 0
+
+	h := &Hub{Options: options, resolver: secret.NewResolver(string(options.Data), options.Secrets)}
+	h.Data = datadir.Dir(scratch)
+	if h.db, err = store.Open(ctx, h.Data.Path(datadir.Database), h.Secrets); err != nil {
+		return run, err
+	}
+	defer h.db.Close()
+	for _, wire := range []func(context.Context) error{h.wireCore, h.wireMemory, h.wireOversight, h.wireAgents} {
+		if err := wire(ctx); err != nil {
+			return run, err
+		}
+	}
+	ctx, stop := context.WithCancel(ctx)
+	var tasks errgroup.Group
+	for _, task := range h.tasks {
+		tasks.Go(func() error { return task(ctx) })
+	}
+	run, err = eval.Replay(ctx, h.intake, events, progress)
+	run.Model = routerModel
+	stop()
+	if failed := tasks.Wait(); !errors.Is(failed, context.Canceled) {
+		err = errors.Join(err, failed)
+	}
+	return run, err
+}

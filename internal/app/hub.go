@@ -1,0 +1,180 @@
+// Package app joins Earshot's parts, and does nothing else.
+//
+// [StartHub] wires the hub, one feature to a file. [Up] adds a runner in the
+// same process, through the same interface that the network link implements.
+package app
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+
+	"golang.org/x/sync/errgroup"
+
+	"earshot/internal/config"
+	"earshot/internal/datadir"
+	"earshot/internal/footprint"
+	"earshot/internal/hub/access"
+	"earshot/internal/hub/agent"
+	"earshot/internal/hub/api"
+	"earshot/internal/hub/channel"
+	"earshot/internal/hub/intake"
+	"earshot/internal/hub/jobs"
+	"earshot/internal/hub/model/providers"
+	"earshot/internal/hub/people"
+	"earshot/internal/hub/runners"
+	"earshot/internal/hub/store"
+	"earshot/internal/redact"
+	"earshot/internal/secret"
+)
+
+// Options says how to start.
+type Options struct {
+	Config *config.Config
+	Data   datadir.Dir
+	Listen string
+	// Database is a postgres:// URL, or empty for SQLite in the data folder.
+	Database string
+	// Workspace and Model are the flags of those names.
+	Workspace, Model string
+	// Secrets gains every secret that the process learns, for its log to hide.
+	Secrets *redact.Set
+	// Models, if set, stands in for the configured providers.
+	Models agent.Models
+}
+
+// A Hub is a running hub.
+type Hub struct {
+	// URL is where the API answers, and Token is the owner's.
+	URL, Token string
+
+	Options
+	features
+	resolver *secret.Resolver
+	db       *store.DB
+	people   *people.Directory
+	catalog  *providers.Catalog
+	intake   *intake.Intake
+	runners  *runners.Registry
+	tokens   *access.Tokens
+	api      *api.Server
+	senders  map[string]channel.Sender
+	agents   agents
+	front    front
+
+	// tasks run in the background until the hub stops; closers run after them.
+	tasks   []func(context.Context) error
+	closers []func() error
+	stop    context.CancelFunc
+	done    chan struct{}
+	err     error
+}
+
+// StartHub starts a hub with no runner of its own. It is serving when this returns.
+func StartHub(ctx context.Context, options Options) (*Hub, error) {
+	return start(ctx, options)
+}
+
+func start(ctx context.Context, options Options, extra ...func(*Hub, context.Context) error) (*Hub, error) {
+	h := &Hub{Options: options, done: make(chan struct{})}
+	steps := append([]func(*Hub, context.Context) error{
+		(*Hub).openData, (*Hub).wireCore, (*Hub).listen,
+		(*Hub).wireMemory, (*Hub).wireApprovals, (*Hub).wireChannels, (*Hub).wireSchedules,
+		(*Hub).wireCluster, (*Hub).wireMCP, (*Hub).wireConsole, (*Hub).wireOversight, (*Hub).wireAgents,
+	}, extra...)
+	takeBack := h.Data.LendRoom()
+	for _, step := range append(steps, (*Hub).serve) {
+		if err := step(h, ctx); err != nil {
+			takeBack()
+			return nil, errors.Join(err, h.close())
+		}
+	}
+	takeBack()
+	if err := h.db.HoldCheckpoints(ctx, false); err != nil {
+		return nil, errors.Join(err, h.close())
+	}
+	h.background(footprint.TrimAtRest)
+	ctx, h.stop = context.WithCancel(context.WithoutCancel(ctx))
+	group, ctx := errgroup.WithContext(ctx)
+	for _, task := range h.tasks {
+		group.Go(func() error {
+			if err := task(ctx); ctx.Err() == nil {
+				return err
+			}
+			return nil
+		})
+	}
+	go func() {
+		h.err = errors.Join(group.Wait(), h.close())
+		close(h.done)
+	}()
+	return h, nil
+}
+
+func (h *Hub) openData(ctx context.Context) error {
+	absolute, err := filepath.Abs(string(h.Data))
+	if err != nil {
+		return err
+	}
+	h.Data = datadir.Dir(absolute)
+	unlock, err := h.Data.Lock()
+	if err != nil {
+		return err
+	}
+	h.closers = append(h.closers, unlock)
+	if h.Token, err = h.Data.OwnerToken(); err != nil {
+		return fmt.Errorf("keep the owner's token: %w", err)
+	}
+	h.resolver = secret.NewResolver(absolute, h.Secrets)
+	h.Secrets.Add("EARSHOT_TOKEN", h.Token)
+	learnSecrets(ctx, h.Config, h.resolver)
+	return h.openStore(ctx)
+}
+
+func (h *Hub) wireCore(context.Context) (err error) {
+	if h.catalog, err = providers.New(h.Config, h.Model, h.resolver.Resolve); err != nil {
+		return err
+	}
+	if h.Models == nil {
+		h.Models = h.catalog
+	}
+	h.people = people.New(h.Config)
+	h.intake = &intake.Intake{DB: h.db, People: h.people, Secrets: h.Secrets, PassThrough: *h.Config.Router.PassThrough}
+	h.runners = &runners.Registry{DB: h.db, Sessions: []runners.Session{jobs.Dispatcher(h.db)}}
+	h.senders = map[string]channel.Sender{}
+	h.tokens = &access.Tokens{DB: h.db, People: h.people, OwnerToken: h.Token}
+	h.api = api.New(api.Options{
+		DB: h.db, Intake: h.intake, Runners: h.runners, Hooks: map[string]channel.Hook{}, Models: h.modelNames,
+		Tokens: h.tokens,
+	})
+	h.api.AddTokens()
+	return nil
+}
+
+// background adds a task that cannot fail.
+func (h *Hub) background(task func(context.Context)) {
+	h.tasks = append(h.tasks, func(ctx context.Context) error {
+		task(ctx)
+		return nil
+	})
+}
+
+// Done closes once the hub has stopped, whether asked to or not.
+func (h *Hub) Done() <-chan struct{} { return h.done }
+
+// Stop drains the API, then lets go of every agent and runner, and returns once
+// the hub is closed. Jobs go on.
+func (h *Hub) Stop() error {
+	h.front.drain(h.Config.Hub.Drain.Duration, h.done)
+	h.stop()
+	<-h.done
+	return h.err
+}
+
+func (h *Hub) close() (err error) {
+	for i := len(h.closers) - 1; i >= 0; i-- {
+		err = errors.Join(err, h.closers[i]())
+	}
+	return err
+}

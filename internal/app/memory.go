@@ -1,0 +1,33 @@
+package app
+
+import (
+	"context"
+	"fmt"
+
+	"earshot/internal/hub/agent"
+	"earshot/internal/hub/forget"
+	"earshot/internal/hub/notes"
+	"earshot/internal/hub/recall"
+	"earshot/internal/hub/search"
+)
+
+func (h *Hub) wireMemory(ctx context.Context) (err error) {
+	index := &search.Index{DB: h.db, Model: h.Config.Search.Embeddings}
+	if index.Model != "" {
+		if index.Embedder, err = h.catalog.Embedder(ctx, index.Model); err != nil {
+			return fmt.Errorf("embeddings under [search]: %w", err)
+		}
+	}
+	h.background(index.Run)
+
+	h.api.AddRecall()
+	h.api.AddSearch(index)
+	h.api.AddNotes()
+	h.api.AddForgetting(&forget.Eraser{DB: h.db, Index: index, Secrets: h.Secrets})
+
+	tools := []agent.Tool{recall.Tool(h.db), index.Tool(), notes.Tool(h.people.Owner().Name)}
+	h.agents.routerTools = append(h.agents.routerTools, tools...)
+	h.agents.workerTools = append(h.agents.workerTools, tools...)
+	h.agents.wrappers = append(h.agents.wrappers, notes.Wrap)
+	return nil
+}

@@ -1,0 +1,38 @@
+package app
+
+import (
+	"context"
+	"strconv"
+	"strings"
+
+	"earshot/internal/runner"
+)
+
+// Reexec does the work of a helper process, such as a job's supervisor, and
+// exits, if that is what this process was started as. Call it first in main.
+func Reexec() { runner.Reexec() }
+
+// Up starts a hub and a runner in one process. It is serving when this returns.
+func Up(ctx context.Context, options Options) (*Hub, error) {
+	return start(ctx, options, (*Hub).wireLocalRunner)
+}
+
+func (h *Hub) wireLocalRunner(ctx context.Context) error {
+	local, err := runner.Open(runner.Options{
+		Config: h.Config, DataDir: string(h.Data), Workspace: h.Workspace, Resolver: h.resolver, Secrets: h.Secrets,
+		HubPort: portOf(h.URL),
+	})
+	if err != nil {
+		return err
+	}
+	h.closers = append(h.closers, local.Close)
+	serve, err := h.runners.Connect(ctx, local)
+	h.tasks = append(h.tasks, serve)
+	return err
+}
+
+// portOf returns the port in a local hub's URL, or 0.
+func portOf(address string) int {
+	port, _ := strconv.Atoi(address[strings.LastIndex(address, ":")+1:])
+	return port
+}

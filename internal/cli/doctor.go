@@ -1,0 +1,38 @@
+package cli
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"earshot/internal/app"
+)
+
+func init() { register(groupKeys, doctorCommand) }
+
+func doctorCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "doctor",
+		Short:   "Check the set-up, and say what protection is in force and how to get more",
+		Long:    "Check the configuration, the data folder, git, the vault, the model's key, the\ncredentials and the sandbox. It exits with 1 if a check fails, and calls no model.",
+		Example: "  earshot doctor\n  earshot doctor --json",
+		Args:    cobra.NoArgs,
+	}
+	loadConfig, show := configFlag(cmd), jsonFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		checks := app.Doctor(cmd.Context(), loadConfig, dataDir(cmd))
+		ok := !slices.ContainsFunc(checks, func(c app.Check) bool { return c.Status == app.CheckFailed })
+		err := show(map[string]any{"ok": ok, "checks": checks}, func() {
+			for _, check := range checks {
+				lines := slices.Concat([]string{strings.TrimSpace(check.Summary)}, check.Details, check.Advice)
+				say(cmd, "%-8s %-12s %s", check.Status, check.Name, strings.ReplaceAll(strings.Join(lines, "\n"), "\n", "\n"+strings.Repeat(" ", 22)))
+			}
+		})
+		if err == nil && !ok {
+			return exitStatus(exitFailed)
+		}
+		return err
+	}
+	return cmd
+}

@@ -1,0 +1,136 @@
+package cli
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"earshot/internal/app"
+	"earshot/internal/client"
+	"earshot/internal/hub/api"
+	"earshot/internal/hub/eval"
+	"earshot/internal/record"
+	"earshot/internal/redact"
+)
+
+func init() { register(groupAdmin, evalCommand) }
+
+func evalCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "eval MODEL MODEL...",
+		Short: "Replay events through several Router models, with no effects, and compare them",
+		Example: "  earshot eval anthropic/claude-sonnet-5-6 deepseek/deepseek-flash\n" +
+			"  earshot eval --export > events.jsonl\n  earshot eval --events events.jsonl local/large local/small",
+	}
+	file := cmd.Flags().String("events", "", "replay this `file` instead of the hub's latest events")
+	last := cmd.Flags().Int("last", 100, "how many of the hub's latest events to take")
+	export := cmd.Flags().Bool("export", false, "print the events, one to a line, and call no model")
+	loadConfig, show := configFlag(cmd), jsonFlag(cmd)
+	cmd.Args = func(cmd *cobra.Command, models []string) error {
+		if len(models) < 2 && !*export {
+			return errors.New("name two or more models to compare, each as PROVIDER/NAME")
+		}
+		return nil
+	}
+	cmd.RunE = func(cmd *cobra.Command, models []string) error {
+		events, err := eventsToReplay(cmd, *file, *last)
+		if err != nil {
+			return err
+		}
+		if *export {
+			return writeEvents(cmd.OutOrStdout(), events)
+		}
+		options := app.Options{Data: dataDir(cmd), Secrets: new(redact.Set)}
+		if options.Config, err = loadConfig(); err != nil {
+			return err
+		}
+		report, err := replayAll(cmd, options, models, events)
+		if err != nil {
+			return err
+		}
+		return show(report, func() { printComparison(cmd, report) })
+	}
+	return cmd
+}
+
+func eventsToReplay(cmd *cobra.Command, path string, last int) ([]eval.Event, error) {
+	if path == "" {
+		hub, err := client.Find(dataDir(cmd))
+		if err != nil {
+			return nil, fmt.Errorf("%w; or name a file with --events", err)
+		}
+		stored, err := client.Get[api.EvalEvents](cmd.Context(), hub, fmt.Sprint("/eval/events?last=", last))
+		return stored.Items, err
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	events, err := eval.Read(file)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return events, nil
+}
+
+func writeEvents(w io.Writer, events []eval.Event) error {
+	for _, event := range events {
+		if err := json.NewEncoder(w).Encode(event); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func replayAll(cmd *cobra.Command, options app.Options, models []string, events []eval.Event) (eval.Report, error) {
+	total := len(eval.Waking(events))
+	if total == 0 {
+		return eval.Report{}, errors.New("none of the events needs a decision; use Earshot for a while first, or raise --last")
+	}
+	logTo(io.Discard, options.Secrets)
+	var runs []eval.Run
+	for _, name := range models {
+		done := 0
+		run, err := app.Replay(cmd.Context(), options, name, events, func() {
+			if done++; done%10 == 0 || done == total {
+				fmt.Fprintf(cmd.ErrOrStderr(), "%s: %d of %d\n", record.Printable(name), done, total)
+			}
+		})
+		if err != nil {
+			return eval.Report{}, fmt.Errorf("%s: %w", name, err)
+		}
+		runs = append(runs, run)
+	}
+	return eval.Compare(events, runs), nil
+}
+
+func printComparison(cmd *cobra.Command, report eval.Report) {
+	say(cmd, "The models agree on %d of %d events (%d%%).\n", report.Agreed, report.Events, 100*report.Agreed/report.Events)
+	scores, sides := [][]string{{"model", "as the first", "calls", "median", "95th", "cost"}}, [][]string{{"event"}}
+	for _, s := range report.Models {
+		cost := fmt.Sprintf("$%.4f", s.Cost)
+		if !s.Priced {
+			cost = fmt.Sprintf("%d tokens, price not known", s.Tokens)
+		}
+		scores = append(scores, []string{s.Model, fmt.Sprint(s.AsFirst), fmt.Sprint(s.Calls), fmt.Sprint(s.MedianMS, " ms"), fmt.Sprint(s.SlowMS, " ms"), cost})
+		sides[0] = append(sides[0], s.Model)
+	}
+	table(cmd, scores)
+	for _, d := range report.Disagreements {
+		row := []string{d.Event.ID + " " + record.Line(cmp.Or(d.Event.Summary, d.Event.Text), 40)}
+		for _, outcome := range d.Outcomes {
+			row = append(row, record.Line(outcome.Action+" "+outcome.Detail, 40))
+		}
+		sides = append(sides, row)
+	}
+	if len(sides) > 1 {
+		say(cmd, "\nWhere they differ (--json has the whole texts):")
+		table(cmd, sides)
+	}
+}

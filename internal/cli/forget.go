@@ -1,0 +1,75 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"earshot/internal/client"
+	"earshot/internal/hub/forget"
+)
+
+func init() { register(groupAdmin, forgetCommand) }
+
+func forgetCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "forget ID",
+		Short: "Erase a record and its copies, for good",
+		Long: "Erase a record and its copies, for good: in the search index, in stored steps and in\n" +
+			"the windows of running agents. A Worker that was started for it is stopped.",
+		Example: "  earshot forget trg_k3d6f24kq3dw",
+		Args:    takes(1, 1),
+	}
+	show := jsonFlag(cmd)
+	cmd.RunE = withHub(func(cmd *cobra.Command, hub *client.Client, args []string) error {
+		done, err := client.Do[forget.Erasure](cmd.Context(), hub, client.Request{Method: http.MethodDelete, Path: "/records/" + url.PathEscape(args[0])})
+		if err != nil {
+			return err
+		}
+		return show(done, func() {
+			say(cmd, "Forgot %s. Records erased: %d. Steps erased: %d.", done.ID, done.Records, done.Steps)
+			if len(done.Related) > 0 {
+				say(cmd, "These were kept, and may repeat it in their own words: %s", strings.Join(done.Related, " "))
+			}
+		})
+	})
+	return cmd
+}
+
+func secretsScrubCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "scrub",
+		Short:   "Take a leaked value out of everything that is stored",
+		Long:    "Take a leaked value out of everything that the running hub has stored.\nThe value is read from a hidden prompt or standard input.",
+		Example: "  earshot secrets scrub\n  earshot secrets scrub < leaked.pem",
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return errors.New("give no argument, and type or pipe the value: an argument stays in the shell's history and shows in ps")
+			}
+			return nil
+		},
+	}
+	show := jsonFlag(cmd)
+	cmd.RunE = withHub(func(cmd *cobra.Command, hub *client.Client, _ []string) error {
+		value, err := readSecretValue(cmd, "the leaked secret")
+		if err != nil {
+			return fmt.Errorf("read the value: %w", err)
+		}
+		done, err := client.Do[forget.Scrubbing](cmd.Context(), hub, client.Request{Method: http.MethodPost, Path: "/secrets/scrub", Body: map[string]string{"value": value}})
+		if err != nil {
+			return err
+		}
+		return show(done, func() {
+			if done.Rows == 0 {
+				say(cmd, "The value is not stored anywhere.")
+				return
+			}
+			say(cmd, "Rows scrubbed: %d. Rotate the key all the same: a model provider or a channel may have seen it.", done.Rows)
+		})
+	})
+	return cmd
+}

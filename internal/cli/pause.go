@@ -1,0 +1,44 @@
+package cli
+
+import (
+	"net/http"
+	"net/url"
+
+	"github.com/spf13/cobra"
+
+	"earshot/internal/client"
+	"earshot/internal/record"
+)
+
+func init() { register(groupAdmin, pauseCommand, resumeCommand) }
+
+func pauseCommand() *cobra.Command {
+	return pausingCommand("pause", "Pause every agent, or one Worker; events are still stored",
+		"Paused. Events are still stored, and jobs that were started go on. `earshot resume` ends the pause.")
+}
+
+func resumeCommand() *cobra.Command {
+	return pausingCommand("resume", "End a pause, or allow as much again under a cap that was reached", "Resumed.")
+}
+
+func pausingCommand(verb, short, done string) *cobra.Command {
+	return &cobra.Command{
+		Use:     verb + " [WORKER]",
+		Short:   short,
+		Example: "  earshot " + verb + "\n  earshot " + verb + " wkr_77a2x2mcq4de",
+		Args:    cobra.MatchAll(takes(0, 1), idOf(record.WorkerPrefix)),
+		RunE: withHub(func(cmd *cobra.Command, hub *client.Client, args []string) error {
+			path := "/" + verb
+			if len(args) > 0 {
+				path = "/workers/" + url.PathEscape(args[0]) + path
+			}
+			w, err := client.Do[record.Worker](cmd.Context(), hub, client.Request{Method: http.MethodPost, Path: path})
+			if err == nil && len(args) > 0 {
+				say(cmd, "%s is %s.", w.ID, w.State)
+			} else if err == nil {
+				say(cmd, "%s", done)
+			}
+			return err
+		}),
+	}
+}

@@ -1,0 +1,33 @@
+package cli
+
+import (
+	"net/url"
+
+	"github.com/spf13/cobra"
+
+	"earshot/internal/client"
+	"earshot/internal/hub/recall"
+)
+
+func init() { register(groupTalk, recallCommand) }
+
+func recallCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "recall ID",
+		Short:   "Open one record, with its links",
+		Example: "  earshot recall thr_pr_412\n  earshot recall trg_k3d6f24kq3dw --grep timeout\n  earshot recall trg_k3d6f24kq3dw --cursor line:120",
+		Args:    takes(1, 1),
+	}
+	cursor := cmd.Flags().String("cursor", "", "go on from an earlier page, or from line:N of a log")
+	grep := cmd.Flags().String("grep", "", "show only the lines that match this `pattern`")
+	show := jsonFlag(cmd)
+	cmd.RunE = withHub(func(cmd *cobra.Command, hub *client.Client, args []string) error {
+		query := url.Values{"cursor": {*cursor}, "grep": {*grep}}
+		result, err := client.Get[recall.Result](cmd.Context(), hub, "/recall/"+url.PathEscape(args[0])+"?"+query.Encode())
+		if err != nil {
+			return err
+		}
+		return show(result, func() { say(cmd, "%s", result) })
+	})
+	return cmd
+}

@@ -1,0 +1,75 @@
+package cli
+
+import (
+	"cmp"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"earshot/internal/client"
+	"earshot/internal/hub/api"
+	"earshot/internal/hub/schedule"
+	"earshot/internal/record"
+)
+
+func init() { register(groupTalk, schedulesCommand) }
+
+func schedulesCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "schedules", Short: "List, add and cancel what is to be done later", Args: cobra.NoArgs}
+	cmd.Example = "  earshot schedules\n  earshot schedules add --in 1h \"check the deploy\""
+	show := jsonFlag(cmd)
+	cmd.RunE = withHub(func(cmd *cobra.Command, hub *client.Client, _ []string) error {
+		all, err := client.All[schedule.Schedule](cmd.Context(), hub, "/schedules")
+		if err != nil {
+			return err
+		}
+		return show(all, func() {
+			if len(all) == 0 {
+				say(cmd, "There are no schedules. Ask for one in the chat, or use `earshot schedules add`.")
+				return
+			}
+			rows := [][]string{{"SCHEDULE", "WHEN", "THREAD", "BY", "TEXT"}}
+			for _, s := range all {
+				rows = append(rows, []string{s.ID, s.When(), s.ThreadID, cmp.Or(s.Name, s.Author), s.Text})
+			}
+			table(cmd, rows)
+		})
+	})
+	cmd.AddCommand(addScheduleCommand(), &cobra.Command{
+		Use: "cancel ID", Short: "Cancel a schedule", Args: takesID(record.SchedulePrefix),
+		RunE: withHub(func(cmd *cobra.Command, hub *client.Client, args []string) error {
+			s, err := client.Do[schedule.Schedule](cmd.Context(), hub, client.Request{Method: http.MethodDelete, Path: "/schedules/" + url.PathEscape(args[0])})
+			if err == nil {
+				say(cmd, "Cancelled %s.", s.ID)
+			}
+			return err
+		}),
+	})
+	return cmd
+}
+
+func addScheduleCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "add TEXT", Short: "Have something done later", Args: takes(1, -1),
+		Example: `  earshot schedules add --in 1h "check the deploy"
+  earshot schedules add --cron "0 9 * * mon" --zone Europe/Berlin "list stale pull requests"`,
+	}
+	var body api.NewSchedule
+	flags, show := cmd.Flags(), jsonFlag(cmd)
+	flags.StringVar(&body.In, "in", "", "run once after this `wait`, such as 90m")
+	flags.StringVar(&body.At, "at", "", "run once at this `time`, such as \"2030-01-31 09:00\"")
+	flags.StringVar(&body.Cron, "cron", "", "run by this `expression` of five fields")
+	flags.StringVar(&body.Zone, "zone", "", "the time `zone` (default the hub's)")
+	flags.StringVar(&body.Thread, "thread", "chat", "a topic's `name` or a Thread's ID")
+	cmd.RunE = withHub(func(cmd *cobra.Command, hub *client.Client, args []string) error {
+		body.Text = strings.Join(args, " ")
+		s, err := client.Do[schedule.Schedule](cmd.Context(), hub, client.Request{Method: http.MethodPost, Path: "/schedules", Body: body})
+		if err != nil {
+			return err
+		}
+		return show(s, func() { say(cmd, "Set %s: %s.", s.ID, s.When()) })
+	})
+	return cmd
+}

@@ -1,0 +1,91 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"earshot/internal/app"
+	"earshot/internal/client"
+	"earshot/internal/record"
+)
+
+func init() { register(groupTalk, stopCommand) }
+
+func stopCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "stop ID...",
+		Short: "Stop a Worker and its jobs, or one job",
+		Long: "Stop a Worker and its jobs, or one job. No model is asked.\n" +
+			"A job on this machine can be stopped while Earshot is down, too.",
+		Example: "  earshot stop wkr_77a2x5mcq3de\n  earshot stop job_k3v6tq2ma7xe",
+		Args:    takes(1, -1),
+
+		ValidArgsFunction: completeFromHub(runningIDs),
+		RunE: func(cmd *cobra.Command, ids []string) error {
+			var failures []error
+			for _, id := range ids {
+				failures = append(failures, stopOne(cmd, id))
+			}
+			return errors.Join(failures...)
+		},
+	}
+}
+
+func stopOne(cmd *cobra.Command, id string) error {
+	hub, err := client.Find(dataDir(cmd))
+	outcome := ""
+	if err == nil {
+		outcome, err = hub.Stop(cmd.Context(), id)
+	}
+	if errors.Is(err, client.ErrUnreachable) && record.JobPrefix.Names(id) {
+		ended, localErr := app.StopUnattended(cmd.Context(), string(dataDir(cmd)), id)
+		if localErr != nil {
+			return errors.Join(err, localErr)
+		}
+		if outcome, err = "Stopped "+id+".", nil; ended.Reason != record.ReasonCancelled {
+			outcome = id + " had ended already (" + string(ended.Status) + ")."
+		}
+	}
+	if err == nil {
+		say(cmd, "%s", outcome)
+	}
+	return err
+}
+
+func runningIDs(ctx context.Context, hub *client.Client) (ids []string) {
+	status, _ := hub.Status(ctx)
+	for _, w := range status.Workers {
+		ids = append(ids, cobra.CompletionWithDesc(w.ID, record.Line(w.Task, 60)))
+	}
+	for _, job := range status.Jobs {
+		ids = append(ids, cobra.CompletionWithDesc(job.ID, record.Line(job.Command, 60)))
+	}
+	return ids
+}
+
+func workerIDs(ctx context.Context, hub *client.Client) (ids []string) {
+	workers, _ := client.All[record.Worker](ctx, hub, "/workers")
+	for _, w := range slices.Backward(workers) {
+		if w.Branch != "" {
+			ids = append(ids, cobra.CompletionWithDesc(w.ID, record.Line(w.Task, 60)))
+		}
+	}
+	return ids
+}
+
+// completeFromHub offers what the hub lists, and nothing if it is slow or away.
+func completeFromHub(list func(context.Context, *client.Client) []string) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
+		hub, err := client.Find(dataDir(cmd))
+		if err != nil {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		ctx, cancel := context.WithTimeout(cmd.Context(), 3*time.Second)
+		defer cancel()
+		return list(ctx, hub), cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveKeepOrder
+	}
+}

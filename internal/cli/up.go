@@ -1,0 +1,130 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"earshot/internal/app"
+	"earshot/internal/chat"
+	"earshot/internal/client"
+	"earshot/internal/datadir"
+	"earshot/internal/record"
+	"earshot/internal/redact"
+)
+
+func init() { register(groupRun, upCommand) }
+
+func upCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "up",
+		Short: "Run the hub and a runner in one process, and open the chat",
+		Long: "Run the hub and a runner in one process. On a terminal this opens the chat, and the log\n" +
+			"goes to earshot.log in the data folder; otherwise the log goes to standard error.\n" +
+			"Jobs that are running when it ends go on, and the next start takes their results.",
+		Example: "  earshot up --workspace ~/my-repo\n  earshot up --model ollama/qwen3\n  earshot up --no-chat",
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return errors.New("up takes no argument; name the folder with --workspace")
+			}
+			return nil
+		},
+	}
+	options := app.Options{Secrets: new(redact.Set)}
+	loadConfig := configFlag(cmd)
+	addDatabaseFlag(cmd)
+	cmd.Flags().StringVar(&options.Listen, "listen", app.DefaultListen, "the API's `address`")
+	cmd.Flags().StringVar(&options.Workspace, "workspace", "", "the `folder` to work on (default the current one)")
+	cmd.Flags().StringVar(&options.Model, "model", "", "the Workers' model, as `PROVIDER/NAME`")
+	noChat := cmd.Flags().Bool("no-chat", false, "show the log instead of the chat, on a terminal too")
+	_ = cmd.MarkFlagDirname("workspace")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
+		if options.Config, err = loadConfig(); err != nil {
+			return err
+		}
+		options.Data, options.Database = dataDir(cmd), database(cmd)
+		return up(cmd, options, !*noChat && chat.Interactive(cmd.InOrStdin(), cmd.OutOrStdout()))
+	}
+	return cmd
+}
+
+func up(cmd *cobra.Command, options app.Options, chatting bool) error {
+	logTo(cmd.ErrOrStderr(), options.Secrets)
+	if chatting {
+		log := &logFile{path: options.Data.Path(datadir.Log), limit: maxLogSize}
+		// Only a run on a terminal leaves a log, so without one this is the first.
+		if _, err := os.Stat(log.path); errors.Is(err, fs.ErrNotExist) {
+			if err := askForKey(cmd, options); err != nil {
+				return err
+			}
+		}
+		defer log.Close()
+		logTo(log, options.Secrets)
+	}
+	hub, err := app.Up(cmd.Context(), options)
+	if err != nil {
+		return err
+	}
+	logStart(hub.URL)
+	ctx, cancel := untilStopped(cmd.Context(), hub)
+	defer cancel()
+	api := &client.Client{URL: hub.URL, Token: hub.Token}
+	if err = greet(cmd, hub, api, chatting); err == nil && chatting {
+		err = chat.Run(ctx, chat.Options{Hub: api, In: cmd.InOrStdin(), Out: cmd.OutOrStdout()})
+	} else if err == nil {
+		<-ctx.Done()
+	}
+	if ctx.Err() != nil {
+		err = nil
+	}
+	last, done := context.WithTimeout(context.WithoutCancel(ctx), 3*time.Second)
+	defer done()
+	// A hub that has failed has no status, and its error says more.
+	status, _ := api.Status(last)
+	err = errors.Join(err, hub.Stop())
+	sayWhatGoesOn(cmd, status)
+	return err
+}
+
+// untilStopped returns a context that also ends when the hub does.
+func untilStopped(ctx context.Context, hub *app.Hub) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(ctx)
+	go func() {
+		select {
+		case <-hub.Done():
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
+	return ctx, cancel
+}
+
+func sayWhatGoesOn(cmd *cobra.Command, status client.Status) {
+	say(cmd, "\nEarshot has stopped.")
+	if len(status.Workers) > 0 {
+		say(cmd, "%s will carry on at the next `earshot up`.", chat.Count(len(status.Workers), "Worker"))
+	}
+	running := slices.DeleteFunc(status.Jobs, func(job record.Job) bool { return job.Status != record.JobRunning })
+	if len(running) == 0 {
+		return
+	}
+	say(cmd, "Still running, each until it ends or times out:")
+	command := "earshot stop"
+	if cmd.Flags().Changed("data") {
+		dir, _ := filepath.Abs(string(dataDir(cmd)))
+		command += fmt.Sprintf(" --data '%s'", strings.ReplaceAll(dir, "'", `'\''`))
+	}
+	for _, job := range running {
+		say(cmd, "  %s  %s", job.ID, record.Line(job.Command, 80))
+		command += " " + job.ID
+	}
+	say(cmd, "To stop that now:\n  %s", command)
+}
