@@ -1,0 +1,2 @@
+// Package agents tests the Router and Workers through the built binary.
+package agents

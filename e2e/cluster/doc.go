@@ -1,0 +1,2 @@
+// Package cluster tests hubs and runners as separate processes.
+package cluster
