@@ -11,8 +11,9 @@ build:
 test:
 	go test ./...
 
+# lint vets everything, and vetting again would analyse every dependency anew.
 race:
-	go test -race $(CONCURRENT)
+	go test -race -vet=off $(CONCURRENT)
 	EARSHOT_TEST_RACE=1 go test -count=1 -run 'Story|SlowCall|Stop|Events' ./e2e/agents
 
 lint:
