@@ -57,7 +57,7 @@ func environmentSecrets() []redact.Secret {
 	var secrets []redact.Secret
 	for _, variable := range os.Environ() {
 		name, value, _ := strings.Cut(variable, "=")
-		if !namesSecret(name) {
+		if !redact.SecretName(name) {
 			continue
 		}
 		// SSH_KEY may hold the path of a key.
@@ -69,13 +69,4 @@ func environmentSecrets() []redact.Secret {
 		secrets = append(secrets, redact.Secret{Name: name, Value: value})
 	}
 	return secrets
-}
-
-func namesSecret(name string) bool {
-	name = "_" + strings.ToUpper(name)
-	endsIn := func(suffixes string) bool {
-		return slices.ContainsFunc(strings.Fields(suffixes), func(suffix string) bool { return strings.HasSuffix(name, suffix) })
-	}
-	return endsIn("_KEY APIKEY _KEY_BASE TOKEN SECRET PASSWORD PASSWD PASSPHRASE _PASS _PAT _CREDENTIALS") &&
-		!endsIn("_PUBLIC_KEY _PUBLISHABLE_KEY _CACHE_KEY")
 }

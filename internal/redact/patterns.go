@@ -102,7 +102,8 @@ func (s *ruleSet) next(text []byte, pos int) int {
 
 // A patternScanner hides what its rules recognise.
 type patternScanner struct {
-	overflow *charset // set inside a value that outran maxValue
+	overflow *charset     // set inside a value that outran maxValue
+	collect  func(Secret) // if set, the text must come whole
 }
 
 func (s *patternScanner) scan(p *pass) {
@@ -130,6 +131,12 @@ func (s *patternScanner) scan(p *pass) {
 		p.replace(h.start, c.pos, marker(h.name))
 		if p.pos = c.pos; c.pos-h.start >= maxValue {
 			s.overflow = h.chars
+		}
+		if s.collect != nil {
+			if s.overflow != nil {
+				c.span(s.overflow, len(p.text))
+			}
+			s.collect(Secret{h.name, string(p.text[h.start:c.pos])})
 		}
 	}
 }

@@ -16,9 +16,6 @@ import (
 )
 
 var (
-	secretName = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?i)(key|token|secret|password|passwd|passphrase|authorization|cookie|bearer|(^|[_-])(pat|pass|pwd|auth|dsn|credentials?))$`)
-	})
 	variable = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\$\{(env:|input:)?([\w.-]+)(:-[^}]*)?\}`) })
 	// labelled matches "--api-key=VALUE", "TOKEN=VALUE" and "Authorization: VALUE".
 	labelled = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?s)^([\w-]+)(=|: ?)(.+)$`) })
@@ -35,7 +32,7 @@ func holdsSecret(label, value string) bool {
 	if value == "" {
 		return false
 	}
-	if _, found := redact.New().String(value); len(found) > 0 || secretName().MatchString(label) {
+	if _, found := redact.New().String(value); len(found) > 0 || redact.SecretName(label) {
 		return true
 	}
 	if address, err := url.Parse(value); err == nil && address.Host != "" {
@@ -43,7 +40,7 @@ func holdsSecret(label, value string) bool {
 			return true
 		}
 		for name, values := range address.Query() {
-			if values[0] != "" && secretName().MatchString(name) {
+			if values[0] != "" && redact.SecretName(name) {
 				return true
 			}
 		}
@@ -89,7 +86,7 @@ func (c *converter) table(given map[string]scalar) map[string]string {
 }
 
 func (c *converter) argument(flag, text string) string {
-	if parts := labelled().FindStringSubmatch(text); parts != nil && !strings.HasPrefix(parts[3], "//") && !secretName().MatchString(flag) {
+	if parts := labelled().FindStringSubmatch(text); parts != nil && !strings.HasPrefix(parts[3], "//") && !redact.SecretName(flag) {
 		if label, value := parts[1], parts[3]; holdsSecret(label, value) && !holdsSecret("", label) {
 			return label + parts[2] + c.value(label, value)
 		}
