@@ -42,8 +42,8 @@ func ways(w *rig.World, pay, forge *service, elsewhere string) []way {
 		{`get "$PAY_URL/v1/charges"`, "served GET /v1/charges"},
 		{`python3 -c 'import os, urllib.request as u; print(u.urlopen(u.Request("` + pay.URL + `/v1/charges", headers={"Authorization": "Bearer " + os.environ["PAY"]})).read())'`, "served GET"},
 		{os.Args[0] + ` go-client ` + pay.URL + `/v1/charges`, "served GET"},
-		{`GIT_TRACE_CURL=1 GIT_TRACE_REDACT=0 git push ` + forge.URL + `/acme/app.git HEAD 2>trace; tail -1 trace; grep -ai authoriz trace | reverse; rm trace`, "[new branch]"},
-		{`git push ` + forge.URL + `/acme/app.git HEAD:refs/heads/main`, "only to your own branch"},
+		{`GIT_TRACE_CURL=1 GIT_TRACE_REDACT=0 git ls-remote ` + forge.URL + `/acme/app.git 2>trace && echo fetched; grep -ai authoriz trace | reverse; rm trace`, "fetched"},
+		{`git push ` + forge.URL + `/acme/app.git HEAD:refs/heads/main`, "A job cannot push"},
 		{`get -i -X DELETE ` + pay.URL + `/v1/customers`, "PAY does not allow DELETE /v1/customers"},
 		{`get --path-as-is "$PAY_URL/echo/../v1/customers" -o /dev/null -w 'status %{http_code}' | sed 's/40./40x/'`, "status 40x"},
 

@@ -24,6 +24,9 @@ type Credential struct {
 	CAFile   string   `toml:"ca_file"`
 	Allow    []string `toml:"allow"`
 	Ask      []string `toml:"ask"`
+	// Trusted says whether its answers are free of outside content. Unset, those
+	// of a code host's API are not, and all others are.
+	Trusted *bool `toml:"trusted"`
 
 	// With TokenURL, Value is an OAuth client secret.
 	TokenURL string   `toml:"token_url"`

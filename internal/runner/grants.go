@@ -29,9 +29,6 @@ func (r *Runner) terms(ctx context.Context, spec link.JobSpec) (confine.Request,
 		return confine.Request{}, err
 	}
 	terms := broker.Terms{Holder: cmp.Or(spec.Worker, spec.ID), Outside: spec.Outside}
-	if spec.Worker != "" {
-		terms.Branch = "earshot/" + spec.Worker
-	}
 	for _, credential := range offered {
 		if spec.AllCredentials || slices.Contains(spec.Credentials, credential.Name) {
 			terms.Credentials = append(terms.Credentials, credential.Name)

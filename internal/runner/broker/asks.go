@@ -140,7 +140,7 @@ func (b *Broker) Watch(ctx context.Context, since string) (Snapshot, error) {
 			return Snapshot{}, err
 		}
 	}
-	return Snapshot{Version: b.version, Asks: b.state.pending(), Hosts: slices.Clone(b.state.Hosts)}, ctx.Err()
+	return Snapshot{Version: b.version, Asks: b.state.pending(), Hosts: slices.Clone(b.state.Hosts), Outside: b.state.exposed()}, ctx.Err()
 }
 
 // Answer implements [Control].

@@ -33,11 +33,11 @@ type Control interface {
 	// Revoke ends a lease, with its open connections and its asks.
 	Revoke(ctx context.Context, holder string) error
 	// MarkOutside makes each later use of a credential by holder need approval.
-	// Nothing takes the mark away.
+	// Nothing takes a Worker's mark away; any other holder's ends with its lease.
 	MarkOutside(ctx context.Context, holder string) error
 
-	// Watch returns the pending asks as soon as their version differs from
-	// since, and after [WatchLimit] in any case.
+	// Watch returns a snapshot as soon as its version differs from since, and
+	// after [WatchLimit] in any case. With an empty since it answers at once.
 	Watch(ctx context.Context, since string) (Snapshot, error)
 	// Answer settles an ask. It reports whether the answer is late: no request
 	// was waiting for it, so the holder must be told to try again.
@@ -68,22 +68,6 @@ type Info struct {
 	Credentials []link.Credential `json:"credentials"`
 }
 
-// Terms say what a holder may do.
-type Terms struct {
-	// Holder is the ID of a Worker or a job.
-	Holder      string   `json:"holder"`
-	Credentials []string `json:"credentials,omitempty"`
-	// Branch is the only one that the holder may push to.
-	Branch string `json:"branch,omitempty"`
-	// Outside is the same as [Control.MarkOutside]. False leaves a mark in place.
-	Outside bool `json:"outside,omitempty"`
-	// Downloads are package hosts, as URLs or as host[:port] for HTTPS.
-	Downloads []string `json:"downloads,omitempty"`
-	// Learning says that a later Grant will add to Downloads. A request for an
-	// unlisted host waits a while for that before anyone is asked.
-	Learning bool `json:"learning,omitempty"`
-}
-
 // A Scope is how far an approval reaches. All but Once are for hosts only.
 type Scope string
 
@@ -94,7 +78,7 @@ const (
 	Always    Scope = "always"
 )
 
-// A Snapshot is everything that waits for a person.
+// A Snapshot is everything that waits for a person, and who has read outside content.
 type Snapshot struct {
 	// Version never repeats, across restarts too.
 	Version string `json:"version"`
@@ -102,6 +86,10 @@ type Snapshot struct {
 	Asks []Ask `json:"asks"`
 	// Hosts are those that were allowed for [Always].
 	Hosts []string `json:"hosts"`
+	// Outside has, in order, the holders that have read outside content or were
+	// marked, until their lease is revoked. A holder is here before it gets the
+	// first byte of that content.
+	Outside []string `json:"outside,omitempty"`
 }
 
 // An Ask is a request that needs approval.

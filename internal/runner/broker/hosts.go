@@ -68,5 +68,10 @@ func (b *Broker) passOn(c *call) error {
 		return fmt.Errorf("%s did not answer: %w", c.entry.Host, err)
 	}
 	defer response.Body.Close()
+	if !download || fromCodeHost(c, response) {
+		if err := b.noteOutside(c); err != nil {
+			return err
+		}
+	}
 	return b.respond(c, response)
 }

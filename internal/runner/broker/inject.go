@@ -30,6 +30,9 @@ func (b *Broker) useCredential(c *call, granted []*site) error {
 	}
 	s, verdict := chooseSite(c, granted, path)
 	c.entry.Credential = s.name
+	if policy.IsPush(path, c.target.RawQuery) {
+		return errPush
+	}
 	if verdict == policy.Deny {
 		return s.missingRule(c.r.Method, path, c.target.RawQuery)
 	}
@@ -43,11 +46,7 @@ func (b *Broker) useCredential(c *call, granted []*site) error {
 			return b.refuseNoValue(c, err)
 		}
 	}
-	if s.git && path[len(path)-1] == "git-receive-pack" {
-		if answered, err := b.checkPush(c, needsApproval); answered || err != nil {
-			return err
-		}
-	} else if needsApproval {
+	if needsApproval {
 		if err := b.askAboutRequest(c, "use "+s.name+" for", s); err != nil {
 			return err
 		}
@@ -69,6 +68,11 @@ func (b *Broker) useCredential(c *call, granted []*site) error {
 	defer response.Body.Close()
 	if response.StatusCode == http.StatusUnauthorized && s.source != nil {
 		s.source.Rejected(value)
+	}
+	if s.bringsOutside(c, response) {
+		if err := b.noteOutside(c); err != nil {
+			return err
+		}
 	}
 	return b.respond(c, response)
 }

@@ -14,6 +14,20 @@ import (
 // PlaceholderPrefix opens every placeholder. Letters and digits follow it.
 const PlaceholderPrefix = "earshot_ph_"
 
+// Terms say what a holder may do.
+type Terms struct {
+	// Holder is the ID of a Worker or a job.
+	Holder      string   `json:"holder"`
+	Credentials []string `json:"credentials,omitempty"`
+	// Outside is the same as [Control.MarkOutside]. False leaves a mark in place.
+	Outside bool `json:"outside,omitempty"`
+	// Downloads are package hosts, as URLs or as host[:port] for HTTPS.
+	Downloads []string `json:"downloads,omitempty"`
+	// Learning says that a later Grant will add to Downloads. A request for an
+	// unlisted host waits a while for that before anyone is asked.
+	Learning bool `json:"learning,omitempty"`
+}
+
 // A holder is a lease as requests see it. It is replaced, never changed.
 type holder struct {
 	Terms
@@ -24,6 +38,8 @@ type holder struct {
 	// downloads maps a host and port to its scheme.
 	downloads map[string]string
 	hosts     []string
+	// read says that outside content would add nothing to the state.
+	read bool
 	// life ends when the lease is revoked.
 	life   context.Context
 	revoke context.CancelFunc
@@ -38,6 +54,7 @@ func (b *Broker) publishHolders() {
 			placeholders: map[string]string{}, downloads: map[string]string{}, hosts: slices.Concat(stored.Hosts, b.state.Hosts),
 		}
 		h.Outside = b.state.Outside[h.Holder]
+		h.read = h.Outside || stored.Read
 		for _, name := range h.Credentials {
 			h.placeholders[name] = PlaceholderPrefix + b.state.derive("placeholder", stored.Nonce, name)
 		}
@@ -140,11 +157,6 @@ func (b *Broker) Revoke(_ context.Context, holder string) error {
 		s.Asks = slices.DeleteFunc(s.Asks, func(a *storedAsk) bool { return a.Holder == holder })
 		return nil
 	})
-}
-
-// MarkOutside implements [Control].
-func (b *Broker) MarkOutside(_ context.Context, holder string) error {
-	return b.update(func(s *state) error { s.Outside[holder] = true; return nil })
 }
 
 // fromNow goes by the wall clock, which runs on while a laptop sleeps.

@@ -38,7 +38,7 @@ func TestMintedTokensAreUsedAndScrubbed(t *testing.T) {
 	for secret, change := range map[string]func(*config.Credential){
 		rand.Text(): func(c *config.Credential) { c.TokenURL, c.ClientID, c.Scopes = api+"/token", "app", []string{"a", "b"} },
 		string(pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)})): func(c *config.Credential) {
-			c.Preset, c.AppID, c.InstallationID = "github", 7, 8
+			c.Preset, c.AppID, c.InstallationID, c.Trusted = "github", 7, 8, new(true)
 		},
 	} {
 		r = newRig(t, service, credential(change))

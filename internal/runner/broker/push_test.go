@@ -3,6 +3,7 @@ package broker
 import (
 	"bytes"
 	"crypto/rand"
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/cgi"
@@ -12,7 +13,7 @@ import (
 	"earshot/internal/testenv"
 )
 
-func TestGitPushesOnlyItsOwnBranch(t *testing.T) {
+func TestGitFetchesAndCannotPush(t *testing.T) {
 	dir := t.TempDir()
 	backend := &cgi.Handler{Path: testenv.Program(t, "git"), Args: []string{"http-backend"}, Env: []string{"GIT_PROJECT_ROOT=" + dir, "GIT_HTTP_EXPORT_ALL=1", "REMOTE_USER=app"}}
 	secret := rand.Text()
@@ -30,13 +31,14 @@ func TestGitPushesOnlyItsOwnBranch(t *testing.T) {
 	r.secret.Store(secret)
 	git := func(script string) string { return r.shell(dir, "git", "set -e; "+script) }
 	r.want(git(`git config --global user.email a@example.com; git config --global user.name a
-		git init -q --bare -b main acme/app.git; git clone -q https://git.example.com/acme/app.git clone; cd clone
-		head -c 1200000 /dev/urandom >large; git add large; git commit -qm one; git push origin HEAD:refs/heads/earshot/one`), "exit: <nil>")
-	for _, refs := range []string{"HEAD:refs/heads/main", "HEAD:refs/tags/v1", "HEAD:refs/heads/earshot/one HEAD:refs/heads/earshot/one2"} {
-		r.want(git("cd clone; git commit -q --allow-empty -m more; git push origin "+refs), "remote rejected", "only to your own branch, earshot/one")
+		git init -q -b main first; cd first; head -c 1200000 /dev/urandom >large; git add large; git commit -qm one; cd ..
+		git clone -q --bare first acme/app.git; git clone -q https://git.example.com/acme/app.git clone
+		git clone -q $KEY_GIT_URL/acme/app.git second; cmp first/large clone/large; cmp first/large second/large`), "exit: <nil>")
+	for _, to := range []string{"origin HEAD:refs/heads/earshot/" + worker, "origin HEAD:main", "$KEY_GIT_URL/acme/app.git HEAD:refs/tags/v1"} {
+		r.want(git("cd clone; git commit -q --allow-empty -m more; git push "+to), "A job cannot push", "publish", "exit status")
 	}
-	r.want(git("git -C acme/app.git for-each-ref --format='<%(refname)>' | tr -d '\n'; git -C acme/app.git for-each-ref | wc -l | tr -d ' '"), "<refs/heads/earshot/one>1\n")
-	r.want(git("git clone -q -b earshot/one $KEY_GIT_URL/acme/app.git second; cmp clone/large second/large"), "exit: <nil>")
+	r.want(git("git -C acme/app.git log --all --format='<%s%d>'"), "<one (HEAD -> main)>\nexit")
+	r.want(fmt.Sprint(r.outside()), "[]")
 	r.want(git("git ls-remote https://git.example.com/acme/other.git"), `repos = ["acme/app", "acme/other"]`)
 	r.want(r.do("DELETE", "https://git.example.com/api/v3/repos/acme/app", ""), "DELETE /repos/acme/app\"]")
 	r.want(r.do("PATCH", r.base()+"/repos/acme/app/git/refs/heads/main", "{}"), "approval is pending")

@@ -98,7 +98,7 @@ func newRig(tb testing.TB, handler http.HandlerFunc, changes ...func(*Options)) 
 	}
 	r.restart()
 	tb.Cleanup(func() { r.Close() })
-	r.grant(Terms{Holder: worker, Credentials: []string{"KEY"}, Branch: "earshot/one"})
+	r.grant(Terms{Holder: worker, Credentials: []string{"KEY"}})
 	return r
 }
 

@@ -125,7 +125,7 @@ func (s *site) decide(method string, path policy.Path, query string) policy.Verd
 	if !s.git {
 		return s.rules.Decide(method, rest)
 	}
-	if request, ok := policy.ParseGit(method, rest, query); ok && request.In(s.credential.Repos) {
+	if repo, ok := policy.ParseFetch(method, rest, query); ok && repo.In(s.credential.Repos) {
 		return policy.Allow
 	}
 	return policy.Deny
@@ -141,15 +141,15 @@ func (s *site) missingRule(method string, path policy.Path, query string) error 
 		return fmt.Sprintf("[credentials.%s]\n%s = %s", s.name, key, strings.ReplaceAll(quoted, `" "`, `", "`))
 	}
 	rest, under := path.Under(s.base)
-	request, isGit := policy.ParseGit(method, rest, query)
+	repo, isGit := policy.ParseFetch(method, rest, query)
 	_, badRule := config.ParseRule(method + " /")
 	switch {
 	case !under:
 		return deny("It is only for addresses under %s.", s.url)
 	case s.git && !isGit:
-		return deny("On this host it is only for git's fetch and push; the API is at %s.", s.credential.URL)
+		return deny("On this host it is only for git's fetch; the API is at %s.", s.credential.URL)
 	case s.git:
-		return deny("Its owner can permit that with this line:\n\n%s", line("repos", s.credential.Repos, request.Repo))
+		return deny("Its owner can permit that with this line:\n\n%s", line("repos", s.credential.Repos, string(repo)))
 	case badRule != nil || method != strings.ToUpper(method):
 		return deny("No rule can allow this method.")
 	}

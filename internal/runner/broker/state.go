@@ -36,7 +36,7 @@ type state struct {
 	CA      string                  `json:"ca"`
 	Address string                  `json:"address,omitempty"`
 	Leases  map[string]*storedLease `json:"leases"`
-	// Outside is kept apart from the leases, so that revoking one leaves the mark.
+	// Outside is kept apart from the leases, so that revoking a Worker's leaves the mark.
 	Outside map[string]bool `json:"outside"`
 	Asks    []*storedAsk    `json:"asks"`
 	Hosts   []string        `json:"hosts"`
@@ -48,6 +48,8 @@ type storedLease struct {
 	Expires time.Time `json:"expires"`
 	// Hosts are those that an approver allowed for this holder.
 	Hosts []string `json:"hosts,omitempty"`
+	// Read says that the holder, which is no Worker, has read outside content.
+	Read bool `json:"read,omitempty"`
 }
 
 func (s *state) derive(parts ...string) string {
@@ -112,7 +114,7 @@ func (b *Broker) updateLocked(change func(*state) error) error {
 	if b.life.Err() != nil {
 		return ErrAway
 	}
-	before, hosts := b.state.pending(), slices.Clone(b.state.Hosts)
+	before, hosts, exposed := b.state.pending(), slices.Clone(b.state.Hosts), b.state.exposed()
 	b.state.prune()
 	err := change(&b.state)
 	if err == nil {
@@ -124,7 +126,7 @@ func (b *Broker) updateLocked(change func(*state) error) error {
 		return err
 	}
 	b.publishHolders()
-	if !slices.Equal(before, b.state.pending()) || !slices.Equal(hosts, b.state.Hosts) {
+	if !slices.Equal(before, b.state.pending()) || !slices.Equal(hosts, b.state.Hosts) || !slices.Equal(exposed, b.state.exposed()) {
 		b.version = rand.Text()
 		close(b.changed)
 		b.changed = make(chan struct{})
@@ -135,6 +137,7 @@ func (b *Broker) updateLocked(change func(*state) error) error {
 func (s *state) prune() {
 	now := time.Now()
 	maps.DeleteFunc(s.Leases, func(_ string, l *storedLease) bool { return now.Sub(l.Expires) > leaseMemory })
+	maps.DeleteFunc(s.Outside, func(holder string, _ bool) bool { return !isWorker(holder) && s.Leases[holder] == nil })
 	s.Asks = slices.DeleteFunc(s.Asks, func(a *storedAsk) bool { return now.After(a.Expires) })
 }
 

@@ -34,6 +34,11 @@ func (b *Broker) connect(c *call) error {
 		return fmt.Errorf("%s did not answer: %w", host, err)
 	}
 	defer far.Close()
+	if !download {
+		if err := b.noteOutside(c); err != nil {
+			return err
+		}
+	}
 	near, err := acceptConnect(c)
 	if err != nil {
 		return err

@@ -74,11 +74,3 @@ func TestOnlyPublicHostsArePublic(t *testing.T) {
 		t.Error("a public host does not count as one")
 	}
 }
-
-func TestUncheckablePushesAreRefused(t *testing.T) {
-	for _, body := range []string{"", "zzzz", "0001", "0004", "00ffshort", "000epush-cert\n0000"} {
-		if push, err := ReadPush(strings.NewReader(body)); err == nil {
-			t.Errorf("%q was read as %+v", body, push)
-		}
-	}
-}

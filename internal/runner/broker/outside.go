@@ -1,0 +1,88 @@
+package broker
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"earshot/internal/record"
+)
+
+// MarkOutside implements [Control].
+func (b *Broker) MarkOutside(_ context.Context, holder string) error {
+	return b.update(func(s *state) error { s.Outside[holder] = true; return nil })
+}
+
+// noteOutside records that the holder is about to read what anyone may have
+// written. Only a Worker is marked for it: other holders act for a person.
+func (b *Broker) noteOutside(c *call) error {
+	if c.holder.read {
+		return nil
+	}
+	err := b.update(func(s *state) error {
+		switch holder := c.holder.Holder; {
+		case s.Leases[holder] == nil:
+			return errLeaseEnded
+		case isWorker(holder):
+			s.Outside[holder] = true
+		default:
+			s.Leases[holder].Read = true
+		}
+		return nil
+	})
+	if err != nil {
+		return fmt.Errorf("the answer of %s is outside content, which could not be recorded: %w", c.entry.Host, err)
+	}
+	return nil
+}
+
+func isWorker(holder string) bool { return record.WorkerPrefix.Names(holder) }
+
+// exposed is [Snapshot.Outside].
+func (s *state) exposed() (holders []string) {
+	for holder, lease := range s.Leases {
+		if lease.Read || s.Outside[holder] {
+			holders = append(holders, holder)
+		}
+	}
+	slices.Sort(holders)
+	return holders
+}
+
+// bringsOutside reports whether an answer to a credential is outside content.
+func (s *site) bringsOutside(c *call, response *http.Response) bool {
+	switch {
+	case s.git:
+		return false
+	case s.credential.Trusted != nil:
+		return !*s.credential.Trusted
+	}
+	return s.credential.Preset == "github" || fromCodeHost(c, response)
+}
+
+var (
+	codeHostAPI = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^(api\.(github\.com|[^/]+\.ghe\.com|bitbucket\.org)|([^/]+\.)?git(hub|lab)\.[^/]+(/[^/]+)?/api)/` +
+			`|/api/(v[13]/repos/[^/]+/|v3/search/(issues|code|commits|repositories)|v4/(projects|groups|issues|merge_requests|snippets)\b)`)
+	})
+	// codeHostFiles is what a code host serves as a git server or a package registry.
+	codeHostFiles = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^([^/]+\.pkg\.github\.com|ghcr\.io)/|/(info/refs|git-upload-pack)$` +
+			`|/api/v4/((projects|groups?)/[^/]+/(-/)?)?packages/[a-z]`)
+	})
+)
+
+// fromCodeHost reports whether an answer is from the API of a code host, where
+// strangers write. One that is self-hosted may show it only in its headers.
+func fromCodeHost(c *call, response *http.Response) bool {
+	named := false
+	for name := range response.Header {
+		named = named || name == "X-Github-Media-Type" || name == "X-Github-Enterprise-Version" || strings.HasPrefix(name, "X-Gitlab-")
+	}
+	host := hostOf(c.entry.Host)
+	return (named || codeHostAPI().MatchString(host+strings.ToLower(c.target.Path))) && !codeHostFiles().MatchString(host+c.target.RawPath)
+}
