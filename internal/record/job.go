@@ -44,6 +44,7 @@ type Job struct {
 	ThreadID  string     `json:"thread_id"`
 	Runner    string     `json:"runner,omitempty"`
 	Stopping  bool       `json:"stop_requested"`
+	Outside   bool       `json:"outside" doc:"Its output may have the words of someone who is not trusted."`
 	Output    int64      `json:"output_size"`
 	Created   time.Time  `json:"created"`
 	Started   *time.Time `json:"started,omitempty"`

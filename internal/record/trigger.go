@@ -65,6 +65,8 @@ type Trigger struct {
 	GateReason string `json:"gate_reason"`
 	Forgotten  bool   `json:"forgotten,omitempty"`
 
+	SecondHand bool `json:"second_hand,omitempty" doc:"It has the words of an agent that had read outside content."`
+
 	ReplyTo   Address `json:"-"`
 	PrivateTo string  `json:"-"`
 	// Attached says that the body is more than the text.
@@ -90,6 +92,8 @@ type Thread struct {
 	Updated   time.Time `json:"updated"`
 	Forgotten bool      `json:"forgotten,omitempty"`
 
+	// SecondHand says that a marked Worker wrote its title.
+	SecondHand bool `json:"-"`
 	// Author wrote its title and code; empty until that is known.
 	Author string `json:"-"`
 	// Ref is the git ref that holds Head on the repository's host.

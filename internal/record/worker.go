@@ -46,6 +46,8 @@ type Worker struct {
 	Origin    string  `json:"-"`
 	ReplyTo   Address `json:"-"`
 	PrivateTo string  `json:"-"`
+	// SecondHand says that its task was written with outside content in view.
+	SecondHand bool `json:"-"`
 	// FollowUp wakes the Router at the Worker's end.
 	FollowUp bool `json:"-"`
 }

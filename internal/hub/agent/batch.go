@@ -25,6 +25,8 @@ type batch struct {
 	upTo   int64
 	// threadID is set if all its waking entries share a Thread.
 	threadID string
+	// exposes says that it shows second-hand words.
+	exposes bool
 }
 
 // singly says that the agent is taking one entry at a time, to find a culprit.
@@ -49,6 +51,7 @@ func (h *holder) takeBatch(r store.Reader, c window.Conversation, style window.S
 		return b, err
 	}
 	news, taken := window.Batch(items, style, tokens*4/5)
+	b.exposes = slices.ContainsFunc(entries[:taken], exposes)
 	if b.waking = taken; taken < len(entries) {
 		b.upTo = entries[taken].Position - 1
 	}

@@ -42,7 +42,7 @@ func (c *Call) Write(ctx context.Context, change func(*store.Tx) error) error {
 // Commit makes an effect and records its result in one transaction, so that it
 // happens exactly once. A tool returns what Commit returns.
 func (c *Call) Commit(ctx context.Context, effect func(*store.Tx) (Result, error)) (result Result, err error) {
-	finished := *c.stored
+	finished, notice := *c.stored, false
 	err = c.Write(ctx, func(tx *store.Tx) error {
 		if result, err = effect(tx); err != nil {
 			return err
@@ -52,6 +52,11 @@ func (c *Call) Commit(ctx context.Context, effect func(*store.Tx) (Result, error
 		if finished.Result = window.Excerpt(whole, c.ID, c.Room); finished.Result == whole {
 			whole = ""
 		}
+		if notice, err = c.holder.noticeDue(tx); err != nil {
+			return err
+		} else if notice {
+			finished.Result += "\n\n" + markNotice
+		}
 		err := tx.Exec(`UPDATE calls SET done = TRUE, result = $2, full_result = $3, is_error = $4, turn = $5 WHERE id = $1`,
 			c.ID, finished.Result, whole, finished.IsError, finished.Turn)
 		if err != nil {
@@ -60,7 +65,7 @@ func (c *Call) Commit(ctx context.Context, effect func(*store.Tx) (Result, error
 		return markShown(tx, c.Step, cmp.Or(whole, finished.Result))
 	})
 	if err == nil {
-		*c.stored = finished
+		*c.stored, c.holder.noticed = finished, c.holder.noticed || notice
 	}
 	return result, err
 }

@@ -15,9 +15,6 @@ import (
 	"earshot/internal/record"
 )
 
-// RecapSteps is how many of its latest steps an agent is shown after a spill.
-const RecapSteps = 8
-
 // A prompt is a step that is yet to be asked.
 type prompt struct {
 	conversation window.Conversation
@@ -101,8 +98,17 @@ func hasOpenCall(step window.Step) bool {
 }
 
 func (h *holder) extend(r store.Reader, c window.Conversation, style window.Style, room window.Room) (prompt, error) {
-	b, err := h.takeBatch(r, c, style, room.Batch()-window.Tokens(h.nudge))
-	input := strings.TrimSpace(b.text + "\n\n" + h.nudge)
+	h.noticed = c.Shows(markNotice)
+	due, err := h.noticeDue(r)
+	if err != nil {
+		return prompt{}, err
+	}
+	notice := ""
+	if due {
+		notice, h.noticed = markNotice+"\n\n", true
+	}
+	b, err := h.takeBatch(r, c, style, room.Batch()-window.Tokens(notice+h.nudge))
+	input := strings.TrimSpace(notice + strings.TrimSpace(b.text+"\n\n"+h.nudge))
 	return prompt{conversation: c, batch: b, step: window.Step{ID: record.StepPrefix.New(), Input: input}}, err
 }
 
@@ -111,7 +117,7 @@ func (h *holder) opening(r store.Reader, room window.Room) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	latest, err := LatestSteps(r, h.ID, RecapSteps)
+	latest, err := h.recap(r)
 	return window.Opening(sections, latest, room.Opening()), err
 }
 

@@ -22,6 +22,8 @@ type holder struct {
 	transcripts *sync.Map
 	// answering is the Thread that the Router's draft is for, if that is clear.
 	answering string
+	// noticed says that the conversation has told a marked Worker of its mark.
+	noticed bool
 
 	// The agent's row, as it was at the start of the step.
 	lastSeq, wakeSeq, readSeq, singlyUntil int64

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 
 	"earshot/internal/hub/mailbox"
+	"earshot/internal/hub/mark"
 	"earshot/internal/hub/store"
 	"earshot/internal/hub/window"
 	"earshot/internal/record"
@@ -29,6 +30,11 @@ func (h *holder) record(ctx context.Context, p prompt, got answer) (window.Step,
 		}
 		if err := h.insertStep(tx, step, p, got); err != nil {
 			return err
+		}
+		if p.batch.exposes {
+			if err := mark.Step(tx, h.ID, step.ID); err != nil {
+				return err
+			}
 		}
 		if h.Role == mailbox.WorkerRole {
 			// A Worker owes no decision: to have read an entry settles it.

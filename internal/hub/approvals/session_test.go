@@ -7,7 +7,7 @@ import (
 	"sync"
 	"testing"
 
-	"earshot/internal/hub/crew"
+	"earshot/internal/hub/mark"
 	"earshot/internal/hub/store"
 	"earshot/internal/link"
 	"earshot/internal/record"
@@ -130,7 +130,7 @@ func TestTheRunnerLearnsOfMarksAndEnds(t *testing.T) {
 		runner, blocked := &fakeRunner{d: d}, d.hire(record.Address{}, "")
 		runner.connect()
 		d.finish(blocked, record.WorkerBlocked)
-		d.write(func(tx *store.Tx) error { return crew.MarkOutside(tx, d.worker.ID) })
+		d.write(func(tx *store.Tx) error { return mark.Worker(tx, d.worker.ID) })
 		d.finish(d.worker, record.WorkerDone)
 		d.await(func() bool {
 			return runner.timesTold("retire "+d.worker.ID) == 1 && runner.timesTold("outside "+d.worker.ID) == 1

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"earshot/internal/hub/crew"
+	"earshot/internal/hub/mark"
 	"earshot/internal/hub/outbox"
 	"earshot/internal/hub/store"
 	"earshot/internal/link"
@@ -57,6 +58,9 @@ func post(tx *store.Tx, a Approval) error {
 	bare := whole
 	bare.Text, bare.Summary = fmt.Sprintf("A step needs approval: %s. `earshot approve` shows it to an approver.", a.ID), ""
 
+	if whole.SecondHand, err = mark.Has(tx, a.WorkerID); err != nil {
+		return err
+	}
 	home, last, err := addresses(tx, a)
 	if err != nil {
 		return err
@@ -147,7 +151,7 @@ func wake(tx *store.Tx, a Approval, outcome, advice string) error {
 		ThreadID: w.ThreadID, Kind: KindOutcome, Source: outbox.Source, Author: outbox.Source,
 		Summary: record.Line(a.ID+" "+outcome+": "+a.Summary, record.MaxSummary),
 		Text:    fmt.Sprintf("%s %s. %s\nThe request: %s", a.ID, outcome, advice, a.Summary),
-		Gate:    record.Wake, GateReason: "a Worker waits for this approval",
+		Gate:    record.Wake, GateReason: "a Worker waits for this approval", SecondHand: w.Outside,
 	}, nil)
 	if err != nil {
 		return err

@@ -22,7 +22,7 @@ const (
 			ELSE 'waiting' END`
 	columns = `w.id, w.task, ` + state + `,
 		a.problem, w.profile, w.thread_id, w.runner, w.workspace, w.branch, w.outside, w.created, w.updated, w.forgotten,
-		w.origin, w.reply_channel, w.reply_to, w.private_to, w.follow_up`
+		w.origin, w.reply_channel, w.reply_to, w.private_to, w.follow_up, w.second_hand`
 	tables = ` FROM workers w JOIN agents a ON a.id = w.id `
 )
 
@@ -30,7 +30,7 @@ func scan(row store.Row) (record.Worker, error) {
 	var w record.Worker
 	err := row.Scan(&w.ID, &w.Task, &w.State, &w.Problem, &w.Profile, &w.ThreadID, &w.Runner, &w.Workspace, &w.Branch,
 		&w.Outside, store.Time(&w.Created), store.Time(&w.Updated), &w.Forgotten,
-		&w.Origin, &w.ReplyTo.Channel, &w.ReplyTo.To, &w.PrivateTo, &w.FollowUp)
+		&w.Origin, &w.ReplyTo.Channel, &w.ReplyTo.To, &w.PrivateTo, &w.FollowUp, &w.SecondHand)
 	return w, err
 }
 
@@ -84,19 +84,6 @@ func Live(r store.Reader, viewer store.Viewer, limit int) ([]record.Worker, erro
 func Ended(r store.Reader, viewer store.Viewer, limit int) ([]record.Worker, error) {
 	return store.All(r, scan, `SELECT `+columns+tables+`
 		WHERE w.outcome <> '' AND w.private_to IN ('', $1) ORDER BY w.seq DESC LIMIT $2`, viewer, limit)
-}
-
-// MarkOutside records for good that a Worker has read outside content. An ID
-// that is not a Worker's is passed over.
-func MarkOutside(tx *store.Tx, id string) error {
-	// The hint takes the mark to its runner at once, for the jobs that are running.
-	tx.Hint(store.EventsTopic)
-	return tx.Exec(`UPDATE workers SET outside = TRUE WHERE id = $1`, id)
-}
-
-// isOutside reads the mark afresh, since a step can earn it.
-func isOutside(r store.Reader, id string) (bool, error) {
-	return store.Optional[bool](r, `SELECT outside FROM workers WHERE id = $1`, id)
 }
 
 func announce(tx *store.Tx, w record.Worker) error {

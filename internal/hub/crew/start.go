@@ -2,6 +2,7 @@ package crew
 
 import (
 	"earshot/internal/hub/mailbox"
+	"earshot/internal/hub/mark"
 	"earshot/internal/hub/outbox"
 	"earshot/internal/hub/store"
 	"earshot/internal/record"
@@ -31,6 +32,8 @@ type Order struct {
 	Profile, Workspace string
 	// FollowUp wakes the Router at the Worker's end.
 	FollowUp bool
+	// SecondHand says that the task was written with outside content in view. It marks the Worker.
+	SecondHand bool
 }
 
 // Start makes a Worker and gives it the Trigger. If the Thread has an owner,
@@ -52,14 +55,14 @@ func Start(tx *store.Tx, order Order) (w record.Worker, attached bool, err error
 		if w, err = Get(tx, thread.Owner); err != nil || w.Origin == order.Origin.ID && w.Task == order.Task {
 			return w, true, err
 		}
-		return w, true, Send(tx, w, order.Origin, Asks(tx, order.Task))
+		return w, true, Ask(tx, w, order)
 	}
 	id := record.WorkerPrefix.New()
 	err = tx.Exec(`INSERT INTO workers (id, seq, private_to, profile, thread_id, origin, reply_channel, reply_to, follow_up,
-			outside, workspace, task, created, updated)
-		VALUES ($1, (SELECT COALESCE(MAX(seq), 0) + 1 FROM workers), $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, now_ms(), now_ms())`,
+			outside, workspace, task, second_hand, created, updated)
+		VALUES ($1, (SELECT COALESCE(MAX(seq), 0) + 1 FROM workers), $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, now_ms(), now_ms())`,
 		id, thread.PrivateTo, order.Profile, thread.ID, order.Origin.ID, order.Origin.ReplyTo.Channel, order.Origin.ReplyTo.To,
-		order.FollowUp, thread.Outside, order.Workspace, tx.Redact(order.Task))
+		order.FollowUp, thread.Outside || order.SecondHand || order.Origin.SecondHand, order.Workspace, tx.Redact(order.Task), order.SecondHand)
 	if err == nil {
 		err = mailbox.Open(tx, id, mailbox.WorkerRole, thread.PrivateTo)
 	}
@@ -75,12 +78,18 @@ func Start(tx *store.Tx, order Order) (w record.Worker, attached bool, err error
 	return w, false, err
 }
 
-// Asks is the note that passes a further task on to a Worker, if there is one.
-func Asks(tx *store.Tx, task string) string {
-	if task == "" {
-		return ""
+// Ask sends an order's Trigger to a Worker that exists, with the order's task if it has one.
+func Ask(tx *store.Tx, w record.Worker, order Order) error {
+	if order.SecondHand {
+		if err := mark.Worker(tx, w.ID); err != nil {
+			return err
+		}
 	}
-	return "The Router asks: " + tx.Redact(record.Head(task, MaxTask))
+	note := ""
+	if order.Task != "" {
+		note = "The Router asks: " + tx.Redact(record.Head(order.Task, MaxTask))
+	}
+	return Send(tx, w, order.Origin, note)
 }
 
 // Follow has a Worker told of a topic's events. It becomes the owner, and is
@@ -98,6 +107,12 @@ func Follow(tx *store.Tx, w record.Worker, thread record.Thread) error {
 func Send(tx *store.Tx, w record.Worker, t record.Trigger, note string) error {
 	if w.State.Final() {
 		return record.Refuse(record.ErrConflict, "%s has %s and cannot resume; start another Worker", w.ID, w.State)
+	}
+	// A Worker is shown the whole of what it is given.
+	if t.SecondHand {
+		if err := mark.Worker(tx, w.ID); err != nil {
+			return err
+		}
 	}
 	if !w.State.Live() || t.Kind == KindReminder {
 		return beginRound(tx, w, t, note)
@@ -176,15 +191,7 @@ func holdForPerson(tx *store.Tx, w record.Worker, cause record.Trigger) error {
 }
 
 func give(tx *store.Tx, w record.Worker, t record.Trigger, note string) error {
-	// A Worker is shown the whole of a report that it is given.
-	secondHand, err := isOutside(tx, t.Author)
-	if err == nil && secondHand {
-		err = MarkOutside(tx, w.ID)
-	}
-	if err == nil {
-		err = store.AddLinks(tx, w.ID, store.Given, t.ID)
-	}
-	if err != nil {
+	if err := store.AddLinks(tx, w.ID, store.Given, t.ID); err != nil {
 		return err
 	}
 	return mailbox.Deliver(tx, w.ID, t, true, note)

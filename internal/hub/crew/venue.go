@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"earshot/internal/hub/mark"
 	"earshot/internal/hub/outbox"
 	"earshot/internal/hub/store"
 	"earshot/internal/record"
@@ -20,11 +21,11 @@ type venue struct {
 
 func (v venue) post(tx *store.Tx, m outbox.Message, cites []string) (record.Trigger, error) {
 	m.ThreadID, m.To = v.threadID, v.to
-	marked, err := isOutside(tx, m.Author)
+	marked, err := mark.Has(tx, m.Author)
 	if err != nil {
 		return record.Trigger{}, err
 	}
-	if marked && m.Kind != record.KindNotice {
+	if m.SecondHand = marked && m.Kind != record.KindNotice; m.SecondHand {
 		// Agents are shown summaries unasked, and these words may repeat a stranger's.
 		state, _, _ := strings.Cut(m.Summary, ":")
 		m.Summary = cmp.Or(state, "progress") + ": from a Worker that has read outside data; recall it for its words"

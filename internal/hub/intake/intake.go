@@ -10,6 +10,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	"earshot/internal/config"
 	"earshot/internal/hub/channel"
@@ -42,6 +43,7 @@ type arrival struct {
 	threadID, worker string
 	// replyChannel, if set, is the channel of ReplyTo in place of Source.
 	replyChannel string
+	secondHand   bool
 }
 
 // Submit stores an event from a channel.
@@ -111,6 +113,8 @@ func (a arrival) trigger(thread record.Thread, trusted bool, v verdict) record.T
 		ThreadID: thread.ID, Kind: a.Kind, Source: a.Source, Author: a.Author, Outside: !trusted,
 		Summary: a.Summary, Text: a.Text, URL: a.URL, Commit: a.Commit, Gate: v.gate, GateReason: v.why,
 	}
+	// News of a pull request repeats its title and its description.
+	t.SecondHand = a.secondHand || thread.SecondHand && (strings.HasPrefix(string(a.Kind), "pr_") || strings.HasPrefix(string(a.Kind), "mr_"))
 	if a.ReplyTo != "" {
 		t.ReplyTo = record.Address{Channel: cmp.Or(a.replyChannel, a.Source), To: a.ReplyTo}
 	}

@@ -107,6 +107,8 @@ type Run struct {
 	Kind              record.Kind
 	Author, Text, Why string
 	ReplyTo           record.Address
+	// SecondHand says that an agent wrote Text after reading outside content.
+	SecondHand bool
 }
 
 // Fire stores a run, which wakes an agent.
@@ -115,6 +117,6 @@ func (in *Intake) Fire(tx *store.Tx, run Run) (channel.Receipt, error) {
 		Source: ScheduleSource, Kind: run.Kind, Author: run.Author, Trust: channel.Trusted,
 		Text: run.Text, Gate: record.Wake, Why: run.Why, ReplyTo: run.ReplyTo.To,
 	})
-	a.threadID, a.worker, a.replyChannel = run.ThreadID, run.Worker, run.ReplyTo.Channel
+	a.threadID, a.worker, a.replyChannel, a.secondHand = run.ThreadID, run.Worker, run.ReplyTo.Channel, run.SecondHand
 	return in.take(tx, a)
 }

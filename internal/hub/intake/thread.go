@@ -3,8 +3,10 @@ package intake
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"earshot/internal/hub/channel"
+	"earshot/internal/hub/mark"
 	"earshot/internal/hub/people"
 	"earshot/internal/hub/store"
 	"earshot/internal/record"
@@ -32,16 +34,32 @@ func (in *Intake) place(tx *store.Tx, a arrival) (record.Thread, error) {
 			break
 		}
 	}
+	title := thread.Title
 	if err == nil && thread.ID == "" {
 		thread, err = in.create(tx, a, keyOf(a.Thread.Key), privateTo)
 	}
 	if err == nil {
 		thread, err = in.update(tx, a, thread)
 	}
+	if err == nil && thread.Title != title {
+		thread, err = retitled(tx, thread)
+	}
 	for i := 0; i < len(a.Thread.Claims) && err == nil; i++ {
 		err = store.Claim(tx, thread, keyOf(a.Thread.Claims[i]))
 	}
 	return thread, err
+}
+
+// retitled notes that a Thread's new title is second-hand if it is that of a marked Worker's pull request.
+func retitled(tx *store.Tx, t record.Thread) (_ record.Thread, err error) {
+	worker, ours := strings.CutPrefix(t.Branch, "earshot/")
+	if !ours {
+		return t, nil
+	}
+	if t.SecondHand, err = mark.Has(tx, worker); err != nil {
+		return t, err
+	}
+	return t, tx.Exec(`UPDATE threads SET second_hand = $2 WHERE id = $1`, t.ID, t.SecondHand)
 }
 
 // privacy returns who may read a private event, and whose Threads it may join.

@@ -125,7 +125,7 @@ func Line(job record.Job) string {
 
 func tellOfEnd(tx *store.Tx, job record.Job) error {
 	t, err := tell(tx, job, "a Worker's job ended", record.Trigger{
-		Kind: kindOfEnd(job), Summary: record.Line(Line(job), record.MaxSummary), Text: Line(job),
+		Kind: kindOfEnd(job), Summary: record.Line(Line(job), record.MaxSummary), Text: Line(job), SecondHand: job.Outside,
 	})
 	if err != nil {
 		return err

@@ -16,13 +16,14 @@ import (
 const Topic store.Topic = "jobs"
 
 const columns = `j.id, j.status, j.progress, j.summary, j.exit_code, j.reason, j.command, j.worker_id, j.thread_id,
-	j.runner, j.stopping, j.output_size, j.created, j.started, j.ended, j.forgotten, j.excerpt`
+	j.runner, j.stopping, j.output_size, j.created, j.started, j.ended, j.forgotten, j.excerpt,
+	j.outside OR EXISTS (SELECT 1 FROM workers w WHERE w.id = j.worker_id AND w.outside)`
 
 func scan(row store.Row) (record.Job, error) {
 	var j record.Job
 	err := row.Scan(&j.ID, &j.Status, &j.Progress, &j.Summary, &j.ExitCode, &j.Reason, &j.Command, &j.WorkerID, &j.ThreadID,
 		&j.Runner, &j.Stopping, &j.Output, store.Time(&j.Created), store.MaybeTime(&j.Started), store.MaybeTime(&j.Ended),
-		&j.Forgotten, &j.Excerpt)
+		&j.Forgotten, &j.Excerpt, &j.Outside)
 	return j, err
 }
 

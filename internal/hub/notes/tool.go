@@ -5,7 +5,7 @@ import (
 
 	"earshot/internal/hub/agent"
 	"earshot/internal/hub/mailbox"
-	"earshot/internal/hub/recall"
+	"earshot/internal/hub/mark"
 	"earshot/internal/hub/store"
 	"earshot/internal/record"
 )
@@ -46,7 +46,7 @@ func draft(r store.Reader, call *agent.Call, args arguments) (d Draft, err error
 	if a.Role == mailbox.RouterRole {
 		d.Author = mailbox.RouterRole
 	}
-	if d.Outside, err = recall.Exposed(r, call.Step); err != nil {
+	if d.Outside, err = mark.Exposed(r, call.Step); err != nil {
 		return d, err
 	}
 	if len(d.Cites) == 0 && a.Role == mailbox.RouterRole {

@@ -33,6 +33,8 @@ type Message struct {
 	Answers string
 	// Approval is the approval that is asked for, if any.
 	Approval string
+	// SecondHand says that it has the words of an agent that had read outside content.
+	SecondHand bool
 }
 
 // Answer begins a message that goes back to where t came from.
@@ -45,7 +47,7 @@ func Post(tx *store.Tx, m Message) (record.Trigger, error) {
 	t, err := store.AppendTrigger(tx, record.Trigger{
 		ThreadID: m.ThreadID, Kind: m.Kind, Source: Source, Author: cmp.Or(m.Author, Source), ReplyTo: m.To,
 		Summary: record.Line(tx.Redact(cmp.Or(m.Summary, m.Text)), record.MaxSummary), Text: tx.Redact(m.Text),
-		Gate: record.StoreOnly, GateReason: "our own words",
+		Gate: record.StoreOnly, GateReason: "our own words", SecondHand: m.SecondHand,
 	}, nil)
 	if err == nil && m.Answers != "" {
 		err = store.AddLinks(tx, t.ID, store.Answers, m.Answers)

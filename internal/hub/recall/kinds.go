@@ -8,6 +8,7 @@ import (
 	"earshot/internal/hub/agent"
 	"earshot/internal/hub/crew"
 	"earshot/internal/hub/jobs"
+	"earshot/internal/hub/mark"
 	"earshot/internal/hub/outbox"
 	"earshot/internal/hub/store"
 	"earshot/internal/hub/window"
@@ -63,12 +64,7 @@ func openTrigger(r store.Reader, id string) (document, error) {
 		// A name and an address are the stranger's own words too.
 		text, from, where = "From "+t.Author+where+"\n\n"+text, "", ""
 	}
-	// A marked Worker's words may repeat a stranger's.
-	secondHand, err := markedWorker(r, t.Author)
-	if err != nil {
-		return document{}, err
-	}
-	doc := document{outside: t.Outside || secondHand, heading: fmt.Sprintf("%s %s%s in %s, %s%s", t.ID, t.Kind, from, t.ThreadID, window.Clock(t.Time), where)}
+	doc := document{outside: t.Outside || t.SecondHand, heading: fmt.Sprintf("%s %s%s in %s, %s%s", t.ID, t.Kind, from, t.ThreadID, window.Clock(t.Time), where)}
 	c := content{text: text, failed: t.Kind == record.KindCIFailed}
 	if t.Attached {
 		body, err := store.Body(r, t)
@@ -111,35 +107,29 @@ func openWorker(r store.Reader, id string) (document, error) {
 	if len(commits) > 0 {
 		text += "\nCommits: " + strings.Join(commits, " ")
 	}
-	return document{heading: heading, content: content{text: text}}, err
+	// The reason for a pause may be the watchdog's, which has read the Worker's steps.
+	outside := w.SecondHand || w.Outside && w.State == record.WorkerPaused
+	return document{heading: heading, outside: outside, content: content{text: text}}, err
 }
 
 func workerSummary(r store.Reader, id string) (string, error) {
 	w, err := crew.Get(r, id)
-	return fmt.Sprintf("Worker, %s: %s", w.State, record.Line(w.Task, 140)), err
-}
-
-// jobOf also says whether a stranger may have written the job's output.
-func jobOf(r store.Reader, id string) (job record.Job, outside bool, err error) {
-	if job, err = jobs.Get(r, id); err == nil {
-		outside, err = markedWorker(r, job.WorkerID)
-	}
-	return job, outside, err
+	return fmt.Sprintf("Worker, %s: %s", w.State, window.Task(w)), err
 }
 
 func openJob(r store.Reader, id string) (document, error) {
-	job, outside, err := jobOf(r, id)
+	job, err := jobs.Get(r, id)
 	c := content{text: "$ " + job.Command + "\n" + jobs.Line(job), excerpt: job.Excerpt, failed: job.Status == record.JobFailed}
 	if job.Output > 0 {
 		c.log = jobs.Log(r, job)
 	}
-	return document{heading: fmt.Sprintf("%s job, %s, made %s", id, job.Status, window.Clock(job.Created)), outside: outside, content: c}, err
+	return document{heading: fmt.Sprintf("%s job, %s, made %s", id, job.Status, window.Clock(job.Created)), outside: job.Outside, content: c}, err
 }
 
 func jobSummary(r store.Reader, id string) (string, error) {
-	job, outside, err := jobOf(r, id)
-	if outside {
-		return fmt.Sprintf("job, %s, of a Worker that has read outside data", job.Status), err
+	job, err := jobs.Get(r, id)
+	if job.Outside {
+		return fmt.Sprintf("job, %s, with outside data; recall it for its output", job.Status), err
 	}
 	return record.Line(fmt.Sprintf("job `%s`%s", record.Line(job.Command, 60), strings.TrimPrefix(jobs.Line(job), id)), record.MaxSummary), err
 }
@@ -187,7 +177,7 @@ func openStep(r store.Reader, id string) (document, error) {
 	if err != nil {
 		return document{}, err
 	}
-	outside, err := Exposed(r, id)
+	outside, err := mark.Exposed(r, id)
 	return document{heading: id + " " + summary, outside: outside, content: content{text: strings.Join(parts, "\n\n")}}, err
 }
 
@@ -212,7 +202,7 @@ func openCall(r store.Reader, id string) (document, error) {
 	if err != nil {
 		return document{}, err
 	}
-	outside, err := Exposed(r, stepID)
+	outside, err := mark.Exposed(r, stepID)
 	return document{heading: id + " " + summary, outside: outside, content: content{text: result}}, err
 }
 

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"earshot/internal/hub/agent"
+	"earshot/internal/hub/mark"
 	"earshot/internal/hub/store"
 )
 
@@ -28,7 +29,7 @@ func Tool(db *store.DB) agent.Tool {
 			// The record may have been forgotten since it was read.
 			err := store.Check(tx, call.Agent.Viewer, q.ID)
 			if err == nil && result.Outside {
-				err = expose(tx, call.Agent.ID, call.Step)
+				err = mark.Step(tx, call.Agent.ID, call.Step)
 			}
 			return agent.Result{Text: result.String()}, err
 		})

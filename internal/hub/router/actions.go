@@ -49,7 +49,7 @@ func (ro *Role) act(tx *store.Tx, a agent.Agent, t record.Trigger, d decision) (
 	if err != nil || !said {
 		return done, err
 	}
-	sent, err := reply(tx, t, d.Text)
+	sent, err := reply(tx, t, d.Text, d.exposed)
 	done.outcome += " (your words are " + sent.ID + ")"
 	return done, err
 }
@@ -76,11 +76,13 @@ func observe(tx *store.Tx, t record.Trigger, d decision) (_ deed, only bool, _ e
 	if would == "" || t.Source == intake.LocalSource && (d.Action == "reply" || d.Action == "stop") {
 		return deed{}, false, nil
 	}
-	return deed{intake.Would + d.Action, "", "recorded and not carried out, as Earshot is only observing"}, true, intake.Observe(tx, t, "The Router would "+would)
+	return deed{intake.Would + d.Action, "", "recorded and not carried out, as Earshot is only observing"}, true, intake.Observe(tx, t, "The Router would "+would, d.exposed)
 }
 
-func reply(tx *store.Tx, t record.Trigger, text string) (record.Trigger, error) {
-	return outbox.Post(tx, outbox.Answer(t, record.KindReply, mailbox.RouterRole, text))
+func reply(tx *store.Tx, t record.Trigger, text string, exposed bool) (record.Trigger, error) {
+	m := outbox.Answer(t, record.KindReply, mailbox.RouterRole, text)
+	m.SecondHand = exposed
+	return outbox.Post(tx, m)
 }
 
 func (ro *Role) start(tx *store.Tx, t record.Trigger, d decision) (deed, error) {
@@ -97,7 +99,7 @@ func (ro *Role) start(tx *store.Tx, t record.Trigger, d decision) (deed, error) 
 		return deed{}, err
 	}
 	w, attached, err := crew.Start(tx, crew.Order{
-		Origin: t, Task: d.Task, Profile: d.Profile, Workspace: record.Storable(d.Workspace), FollowUp: d.FollowUp,
+		Origin: t, Task: d.Task, Profile: d.Profile, Workspace: record.Storable(d.Workspace), FollowUp: d.FollowUp, SecondHand: d.exposed,
 	})
 	if attached {
 		return deed{"attach", w.ID, "given to " + w.ID + ", which owns this Thread"}, err
@@ -143,10 +145,10 @@ func direct(tx *store.Tx, a agent.Agent, t record.Trigger, d decision) (deed, er
 	if d.Action == "stop" {
 		return deed{"stop", w.ID, "stopped " + w.ID}, crew.Stop(tx, w, "in answer to "+t.ID)
 	}
-	return deed{"attach", w.ID, "given to " + w.ID}, attach(tx, w, t, d.Task)
+	return deed{"attach", w.ID, "given to " + w.ID}, attach(tx, w, t, d)
 }
 
-func attach(tx *store.Tx, w record.Worker, t record.Trigger, task string) error {
+func attach(tx *store.Tx, w record.Worker, t record.Trigger, d decision) error {
 	if t.PrivateTo != w.PrivateTo {
 		return record.Refuse(record.ErrForbidden, "%s is shared and this message is private; start a Worker for it instead", w.ID)
 	}
@@ -164,5 +166,5 @@ func attach(tx *store.Tx, w record.Worker, t record.Trigger, task string) error 
 	if err := crew.Follow(tx, w, thread); err != nil {
 		return err
 	}
-	return crew.Send(tx, w, t, crew.Asks(tx, task))
+	return crew.Ask(tx, w, crew.Order{Origin: t, Task: d.Task, SecondHand: d.exposed && d.Task+d.Text != ""})
 }

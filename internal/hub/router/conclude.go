@@ -7,6 +7,7 @@ import (
 	"earshot/internal/hub/agent"
 	"earshot/internal/hub/intake"
 	"earshot/internal/hub/mailbox"
+	"earshot/internal/hub/mark"
 	"earshot/internal/hub/outbox"
 	"earshot/internal/hub/store"
 	"earshot/internal/hub/window"
@@ -60,7 +61,10 @@ func answersChat(step window.Step, undecided []mailbox.Entry) bool {
 }
 
 func replyInPlain(tx *store.Tx, step window.Step, answered []mailbox.Entry) error {
-	_, err := reply(tx, answered[len(answered)-1].Trigger, strings.TrimSpace(step.Answer.Text))
+	exposed, err := mark.Exposed(tx, step.ID)
+	if err == nil {
+		_, err = reply(tx, answered[len(answered)-1].Trigger, strings.TrimSpace(step.Answer.Text), exposed)
+	}
 	for i := 0; i < len(answered) && err == nil; i++ {
 		err = mailbox.Settle(tx, answered[i], record.Decision{Action: "reply", Step: step.ID})
 	}

@@ -8,9 +8,8 @@ import (
 	"strings"
 
 	"earshot/internal/hub/agent"
-	"earshot/internal/hub/crew"
 	"earshot/internal/hub/mailbox"
-	"earshot/internal/hub/recall"
+	"earshot/internal/hub/mark"
 	"earshot/internal/hub/store"
 	"earshot/internal/hub/window"
 	"earshot/internal/record"
@@ -31,6 +30,9 @@ type decision struct {
 	Profile   string `json:"profile,omitempty" doc:"For start, if profiles are listed."`
 	Workspace string `json:"workspace,omitempty" doc:"For start, if workspaces are listed."`
 	FollowUp  bool   `json:"follow_up,omitempty" doc:"For start: wake me when it ends."`
+
+	// exposed says that it was made with outside content in view, which may have shaped its words.
+	exposed bool
 }
 
 // route carries out each Trigger's decisions together or not at all, so a
@@ -101,17 +103,17 @@ func (ro *Role) decide(tx *store.Tx, call *agent.Call, undecided []mailbox.Entry
 		}
 		return "nothing more to do; it was decided already, or needs no decision", nil
 	}
+	exposed, err := mark.Exposed(tx, call.Step)
+	if err != nil {
+		return "", err
+	}
 	var outcomes []string
 	var decided []record.Decision
 	for _, d := range group {
+		d.exposed = exposed
 		done, err := ro.act(tx, call.Agent, entries[0].Trigger, d)
 		if err != nil {
 			return "", err
-		}
-		if done.action == "start" {
-			if err := markIfExposed(tx, call.Step, done.worker); err != nil {
-				return "", err
-			}
 		}
 		outcomes = append(outcomes, done.outcome)
 		decided = append(decided, record.Decision{Action: done.action, Worker: done.worker, Step: call.Step})
@@ -124,14 +126,4 @@ func (ro *Role) decide(tx *store.Tx, call *agent.Call, undecided []mailbox.Entry
 		decided = nil
 	}
 	return strings.Join(outcomes, "; "), nil
-}
-
-// markIfExposed marks a Worker whose task was written with a stranger's words in
-// view, since they may have shaped it.
-func markIfExposed(tx *store.Tx, stepID, workerID string) error {
-	exposed, err := recall.Exposed(tx, stepID)
-	if err != nil || !exposed {
-		return err
-	}
-	return crew.MarkOutside(tx, workerID)
 }

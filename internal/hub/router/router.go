@@ -139,7 +139,7 @@ func runnerLine(r runners.Runner) string {
 }
 
 func workerLine(w record.Worker) string {
-	return fmt.Sprintf("%s %s, for %s: %s", w.ID, w.State, w.ThreadID, record.Line(w.Task, 140))
+	return fmt.Sprintf("%s %s, for %s: %s", w.ID, w.State, w.ThreadID, window.Task(w))
 }
 
 func lines[T any](items []T, line func(T) string) []string {

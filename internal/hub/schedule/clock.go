@@ -100,7 +100,7 @@ func (c *Clock) fire(tx *store.Tx, s Schedule, now time.Time) error {
 	}
 	run := intake.Run{
 		ThreadID: s.ThreadID, Worker: s.Worker, Kind: crew.KindSchedule, Author: s.Author, Text: s.Text, ReplyTo: s.replyTo,
-		Why: s.ID + " was due",
+		Why: s.ID + " was due", SecondHand: s.SecondHand,
 	}
 	if s.depth > 0 {
 		run.Kind = crew.KindReminder

@@ -33,16 +33,17 @@ const (
 
 // A Schedule makes a Trigger in its Thread whenever its time comes.
 type Schedule struct {
-	ID       string    `json:"id"`
-	Name     string    `json:"name,omitempty" doc:"Its name in the configuration, if it is from there."`
-	ThreadID string    `json:"thread_id"`
-	Text     string    `json:"text"`
-	Cron     string    `json:"cron,omitempty" doc:"Without one, it runs once."`
-	Zone     string    `json:"zone,omitempty" doc:"Without one, the hub's own."`
-	Next     time.Time `json:"next"`
-	Author   string    `json:"author"`
-	Worker   string    `json:"worker,omitempty" doc:"The Worker that set it for itself."`
-	Last     string    `json:"last_trigger,omitempty" doc:"Its latest run."`
+	ID         string    `json:"id"`
+	Name       string    `json:"name,omitempty" doc:"Its name in the configuration, if it is from there."`
+	ThreadID   string    `json:"thread_id"`
+	Text       string    `json:"text"`
+	Cron       string    `json:"cron,omitempty" doc:"Without one, it runs once."`
+	Zone       string    `json:"zone,omitempty" doc:"Without one, the hub's own."`
+	Next       time.Time `json:"next"`
+	Author     string    `json:"author"`
+	Worker     string    `json:"worker,omitempty" doc:"The Worker that set it for itself."`
+	Last       string    `json:"last_trigger,omitempty" doc:"Its latest run."`
+	SecondHand bool      `json:"second_hand,omitempty" doc:"An agent wrote it after reading outside content, so it marks whoever it wakes."`
 
 	replyTo record.Address
 	origin  string
@@ -50,11 +51,11 @@ type Schedule struct {
 }
 
 const columns = `s.id, s.name, s.thread_id, s.text, s.cron, s.zone, s.next_at, s.author, s.worker_id, s.last_trigger,
-	s.reply_channel, s.reply_to, s.origin, s.depth`
+	s.reply_channel, s.reply_to, s.origin, s.depth, s.second_hand`
 
 func scan(row store.Row) (s Schedule, err error) {
 	err = row.Scan(&s.ID, &s.Name, &s.ThreadID, &s.Text, &s.Cron, &s.Zone, store.Time(&s.Next), &s.Author, &s.Worker, &s.Last,
-		&s.replyTo.Channel, &s.replyTo.To, &s.origin, &s.depth)
+		&s.replyTo.Channel, &s.replyTo.To, &s.origin, &s.depth, &s.SecondHand)
 	return s, err
 }
 
@@ -180,10 +181,10 @@ func insert(tx *store.Tx, s Schedule, onceAt string) (Schedule, error) {
 	s.ID, s.Text, s.Next = record.SchedulePrefix.New(), tx.Redact(s.Text), s.Next.UTC().Truncate(time.Millisecond)
 	tx.Hint(Topic)
 	return s, tx.Exec(`INSERT INTO schedules (id, seq, name, private_to, thread_id, reply_channel, reply_to, author, origin, worker_id,
-			depth, cron, once_at, zone, next_at, created, text)
+			depth, cron, once_at, zone, next_at, created, text, second_hand)
 		VALUES ($1, (SELECT COALESCE(MAX(seq), 0) + 1 FROM schedules), $2, (SELECT private_to FROM threads WHERE id = $3), $3,
-			$4, $5, $6, $7, $8, $9, $10, $11, $12, $13, now_ms(), $14)`,
-		s.ID, s.Name, s.ThreadID, s.replyTo.Channel, s.replyTo.To, s.Author, s.origin, s.Worker, s.depth, s.Cron, onceAt, s.Zone, due(s.Next), s.Text)
+			$4, $5, $6, $7, $8, $9, $10, $11, $12, $13, now_ms(), $14, $15)`,
+		s.ID, s.Name, s.ThreadID, s.replyTo.Channel, s.replyTo.To, s.Author, s.origin, s.Worker, s.depth, s.Cron, onceAt, s.Zone, due(s.Next), s.Text, s.SecondHand)
 }
 
 // due is the stored form of a time, in which zero means never.

@@ -8,6 +8,7 @@ import (
 
 	"earshot/internal/hub/agent"
 	"earshot/internal/hub/crew"
+	"earshot/internal/hub/mark"
 	"earshot/internal/hub/store"
 	"earshot/internal/record"
 )
@@ -49,6 +50,9 @@ func use(ctx context.Context, call *agent.Call, args arguments, worker string, b
 		case "add":
 			s, err := begin(tx)
 			if err == nil {
+				s.SecondHand, err = mark.Exposed(tx, call.Step)
+			}
+			if err == nil {
 				s, err = add(tx, s, args.Wish)
 			}
 			return agent.Result{Text: "Set " + s.ID + ": " + s.When() + "."}, err
@@ -59,17 +63,27 @@ func use(ctx context.Context, call *agent.Call, args arguments, worker string, b
 			}
 			return agent.Result{Text: "Cancelled " + s.ID + "."}, err
 		case "list":
-			page, err := List(tx, call.Agent.Viewer, store.Span{Limit: store.MaxLimit})
-			var lines []string
-			for _, s := range page.Items {
-				if worker == "" || s.Worker == worker {
-					lines = append(lines, fmt.Sprintf("%s in %s, by %s, %s: %q", s.ID, s.ThreadID, s.Author, s.When(), record.Line(s.Text, 120)))
-				}
-			}
-			return agent.Result{Text: cmp.Or(strings.Join(lines, "\n"), "There are no schedules.")}, err
+			return list(tx, call, worker)
 		}
 		return agent.Result{}, invalid("%q is not an action; use add, list or cancel", record.Line(args.Action, 40))
 	})
+}
+
+// list shows each schedule's words, and so marks an agent that is shown second-hand ones.
+func list(tx *store.Tx, call *agent.Call, worker string) (agent.Result, error) {
+	page, err := List(tx, call.Agent.Viewer, store.Span{Limit: store.MaxLimit})
+	var lines []string
+	for _, s := range page.Items {
+		if worker != "" && s.Worker != worker {
+			continue
+		}
+		line := fmt.Sprintf("%s in %s, by %s, %s: %q", s.ID, s.ThreadID, s.Author, s.When(), record.Line(s.Text, 120))
+		if s.SecondHand && err == nil {
+			line, err = line+" (written after reading outside data)", mark.Step(tx, call.Agent.ID, call.Step)
+		}
+		lines = append(lines, line)
+	}
+	return agent.Result{Text: cmp.Or(strings.Join(lines, "\n"), "There are no schedules.")}, err
 }
 
 // forTrigger begins a schedule whose runs go where a Trigger came from. That

@@ -12,13 +12,13 @@ const ChatKey = "chat"
 
 // ThreadColumns is what [ScanThread] reads, from threads named h.
 const ThreadColumns = `h.id, h.key, h.title, h.general, h.private_to, h.author, h.outside, h.repo, h.branch, h.head,
-	h.ref, h.closed, h.owner, h.last_seq, h.updated, h.forgotten`
+	h.ref, h.closed, h.owner, h.last_seq, h.updated, h.forgotten, h.second_hand`
 
 // ScanThread reads [ThreadColumns]. It leaves Workers to [WithWorkers].
 func ScanThread(row Row) (record.Thread, error) {
 	var t record.Thread
 	err := row.Scan(&t.ID, &t.Key, &t.Title, &t.General, &t.PrivateTo, &t.Author, &t.Outside, &t.Repo, &t.Branch, &t.Head,
-		&t.Ref, &t.Closed, &t.Owner, &t.Triggers, Time(&t.Updated), &t.Forgotten)
+		&t.Ref, &t.Closed, &t.Owner, &t.Triggers, Time(&t.Updated), &t.Forgotten, &t.SecondHand)
 	return t, err
 }
 

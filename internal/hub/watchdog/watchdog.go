@@ -171,7 +171,7 @@ func (d *Watchdog) ask(ctx context.Context, worker record.Worker, evidence strin
 
 func nudge(tx *store.Tx, worker record.Worker, sign, verdict string) error {
 	notice, err := outbox.Post(tx, outbox.Message{
-		ThreadID: worker.ThreadID, Kind: record.KindNotice,
+		ThreadID: worker.ThreadID, Kind: record.KindNotice, SecondHand: worker.Outside,
 		Text: strings.TrimSpace(fmt.Sprintf("%s seems stuck: %s. It should try another way, or report that it is blocked. %s", worker.ID, sign, verdict)),
 	})
 	if err != nil {

@@ -133,15 +133,29 @@ func Folds(folds []Fold, threads, tokens int) string {
 	return text
 }
 
-// Line is a Trigger on one line. A stranger's words are left out.
+// SecondHand stands in for words that an agent wrote after reading outside content.
+const SecondHand = "written after reading outside data; recall it for its words"
+
+// Line is a Trigger on one line. A stranger's words are left out, at second hand too.
 func Line(t record.Trigger) string {
 	switch {
 	case t.Forgotten:
 		return t.ID + " (forgotten)"
 	case t.Outside:
 		return fmt.Sprintf("%s %s from someone who is not trusted", t.ID, t.Kind)
+	case t.SecondHand && t.Kind != record.KindReport:
+		// A report's summary has only its status.
+		t.Summary = SecondHand
 	}
 	return fmt.Sprintf("%s %s from %s: %s", t.ID, t.Kind, record.Line(t.Author, 40), t.Summary)
+}
+
+// Task is a Worker's task on one line, unless it is second-hand.
+func Task(w record.Worker) string {
+	if w.SecondHand {
+		return SecondHand
+	}
+	return record.Line(w.Task, 140)
 }
 
 // ThreadName is a Thread's ID and what it is. A stranger's title is left out.
@@ -152,6 +166,8 @@ func ThreadName(t record.Thread) string {
 		about = "forgotten"
 	case t.Outside:
 		about = "opened by someone who is not trusted"
+	case t.SecondHand:
+		about = "opened by a Worker that had read outside data"
 	case t.General:
 		about += ", a general conversation"
 	}

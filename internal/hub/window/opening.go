@@ -9,6 +9,9 @@ import (
 	"earshot/internal/record"
 )
 
+// RecapSteps is how many of its latest steps an agent is shown after a spill.
+const RecapSteps = 8
+
 // A Section is one part of an opening.
 type Section struct {
 	Title string
