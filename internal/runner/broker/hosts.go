@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"earshot/internal/public"
 	"earshot/internal/runner/broker/audit"
-	"earshot/internal/runner/broker/policy"
 )
 
 // admitHost decides on a request that uses no credential. It reports whether the
@@ -22,7 +22,7 @@ func (b *Broker) admitHost(c *call) (download bool, err error) {
 		}
 		return true, b.record(c, audit.Allowed, "download")
 	}
-	if !policy.PublicName(hostOf(host)) {
+	if !public.Name(hostOf(host)) {
 		if sites := b.sites[host]; len(sites) > 0 {
 			return false, notGranted(c, sites[0])
 		}

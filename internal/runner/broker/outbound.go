@@ -13,7 +13,7 @@ import (
 	"net/url"
 	"time"
 
-	"earshot/internal/runner/broker/policy"
+	"earshot/internal/public"
 )
 
 const dialTimeout = 30 * time.Second
@@ -95,7 +95,7 @@ func (o *outbound) proxyFor(r *http.Request, named bool) (*url.URL, error) {
 func (o *outbound) resolvePublic(ctx context.Context, host string) ([]netip.Addr, error) {
 	addresses, err := o.lookup(ctx, hostOf(host))
 	for _, address := range addresses {
-		if !policy.PublicAddress(address) {
+		if !public.Address(address) {
 			return nil, privateHost(host)
 		}
 	}

@@ -1,12 +1,10 @@
 package broker
 
 import (
-	"cmp"
 	"context"
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"net/netip"
 	"net/url"
@@ -15,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"earshot/internal/public"
 	"earshot/internal/record"
 	"earshot/internal/runner/broker/audit"
 )
@@ -209,11 +208,7 @@ func (b *Broker) recordRefusal(c *call, reason string) {
 	}
 }
 
-// hostPort is the one spelling of an authority: lower case, no final dot, with its port.
-func hostPort(scheme, authority string) string {
-	u := url.URL{Host: authority}
-	return net.JoinHostPort(strings.TrimSuffix(strings.ToLower(u.Hostname()), "."), cmp.Or(strings.TrimLeft(u.Port(), "0"), defaultPort(scheme)))
-}
+func hostPort(scheme, authority string) string { return public.HostPort(scheme, authority) }
 
 func defaultPort(scheme string) string {
 	if scheme == "http" {

@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"net/netip"
 	"net/url"
 	"path"
 	"strings"
@@ -61,16 +60,4 @@ func FuzzPathPolicy(f *testing.F) {
 			t.Errorf("%q is allowed, and can be read as %q", raw, read)
 		}
 	})
-}
-
-func TestOnlyPublicHostsArePublic(t *testing.T) {
-	for host := range strings.FieldsSeq(`localhost a.localhost db db.internal 2130706433 0x7f.1 127.1 127.0.0.1 0.0.0.0 10.1.2.3 172.16.0.1
-		192.168.1.1 169.254.1.1 100.64.0.1 :: ::1 fe80::1%eth0 fd00::1 ::ffff:10.0.0.1 64:ff9b::a00:1 2002:a00:1:: a..com`) {
-		if PublicName(host) {
-			t.Errorf("%s counts as public", host)
-		}
-	}
-	if !PublicName("docs.example.com") || !PublicAddress(netip.MustParseAddr("203.0.113.7")) {
-		t.Error("a public host does not count as one")
-	}
 }

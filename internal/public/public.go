@@ -1,7 +1,12 @@
-package policy
+// Package public tells hosts on the internet at large from all others, for the
+// broker, the hub and the configuration alike.
+package public
 
 import (
+	"cmp"
+	"net"
 	"net/netip"
+	"net/url"
 	"slices"
 	"strings"
 	"sync"
@@ -17,8 +22,8 @@ var reserved = sync.OnceValue(func() (prefixes []netip.Prefix) {
 	return prefixes
 })
 
-// PublicAddress reports whether an address is on the internet at large.
-func PublicAddress(address netip.Addr) bool {
+// Address reports whether an address is on the internet at large.
+func Address(address netip.Addr) bool {
 	address = address.Unmap().WithZone("")
 	if netip.MustParsePrefix("64:ff9b::/96").Contains(address) {
 		address = netip.AddrFrom4([4]byte(address.AsSlice()[12:]))
@@ -27,11 +32,11 @@ func PublicAddress(address netip.Addr) bool {
 		!slices.ContainsFunc(reserved(), func(p netip.Prefix) bool { return p.Contains(address) })
 }
 
-// PublicName reports whether a host, in lower case, could be public. It looks
+// Name reports whether a host, in lower case, could be public. It looks
 // nothing up, since a look-up alone can carry data out.
-func PublicName(host string) bool {
+func Name(host string) bool {
 	if address, err := netip.ParseAddr(host); err == nil {
-		return PublicAddress(address)
+		return Address(address)
 	}
 	labels := strings.Split(host, ".")
 	last := labels[len(labels)-1]
@@ -40,4 +45,13 @@ func PublicName(host string) bool {
 	}
 	// A name that ends in a number, such as 0x7f.1, is an address in disguise.
 	return last[0] >= 'a' && !slices.Contains([]string{"localhost", "localdomain", "local", "internal", "arpa"}, last)
+}
+
+// HostPort is the one spelling of an authority: lower case, no final dot, with its port.
+func HostPort(scheme, authority string) string {
+	u, usual := url.URL{Host: authority}, "443"
+	if scheme == "http" {
+		usual = "80"
+	}
+	return net.JoinHostPort(strings.TrimSuffix(strings.ToLower(u.Hostname()), "."), cmp.Or(strings.TrimLeft(u.Port(), "0"), usual))
 }
