@@ -20,7 +20,7 @@ func Up(ctx context.Context, options Options) (*Hub, error) {
 func (h *Hub) wireLocalRunner(ctx context.Context) error {
 	local, err := runner.Open(runner.Options{
 		Config: h.Config, DataDir: string(h.Data), Workspace: h.Workspace, Resolver: h.resolver, Secrets: h.Secrets,
-		HubPort: portOf(h.URL),
+		HubPort: portOf(h.URL), OwnHub: true,
 	})
 	if err != nil {
 		return err

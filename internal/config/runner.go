@@ -4,11 +4,14 @@ import (
 	"cmp"
 	"maps"
 	"net/netip"
+	"net/url"
 	"path"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+
+	"earshot/internal/public"
 )
 
 // Runner is the [runner] section.
@@ -18,6 +21,8 @@ type Runner struct {
 	MaxJobs  int    `toml:"max_jobs"`
 	// Credentials are those that a hub may grant. Nil means all.
 	Credentials []string `toml:"credentials"`
+	// Hosts are allowed for good. Once settled, each has its port.
+	Hosts []string `toml:"hosts"`
 }
 
 func (r *Runner) settle(c *checker) {
@@ -30,6 +35,14 @@ func (r *Runner) settle(c *checker) {
 		if _, known := c.config.Credentials[name]; !known && c.config.Broker.Socket == "" {
 			c.fail("credentials", "has %q, but there is no [credentials.%s]", name, name)
 		}
+	}
+	for i, host := range r.Hosts {
+		u, err := url.Parse("https://" + strings.ToLower(host))
+		if err != nil || !strings.EqualFold(u.Host, host) || !public.Name(strings.TrimSuffix(u.Hostname(), ".")) {
+			c.fail("hosts", `has %q; use a public host such as "docs.example.com", with its port unless that is 443, and list a local one under the workspace's services`, host)
+			continue
+		}
+		r.Hosts[i] = public.HostPort(u.Scheme, u.Host)
 	}
 }
 
@@ -80,10 +93,19 @@ type Job struct {
 	Command     string   `toml:"command"`
 	Description string   `toml:"description"`
 	Timeout     Duration `toml:"timeout"`
-	// Ask holds each run until a person approves it.
-	Ask bool `toml:"ask"`
+	// Ask is nil if it is left to [Job.Asks].
+	Ask *bool `toml:"ask"`
 	// Credentials names those with expose = "env" whose real values the job gets.
 	Credentials []string `toml:"credentials"`
+}
+
+// Asks reports whether each run is held until a person approves it. By default
+// that is so for a job with a real value, whose code a Worker can edit.
+func (j Job) Asks() bool {
+	if j.Ask == nil {
+		return len(j.Credentials) > 0
+	}
+	return *j.Ask
 }
 
 // jobName keeps start_NAME within what every provider takes as a tool's name.

@@ -12,6 +12,7 @@ import (
 
 	"earshot/internal/config"
 	"earshot/internal/link"
+	"earshot/internal/public"
 	"earshot/internal/record"
 	"earshot/internal/runner/broker"
 )
@@ -27,7 +28,7 @@ var _ link.Approvals = (*Runner)(nil)
 
 // needsApproval also holds a real value back from a Worker that has read outside content.
 func needsApproval(job config.Job, spec link.JobSpec) bool {
-	return job.Ask || len(job.Credentials) > 0 && spec.Outside
+	return job.Asks() || len(job.Credentials) > 0 && spec.Outside
 }
 
 func definition(job config.Job) string {
@@ -55,7 +56,7 @@ func wishToRun(spec link.JobSpec) string {
 }
 
 // hold keeps a job queued until a person answers.
-func (r *Runner) hold(spec link.JobSpec, wish string) error {
+func (r *Runner) hold(spec link.JobSpec, wish string, code review) error {
 	line := cmp.Or(spec.Worker, spec.ID) + " wants to " + wish
 	if len(line) > maxAskLine {
 		return fmt.Errorf("this needs approval, and its arguments are too long to show to an approver; keep them under %d bytes", maxAskLine-200)
@@ -65,7 +66,10 @@ func (r *Runner) hold(spec link.JobSpec, wish string) error {
 	}
 	what := r.definitionOf(spec)
 	line, _ = r.options.Secrets.Scrubber().String(line)
-	return r.held.add(spec, what, line+": "+record.Line(what, maxAskLine))
+	if code.text != "" {
+		code.text = ". " + code.text
+	}
+	return r.held.add(spec, what, code.files, line+": "+record.Line(what, maxAskLine-len(code.text))+code.text)
 }
 
 // settle starts or ends a held job if its time has come. It is safe to repeat.
@@ -84,7 +88,16 @@ func (r *Runner) settle(ctx context.Context, held heldJob) error {
 	case held.Approved == nil:
 		return nil
 	}
-	err := r.refusal(r.startJob(ctx, held.Spec, true))
+	code, err := r.reviewOf(ctx, held.Spec)
+	switch {
+	case r.started(id):
+		return nil // by another call meanwhile, so the changes may be its own
+	case err == nil && code.files != held.Files:
+		return r.cancel(id, "files changed after the approver was asked, and the approval does not cover them; start it again, and change nothing while it waits")
+	case err == nil:
+		err = r.startJob(ctx, held.Spec, true)
+	}
+	err = r.refusal(err)
 	if err == nil || ctx.Err() != nil || errors.Is(err, link.ErrAway) {
 		return err
 	}
@@ -164,6 +177,9 @@ func (r *Runner) Answer(ctx context.Context, answer link.Answer) (link.Receipt, 
 	} else if known {
 		return link.Receipt{}, r.refusal(r.settle(ctx, held))
 	}
+	if answer.Scope == link.Always && !r.options.OwnHub {
+		answer.Scope = link.ForWorker
+	}
 	late, err := r.confiner.Broker.Answer(ctx, answer.Fingerprint, answer.Approve, broker.Scope(answer.Scope))
 	if errors.Is(err, broker.ErrNoAsk) {
 		return link.Receipt{Gone: true}, nil
@@ -192,11 +208,16 @@ func (r *Runner) Retire(ctx context.Context, worker string) error {
 // AllowedHosts implements [link.Approvals].
 func (r *Runner) AllowedHosts(ctx context.Context) ([]string, error) {
 	snapshot, err := r.confiner.Broker.Watch(ctx, "")
-	return snapshot.Hosts, r.brokerFailure(err)
+	hosts := slices.Concat(snapshot.Hosts, r.options.Config.Runner.Hosts)
+	slices.Sort(hosts)
+	return slices.Compact(hosts), r.brokerFailure(err)
 }
 
 // ForgetHost implements [link.Approvals].
 func (r *Runner) ForgetHost(ctx context.Context, host string) error {
+	if slices.Contains(r.options.Config.Runner.Hosts, public.HostPort("https", host)) {
+		return fmt.Errorf("%s is in the runner's own configuration; take it out of hosts under [runner] there, and restart the runner", host)
+	}
 	return r.brokerFailure(r.confiner.Broker.ForgetHost(ctx, host))
 }
 

@@ -160,7 +160,7 @@ func TestAHeldJobEndsUnrun(t *testing.T) {
 
 func TestOnlyTheNamedJobGetsAnExposedValue(t *testing.T) {
 	t.Setenv("DB", madeUpKey)
-	r := newRig(t, t.TempDir(), "[credentials.DB]\nvalue = 'env:DB'\nexpose = 'env'\n[jobs.migrate]\ncommand = 'echo ${#DB} $DB'\ncredentials = ['DB']")
+	r := newRig(t, t.TempDir(), "[credentials.DB]\nvalue = 'env:DB'\nexpose = 'env'\n[jobs.migrate]\ncommand = 'echo ${#DB} $DB'\ncredentials = ['DB']\nask = false")
 	state, output := r.run(link.JobSpec{Name: "migrate"})
 	contains(t, output, fmt.Sprint(len(madeUpKey), " [redacted:"))
 	leaks, err := r.Leaks(t.Context())

@@ -33,6 +33,8 @@ type heldJob struct {
 	// Definition is what the approver was told that the job does.
 	Definition string   `json:"definition"`
 	Ask        link.Ask `json:"ask"`
+	// Files is the digest of the changes that the approver was shown.
+	Files string `json:"files,omitempty"`
 	// Approved is nil until there is an answer.
 	Approved *bool `json:"approved,omitempty"`
 }
@@ -71,7 +73,7 @@ func (h *heldJobs) index(id string) int {
 }
 
 // add holds a job, unless its ID is held already.
-func (h *heldJobs) add(spec link.JobSpec, definition, line string) error {
+func (h *heldJobs) add(spec link.JobSpec, definition, files, line string) error {
 	if err := h.spool.CheckUnused(spec.ID); err != nil {
 		return err
 	}
@@ -83,7 +85,7 @@ func (h *heldJobs) add(spec link.JobSpec, definition, line string) error {
 	if own := slices.DeleteFunc(h.unstarted(), func(job heldJob) bool { return job.Spec.Worker != spec.Worker }); len(own) >= maxHeld {
 		return fmt.Errorf("%d jobs already wait for approval; wait for their answers, or stop some", len(own))
 	}
-	job := heldJob{Version: heldVersion, Spec: spec, Definition: definition, Ask: link.Ask{
+	job := heldJob{Version: heldVersion, Spec: spec, Definition: definition, Files: files, Ask: link.Ask{
 		Fingerprint: spec.ID + "-" + strings.ToLower(rand.Text()), Kind: link.AskJob, Worker: spec.Worker, Job: spec.ID,
 		Line: line, Expires: time.Now().Add(heldFor).UTC(),
 	}}

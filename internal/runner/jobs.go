@@ -63,7 +63,11 @@ func (r *Runner) startJob(ctx context.Context, spec link.JobSpec, approved bool)
 	}
 	if job := r.options.Config.Jobs[spec.Name]; spec.Name != "" {
 		if !approved && needsApproval(job, spec) {
-			return r.hold(asked, wishToRun(asked))
+			code, err := r.reviewOf(ctx, asked)
+			if err != nil {
+				return err
+			}
+			return r.hold(asked, wishToRun(asked), code)
 		}
 		if request.Env, err = exposedValues(ctx, r.options, job.Credentials); err != nil {
 			return err

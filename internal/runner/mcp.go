@@ -44,7 +44,7 @@ func (r *Runner) startCall(spec link.JobSpec, approved bool) error {
 		case permission == config.Denied:
 			return fmt.Errorf("the owner does not allow the tool %.100q in [mcp.%s]; do not try another way", use.Tool, use.Server)
 		case !approved && (permission == config.Asked || spec.Outside):
-			return r.hold(spec, fmt.Sprintf("call the MCP tool %+q of %s with %s", use.Tool, use.Server, cmp.Or(string(use.Arguments), "{}")))
+			return r.hold(spec, fmt.Sprintf("call the MCP tool %+q of %s with %s", use.Tool, use.Server, cmp.Or(string(use.Arguments), "{}")), review{})
 		}
 	}
 	r.claims.Lock()

@@ -43,6 +43,9 @@ type Options struct {
 	Secrets *redact.Set
 	// HubPort is the port of a hub on this machine, if there is one.
 	HubPort int
+	// OwnHub says that the hub is in this process, so that its owner is this
+	// runner's user. No other hub can allow a host for good.
+	OwnHub bool
 	// LeaseLife is how long placeholders last unrenewed, 10 minutes by default.
 	LeaseLife time.Duration
 }
@@ -201,7 +204,7 @@ func (r *Runner) Describe(ctx context.Context) (link.Info, error) {
 		job := c.Jobs[name]
 		command, _ := r.options.Secrets.Scrubber().String(job.Command)
 		info.NamedJobs = append(info.NamedJobs, link.NamedJob{
-			Name: name, Description: job.Description, Command: command, Timeout: job.Timeout.Duration, Ask: job.Ask,
+			Name: name, Description: job.Description, Command: command, Timeout: job.Timeout.Duration, Ask: job.Asks(),
 		})
 	}
 	return info, ctx.Err()

@@ -42,7 +42,7 @@ func Answer(tx *store.Tx, who access.Principal, id string, v Verdict) (Approval,
 	if a.State == state && a.Scope == scope {
 		return a.seenBy(who), nil
 	}
-	if err := a.accepts(scope); err != nil {
+	if err := a.seenBy(who).accepts(scope); err != nil {
 		return Approval{}, err
 	}
 	all := []Approval{a}
@@ -66,6 +66,11 @@ func (a Approval) accepts(scope link.Scope) error {
 		return record.Refuse(record.ErrConflict, "%s was already %s by %s", a.ID, a.State, a.AnsweredBy)
 	case scope == "" || slices.Contains(a.Scopes, scope):
 		return nil
+	case scope == link.Always && a.Kind.Scoped() && a.ownRunner:
+		return record.Refuse(record.ErrForbidden, "only the owner's token can allow a host for good; use the scope once or worker, or ask the owner")
+	case scope == link.Always && a.Kind.Scoped():
+		return record.Refuse(record.ErrForbidden, "only the user of the runner %q can allow a host for good, by adding it to hosts under [runner] "+
+			"in the configuration on that machine; from here, use the scope once or worker", a.Runner)
 	case scope == link.ForWorker || scope == link.Always:
 		return record.Refuse(record.ErrInvalid, "%s can be approved only once: wider scopes are for hosts, and the rest is for the configuration to allow", a.ID)
 	}

@@ -45,7 +45,7 @@ type Approval struct {
 	Kind     link.AskKind `json:"kind" doc:"credential, host, job or action."`
 	Summary  string       `json:"summary" doc:"All that an answer covers, one request to a line. Show it whole."`
 	Requests []Item       `json:"requests" doc:"The same with IDs: the like requests that wait before this one, then this one."`
-	Scopes   []link.Scope `json:"scopes" doc:"How far it can be approved."`
+	Scopes   []link.Scope `json:"scopes" doc:"How far you can approve it."`
 
 	WorkerID    string `json:"worker_id,omitempty"`
 	JobID       string `json:"job_id,omitempty"`
@@ -60,6 +60,8 @@ type Approval struct {
 	Answered   *time.Time `json:"answered,omitempty"`
 
 	privateTo string
+	// ownRunner says that its runner is part of `earshot up`, and so the owner's.
+	ownRunner bool
 }
 
 // An Item is one request in a question.
@@ -69,15 +71,16 @@ type Item struct {
 }
 
 const columns = `a.id, a.state, a.kind, a.summary, a.worker_id, a.job_id, a.thread_id, a.runner, a.fingerprint,
-	a.scope, a.answered_by, a.created, a.expires, a.answered, a.private_to`
+	a.scope, a.answered_by, a.created, a.expires, a.answered, a.private_to,
+	EXISTS (SELECT 1 FROM runners r WHERE r.name = a.runner AND r.token = '')`
 
 // scan reads an approval as it is alone, without the like requests.
 func scan(row store.Row) (a Approval, err error) {
 	err = row.Scan(&a.ID, &a.State, &a.Kind, &a.Summary, &a.WorkerID, &a.JobID, &a.ThreadID, &a.Runner, &a.Fingerprint,
-		&a.Scope, &a.AnsweredBy, store.Time(&a.Created), store.Time(&a.Expires), store.MaybeTime(&a.Answered), &a.privateTo)
+		&a.Scope, &a.AnsweredBy, store.Time(&a.Created), store.Time(&a.Expires), store.MaybeTime(&a.Answered), &a.privateTo, &a.ownRunner)
 	a.Requests, a.Scopes = []Item{{a.ID, a.Summary}}, []link.Scope{link.Once}
 	if a.Kind.Scoped() {
-		a.Scopes = append(a.Scopes, link.ForWorker, link.Always)
+		a.Scopes = append(a.Scopes, link.ForWorker)
 	}
 	return a, err
 }
@@ -137,6 +140,9 @@ func Show(r store.Reader, who access.Principal, id string) (Approval, error) {
 func (a Approval) seenBy(who access.Principal) Approval {
 	if !who.Viewer().Sees(a.privateTo) {
 		a.ThreadID = ""
+	}
+	if a.Kind.Scoped() && a.ownRunner && who.May(access.Own) {
+		a.Scopes = []link.Scope{link.Once, link.ForWorker, link.Always}
 	}
 	return a
 }

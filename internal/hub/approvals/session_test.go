@@ -92,7 +92,7 @@ func TestAnswersReachTheRunnerThroughRestartsAndLosses(t *testing.T) {
 		asked := d.questions(sam)
 		late, prompt, gone, denied, withdrawn := asked[0].ID, asked[1].ID, asked[2].ID, asked[3].ID, asked[4].ID
 		d.mustAnswer(late, yes)
-		d.mustAnswer(prompt, Verdict{Approve: true, Scope: link.Always})
+		d.mustAnswer(prompt, Verdict{Approve: true, Scope: link.ForWorker})
 		d.mustAnswer(gone, yes)
 		d.mustAnswer(denied, Verdict{})
 		if woken := d.wakings(d.worker); woken != "" {
@@ -108,7 +108,7 @@ func TestAnswersReachTheRunnerThroughRestartsAndLosses(t *testing.T) {
 				d.Errorf("want %q %d times in:\n%s", phrase, want, woken)
 			}
 		}
-		if runner.timesTold("late once") != 2 || runner.timesTold("prompt always") != 1 || d.state(gone) != Expired || len(d.questions(sam)) > 0 {
+		if runner.timesTold("late once") != 2 || runner.timesTold("prompt worker") != 1 || d.state(gone) != Expired || len(d.questions(sam)) > 0 {
 			d.Errorf("the questions are %+v", d.questions(sam))
 		}
 	})

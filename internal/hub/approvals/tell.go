@@ -119,7 +119,10 @@ func (a Approval) question() string {
 	}
 	text := fmt.Sprintf("%s:\n\n```\n%s\n```\n\nAnswer with `earshot approve %[3]s` or `earshot deny %[3]s`.", heading, block, a.ID)
 	if a.Kind.Scoped() {
-		text += " Add `--scope worker` or `--scope always` to allow the host for longer."
+		text += " Add `--scope worker` to allow the host for as long as this work goes on."
+	}
+	if a.Kind.Scoped() && a.ownRunner {
+		text += " The owner can allow it for good with `--scope always`."
 	}
 	return text
 }

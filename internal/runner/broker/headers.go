@@ -29,7 +29,7 @@ func boundHeaders(header http.Header, s *site) string {
 func incidental(name string) bool {
 	switch name {
 	case "accept", "accept-encoding", "accept-language", "content-length", "te", "user-agent", "date", "cache-control", "pragma",
-		"idempotency-key", "x-request-id", "traceparent", "tracestate", "baggage", "sentry-trace":
+		"idempotency-key", "x-request-id", "traceparent", "tracestate", "baggage", "sentry-trace", "webhook-timestamp", "webhook-signature":
 		return true
 	}
 	return strings.HasPrefix(name, "x-stainless-") || strings.HasPrefix(name, "x-stripe-client-") || strings.HasPrefix(name, "sec-fetch-")

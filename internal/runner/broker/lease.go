@@ -23,6 +23,8 @@ type Terms struct {
 	Outside bool `json:"outside,omitempty"`
 	// Downloads are package hosts, as URLs or as host[:port] for HTTPS.
 	Downloads []string `json:"downloads,omitempty"`
+	// Hosts are those that the runner's user allows for good, each with its port.
+	Hosts []string `json:"own_hosts,omitempty"`
 	// Learning says that a later Grant will add to Downloads. A request for an
 	// unlisted host waits a while for that before anyone is asked.
 	Learning bool `json:"learning,omitempty"`
@@ -51,7 +53,7 @@ func (b *Broker) publishHolders() {
 	for _, stored := range b.state.Leases {
 		h := &holder{
 			Terms: stored.Terms, key: b.state.derive("key", stored.Nonce), expires: stored.Expires,
-			placeholders: map[string]string{}, downloads: map[string]string{}, hosts: slices.Concat(stored.Hosts, b.state.Hosts),
+			placeholders: map[string]string{}, downloads: map[string]string{}, hosts: slices.Concat(stored.Hosts, stored.Terms.Hosts, b.state.Hosts),
 		}
 		h.Outside = b.state.Outside[h.Holder]
 		h.read = h.Outside || stored.Read

@@ -36,6 +36,7 @@ func halfway(expires time.Time) time.Time { return expires.Add(-time.Until(expir
 func (c *Confiner) grant(ctx context.Context, terms broker.Terms) (broker.Lease, error) {
 	c.leases.mu.Lock()
 	defer c.leases.mu.Unlock()
+	terms.Hosts = c.options.Config.Runner.Hosts
 	lease, err := c.Broker.Grant(ctx, terms)
 	if err == nil {
 		c.leases.known[terms.Holder] = grant{terms, halfway(lease.Expires)}
