@@ -38,10 +38,15 @@ type NamedJob struct {
 // A JobSpec says what to run.
 type JobSpec struct {
 	ID string `json:"id"`
-	// Worker names the clone to run in. Without one, the job runs in Workspace
-	// itself, or in the default workspace.
+	// Worker names the clone to run in. Without one, the job runs in Caller's
+	// clone of Workspace, or of the default workspace.
 	Worker    string `json:"worker,omitempty"`
 	Workspace string `json:"workspace,omitempty"`
+	Caller    string `json:"caller,omitempty"`
+	// Chained keeps what Caller's earlier jobs changed there, for a dependant.
+	Chained bool `json:"chained,omitempty"`
+	// InPlace asks for the user's own folder instead, and is for the owner's jobs.
+	InPlace bool `json:"in_place,omitempty"`
 
 	// Command is shell text. It is ignored when Name picks a [NamedJob], which
 	// gets Args as arguments, never as shell text.

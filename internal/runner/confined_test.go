@@ -91,10 +91,10 @@ func TestTheRunnerBoundsWhatAHubMayGrant(t *testing.T) {
 	info, err := r.Describe(t.Context())
 	check(t, err)
 	equal(t, len(info.Credentials), 1)
-	refused(t, r.StartJob(t.Context(), link.JobSpec{ID: "job_a", Command: "true", Credentials: []string{"BANK"}}), "does not offer")
-	_, output := r.run(link.JobSpec{Command: callShop + `; echo "<$BANK>"`, AllCredentials: true})
+	refused(t, r.StartJob(t.Context(), link.JobSpec{InPlace: true, ID: "job_a", Command: "true", Credentials: []string{"BANK"}}), "does not offer")
+	_, output := r.run(link.JobSpec{InPlace: true, Command: callShop + `; echo "<$BANK>"`, AllCredentials: true})
 	equal(t, output, "served\n<>")
-	_, output = r.run(link.JobSpec{Command: `echo "<$SHOP>"`})
+	_, output = r.run(link.JobSpec{InPlace: true, Command: `echo "<$SHOP>"`})
 	equal(t, output, "<>")
 }
 
@@ -117,11 +117,11 @@ const deployJob = "[jobs.deploy]\ncommand = 'echo deploying'\nask = true\n"
 
 func TestAHeldJobRunsOnceWithTheArgumentsThatWereApproved(t *testing.T) {
 	r := newRig(t, t.TempDir(), deployJob)
-	id := r.start(link.JobSpec{Name: "deploy", Args: []string{"staging\u202e"}})
+	id := r.start(link.JobSpec{InPlace: true, Name: "deploy", Args: []string{"staging\u202e"}})
 	ask := r.ask()
 	contains(t, ask.Line, `deploy with the arguments ["staging\u202e"]: echo deploying`)
 	r.open()
-	check(t, r.StartJob(t.Context(), link.JobSpec{ID: id, Name: "deploy", Args: []string{"production"}}))
+	check(t, r.StartJob(t.Context(), link.JobSpec{InPlace: true, ID: id, Name: "deploy", Args: []string{"production"}}))
 	equal(t, r.await(id, func(link.JobState) bool { return true }).Status, record.JobQueued)
 	equal(t, r.ask().Fingerprint, ask.Fingerprint)
 	for range 2 {
@@ -130,7 +130,7 @@ func TestAHeldJobRunsOnceWithTheArgumentsThatWereApproved(t *testing.T) {
 	equal(t, r.output(id), "deploying staging\u202e\n")
 	check(t, r.ReleaseJob(t.Context(), id))
 	equal(t, r.answer(ask, true).Gone, true)
-	refused(t, r.StartJob(t.Context(), link.JobSpec{ID: id, Name: "deploy"}), "never runs twice")
+	refused(t, r.StartJob(t.Context(), link.JobSpec{InPlace: true, ID: id, Name: "deploy"}), "never runs twice")
 }
 
 func TestAHeldJobEndsUnrun(t *testing.T) {
@@ -155,37 +155,37 @@ func TestAHeldJobEndsUnrun(t *testing.T) {
 		equal(t, state.Reason, record.ReasonCancelled)
 		contains(t, state.Summary, summary)
 	}
-	refused(t, r.StartJob(t.Context(), link.JobSpec{ID: "job_a", Name: "deploy", Args: []string{strings.Repeat("x", 3000)}}), "too long to show")
+	refused(t, r.StartJob(t.Context(), link.JobSpec{InPlace: true, ID: "job_a", Name: "deploy", Args: []string{strings.Repeat("x", 3000)}}), "too long to show")
 }
 
 func TestOnlyTheNamedJobGetsAnExposedValue(t *testing.T) {
 	t.Setenv("DB", madeUpKey)
 	r := newRig(t, t.TempDir(), "[credentials.DB]\nvalue = 'env:DB'\nexpose = 'env'\n[jobs.migrate]\ncommand = 'echo ${#DB} $DB'\ncredentials = ['DB']\nask = false")
-	state, output := r.run(link.JobSpec{Name: "migrate"})
+	state, output := r.run(link.JobSpec{InPlace: true, Name: "migrate"})
 	contains(t, output, fmt.Sprint(len(madeUpKey), " [redacted:"))
 	leaks, err := r.Leaks(t.Context())
 	check(t, err)
 	equal(t, leaks[0].Where, "the output of "+state.ID)
-	_, output = r.run(link.JobSpec{Command: "echo ${#DB}", AllCredentials: true, Credentials: []string{"DB"}})
+	_, output = r.run(link.JobSpec{InPlace: true, Command: "echo ${#DB}", AllCredentials: true, Credentials: []string{"DB"}})
 	equal(t, output, "0")
 
-	r.start(link.JobSpec{Name: "migrate", Outside: true})
+	r.start(link.JobSpec{InPlace: true, Name: "migrate", Outside: true})
 	contains(t, r.ask().Line, "with the real value of DB")
 	t.Setenv("DB", "short")
-	refused(t, r.StartJob(t.Context(), link.JobSpec{ID: "job_a", Name: "migrate"}), "too few to mask")
+	refused(t, r.StartJob(t.Context(), link.JobSpec{InPlace: true, ID: "job_a", Name: "migrate"}), "too few to mask")
 }
 
 func TestWithNoSandboxJobsAreRefusedUnlessItIsOff(t *testing.T) {
 	foreign := map[string]string{"linux": "seatbelt", "darwin": "landlock"}[runtime.GOOS]
 	r := newRig(t, t.TempDir(), fmt.Sprintf("sandbox = %q", foreign))
-	refused(t, r.StartJob(t.Context(), link.JobSpec{ID: "job_a", Command: "true"}), `set sandbox = "auto"`)
+	refused(t, r.StartJob(t.Context(), link.JobSpec{InPlace: true, ID: "job_a", Command: "true"}), `set sandbox = "auto"`)
 	info, err := r.Describe(t.Context())
 	check(t, err)
 	equal(t, info.Sandbox, link.NoSandbox)
 
 	r.settings = "sandbox = 'off'\n" + shop(t)
 	r.open()
-	_, output := r.run(link.JobSpec{Command: callShop, AllCredentials: true})
+	_, output := r.run(link.JobSpec{InPlace: true, Command: callShop, AllCredentials: true})
 	equal(t, output, "served")
 }
 
@@ -207,7 +207,7 @@ func TestProgramsInAWorkspaceNeverRunUnconfined(t *testing.T) {
 	t.Setenv("PATH", filepath.Join(dir, "bin")+":"+os.Getenv("PATH"))
 	r := newRig(t, dir, "")
 	r.prepare(link.PrepareRequest{})
-	_, output := r.run(link.JobSpec{Command: "go"})
+	_, output := r.run(link.JobSpec{InPlace: true, Command: "go"})
 	contains(t, output, "planted")
 	_, err := os.Stat(ran)
 	equal(t, os.IsNotExist(err), true)

@@ -35,9 +35,10 @@ func (r *Runner) RestoreClone(ctx context.Context, fence link.Fence) (link.Resto
 }
 
 // Tidy implements [link.Housekeeping].
-func (r *Runner) Tidy(context.Context) error {
+func (r *Runner) Tidy(ctx context.Context) error {
 	released := time.Now().Add(-keepReleased)
 	err := errors.Join(r.jobs.ForgetReleased(released), r.calls.ForgetReleased(released))
+	err = errors.Join(err, r.workspaces.RemoveTokenClones(ctx, time.Now().Add(-r.options.Config.Limits.KeepClones.Duration), r.running))
 	// A job with no Worker holds its own lease, and shares its TMPDIR with the others.
 	if !slices.ContainsFunc(r.liveHolders(), record.JobPrefix.Names) {
 		err = errors.Join(err, r.workspaces.ClearOwnersTmp(time.Now().Add(-keepTmp)))

@@ -125,15 +125,15 @@ func TestAFolderUsedInPlaceIsNeverRemoved(t *testing.T) {
 
 func TestTidyTakesOnlyWhatIsOld(t *testing.T) {
 	r := newRig(t, newRepo(t, ""), "")
-	old, _ := r.run(link.JobSpec{Command: `mkdir -p "$TMPDIR/old/sub"; chmod a-w "$TMPDIR/old"; touch "$TMPDIR/new" ~/cache`})
-	recent, _ := r.run(link.JobSpec{Command: "true"})
+	old, _ := r.run(link.JobSpec{InPlace: true, Command: `mkdir -p "$TMPDIR/old/sub"; chmod a-w "$TMPDIR/old"; touch "$TMPDIR/new" ~/cache`})
+	recent, _ := r.run(link.JobSpec{InPlace: true, Command: "true"})
 	released, private := filepath.Join(r.data, "runner", "spool", "released"), filepath.Join(r.data, "runner", "owner", "default")
 	then := time.Now().AddDate(-1, 0, 0)
 	for _, path := range []string{filepath.Join(released, old.ID), private + "/tmp/old", private + "/home/cache"} {
 		check(t, os.Chtimes(path, then, then))
 	}
 	long := record.JobPrefix.New()
-	check(t, r.StartJob(t.Context(), link.JobSpec{ID: long, Command: "sleep 60"}))
+	check(t, r.StartJob(t.Context(), link.JobSpec{InPlace: true, ID: long, Command: "sleep 60"}))
 	check(t, r.Tidy(t.Context()))
 	equal(t, present(private, "tmp/old"), true)
 	check(t, r.StopJob(t.Context(), long))

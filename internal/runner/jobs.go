@@ -12,6 +12,8 @@ import (
 	"sync"
 
 	"earshot/internal/link"
+	"earshot/internal/runner/confine"
+	"earshot/internal/runner/workspace"
 )
 
 // maxCommand keeps a command and its arguments within what Linux and macOS
@@ -52,10 +54,6 @@ func (r *Runner) startJob(ctx context.Context, spec link.JobSpec, approved bool)
 	case spec.Timeout < 0:
 		return errors.New("the timeout is negative")
 	}
-	place, err := r.workspaces.Place(spec.Worker, spec.Workspace)
-	if err != nil {
-		return err
-	}
 	r.learnSecrets(ctx)
 	request, err := r.terms(ctx, spec)
 	if err != nil {
@@ -73,11 +71,32 @@ func (r *Runner) startJob(ctx context.Context, spec link.JobSpec, approved bool)
 			return err
 		}
 	}
+	if spec.Worker == "" && !spec.InPlace {
+		return r.workspaces.InTokenClone(ctx, spec, r.running, func(clone workspace.TokenClone) error {
+			spec.Command = clone.Command
+			return r.launch(ctx, clone.Place, spec, request, clone.Notice)
+		})
+	}
+	place, err := r.workspaces.Place(spec.Worker, spec.Workspace)
+	if err != nil {
+		return err
+	}
+	return r.launch(ctx, place, spec, request, "")
+}
+
+// launch starts a job, whose output opens with any notice.
+func (r *Runner) launch(ctx context.Context, place workspace.Place, spec link.JobSpec, request confine.Request, notice string) error {
 	command, err := r.command(ctx, place, spec, request)
 	if err != nil {
 		return err
 	}
+	command.Notice = strings.TrimSpace(command.Notice + " " + notice)
 	return r.jobs.Start(spec.ID, command)
+}
+
+func (r *Runner) running(id string) bool {
+	job, known := r.jobs.Job(id)
+	return known && !job.Status.Ended()
 }
 
 // ownArguments finds $@, $*, $1 and their kin, after passing over text in which
@@ -148,6 +167,7 @@ func (r *Runner) ReleaseJob(ctx context.Context, id string) error {
 	}
 	if job, _ := r.jobs.Job(id); job.Status.Ended() {
 		r.noteLeaksOf(id)
+		r.workspaces.FreeSetup(id)
 		if r.jobs.Holder(id) == id {
 			// If the broker is away, the lease runs out by itself.
 			_ = r.confiner.Revoke(ctx, id)

@@ -29,7 +29,7 @@ func TestCredentialsAreHiddenFromJobsOutputAfterARotation(t *testing.T) {
 	for n := range 2 {
 		value := fmt.Sprint(strings.Repeat("lime", 4), n)
 		t.Setenv("PAY", value)
-		_, output := r.run(link.JobSpec{Command: "echo " + value})
+		_, output := r.run(link.JobSpec{InPlace: true, Command: "echo " + value})
 		lacks(t, output, value)
 		contains(t, output, "PAY")
 	}
@@ -45,14 +45,14 @@ func TestNamedJobsGetArgumentsAsArguments(t *testing.T) {
 		`printf '<%s>' '$1' "\$2" 'x "$@" '`: `<$1><$2><x "$@" ><a b><$(echo no); *>`,
 	} {
 		r := newRig(t, t.TempDir(), fmt.Sprintf("[jobs.show]\ncommand = %q", command))
-		_, output := r.run(link.JobSpec{Name: "show", Command: "ignored", Args: args})
+		_, output := r.run(link.JobSpec{InPlace: true, Name: "show", Command: "ignored", Args: args})
 		equal(t, output, want)
 	}
 }
 
 func TestNamedJobHasItsOwnTimeout(t *testing.T) {
 	r := newRig(t, t.TempDir(), "[jobs.slow]\ncommand = 'sleep 600'\ntimeout = '20ms'")
-	state, _ := r.run(link.JobSpec{Name: "slow"})
+	state, _ := r.run(link.JobSpec{InPlace: true, Name: "slow"})
 	equal(t, state.Reason, record.ReasonTimedOut)
 }
 

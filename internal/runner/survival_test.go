@@ -32,7 +32,7 @@ func actAsEarshot() {
 	fmt.Println("open")
 	for lines, n := bufio.NewScanner(os.Stdin), 0; lines.Scan(); n++ {
 		id := fmt.Sprint("job_", n)
-		if err := r.StartJob(context.Background(), link.JobSpec{ID: id, Command: lines.Text()}); err != nil {
+		if err := r.StartJob(context.Background(), link.JobSpec{InPlace: true, ID: id, Command: lines.Text()}); err != nil {
 			log.Fatal(err)
 		}
 		fmt.Println(id)
@@ -68,7 +68,7 @@ func killedEarshot(t *testing.T, program string, started func(), after time.Dura
 func TestJobSurvivesKillOfEarshot(t *testing.T) {
 	const command = "echo before; until [ -e go ]; do sleep 0.02; done; echo after; echo ran >>runs"
 	r := killedEarshot(t, os.Args[0], func() {}, 0, command)
-	check(t, r.StartJob(t.Context(), link.JobSpec{ID: "job_0", Command: command}))
+	check(t, r.StartJob(t.Context(), link.JobSpec{InPlace: true, ID: "job_0", Command: command}))
 	equal(t, r.await("job_0", func(j link.JobState) bool { return j.Progress == "before" }).Status, record.JobRunning)
 	r.user("touch go")
 	equal(t, r.await("job_0", ended).Status, record.JobDone)
@@ -87,7 +87,7 @@ func TestKillAtAnyPointOfAStartRunsNoJobTwice(t *testing.T) {
 		r := killedEarshot(t, os.Args[0], func() {}, time.Duration(round)*700*time.Microsecond, commands...)
 		for n, command := range commands {
 			id := fmt.Sprint("job_", n)
-			check(t, r.StartJob(t.Context(), link.JobSpec{ID: id, Command: command}))
+			check(t, r.StartJob(t.Context(), link.JobSpec{InPlace: true, ID: id, Command: command}))
 			want := "ran\n"
 			if r.await(id, ended).Reason == record.ReasonInterrupted {
 				want = ""

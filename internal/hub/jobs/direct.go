@@ -12,7 +12,7 @@ import (
 
 // An Order is a job as the holder of a token asks for it.
 type Order struct {
-	Command     string   `json:"command" doc:"Shell text, run in the workspace itself."`
+	Command     string   `json:"command" doc:"Shell text. The owner's runs in the workspace itself, and any other token's in its own clone."`
 	Timeout     string   `json:"timeout,omitempty" doc:"Such as 90s or 2h. The default is 30m."`
 	DependsOn   []string `json:"depends_on,omitempty" doc:"Jobs that must succeed first."`
 	CallbackURL string   `json:"callback_url,omitempty" doc:"Gets a signed POST at the job's end."`
@@ -20,7 +20,7 @@ type Order struct {
 }
 
 // StartFor is [Start] for the holder of a token. Only the owner's jobs may use
-// credentials.
+// credentials, or run in the workspace itself.
 func StartFor(tx *store.Tx, who access.Principal, key string, order Order) (record.Job, error) {
 	timeout, err := ParseTimeout(order.Timeout)
 	if err != nil {

@@ -34,8 +34,7 @@ func (d *dispatcher) start(ctx context.Context, e entry) error {
 		} else if err != nil {
 			return err
 		}
-		spec.Outside, err = store.Optional[bool](tx, `SELECT outside FROM workers WHERE id = $1`, spec.Worker)
-		return err
+		return situate(tx, &spec, e.caller)
 	})
 	if err != nil || spec.ID == "" {
 		return err
@@ -45,6 +44,24 @@ func (d *dispatcher) start(ctx context.Context, e entry) error {
 		return err
 	}
 	return d.end(ctx, failure(e.id, record.ReasonExit, "could not start: "+err.Error()))
+}
+
+// situate adds to a spec what holds as the job starts.
+func situate(r store.Reader, spec *link.JobSpec, caller string) (err error) {
+	switch {
+	case spec.Worker != "":
+		spec.Outside, err = store.Optional[bool](r, `SELECT outside FROM workers WHERE id = $1`, spec.Worker)
+	case spec.AllCredentials:
+		// Only the owner's token has ever been given all credentials.
+		spec.InPlace = true
+	default:
+		// Any of the caller's chains that is half way needs its results, not only this job's.
+		spec.Caller = caller
+		spec.Chained, err = store.Exists(r, `SELECT 1 FROM jobs j JOIN links l ON l.from_id = j.id AND l.relation = $2
+			JOIN jobs d ON d.id = l.to_id WHERE j.ended IS NULL AND j.caller = $1 AND d.caller = $1 AND d.dispatched AND d.id <> $3`,
+			caller, store.DependsOn, spec.ID)
+	}
+	return err
 }
 
 // recover settles a job that was handed over, and that the runner does not list.

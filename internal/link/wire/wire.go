@@ -25,7 +25,7 @@ const Path = "/link"
 
 // Version changes only when the two ends could no longer understand each other.
 // New calls and new fields leave it as it is.
-const Version = "1"
+const Version = "2"
 
 const (
 	versionHeader  = "Earshot-Link-Version"
