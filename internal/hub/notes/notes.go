@@ -2,7 +2,7 @@
 //
 // A Note in force opens every conversation of the agents that may see it, and a
 // change reaches those that are under way: see [Wrap]. Only a trusted person's
-// words put a Note in force. Any other is proposed, and no agent is shown it
+// own words come into force, as [ground] finds them. Any other Note is proposed, and no agent is shown it
 // until the owner approves.
 package notes
 

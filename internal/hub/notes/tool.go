@@ -1,7 +1,9 @@
 package notes
 
 import (
+	"cmp"
 	"context"
+	"slices"
 
 	"earshot/internal/hub/agent"
 	"earshot/internal/hub/mailbox"
@@ -10,10 +12,11 @@ import (
 	"earshot/internal/record"
 )
 
-const description = `Keep a lasting fact or rule as a Note that every later conversation is shown. Cite the message in which a person stated it; otherwise it waits for the owner.`
+const description = `Keep a lasting fact or rule as a Note that every later conversation is shown. Cite the message in which a person stated it, and quote them: their whole sentence is what comes into force. Anything else waits for the owner, and replaces nothing until then.`
 
 type arguments struct {
-	Text     string   `json:"text" doc:"One or two sentences that stand alone."`
+	Text     string   `json:"text" doc:"One or two sentences that stand alone, close to the person's."`
+	Quote    string   `json:"quote,omitempty" doc:"The person's own words, exactly."`
 	Cites    []string `json:"cites,omitempty"`
 	Replaces string   `json:"replaces,omitempty" doc:"The ID of a Note that this one supersedes."`
 }
@@ -27,19 +30,22 @@ func Tool(owner string) agent.Tool {
 				return agent.Result{}, err
 			}
 			if d.Doubt != "" && d.PrivateTo != "" && d.PrivateTo != owner {
-				return agent.Result{}, record.Refuse(record.ErrForbidden, "not remembered: %s, and the owner cannot approve what is private to someone else", d.Doubt)
+				return agent.Result{}, record.Refuse(record.ErrForbidden, "not remembered: %s, and the owner cannot approve what is private to others; ask the person to state it in one sentence", d.Doubt)
 			}
 			note, err := Add(tx, d)
 			if note.State == record.NoteProposed {
-				return agent.Result{Text: note.ID + " is not in force: it waits for the owner, because " + note.Doubt + "."}, err
+				text := note.ID + " is not in force: it waits for the owner, because " + note.Doubt + "."
+				if d.Replaces != "" {
+					text += " " + d.Replaces + " stays as it is."
+				}
+				return agent.Result{Text: text}, err
 			}
 			return agent.Result{Text: "Remembered as " + line(note)}, err
 		})
 	})
 }
 
-// draft decides, from who sent what and never from the text, whether a Note may
-// come into force by itself.
+// draft lets a Note come into force by itself only in the words of a trusted person.
 func draft(r store.Reader, call *agent.Call, args arguments) (d Draft, err error) {
 	a := call.Agent
 	d = Draft{Text: args.Text, Cites: args.Cites, Replaces: args.Replaces, Author: a.ID, Viewer: a.Viewer, PrivateTo: string(a.Viewer)}
@@ -54,7 +60,7 @@ func draft(r store.Reader, call *agent.Call, args arguments) (d Draft, err error
 			return d, err
 		}
 	}
-	stated := false
+	var messages []record.Trigger
 	for _, id := range d.Cites[:min(len(d.Cites), MaxCites)] {
 		if store.CheckKind(r, a.Viewer, record.TriggerPrefix, id) != nil {
 			continue
@@ -63,15 +69,55 @@ func draft(r store.Reader, call *agent.Call, args arguments) (d Draft, err error
 		if err != nil {
 			return d, err
 		}
-		stated, d.Outside = stated || t.Kind == record.KindMessage, d.Outside || t.Outside
+		if d.Outside = d.Outside || t.Outside || t.SecondHand; t.Kind == record.KindMessage {
+			messages = append(messages, t)
+		}
 	}
 	if d.Outside {
 		d.Doubt = "it may rest on the words of someone who is not trusted"
-	} else if !stated {
-		d.Doubt = "it cites no message from a trusted person"
+		return d, nil
+	}
+	d.Doubt = "it cites no message from a trusted person"
+	for _, message := range messages {
+		// A text that is the person's own words needs no quote beside it.
+		if err := d.restOn(r, message, cmp.Or(args.Quote, args.Text)); err != nil || d.Doubt != notFound {
+			return d, err
+		}
 	}
 	return d, nil
 }
+
+// restOn gives a draft the words of a message, or a doubt.
+func (d *Draft) restOn(r store.Reader, message record.Trigger, quote string) error {
+	// Add refuses a text that is too long, and this runs inside a write.
+	binding, doubt := ground(message.Text, record.Head(quote, MaxText), record.Head(d.Text, MaxText))
+	if d.Doubt = doubt; doubt != "" || len(d.Text) > MaxText {
+		return nil
+	}
+	ended, err := store.Column[string](r, `SELECT n.text FROM links l JOIN notes n ON n.id = l.from_id
+		WHERE l.to_id = $1 AND l.relation = $2 AND n.state IN ('replaced', 'removed') AND n.doubt = ''`, message.ID, store.Cites)
+	if err != nil {
+		return err
+	}
+	if slices.ContainsFunc(ended, func(text string) bool { return overlaps(wordsOf(text), wordsOf(binding)) }) {
+		d.Doubt = "a Note with those words was ended since"
+		return nil
+	}
+	if d.Replaces != "" {
+		old, err := current(r, d.Viewer, d.Replaces)
+		if err != nil {
+			return err
+		}
+		if message.Time.Before(old.Created) || !concerns(message.Text, old.ID, old.Text) {
+			d.Doubt = "the message does not take back " + old.ID
+			return nil
+		}
+	}
+	d.Text = binding
+	return nil
+}
+
+func overlaps(a, b words) bool { return a.index(b) >= 0 || b.index(a) >= 0 }
 
 // soleSubject returns the Trigger before the Router if there is just one, as it
 // can then mean no other. An earlier call of the same step may have decided it.
