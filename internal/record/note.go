@@ -25,5 +25,5 @@ type Note struct {
 	Created time.Time `json:"created"`
 	Updated time.Time `json:"updated"`
 
-	PrivateTo string `json:"private_to,omitempty" doc:"The only person who may read it."`
+	PrivateTo string `json:"private_to,omitempty" doc:"The only person, or private channel, that may read it."`
 }

@@ -82,7 +82,7 @@ type Thread struct {
 	Owner   string   `json:"owner,omitempty" doc:"The Worker that its events go straight to."`
 	// General conversations have no owner: the next message may be about anything.
 	General   bool      `json:"general"`
-	PrivateTo string    `json:"private_to,omitempty" doc:"The only person who may read it."`
+	PrivateTo string    `json:"private_to,omitempty" doc:"The only person, or private channel, that may read it."`
 	Repo      string    `json:"repo,omitempty"`
 	Branch    string    `json:"branch,omitempty"`
 	Head      string    `json:"head,omitempty" doc:"The newest commit known for it."`

@@ -93,9 +93,10 @@ func (h *holder) unconcluded(ctx context.Context) (window.Step, error) {
 	return steps[0], err
 }
 
-// LatestSteps returns an agent's last few steps, oldest first.
+// LatestSteps returns an agent's last few steps, oldest first, but for those that it may no longer see.
 func LatestSteps(r store.Reader, agentID string, count int) ([]window.Step, error) {
-	return loadSteps(r, `s.agent_id = $1 AND s.seq > (SELECT COALESCE(MAX(seq), 0) FROM steps WHERE agent_id = $1) - $2`, agentID, count)
+	return loadSteps(r, `s.agent_id = $1 AND s.seq > (SELECT COALESCE(MAX(seq), 0) FROM steps WHERE agent_id = $1) - $2
+		AND s.private_to IN ('', (SELECT private_to FROM agents WHERE id = $1))`, agentID, count)
 }
 
 // Step returns one stored step, whoever may see it.

@@ -22,6 +22,10 @@ type Hub interface {
 	Seen(ctx context.Context, source, key string) (bool, error)
 	// Knows reports whether a Thread has this key.
 	Knows(ctx context.Context, threadKey string) (bool, error)
+	// SharedKeys returns the keys of the shared Threads that begin with a prefix.
+	SharedKeys(ctx context.Context, prefix string) ([]string, error)
+	// Seclude makes what is stored of a room private to it. It is safe to repeat.
+	Seclude(ctx context.Context, s Seclusion) error
 	// Trusts reports whether configuration lists this handle for the source.
 	Trusts(source, author string) bool
 	// Redact hides secrets. Submit does so too, but cannot know a secret that was
@@ -39,6 +43,14 @@ type Hub interface {
 	// Answer passes on a person's verdict on an approval. The hub refuses, with
 	// an error to show them, unless the handle is an approver's.
 	Answer(ctx context.Context, source, author, approvalID string, approve bool) error
+}
+
+// A Seclusion names what was stored as shared, and belongs to a [Thread.Room].
+type Seclusion struct {
+	// Room gets the Threads whose key is the same, or goes on from it with a colon.
+	Room string
+	// It also gets those events of the Thread StrayKey whose summary ends in StraySuffix.
+	StrayKey, StraySuffix string
 }
 
 // A Receipt says where an event was stored.

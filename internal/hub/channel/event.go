@@ -91,6 +91,10 @@ type Thread struct {
 	General bool
 	// Private keeps the Thread to the person who sent its first event.
 	Private bool
+	// Room, if set, keeps the Thread to the work of one closed group, such as a
+	// private channel. Like a key, it starts with the channel's name. The hub
+	// refuses the event if its Thread exists and is shared: see [Hub.Seclude].
+	Room string
 
 	// Repo is "owner/name".
 	Repo string

@@ -68,7 +68,8 @@ func (w *workerView) loadApprovals(v *visit) error {
 }
 
 func (w *workerView) loadSteps(v *visit) (err error) {
-	w.Steps, err = turns(v, `WHERE agent_id = $1 AND seq < $2 ORDER BY seq DESC LIMIT $3`, w.ID, v.number("before", math.MaxInt64), workerSteps)
+	w.Steps, err = turns(v, `WHERE agent_id = $1 AND seq < $2 AND private_to IN ('', $4) ORDER BY seq DESC LIMIT $3`,
+		w.ID, v.number("before", math.MaxInt64), workerSteps, v.viewer)
 	if n := len(w.Steps); n > 0 && w.Steps[n-1].Seq > 1 {
 		w.Earlier = w.Steps[n-1].Seq
 	}

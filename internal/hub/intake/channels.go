@@ -15,7 +15,7 @@ func (in *Intake) Seen(ctx context.Context, source, key string) (bool, error) {
 	return earlier.TriggerID != "", err
 }
 
-// Knows reports whether a shared Thread has this key.
+// Knows reports whether a Thread that is not one person's has this key.
 func (in *Intake) Knows(ctx context.Context, threadKey string) (bool, error) {
 	id, err := store.FindThread(in.DB.Read(ctx), record.Storable(threadKey))
 	return id != "", err

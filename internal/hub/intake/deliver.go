@@ -100,6 +100,10 @@ func (in *Intake) tellOfIgnored(tx *store.Tx, a arrival, t record.Trigger) error
 	case listed:
 		why = "about code that someone who is not trusted had a hand in."
 	}
+	sender := "`earshot recall " + t.ID + "` shows who sent it."
+	if isRoom(t.PrivateTo) {
+		sender = "It was said in a private channel, so only its members can see who sent it."
+	}
 	return outbox.TellOwner(tx, outbox.Ignored, people.Handle(t.Source, t.Author),
-		"%[1]s was stored and woke nobody: it came by %[2]s %[3]s `earshot recall %[1]s` shows who sent it.", t.ID, t.Source, why)
+		"%s was stored and woke nobody: it came by %s %s %s", t.ID, t.Source, why, sender)
 }

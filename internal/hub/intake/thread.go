@@ -34,6 +34,9 @@ func (in *Intake) place(tx *store.Tx, a arrival) (record.Thread, error) {
 			break
 		}
 	}
+	if thread.ID != "" && thread.PrivateTo == "" && a.Thread.Room != "" {
+		return thread, errShared
+	}
 	title := thread.Title
 	if err == nil && thread.ID == "" {
 		thread, err = in.create(tx, a, keyOf(a.Thread.Key), privateTo)
@@ -65,6 +68,10 @@ func retitled(tx *store.Tx, t record.Thread) (_ record.Thread, err error) {
 // privacy returns who may read a private event, and whose Threads it may join.
 // A stranger's are shown to the owner, but are never the owner's own Threads.
 func (in *Intake) privacy(a arrival) (privateTo, sender string) {
+	if a.Thread.Room != "" {
+		// A room's keys are its own already, whoever writes there.
+		return roomPrefix + a.Thread.Room, ""
+	}
 	if !a.Thread.Private {
 		return "", ""
 	}

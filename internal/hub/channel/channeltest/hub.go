@@ -122,6 +122,28 @@ func (h *Hub) Knows(_ context.Context, threadKey string) (bool, error) {
 	return h.threads[threadKey] != "", nil
 }
 
+// SharedKeys returns the keys that begin with a prefix, of events with no room.
+func (h *Hub) SharedKeys(_ context.Context, prefix string) (keys []string, _ error) {
+	for _, e := range h.Events() {
+		if strings.HasPrefix(e.Thread.Key, prefix) && e.Thread.Room == "" && !e.Thread.Private {
+			keys = append(keys, e.Thread.Key)
+		}
+	}
+	return keys, nil
+}
+
+// Seclude gives the room to the events of its Threads.
+func (h *Hub) Seclude(_ context.Context, s channel.Seclusion) error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for i, e := range h.events {
+		if strings.HasPrefix(e.Thread.Key+":", s.Room+":") || e.Thread.Key == s.StrayKey && strings.HasSuffix(e.Summary, s.StraySuffix) {
+			h.events[i].Thread.Room = s.Room
+		}
+	}
+	return nil
+}
+
 // Trusts reports whether the handle is in Trusted or Approvers.
 func (h *Hub) Trusts(_, author string) bool {
 	return listed(h.Trusted, author) || listed(h.Approvers, author)

@@ -54,20 +54,17 @@ func (c *Channel) catchUp(ctx context.Context) error {
 		return err
 	}
 	started := time.Now()
-	var conversations []slackapi.Channel
-	err = c.pages(ctx, "list conversations", func(cursor string) (string, error) {
-		page, next, err := b.api.GetConversationsForUserContext(ctx, &slackapi.GetConversationsForUserParameters{
-			Types: []string{"public_channel", "private_channel", "im"}, ExcludeArchived: true, Limit: pageSize, Cursor: cursor,
-		})
-		conversations = append(conversations, page...)
-		return next, err
-	})
+	conversations, err := c.conversations(ctx, b, "public_channel", "private_channel", "im", "mpim")
+	if refusedWith(err, "missing_scope") {
+		// An app need not be in group messages.
+		conversations, err = c.conversations(ctx, b, "public_channel", "private_channel", "im")
+	}
 	if err != nil {
 		return err
 	}
 	var failures []error
 	for _, conversation := range conversations {
-		failures = append(failures, skipRefusal(c.catchUpOn(ctx, b, conversation.ID, since)))
+		failures = append(failures, skipRefusal(c.catchUpOn(ctx, b, conversation, since)))
 	}
 	if err := errors.Join(failures...); err != nil {
 		return err
@@ -75,20 +72,42 @@ func (c *Channel) catchUp(ctx context.Context) error {
 	return c.hub.Save(ctx, cursorKey, max(since, timestamp(started.Add(-overlap))))
 }
 
+func (c *Channel) conversations(ctx context.Context, b *bot, types ...string) (all []slackapi.Channel, err error) {
+	err = c.pages(ctx, "list conversations", func(cursor string) (string, error) {
+		page, next, err := b.api.GetConversationsForUserContext(ctx, &slackapi.GetConversationsForUserParameters{
+			Types: types, ExcludeArchived: true, Limit: pageSize, Cursor: cursor,
+		})
+		all = append(all, page...)
+		return next, err
+	})
+	return all, err
+}
+
+func refusedWith(err error, codes ...string) bool {
+	refusal, ok := errors.AsType[slackapi.SlackErrorResponse](err)
+	return ok && slices.Contains(codes, refusal.Err)
+}
+
 // skipRefusal keeps what can never be read from holding the cursor back.
 func skipRefusal(err error) error {
-	if refusal, ok := errors.AsType[slackapi.SlackErrorResponse](err); ok &&
-		slices.Contains([]string{"channel_not_found", "not_in_channel", "thread_not_found", "missing_scope"}, refusal.Err) {
+	if refusedWith(err, "channel_not_found", "not_in_channel", "thread_not_found", "missing_scope") {
 		slog.Warn("slack: skipped some history", "error", err)
 		return nil
 	}
 	return err
 }
 
-func (c *Channel) catchUpOn(ctx context.Context, b *bot, conversation, since string) error {
+func (c *Channel) catchUpOn(ctx context.Context, b *bot, listed slackapi.Channel, since string) error {
+	conversation := listed.ID
+	if kind := typeOf(listed); kind == "group" || kind == "mpim" {
+		if err := c.learn(ctx, conversation, true); err != nil {
+			return err
+		}
+	}
 	var missed []message
 	keep := func(h slackapi.Message) {
 		if m := fromHistory(conversation, h); m.TS > since && m.isWords() {
+			m.ChannelType = typeOf(listed)
 			missed = append(missed, m)
 		}
 	}

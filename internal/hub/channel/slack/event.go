@@ -31,6 +31,9 @@ func (c *Channel) takeEvent(ctx context.Context, payload []byte) (channel.Receip
 	var outer struct {
 		message
 		Changed *message `json:"message"`
+		// Pins, files and reactions name their conversation in other ways.
+		ChannelID string `json:"channel_id"`
+		Item      struct{ Channel string }
 	}
 	// Other events use these names for other shapes. What fits is still filled in.
 	_ = json.Unmarshal(d.Event, &outer)
@@ -38,10 +41,11 @@ func (c *Channel) takeEvent(ctx context.Context, payload []byte) (channel.Receip
 	if m.Subtype == "message_changed" && outer.Changed != nil {
 		// It has the original's timestamp, and so the original's key.
 		m = *outer.Changed
-		m.Type, m.Channel = outer.Type, outer.Channel
+		m.Type, m.Channel, m.ChannelType = outer.Type, outer.Channel, outer.ChannelType
 	}
 	if !m.isWords() {
-		return c.hub.Submit(ctx, noise(d, outer.message))
+		outer.Channel = cmp.Or(outer.Channel, outer.ChannelID, outer.Item.Channel)
+		return c.takeNoise(ctx, d, outer.message)
 	}
 	b, err := c.signIn(ctx)
 	if err != nil {
@@ -55,11 +59,11 @@ func (c *Channel) takeEvent(ctx context.Context, payload []byte) (channel.Receip
 	return c.takeMessage(ctx, b, m)
 }
 
-func noise(d delivery, m message) channel.Event {
+func (c *Channel) takeNoise(ctx context.Context, d delivery, m message) (channel.Receipt, error) {
 	what := strings.ReplaceAll(cmp.Or(m.Subtype, m.Type, d.Type, "unknown"), "_", " ")
 	event := channel.Event{
 		Source: Source, Kind: KindEvent, Author: m.User,
-		Thread:  channel.Thread{Key: Source + ":events", Title: "Slack events"},
+		Thread:  channel.Thread{Key: eventsKey, Title: "Slack events"},
 		Summary: "Slack event: " + what,
 		Gate:    record.StoreOnly, Why: "not a message",
 	}
@@ -71,8 +75,15 @@ func noise(d delivery, m message) channel.Event {
 	}
 	event.Summary = record.Line(event.Summary, record.MaxSummary)
 	// This Thread is shared, and deleted words should not be stored anew.
-	if !m.isDirect() && m.Subtype != "message_deleted" {
+	if !m.isDirect() && m.Subtype != "message_deleted" && !strings.HasPrefix(m.Type, "group_") {
 		event.Body = d.Event
 	}
-	return event
+	if m.Channel != "" && !m.isDirect() {
+		if private, err := c.isPrivate(ctx, m); err != nil {
+			return channel.Receipt{}, err
+		} else if private {
+			event.Thread = chatter(m.Channel, true)
+		}
+	}
+	return c.hub.Submit(ctx, event)
 }

@@ -53,6 +53,7 @@ func (c *Channel) Listen(ctx context.Context) error {
 		group.Go(func() error { return socketError(socket.RunContext(ctx)) })
 		group.Go(func() error { return c.serve(ctx, socket, fellBehind) })
 	}
+	group.Go(func() error { return c.keepSorting(ctx) })
 	group.Go(func() error { return c.keepUp(ctx, due) })
 	return group.Wait()
 }
@@ -62,6 +63,24 @@ func socketError(err error) error {
 		return err
 	}
 	return fmt.Errorf("slack: open Socket Mode: %w; check that slack.app_token is an app-level token with connections:write", err)
+}
+
+// keepSorting runs [Channel.sortStored] until it gets through. It holds up no new message.
+func (c *Channel) keepSorting(ctx context.Context) error {
+	for {
+		err := c.sortStored(ctx)
+		if err == nil || ctx.Err() != nil {
+			return ctx.Err()
+		}
+		slog.Warn("slack: cannot learn which stored talk is private; will try again", "error", err)
+		if refusedWith(err, "missing_scope") {
+			c.hub.Warn(ctx, Source, errors.New("it does not say which channels are private, so talk that is stored stays shared; give the app the scopes channels:read and groups:read"))
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(rereadRetry):
+		}
+	}
 }
 
 func (c *Channel) keepUp(ctx context.Context, due <-chan struct{}) error {

@@ -28,6 +28,7 @@ type message struct {
 	Type        string       `json:"type"`
 	Subtype     string       `json:"subtype"`
 	Channel     string       `json:"channel"`
+	ChannelType string       `json:"channel_type"`
 	TS          string       `json:"ts"`
 	ThreadTS    string       `json:"thread_ts"`
 	User        string       `json:"user"`
@@ -75,7 +76,7 @@ func (m message) isReply() bool  { return m.ThreadTS != "" && m.ThreadTS != m.TS
 func (m message) root() string   { return cmp.Or(m.ThreadTS, m.TS) }
 func (m message) author() string { return cmp.Or(m.User, m.BotID) }
 
-func (m message) threadKey() string { return Source + ":" + m.Channel + ":" + m.root() }
+func (m message) threadKey() string { return roomOf(m.Channel) + ":" + m.root() }
 
 func (b *bot) wrote(m message) bool {
 	return m.User == b.self.UserID || m.BotID != "" && m.BotID == b.self.BotID
@@ -107,6 +108,10 @@ func (c *Channel) takeMessage(ctx context.Context, b *bot, m message) (channel.R
 	if err != nil {
 		return channel.Receipt{}, err
 	}
+	private, err := c.isPrivate(ctx, m)
+	if err != nil {
+		return channel.Receipt{}, err
+	}
 	mentioned := b.isMentioned(m)
 	switch {
 	case mentioned:
@@ -120,10 +125,13 @@ func (c *Channel) takeMessage(ctx context.Context, b *bot, m message) (channel.R
 	}
 	// A thread is followed once it has a Thread, so only someone trusted may make one.
 	if !followed && (!mentioned || !c.hub.Trusts(Source, event.Author)) {
-		event.Thread = channel.Thread{Key: Source + ":" + m.Channel, Title: "Slack channel " + m.Channel}
+		event.Thread = chatter(m.Channel, private)
 		return c.hub.Submit(ctx, event)
 	}
 	event.Thread = channel.Thread{Key: m.threadKey(), Title: record.Line(event.Summary, maxTitle)}
+	if private {
+		event.Thread.Room = roomOf(m.Channel)
+	}
 	event.ReplyTo = address{m.Channel, m.root()}.String()
 	if !followed {
 		if err := c.join(ctx, b, m, &event); err != nil {
@@ -131,6 +139,16 @@ func (c *Channel) takeMessage(ctx context.Context, b *bot, m message) (channel.R
 		}
 	}
 	return c.hub.Submit(ctx, event)
+}
+
+// chatter is the Thread of what is not addressed to us. A private one has a key
+// of its own, since a public channel counts as private while Slack does not say.
+func chatter(conversation string, private bool) channel.Thread {
+	thread := channel.Thread{Key: roomOf(conversation), Title: "Slack channel " + conversation}
+	if private {
+		thread.Key, thread.Room = thread.Key+":private", roomOf(conversation)
+	}
+	return thread
 }
 
 // join readies the Thread for the first mention in a Slack thread. "Look at

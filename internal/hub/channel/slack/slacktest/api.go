@@ -75,8 +75,8 @@ func (s *Server) call(method string, form url.Values) answer {
 	case "users.conversations":
 		var list []answer
 		for _, id := range s.members {
-			if !strings.HasPrefix(id, "D") || slices.Contains(strings.Split(form.Get("types"), ","), "im") {
-				list = append(list, answer{"id": id})
+			if slices.Contains(strings.Split(cmp.Or(form.Get("types"), "public_channel"), ","), listedAs[s.typeOf(id)]) {
+				list = append(list, s.describe(id))
 			}
 		}
 		return page("channels", list, form)
@@ -85,12 +85,25 @@ func (s *Server) call(method string, form url.Values) answer {
 		return refuse("channel_not_found")
 	}
 	switch method {
+	case "conversations.info":
+		return answer{"channel": s.describe(form.Get("channel"))}
 	case "conversations.history", "conversations.replies":
 		return s.list(form)
 	case "chat.postMessage", "chat.postEphemeral", "chat.update":
 		return s.post(method, form)
 	}
 	return refuse("unknown_method")
+}
+
+var listedAs = map[string]string{"channel": "public_channel", "group": "private_channel", "mpim": "mpim", "im": "im"}
+
+// describe gives a conversation object, in which a private channel is a channel too.
+func (s *Server) describe(id string) answer {
+	kind := s.typeOf(id)
+	if kind == "im" {
+		return answer{"id": id, "is_im": true}
+	}
+	return answer{"id": id, "is_channel": true, "is_group": false, "is_im": false, "is_mpim": kind == "mpim", "is_private": kind != "channel"}
 }
 
 // list gives a conversation newest first, or a thread oldest first with its parent.

@@ -7,6 +7,7 @@
 package slacktest
 
 import (
+	"cmp"
 	"context"
 	"crypto/hmac"
 	"crypto/sha256"
@@ -54,6 +55,7 @@ func Resolve(_ context.Context, ref string) (string, error) {
 type Message struct {
 	Type        string          `json:"type"`
 	Channel     string          `json:"channel,omitempty"`
+	ChannelType string          `json:"channel_type,omitempty"`
 	TS          string          `json:"ts"`
 	ThreadTS    string          `json:"thread_ts,omitempty"`
 	LatestReply string          `json:"latest_reply,omitempty"`
@@ -75,6 +77,7 @@ type Server struct {
 	changed  chan struct{}
 	messages []*Message
 	members  []string
+	types    map[string]string
 	faults   map[string][]Fault
 	socket   *websocket.Conn
 	unacked  map[string][]byte
@@ -84,7 +87,7 @@ type Server struct {
 
 // New starts a workspace in which the app is a member of these conversations.
 func New(tb testing.TB, conversations ...string) *Server {
-	s := &Server{tb: tb, changed: make(chan struct{}), members: conversations, faults: map[string][]Fault{}, unacked: map[string][]byte{}}
+	s := &Server{tb: tb, changed: make(chan struct{}), members: conversations, types: map[string]string{}, faults: map[string][]Fault{}, unacked: map[string][]byte{}}
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /api/{method}", s.serveAPI)
 	mux.HandleFunc("GET /socket", s.serveSocket)
@@ -102,6 +105,19 @@ func (s *Server) Config() config.Slack {
 		BotToken: "env:SLACK_BOT_TOKEN", AppToken: "env:SLACK_APP_TOKEN", SigningSecret: "env:SLACK_SIGNING_SECRET",
 		APIURL: s.web.URL + "/api",
 	}
+}
+
+// SetType makes a conversation a private channel ("group"), a group message
+// ("mpim") or public again ("channel"). Its ID stays, and tells nothing.
+func (s *Server) SetType(conversation, channelType string) {
+	s.change(func() { s.types[conversation] = channelType })
+}
+
+func (s *Server) typeOf(conversation string) string {
+	if strings.HasPrefix(conversation, "D") {
+		return "im"
+	}
+	return cmp.Or(s.types[conversation], "channel")
 }
 
 // change runs f under the lock, and wakes whoever waits.
@@ -148,9 +164,11 @@ func (s *Server) add(m Message) Message {
 	if parent := s.find(m.Channel, m.ThreadTS); parent != nil {
 		parent.ThreadTS, parent.LatestReply = parent.TS, m.TS
 	}
+	// Only a message event has the type: the history and a mention do not.
+	m.ChannelType = s.typeOf(m.Channel)
 	s.push("events_api", Delivery(m))
 	if mention := m; strings.Contains(m.Text, "<@"+BotUser+">") && !strings.HasPrefix(m.Channel, "D") {
-		mention.Type = "app_mention"
+		mention.Type, mention.ChannelType = "app_mention", ""
 		s.push("events_api", Delivery(mention))
 	}
 	return m
