@@ -27,7 +27,7 @@ func (d *Credential) credentialPreset() Credential {
 	return Credential{}
 }
 
-// gitHubPreset asks before every write, because the API can move any branch.
+// gitHubPreset asks before every write. The broker refuses those to refs and files, whatever the rules say.
 func gitHubPreset(repos []string) Credential {
 	preset := Credential{URL: "https://api.github.com", Allow: []string{"GET /user", "GET /rate_limit"}, Ask: []string{"POST /graphql"}}
 	if len(repos) == 0 {
@@ -56,7 +56,7 @@ func (d *Credential) applyPreset(c *checker) {
 	}
 	preset := d.credentialPreset()
 	d.URL = cmp.Or(strings.TrimRight(d.URL, "/"), preset.URL)
-	if d.Username == "" {
+	if d.Username == "" && !d.KeyInURL() {
 		d.Header = cmp.Or(d.Header, preset.Header)
 	}
 	if d.Allow == nil {

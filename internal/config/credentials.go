@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// ValueMark stands for the secret in a credential's header.
+// ValueMark stands for the secret in a credential's header, or in the path of its url.
 const ValueMark = "{{value}}"
 
 // Credential is a [credentials.NAME] section.
@@ -19,6 +19,8 @@ type Credential struct {
 
 	URL    string `toml:"url"`
 	Header string `toml:"header"`
+	// Query names the query parameter that gets the value, in place of a header.
+	Query string `toml:"query"`
 	// Username makes the value the password of Basic authentication.
 	Username string   `toml:"username"`
 	CAFile   string   `toml:"ca_file"`
@@ -55,6 +57,7 @@ func (d Credential) Settled(name string) (Credential, error) {
 var (
 	credentialName   = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 	credentialHeader = regexp.MustCompile(`^[A-Za-z0-9_-]+:[ -~]*$`)
+	credentialQuery  = regexp.MustCompile(`^[\w.$\[\]-]+$`)
 	// takenVariable matches what a job's environment needs for itself.
 	takenVariable = regexp.MustCompile(`^(PATH|HOME|SSL_CERT_FILE|GIT_SSL_CAINFO|NODE_EXTRA_CA_CERTS|\w+_CA_BUNDLE|(?i:(https?|no|all)_proxy))$`)
 )
@@ -69,7 +72,7 @@ func (d *Credential) settle(c *checker) {
 	c.reference("value", d.Value)
 	c.oneOf("expose", d.Expose, "broker", "env")
 	if d.Exposed() {
-		if d.Preset+d.URL+d.Header+d.Username+d.TokenURL != "" || len(d.Allow)+len(d.Ask) > 0 {
+		if d.Preset+d.URL+d.Header+d.Query+d.Username+d.TokenURL != "" || len(d.Allow)+len(d.Ask) > 0 {
 			c.fail("expose", `is "env", so the job holds the value and no preset, url, header or rule could be enforced; remove them, or remove expose`)
 		}
 		return
@@ -82,7 +85,9 @@ func (d *Credential) settle(c *checker) {
 		c.fail("", `needs a url or a preset; for a secret that is not used over HTTP, set expose = "env"`)
 	}
 	d.URL, d.GitURL = strings.TrimRight(d.URL, "/"), strings.TrimRight(d.GitURL, "/")
-	checkSecretURL(c, "url", d.URL)
+	if d.checkKeyInURL(c) {
+		checkSecretURL(c, "url", d.URL)
+	}
 	checkSecretURL(c, "git_url", d.GitURL)
 	checkSecretURL(c, "token_url", d.TokenURL)
 	d.CAFile = c.path(d.CAFile)
@@ -92,8 +97,32 @@ func (d *Credential) settle(c *checker) {
 	d.checkMinting(c)
 }
 
+// KeyInURL reports whether the value goes in the query or the path, and in no header.
+func (d Credential) KeyInURL() bool { return d.Query != "" || strings.Contains(d.URL, ValueMark) }
+
+// checkKeyInURL reports whether the url is worth further checks.
+func (d *Credential) checkKeyInURL(c *checker) bool {
+	head, _, inURL := strings.Cut(d.URL, ValueMark)
+	switch {
+	case inURL && strings.Contains(head, "?"):
+		c.fail("url", `has %s in its query; leave the query out, and name the parameter, as in query = "key"`, ValueMark)
+		return false
+	case inURL && (strings.Count(head, "/") < 3 || strings.Count(d.URL, ValueMark) > 1):
+		c.fail("url", `can have %s once, in its path, as in "https://api.example.com/bot%[1]s"`, ValueMark)
+		return false
+	case strings.Contains(d.TokenURL+d.GitURL, ValueMark), d.KeyInURL() && d.Preset == "github":
+		c.fail("", "cannot have its key in token_url or git_url, or in any URL with the github preset; those take it in a header")
+	case d.KeyInURL() && d.Header+d.Username != "", inURL && d.Query != "":
+		c.fail("", "names more than one place for its key; keep one of header, username, query, and %s in url", ValueMark)
+	case d.Query != "" && !credentialQuery.MatchString(d.Query):
+		c.fail("query", `must be the parameter's name alone, such as "key"`)
+	}
+	return true
+}
+
 func (d *Credential) settleHeader(c *checker) {
 	switch {
+	case d.KeyInURL():
 	case d.Username != "" && d.Header != "":
 		c.fail("username", "sends Basic authentication, so it cannot be combined with header")
 	case strings.Contains(d.Username, ":"):

@@ -12,11 +12,18 @@ func TestCredentialErrorsNameTheLine(t *testing.T) {
 		"":                               "line 1: credentials.KEY needs a url",
 		"url = 'http://api.example.com'": "line 3: credentials.KEY.url would send the secret unencrypted",
 		"preset = 'strip'":               "line 3: credentials.KEY.preset is",
-		"preset = 'stripe'\nask = ['/v1/refunds']": "line 4: credentials.KEY.ask has the rule",
-		"preset = 'stripe'\nallow = ['GET /**/a']": "line 4: credentials.KEY.allow has the rule",
-		"preset = 'stripe'\nheader = 'X-Key: key'": "line 4: credentials.KEY.header must",
-		"preset = 'stripe'\nexpose = 'env'":        "line 4: credentials.KEY.expose is",
-		"preset = 'github'\napp_id = 1":            "installation_id",
+		"preset = 'stripe'\nask = ['/v1/refunds']":               "line 4: credentials.KEY.ask has the rule",
+		"preset = 'stripe'\nallow = ['GET /**/a']":               "line 4: credentials.KEY.allow has the rule",
+		"preset = 'stripe'\nheader = 'X-Key: key'":               "line 4: credentials.KEY.header must",
+		"preset = 'stripe'\nexpose = 'env'":                      "line 4: credentials.KEY.expose is",
+		"preset = 'github'\napp_id = 1":                          "installation_id",
+		"preset = 'stripe'\nquery = 'key={{value}}'":             "line 4: credentials.KEY.query must be the parameter's name",
+		"url = 'https://a.example.com/?key={{value}}'":           `query = "key"`,
+		"url = 'https://{{value}}.example.com'":                  "once, in its path",
+		"url = 'https://a.example.com/{{value}}/{{value}}'":      "once, in its path",
+		"url = 'https://a.example.com/{{value}}'\nquery = 'key'": "more than one place",
+		"preset = 'stripe'\nquery = 'key'\nusername = 'me'":      "more than one place",
+		"preset = 'github'\nquery = 'key'":                       "take it in a header",
 	} {
 		if _, err := Parse("c.toml", []byte(head+rest)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", rest, err, want)

@@ -32,7 +32,7 @@ type Program struct {
 	Aliases map[string]string
 	// Credentials may name exposed ones too.
 	Credentials []string
-	// Hosts may be reached like download hosts, and ReadPaths read.
+	// Hosts may be reached, and ReadPaths read.
 	Hosts, ReadPaths []string
 	// Tell shows the user a notice, before the program starts or after its end.
 	Tell func(notice string)
@@ -73,7 +73,7 @@ func Exec(ctx context.Context, options Options, program Program) (exitCode int, 
 		Tree: source.Path, Dir: source.Path, InPlace: true, Patient: true,
 		Private:  filepath.Join(options.DataDir, "exec", "homes", fmt.Sprintf("%.6x", sha256.Sum256([]byte(source.Path)))),
 		Readable: slices.Concat(source.ReadPaths, program.ReadPaths), Services: source.Services,
-		Terms: broker.Terms{Holder: holder, Credentials: slices.DeleteFunc(slices.Clone(program.Credentials), exposed), Downloads: program.Hosts},
+		Terms: broker.Terms{Holder: holder, Credentials: slices.DeleteFunc(slices.Clone(program.Credentials), exposed), Named: program.Hosts},
 	})
 	if err != nil {
 		return 0, err

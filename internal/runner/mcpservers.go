@@ -103,7 +103,7 @@ func (r *Runner) reach(ctx context.Context, section config.MCPServer, holder str
 			options.Transport = direct
 			return direct.CloseIdleConnections, nil
 		}
-		terms.Downloads = []string{address.Host}
+		terms.Named = []string{address.Host}
 	}
 	options.Transport = broker.NewTransport(r.confiner.Broker, terms)
 	return r.confiner.Keep(holder), nil

@@ -161,15 +161,19 @@ func TestDownloadsAndTheUsersOwnProxy(t *testing.T) {
 			return net.Dial("tcp", own)
 		}
 	})
-	r.grant(Terms{Holder: worker, Credentials: []string{"KEY"}, Downloads: []string{"npm.example.com", "http://pip.example.com/simple"}})
+	r.grant(Terms{Holder: worker, Credentials: []string{"KEY"}, Downloads: []string{"npm.example.com", "http://pip.example.com/simple"},
+		Roots: string(must(os.ReadFile(r.caFile))), Named: []string{"named.example.com"}})
 	r.want(r.do("GET", api+"/v1/charges", ""), " 200 ")
 	r.want(r.do("GET", "https://npm.example.com/left-pad", ""), " 200 ")
 	r.want(r.do("GET", "http://pip.example.com/simple/six", ""), "proxied http://pip.example.com/simple/six")
-	r.want(r.do("PUT", "http://pip.example.com/upload", "x"), "read_only")
+	r.want(r.do("PUT", "http://pip.example.com/upload", "x"), "approval is pending")
+	r.want(r.do("PUT", "https://named.example.com/upload", "x"), " 200 ")
 	fronted := r.transport()
 	fronted.TLSClientConfig.ServerName = "other.example.com"
-	r.want(fmt.Sprint(fronted.RoundTrip(must(http.NewRequest(http.MethodGet, "https://npm.example.com/", nil)))), "<nil> ") //nolint:bodyclose // There is none.
-	r.wantHits(2)
+	for _, address := range []string{"https://npm.example.com/", "https://named.example.com/"} {
+		r.want(fmt.Sprint(fronted.RoundTrip(must(http.NewRequest(http.MethodGet, address, nil)))), "<nil> ") //nolint:bodyclose // There is none.
+	}
+	r.wantHits(3)
 }
 
 func TestAnApproverIsToldWhenARequestIsShownInPart(t *testing.T) {

@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"fmt"
 	"maps"
 	"net/url"
 	"slices"
@@ -58,6 +59,12 @@ func (b *Broker) describeLease(h *holder) Lease {
 // ProxyURL is the holder's proxy, for a broker reached at address.
 func (l Lease) ProxyURL(address string) *url.URL {
 	return &url.URL{Scheme: "http", User: url.UserPassword("earshot", l.Key), Host: address}
+}
+
+// Greeting is what a relay sends to the proxy ahead of a client's own bytes, to
+// lead a connection for the loopback address host through the broker.
+func (l Lease) Greeting(host string) string {
+	return fmt.Sprintf("CONNECT %s HTTP/1.1\r\nHost: %[1]s\r\nProxy-Authorization: %s\r\n%s: 1\r\n\r\n", host, basic("earshot", l.Key), relayHeader)
 }
 
 // Env returns a job's variables as NAME=value. Address (host and port) and

@@ -15,6 +15,8 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+
+	"github.com/coder/websocket"
 )
 
 // smallBody is the largest answer of known length that is scrubbed in one piece.
@@ -63,6 +65,33 @@ func dropHopHeaders(header http.Header) {
 	for _, name := range []string{"Connection", "Keep-Alive", "Proxy-Authenticate", "Proxy-Authorization", "Proxy-Connection", "Te", "Trailer", "Transfer-Encoding", "Upgrade"} {
 		delete(header, name)
 	}
+}
+
+// exchange sends out, shows the answer's head to inspect, and has respond hand it on.
+func (b *Broker) exchange(c *call, transport http.RoundTripper, out *http.Request,
+	respond func(*call, *http.Response) error, inspect func(*http.Response) error) (err error) {
+	var socket *websocket.Conn
+	var response *http.Response
+	if c.wantsWebSocket() {
+		socket, response, err = c.dialWebSocket(transport, out)
+	} else {
+		response, err = transport.RoundTrip(out)
+	}
+	if err != nil {
+		return fmt.Errorf("%s did not answer: %w", c.entry.Host, err)
+	}
+	defer response.Body.Close()
+	if socket != nil {
+		defer func() { _ = socket.CloseNow() }()
+	}
+	if err := inspect(response); err != nil {
+		return err
+	}
+	if socket == nil {
+		return respond(c, response)
+	}
+	b.relayWebSocket(c, socket, response)
+	return nil
 }
 
 // respond hands an answer to the client, decoded and scrubbed.
@@ -142,7 +171,8 @@ func (c *call) writeHeader(response *http.Response, scrubber *answerScrubber) {
 		// A client that came by a base URL may know no other way back.
 		if next, err := c.target.Parse(location); err == nil {
 			header.Set("Location", next.String())
-			if rest, ok := strings.CutPrefix(next.String(), c.base.url.String()+"/"); ok {
+			base := strings.Replace(c.base.url.String(), pathMark, c.holder.placeholders[c.base.name], 1)
+			if rest, ok := strings.CutPrefix(next.String(), base+"/"); ok {
 				header.Set("Location", c.base.basePath(c.holder)+"/"+rest)
 			}
 		}

@@ -3,6 +3,7 @@ package broker
 import (
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 
 	"earshot/internal/config"
@@ -12,13 +13,11 @@ import (
 // read the request: as another method, on another path, or for another account.
 func (b *Broker) checkRequest(c *call, s *site) error {
 	for name, values := range c.r.Header {
-		switch plainName(name) {
-		case "x-http-method-override", "x-http-method", "x-method-override", "x-original-method", "x-original-url", "x-original-uri", "x-rewrite-url":
+		if isOverrideHeader(name) {
 			return overridden(name)
-		case "upgrade":
-			if values[0] != "h2c" {
-				return refuse(http.StatusForbidden, "upgrade", "A credential cannot be used for a WebSocket or another upgrade, whose traffic could not be checked.")
-			}
+		}
+		if name == "Upgrade" && values[0] != "h2c" && !c.wantsWebSocket() {
+			return refuse(http.StatusForbidden, "upgrade", "A credential can be used for no upgrade but a WebSocket, since the traffic could not be checked.")
 		}
 		if name != s.header && !isKeyHeader(name) {
 			continue
@@ -36,18 +35,41 @@ func (b *Broker) checkRequest(c *call, s *site) error {
 		}
 		fields += "&" + string(c.body)
 	}
-	// url.ParseQuery would drop fields after a ";", which some servers read.
-	for field := range strings.FieldsFuncSeq(fields, func(r rune) bool { return r == '&' || r == ';' }) {
-		name, _, _ := strings.Cut(field, "=")
-		name, _ = url.QueryUnescape(name)
-		switch plainName(name) {
-		case "-method", ".method", "x-http-method-override", "$httpmethod":
+	for _, name := range fieldNames(fields) {
+		switch plain := plainName(name); {
+		case isOverrideField(name):
 			return overridden(name)
-		case "access-token", "api-key", "apikey", "private-token":
+		case slices.Contains([]string{"access-token", "api-key", "apikey", "private-token"}, plain),
+			s.credential.Query != "" && strings.TrimSuffix(plain, "[]") == plainName(s.credential.Query):
+			if sendsPlaceholder(c.body) {
+				return misplaced("the body", s)
+			}
 			return foreignKey(name, s)
 		}
 	}
 	return nil
+}
+
+// fieldNames does without url.ParseQuery, which drops fields after a ";" that some servers read.
+func fieldNames(fields string) (names []string) {
+	for field := range strings.FieldsFuncSeq(fields, func(r rune) bool { return r == '&' || r == ';' }) {
+		name, _, _ := strings.Cut(field, "=")
+		name, _ = url.QueryUnescape(name)
+		names = append(names, name)
+	}
+	return names
+}
+
+func isOverrideHeader(name string) bool {
+	switch plainName(name) {
+	case "x-http-method-override", "x-http-method", "x-method-override", "x-original-method", "x-original-url", "x-original-uri", "x-rewrite-url":
+		return true
+	}
+	return false
+}
+
+func isOverrideField(name string) bool {
+	return slices.Contains([]string{"-method", ".method", "x-http-method-override", "$httpmethod"}, plainName(name))
 }
 
 // plainName folds the spellings that servers treat as one name.
@@ -71,22 +93,11 @@ func (b *Broker) isOwnKey(value string, s *site, placeholder string) bool {
 			return false
 		}
 		// The other half is a user's name. Many services would take a key there too.
-		return (len(other) < 20 || strings.Contains(other, "@")) && b.scrub(other) == other
+		return (len(other) < 20 || strings.Contains(other, "@")) && b.scrub(other) == other && !hasPlaceholder(other)
 	}
 	words := strings.Fields(value)
 	return len(words) == 0 || len(words) <= 2 && words[len(words)-1] == placeholder ||
 		value == strings.Replace(s.template, config.ValueMark, placeholder, 1)
-}
-
-// mentions reports whether text is in a header, be it inside Basic authentication.
-func mentions(header http.Header, text string) bool {
-	for _, values := range header {
-		user, password, _ := parseBasic(values[0])
-		if strings.Contains(values[0], text) || strings.Contains(user, text) || strings.Contains(password, text) {
-			return true
-		}
-	}
-	return false
 }
 
 func overridden(name string) error {
@@ -94,5 +105,5 @@ func overridden(name string) error {
 }
 
 func foreignKey(where string, s *site) error {
-	return refuse(http.StatusForbidden, "foreign_key", "This request brings a key of its own in %s. Send $%s in the %s header, and no other key.", where, s.name, s.header)
+	return refuse(http.StatusForbidden, "foreign_key", "This request brings a key of its own in %s. Send $%s in %s, and no other key.", where, s.name, s.keyPlace())
 }

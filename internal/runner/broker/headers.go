@@ -14,7 +14,7 @@ import (
 func boundHeaders(header http.Header, s *site) string {
 	var bound []string
 	for _, name := range slices.Sorted(maps.Keys(header)) {
-		if incidental(strings.ToLower(name)) || s != nil && (name == s.header || isKeyHeader(name)) {
+		if incidental(strings.ToLower(name)) || s != nil && s.replaces(name) {
 			continue
 		}
 		for _, value := range header[name] {
@@ -29,7 +29,8 @@ func boundHeaders(header http.Header, s *site) string {
 func incidental(name string) bool {
 	switch name {
 	case "accept", "accept-encoding", "accept-language", "content-length", "te", "user-agent", "date", "cache-control", "pragma",
-		"idempotency-key", "x-request-id", "traceparent", "tracestate", "baggage", "sentry-trace", "webhook-timestamp", "webhook-signature":
+		"idempotency-key", "x-request-id", "traceparent", "tracestate", "baggage", "sentry-trace", "webhook-timestamp", "webhook-signature",
+		"npm-session", "sec-websocket-key":
 		return true
 	}
 	return strings.HasPrefix(name, "x-stainless-") || strings.HasPrefix(name, "x-stripe-client-") || strings.HasPrefix(name, "sec-fetch-")

@@ -1,55 +1,40 @@
 package broker
 
 import (
-	"cmp"
 	"fmt"
 	"net/http"
 	"slices"
-	"time"
 
 	"earshot/internal/public"
 	"earshot/internal/runner/broker/audit"
 )
 
-// admitHost decides on a request that uses no credential. It reports whether the
-// host is a download host, which alone may have a private address.
-func (b *Broker) admitHost(c *call) (download bool, err error) {
-	host, connect := c.entry.Host, c.r.Method == http.MethodConnect
-	b.awaitDownloads(c)
-	if c.holder.downloads[host] != "" {
-		if !connect && c.r.Method != http.MethodGet && c.r.Method != http.MethodHead {
-			return false, refuse(http.StatusForbidden, "read_only", "%s is a download host, which takes only GET and HEAD.", host)
-		}
-		return true, b.record(c, audit.Allowed, "download")
+// admitHost decides on a request that uses no credential and is for no package host.
+func (b *Broker) admitHost(c *call) (err error) {
+	host := c.entry.Host
+	if c.holder.named[host] {
+		return b.record(c, audit.Allowed, "named_host")
 	}
 	if !public.Name(hostOf(host)) {
 		if sites := b.sites[host]; len(sites) > 0 {
-			return false, notGranted(c, sites[0])
+			return notGranted(c, sites[0])
 		}
-		return false, privateHost(host)
+		return privateHost(host)
 	}
 	if b.scrub(c.target.Host) != c.target.Host {
-		return false, refuse(http.StatusForbidden, "secret_in_host", "The name of this host holds a secret.")
+		return refuse(http.StatusForbidden, "secret_in_host", "The name of this host holds a secret.")
 	}
 	switch {
 	case slices.Contains(c.holder.hosts, host):
-	case connect:
+	case c.r.Method == http.MethodConnect:
 		err = b.awaitApproval(c, fmt.Sprintf("%s wants to connect to %s, which is not listed", c.holder.Holder, host), host, c.r.Method, host)
 	default:
 		err = b.askAboutRequest(c, "reach an unlisted host with", nil)
 	}
 	if err != nil {
-		return false, err
+		return err
 	}
-	return false, b.record(c, audit.Allowed, "approved_host")
-}
-
-// awaitDownloads gives the holder's tools the time to name the request's host.
-func (b *Broker) awaitDownloads(c *call) {
-	for began := time.Now(); c.holder.Learning && c.holder.downloads[c.entry.Host] == "" && c.ctx.Err() == nil && time.Since(began) < b.options.Hold/2; {
-		time.Sleep(20 * time.Millisecond)
-		c.holder = cmp.Or(b.holder(c.holder.key), c.holder)
-	}
+	return b.record(c, audit.Allowed, "approved_host")
 }
 
 func privateHost(host string) error {
@@ -59,19 +44,27 @@ func privateHost(host string) error {
 
 // passOn forwards a request that uses no credential.
 func (b *Broker) passOn(c *call) error {
-	download, err := b.admitHost(c)
-	if err != nil {
+	if err := c.checkPlaceholders(nil); err != nil {
 		return err
 	}
-	response, err := b.out.roundTrip(c.outgoing(), download)
-	if err != nil {
-		return fmt.Errorf("%s did not answer: %w", c.entry.Host, err)
+	if err := c.refusePush(false); err != nil {
+		return err
 	}
-	defer response.Body.Close()
-	if !download || fromCodeHost(c, response) {
-		if err := b.noteOutside(c); err != nil {
-			return err
+	if err := c.checkBody(nil); err != nil {
+		return err
+	}
+	if b.isDownload(c) {
+		return b.download(c)
+	}
+	if err := b.admitHost(c); err != nil {
+		return err
+	}
+	named := c.holder.named[c.entry.Host]
+	transport := roundTripFunc(func(r *http.Request) (*http.Response, error) { return b.out.roundTrip(r, named) })
+	return b.exchange(c, transport, c.outgoing(), b.respond, func(*http.Response) error {
+		if named {
+			return nil
 		}
-	}
-	return b.respond(c, response)
+		return b.noteOutside(c)
+	})
 }

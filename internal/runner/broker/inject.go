@@ -1,10 +1,8 @@
 package broker
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"fmt"
-	"io"
 	"net/http"
 	"slices"
 	"strings"
@@ -12,31 +10,43 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
-	"earshot/internal/config"
 	"earshot/internal/record"
+	"earshot/internal/redact"
 	"earshot/internal/runner/broker/audit"
 	"earshot/internal/runner/broker/policy"
 )
 
-// maxHeldBody is the largest body that is read ahead, to approve or to check it.
-const maxHeldBody = 8 << 20
-
 // useCredential is the only way that a real value leaves the broker for a job.
 func (b *Broker) useCredential(c *call, granted []*site) error {
 	c.entry.Credential = granted[0].name
+	if len(granted) > 1 {
+		if named := c.named(granted); len(named) > 0 {
+			granted = named
+		}
+	}
+	for _, s := range granted {
+		s.markPath(c)
+	}
 	path, err := policy.ParsePath(c.target.RawPath)
 	if err != nil {
 		return refuse(http.StatusForbidden, "ambiguous_path", "Servers could read this path in more than one way: %v. Send the plain path.", err)
 	}
 	s, verdict := chooseSite(c, granted, path)
 	c.entry.Credential = s.name
-	if policy.IsPush(path, c.target.RawQuery) {
-		return errPush
+	s.dropKeyParameter(c)
+	if err := c.checkPlaceholders(s); err != nil {
+		return err
+	}
+	if err := c.refusePush(s.credential.Preset == "github"); err != nil {
+		return err
 	}
 	if verdict == policy.Deny {
 		return s.missingRule(c.r.Method, path, c.target.RawQuery)
 	}
 	if err := b.checkRequest(c, s); err != nil {
+		return err
+	}
+	if err := c.checkBody(s); err != nil {
 		return err
 	}
 	needsApproval := verdict == policy.Ask || c.holder.Outside
@@ -58,34 +68,28 @@ func (b *Broker) useCredential(c *call, granted []*site) error {
 	if err := b.record(c, audit.Allowed, ""); err != nil {
 		return err
 	}
-	out := c.outgoing()
+	out, placeholder := c.outgoing(), c.holder.placeholders[s.name]
 	out.URL.Host = s.url.Host
-	s.inject(out.Header, c.holder.placeholders[s.name], value)
-	response, err := s.transport.RoundTrip(out)
-	if err != nil {
-		return fmt.Errorf("%s did not answer: %w", c.entry.Host, err)
-	}
-	defer response.Body.Close()
-	if response.StatusCode == http.StatusUnauthorized && s.source != nil {
-		s.source.Rejected(value)
-	}
-	if s.bringsOutside(c, response) {
-		if err := b.noteOutside(c); err != nil {
-			return err
+	s.inject(out, placeholder, value)
+	return b.exchange(c, s.transport, out, b.respond, func(response *http.Response) error {
+		if response.StatusCode == http.StatusUnauthorized && s.source != nil {
+			s.source.Rejected(value)
 		}
-	}
-	return b.respond(c, response)
+		s.restoreLinks(response.Header, placeholder, value)
+		if !s.bringsOutside(c, response) {
+			return nil
+		}
+		return b.noteOutside(c)
+	})
 }
 
-// chooseSite picks among the credentials of one host: those whose placeholder
-// the request brings, if any, and of those the one that permits most.
+// named returns the sites whose placeholder the request brings.
+func (c *call) named(sites []*site) []*site {
+	return slices.DeleteFunc(slices.Clone(sites), func(s *site) bool { return !c.mentions(c.holder.placeholders[s.name]) })
+}
+
+// chooseSite picks, among the credentials of one host, the one that permits most.
 func chooseSite(c *call, sites []*site, path policy.Path) (*site, policy.Verdict) {
-	if len(sites) > 1 {
-		named := slices.DeleteFunc(slices.Clone(sites), func(s *site) bool { return !mentions(c.r.Header, c.holder.placeholders[s.name]) })
-		if len(named) > 0 {
-			sites = named
-		}
-	}
 	best, most := sites[0], policy.Deny
 	for _, s := range sites {
 		_, bestFits := path.Under(best.base)
@@ -120,26 +124,15 @@ func (b *Broker) value(c *call, s *site) (string, error) {
 	if err == nil && (value == "" || !httpguts.ValidHeaderFieldValue(value)) {
 		err = fmt.Errorf("%s is empty or has a line break", s.credential.Value)
 	}
-	return value, err
-}
-
-func (s *site) inject(header http.Header, placeholder, value string) {
-	user, password, isBasic := parseBasic(header.Get("Authorization"))
-	for name := range header {
-		if isKeyHeader(name) {
-			delete(header, name)
+	if err == nil && s.header == "" {
+		// Services quote a URL in redirects and errors.
+		if b.options.Secrets.Add(s.name, value); len(value) < redact.MinLength {
+			err = fmt.Errorf("it has under %d bytes, too few to mask where the service repeats the URL; choose a longer one", redact.MinLength)
+		} else if escaped := escapeInPath(value); s.keyInPath() && escaped != value {
+			b.options.Secrets.Add(s.name, escaped)
 		}
 	}
-	switch isBasic = isBasic && s.header == "Authorization"; {
-	case s.username != "":
-		header.Set(s.header, basic(s.username, value))
-	case isBasic && user == placeholder:
-		header.Set(s.header, basic(value, password))
-	case isBasic && password == placeholder:
-		header.Set(s.header, basic(user, value))
-	default:
-		header.Set(s.header, strings.Replace(s.template, config.ValueMark, value, 1))
-	}
+	return value, err
 }
 
 // askAboutRequest binds an approval to the method, the URL, the headers that may
@@ -148,12 +141,19 @@ func (b *Broker) askAboutRequest(c *call, wish string, s *site) error {
 	if err := c.readBody(); err != nil {
 		return err
 	}
+	if sendsPlaceholder(c.body) {
+		return misplaced("the body", s)
+	}
+	method := c.r.Method
+	if c.wantsWebSocket() {
+		method = "a WebSocket to"
+	}
 	// Each part is cut on its own, so that a long one cannot push another out of sight.
-	address, wholeAddress := b.show(c.target.String(), maxShownURL)
+	address, wholeAddress := b.show(readable(c.target.String()), maxShownURL)
 	bound := boundHeaders(c.outgoing().Header, s)
 	headers, wholeHeaders := b.show(bound, maxShownHeaders)
 	body, wholeBody := b.show(string(c.body), maxShownBody)
-	line := fmt.Sprintf("%s wants to %s %s %s", c.holder.Holder, wish, c.entry.Method, address)
+	line := fmt.Sprintf("%s wants to %s %s %s", c.holder.Holder, wish, record.Head(method, 20), address)
 	if bound != "" {
 		line += " [" + headers + "]"
 	}
@@ -167,7 +167,7 @@ func (b *Broker) askAboutRequest(c *call, wish string, s *site) error {
 	if c.entry.Credential != "" {
 		group = c.r.Method + " " + c.entry.Host + withoutIDs(c.target.RawPath)
 	}
-	return b.awaitApproval(c, line, group, c.r.Method, c.target.Scheme, c.entry.Host, c.target.RequestURI(), bound, fmt.Sprintf("%x", sha256.Sum256(c.body)))
+	return b.awaitApproval(c, line, group, method, c.target.Scheme, c.entry.Host, c.target.RequestURI(), bound, fmt.Sprintf("%x", sha256.Sum256(c.body)))
 }
 
 // show returns text as one line for an approver, and whether that is all of it.
@@ -195,22 +195,4 @@ func withoutIDs(path string) string {
 		}
 	}
 	return strings.Join(segments, "/")
-}
-
-// readBody moves the request's body into c.body.
-func (c *call) readBody() error {
-	if c.body != nil {
-		return nil
-	}
-	var body bytes.Buffer
-	if c.r.ContentLength <= maxHeldBody {
-		if _, err := body.ReadFrom(io.LimitReader(c.r.Body, maxHeldBody+1)); err != nil {
-			return refuse(http.StatusBadRequest, "bad_body", "The request's body was cut short: %v", err)
-		}
-	}
-	if max(c.r.ContentLength, int64(body.Len())) > maxHeldBody {
-		return refuse(http.StatusRequestEntityTooLarge, "too_large", "A form, or a body that needs approval, can be 8 MiB at most.")
-	}
-	c.body = body.Bytes()
-	return nil
 }

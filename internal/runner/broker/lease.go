@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -23,6 +24,13 @@ type Terms struct {
 	Outside bool `json:"outside,omitempty"`
 	// Downloads are package hosts, as URLs or as host[:port] for HTTPS.
 	Downloads []string `json:"downloads,omitempty"`
+	// Roots, as PEM, are trusted for Downloads beside the system's. Those in
+	// Unverified, each with its port, may show any certificate.
+	Roots      string   `json:"roots,omitempty"`
+	Unverified []string `json:"unverified,omitempty"`
+	// Named hosts are written like Downloads. The user has named them for this
+	// holder, so they take any request, and their address may be private.
+	Named []string `json:"named,omitempty"`
 	// Hosts are those that the runner's user allows for good, each with its port.
 	Hosts []string `json:"own_hosts,omitempty"`
 	// Learning says that a later Grant will add to Downloads. A request for an
@@ -37,9 +45,10 @@ type holder struct {
 	expires time.Time
 	// placeholders maps the names of granted credentials to their placeholders.
 	placeholders map[string]string
-	// downloads maps a host and port to its scheme.
-	downloads map[string]string
-	hosts     []string
+	// downloads and named are by host and port.
+	downloads, named map[string]bool
+	rootsFile        string
+	hosts            []string
 	// read says that outside content would add nothing to the state.
 	read bool
 	// life ends when the lease is revoked.
@@ -53,17 +62,13 @@ func (b *Broker) publishHolders() {
 	for _, stored := range b.state.Leases {
 		h := &holder{
 			Terms: stored.Terms, key: b.state.derive("key", stored.Nonce), expires: stored.Expires,
-			placeholders: map[string]string{}, downloads: map[string]string{}, hosts: slices.Concat(stored.Hosts, stored.Terms.Hosts, b.state.Hosts),
+			placeholders: map[string]string{}, hosts: slices.Concat(stored.Hosts, stored.Terms.Hosts, b.state.Hosts),
+			downloads: hostSet(stored.Downloads), named: hostSet(stored.Named), rootsFile: stored.RootsFile,
 		}
 		h.Outside = b.state.Outside[h.Holder]
 		h.read = h.Outside || stored.Read
 		for _, name := range h.Credentials {
 			h.placeholders[name] = PlaceholderPrefix + b.state.derive("placeholder", stored.Nonce, name)
-		}
-		for _, download := range h.Downloads {
-			if u, err := url.Parse(download); err == nil {
-				h.downloads[hostPort(u.Scheme, u.Host)] = u.Scheme
-			}
 		}
 		if old := b.holder(h.key); old != nil {
 			h.life, h.revoke = old.life, old.revoke
@@ -81,6 +86,15 @@ func (b *Broker) publishHolders() {
 	}
 }
 
+func hostSet(origins []string) map[string]bool {
+	hosts := map[string]bool{}
+	for _, origin := range origins {
+		scheme, host, _ := strings.Cut(origin, "://")
+		hosts[hostPort(scheme, host)] = true
+	}
+	return hosts
+}
+
 func (b *Broker) holder(key string) *holder {
 	found, _ := b.holders.Load(key)
 	h, _ := found.(*holder)
@@ -96,10 +110,14 @@ func (b *Broker) Grant(_ context.Context, terms Terms) (Lease, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	err = b.updateLocked(func(s *state) error {
-		if s.Leases[terms.Holder] == nil {
-			s.Leases[terms.Holder] = &storedLease{Nonce: rand.Text()}
+		rootsFile, err := b.storeRoots(terms.Roots)
+		if err != nil {
+			return fmt.Errorf("keep the certificates for package hosts: %w", err)
 		}
-		s.Leases[terms.Holder].Terms, s.Leases[terms.Holder].Expires = terms, fromNow(b.options.LeaseLife)
+		lease := cmp.Or(s.Leases[terms.Holder], &storedLease{Nonce: rand.Text()})
+		lease.Terms, lease.Expires = terms, fromNow(b.options.LeaseLife)
+		lease.Roots, lease.RootsFile = "", rootsFile
+		s.Leases[terms.Holder] = lease
 		if terms.Outside {
 			s.Outside[terms.Holder] = true
 		}
@@ -111,9 +129,8 @@ func (b *Broker) Grant(_ context.Context, terms Terms) (Lease, error) {
 	return b.describeLease(b.holder(b.state.derive("key", b.state.Leases[terms.Holder].Nonce))), nil
 }
 
-// settleTerms checks terms, and cuts each download down to its origin: the rest
-// of the address may hold a password.
-func (b *Broker) settleTerms(terms Terms) (Terms, error) {
+// settleTerms checks terms, and returns a copy to keep.
+func (b *Broker) settleTerms(terms Terms) (_ Terms, err error) {
 	if terms.Holder == "" || len(terms.Holder) > 200 {
 		return Terms{}, errors.New("a lease needs a holder of 1 to 200 bytes")
 	}
@@ -126,18 +143,29 @@ func (b *Broker) settleTerms(terms Terms) (Terms, error) {
 			return Terms{}, fmt.Errorf("the broker has no credential %q; add [credentials.%s] to its configuration", name, name)
 		}
 	}
-	terms.Downloads = slices.Clone(terms.Downloads)
-	for i, download := range terms.Downloads {
-		if !strings.Contains(download, "://") {
-			download = "https://" + download
-		}
-		u, err := url.Parse(download)
-		if err != nil || u.Hostname() == "" || u.Scheme != "https" && u.Scheme != "http" {
-			return Terms{}, fmt.Errorf("download host number %d is neither an http(s) URL nor a host", i+1)
-		}
-		terms.Downloads[i] = u.Scheme + "://" + u.Host
+	terms.Unverified = slices.Clone(terms.Unverified)
+	if terms.Downloads, err = origins(terms.Downloads); err != nil {
+		return Terms{}, fmt.Errorf("download %w", err)
+	}
+	if terms.Named, err = origins(terms.Named); err != nil {
+		return Terms{}, fmt.Errorf("allowed %w", err)
 	}
 	return terms, nil
+}
+
+// origins cuts each address down to its origin: the rest may hold a password.
+func origins(addresses []string) (cut []string, err error) {
+	for i, address := range addresses {
+		if !strings.Contains(address, "://") {
+			address = "https://" + address
+		}
+		u, err := url.Parse(address)
+		if err != nil || u.Hostname() == "" || u.Scheme != "https" && u.Scheme != "http" {
+			return nil, fmt.Errorf("host number %d is neither an http(s) URL nor a host", i+1)
+		}
+		cut = append(cut, u.Scheme+"://"+u.Host)
+	}
+	return cut, nil
 }
 
 // Renew implements [Control].

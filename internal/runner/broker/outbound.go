@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"sync"
 	"time"
 
 	"earshot/internal/public"
@@ -25,7 +26,10 @@ type outbound struct {
 	dial   func(ctx context.Context, network, address string) (net.Conn, error)
 	// named is for hosts that the user's settings name, and public for the rest.
 	named, public *http.Transport
-	all           []*http.Transport
+	// unverified and byRoots are for package hosts. The latter is by the name of a file of roots.
+	unverified *http.Transport
+	byRoots    sync.Map
+	all        sync.Map
 }
 
 func newOutbound(options Options) *outbound {
@@ -43,6 +47,8 @@ func newOutbound(options Options) *outbound {
 	}
 	o.named, o.public = o.transportWith(nil), o.transportWith(nil)
 	o.public.Proxy, o.public.DialContext = nil, o.dialPublic
+	o.unverified = o.transportWith(nil)
+	o.unverified.TLSClientConfig.InsecureSkipVerify = true
 	return o
 }
 
@@ -54,13 +60,13 @@ func (o *outbound) transportWith(roots *x509.CertPool) *http.Transport {
 		IdleConnTimeout: time.Minute, TLSHandshakeTimeout: dialTimeout,
 		HTTP2: &http.HTTP2Config{SendPingTimeout: time.Minute},
 	}
-	o.all = append(o.all, transport)
+	o.all.Store(transport, nil)
 	return transport
 }
 
 func (o *outbound) close() {
-	for _, transport := range o.all {
-		transport.CloseIdleConnections()
+	for transport := range o.all.Range {
+		transport.(*http.Transport).CloseIdleConnections()
 	}
 }
 

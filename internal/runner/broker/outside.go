@@ -83,6 +83,13 @@ func fromCodeHost(c *call, response *http.Response) bool {
 	for name := range response.Header {
 		named = named || name == "X-Github-Media-Type" || name == "X-Github-Enterprise-Version" || strings.HasPrefix(name, "X-Gitlab-")
 	}
-	host := hostOf(c.entry.Host)
-	return (named || codeHostAPI().MatchString(host+strings.ToLower(c.target.Path))) && !codeHostFiles().MatchString(host+c.target.RawPath)
+	return (named || c.namesCodeHostAPI()) && !codeHostFiles().MatchString(hostOf(c.entry.Host)+c.target.RawPath)
+}
+
+// namesCodeHostAPI goes by the address alone.
+func (c *call) namesCodeHostAPI() bool {
+	// Every request passes here, and the plain searches cost far less than the pattern.
+	host, path := hostOf(c.entry.Host), strings.ToLower(c.target.Path)
+	return (strings.Contains(host, "git") || strings.HasSuffix(host, ".ghe.com") || host == "api.bitbucket.org" || strings.Contains(path, "/api/")) &&
+		codeHostAPI().MatchString(host+path)
 }

@@ -31,8 +31,10 @@ type call struct {
 	// base is the site whose base URL the request came by, if it did.
 	base *site
 	// body is set once the request's body has been read into memory.
-	body  []byte
-	entry audit.Record
+	body []byte
+	// relayed says that the sandbox, not the client, named the lease.
+	relayed bool
+	entry   audit.Record
 }
 
 // A refusal is the broker's own answer to a request.
@@ -49,6 +51,9 @@ func refuse(status int, reason, format string, args ...any) error {
 
 var errLeaseEnded = &refusal{http.StatusForbidden, "no_lease",
 	"This lease is unknown or has ended. Use the proxy variables and $NAME_URL of the running job; those of another job do not carry over."}
+
+var errNotProxied = &refusal{http.StatusForbidden, "not_proxied",
+	"This is the credential broker. Use it as HTTPS_PROXY, or through a credential's $NAME_URL. At a credential's own loopback url, send $NAME as the key."}
 
 func (b *Broker) handle(w http.ResponseWriter, r *http.Request) {
 	c := &call{w: w, r: r, entry: audit.Record{Method: record.Head(r.Method, 20)}}
@@ -88,10 +93,7 @@ func (b *Broker) identify(c *call) error {
 	case r.URL.Scheme == "http" || r.URL.Scheme == "https":
 		c.target = &url.URL{Scheme: r.URL.Scheme, Host: r.URL.Host}
 	default:
-		if key, c.target = b.keyByPlaceholder(r), (&url.URL{Scheme: "http", Host: r.Host}); key == "" {
-			return refuse(http.StatusForbidden, "not_proxied",
-				"This is the credential broker. Use it as HTTPS_PROXY, or through a credential's $NAME_URL. At a credential's own loopback url, send $NAME as the key.")
-		}
+		return errNotProxied
 	}
 	if key == "" {
 		return refuse(http.StatusProxyAuthRequired, "no_key", "Send the user name and password that are part of $HTTPS_PROXY.")
@@ -111,28 +113,35 @@ func (b *Broker) identify(c *call) error {
 		c.base = sites[i]
 		c.target, path = &url.URL{Scheme: c.base.url.Scheme, Host: c.base.url.Host}, c.base.url.EscapedPath()+path
 	}
-	c.target.Path, _ = url.PathUnescape(path) // EscapedPath gives only valid escapes.
-	c.target.RawPath, c.target.RawQuery = path, r.URL.RawQuery
-	c.entry.Host, c.entry.Path = hostPort(c.target.Scheme, c.target.Host), path
-	if inTunnel && (r.Method == http.MethodConnect || hostPort(tunnel.scheme, r.Host) != tunnel.host) {
-		return refuse(http.StatusMisdirectedRequest, "host_mismatch", "This connection is for %s, and the request names another host.", tunnel.host)
+	c.setPath(path)
+	c.target.RawQuery, c.entry.Host = r.URL.RawQuery, hostPort(c.target.Scheme, c.target.Host)
+	if inTunnel {
+		return b.checkHost(c, tunnel)
 	}
 	return nil
 }
 
-// keyByPlaceholder finds whose a request for one of [Lease.Local] is, since it
-// comes with no key of a lease.
-func (b *Broker) keyByPlaceholder(r *http.Request) string {
-	sites := b.sites[hostPort("http", r.Host)]
-	for _, each := range b.holders.Range {
-		h := each.(*holder)
-		for _, s := range h.granted(sites) {
-			if s.url.Scheme == "http" && mentions(r.Header, h.placeholders[s.name]) {
-				return h.key
-			}
+// checkHost holds a request to the host of its connection.
+func (b *Broker) checkHost(c *call, tunnel *tunnelConn) error {
+	c.relayed = tunnel.relayed
+	asked := hostPort(tunnel.scheme, c.r.Host)
+	switch {
+	case c.r.Method == http.MethodConnect:
+	case asked == tunnel.host:
+		return nil
+	case c.relayed && sameLoopback(hostOf(asked), hostOf(tunnel.host)) && portOf(asked) == portOf(tunnel.host):
+		// One relay serves both spellings, and the settings may use either.
+		if b.sites[asked] != nil || c.holder.downloads[asked] {
+			c.target.Host, c.entry.Host = asked, asked
 		}
+		return nil
 	}
-	return ""
+	return refuse(http.StatusMisdirectedRequest, "host_mismatch", "This connection is for %s, and the request names another host.", tunnel.host)
+}
+
+func (c *call) setPath(escaped string) {
+	c.target.Path, _ = url.PathUnescape(escaped) // EscapedPath gives only valid escapes.
+	c.target.RawPath, c.entry.Path = escaped, readable(escaped)
 }
 
 func (b *Broker) route(c *call) error {
@@ -143,11 +152,22 @@ func (b *Broker) route(c *call) error {
 	if c.base != nil {
 		candidates = []*site{c.base}
 	}
-	granted := c.holder.granted(candidates)
-	if granted = slices.DeleteFunc(granted, func(s *site) bool { return s.url.Scheme != c.target.Scheme }); len(granted) > 0 {
+	granted := slices.DeleteFunc(c.holder.granted(candidates), func(s *site) bool { return s.url.Scheme != c.target.Scheme })
+	download := c.base == nil && c.holder.downloads[c.entry.Host]
+	switch {
+	case c.relayed:
+		// Under Landlock, other users of the machine can reach a relay. They have no placeholder.
+		if granted = c.named(granted); len(granted) == 0 && !download {
+			return errNotProxied
+		}
+	case download && len(c.named(granted)) == 0:
+		// A registry may have public packages beside those under a credential's url.
+		granted = slices.DeleteFunc(granted, func(s *site) bool { return !strings.HasPrefix(c.target.Path+"/", s.url.Path+"/") })
+	}
+	if len(granted) > 0 {
 		return b.useCredential(c, granted)
 	}
-	if c.base != nil || len(candidates) > 0 && mentions(c.r.Header, PlaceholderPrefix) {
+	if c.base != nil || len(candidates) > 0 && c.mentions(PlaceholderPrefix) {
 		return notGranted(c, candidates[0])
 	}
 	return b.passOn(c)
@@ -190,7 +210,7 @@ func (b *Broker) writeRefusal(c *call, err error) {
 	} else if r.status != http.StatusBadGateway {
 		b.recordRefusal(c, r.reason)
 	}
-	text, _ := b.answerScrubber().String("Earshot's broker: " + r.text + "\n")
+	text, _ := b.answerScrubber().String("Earshot's broker: " + readable(r.text) + "\n")
 	header := c.w.Header()
 	header.Set(RefusalHeader, r.reason)
 	header.Set("Content-Type", "text/plain; charset=utf-8")
@@ -218,6 +238,8 @@ func defaultPort(scheme string) string {
 }
 
 func hostOf(hostPort string) string { return (&url.URL{Host: hostPort}).Hostname() }
+
+func portOf(hostPort string) string { return (&url.URL{Host: hostPort}).Port() }
 
 func isLoopback(host string) bool {
 	address, _ := netip.ParseAddr(host)

@@ -1,12 +1,10 @@
 package broker
 
 import (
-	"crypto/x509"
 	"fmt"
 	"maps"
 	"net/http"
 	"net/url"
-	"os"
 	"slices"
 	"strings"
 
@@ -25,6 +23,7 @@ type site struct {
 	rules      *policy.Rules
 	git        bool
 	// header gets template with the value in it, unless username calls for Basic.
+	// It is empty if the key goes in the URL.
 	header, template, username string
 	transport                  http.RoundTripper
 	// source is nil if the value is used as it is.
@@ -52,6 +51,8 @@ func (b *Broker) addCredential(name string) error {
 	api := site{name: name, credential: credential, header: "Authorization", username: credential.Username, transport: b.out.transportWith(roots)}
 	if header, template, ok := strings.Cut(credential.Header, ":"); ok {
 		api.header, api.template = http.CanonicalHeaderKey(header), strings.TrimSpace(template)
+	} else if credential.KeyInURL() {
+		api.header = ""
 	}
 	if credential.TokenURL != "" {
 		api.source = mint.OAuth(api.transport, credential)
@@ -80,30 +81,6 @@ func (b *Broker) addSite(s site, address string) (err error) {
 	b.sites[host] = append(b.sites[host], &s)
 	b.named[s.name] = append(b.named[s.name], &s)
 	return nil
-}
-
-// readRoots returns the system's roots and a file's, or nil for no file.
-func readRoots(path string) (*x509.CertPool, error) {
-	if path == "" {
-		return nil, nil
-	}
-	text, err := os.ReadFile(path)
-	if err != nil {
-		return nil, fmt.Errorf("read its ca_file: %w", err)
-	}
-	roots, ok := rootsWith(text)
-	if !ok {
-		return nil, fmt.Errorf("its ca_file, %s, holds no PEM certificate", path)
-	}
-	return roots, nil
-}
-
-func rootsWith(pem []byte) (*x509.CertPool, bool) {
-	roots, err := x509.SystemCertPool()
-	if err != nil {
-		roots = x509.NewCertPool()
-	}
-	return roots, roots.AppendCertsFromPEM(pem)
 }
 
 // label names the site in a base URL.

@@ -48,6 +48,8 @@ type storedLease struct {
 	Expires time.Time `json:"expires"`
 	// Hosts are those that an approver allowed for this holder.
 	Hosts []string `json:"hosts,omitempty"`
+	// RootsFile stands for [Terms.Roots].
+	RootsFile string `json:"roots_file,omitempty"`
 	// Read says that the holder, which is no Worker, has read outside content.
 	Read bool `json:"read,omitempty"`
 }

@@ -3,6 +3,7 @@ package broker
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -15,26 +16,30 @@ import (
 	"earshot/internal/record"
 )
 
-// connect answers CONNECT. It reads the traffic to a host that has a credential,
-// and tunnels the rest.
+// relayHeader marks a CONNECT that a sandbox sends for a client which knows of no
+// proxy, and so expects no answer. See [Lease.Greeting].
+const relayHeader = "Earshot-Relay"
+
+// connect answers CONNECT. It reads the traffic to a credential's host, to a
+// package host and to the port of plain HTTP, and tunnels the rest.
 func (b *Broker) connect(c *call) error {
-	host := c.entry.Host
-	if sites := b.sites[host]; len(sites) > 0 && (len(c.holder.granted(sites)) > 0 || c.holder.downloads[host] == "") {
-		return b.intercept(c, sites[0].url.Scheme)
-	}
-	if c.holder.downloads[host] == "http" {
-		return b.intercept(c, "http")
-	}
-	download, err := b.admitHost(c)
-	if err != nil {
+	if err := c.checkPlaceholders(nil); err != nil {
 		return err
 	}
-	far, err := b.out.open(c.ctx, host, download)
+	host := c.entry.Host
+	sites, named := b.sites[host], c.holder.named[host]
+	if c.r.Header[relayHeader] != nil || len(c.holder.granted(sites)) > 0 || len(sites) > 0 && !named || strings.HasSuffix(host, ":80") || b.isDownload(c) {
+		return b.intercept(c)
+	}
+	if err := b.admitHost(c); err != nil {
+		return err
+	}
+	far, err := b.out.open(c.ctx, host, named)
 	if err != nil {
 		return fmt.Errorf("%s did not answer: %w", host, err)
 	}
 	defer far.Close()
-	if !download {
+	if !named {
 		if err := b.noteOutside(c); err != nil {
 			return err
 		}
@@ -47,7 +52,7 @@ func (b *Broker) connect(c *call) error {
 	defer context.AfterFunc(c.holder.life, func() { near.Close(); far.Close() })()
 	go func() {
 		hello, name, isTLS := readHello(near.Reader)
-		if isTLS && !namesHost(name, host) || !isTLS && download && len(hello) > 0 {
+		if isTLS && !namesHost(name, host) || !isTLS && named && len(hello) > 0 {
 			b.recordRefusal(c, "host_mismatch")
 			far.Close()
 			return
@@ -68,10 +73,12 @@ func namesHost(name, host string) bool {
 	return strings.EqualFold(name, host) || name == "" && net.ParseIP(host) != nil
 }
 
+// handshakeRecord is the first byte of TLS.
+const handshakeRecord = 0x16
+
 // readHello reads the TLS greeting, if the traffic opens with one, and returns
 // the bytes that it took.
 func readHello(r io.Reader) (taken []byte, name string, isTLS bool) {
-	const handshakeRecord = 0x16
 	taken = make([]byte, 1)
 	if _, err := io.ReadFull(r, taken); err != nil {
 		return nil, "", false
@@ -92,18 +99,30 @@ type silentConn struct{ net.Conn }
 func (silentConn) Write(p []byte) (int, error) { return len(p), nil }
 
 // intercept hands the connection back to the server, to be read request by request.
-func (b *Broker) intercept(c *call, scheme string) error {
+func (b *Broker) intercept(c *call) error {
 	near, err := acceptConnect(c)
 	if err != nil {
 		return err
 	}
+	first := make([]byte, 1)
+	stop := context.AfterFunc(c.holder.life, func() { near.Close() })
+	_, err = io.ReadFull(near, first)
+	if stop(); err != nil {
+		near.Close()
+		return nil
+	}
+	near.Reader = io.MultiReader(bytes.NewReader(first), near.Reader)
 	host := c.entry.Host
-	var conn net.Conn = &tunnelConn{Conn: near, key: c.holder.key, scheme: scheme, host: host}
-	if scheme == "https" {
+	tunnel := &tunnelConn{Conn: near, key: c.holder.key, scheme: "http", host: host, relayed: c.r.Header[relayHeader] != nil}
+	var conn net.Conn = tunnel
+	if first[0] == handshakeRecord {
 		refused := &call{entry: c.entry}
-		conn = tls.Server(conn, &tls.Config{
+		tunnel.scheme, conn = "https", tls.Server(conn, &tls.Config{
 			NextProtos: []string{"h2", "http/1.1"}, SessionTicketsDisabled: true,
 			GetCertificate: func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
+				if name := cmp.Or(hello.ServerName, "127.0.0.1"); tunnel.relayed && sameLoopback(name, hostOf(host)) {
+					return b.ca.Leaf(name)
+				}
 				if hello.ServerName != "" && !namesHost(hello.ServerName, host) {
 					b.recordRefusal(refused, "host_mismatch")
 					return nil, errors.New("the TLS server name is not the host of CONNECT")
@@ -126,7 +145,9 @@ func acceptConnect(c *call) (*readerConn, error) {
 		return nil, refuse(http.StatusHTTPVersionNotSupported, "bad_connect", "Send CONNECT over HTTP/1.1.")
 	}
 	early, _ := buffered.Peek(buffered.Reader.Buffered())
-	_, _ = io.WriteString(conn, "HTTP/1.1 200 OK\r\n\r\n") // The next read fails too.
+	if c.r.Header[relayHeader] == nil {
+		_, _ = io.WriteString(conn, "HTTP/1.1 200 OK\r\n\r\n") // The next read fails too.
+	}
 	return &readerConn{conn, io.MultiReader(bytes.NewReader(early), conn)}, nil
 }
 
@@ -158,6 +179,12 @@ func (c *readerConn) Read(p []byte) (int, error) { return c.Reader.Read(p) }
 type tunnelConn struct {
 	net.Conn
 	key, scheme, host string
+	relayed           bool
+}
+
+// sameLoopback reports whether two hosts are localhost and an address of it.
+func sameLoopback(a, b string) bool {
+	return a == "localhost" && isLoopback(b) || b == "localhost" && isLoopback(a)
 }
 
 type tunnelKey struct{}

@@ -82,8 +82,8 @@ func (c *Confiner) Command(ctx context.Context, req Request) (sandbox.Command, e
 	if req.Holder != "" {
 		cancel() // The indexes are never waited for here: the broker does that, if need be.
 		req.Learning = !c.tools.Answered()
-		req.Downloads = slices.Concat(c.tools.Hosts(patience), req.Downloads)
-		variables, err := c.connect(ctx, req, c.tools.Certificates(patience), &policy)
+		c.addDownloads(patience, &req.Terms)
+		variables, err := c.connect(ctx, req, &policy)
 		if err != nil {
 			return sandbox.Command{}, err
 		}

@@ -59,9 +59,9 @@ type Confiner struct {
 	tools   *toolchain.Set
 	hidden  []string
 	leases  leases
-	// bundles maps a list of certificate files to the file that joins them.
-	bundles sync.Map
-	seedGo  sync.Once
+	// roots maps a list of certificate files to their content, and bundles that to a file for jobs.
+	roots, bundles sync.Map
+	seedGo         sync.Once
 
 	life context.Context
 	end  context.CancelFunc

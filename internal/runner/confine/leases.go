@@ -49,11 +49,12 @@ func (c *Confiner) grant(ctx context.Context, terms broker.Terms) (broker.Lease,
 
 // addLateDownloads widens a lease that began before the tools had answered.
 func (c *Confiner) addLateDownloads(holder string) {
-	hosts := c.tools.Hosts(c.life)
+	c.tools.Hosts(c.life) // waits for the answers
 	c.leases.mu.Lock()
 	defer c.leases.mu.Unlock()
 	if g := c.leases.known[holder]; g.terms.Learning && c.life.Err() == nil {
-		g.terms.Downloads, g.terms.Learning = slices.Concat(g.terms.Downloads, hosts), false
+		c.addDownloads(c.life, &g.terms)
+		g.terms.Learning = false
 		c.leases.known[holder] = g
 		_, _ = c.Broker.Grant(c.life, g.terms) // the holder's next command tries again
 	}

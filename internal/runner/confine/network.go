@@ -19,13 +19,29 @@ import (
 	"earshot/internal/runner/sandbox"
 )
 
+// addDownloads gives terms the tools' package hosts, and the trust that the tools put in them.
+func (c *Confiner) addDownloads(ctx context.Context, terms *broker.Terms) {
+	terms.Downloads, terms.Unverified = c.tools.Hosts(ctx), c.tools.Unverified(ctx)
+	files := c.tools.Certificates(ctx)
+	key := strings.Join(files, "\x00")
+	roots, ok := c.roots.Load(key)
+	if !ok {
+		var all []byte
+		for _, file := range files {
+			all = append(all, ca.Certificates(file)...)
+		}
+		roots, _ = c.roots.LoadOrStore(key, string(withoutRepeats(all)))
+	}
+	terms.Roots = roots.(string)
+}
+
 // connect opens the ways out in policy, and returns the variables that lead there.
-func (c *Confiner) connect(ctx context.Context, req Request, certificates []string, policy *sandbox.Policy) ([]string, error) {
+func (c *Confiner) connect(ctx context.Context, req Request, policy *sandbox.Policy) ([]string, error) {
 	info, err := c.Broker.Describe(ctx)
 	if err != nil {
 		return nil, err
 	}
-	bundle, err := c.bundle(info, certificates)
+	bundle, err := c.bundle(info, req.Roots)
 	if err != nil {
 		return nil, fmt.Errorf("write the certificates for jobs: %w", err)
 	}
@@ -37,12 +53,14 @@ func (c *Confiner) connect(ctx context.Context, req Request, certificates []stri
 	if control := c.options.Config.Broker.Socket; control != "" {
 		policy.BrokerSocket = filepath.Join(ProxyDir(control), filepath.Base(info.Socket))
 	}
-	policy.BrokerAliases = lease.Local
 	policy.Readable = append(policy.Readable, bundle)
-	policy.Services = map[string]string{}
-	for _, host := range req.Downloads {
-		if c.isLocalMirror(host) {
-			policy.Services["downloads at "+host] = host
+	policy.BrokerAliases, policy.Services = map[string]string{}, map[string]string{}
+	for _, host := range append(slices.DeleteFunc(slices.Clone(req.Downloads), func(host string) bool { return !c.needsRelay(host) }), lease.Local...) {
+		policy.BrokerAliases[host] = lease.Greeting(host)
+	}
+	for _, host := range req.Named {
+		if c.needsRelay(host) {
+			policy.Services["the allowed host "+host] = host
 		}
 	}
 	maps.Copy(policy.Services, req.Services)
@@ -55,9 +73,9 @@ func (c *Confiner) connect(ctx context.Context, req Request, certificates []stri
 	return env, nil
 }
 
-// isLocalMirror reports whether a download host needs a relay, because clients
-// reach loopback addresses with no proxy. A sandbox cannot offer a low port.
-func (c *Confiner) isLocalMirror(address string) bool {
+// needsRelay reports whether a host is at a loopback address, which clients
+// reach with no proxy. A sandbox cannot offer a low port.
+func (c *Confiner) needsRelay(address string) bool {
 	host, digits, _ := net.SplitHostPort(address)
 	ip, _ := netip.ParseAddr(host)
 	port, _ := strconv.Atoi(digits)
@@ -66,16 +84,12 @@ func (c *Confiner) isLocalMirror(address string) bool {
 
 // bundle returns a file of the broker's roots and those that the user's tools
 // trust. It is named by its content, so a running job's is never replaced.
-func (c *Confiner) bundle(info broker.Info, extra []string) (string, error) {
-	key := strings.Join(extra, "\x00") + info.CA
+func (c *Confiner) bundle(info broker.Info, extra string) (string, error) {
+	key := [2]string{info.CA, extra}
 	if path, ok := c.bundles.Load(key); ok {
 		return path.(string), nil
 	}
-	var roots []byte
-	for _, file := range extra {
-		roots = append(roots, ca.Certificates(file)...)
-	}
-	roots = withoutRepeats(append(ca.Bundle([]byte(info.CA)), roots...))
+	roots := withoutRepeats(append(ca.Bundle([]byte(info.CA)), extra...))
 	dir := filepath.Join(c.options.Dir, "certificates")
 	path := filepath.Join(dir, fmt.Sprintf("%.8x.pem", sha256.Sum256(roots)))
 	if stored, _ := os.ReadFile(path); !slices.Equal(stored, roots) {

@@ -32,8 +32,9 @@ type Policy struct {
 	BrokerAddr   string
 	BrokerSocket string
 	// BrokerAliases are further loopback addresses that lead to BrokerSocket, on
-	// Linux. A service at the same address comes first.
-	BrokerAliases []string
+	// Linux, each with what is sent there ahead of the command's own bytes. A
+	// service at the same address comes first.
+	BrokerAliases map[string]string
 
 	// Services maps names to loopback addresses or paths of unix sockets.
 	Services map[string]string
@@ -47,15 +48,16 @@ type Policy struct {
 type route struct {
 	Inside           netip.AddrPort
 	Network, Address string
+	Greeting         string
 }
 
 // waysOut returns the TCP routes and the unix sockets that p allows.
 func (p Policy) waysOut() (routes []route, sockets []string, err error) {
-	add := func(address, network, target string) error {
+	add := func(address, network, target, greeting string) error {
 		inside, err := loopbackAddrs(address)
 		for _, addr := range inside {
 			if !slices.ContainsFunc(routes, func(r route) bool { return r.Inside == addr }) {
-				routes = append(routes, route{addr, network, target})
+				routes = append(routes, route{addr, network, target, greeting})
 			}
 		}
 		return err
@@ -65,7 +67,7 @@ func (p Policy) waysOut() (routes []route, sockets []string, err error) {
 		if p.BrokerSocket != "" {
 			network, target = "unix", p.BrokerSocket
 		}
-		if err := add(p.BrokerAddr, network, target); err != nil {
+		if err := add(p.BrokerAddr, network, target, ""); err != nil {
 			return nil, nil, fmt.Errorf("the broker: %w", err)
 		}
 	}
@@ -73,12 +75,12 @@ func (p Policy) waysOut() (routes []route, sockets []string, err error) {
 		address := p.Services[name]
 		if path := strings.TrimPrefix(address, "unix:"); filepath.IsAbs(path) {
 			sockets = append(sockets, path)
-		} else if err := add(address, "tcp", address); err != nil {
+		} else if err := add(address, "tcp", address, ""); err != nil {
 			return nil, nil, fmt.Errorf("service %q: %w", name, err)
 		}
 	}
-	for _, address := range p.BrokerAliases {
-		if err := add(address, "unix", p.BrokerSocket); err != nil {
+	for _, address := range slices.Sorted(maps.Keys(p.BrokerAliases)) {
+		if err := add(address, "unix", p.BrokerSocket, p.BrokerAliases[address]); err != nil {
 			return nil, nil, fmt.Errorf("the broker: %w", err)
 		}
 	}

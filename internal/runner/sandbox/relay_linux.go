@@ -87,6 +87,9 @@ func (r route) relay(inside net.Conn) {
 		return
 	}
 	defer outside.Close()
+	if _, err := io.WriteString(outside, r.Greeting); err != nil {
+		return
+	}
 	sent := make(chan struct{})
 	go func() {
 		pour(outside, inside)

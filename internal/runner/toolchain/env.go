@@ -78,6 +78,8 @@ func (s *Set) Env(ctx context.Context, cache string) ([]string, error) {
 	}
 	env["PATH"] = strings.Join(s.path(), string(filepath.ListSeparator))
 	env["npm_config_update_notifier"], env["PIP_DISABLE_PIP_VERSION_CHECK"] = "false", "1"
+	// The audit after an install is a POST, which would hold the install for an approval.
+	env["npm_config_audit"] = "false"
 
 	var pairs []string
 	for _, name := range slices.Sorted(maps.Keys(env)) {

@@ -40,6 +40,21 @@ func (s *Set) Hosts(ctx context.Context) []string {
 	return slices.Sorted(maps.Keys(hosts))
 }
 
+// Unverified returns those of [Set.Hosts] whose certificate the user's settings
+// say not to check: pip's trusted-host, and npm's strict-ssl.
+func (s *Set) Unverified(ctx context.Context) []string {
+	tools := s.toolSettings(ctx)
+	trusted := strings.Fields(strings.ToLower(tools.pip["trusted-host"]))
+	if tools.npm["strict-ssl"] == "false" {
+		for _, registry := range tools.npmRegistries() {
+			trusted = append(trusted, hostOf(registry))
+		}
+	}
+	return slices.DeleteFunc(s.Hosts(ctx), func(host string) bool {
+		return !slices.Contains(trusted, host) && !slices.Contains(trusted, host[:strings.LastIndex(host, ":")])
+	})
+}
+
 // Answered reports whether [Set.Hosts] has all that it would wait for.
 func (s *Set) Answered() bool {
 	select {

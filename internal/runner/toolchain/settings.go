@@ -3,6 +3,7 @@ package toolchain
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -99,8 +100,9 @@ func (s *Set) askJSON(ctx context.Context, program string, args ...string) (map[
 	err = json.Unmarshal(out, &values)
 	texts := map[string]string{}
 	for name, value := range values {
-		if text, ok := value.(string); ok {
-			texts[name] = text
+		switch value.(type) {
+		case string, bool:
+			texts[name] = fmt.Sprint(value)
 		}
 	}
 	return texts, err

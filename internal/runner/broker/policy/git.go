@@ -1,10 +1,13 @@
 package policy
 
 import (
+	"net/http"
 	"net/url"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // A Repo is "owner/name".
@@ -30,11 +33,35 @@ func (r Repo) In(repos []string) bool {
 	})
 }
 
-// IsPush reports whether any server could take a request as part of a push.
-func IsPush(p Path, query string) bool {
+// IsPush reports whether any server could take a request, by its decoded path,
+// as part of a git push, smart or over WebDAV.
+func IsPush(method, decodedPath, query string) bool {
 	if decoded, err := url.QueryUnescape(query); err == nil {
 		query = decoded
 	}
-	p = loose(p)
-	return len(p) > 0 && path.Base(p[len(p)-1]) == "git-receive-pack" || strings.Contains(strings.ToLower(query), "service=git-receive-pack")
+	plain := plainPath(decodedPath)
+	return strings.HasSuffix(plain, "/git-receive-pack") || strings.Contains(strings.ToLower(query), "service=git-receive-pack") ||
+		method != http.MethodGet && method != http.MethodHead && gitFile().MatchString(plain)
+}
+
+var (
+	gitFile  = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\.git/(refs|objects|info/refs|head)(/|$)`) })
+	refRoute = sync.OnceValue(func() *regexp.Regexp {
+		const (
+			gitHub = `/(repos/[^/]+|repositories)/[^/]+/(git|contents|merges|merge-upstream|import|pulls/[^/]+/(merge|update-branch)|branches/.+/rename)(/|$)`
+			gitLab = `/projects/.+/(repository/((files|branches|tags|submodules|merged_branches|changelog)(/|$)|commits(/.+/(cherry_pick|revert))?(\.json)?$)` +
+				`|merge_requests/[^/]+/(merge|rebase)(\.json)?$)`
+		)
+		return regexp.MustCompile(gitHub + "|" + gitLab)
+	})
+)
+
+// WritesRefs reports whether a write to this route of GitHub's or GitLab's API
+// changes a repository's refs or files.
+func WritesRefs(decodedPath string) bool { return refRoute().MatchString(plainPath(decodedPath)) }
+
+// plainPath is a path as the most lenient server reads it.
+func plainPath(decodedPath string) string {
+	decodedPath, _, _ = strings.Cut(decodedPath, ";")
+	return path.Clean("/" + strings.Join(loose(strings.Split(path.Clean(decodedPath), "/")), "/"))
 }

@@ -71,6 +71,9 @@ func (p Path) Under(base Path) (Path, bool) {
 	return p[len(base):], true
 }
 
+// split reads each encoded slash as a slash.
+func (p Path) split() Path { return strings.Split(strings.Join(p, "/"), "/") }
+
 // trimmed drops a final slash.
 func (p Path) trimmed() Path {
 	if len(p) > 0 && p[len(p)-1] == "" {

@@ -9,13 +9,15 @@ import (
 
 func TestDecide(t *testing.T) {
 	rules, err := NewRules(Path{"v1"},
-		[]string{"GET /**", "POST /v1/search", "PUT /files/a%2Fb", "PATCH /charges/ch_*", "PUT /both"},
-		[]string{"GET /secrets/*", "POST /**", "PUT /both"})
+		[]string{"GET /**", "POST /v1/search", "PUT /files/a%2Fb", "PATCH /charges/ch_*", "PUT /both", "PUT /@acme%2F*"},
+		[]string{"GET /secrets/*", "GET /p/a%2Fb/variables", "POST /**", "PUT /both"})
 	if err != nil {
 		t.Fatal(err)
 	}
 	for request, want := range map[string]Verdict{
-		"GET /": Allow, "HEAD /a/b": Allow, "get /a": Deny, "DELETE /a": Deny, "GET /a%2Fb": Deny,
+		"GET /": Allow, "HEAD /a/b": Allow, "get /a": Deny, "DELETE /a": Deny, "GET /@acme%2futil": Allow,
+		"GET /secrets%2Fa": Ask, "GET /secrets/a%2Fb": Ask, "GET /Secrets%2fa": Ask, "POST /search%2Fa": Ask, "PATCH /charges/ch_1%2Frefund": Deny,
+		"PUT /@acme%2Futil": Allow, "PUT /@acme%2Futil%2Fdist-tags": Deny, "PUT /@other%2Futil": Deny, "GET /p/a%2Fb%2Fvariables": Ask,
 		"GET /secrets/a": Ask, "GET /SECRETS/a/": Ask, "GET /%73ecrets/a": Ask, "HEAD /secrets/a": Ask,
 		"POST /search": Allow, "POST /refunds": Ask, "PUT /both": Ask, "PUT /files/a%2Fb": Allow, "PUT /files/a/b": Deny,
 		"PATCH /charges/ch_1": Allow, "PATCH /charges/ch_1/refund": Deny, "PATCH /charges/re_1": Deny,
@@ -39,7 +41,7 @@ func TestAmbiguousPathsAreRefused(t *testing.T) {
 
 // FuzzPathPolicy checks that a lenient server reads an allowed path within the rules too.
 func FuzzPathPolicy(f *testing.F) {
-	for _, raw := range append([]string{"/open/a", "/open/Secret/"}, ambiguous...) {
+	for _, raw := range append([]string{"/open/a", "/open/Secret/", "/open%2Fsecret", "/open/a%2Fb"}, ambiguous...) {
 		f.Add(raw)
 		f.Add("/open" + raw)
 	}

@@ -3,6 +3,7 @@ package policy
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 
 	"golang.org/x/text/unicode/norm"
@@ -21,7 +22,11 @@ const (
 )
 
 // Rules are a credential's allow and ask lists.
-type Rules struct{ allow, ask []config.Rule }
+type Rules struct {
+	allow, ask []config.Rule
+	// split has the same rules for a server that takes an encoded slash for a slash.
+	split *Rules
+}
 
 // NewRules reads rules whose paths start after base, or repeat it.
 func NewRules(base Path, allow, ask []string) (*Rules, error) {
@@ -38,12 +43,30 @@ func NewRules(base Path, allow, ask []string) (*Rules, error) {
 			*list = append(*list, rule)
 		}
 	}
+	rules.split = &Rules{allow: splitRules(rules.allow), ask: splitRules(rules.ask)}
 	return &rules, nil
 }
 
-// Decide judges a path that starts after the base. Where both lists match, ask
-// wins, unless the allow rule is a narrower exception within the ask rule.
+func splitRules(rules []config.Rule) (split []config.Rule) {
+	for _, rule := range rules {
+		split = append(split, config.Rule{Method: rule.Method, Segments: Path(rule.Segments).split()})
+	}
+	return split
+}
+
+// Decide judges a path that starts after the base. An encoded slash is part of a
+// segment to some servers and divides two to others, so the stricter reading holds.
 func (r *Rules) Decide(method string, path Path) Verdict {
+	verdict := r.decide(method, path)
+	if slices.ContainsFunc(path, func(segment string) bool { return strings.Contains(segment, "/") }) {
+		return min(verdict, r.split.decide(method, path.split()))
+	}
+	return verdict
+}
+
+// decide lets ask win where both lists match, unless the allow rule is a narrower
+// exception within the ask rule.
+func (r *Rules) decide(method string, path Path) Verdict {
 	if method == http.MethodTrace || method == http.MethodConnect || method != strings.ToUpper(method) {
 		return Deny
 	}
@@ -97,7 +120,7 @@ func matches(rule config.Rule, method string, path Path) bool {
 	}
 	for i, pattern := range rule.Segments {
 		if pattern == "**" {
-			return !strings.Contains(strings.Join(path[i:], ""), "/")
+			return true
 		}
 		if i == len(path) || !matchesSegment(pattern, path[i]) {
 			return false
@@ -106,14 +129,11 @@ func matches(rule config.Rule, method string, path Path) bool {
 	return len(path) == len(rule.Segments)
 }
 
-// matchesSegment never lets a wildcard stand for an encoded slash, which is one
-// segment to some servers and two to others.
 func matchesSegment(pattern, segment string) bool {
 	prefix, suffix, wild := strings.Cut(pattern, "*")
 	if !wild {
 		return pattern == segment
 	}
 	rest, hasPrefix := strings.CutPrefix(segment, prefix)
-	middle, hasSuffix := strings.CutSuffix(rest, suffix)
-	return hasPrefix && hasSuffix && segment != "" && !strings.Contains(middle, "/")
+	return hasPrefix && strings.HasSuffix(rest, suffix) && segment != ""
 }

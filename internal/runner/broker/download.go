@@ -1,0 +1,107 @@
+package broker
+
+import (
+	"cmp"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"time"
+
+	"earshot/internal/runner/broker/audit"
+)
+
+// isDownload reports whether the request is for a package host, and no more than
+// that. It gives the holder's tools the time to name the host.
+func (b *Broker) isDownload(c *call) bool {
+	if c.holder.named[c.entry.Host] {
+		return false
+	}
+	for began := time.Now(); c.holder.Learning && !c.holder.downloads[c.entry.Host] && c.ctx.Err() == nil && time.Since(began) < b.options.Hold/2; {
+		time.Sleep(20 * time.Millisecond)
+		c.holder = cmp.Or(b.holder(c.holder.key), c.holder)
+	}
+	return c.holder.downloads[c.entry.Host]
+}
+
+// download forwards a request to a package host.
+func (b *Broker) download(c *call) error {
+	upload, err := c.isUpload()
+	if err != nil {
+		return err
+	}
+	reason := "download"
+	if upload {
+		reason = "upload"
+	}
+	if upload && !slices.Contains(c.holder.hosts, c.entry.Host) {
+		if err := b.askAboutRequest(c, "upload to a package host with", nil); err != nil {
+			return err
+		}
+	}
+	transport, err := b.downloadTransport(c)
+	if err != nil {
+		return err
+	}
+	if err := b.record(c, audit.Allowed, reason); err != nil {
+		return err
+	}
+	out := c.outgoing()
+	if !upload {
+		// No key is sent, so none could come back in pieces or in an encoding.
+		for _, name := range []string{"Accept-Encoding", "Range", "If-Range", "Cookie"} {
+			out.Header[name] = c.r.Header[name]
+		}
+	}
+	err = b.exchange(c, transport, out, b.respondUnchanged, func(response *http.Response) error {
+		if !fromCodeHost(c, response) {
+			return nil
+		}
+		return b.noteOutside(c)
+	})
+	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return fmt.Errorf("%w. The owner can name its CA in their own settings, outside the project: npm's cafile, pip's cert, or SSL_CERT_FILE", err)
+	}
+	return err
+}
+
+// isUpload reports whether a request is anything but a plain GET or HEAD.
+func (c *call) isUpload() (bool, error) {
+	if c.r.Method != http.MethodGet && c.r.Method != http.MethodHead || c.r.ContentLength > 0 || c.wantsWebSocket() ||
+		slices.ContainsFunc(fieldNames(c.target.RawQuery), isOverrideField) {
+		return true, nil
+	}
+	for name := range c.r.Header {
+		if isOverrideHeader(name) {
+			return true, nil
+		}
+	}
+	if c.r.ContentLength == 0 {
+		return false, nil
+	}
+	err := c.readBody()
+	return len(c.body) > 0, err
+}
+
+// respondUnchanged hands on a package as it is. Its checksum would not survive
+// the masking of a value that a project's fixtures share with it.
+func (b *Broker) respondUnchanged(c *call, response *http.Response) error {
+	if response.StatusCode < http.StatusOK {
+		return fmt.Errorf("%s switched protocols, which the broker cannot check", c.entry.Host)
+	}
+	dropHopHeaders(response.Header)
+	header := c.w.Header()
+	header["Content-Type"] = nil // Keeps the server from guessing one.
+	for name, values := range response.Header {
+		if name != "Alt-Svc" && name != RefusalHeader {
+			header[name] = values
+		}
+	}
+	c.w.WriteHeader(response.StatusCode)
+	if _, err := io.Copy(c.w, response.Body); err != nil {
+		panic(http.ErrAbortHandler) // The only way to say that the body is not whole.
+	}
+	return nil
+}
