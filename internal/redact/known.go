@@ -35,19 +35,13 @@ type index struct {
 	starts  sieve    // each head
 }
 
-func newIndex(secrets []Secret) *index {
+func newIndex(values []knownValue) *index {
 	var needles []needle
 	var markers []string
-	seen := map[string]bool{}
-	for _, secret := range secrets {
-		value := strings.TrimSpace(secret.Value)
-		if len(value) < MinLength || seen[value] || strings.HasPrefix(value, placeholderPrefix) {
-			continue
-		}
-		seen[value] = true
-		o := &owner{marker(secret.Name), Finding{secret.Name, true, true, fingerprint([]byte(value))}}
+	for _, value := range values {
+		o := &owner{marker(value.finding.Name), value.finding}
 		markers = append(markers, o.marker)
-		needles = appendNeedles(needles, value, o)
+		needles = appendNeedles(needles, value.text, o)
 	}
 	if len(needles) == 0 {
 		return nil
@@ -162,18 +156,29 @@ func skipLineBreak(c *cursor) {
 	}
 }
 
-// A knownScanner hides the needles of an index.
+// A finder is an [index] or a [traceIndex].
+type finder interface {
+	next(text []byte, pos int) int
+	longest(c *cursor) (best *needle, end int)
+}
+
+// A knownScanner hides the needles of a finder, if it has one.
 type knownScanner struct {
-	*index
+	finder
 	last *owner
+	// cursor is here because one that goes to an interface would be allocated.
+	cursor cursor
 }
 
 func (s *knownScanner) scan(p *pass) {
+	if s.finder == nil {
+		p.pos = len(p.text)
+	}
 	for ; p.pos < len(p.text); p.pos++ {
 		p.pos = s.next(p.text, p.pos)
-		c := cursor{text: p.text, pos: p.pos}
-		n, end := s.longest(&c)
-		if c.starved && !p.final {
+		s.cursor = cursor{text: p.text, pos: p.pos}
+		n, end := s.longest(&s.cursor)
+		if s.cursor.starved && !p.final {
 			return
 		}
 		// Scanning goes on inside a match, since two values may overlap.

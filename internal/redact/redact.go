@@ -35,8 +35,8 @@ type Finding struct {
 	Name string
 	// Known is true for a value that the Scrubber was given.
 	Known bool
-	// Certain is true when the owner should rotate the key: it is known, or has
-	// a well-known shape. Other findings are a precaution.
+	// Certain is true when the owner should rotate the key: it is known and no
+	// fixture, or has a well-known shape. Other findings are a precaution.
 	Certain bool
 	// Fingerprint tells two values apart without revealing them.
 	Fingerprint string
@@ -44,16 +44,19 @@ type Finding struct {
 
 // A Scrubber hides secrets. It is immutable, and safe for concurrent use.
 type Scrubber struct {
-	known     *index // nil without values
+	known     *index      // nil without values
+	traced    *traceIndex // nil without traces
 	knownOnly bool
 }
 
 // New returns a Scrubber for the given values and for all patterns.
-func New(secrets ...Secret) *Scrubber { return &Scrubber{known: newIndex(secrets)} }
+func New(secrets ...Secret) *Scrubber { return Knowledge{Secrets: secrets}.Scrubber() }
 
 // KnownOnly returns a Scrubber for the same values and no patterns. It suits
 // data in which a false alarm does harm: binary files, responses, commits.
-func (s *Scrubber) KnownOnly() *Scrubber { return &Scrubber{known: s.known, knownOnly: true} }
+func (s *Scrubber) KnownOnly() *Scrubber {
+	return &Scrubber{known: s.known, traced: s.traced, knownOnly: true}
+}
 
 // String returns text without its secrets, and one Finding for each.
 func (s *Scrubber) String(text string) (string, []Finding) {
@@ -74,19 +77,40 @@ func (s *Scrubber) Bytes(data []byte) ([]byte, []Finding) {
 	return w.scrub(data, true), w.found
 }
 
-// HasMarker reports whether text holds a marker. Writing such text to a file
-// could overwrite the value that the marker stands for.
-func HasMarker(text string) bool {
+// Blank returns data with stars in place of its known values, byte for byte, for
+// text whose offsets must stay true.
+func (s *Scrubber) Blank(data []byte) []byte {
+	w := s.KnownOnly().Writer(nil)
+	for i := range w.passes {
+		w.passes[i].blank = true
+	}
+	return w.scrub(data, true)
+}
+
+// Markers returns each marker in text. One that is written to a file takes the
+// place of the value that it stands for.
+func Markers(text string) (found []string) {
 	for {
 		_, rest, ok := strings.Cut(text, markerPrefix)
 		if !ok {
-			return false
+			return found
 		}
 		text = strings.TrimLeftFunc(rest, isNameRune)
-		if len(text) < len(rest) && strings.HasPrefix(text, "]") {
-			return true
+		if name := rest[:len(rest)-len(text)]; name != "" && strings.HasPrefix(text, "]") {
+			found = append(found, markerPrefix+name+"]")
 		}
 	}
+}
+
+// HasMarker reports whether text holds a marker.
+func HasMarker(text string) bool { return len(Markers(text)) > 0 }
+
+// Unmark returns text with something else in place of each marker.
+func Unmark(text, instead string) string {
+	for _, m := range unique(Markers(text)) {
+		text = strings.ReplaceAll(text, m, instead)
+	}
+	return text
 }
 
 // marker needs no escaping in JSON and holds no space, whatever the name.

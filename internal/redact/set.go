@@ -1,6 +1,7 @@
 package redact
 
 import (
+	"maps"
 	"slices"
 	"sync"
 )
@@ -11,20 +12,28 @@ const valuesPerName = 16
 // A Set collects secrets as a program meets them. The zero value is empty and
 // ready. It is safe for concurrent use.
 type Set struct {
+	// changing is held through a change and its news, so that nobody goes on to
+	// use a value of which a listener has yet to hear.
+	changing  sync.Mutex
+	listeners []func(Knowledge)
+
 	mu       sync.Mutex
 	values   map[string][]string // by name, the most recently added last
 	names    []string
+	sources  map[string]Knowledge
+	polls    []func()
 	scrubber *Scrubber // nil after a change
 }
 
 // Add records a value. A name keeps its 16 latest values, since a key that was
 // rotated out may still work, and still lie in logs.
 func (s *Set) Add(name, value string) {
-	if value == "" {
-		return
+	if value != "" {
+		s.change(func() bool { return s.add(name, value) })
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
+}
+
+func (s *Set) add(name, value string) (isNew bool) {
 	if s.values == nil {
 		s.values = map[string][]string{}
 	}
@@ -32,41 +41,126 @@ func (s *Set) Add(name, value string) {
 	if !ok {
 		s.names = append(s.names, name)
 	}
-	if i := slices.Index(values, value); i >= 0 {
+	i := slices.Index(values, value)
+	if i >= 0 {
 		values = slices.Delete(values, i, i+1)
-	} else {
-		s.scrubber = nil
-		if len(values) == valuesPerName {
-			values = slices.Delete(values, 0, 1)
-		}
+	} else if len(values) == valuesPerName {
+		values = slices.Delete(values, 0, 1)
 	}
 	s.values[name] = append(values, value)
+	return i < 0
 }
 
-// Scrubber returns a Scrubber for the values added so far. It is built again
-// only after a new value.
+// Put records all that one source, such as the vault, has now. A value that it
+// had before is kept as a rotated one.
+func (s *Set) Put(source string, now Knowledge) {
+	s.change(func() bool {
+		before := s.sources[source]
+		if before.Equal(now) {
+			return false
+		}
+		kept := map[string]bool{}
+		for _, secret := range slices.Concat(now.Secrets, now.Fixtures) {
+			kept[secret.Value] = true
+		}
+		for _, secret := range before.Secrets {
+			if !kept[secret.Value] {
+				s.add(secret.Name, secret.Value)
+			}
+		}
+		if s.sources == nil {
+			s.sources = map[string]Knowledge{}
+		}
+		s.sources[source] = now
+		return true
+	})
+}
+
+func (s *Set) change(apply func() (changed bool)) {
+	s.changing.Lock()
+	defer s.changing.Unlock()
+	s.mu.Lock()
+	if !apply() {
+		s.mu.Unlock()
+		return
+	}
+	s.scrubber = nil
+	all := s.knowledge()
+	s.mu.Unlock()
+	for _, listener := range s.listeners {
+		listener(all)
+	}
+}
+
+// Listen calls listener now, and at each change before that returns. The
+// listener must not use the Set, and so must not log.
+func (s *Set) Listen(listener func(Knowledge)) {
+	s.changing.Lock()
+	defer s.changing.Unlock()
+	s.listeners = append(s.listeners, listener)
+	s.mu.Lock()
+	all := s.knowledge()
+	s.mu.Unlock()
+	listener(all)
+}
+
+// Poll has check run before each use of the Set, to bring a source up to date. It
+// must be cheap while nothing has changed.
+func (s *Set) Poll(check func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.polls = append(s.polls, check)
+}
+
+// Scrubber returns a Scrubber for all that is known now. It is built again only
+// after a change.
 func (s *Set) Scrubber() *Scrubber {
+	s.poll()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.scrubber == nil {
-		s.scrubber = New(s.list()...)
+		s.scrubber = s.knowledge().Scrubber()
 	}
 	return s.scrubber
 }
 
-// Secrets returns the values, for a Scrubber in another process.
-func (s *Set) Secrets() []Secret {
+// Knowledge returns all that is known now.
+func (s *Set) Knowledge() Knowledge {
+	s.poll()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.list()
+	return s.knowledge()
 }
 
-func (s *Set) list() []Secret {
-	var secrets []Secret
+// Secrets returns the values, without fixtures.
+func (s *Set) Secrets() []Secret { return s.Knowledge().Secrets }
+
+// TracesFrom returns the traces that one source has put.
+func (s *Set) TracesFrom(source string) []Trace {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.sources[source].Traces
+}
+
+func (s *Set) poll() {
+	s.mu.Lock()
+	polls := s.polls
+	s.mu.Unlock()
+	for _, check := range polls {
+		check()
+	}
+}
+
+func (s *Set) knowledge() (all Knowledge) {
 	for _, name := range s.names {
 		for _, value := range s.values[name] {
-			secrets = append(secrets, Secret{name, value})
+			all.Secrets = append(all.Secrets, Secret{Name: name, Value: value})
 		}
 	}
-	return secrets
+	for _, source := range slices.Sorted(maps.Keys(s.sources)) {
+		all.Secrets = append(all.Secrets, s.sources[source].Secrets...)
+		all.Fixtures = append(all.Fixtures, s.sources[source].Fixtures...)
+		all.Traces = append(all.Traces, s.sources[source].Traces...)
+	}
+	return all
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"strings"
 )
 
 const (
@@ -24,6 +25,7 @@ type scanner interface{ scan(p *pass) }
 type pass struct {
 	scanner scanner
 	found   *findings
+	blank   bool // stars take the place of markers
 
 	text  []byte // some bytes that were already judged, then the rest
 	final bool   // nothing follows text
@@ -38,6 +40,9 @@ type pass struct {
 
 // replace puts marker in place of text[start:end].
 func (p *pass) replace(start, end int, marker string) {
+	if p.blank {
+		marker = strings.Repeat("*", end-max(start, p.done))
+	}
 	if p.out == nil {
 		p.out = make([]byte, 0, len(p.text)+len(marker))
 	}
@@ -80,14 +85,30 @@ type Writer struct {
 	passes []pass
 	found  findings
 	err    error
+
+	known, traced knownScanner
+	// current, if set, gives the Scrubber for each write.
+	current func() *Scrubber
 }
 
 // Writer returns a Writer that writes to dst. Close it to get the last bytes.
-func (s *Scrubber) Writer(dst io.Writer) *Writer {
-	w := &Writer{dst: dst, passes: make([]pass, 0, 3)}
+func (s *Scrubber) Writer(dst io.Writer) *Writer { return newWriter(dst, s, nil) }
+
+// Following returns a Writer that asks for a Scrubber before each write, and so
+// hides values that become known on the way.
+func Following(current func() *Scrubber, dst io.Writer) *Writer {
+	return newWriter(dst, current(), current)
+}
+
+func newWriter(dst io.Writer, s *Scrubber, current func() *Scrubber) *Writer {
+	w := &Writer{dst: dst, passes: make([]pass, 0, 4), current: current}
+	w.use(s)
 	add := func(s scanner) { w.passes = append(w.passes, pass{scanner: s, found: &w.found, floor: -1}) }
-	if s.known != nil {
-		add(&knownScanner{index: s.known})
+	if s.known != nil || current != nil {
+		add(&w.known)
+	}
+	if s.traced != nil || current != nil {
+		add(&w.traced)
 	}
 	if !s.knownOnly {
 		add(&patternScanner{})
@@ -96,7 +117,19 @@ func (s *Scrubber) Writer(dst io.Writer) *Writer {
 	return w
 }
 
+func (w *Writer) use(s *Scrubber) {
+	if s.known != nil {
+		w.known.finder = s.known
+	}
+	if s.traced != nil {
+		w.traced.finder = s.traced
+	}
+}
+
 func (w *Writer) Write(data []byte) (int, error) {
+	if w.current != nil {
+		w.use(w.current())
+	}
 	written := 0
 	for w.err == nil && written < len(data) {
 		chunk := data[written:min(written+maxChunk, len(data))]
