@@ -82,11 +82,11 @@ func (h *Hub) addChannel(name string) func(any, error) error {
 
 func (h *Hub) callbacks() (jobs.Callbacks, error) {
 	if reference := h.Config.Callbacks.Secret; reference != "" {
-		return jobs.Callbacks{Secret: func(ctx context.Context) (string, error) { return h.resolver.Resolve(ctx, reference) }}, nil
+		return jobs.Callbacks{DB: h.db, Runners: h.runners, Secret: func(ctx context.Context) (string, error) { return h.resolver.Resolve(ctx, reference) }}, nil
 	}
 	own, err := h.Data.SigningSecret()
 	h.Secrets.Add("CALLBACK_SECRET", own)
-	return jobs.Callbacks{Secret: func(context.Context) (string, error) { return own, nil }}, err
+	return jobs.Callbacks{DB: h.db, Runners: h.runners, Secret: func(context.Context) (string, error) { return own, nil }}, err
 }
 
 // CheckGitHub tries a section's token on a repository, with no hub running.

@@ -69,5 +69,8 @@ func (h *Hub) openStore(ctx context.Context) error {
 	if err := h.db.HoldCheckpoints(ctx, true); err != nil {
 		return err
 	}
-	return h.joinOtherHubs(ctx)
+	if err := h.joinOtherHubs(ctx); err != nil {
+		return err
+	}
+	return h.wireSeal(ctx)
 }

@@ -23,6 +23,8 @@ type Jobs interface {
 	ReadJob(ctx context.Context, req ReadJobRequest) ([]byte, error)
 	// ReleaseJob drops the spool of an ended job that the hub has committed.
 	ReleaseJob(ctx context.Context, id string) error
+	// PostCallback makes one try. An error means that another may do better.
+	PostCallback(ctx context.Context, callback Callback) (CallbackResult, error)
 }
 
 // A NamedJob is a command from the runner's configuration.

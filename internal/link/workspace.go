@@ -25,6 +25,8 @@ type Workspace struct {
 	Repos []string `json:"repos"`
 	// Git is false for a plain folder, which is worked on in place.
 	Git bool `json:"git"`
+	// Services has the loopback addresses that its jobs can reach.
+	Services []string `json:"services,omitempty"`
 }
 
 // A PrepareRequest says where a Worker starts.

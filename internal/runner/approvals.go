@@ -156,7 +156,7 @@ func (r *Runner) Asks(ctx context.Context) ([]link.Ask, error) {
 		if user := userOf(a.Holder); record.WorkerPrefix.Names(user) {
 			ask.Worker = user
 		} else {
-			ask.Job = user
+			ask.Job = strings.TrimPrefix(user, callbackHolder)
 		}
 		asks = append(asks, ask)
 	}
@@ -177,7 +177,11 @@ func (r *Runner) Answer(ctx context.Context, answer link.Answer) (link.Receipt, 
 	} else if known {
 		return link.Receipt{}, r.refusal(r.settle(ctx, held))
 	}
-	if answer.Scope == link.Always && !r.options.OwnHub {
+	ofCallback := func(a broker.Ask) bool {
+		return a.Fingerprint == answer.Fingerprint && strings.HasPrefix(a.Holder, callbackHolder)
+	}
+	// A callback's retries are the same request, so one approval covers them.
+	if answer.Scope == link.Always && !r.options.OwnHub || answer.Scope != link.Always && r.brokerAsks(ctx, ofCallback) {
 		answer.Scope = link.ForWorker
 	}
 	late, err := r.confiner.Broker.Answer(ctx, answer.Fingerprint, answer.Approve, broker.Scope(answer.Scope))

@@ -194,6 +194,9 @@ func (r *Runner) Describe(ctx context.Context) (link.Info, error) {
 		Name: cmp.Or(c.Runner.Name, "local"), Priority: c.Runner.Priority, MaxJobs: c.Runner.MaxJobs,
 		Workspaces: r.workspaces.Describe(ctx), NamedJobs: []link.NamedJob{},
 	}
+	for i, described := range info.Workspaces {
+		info.Workspaces[i].Services = r.services(described.Name)
+	}
 	info.Credentials, _ = r.offered(ctx) // a job is told if the broker is away
 	report := r.confiner.Report()
 	info.Sandbox = string(report.Kind)

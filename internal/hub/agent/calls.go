@@ -107,6 +107,8 @@ func run(ctx context.Context, tools []Tool, step *window.Step, i int, call *Call
 	switch {
 	case step.Cut:
 		return Result{}, record.Refuse(record.ErrInvalid, "not run: your answer hit the output limit, so this call may be incomplete; try again in smaller pieces")
+	case isSealed(*step):
+		return Result{}, record.Refuse(record.ErrConflict, "its outcome is unknown: Earshot stopped, and can no longer read this call's arguments; make it again if it is still needed")
 	case step.Has(window.End):
 		return Result{}, record.Refuse(record.ErrInvalid, "not run: an earlier call ended your turn")
 	case i >= maxCalls:

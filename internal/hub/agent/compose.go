@@ -85,6 +85,12 @@ func (h *holder) history(r store.Reader, f frozen) ([]window.Step, error) {
 	}
 	added, err := loadSteps(r, `s.conversation_id = (SELECT id FROM conversations WHERE id = $1 AND frozen = $2)
 		AND s.seq > COALESCE((SELECT seq FROM steps WHERE id = $3), 0)`, h.conversation, f.fingerprint, last)
+	if err == nil {
+		err = h.unseal(r, added)
+	}
+	if slices.ContainsFunc(added, isSealed) {
+		return nil, err // a provider would refuse a history that differs from what it wrote
+	}
 	known.steps = slices.Concat(known.steps, added)
 	// A holder that was overtaken may have read its successor's step half done.
 	if err == nil && h.Role == mailbox.RouterRole && !slices.ContainsFunc(added, hasOpenCall) {

@@ -52,6 +52,10 @@ func (h *holder) insertStep(tx *store.Tx, step window.Step, p prompt, got answer
 	if err != nil {
 		return err
 	}
+	stored, err := tx.SealJSON(string(message))
+	if err != nil {
+		return err
+	}
 	var cost *float64
 	if got.model.Price != nil {
 		cost = new(got.model.Price.Cost(step.Usage))
@@ -62,7 +66,7 @@ func (h *holder) insertStep(tx *store.Tx, step window.Step, p prompt, got answer
 			$8, $9, $10, $11, $12, $13, $14, $15, $16, $17)`,
 		step.ID, h.ID, p.conversation.ID, h.Viewer, got.model.Name, p.batch.waking, got.latency.Milliseconds(),
 		step.Estimate, step.Usage.Prompt, step.Usage.CacheRead, step.Usage.CacheWrite, step.Usage.Output, cost, step.Cut,
-		step.Opening, step.Input, string(message))
+		step.Opening, step.Input, stored)
 	for i := 0; i < len(step.Calls) && err == nil; i++ {
 		err = tx.Exec(`INSERT INTO calls (id, step_id, seq, private_to, name) VALUES ($1, $2, $3, $4, $5)`,
 			step.Calls[i].ID, step.ID, i, h.Viewer, record.Line(step.Calls[i].Request.Name, 128))
@@ -87,10 +91,16 @@ const lastStepUnconcluded = `s.agent_id = $1 AND s.seq = (SELECT MAX(seq) FROM s
 // unconcluded returns the step that an earlier holder left half done, if any.
 func (h *holder) unconcluded(ctx context.Context) (window.Step, error) {
 	steps, err := loadSteps(h.db.Read(ctx), lastStepUnconcluded, h.ID)
-	if len(steps) == 0 {
+	if err != nil || len(steps) == 0 {
 		return window.Step{}, err
 	}
-	return steps[0], err
+	if err := h.unseal(h.db.Read(ctx), steps); err != nil || !isSealed(steps[0]) {
+		return steps[0], err
+	}
+	// Its calls are refused, so the end of a command that one began must come as an event.
+	return steps[0], h.write(ctx, func(tx *store.Tx) error {
+		return tx.Exec(`UPDATE jobs SET awaited = FALSE WHERE worker_id = $1 AND ended IS NULL`, h.ID)
+	})
 }
 
 // LatestSteps returns an agent's last few steps, oldest first, but for those that it may no longer see.
@@ -148,5 +158,6 @@ func scanStep(row store.Row) (window.Step, error) {
 	if err != nil || len(message) == 0 {
 		return s, err
 	}
+	s.Sealed = store.SealedIn(string(message))
 	return s, json.Unmarshal(message, &s.Answer)
 }

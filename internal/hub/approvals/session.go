@@ -93,6 +93,9 @@ func (s *session) deliver(ctx context.Context, a Approval) error {
 			return err
 		case receipt.Gone && a.State == Approved:
 			return lapse(tx, a)
+		case a.WorkerID == "" && a.JobID != "":
+			// It may be the job's callback that asked.
+			return outbox.Hasten(tx, a.JobID)
 		case receipt.Late || a.State == Denied:
 			return wakeWithAnswer(tx, a)
 		}

@@ -60,6 +60,10 @@ func (e *Eraser) scrubOnce(ctx context.Context, tables []table, c cleaner) (rows
 			return rows, err
 		}
 	}
+	sealed, err := e.scrubSealed(ctx, c)
+	if rows += sealed; err != nil {
+		return rows, err
+	}
 	found, err := e.scrubOutput(ctx, c)
 	return rows + found, err
 }

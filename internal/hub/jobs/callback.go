@@ -15,14 +15,20 @@ import (
 
 	"earshot/internal/hub/channel"
 	"earshot/internal/hub/outbox"
+	"earshot/internal/hub/runners"
 	"earshot/internal/hub/store"
+	"earshot/internal/link"
 	"earshot/internal/record"
 )
 
 // CallbackChannel is the outbox's name for [Callbacks].
 const CallbackChannel = "callback"
 
-const callbackTimeout = 20 * time.Second
+const (
+	callbackTimeout = 20 * time.Second
+	// approvalPause is between looks at a callback that waits for approval. An answer cuts it short.
+	approvalPause = time.Minute
+)
 
 func queueCallback(tx *store.Tx, job record.Job, target string) error {
 	payload, err := json.Marshal(struct {
@@ -40,6 +46,8 @@ func queueCallback(tx *store.Tx, job record.Job, target string) error {
 
 // Callbacks posts the ends of jobs, signed as Standard Webhooks.
 type Callbacks struct {
+	DB      *store.DB
+	Runners *runners.Registry
 	// Secret returns the signing secret: "whsec_" and base64.
 	Secret func(context.Context) (string, error)
 }
@@ -50,30 +58,72 @@ var callbackClient = &http.Client{
 }
 
 // Send posts one callback. A repeat has the same webhook-id.
-func (c Callbacks) Send(ctx context.Context, m channel.Message) (channel.Sent, error) {
-	req, err := c.signed(ctx, m)
-	if err != nil {
-		return channel.Sent{}, err
-	}
-	resp, err := callbackClient.Do(req)
-	if failed, ok := errors.AsType[*url.Error](err); ok {
-		// The URL may hold a token, and this error is stored.
-		return channel.Sent{}, failed.Err
+func (c Callbacks) Send(ctx context.Context, m channel.Message) (_ channel.Sent, err error) {
+	if m.To, err = c.DB.Unseal(c.DB.Read(ctx), m.To); errors.Is(err, store.ErrSealLost) {
+		return channel.Sent{}, channel.Permanent{Err: errors.New("its URL can no longer be read")}
 	} else if err != nil {
 		return channel.Sent{}, err
 	}
-	defer resp.Body.Close()
-	refused := fmt.Errorf("the receiver answered %s", resp.Status)
-	seconds, _ := strconv.Atoi(resp.Header.Get("Retry-After"))
+	result, err := c.post(ctx, m)
+	if err != nil {
+		return channel.Sent{}, err
+	}
+	refused := fmt.Errorf("the receiver answered %d %s", result.Status, http.StatusText(result.Status))
+	seconds, _ := strconv.Atoi(result.RetryAfter)
 	switch {
-	case resp.StatusCode/100 == 2:
+	case result.Pending:
+		return channel.Sent{}, channel.RateLimited{Wait: approvalPause}
+	case result.Refusal != "":
+		return channel.Sent{}, channel.Permanent{Err: errors.New(result.Refusal)}
+	case result.Status/100 == 2:
 		return channel.Sent{}, nil
-	case resp.StatusCode == http.StatusGone:
+	case result.Status == http.StatusGone:
 		return channel.Sent{}, channel.Permanent{Err: refused}
 	case seconds > 0:
 		return channel.Sent{}, channel.RateLimited{Wait: time.Duration(min(seconds, 3600)) * time.Second}
 	}
 	return channel.Sent{}, refused
+}
+
+// post sends the owner's callback from here, and has the job's runner send any other.
+func (c Callbacks) post(ctx context.Context, m channel.Message) (result link.CallbackResult, err error) {
+	req, err := c.signed(ctx, m)
+	if err != nil {
+		return result, err
+	}
+	r, callback := c.DB.Read(ctx), link.Callback{URL: m.To, Header: req.Header, Body: m.Text}
+	var place runners.Place
+	var byOwner bool
+	_, err = store.One(r, func(row store.Row) (any, error) {
+		return nil, row.Scan(&callback.Job, &byOwner, &place.Runner, &place.Workspace)
+	}, `SELECT j.id, j.by_owner, j.runner, j.workspace FROM outbox o JOIN jobs j ON j.id = o.record_id WHERE o.id = $1`, m.ID)
+	switch {
+	case err == nil && byOwner:
+		return postDirectly(req)
+	case err == nil && place.Runner == "":
+		place, err = runners.Pick(r, place.Workspace, "")
+	}
+	if err != nil {
+		return result, err
+	}
+	runner, err := c.Runners.Get(place.Runner)
+	if err != nil {
+		return result, err
+	}
+	callback.Workspace = place.Workspace
+	return runner.PostCallback(ctx, callback)
+}
+
+func postDirectly(req *http.Request) (link.CallbackResult, error) {
+	resp, err := callbackClient.Do(req)
+	if failed, ok := errors.AsType[*url.Error](err); ok {
+		// The URL may hold a token, and this error is stored.
+		return link.CallbackResult{}, failed.Err
+	} else if err != nil {
+		return link.CallbackResult{}, err
+	}
+	defer resp.Body.Close()
+	return link.CallbackResult{Status: resp.StatusCode, RetryAfter: resp.Header.Get("Retry-After")}, nil
 }
 
 func (c Callbacks) signed(ctx context.Context, m channel.Message) (*http.Request, error) {

@@ -2,6 +2,8 @@ package jobs
 
 import (
 	"errors"
+	"net/url"
+	"slices"
 
 	"earshot/internal/hub/access"
 	"earshot/internal/hub/runners"
@@ -32,10 +34,27 @@ func StartFor(tx *store.Tx, who access.Principal, key string, order Order) (reco
 	} else if err != nil {
 		return record.Job{}, err
 	}
-	job, _, err := Start(tx, Request{
+	job, repeat, err := Start(tx, Request{
 		Caller: who.Caller(), Key: key, Viewer: who.Viewer(), Runner: place.Runner,
 		DependsOn: order.DependsOn, CallbackURL: order.CallbackURL, Workspace: order.Workspace,
 		Spec: link.JobSpec{Command: order.Command, Timeout: timeout, Workspace: place.Workspace, AllCredentials: who.May(access.Own)},
 	})
-	return job, err
+	if err != nil || repeat || who.May(access.Own) || order.CallbackURL == "" || place.Runner == "" {
+		return job, err
+	}
+	return job, checkCallback(tx, place, order.CallbackURL)
+}
+
+// checkCallback refuses now what the job's runner would refuse at its end.
+func checkCallback(r store.Reader, place runners.Place, callback string) error {
+	runner, err := runners.Named(r, place.Runner)
+	if err != nil {
+		return err
+	}
+	target, _ := url.Parse(callback) // Start has checked it.
+	i := slices.IndexFunc(runner.Workspaces, func(w link.Workspace) bool { return w.Name == place.Workspace })
+	if _, err := link.CallbackRoute(target, runner.Workspaces[i].Services); err != nil {
+		return record.Refuse(record.ErrInvalid, "callback_url: %v", err)
+	}
+	return nil
 }

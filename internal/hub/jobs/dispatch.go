@@ -76,6 +76,8 @@ func (d *dispatcher) reconcile(ctx context.Context) (time.Duration, error) {
 			next = min(next, d.tend(ctx, e, job))
 		case e.dispatched:
 			d.errands.run(ctx, e.id, func(*errand) error { return d.recover(ctx, e) })
+		case time.Now().Before(d.errands.of(e.id).notBefore):
+			stored[i].ready = false
 		}
 	}
 	for _, e := range d.queue.next(stored) {

@@ -26,6 +26,8 @@ type errand struct {
 	stopped bool
 	// copied is when output or progress was last taken over.
 	copied time.Time
+	// notBefore is when it is next worth trying to start the job.
+	notBefore time.Time
 }
 
 // errands makes one call at a time for each job, apart from all the others, so

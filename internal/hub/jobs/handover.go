@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -36,6 +37,9 @@ func (d *dispatcher) start(ctx context.Context, e entry) error {
 		}
 		return situate(tx, &spec, e.caller)
 	})
+	if errors.Is(err, store.ErrSealElsewhere) && !e.dispatched {
+		return d.awaitKey(ctx, e)
+	}
 	if err != nil || spec.ID == "" {
 		return err
 	}
@@ -44,6 +48,19 @@ func (d *dispatcher) start(ctx context.Context, e entry) error {
 		return err
 	}
 	return d.end(ctx, failure(e.id, record.ReasonExit, "could not start: "+err.Error()))
+}
+
+// awaitKey leaves a job in the queue, where it takes no slot, until the hub that
+// sealed its command has shared the key.
+func (d *dispatcher) awaitKey(ctx context.Context, e entry) error {
+	const waiting = "waiting for the hub that took it, which alone has the key to its command"
+	d.errands.of(e.id).notBefore = time.Now().Add(store.SlowPoll)
+	if e.progress == waiting {
+		return nil
+	}
+	return d.db.Write(ctx, func(tx *store.Tx) error {
+		return cmp.Or(tx.Exec(`UPDATE jobs SET progress = $2 WHERE id = $1 AND ended IS NULL`, e.id, waiting), announce(tx, e.id))
+	})
 }
 
 // situate adds to a spec what holds as the job starts.

@@ -4,24 +4,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 
 	"earshot/internal/hub/store"
 	"earshot/internal/link"
 )
 
 var errSpecLost = errors.New("its command can no longer be read; start it again")
-
-// packSpec gives the form in which a job is kept until it runs. A command has to
-// run as it was given, so one with a secret in it is sealed instead of redacted.
-func packSpec(tx *store.Tx, spec link.JobSpec) (string, error) {
-	encoded, err := json.Marshal(spec)
-	holdsSecret := func(text string) bool { return tx.Redact(text) != text }
-	if err != nil || !holdsSecret(shown(spec)) && !slices.ContainsFunc(spec.Args, holdsSecret) {
-		return string(encoded), err
-	}
-	return tx.Seal(string(encoded))
-}
 
 // shown is a job's command, or what stands for that of a call to an MCP server.
 func shown(spec link.JobSpec) string {

@@ -2,6 +2,7 @@ package jobs
 
 import (
 	"cmp"
+	"encoding/json"
 	"net/url"
 	"strings"
 	"time"
@@ -87,23 +88,25 @@ func Start(tx *store.Tx, req Request) (job record.Job, repeat bool, err error) {
 // Find returns the job that a caller started with a key; its ID is empty if
 // there is none.
 func Find(r store.Reader, caller, key string) (record.Job, error) {
-	return byQuery(r, `SELECT id FROM jobs WHERE caller = $1 AND key = $2`, caller, store.Fingerprint(key))
-}
-
-// Running returns the caller's unfinished quick job with the same request; its
-// ID is empty if there is none.
-func Running(r store.Reader, req Request) (record.Job, error) {
-	req.Spec.Timeout = cmp.Or(req.Spec.Timeout, DefaultTimeout)
-	return byQuery(r, `SELECT id FROM jobs WHERE worker_id = $1 AND ended IS NULL AND quick AND NOT stopping AND fingerprint = $2`,
-		req.Spec.Worker, req.fingerprint())
-}
-
-func byQuery(r store.Reader, query string, args ...any) (record.Job, error) {
-	id, err := store.Optional[string](r, query, args...)
+	id, err := store.Optional[string](r, `SELECT id FROM jobs WHERE caller = $1 AND key = $2`, caller, store.Fingerprint(key))
 	if id == "" {
 		return record.Job{}, err
 	}
 	return Get(r, id)
+}
+
+// Running returns the caller's unfinished quick job with the same request; its
+// ID is empty if there is none.
+func Running(tx *store.Tx, req Request) (record.Job, error) {
+	req.Spec.Timeout = cmp.Or(req.Spec.Timeout, DefaultTimeout)
+	ids, err := store.Column[string](tx, `SELECT id FROM jobs WHERE worker_id = $1 AND ended IS NULL AND quick AND NOT stopping`, req.Spec.Worker)
+	for i := 0; i < len(ids) && err == nil; i++ {
+		var same bool
+		if same, err = req.made(tx, ids[i]); same {
+			return Get(tx, ids[i])
+		}
+	}
+	return record.Job{}, err
 }
 
 func (req Request) check() error {
@@ -132,18 +135,12 @@ func (req Request) check() error {
 	return nil
 }
 
-// fingerprint covers what the caller chose, and not what the hub added.
-func (req Request) fingerprint() string {
-	return store.Fingerprint(shown(req.Spec), req.Spec.Name, store.Fingerprint(req.Spec.Args...), req.Spec.Timeout.String(),
-		store.Fingerprint(req.DependsOn...), req.CallbackURL, req.Workspace)
-}
-
 func earlier(tx *store.Tx, req Request) (record.Job, bool, error) {
 	job, err := Find(tx, req.Caller, req.Key)
 	if job.ID == "" || err != nil {
 		return job, false, err
 	}
-	same, err := store.Value[bool](tx, `SELECT fingerprint = $2 FROM jobs WHERE id = $1`, job.ID, req.fingerprint())
+	same, err := req.made(tx, job.ID)
 	if err == nil && !same {
 		err = record.Refuse(record.ErrInvalid, "this idempotency key belongs to the earlier job %s, which was another request; a fresh run needs a fresh key", job.ID)
 	}
@@ -176,16 +173,21 @@ func insert(tx *store.Tx, req Request) (_ string, err error) {
 		}
 	}
 	req.Spec.ID = record.JobPrefix.New()
-	spec, err := packSpec(tx, req.Spec)
+	spec, err := json.Marshal(req.Spec)
 	if err != nil {
 		return "", err
 	}
+	// A command has to run as it was given, so that is sealed instead of redacted.
+	command, given := tx.Redact(req.label()), Verbatim{string(spec), req.fingerprint(), req.CallbackURL}
+	if err := given.Seal(tx, command); err != nil {
+		return "", err
+	}
 	err = tx.Exec(`INSERT INTO jobs (id, seq, private_to, caller, key, fingerprint, worker_id, thread_id, runner, quick, awaited,
-			created, callback_url, progress, command, spec)
+			created, callback_url, progress, command, spec, by_owner, workspace)
 		VALUES ($1, (SELECT COALESCE(MAX(seq), 0) + 1 FROM jobs), (SELECT private_to FROM threads WHERE id = $6),
-			$2, $3, $4, $5, $6, $7, $8, $9, now_ms(), $10, 'waiting for its turn on the runner', $11, $12)`,
-		req.Spec.ID, req.Caller, store.Fingerprint(req.Key), req.fingerprint(), req.Spec.Worker, req.ThreadID, req.Runner,
-		req.Quick, req.Awaited, req.CallbackURL, tx.Redact(cmp.Or(req.Label, shown(req.Spec))), spec)
+			$2, $3, $4, $5, $6, $7, $8, $9, now_ms(), $10, 'waiting for its turn on the runner', $11, $12, $13, $14)`,
+		req.Spec.ID, req.Caller, store.Fingerprint(req.Key), given.Fingerprint, req.Spec.Worker, req.ThreadID, req.Runner,
+		req.Quick, req.Awaited, given.CallbackURL, command, given.Spec, req.Spec.AllCredentials, record.Storable(req.Spec.Workspace))
 	if err != nil {
 		return "", err
 	}

@@ -3,6 +3,7 @@ package runners
 import (
 	"context"
 	"crypto/rand"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -43,8 +44,9 @@ type Connection struct {
 	link.Info
 	registry *Registry
 	runner   link.Runner
-	// holder names the connection in the runner's row.
+	// holder names the connection in the runner's row, and is the ID of box.
 	holder string
+	box    store.Lockbox
 }
 
 // A Caller is who a runner has proved to be.
@@ -102,7 +104,11 @@ func (r *Registry) Admit(ctx context.Context, runner link.Runner, caller Caller)
 	if err != nil {
 		return nil, err
 	}
-	c := &Connection{Info: info, registry: r, runner: runner, holder: rand.Text()}
+	box, err := store.NewLockbox(sha256.Sum256([]byte(rand.Text())))
+	if err != nil {
+		return nil, err
+	}
+	c := &Connection{Info: info, registry: r, runner: runner, holder: box.ID, box: box}
 	if err := r.DB.Write(ctx, func(tx *store.Tx) error { return c.claim(tx, caller) }); err != nil {
 		return nil, err
 	}

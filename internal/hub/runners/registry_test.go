@@ -3,6 +3,7 @@ package runners
 import (
 	"context"
 	"errors"
+	"strings"
 	"testing"
 
 	"earshot/internal/hub/store"
@@ -100,8 +101,15 @@ func TestAnotherHubReachesARunnerThroughTheDatabase(t *testing.T) {
 		t.Errorf("got %+v, %v", info, err)
 	}
 	ctx, cancel := context.WithCancel(t.Context())
-	go func() { <-runner.began; cancel() }()
-	if _, err := remote.Diff(ctx, ""); !errors.Is(err, context.Canceled) {
+	go func() {
+		defer cancel()
+		<-runner.began
+		stored, err := store.Column[string](near.DB.Read(ctx), `SELECT request FROM relay WHERE outcome IS NULL`)
+		if len(stored) != 1 || strings.Contains(stored[0], "an argument") {
+			t.Errorf("the database has the requests %q (%v)", stored, err)
+		}
+	}()
+	if _, err := remote.Diff(ctx, "an argument"); !errors.Is(err, context.Canceled) {
 		t.Errorf("a cancelled call gave %v", err)
 	}
 	<-runner.cancelled

@@ -16,7 +16,8 @@ import (
 // A call to another hub's runner is a row of relay. The caller adds it, the hub
 // that holds the runner fills in the outcome, and the caller deletes it, which
 // also cancels a call that is still under way. A row is addressed to one
-// connection, so no other ever performs it a second time.
+// connection, so no other ever performs it a second time. Its request, which
+// may hold a command or a file as it was given, is encrypted for that connection.
 
 func relayTopic(id string) store.Topic { return store.Topic("relay:" + id) }
 
@@ -28,14 +29,17 @@ func relayTo(db *store.DB, name string) link.Remote {
 		if err != nil {
 			return outcome, err
 		}
+		holder, err := holderOf(db.Read(ctx), name)
+		if err != nil || holder == "" {
+			return outcome, errors.Join(err, errConnectionEnded)
+		}
+		if request, err = store.LockFor(holder, request); err != nil {
+			return outcome, err
+		}
 		id := rand.Text()
-		holder, err := store.Write(ctx, db, func(tx *store.Tx) (string, error) {
-			holder, err := holderOf(tx, name)
-			if err != nil || holder == "" {
-				return "", errors.Join(err, errConnectionEnded)
-			}
+		err = db.Write(ctx, func(tx *store.Tx) error {
 			tx.Hint(relayTopic(holder))
-			return holder, tx.Exec(`INSERT INTO relay (id, holder, updated, request) VALUES ($1, $2, now_ms(), $3)`, id, holder, request)
+			return tx.Exec(`INSERT INTO relay (id, holder, updated, request) VALUES ($1, $2, now_ms(), $3)`, id, holder, request)
 		})
 		if err != nil {
 			return outcome, err
@@ -114,7 +118,11 @@ func (c *Connection) performRelayed(ctx context.Context, id string) {
 	db := c.registry.DB
 	var call link.Call
 	outcome := link.Failure(link.ErrAway)
-	if request, err := store.Value[[]byte](db.Read(ctx), `SELECT request FROM relay WHERE id = $1`, id); err == nil && json.Unmarshal(request, &call) == nil {
+	request, err := store.Value[[]byte](db.Read(ctx), `SELECT request FROM relay WHERE id = $1`, id)
+	if err == nil {
+		request, err = c.box.Open(request)
+	}
+	if err == nil && json.Unmarshal(request, &call) == nil {
 		outcome = link.Perform(ctx, c.runner, call)
 	}
 	answer, _ := json.Marshal(outcome) // Its result has been through JSON already.

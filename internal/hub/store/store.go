@@ -12,6 +12,7 @@ package store
 
 import (
 	"context"
+	"crypto/rand"
 	"database/sql"
 	"errors"
 	"fmt"
@@ -31,6 +32,7 @@ type DB struct {
 	// known is the newest version of the schema that this build has.
 	known   int64
 	secrets *redact.Set
+	keys    keySources
 	writes  chan *write
 	hints   hints
 	load    load
@@ -66,9 +68,10 @@ func OpenUpTo(ctx context.Context, location string, version int64) (*DB, error) 
 }
 
 func open(ctx context.Context, location string, secrets *redact.Set, version int64) (*DB, error) {
-	db := &DB{dialect: sqlite{location}, secrets: secrets, writes: make(chan *write)}
+	db := &DB{dialect: sqlite{location}, secrets: secrets, keys: keySources{file: location + SealSuffix}, writes: make(chan *write)}
 	if IsURL(location) {
-		db.dialect = postgres{location}
+		// Until JoinSeal, its key lasts as long as this process.
+		db.dialect, db.keys = postgres{location}, keySources{common: []byte(rand.Text())}
 	}
 	readers, writer, err := db.dialect.connect()
 	if err != nil {

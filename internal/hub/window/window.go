@@ -30,6 +30,8 @@ type Step struct {
 	Opening string
 	Input   string
 	Answer  model.Message
+	// Sealed is the original of an Answer that is redacted.
+	Sealed string
 	// Cut says that the answer hit the output limit.
 	Cut   bool
 	Calls []Call
