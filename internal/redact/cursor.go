@@ -9,6 +9,7 @@ const endOfText = -1
 // counts only if the stream has ended. This is why chunking changes nothing.
 type cursor struct {
 	text    []byte
+	from    int // where the rule's anchor starts
 	pos     int
 	starved bool
 }
@@ -43,8 +44,12 @@ func (c *cursor) match(word string, fold bool) bool {
 
 // acceptAny passes and returns the first of words that comes next.
 func (c *cursor) acceptAny(words ...string) string {
+	if len(words) == 0 {
+		return ""
+	}
+	next := c.peek()
 	for _, word := range words {
-		if c.accept(word) {
+		if int(word[0]) == next && c.accept(word) {
 			return word
 		}
 	}
@@ -60,7 +65,7 @@ func (c *cursor) sees(words ...string) bool {
 
 // span passes and returns up to limit bytes that are in set.
 func (c *cursor) span(set *charset, limit int) []byte {
-	rest := c.text[c.pos:min(c.pos+limit, len(c.text))]
+	rest := c.text[c.pos:min(c.pos+max(limit, 0), len(c.text))]
 	n := 0
 	for n < len(rest) && set[rest[n]] {
 		n++
@@ -134,6 +139,13 @@ func (s *charset) count(text string) int {
 		}
 	}
 	return n
+}
+
+func (s *charset) trimEnd(text []byte) []byte {
+	for len(text) > 0 && s[text[len(text)-1]] {
+		text = text[:len(text)-1]
+	}
+	return text
 }
 
 func (s *charset) all(text string) bool { return !s.finds(text, false) }

@@ -6,30 +6,29 @@ import (
 )
 
 // matchHeader hides the credentials in a header, and leaves their scheme.
-func matchHeader(c *cursor, _ []byte) (hit, bool) {
+func matchHeader(c *cursor, _ []byte) *hit {
 	b, ok := readBinding(c)
-	if !ok {
-		return hit{}, false
+	if !ok || b.operator == ">" {
+		return nil
 	}
-	if !b.listed && c.acceptAny("Digest ", "OAuth ", "AWS4-HMAC-SHA256 ", "Signature ") != "" {
+	if b.assigns() && c.acceptAny("Digest ", "OAuth ", "AWS4-HMAC-SHA256 ", "Signature ") != "" {
 		return matchParameters(c)
 	}
-	hasScheme := acceptScheme(c)
-	h := hit{start: c.pos, name: headerName, chars: bareValue}
+	hasScheme, quoted := acceptScheme(c), b.quote != ""
+	h := &hit{start: c.pos, name: headerName, chars: bareValue}
 	value := string(c.span(bareValue, maxValue))
 	switch {
-	case !isLiteral(value, b.quoted || hasScheme), isScheme(value), b.listed && (!b.quoted || !hasScheme):
-		return h, false
+	case !isLiteral(value, quoted || hasScheme), isScheme(value), !b.assigns() && (!quoted || !hasScheme):
+		return nil
 	case hasScheme:
 		// Prose goes on after a plain word: "Bearer tokens expire".
-		return h, !smalls.all(value) || len(value) >= minRandom || !c.sees(" ")
+		return h.when(!smalls.all(value) || len(value) >= minRandom || !c.sees(" "))
 	case mixed(value):
-		return h, len(value) >= minAssigned
+		return h.when(len(value) >= minAssigned)
 	}
 	// Only a header line or a whole string tells a word from a variable.
 	ends := c.peek() == endOfText || c.sees("\r", "\n", `\`, `"`, "'")
-	variable := !b.quoted && identifier.all(value) && smalls[value[0]] && !smalls.all(value)
-	return h, len(value) >= minAssigned && ends && !variable
+	return h.when(len(value) >= minAssigned && ends && (isRandom(value) || !isLabel(value, gradeOf(value))))
 }
 
 func isScheme(word string) bool {
@@ -54,8 +53,8 @@ func acceptScheme(c *cursor) bool {
 }
 
 // matchParameters reads credentials such as: username="a", response="b".
-func matchParameters(c *cursor) (hit, bool) {
-	h := hit{start: c.pos, name: headerName, chars: quotedValue}
+func matchParameters(c *cursor) *hit {
+	h := &hit{start: c.pos, name: headerName, chars: quotedValue}
 	for c.pos-h.start < maxValue {
 		c.span(quotedValue, maxValue)
 		end := c.pos
@@ -70,5 +69,5 @@ func matchParameters(c *cursor) (hit, bool) {
 		}
 	}
 	value := string(c.text[h.start:c.pos])
-	return h, mixed(value) && isLiteral(value, true)
+	return h.when(mixed(value) && isLiteral(value, true))
 }

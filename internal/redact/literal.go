@@ -1,50 +1,209 @@
 package redact
 
 import (
+	"path"
 	"slices"
 	"strings"
 )
 
 // isLiteral tells a value from what stands in for one: a variable, a template,
-// a call, a path, a reference, a placeholder or a mask.
+// an expression, a path, a reference, a placeholder or a mask.
 func isLiteral(value string, quoted bool) bool {
-	if value == "" || strings.Contains(value, markerPrefix) {
-		return false
-	}
-	hasPrefix := func(prefixes ...string) bool {
-		return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(value, prefix) })
-	}
-	first, last := value[0], value[len(value)-1]
 	switch {
-	case !alphanumeric.any(value),
-		first == '$' && !hasPrefix("$2a$", "$2b$", "$2y$", "$argon2"),
-		hasPrefix("{", "<", "[", "(", "#{", "***", "...", "…", "./", "../", "~/", "env:", "file:", "vault:", "op://", placeholderPrefix),
-		strings.Contains(value, "${") || strings.Contains(value, "{{") || strings.HasSuffix(value, "..."),
-		first == '%' && (len(value) < minAssigned || last == '%' || value[1] == '('),
-		first == '/' && (!capitals.any(value) || !digits.any(value)),
-		first == last && (first == '+' || first == '.'),
-		!quoted && isCall(value):
+	case !alphanumeric.any(value), strings.Contains(value, markerPrefix), strings.HasPrefix(value, placeholderPrefix),
+		isTemplate(value), isReference(value), !quoted && isExpression(value):
 		return false
 	}
-	return !isCodeName(value, quoted)
+	return isRandom(value) || !isPlaceholder(value) && !isLocation(value) && !isFragment(value)
 }
 
-// isCall recognises the start of getKey(), keys[0] and Key{}.
+func hasPrefix(text string, prefixes ...string) bool {
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(text, prefix) })
+}
+
+func hasSuffix(text string, suffixes ...string) bool {
+	return slices.ContainsFunc(suffixes, func(suffix string) bool { return strings.HasSuffix(text, suffix) })
+}
+
+func contains(text string, parts ...string) bool {
+	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(text, part) })
+}
+
+func isTemplate(value string) bool {
+	first, last := value[0], value[len(value)-1]
+	switch first {
+	case '$':
+		// $TOKEN, $(cat x) and $this->key, but not a hash or $tr0ng!Pass.
+		return !hasPrefix(value, "$2a$", "$2b$", "$2y$", "$argon2") && (contains(value, "${", "$(") || !mixed(value) || !strings.ContainsAny(value, "!#%^&*"))
+	case '%':
+		return len(value) < minAssigned || last == '%' || strings.IndexByte("({[", value[1]) >= 0 || !mixed(value)
+	case '{', '<', '[', '(':
+		return strings.ContainsAny(value, "}>])") || !mixed(value) || !isRandom(value) || isCall(value[1:])
+	case '+', '.', '@':
+		if first == last {
+			return true
+		}
+	}
+	return contains(value, "${", "{{", "#{", "$(", "***", `\x`, `\U`) || hasSuffix(value, "...", "…") || hasPrefix(value, "...", "…", `\u003c`)
+}
+
+func isReference(value string) bool {
+	return hasPrefix(value, "./", "../", "~/", "env:", "file:", "vault:", "op://", "arn:", "ssm:", "classpath:", "ENC[", "ENC(", "sha256:", "sha512-") ||
+		value[0] == '/' && (!capitals.any(value) || !digits.any(value))
+}
+
+// isExpression recognises the start of getKey(), keys[0], !ok and settings.key.
+func isExpression(value string) bool {
+	operand := strings.TrimLeft(value, "!&*@:-+")
+	if isCall(operand) {
+		return true
+	}
+	if operand != value && identifier.all(operand) && chosenDigits(operand) == 0 && !isRandom(operand) {
+		return true
+	}
+	for _, operator := range []string{".", "?.", "!.", "->", "::", "||", "&&", "??", "==", "!=", "<"} {
+		object, rest, ok := strings.Cut(operand, operator)
+		if ok && isIdentifier(object) && (operator != "." || isSelector(rest)) {
+			return true
+		}
+	}
+	return false
+}
+
+func isIdentifier(text string) bool {
+	text = strings.ReplaceAll(text, "$", "_")
+	return text != "" && identifier.all(text) && !digits[text[0]] && (!isRandom(text) || hasSecretNoun(text))
+}
+
+// hasSecretNoun recognises names such as x509PrivateKey, whatever else they hold.
+func hasSecretNoun(text string) bool {
+	parts := nameWords(text)
+	return len(parts) > 1 && isOneOf(parts[len(parts)-1], "key token secret password") && len(parts) <= 8
+}
+
+// isSelector tells the end of req.body.password from that of my.dog.2019.
+func isSelector(rest string) bool {
+	if i := strings.IndexAny(rest, "?!|&+-*/=<>,;:)]}"); i >= 0 {
+		rest = rest[:i]
+	}
+	return !slices.ContainsFunc(strings.Split(rest, "."), func(field string) bool {
+		return !isIdentifier(strings.TrimPrefix(field, "#")) || chosenDigits(field) > 2 && !slices.ContainsFunc(nameWords(field), isSecretNoun)
+	})
+}
+
 func isCall(value string) bool {
 	i := strings.IndexAny(value, "([{")
-	return i >= 0 && (digits.count(value[:i]) <= 2 || isCodeName(value[:i], false))
+	if i < 0 || mixed(value) && strings.ContainsAny(value, "#%^@~") {
+		return false
+	}
+	return i == 0 || isIdentifier(value[:i]) && (digits.count(value[:i]) <= 2 || len(value[:i]) >= minRandom) || strings.Contains(value[:i], ".") && dotted.all(value[:i])
 }
 
-// isCodeName recognises names such as OTHER_KEY, settings.key and undefined.
-func isCodeName(value string, quoted bool) bool {
-	switch strings.ToLower(value) {
-	case "undefined", "string", "required", "optional", "token", "key", "password", "pass", "redacted":
+// isPlaceholder recognises what documents show in place of a secret, and the
+// names of constants.
+func isPlaceholder(value string) bool {
+	if identifier.all(value) && !smalls.any(value) && strings.Contains(value, "_") && chosenDigits(value) <= 1 {
 		return true
 	}
-	if identifier.all(value) && !smalls.any(value) && strings.Contains(value, "_") {
+	parts := nameWords(value)
+	whole := strings.Join(parts, "")
+	return isOneOf(strings.TrimPrefix(whole, "my"), "undefined string required optional token key apikey password passwd passphrase pass") ||
+		hasPrefix(whole, "your", "changeme", "changethis", "replaceme") || contains(whole, "xxxx", "placeholder", "redacted") ||
+		slices.ContainsFunc(parts, func(word string) bool { return isOneOf(word, "your here example sample dummy fallback todo") })
+}
+
+// isLocation recognises paths, addresses and the versions of packages.
+func isLocation(value string) bool {
+	version, _, _ := strings.Cut(strings.TrimLeft(value, "^~<>=v"), "-")
+	return value[0] == '/' || strings.Contains(value, "://") || strings.HasPrefix(value[1:], `:\`) ||
+		isOneOf(path.Ext(value), ".pem .key .crt .pub .p12 .pfx .jks .json .txt .yml .yaml .html .js .ts .py .go") ||
+		hasPrefix(value, "npm:", "workspace:") || strings.Contains(version, ".") && (digits.count(version)+max(strings.Count(version, "."), 2) == len(version) || version != value && digits[version[0]])
+}
+
+// isFragment recognises a regular expression, a flag, and the code between two
+// strings, as in log("password: "+x);f("y").
+func isFragment(value string) bool {
+	return strings.IndexByte("),;", value[0]) >= 0 || hasPrefix(value, "+", ".", "-") && !digits.any(value) ||
+		contains(value, `\\`, `\d`, `\s`, `\w`, "(?", "a-z", "0-9", "required|")
+}
+
+// isLabel recognises the strings that programs keep under a secret's name:
+// messages, captions, and the names of fields, headers and actions.
+func isLabel(value string, g grade) bool {
+	switch {
+	case strings.Contains(value, " "):
+		return !isPhrase(value, " ", 4) || capitals.any(value)
+	case !digits.any(value) && strings.ContainsFunc(value, func(r rune) bool { return r > 127 }), strings.Contains(value, `\u`) && !strings.Contains(value, `\u00`):
+		return true
+	case g > words:
+		// "Password?" is a caption still, and auth#VerifyPassword a name.
+		parts := nameWords(value)
+		isName := len(parts) > 2 && slices.ContainsFunc(parts, isSecretNoun) && !isBoast(value)
+		return !digits.any(value) && !isRandom(value) && (isName || letters.all(strings.TrimRight(value, "?*")))
+	case isBoast(value):
+		return false
+	}
+	parts := nameWords(value)
+	return slices.ContainsFunc(parts, isProgramWord) || strings.Contains(value, "/") || len(parts) < 3 && capitals.any(value)
+}
+
+// isVariable recognises a value without quotes that is a variable, a type or a
+// caption.
+func isVariable(value string, g grade, f form) bool {
+	parts := nameWords(value)
+	switch {
+	case len(parts) > 2 && hasSuffix(value, "$1", "$2", "$3"):
+		return true // as a bundler renames it
+	case !identifier.all(value):
+		return g == words && (!dashed.all(value) || f < setting) || f < setting && isFormula(value)
+	case g == random:
+		return hasSecretNoun(value)
+	case g == words:
+		return !isBoast(value) && (slices.ContainsFunc(parts, isProgramWord) || len(parts) == 2 || len(parts) == 1 && capitals.any(value))
+	case value[0] == '_', strings.HasPrefix(value, "0x"), digits.all(value) && f < setting:
 		return true
 	}
-	object, field, ok := strings.Cut(value, ".")
-	isObject := letters.all(object) || identifier.all(object) && smalls[object[0]] && !capitals.any(object) && len(object) < minRandom
-	return ok && !quoted && isObject && dotted.all(field) && digits.count(field) <= len("25519")
+	return f < setting && isNumberedName(value)
+}
+
+// isNumberedName recognises password2, which is a field in a program and a
+// password in a settings file.
+func isNumberedName(value string) bool {
+	return identifier.all(value) && chosenDigits(value) <= 1 && slices.ContainsFunc(nameWords(value), isProgramWord)
+}
+
+// isFormula recognises first+second.
+func isFormula(value string) bool {
+	return symbols.any(value) && !strings.ContainsAny(value, digitChars+"@#!") && !isRandom(value)
+}
+
+// repeatsName recognises REFRESH_TOKEN=refresh_token and TOKEN=auth/TOKEN.
+func repeatsName(value, name string) bool {
+	parts, own := nameWords(value), nameWords(name)
+	if !slices.ContainsFunc(parts, isSecretNoun) || isBoast(value) {
+		return false
+	}
+	return strings.Contains(value, " ") && capitals[value[0]] || len(parts) > 1 && hasSuffix(strings.Join(parts, ""), strings.Join(own, ""))
+}
+
+// isBoast recognises weak secrets such as super-secret-key.
+func isBoast(value string) bool {
+	value = strings.ToLower(value)
+	return contains(value, "secret", "secure") && (hasPrefix(value, "super", "very", "top") || hasPrefix(value, "my") && !hasSuffix(value, "secret"))
+}
+
+func isSecretNoun(word string) bool {
+	return contains(word, "pass", "pwd", "secret", "token", "credential") || hasSuffix(word, "key", "keys") || hasPrefix(word, "auth")
+}
+
+// isProgramWord knows the words of types, variables and messages.
+func isProgramWord(word string) bool {
+	return isSecretNoun(word) || isOneOf(word, "str string bytes byte text char int integer number bool boolean object any unknown never unicode "+
+		"varchar binary array list buffer option optional type field null none nil true false undefined empty blank "+
+		"value val input data arg args argument param params parameter config options flag result response request body header "+
+		"current previous existing default given provided supplied stored saved candidate new old user name login "+
+		"hash hashed digest plain plaintext encrypted decrypted encoded decoded generated random salt bcrypt "+
+		"hidden masked visible enabled disabled inherit prompt ask stdin env environment file keyring "+
+		"required missing invalid incorrect wrong expired mismatch error failed must should cannot not too the and "+
+		"await lambda function return")
 }

@@ -38,7 +38,13 @@ func kindOfName(name string) nameKind {
 			last, qualifier = noun, front
 		}
 	}
-	return kindOfNoun(qualifier, last)
+	kind := kindOfNoun(qualifier, last)
+	// RESET_PASSWORD and invalidToken are actions, messages and switches.
+	if isOneOf(qualifier, "reset forgot change update set get show hide enter confirm check invalid wrong incorrect weak missing "+
+		"expired bad no has is use ask with existing pull tls") {
+		return min(kind, looseName)
+	}
+	return kind
 }
 
 func kindOfNoun(qualifier, noun string) nameKind {
@@ -55,7 +61,10 @@ func kindOfNoun(qualifier, noun string) nameKind {
 			return passwordName
 		}
 	case "secret":
-		return tokenName
+		if qualifier == "" {
+			return tokenName
+		}
+		return passwordName
 	case "token":
 		if !isOneOf(qualifier, "page next continuation cursor sync max min pad eos bos unk mask sep cls cancel cancellation") {
 			return tokenName
@@ -70,6 +79,8 @@ func kindOfNoun(qualifier, noun string) nameKind {
 
 func kindOfKey(qualifier string) nameKind {
 	switch {
+	case qualifier == "api" || qualifier == "secret":
+		return passwordName
 	case isOneOf(qualifier, secretKeys):
 		return tokenName
 	case isOneOf(qualifier, "public pub publishable site cache idempotency primary foreign sort partition page next continuation "+

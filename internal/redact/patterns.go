@@ -2,6 +2,7 @@ package redact
 
 import (
 	"encoding/binary"
+	"math/bits"
 	"strings"
 	"sync"
 )
@@ -17,19 +18,29 @@ type rule struct {
 	fold   bool     // the anchor is in lower case, and matches either
 	then   *charset // what can follow an anchor of only three bytes
 	// match starts after the anchor. Before is what led up to the anchor.
-	match func(c *cursor, before []byte) (hit, bool)
+	match func(c *cursor, before []byte) *hit
 }
 
-// A hit is a secret that runs from start to the cursor.
+// A hit is a secret that runs from start to the cursor, or else a sequel.
 type hit struct {
 	start   int
 	name    string
 	certain bool
 	chars   *charset // what the value is made of, should it outrun maxValue
+	sequel  *sequel
+}
+
+// when returns h if it is a hit indeed.
+func (h *hit) when(found bool) *hit {
+	if !found {
+		return nil
+	}
+	return h
 }
 
 type ruleSet struct {
-	byFirst [256][]rule
+	firsts charset // what anchors start with
+	byHead [1 << 10][]rule
 	// grams marks the three bytes that start an anchor, and the three that
 	// follow its first byte, so looking at every other position misses none.
 	grams   [1 << 15]uint8
@@ -55,20 +66,23 @@ var patterns = sync.OnceValue(func() *ruleSet {
 })
 
 const (
-	firstGram = 1 << iota
-	secondGram
+	secondGram = 1 << iota
+	firstGram
 )
 
 // gram returns the entry for the low three bytes of word, in either case.
 func (s *ruleSet) gram(word uint64) *uint8 {
-	return &s.grams[uint32(word|0x202020)*(0x9E3779<<8)>>17]
+	return &s.grams[uint32(word|0x202020)*(0x85EBCB<<8)>>17]
 }
 
+// rulesFor returns the rules that may start with two bytes, in either case.
+func (s *ruleSet) rulesFor(a, b byte) *[]rule { return &s.byHead[int(a&31)<<5|int(b&31)] }
+
 func (s *ruleSet) add(r rule) {
-	first := r.anchor[0]
-	s.byFirst[first] = append(s.byFirst[first], r)
+	first, rules := r.anchor[0], s.rulesFor(r.anchor[0], r.anchor[1])
+	*rules, s.firsts[first] = append(*rules, r), true
 	if r.fold && smalls[first] {
-		s.byFirst[first-'a'+'A'] = append(s.byFirst[first-'a'+'A'], r)
+		s.firsts[first-'a'+'A'] = true
 	}
 	word := load32(append([]byte(r.anchor), 0))
 	*s.gram(word) |= firstGram
@@ -88,11 +102,11 @@ func (s *ruleSet) next(text []byte, pos int) int {
 	for ; pos+step+4 <= len(text); pos += step {
 		window := text[pos : pos+step+4]
 		low, high := binary.LittleEndian.Uint64(window), binary.LittleEndian.Uint64(window[4:])
-		if *s.gram(low >> 8)|*s.gram(low >> 24)|*s.gram(high >> 8)|*s.gram(high >> 24) == 0 {
-			continue
-		}
-		for at := range step {
-			if word := load32(window[at:]); *s.gram(word)&(*s.gram(word >> 8)>>1)&firstGram != 0 {
+		seen := uint32(*s.gram(low >> 8)) | uint32(*s.gram(low >> 24))<<2 | uint32(*s.gram(high >> 8))<<4 | uint32(*s.gram(high >> 24))<<6
+		// Each bit stands for the position at which its anchor would start.
+		for ; seen != 0; seen &= seen - 1 {
+			at := bits.TrailingZeros32(seen)
+			if word := load32(window[at:]); *s.gram(word)&firstGram != 0 && *s.gram(word >> 8)&secondGram != 0 {
 				return pos + at
 			}
 		}
@@ -102,42 +116,76 @@ func (s *ruleSet) next(text []byte, pos int) int {
 
 // A patternScanner hides what its rules recognise.
 type patternScanner struct {
-	overflow *charset     // set inside a value that outran maxValue
+	overflow *charset // set inside a value that outran maxValue
+	sequel   *sequel
 	collect  func(Secret) // if set, the text must come whole
 }
 
 func (s *patternScanner) scan(p *pass) {
-	rules := patterns()
+	rules, dsn := patterns(), -1
+	c := &cursor{text: p.text}
 	for p.pos < len(p.text) {
 		if s.overflow != nil {
 			s.dropOverflow(p)
 			continue
 		}
-		p.pos = rules.next(p.text, p.pos)
-		c := cursor{text: p.text}
-		h, ok := rules.match(p, &c, p.pos)
-		if ok && h.start > p.pos {
-			h = rules.identify(p, &c, h)
+		if dsn < p.pos {
+			dsn = nextDSN(p.text, p.pos)
+		}
+		if s.sequel == nil {
+			p.pos = rules.next(p.text[:dsn], p.pos)
+		}
+		c.starved = false
+		h, rest := s.match(rules, p, c, p.pos == dsn)
+		isSecret := h != nil && h.sequel == nil
+		if isSecret && h.start > p.pos {
+			rules.identify(p, c, h)
 		}
 		if c.starved && !p.final {
 			return
 		}
-		if !ok {
+		if s.sequel = rest; isSecret {
+			s.hide(p, h, c.pos)
+		} else {
 			p.pos++
-			continue
 		}
-		s.scanUpTo(p, h.start)
-		p.found.add(Finding{Name: h.name, Certain: h.certain, Fingerprint: fingerprint(p.text[h.start:c.pos])})
-		p.replace(h.start, c.pos, marker(h.name))
-		if p.pos = c.pos; c.pos-h.start >= maxValue {
-			s.overflow = h.chars
+	}
+}
+
+// match tries all that may start at p.pos, and returns the sequel then in force.
+func (s *patternScanner) match(rules *ruleSet, p *pass, c *cursor, mayBeDSN bool) (h *hit, rest *sequel) {
+	if c.pos = p.pos; s.sequel != nil {
+		h, rest = s.sequel.step(c, p.before(p.pos))
+	}
+	if h == nil {
+		h = rules.match(p, c, p.pos)
+	}
+	if h == nil && mayBeDSN {
+		c.pos = p.pos
+		h = matchDSNPassword(c, p.before(p.pos))
+	}
+	if h != nil && h.sequel != nil {
+		rest = h.sequel
+	}
+	return h, rest
+}
+
+// before returns what rules may see of the text before a position.
+func (p *pass) before(at int) []byte { return p.text[max(at-lookBehind, p.floor, 0):at] }
+
+func (s *patternScanner) hide(p *pass, h *hit, end int) {
+	s.scanUpTo(p, h.start)
+	p.found.add(Finding{Name: h.name, Certain: h.certain, Fingerprint: fingerprint(p.text[h.start:end])})
+	p.replace(h.start, end, marker(h.name))
+	if p.pos = end; end-h.start >= maxValue {
+		s.overflow = h.chars
+	}
+	if s.collect != nil {
+		c := cursor{text: p.text, pos: end}
+		if s.overflow != nil {
+			c.span(s.overflow, len(p.text))
 		}
-		if s.collect != nil {
-			if s.overflow != nil {
-				c.span(s.overflow, len(p.text))
-			}
-			s.collect(Secret{h.name, string(p.text[h.start:c.pos])})
-		}
+		s.collect(Secret{h.name, string(p.text[h.start:c.pos])})
 	}
 }
 
@@ -150,26 +198,30 @@ func (s *patternScanner) scanUpTo(p *pass, end int) {
 	p.text, p.final = text, final
 }
 
-func (s *ruleSet) match(p *pass, c *cursor, at int) (hit, bool) {
-	for _, r := range s.byFirst[p.text[at]] {
-		if c.pos = at; !c.match(r.anchor, r.fold) {
+func (s *ruleSet) match(p *pass, c *cursor, at int) *hit {
+	if at+1 == len(p.text) {
+		c.starved = c.starved || s.firsts[p.text[at]]
+		return nil
+	}
+	rules := *s.rulesFor(p.text[at], p.text[at+1])
+	for i := range rules {
+		if c.from, c.pos = at, at; !c.match(rules[i].anchor, rules[i].fold) {
 			continue
 		}
-		if h, ok := r.match(c, p.text[max(at-lookBehind, p.floor, 0):at]); ok {
-			return h, true
+		if h := rules[i].match(c, p.before(at)); h != nil {
+			return h
 		}
 	}
-	return hit{}, false
+	return nil
 }
 
 // identify names a value that was found by its place, if it has a known shape.
-func (s *ruleSet) identify(p *pass, c *cursor, h hit) hit {
+func (s *ruleSet) identify(p *pass, c *cursor, h *hit) {
 	end := c.pos
-	if shaped, ok := s.match(p, c, h.start); ok && shaped.start == h.start {
+	if shaped := s.match(p, c, h.start); shaped != nil && shaped.start == h.start {
 		h.name, h.certain, end = shaped.name, shaped.certain, max(end, c.pos)
 	}
 	c.pos = end
-	return h
 }
 
 func (s *patternScanner) dropOverflow(p *pass) {

@@ -85,6 +85,9 @@ func secretPlaces() []string {
 		}
 		places[i] = before + "«" + value + "»" + after
 	}
+	for _, form := range passwordForms() {
+		places = append(places, strings.Replace(form, "§", "«Tr0ub4dor&3»", 1))
+	}
 	return places
 }
 
@@ -107,23 +110,23 @@ func TestHidesValuesByWhereTheyStand(t *testing.T) {
 
 func harmlessTexts() []string {
 	placeholder := "earshot_ph_" + madeUp(1, 32)
-	return []string{
+	return append(readableSource(),
 		"commit 9fceb02d0ae598e95dc970b74767f19372d61af8", "id 123e4567-e89b-12d3-a456-426614174000",
 		`req.Header.Set("Authorization", "Bearer "+token)`, `"Authorization": "Bearer " + token`, "Authorization: `Bearer ${token}`,",
 		`"Authorization: Bearer %s"`, `f"Authorization: Bearer {token}"`, "Authorization: Bearer $TOKEN", "Authorization: Bearer <token>",
 		"Send `Authorization: Bearer TOKEN`.", "Authorization: Bearer tokens expire", "Authorization: authHeader,", "Authorization: required for writes",
 		"AUTHORIZATION: basic ***", `h.Add("Authorization", "Content-Type")`,
-		"Authorization: Bearer " + placeholder, "X_KEY=" + placeholder, `{"X_TOKEN": "` + placeholder + `"}`, "https://x:" + placeholder + "@host",
+		"Authorization: Bearer "+placeholder, "X_KEY="+placeholder, `{"X_TOKEN": "`+placeholder+`"}`, "https://x:"+placeholder+"@host",
 		"API_KEY=$OTHER", `API_KEY="${OTHER}"`, "${API_KEY:-fallback1}", "GH_TOKEN: ${{ secrets.GH_TOKEN }}", "GH_TOKEN: ***", "API_KEY=\nNAME=something",
 		`API_KEY = os.environ["API_KEY"]`, `f(API_KEY=os.getenv("KEY"))`, "API_KEY = process.env.API_KEY;", "f(API_KEY=settings.key)", "API_KEY = DEFAULT_KEY",
 		`if API_KEY == "something1"`, `"API_KEY=" + key + "\n"`, `"API_KEY="+theKey+"\n"`, `STORAGE_KEY = "user-settings"`, "ERROR_NO_TOKEN = 0x000003f0",
 		"SSH_KEY=/home/me/.ssh/id", "CACHE_KEY=linux-9fceb02d0ae598e9", `"idempotency_key": "9fceb02d0ae598e95dc9"`, `webhook_secret = "env:HOOK_SECRET1"`,
 		`{"MAX_TOKEN": 123456789}`, `["API_KEY=",123456789,"x"]`, "api_key=api_key", "private_key = ed25519.Ed25519PrivateKey.generate()", "USE_TOKEN=true", "API_KEY: string;",
 		"https://example.com:8080/a@b", "ssh://git@host:22/x", "postgres://u:${PASSWORD}@db", "https://user:password@host", "https://%s:%s@host",
-		"disk-" + madeUp(2, 40), "npm_config_cache", "earshot_hub_write_lock_seconds_total", "earshot_ph_" + madeUp(3, 32), "disk_live_migrations", "task-ant-build-and-publish-the-release", "ghp_short", "EURASIA0123456789ABCDEF",
-		`const header = "` + beginKey + `"` + "\nreturn x509.ParsePKCS1PrivateKey(block.Bytes)\n",
-		"-----BEGIN CERTIFICATE-----\n" + madeUp(3, 64) + "\n-----END CERTIFICATE-----",
-	}
+		"disk-"+madeUp(2, 40), "npm_config_cache", "earshot_hub_write_lock_seconds_total", "earshot_ph_"+madeUp(3, 32), "disk_live_migrations", "task-ant-build-and-publish-the-release", "ghp_short", "EURASIA0123456789ABCDEF",
+		`const header = "`+beginKey+`"`+"\nreturn x509.ParsePKCS1PrivateKey(block.Bytes)\n",
+		"-----BEGIN CERTIFICATE-----\n"+madeUp(3, 64)+"\n-----END CERTIFICATE-----",
+	)
 }
 
 func TestLeavesCodeAndOrdinaryTextAlone(t *testing.T) {

@@ -57,9 +57,9 @@ func shapes() []shape {
 }
 
 func (s shape) rule(prefix string) rule {
-	return rule{anchor: prefix, then: s.chars, match: func(c *cursor, before []byte) (hit, bool) {
+	return rule{anchor: prefix, then: s.chars, match: func(c *cursor, before []byte) *hit {
 		if s.check != nil && !startsWord(before) {
-			return hit{}, false
+			return nil
 		}
 		start := c.pos - len(prefix)
 		body := c.span(s.chars, maxValue)
@@ -69,16 +69,13 @@ func (s shape) rule(prefix string) rule {
 			c.pos, body = c.pos-len(body)+len(trimmed), trimmed
 		}
 		if len(body) < s.least || s.check != nil && (!s.check(string(body)) || c.sees(markerPrefix)) {
-			return hit{}, false
+			return nil
 		}
 		// A web token soon expires, and an example needs no rotating.
 		example := bytes.Contains(body, []byte("EXAMPLE")) || bytes.Contains(bytes.ToLower(body), []byte("xxxxxxxx"))
-		return hit{start, s.name, s.name != jwtName && !example, s.chars}, true
+		return &hit{start: start, name: s.name, certain: s.name != jwtName && !example, chars: s.chars}
 	}}
 }
-
-// mixed reports whether text has both letters and digits, as random text has.
-func mixed(text string) bool { return digits.any(text) && letters.any(text) }
 
 // startsWord reports whether a word may start after before. An escape such as
 // \n, \u003e, %3D or a terminal's colour ends in a letter, but is not a word.
