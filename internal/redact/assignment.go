@@ -30,22 +30,22 @@ func matchName(c *cursor, before []byte) *hit {
 		c.accept("]")
 	}
 	b, ok := readBinding(c)
-	isPair := whole && !b.assigns() && labelsName(before)
-	isBlock := ok && b.operator == ":" && b.quote == "" && c.sees("|", ">", `\u003e`)
+	await := laterValue(c, b, before, whole)
 	// Most text that names a secret fails here, before any costly work.
-	if !isPair && !isBlock && (!ok || b.quote == "" && !mayBeBareValue(c, b)) {
+	if await == nil && (!ok || b.quote == "" && !mayBeBareValue(c, b)) {
 		return nil
 	}
-	switch s := newSite(before, rest); {
+	s := newSite(before, rest)
+	if b.operator == "(" && hasSuffix(s.name, "setPassword", "SetPassword", "withPassword", "WithPassword", "set_password") {
+		s.kind = passwordName
+	}
+	switch {
 	case s.kind == plainName:
 		return nil
-	case isPair:
-		return pairValue(s)
-	case isBlock:
-		return blockValue(s)
-	default:
-		return s.matchValue(c, b)
+	case await != nil:
+		return await(s)
 	}
+	return s.matchValue(c, b)
 }
 
 // passName passes the rest of a name, if what follows may lead to a value.
@@ -66,9 +66,9 @@ func passName(c *cursor) bool {
 
 func mayBeBareValue(c *cursor, b binding) bool {
 	start := c.pos
-	isLong := len(passText(c, shellValue, minAssigned)) >= minAssigned
+	isLong := len(passText(c, shellValue, minPassword)) >= minPassword
 	c.pos = start
-	return b.operator != "," && b.operator != "(" && isLong
+	return b.operator != "," && b.operator != "(" && b.operator != "||" && isLong
 }
 
 // isVerdict recognises the PASS of a test runner.
@@ -144,7 +144,7 @@ func (s site) matchValue(c *cursor, b binding) *hit {
 		passField(c, "")
 	}
 	value := string(c.text[h.start:c.pos])
-	if len(value) < minAssigned {
+	if len(value) < minPassword {
 		return nil
 	}
 	f := s.form(c, b)
@@ -172,6 +172,10 @@ func (s site) form(c *cursor, b binding) form {
 	case b.operator == ",":
 		isPair := s.isFlag() || s.follows(`("`, `('`, `( '`, `( "`) && c.sees(b.quote+")", b.quote+" )")
 		return either(isPair, program, mention)
+	case b.operator == "||":
+		return program
+	case b.operator == ":" && b.tight && (s.follows("-passin ", "-passout ", "-pass ", "-password ") || s.follows(" /") && s.name == "password"):
+		return credential // as OpenSSL and Windows write it
 	case b.operator == ":-":
 		return either(s.follows("${"), program, noForm)
 	case b.operator == " ":
@@ -184,7 +188,7 @@ func (s site) form(c *cursor, b binding) form {
 		return setting
 	case b.tight && s.follows("/"):
 		return noForm // grep's name of a file
-	case b.tight, !endsLine(c), s.inSentence(), b.operator == "=" && s.indented(), hasPrefix(s.name, "self.", "this."):
+	case b.tight, !endsLine(c), s.inSentence(), b.operator == "=" && (s.indented() || s.follows(", ")), hasPrefix(s.name, "self.", "this."):
 		return program
 	}
 	return setting
@@ -207,10 +211,12 @@ func (s site) spacedForm(c *cursor, b binding) form {
 	quoted := b.quote != ""
 	switch {
 	case s.follows("ENV ", "setenv ", "setx ", "set -x ", "set -gx ", "set -Ux "),
-		b.quote == "'" && (s.name == "PASSWORD" || s.name == "password" && s.follows("with ", "encrypted ", "login ")):
+		b.quote == "'" && (s.name == "PASSWORD" || s.name == "password" && (s.follows("with ", "encrypted ", "login ") || c.sees("';"))):
 		return credential
 	case s.isFlag():
 		return either(quoted || endsLine(c) || c.sees(" -"), setting, program)
+	case b.quote != "`" && quoted && s.kind == passwordName && strings.TrimSpace(s.lead) == "":
+		return setting
 	case b.quote != "`" && s.name != "pass" && (quoted || endsLine(c) || c.sees(";")):
 		return program
 	}
@@ -222,49 +228,4 @@ func either(condition bool, then, otherwise form) form {
 		return then
 	}
 	return otherwise
-}
-
-// leastGrade is the grade from which a value counts as a secret.
-var leastGrade = [...][credential + 1]grade{
-	//            noForm, mention, program, setting, credential
-	plainName:    {never, never, never, never, never},
-	looseName:    {never, never, random, random, random},
-	tokenName:    {never, random, coded, varied, words},
-	passwordName: {never, random, varied, words, words},
-}
-
-func (s site) holdsSecret(value string, f form, quoted bool) bool {
-	if f == noForm || !isLiteral(value, quoted) || strings.HasPrefix(value, "-----") {
-		return false
-	}
-	g := gradeOf(value)
-	switch {
-	case g < s.leastGrade(f):
-		return false
-	case g == random && (quoted || f == credential):
-		return true
-	case f == credential:
-		return g > words || !repeatsName(value, s.name)
-	case quoted:
-		return !isLabel(value, g) && (f == setting || !isNumberedName(value))
-	}
-	return !isVariable(value, g, f)
-}
-
-// leastGrade corrects the table for names whose meaning depends on their place.
-func (s site) leastGrade(f form) grade {
-	least := leastGrade[s.kind][f]
-	switch name := strings.ToLower(strings.Trim(s.name, "-")); {
-	case s.kind == looseName && s.isVariable() && strings.HasSuffix(name, "_key") && f >= program:
-		return [...]grade{program: coded, setting: coded, credential: words}[f]
-	case f == credential:
-		return least
-	case name == "key" && !s.follows("?", "&") && !s.isFlag():
-		return never
-	case name == "token", name == "secret" && f < setting:
-		return max(least, coded)
-	case name == "pass", name == "pwd", name == "passwd":
-		return max(least, varied)
-	}
-	return least
 }

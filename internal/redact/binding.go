@@ -18,7 +18,7 @@ var (
 
 // A binding is what stands between a name and its value.
 type binding struct {
-	operator string // one of = : :- , ( > or a space
+	operator string // one of = : :- || , ( > or a space
 	tight    bool   // no blanks surround the operator
 	quote    string // what opens the value, if it is a string
 }
@@ -48,11 +48,18 @@ func readBinding(c *cursor) (b binding, ok bool) {
 	if quotedName && letters.has(c.peek()) {
 		return b, false
 	}
-	switch b.operator = c.acceptAny("==", "::", ":-", ":=", "?=", "=>", `=\u003e`, "=", ":", ",", "(", ">", `\u003e`); b.operator {
+	switch b.operator = c.acceptAny("==", "::", ":-", ":=", "?=", "=>", `=\u003e`, "=", ":", ",", "(", ">", `\u003e`, "||", "??"); b.operator {
 	case "==", "::":
 		return b, false
 	case ":=", "?=", "=>", `=\u003e`:
 		b.operator, spaced = "=", true
+	case ":-":
+		// Outside ${NAME:-default}, the dash belongs to the value.
+		if !inBraces(c) {
+			b.operator, c.pos = ":", c.pos-1
+		}
+	case "??":
+		b.operator = "||"
 	case ">", `\u003e`:
 		b.operator, b.quote = ">", ">"
 		c.acceptAny("<![CDATA[", `\u003c![CDATA[`)
@@ -63,6 +70,12 @@ func readBinding(c *cursor) (b binding, ok bool) {
 		}
 	}
 	b.tight = !passBlanks(c) && !spaced
+	if b.operator == ":" && !b.tight {
+		passYAMLProperty(c)
+	}
+	if triple := c.acceptAny(`"""`, `\"\"\"`, "'''"); triple != "" {
+		c.pos -= len(triple) / 3
+	}
 	if c.sees(`["`, `[\"`, "['", `[]string{"`, "[Bearer ", "[Basic ", `b"`, "b'", `@"`) {
 		c.acceptAny("[]string{", "[", "b", "@")
 	}
@@ -75,6 +88,22 @@ func readBinding(c *cursor) (b binding, ok bool) {
 func passType(c *cursor) {
 	start := c.pos
 	if c.acceptAny(": ", " ") == "" || c.acceptAny("string", "String", "str", "&str") == "" || !c.sees(" =", "=") {
+		c.pos = start
+	}
+}
+
+func inBraces(c *cursor) bool {
+	start := c.pos
+	c.span(bracedValue, maxPadding)
+	found := c.sees("}", `"`, "'", `\`) || c.pos-start == maxPadding
+	c.pos = start
+	return found
+}
+
+// passYAMLProperty passes an anchor or a tag that stands before a value.
+func passYAMLProperty(c *cursor) {
+	start := c.pos
+	if c.acceptAny("&", `\u0026`, "!!") == "" || len(c.span(dashed, maxPadding)) == 0 || !passBlanks(c) || c.sees("#") {
 		c.pos = start
 	}
 }

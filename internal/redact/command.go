@@ -7,20 +7,22 @@ import (
 
 // A command takes a password after a flag whose name does not say so.
 type command struct {
-	names    string // how its names start, separated by commas
-	flags    []string
-	attached bool // after a space comes something else, such as a database
-	withUser bool // the argument is user:password
+	names     string // how its names start, separated by commas
+	flags     []string
+	attached  bool   // after a space comes something else, such as a database
+	afterUser string // what separates the password from a user in the same argument
 }
 
 func commands() []command {
 	return []command{
-		{names: "mysql,mariadb", flags: []string{"-p"}, attached: true},
+		{names: "mysql,mariadb,7z a,7z x,7za a,7za x", flags: []string{"-p"}, attached: true},
 		{names: "sshpass,mongo,docker login,podman login,registry login,az login,oc login,cf login", flags: []string{"-p"}},
 		{names: "redis-cli,valkey-cli", flags: []string{"-a"}},
-		{names: "sqlcmd,mosquitto_", flags: []string{"-P"}},
+		{names: "sqlcmd,mosquitto_,zip,unzip", flags: []string{"-P"}}, //nolint:misspell // the MQTT broker spells it so
 		{names: "ldap", flags: []string{"-w"}},
-		{names: "curl", flags: []string{"-u", "--user", "-U", "--proxy-user"}, withUser: true},
+		{names: "curl", flags: []string{"-u", "--user", "-U", "--proxy-user"}, afterUser: ":"},
+		{names: "smbclient", flags: []string{"-U"}, afterUser: "%"},
+		{names: "lftp", flags: []string{"-u"}, afterUser: ","},
 	}
 }
 
@@ -28,7 +30,7 @@ func commands() []command {
 func (m command) match(c *cursor, before []byte) *hit {
 	c.span(dashed, maxPadding)
 	c.accept(".exe")
-	inPath := bytes.HasSuffix(before, []byte("/")) && !bytes.HasSuffix(before, []byte("bin/"))
+	inPath := bytes.HasSuffix(before, []byte("/")) && !bytes.HasSuffix(before, []byte("bin/")) || bytes.HasSuffix(before, []byte("."))
 	if inPath || !startsWord(before) || !c.sees(" ", `",`, `\",`, "',") {
 		return nil
 	}
@@ -45,8 +47,8 @@ func (m command) matchFlag(c *cursor, before []byte) *hit {
 			return nil
 		}
 	}
-	if m.withUser {
-		return matchUserArgument(c)
+	if m.afterUser != "" {
+		return matchUserArgument(c, m.afterUser)
 	}
 	h := matchArgument(c)
 	if h == nil {
@@ -66,10 +68,15 @@ func matchArgument(c *cursor) *hit {
 	return matchPassword(c, quote)
 }
 
-func matchUserArgument(c *cursor) *hit {
+func matchUserArgument(c *cursor, separator string) *hit {
 	quote := acceptQuote(c)
 	start := c.pos
-	if passUser(c); !c.accept(":") || quote != "" && (c.pos == start+1 || c.text[start] == ',' || c.text[start] == '}') {
+	if separator == ":" {
+		passUser(c)
+	} else {
+		c.span(dotted, maxPadding)
+	}
+	if !c.accept(separator) || quote != "" && (c.pos == start+1 || c.text[start] == ',' || c.text[start] == '}') {
 		return nil
 	}
 	return matchPassword(c, quote)
@@ -83,25 +90,57 @@ func matchPassword(c *cursor, quote string) *hit {
 		passField(c, "")
 	}
 	value := string(c.text[h.start:c.pos])
-	return h.when(len(value) >= minAssigned && site{name: "password", kind: passwordName}.holdsSecret(value, credential, quote != ""))
+	return h.when(site{name: "password", kind: passwordName}.holdsSecret(value, credential, quote != ""))
 }
 
-// matchIdentifiedBy starts inside SQL's IDENTIFIED [WITH plugin] BY 'password'.
-func matchIdentifiedBy(c *cursor, before []byte) *hit {
-	isSQL := capitals[c.text[c.from]] && capitals[c.text[c.from+1]] || bytes.HasSuffix(before, []byte("' "))
-	if c.match("with ", true) {
-		c.span(printableBut(" \"\\"), maxPadding)
-		c.accept(" ")
-	}
-	if !c.match("by ", true) {
+// matchPipedPassword starts after "echo ", and looks at the command that reads it.
+func matchPipedPassword(c *cursor, _ []byte) *hit {
+	c.accept("-n ")
+	start := c.pos
+	c.span(pipedText, maxDSNPassword)
+	if !c.accept("|") {
 		return nil
 	}
-	quoted := c.sees("'", `"`, `\"`)
-	h := matchArgument(c)
-	if h == nil {
+	passBlanks(c)
+	switch c.acceptAny("chpasswd", "sudo chpasswd", "sudo -S", "docker login", "podman login", "passwd --stdin") {
+	case "":
+		return nil
+	case "chpasswd", "sudo chpasswd":
+		c.pos = start
+		return matchUserArgument(c, ":")
+	}
+	c.pos = start
+	return matchArgument(c)
+}
+
+var pipedText = printableBut("|[]")
+
+// matchHtpasswd starts at the flags in `htpasswd -b file user password`.
+func matchHtpasswd(c *cursor, _ []byte) *hit {
+	flags := string(c.span(letters, maxPadding))
+	if !strings.Contains(flags, "b") || strings.Contains(flags, "C") {
 		return nil
 	}
-	// English has the phrase too.
-	isVaried := gradeOf(string(c.text[h.start:c.pos])) > words
-	return h.when(isSQL && (quoted || isVaried) || isVaried && c.sees(";", "';", `";`))
+	operands := 2
+	if strings.Contains(flags, "n") {
+		operands = 1 // no file
+	}
+	for range operands {
+		if !passBlanks(c) || c.sees("-") || len(c.span(shellValue, maxDSNPassword)) == 0 {
+			return nil
+		}
+	}
+	if !passBlanks(c) {
+		return nil
+	}
+	return matchArgument(c)
+}
+
+// matchSecureString starts after PowerShell's ConvertTo-SecureString.
+func matchSecureString(c *cursor, _ []byte) *hit {
+	c.accept("-AsPlainText ")
+	if c.accept("-String "); !c.sees(`"`, `\"`, "'") {
+		return nil
+	}
+	return matchArgument(c)
 }

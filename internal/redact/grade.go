@@ -3,6 +3,7 @@ package redact
 import (
 	"slices"
 	"strings"
+	"sync"
 )
 
 // A grade is how unlike the words of a program a value looks.
@@ -42,11 +43,12 @@ func gradeOf(value string) grade {
 // mixed reports whether text has both letters and digits, as random text has.
 func mixed(text string) bool { return digits.any(text) && letters.any(text) }
 
-// chosenDigits leaves out the digits of terms such as sha256 and v2.
+// chosenDigits leaves out the digits of terms such as sha256 and v2, but not the
+// one in s3cret.
 func chosenDigits(value string) int {
 	n, last := 0, ""
 	for _, word := range nameWords(value) {
-		if digits[word[0]] && !isTerm(last, word) {
+		if digits[word[0]] && (!isTerm(last, word) || contains(value, "s3cr", "S3cr", "s3cu", "S3cu")) {
 			n += len(word)
 		}
 		last = word
@@ -89,16 +91,17 @@ func isHex(run string) bool { return hexDigits.all(run) && (letters.any(run) || 
 func isRough(rough, pairs int) bool { return rough*100 >= pairs*45 }
 
 // followers has, for each letter, those that often come next in words.
-var followers = [26]string{
-	"bcdgiklmnprstuvy", "aeijlorsu", "acehiklorstu", "adeilorsu", "acdefglmnpqrstvwxy", "aefiloru", "ehinorsu", "aeiot",
-	"abcdefglmnoprstvxz", "aos", "eis", "adefilostuy", "abeimopsu", "acdefgiknostuv", "bcdfgiklmnoprstuvw", "aeiloprstuy", "u",
-	"acdefgiklmnorstuvy", "acehilopstuwy", "acehiloprstuy", "abcefilmnprst", "aei", "aehior", "pt", "pst", "e",
-}
+var followers = sync.OnceValue(func() (table [26]string) {
+	for entry := range strings.FieldsSeq(commonPairs) {
+		table[entry[0]-'a'] = entry[1:]
+	}
+	return table
+})
 
 // roughPairs counts the neighbours in a run of letters and digits that would
 // not be neighbours in a word or a number.
 func roughPairs(run string) int {
-	n := 0
+	n, followers := 0, followers()
 	for i := 1; i < len(run); i++ {
 		a, b := run[i-1], run[i]
 		if digits[a] != digits[b] || letters[a] && a != b && (smalls[a] && capitals[b] || strings.IndexByte(followers[(a|' ')-'a'], b|' ') < 0) {

@@ -61,6 +61,12 @@ func lastLine(run string) bool {
 	return strings.HasSuffix(run, "=") || len(run) >= 4 && !smalls.all(run)
 }
 
+// isLongName recognises the names and paths in code that mentions a BEGIN line.
+// Two in five letters of a key are small, and nearly all of a name's.
+func isLongName(run string) bool {
+	return smalls.count(run)*4 >= len(run)*3 && len(nameWords(run)) > 3 && !isRandom(run)
+}
+
 // readBlock judges one run of base64, or passes one other character.
 func (s *keyBlockScanner) readBlock(p *pass) bool {
 	c := cursor{text: p.text, pos: p.pos}
@@ -69,6 +75,7 @@ func (s *keyBlockScanner) readBlock(p *pass) bool {
 	run := string(p.text[p.pos:c.pos])
 	endsLine := run != "" && (c.peek() == endOfText || c.sees("\r", "\n", `\`, `"`, "'", "`", " -", "--"))
 	secret := len(run) >= fullKeyLine || endsLine && (s.afterFull && lastLine(run) || len(run) >= minRandom && mixed(run))
+	secret = secret && (s.afterFull || !isLongName(run))
 	ends := run == "" && c.acceptAny("-END ", "- END ") != ""
 	if run == "" && !ends {
 		skipCharacter(&c)

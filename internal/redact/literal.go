@@ -54,6 +54,10 @@ func isReference(value string) bool {
 
 // isExpression recognises the start of getKey(), keys[0], !ok and settings.key.
 func isExpression(value string) bool {
+	// No language goes on with a word right after a bracket closes.
+	if i := strings.IndexAny(value, ")]}"); i >= 0 && i+1 < len(value) && alphanumeric[value[i+1]] && mixed(value) && !strings.Contains(value, "[]") {
+		return false
+	}
 	operand := strings.TrimLeft(value, "!&*@:-+")
 	if isCall(operand) {
 		return true
@@ -72,8 +76,10 @@ func isExpression(value string) bool {
 
 func isIdentifier(text string) bool {
 	text = strings.ReplaceAll(text, "$", "_")
-	return text != "" && identifier.all(text) && !digits[text[0]] && (!isRandom(text) || hasSecretNoun(text))
+	return text != "" && identifier.all(text) && !digits[text[0]] && (isConstant(text) || !isRandom(text) || hasSecretNoun(text))
 }
+
+func isConstant(text string) bool { return !smalls.any(text) && strings.Count(text, "_") > 1 }
 
 // hasSecretNoun recognises names such as x509PrivateKey, whatever else they hold.
 func hasSecretNoun(text string) bool {
@@ -87,7 +93,7 @@ func isSelector(rest string) bool {
 		rest = rest[:i]
 	}
 	return !slices.ContainsFunc(strings.Split(rest, "."), func(field string) bool {
-		return !isIdentifier(strings.TrimPrefix(field, "#")) || chosenDigits(field) > 2 && !slices.ContainsFunc(nameWords(field), isSecretNoun)
+		return !isIdentifier(strings.TrimPrefix(field, "#")) || chosenDigits(field) > 2 && !isConstant(field) && !slices.ContainsFunc(nameWords(field), isSecretNoun)
 	})
 }
 
@@ -107,6 +113,9 @@ func isPlaceholder(value string) bool {
 	}
 	parts := nameWords(value)
 	whole := strings.Join(parts, "")
+	if chosenDigits(value) > 1 && !slices.ContainsFunc(parts, isSecretNoun) && !strings.Contains(whole, "xxxx") {
+		return false // Example2024
+	}
 	return isOneOf(strings.TrimPrefix(whole, "my"), "undefined string required optional token key apikey password passwd passphrase pass") ||
 		hasPrefix(whole, "your", "changeme", "changethis", "replaceme") || contains(whole, "xxxx", "placeholder", "redacted") ||
 		slices.ContainsFunc(parts, func(word string) bool { return isOneOf(word, "your here example sample dummy fallback todo") })
@@ -125,85 +134,4 @@ func isLocation(value string) bool {
 func isFragment(value string) bool {
 	return strings.IndexByte("),;", value[0]) >= 0 || hasPrefix(value, "+", ".", "-") && !digits.any(value) ||
 		contains(value, `\\`, `\d`, `\s`, `\w`, "(?", "a-z", "0-9", "required|")
-}
-
-// isLabel recognises the strings that programs keep under a secret's name:
-// messages, captions, and the names of fields, headers and actions.
-func isLabel(value string, g grade) bool {
-	switch {
-	case strings.Contains(value, " "):
-		return !isPhrase(value, " ", 4) || capitals.any(value)
-	case !digits.any(value) && strings.ContainsFunc(value, func(r rune) bool { return r > 127 }), strings.Contains(value, `\u`) && !strings.Contains(value, `\u00`):
-		return true
-	case g > words:
-		// "Password?" is a caption still, and auth#VerifyPassword a name.
-		parts := nameWords(value)
-		isName := len(parts) > 2 && slices.ContainsFunc(parts, isSecretNoun) && !isBoast(value)
-		return !digits.any(value) && !isRandom(value) && (isName || letters.all(strings.TrimRight(value, "?*")))
-	case isBoast(value):
-		return false
-	}
-	parts := nameWords(value)
-	return slices.ContainsFunc(parts, isProgramWord) || strings.Contains(value, "/") || len(parts) < 3 && capitals.any(value)
-}
-
-// isVariable recognises a value without quotes that is a variable, a type or a
-// caption.
-func isVariable(value string, g grade, f form) bool {
-	parts := nameWords(value)
-	switch {
-	case len(parts) > 2 && hasSuffix(value, "$1", "$2", "$3"):
-		return true // as a bundler renames it
-	case !identifier.all(value):
-		return g == words && (!dashed.all(value) || f < setting) || f < setting && isFormula(value)
-	case g == random:
-		return hasSecretNoun(value)
-	case g == words:
-		return !isBoast(value) && (slices.ContainsFunc(parts, isProgramWord) || len(parts) == 2 || len(parts) == 1 && capitals.any(value))
-	case value[0] == '_', strings.HasPrefix(value, "0x"), digits.all(value) && f < setting:
-		return true
-	}
-	return f < setting && isNumberedName(value)
-}
-
-// isNumberedName recognises password2, which is a field in a program and a
-// password in a settings file.
-func isNumberedName(value string) bool {
-	return identifier.all(value) && chosenDigits(value) <= 1 && slices.ContainsFunc(nameWords(value), isProgramWord)
-}
-
-// isFormula recognises first+second.
-func isFormula(value string) bool {
-	return symbols.any(value) && !strings.ContainsAny(value, digitChars+"@#!") && !isRandom(value)
-}
-
-// repeatsName recognises REFRESH_TOKEN=refresh_token and TOKEN=auth/TOKEN.
-func repeatsName(value, name string) bool {
-	parts, own := nameWords(value), nameWords(name)
-	if !slices.ContainsFunc(parts, isSecretNoun) || isBoast(value) {
-		return false
-	}
-	return strings.Contains(value, " ") && capitals[value[0]] || len(parts) > 1 && hasSuffix(strings.Join(parts, ""), strings.Join(own, ""))
-}
-
-// isBoast recognises weak secrets such as super-secret-key.
-func isBoast(value string) bool {
-	value = strings.ToLower(value)
-	return contains(value, "secret", "secure") && (hasPrefix(value, "super", "very", "top") || hasPrefix(value, "my") && !hasSuffix(value, "secret"))
-}
-
-func isSecretNoun(word string) bool {
-	return contains(word, "pass", "pwd", "secret", "token", "credential") || hasSuffix(word, "key", "keys") || hasPrefix(word, "auth")
-}
-
-// isProgramWord knows the words of types, variables and messages.
-func isProgramWord(word string) bool {
-	return isSecretNoun(word) || isOneOf(word, "str string bytes byte text char int integer number bool boolean object any unknown never unicode "+
-		"varchar binary array list buffer option optional type field null none nil true false undefined empty blank "+
-		"value val input data arg args argument param params parameter config options flag result response request body header "+
-		"current previous existing default given provided supplied stored saved candidate new old user name login "+
-		"hash hashed digest plain plaintext encrypted decrypted encoded decoded generated random salt bcrypt "+
-		"hidden masked visible enabled disabled inherit prompt ask stdin env environment file keyring "+
-		"required missing invalid incorrect wrong expired mismatch error failed must should cannot not too the and "+
-		"await lambda function return")
 }

@@ -22,7 +22,7 @@ const (
 
 func kindOfName(name string) nameKind {
 	words := nameWords(name)
-	for len(words) > 1 && isNameTail(words[len(words)-1]) {
+	for len(words) > 1 && isNameTail(words[len(words)-2], words[len(words)-1]) {
 		words = words[:len(words)-1]
 	}
 	if len(words) == 0 {
@@ -33,7 +33,7 @@ func kindOfName(name string) nameKind {
 		qualifier = words[len(words)-2]
 	}
 	// Names such as PGPASSWORD and apikey run their words together.
-	for _, noun := range []string{"password", "passwd", "passphrase", "secret", "token", "pass", "pwd", "key"} {
+	for _, noun := range []string{"password", "passwd", "passphrase", "secret", "token", "pass", "pwd", "pw", "key"} {
 		if front, ok := strings.CutSuffix(last, noun); ok && front != "" && (len(noun) > len("pass") || runsInto(front, noun)) {
 			last, qualifier = noun, front
 		}
@@ -41,7 +41,7 @@ func kindOfName(name string) nameKind {
 	kind := kindOfNoun(qualifier, last)
 	// RESET_PASSWORD and invalidToken are actions, messages and switches.
 	if isOneOf(qualifier, "reset forgot change update set get show hide enter confirm check invalid wrong incorrect weak missing "+
-		"expired bad no has is use ask with existing pull tls") {
+		"expired bad no has is use ask with existing pull tls") || last == "secret" && isOneOf(qualifier, "password credentials") {
 		return min(kind, looseName)
 	}
 	return kind
@@ -49,7 +49,7 @@ func kindOfName(name string) nameKind {
 
 func kindOfNoun(qualifier, noun string) nameKind {
 	switch noun {
-	case "password", "passwd", "passphrase", "passcode":
+	case "password", "passwd", "passphrase", "passcode", "psk", "masterauth":
 		return passwordName
 	case "pass", "pw":
 		if !isOneOf(qualifier, "first second third last next one two single multi render shadow compiler test tests should must did all by") {
@@ -71,7 +71,12 @@ func kindOfNoun(qualifier, noun string) nameKind {
 		}
 	case "key":
 		return kindOfKey(qualifier)
-	case "pat", "credential", "credentials", "creds", "auth", "authorization", "bearer", "cookie", "dsn":
+	case "auth":
+		if isOneOf(qualifier, "basic redis rediscli j proxy") { // the j of NEO4J
+			return tokenName
+		}
+		return looseName
+	case "pat", "credential", "credentials", "creds", "authorization", "bearer", "cookie", "dsn":
 		return looseName
 	}
 	return plainName
@@ -101,9 +106,10 @@ func runsInto(front, noun string) bool {
 }
 
 // isNameTail recognises the words after which a name means the same, as in
-// DB_PASSWORD_PROD and SECRET_KEY_BASE.
-func isNameTail(word string) bool {
-	return digits.all(word) || isOneOf(word, "base b v value data hex pem prod production staging stage dev test live old new")
+// DB_PASSWORD_PROD, SECRET_KEY_BASE and PASSWORD_ADMIN.
+func isNameTail(previous, word string) bool {
+	return digits.all(word) || isOneOf(word, "base b v value data hex pem prod production staging stage dev test live old new") ||
+		previous == "password" && isOneOf(word, "db admin root ro rw readonly master replica local plain mysql postgres redis smtp")
 }
 
 // nameWords cuts a name into lower-case words and numbers.

@@ -18,7 +18,10 @@ func passwordForms() []string {
 		"set DB_PASSWORD=§", `set "DB_PASSWORD=§"`, "setenv PGPASSWORD §", "set -gx DB_PASS §", `$env:PGPASSWORD = "§"`, `$password = '§'`,
 		"db_password=§", "DB_PASSWORD ?= §", "DB_PASSWORD := §", "SECRET_KEY_BASE=§", "GPG_PASSPHRASE=§", "psql ${DB_PASSWORD:-§}",
 		"ENV DB_PASSWORD=§", "ENV DB_PASSWORD §", "ARG ROOT_PASSWORD=§", "Environment=DB_PASSWORD=§", "docker run -e POSTGRES_PASSWORD=§ postgres",
+		"PW=§", "DB_PASSWORD_RO=§", "PASSWORD_ADMIN=§", "REDISCLI_AUTH=§",
 		// Command lines
+		`echo "root:§" | chpasswd`, "echo § | sudo -S true", "htpasswd -bc .htpasswd admin §", "smbclient //a/b -U app%§", "lftp -u app,§ host",
+		"unzip -P § a.zip", "7z a -p§ a.7z", "openssl rsa -passin pass:§", `ConvertTo-SecureString "§" -AsPlainText`, "net use z: /password:§",
 		"pg_loader --password=§ shop", "restore --user app --password § shop", "backup --db-password '§'", "keytool -list -storepass §",
 		"mysql -uroot -p§ shop", "/usr/bin/mysqldump -h db.internal -u root --single-transaction -p'§' shop", "mysql -u root \\\n  -p§ \\\n  shop",
 		`["mysql", "-uroot", "-p§"]`, `["tool", "--password", "§"]`, "curl -sS -u deploy:§ https://example.com", `curl --user "a@example.com:§" x`,
@@ -28,13 +31,19 @@ func passwordForms() []string {
 		"password: §", "  password: § # ours", `  password: "§"`, "  - passwd: '§'", "    POSTGRES_PASSWORD: §", "      - MYSQL_ROOT_PASSWORD=§",
 		"db: {user: app, password: §}", "  adminPassword: §", "client_secret: §", "ansible_become_pass: §", "  password: >-\n    §",
 		"- name: DB_PASSWORD\n  value: §", "- name: \"SPRING_DATASOURCE_HIKARI_PASSWORD\"\n  value: \"§\"", "- {name: DB_PASS, value: §}",
+		"  password: &db §", "  password: !!str §", "  password:\n    §", "  bindPW: §",
 		// JSON
+		`{"adminPassword": {"value": "§"}}`, "\"password\":\n  \"§\",",
 		`{"password":"§"}`, `{"user": "a", "Password": "§", "port": 5432}`, `{"env_vars": {"DB_PASS": "§"}}`, `{"clientSecret": "§"}`,
 		`{"name": "DB_PASSWORD", "value": "§"}`, "\"ParameterKey\": \"DBPassword\",\n\"Value\": \"§\"", `{'password': '§'}`, `auth: {user: 'a', pass: '§'}`,
 		// TOML, HCL, INI, properties and servers' own files
 		`password = "§"`, `  db_password   = "§"`, "password = §", "password=§", "Password = § ; ours", "spring.datasource.password=§",
 		"db.password = §", "mail.smtp.password: §", "\tpassword = §", "requirepass §", "define('DB_PASSWORD', '§');", `'password' => '§',`,
+		"rootpw §", "masterauth §", `psk="§"`, "storePassword '§'", "variable \"db_password\" {\n  type = string\n  default = \"§\"\n}",
+		// Literals in code
+		`ds.setPassword("§");`, `process.env.DB_PASSWORD || "§"`, `os.getenv("DB_PASSWORD", "§")`, `password = """§"""`,
 		// XML
+		`<password encrypted="false">§</password>`, `<password value="§"/>`, "<password>\n  §\n</password>",
 		"<password>§</password>", "<ns:Password><![CDATA[§]]></ns:Password>", `<Resource username="a" password="§"/>`, `<user password='§'>`,
 		`<property name="password" value="§"/>`, `<add key="SmtpPassword" value="§" />`, `<entry key="db.password">§</entry>`,
 		"<name>javax.jdo.option.ConnectionPassword</name>\n<value>§</value>", "<key>Password</key>\n\t<string>§</string>",
@@ -42,10 +51,13 @@ func passwordForms() []string {
 		"Server=db;User Id=sa;Password=§;Encrypt=true", `"Driver={x};Uid=sa;Pwd=§;"`, "DSN=x;UID=sa;PWD=§", "Password=§;User ID=sa",
 		"jdbc:sqlserver://db;user=sa;password=§;encrypt=true", "host=db user=app password=§ dbname=shop", "AccountName=a;AccountKey=§;EndpointSuffix=b",
 		"app:§@tcp(db:3306)/shop?parseTime=true", `sql.Open("mysql", "root:§@unix(/run/mysql.sock)/shop")`, "redis://:§@cache:6379",
+		"jdbc:oracle:thin:scott/§@db:1521:shop", "sqlplus scott/§@shop",
 		// SQL
+		"SET PASSWORD FOR 'a'@'%' = '§';",
 		"CREATE USER 'a'@'%' IDENTIFIED BY '§';", "alter user 'a'@'%' identified with mysql_native_password by '§';",
 		"CREATE ROLE app LOGIN PASSWORD '§';", "alter user app with encrypted password '§';", "CREATE LOGIN a WITH PASSWORD = '§';",
-		// .netrc and .npmrc
+		// .netrc, .npmrc and .pgpass
+		"db.example.com:5432:*:app:§",
 		"machine example.com login someone.with.a.long.address@example.com password §", "machine example.com\n  login a\n  password §",
 		"default login a password §", "//registry.example.com/:_password=§",
 	}
@@ -78,7 +90,7 @@ func TestHidesPasswordsUnderTheirUsualNames(t *testing.T) {
 func TestHidesPasswordsWhateverSurroundsTheLine(t *testing.T) {
 	for _, form := range passwordForms() {
 		for _, prefix := range []string{"+", "-", " ", "conf/app.yml:12:", "conf/app.yml-13-", "    12\t", "2026-01-02T03:04:05.678Z ", "\x1b[32m+"} {
-			if strings.Contains(form, "\n") && (strings.Contains(form, ">-") || strings.Contains(form, `\`)) {
+			if strings.Contains(form, "\n") && (strings.Contains(form, `\`) || strings.Contains(form, "  §") || strings.Contains(form, `  "§`)) {
 				continue
 			}
 			checkHidden(t, "first\n"+prefix+strings.ReplaceAll(form, "\n", "\n"+prefix)+"\nlast\n", "hunter2")
@@ -96,8 +108,9 @@ func TestHidesPlainWordsInPlainSettings(t *testing.T) {
 		"mysql -p§", "x --password §", "IDENTIFIED BY '§'", "machine example.com login a password §", "host=db password=§ port=1",
 		"- name: DB_PASSWORD\n  value: §",
 	} {
-		checkHidden(t, form, "swordfish")
-		checkHidden(t, form, "48151623")
+		for password := range strings.FieldsSeq("swordfish Swordfish 48151623 admin 1234 rootpass my-db-password blue_horse john.doe99 s3cret-pass Example2024 aB3(dE5)fG") {
+			checkHidden(t, form, password)
+		}
 	}
 	checkHidden(t, `passphrase: "§"`, "correct horse battery staple")
 	checkHidden(t, "jdbc:postgresql://db/shop?user=a&password=§&ssl=true", "hunter2")
@@ -111,6 +124,17 @@ func TestHidesRandomValuesUnderAnySecretName(t *testing.T) {
 	} {
 		checkHidden(t, form, madeUp(uint64(i), 32))
 		checkHidden(t, form, hexOf(uint64(i), "abcdef", 32))
+	}
+}
+
+func TestTheKeysOfDocumentsAreNotCertain(t *testing.T) {
+	for _, key := range []string{
+		"sk_live_" + "your_key_goes_here", "sk-ant-" + "your-api-key-goes-here", "xoxb-" + "1234-your-bot-token", "glpat-" + "replace-with-a-real-token",
+		"ghp_" + strings.Repeat("0", 36), "ghp_" + strings.Repeat("X", 36),
+	} {
+		if _, found := scrub(t, redact.New(), key); len(found) != 1 || found[0].Certain {
+			t.Errorf("%s: found %+v", key, found)
+		}
 	}
 }
 
@@ -139,7 +163,9 @@ func readableSource() []string {
 		`RESET_PASSWORD = "/account/reset"`, `WEAK_PASSWORD: "auth/weak-password",`, `ID_TOKEN = "urn:ietf:params:oauth:token-type:id_token"`,
 		`OAUTH_TOKEN = "oauth2_token"`, `EOF_TOKEN = "<|endoftext|>"`, `NAME_TOKEN = "identifier"`, `{token: "keyword.control"}`, `USER_KEY = "user_profile_v2"`,
 		`AUTHORIZATION = "authorization"`, `"x-api-key": "apiKey"`, `API_KEY = "Authorization"`, `FETCH_TOKEN = "[Session] Fetch Token"`,
+		`SESSION_KEY="session"`, "export THEME_KEY=darkmode", "AP_PSK = C.NL80211_EXT_FEATURE_AP_PSK",
 		// Types
+		"  password:\n    type: string", "password: {\n  type: String,\n  default: null\n}", "password: text", "if not password:\n    retry2()",
 		"password: string", "  password: string;", "    password: Optional[str] = None", "    password: SecretStr", "password?: string",
 		"password: Option<String>,", "\tPassword string `json:\"password\"`", "\tpassword sql.NullString", "    secret: Uint8Array", "  password VARCHAR(255),",
 		"    password: bytes | None", "func f(password []byte, token uint64)", "  password  String  @db.VarChar(255)",
@@ -153,6 +179,8 @@ func readableSource() []string {
 		"- name: DB_PASSWORD\n  valueFrom:\n    secretKeyRef:\n      name: db-2024\n      key: password\n- name: HOST\n  value: db-host-1",
 		`{"name":"DB_PASSWORD","valueFrom":"x"},{"name":"HOST","value":"db-host-1"}`, "existingSecret: postgres-auth", "secretName: tls-cert-2024",
 		"PASSWORD_FILE=/run/secrets/db", "private_key: certs/server1.pem", "PWD=/home/Me2/src", "TOKEN_URL=https://example.com/v2/token", "max_tokens: 100000",
+		"passwordSecret: postgres-credentials", `echo "$TOKEN" | docker login --password-stdin`, "wget a.zip -P downloads",
+		beginKey + "\nreturn parseEncryptedPrivateKeyFromTextBlock(text)",
 		// Labels and messages
 		`"password": "Password"`, `"password": "Enter your password"`, `password: "Mot de passe",`, "  password: Passwort", `"password": "Contraseña"`,
 		`"password": "パスワード"`, `"password": "At least 8 characters"`, `"forgotPassword": "Forgot?"`, "login.password=Password", `<label for="password">Password</label>`,
@@ -164,6 +192,7 @@ func readableSource() []string {
 		"--- PASS: TestLogin2FA (0.00s)", "PASS: test-utf8-decode.sh", "PASS src/login2.test.ts", "pass: 123456 fail: 0", "second pass: cleanup", "/etc/passwd:root:x:0:0",
 		"docker run mysql -p3306:3306", "find /var/lib/mysql -print0", "cc -o a -I mysql -pthread", `"jsonwebtoken": "^9.0.2"`, `registry-auth-token "^5.0.1-beta.2"`,
 		`"key": "9fceb02d0ae598e95dc970b74767f19372d61af8"`,
+		"main.go:5432:12:name:unused", "passwd: compat", "PASSWORD=false",
 		// Placeholders
 		"PGPASSWORD=your_password", "password: <password>", "password: changeme", "API_KEY=your-api-key-here", "TOKEN=xxxxxxxxxxxx", `api_key="YOUR_API_KEY"`,
 		"password: ********", "mysql -pPASSWORD", "curl -u user:password x", "user:password@tcp(localhost:3306)/db", "OPENAI_API_KEY=sk-...",

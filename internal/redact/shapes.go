@@ -2,6 +2,7 @@ package redact
 
 import (
 	"bytes"
+	"slices"
 	"strings"
 )
 
@@ -72,9 +73,15 @@ func (s shape) rule(prefix string) rule {
 			return nil
 		}
 		// A web token soon expires, and an example needs no rotating.
-		example := bytes.Contains(body, []byte("EXAMPLE")) || bytes.Contains(bytes.ToLower(body), []byte("xxxxxxxx"))
-		return &hit{start: start, name: s.name, certain: s.name != jwtName && !example, chars: s.chars}
+		return &hit{start: start, name: s.name, certain: s.name != jwtName && !isExample(string(body)), chars: s.chars}
 	}}
+}
+
+// isExample recognises what documents put after a key's prefix.
+func isExample(body string) bool {
+	isFiller := func(word string) bool { return isOneOf(word, "your here replace changeme") }
+	return contains(strings.ToLower(body), "example", "placeholder", "redacted", "xxxxxxxx", "0000000000000000") ||
+		slices.ContainsFunc(nameWords(body), isFiller) && !isRandom(body)
 }
 
 // startsWord reports whether a word may start after before. An escape such as

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -50,6 +51,9 @@ func countMaskedLines(b *testing.B, dir string) {
 			masked = append(masked, maskedLines(path, text)...)
 		}
 	}
+	if lines == 0 {
+		b.Fatalf("%s holds no source code", dir)
+	}
 	// A benchmark's own log is cut after ten lines.
 	fmt.Printf("%d of %d lines masked\n", len(masked), lines)
 	for _, line := range masked {
@@ -76,11 +80,15 @@ func sourceFiles(b *testing.B, dir string) (paths []string) {
 	return paths
 }
 
-// maskedLines shows each changed line from just before its first change.
+// maskedLines shows each changed line from just before its first change, and says
+// if the file has a certain finding, which would keep it from jobs.
 func maskedLines(path string, text []byte) (masked []string) {
 	clean, found := redact.New().Bytes(text)
 	if len(found) == 0 {
 		return nil
+	}
+	if slices.ContainsFunc(found, func(f redact.Finding) bool { return f.Certain }) {
+		path = "(certain) " + path
 	}
 	cleanLines := bytes.Split(clean, []byte("\n"))
 	for i, line := range bytes.Split(text, []byte("\n")) {
