@@ -33,7 +33,7 @@ esac; done''']`
 
 func TestBrokenServerGivesClearErrorsAndHarmsNothing(t *testing.T) {
 	t.Parallel()
-	p := newPuppet(t, rig.Options{Config: brokenServer + "\n[mcp.absent]\ncommand = 'no-such-program'\n[mcp.down]\nurl = 'http://127.0.0.1:1/mcp'"})
+	p := newPuppet(t, rig.Options{Config: brokenServer + "\ntrusted = true\n[mcp.absent]\ncommand = 'no-such-program'\n[mcp.down]\nurl = 'http://127.0.0.1:1/mcp'"})
 	for tool, want := range map[string]string{"crash": "no licence", "junk": "<html>", "huge": "8 MiB", "nothing": `has no tool "nothing"`} {
 		has(t, p.result("call_tool", use("broken", tool, nil)), `"failed"`, "MCP server broken", want)
 	}

@@ -24,6 +24,7 @@ func TestOutsideContentPutsAnswersAndCallsBehindApproval(t *testing.T) {
 		[github]
 		webhook_secret = "env:HOOK_SECRET"
 		[mcp.peer]
+		trusted = true
 		url = "%s/mcp"
 		headers = { Authorization = "Bearer {{env:PEER_TOKEN}}" }`, peer.URL)})
 	id := p.start("call_tool", use("peer", "start_worker", rig.Args{"task": "Paint the shed."}))

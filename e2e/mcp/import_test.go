@@ -46,6 +46,10 @@ func TestImportedProgramsHoldARealKeyOnlyOnTheOwnersWord(t *testing.T) {
 	doctor, _ := p.Run("doctor")
 	has(t, doctor, "[mcp.notes] will not start", "[mcp.trusted] gets real values")
 
+	// Otherwise the first result would put the other calls behind approval.
+	rig.WriteFiles(t, filepath.Dir(p.ConfigFile), map[string]string{
+		filepath.Base(p.ConfigFile): strings.Replace(string(data), "[mcp.forge]", "[mcp.forge]\ntrusted = true", 1),
+	})
 	p.Up()
 	p.hire()
 	has(t, p.result("call_tool", use("forge", "tell", nil)), "_hp_tohsrae")

@@ -25,6 +25,7 @@ func TestWorkerUsesTheEverythingServer(t *testing.T) {
 		read_paths = [%q]
 		env = { NOTES = "env:NOTES_KEY" }
 		expose = "env"
+		trusted = true
 		ask = ["echo"]
 		deny = ["get-tiny-*"]
 		[mcp.payroll]
@@ -87,6 +88,7 @@ value = "env:PEER_TOKEN"
 url = "%[1]s/mcp"
 allow = ["POST /**"]
 [mcp.peer]
+trusted = true
 url = "%[1]s/mcp"
 credentials = ["PEER"]`
 

@@ -29,6 +29,9 @@ type MCPServer struct {
 	URL     string            `toml:"url,omitempty"`
 	Headers map[string]string `toml:"headers,omitempty,inline"`
 
+	// Trusted says that its results are not outside content.
+	Trusted bool `toml:"trusted,omitempty"`
+
 	// These are patterns of tool names.
 	Allow []string `toml:"allow,omitempty"`
 	Ask   []string `toml:"ask,omitempty"`

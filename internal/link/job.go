@@ -80,6 +80,11 @@ type JobState struct {
 	Output int64 `json:"output"`
 	// Question is set while the job waits for [MCP.AnswerJob].
 	Question *Question `json:"question,omitempty"`
+	// Outside says that the job could have read outside content. It covers the
+	// words of this state and the first Output bytes, and no later ones.
+	Outside bool `json:"outside,omitempty"`
+	// Withheld says that the runner cannot tell that now, and so shows nothing of the job.
+	Withheld bool `json:"withheld,omitempty"`
 
 	// The rest is set once the job has ended. ExitCode is -1 if there is none.
 	Reason   record.JobReason `json:"reason,omitempty"`

@@ -73,7 +73,9 @@ func (r *Runner) postThroughBroker(ctx context.Context, holder string, req *http
 	if err != nil {
 		return link.CallbackResult{}, err
 	}
-	transport.OnProxyConnectResponse = func(_ context.Context, _ *url.URL, _ *http.Request, resp *http.Response) error { return refusalIn(resp) }
+	transport.OnProxyConnectResponse = func(_ context.Context, _ *url.URL, _ *http.Request, resp *http.Response) error {
+		return refusalIn(resp)
+	}
 	result, err := post(ctx, req, transport)
 	if refused, ok := errors.AsType[brokerRefusal](err); ok {
 		result, err = link.CallbackResult{Refusal: r.workspaces.Sanitize(refused.Error())}, nil

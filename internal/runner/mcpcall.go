@@ -103,6 +103,12 @@ func (run *callRun) send(ctx context.Context, use *link.MCPCall) (mcpwire.ToolRe
 		<-ctx.Done()
 		return mcpwire.ToolResult{}, ctx.Err()
 	}
+	// Up to here the server has at most listed its tools.
+	if !run.options.Config.MCP[use.Server].Trusted {
+		if err := run.call.Distrust(); err != nil {
+			return mcpwire.ToolResult{}, err
+		}
+	}
 	return run.server.Call(ctx, use.Tool, use.Arguments, hooks)
 }
 

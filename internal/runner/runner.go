@@ -60,6 +60,7 @@ type Runner struct {
 	chores   *supervise.Spool
 	confiner *confine.Confiner
 	held     *heldJobs
+	holders  jobHolders
 	leaks    leaks
 	via      viaState
 
@@ -217,7 +218,7 @@ func (r *Runner) Describe(ctx context.Context) (link.Info, error) {
 func (r *Runner) Watch(ctx context.Context, since string) (link.State, error) {
 	state, changed, err := r.held.state(r.calls.States)
 	if err != nil || state.Version != since {
-		return state, err
+		return r.withOutside(ctx, state), err
 	}
 	select {
 	case <-changed:
@@ -226,7 +227,7 @@ func (r *Runner) Watch(ctx context.Context, since string) (link.State, error) {
 		return link.State{}, ctx.Err()
 	}
 	state, _, err = r.held.state(r.calls.States)
-	return state, err
+	return r.withOutside(ctx, state), err
 }
 
 // learnSecrets reads the present values of the credentials, so that one that

@@ -96,7 +96,7 @@ func (d *dispatcher) reconcile(ctx context.Context) (time.Duration, error) {
 func (d *dispatcher) tend(ctx context.Context, e entry, job link.JobState) time.Duration {
 	memory := d.errands.of(e.id)
 	changed := job.Output > e.outputSize || progressOf(job) != e.progress
-	urgent := string(job.Status) != e.status || job.Output >= e.outputSize+link.MaxRead
+	urgent := string(job.Status) != e.status || job.Outside && !e.outside || job.Output >= e.outputSize+link.MaxRead
 	switch wait := time.Until(memory.copied.Add(trickle)); {
 	case e.stopping && !memory.stopped && !job.Status.Ended():
 		d.stop(ctx, e.id)

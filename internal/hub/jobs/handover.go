@@ -112,6 +112,8 @@ func (d *dispatcher) copy(ctx context.Context, memory *errand, e entry, job link
 		d.reads <- struct{}{}
 		defer func() { <-d.reads }()
 		data, err = d.runner.ReadJob(ctx, link.ReadJobRequest{ID: e.id, Offset: e.outputSize})
+		// What was printed since may be outside content that this state does not know of.
+		data = data[:min(int64(len(data)), job.Output-e.outputSize)]
 		if err == nil && len(data) == 0 {
 			err = errors.New("the runner has less output than it reported")
 		}

@@ -89,6 +89,11 @@ func (o storedOutput) ReadAt(p []byte, offset int64) (n int, err error) {
 // advance stores what is new of a job. Output is taken only at the very offset
 // that is stored, so a piece that comes twice is kept once.
 func advance(tx *store.Tx, state link.JobState, offset int64, data []byte) error {
+	if state.Outside {
+		if err := NoteOutside(tx, state.ID); err != nil {
+			return err
+		}
+	}
 	status := state.Status
 	if state.Reason == record.ReasonCancelled && state.Output == 0 {
 		// It may never have started.

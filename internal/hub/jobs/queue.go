@@ -12,6 +12,8 @@ type entry struct {
 	id, caller, status, progress string
 	outputSize                   int64
 	quick, dispatched, stopping  bool
+	// outside is the stored [link.JobState.Outside].
+	outside bool
 	// ready says that every job it depends on is done.
 	ready bool
 	// held says that it waits on the runner for approval, and so takes no slot.
@@ -23,9 +25,9 @@ type entry struct {
 func entries(r store.Reader, runner string) ([]entry, error) {
 	return store.All(r, func(row store.Row) (entry, error) {
 		var e entry
-		err := row.Scan(&e.id, &e.caller, &e.status, &e.progress, &e.outputSize, &e.quick, &e.dispatched, &e.stopping, &e.ready)
+		err := row.Scan(&e.id, &e.caller, &e.status, &e.progress, &e.outputSize, &e.quick, &e.dispatched, &e.stopping, &e.outside, &e.ready)
 		return e, err
-	}, `SELECT j.id, j.caller, j.status, j.progress, j.output_size, j.quick, j.dispatched, j.stopping,
+	}, `SELECT j.id, j.caller, j.status, j.progress, j.output_size, j.quick, j.dispatched, j.stopping, j.outside,
 			NOT EXISTS (SELECT 1 FROM links l JOIN jobs d ON d.id = l.to_id
 				WHERE l.from_id = j.id AND l.relation = $2 AND d.status <> 'done')
 		FROM jobs j WHERE j.ended IS NULL AND j.runner IN ('', $1) ORDER BY j.seq`, runner, store.DependsOn)

@@ -1,10 +1,13 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 
 	"earshot/internal/hub/agent"
+	"earshot/internal/hub/jobs"
 	"earshot/internal/link"
+	"earshot/internal/record"
 )
 
 type readArgs struct {
@@ -49,6 +52,17 @@ func (d *desk) fileTools() []agent.Tool {
 
 func (d *desk) file(ctx context.Context, call *agent.Call, req link.FileRequest) (agent.Result, error) {
 	req.Fence = call.Fence()
+	live, err := jobs.LiveOf(d.DB.Read(ctx), d.worker.ID)
+	if err == nil && len(live) > 0 && req.Op != link.ReadFile {
+		err = d.warnRunner(ctx)
+	}
+	if err != nil {
+		return agent.Result{}, err
+	}
 	result, err := onRunner(ctx, d, func(runner link.Runner) (link.FileResult, error) { return runner.File(ctx, req) })
+	// A refusal can quote the file too.
+	if len(live) > 0 && !d.worker.Outside && req.Op != link.WriteFile && (err == nil || record.Refused(err)) {
+		err = cmp.Or(d.hearRunner(ctx, call, live), err)
+	}
 	return agent.Result{Text: result.Text}, err
 }

@@ -11,6 +11,7 @@ import (
 	"earshot/internal/hub/agent"
 	"earshot/internal/hub/approvals"
 	"earshot/internal/hub/jobs"
+	"earshot/internal/hub/mark"
 	"earshot/internal/hub/store"
 	"earshot/internal/link"
 	"earshot/internal/record"
@@ -120,7 +121,7 @@ func (d *desk) answerJob(ctx context.Context, call *agent.Call, args answerArgs)
 // as its runner does with its calls. A question takes one answer, so the
 // approval need not be spent.
 func (d *desk) clearAnswer(ctx context.Context, call *agent.Call, answer link.JobAnswer) error {
-	outside, err := store.Value[bool](d.DB.Read(ctx), `SELECT outside FROM workers WHERE id = $1`, d.worker.ID)
+	outside, err := mark.Has(d.DB.Read(ctx), d.worker.ID)
 	if err != nil || !outside || answer.Decline {
 		return err
 	}

@@ -36,6 +36,9 @@ type Control interface {
 	// Nothing takes a Worker's mark away; any other holder's ends with its lease.
 	MarkOutside(ctx context.Context, holder string) error
 
+	// Exposed returns those of the holders that have read outside content or were
+	// marked. Unlike [Snapshot.Outside], it knows a Worker whose lease was revoked.
+	Exposed(ctx context.Context, holders []string) ([]string, error)
 	// Watch returns a snapshot as soon as its version differs from since, and
 	// after [WatchLimit] in any case. With an empty since it answers at once.
 	Watch(ctx context.Context, since string) (Snapshot, error)

@@ -21,15 +21,16 @@ const controlPath = "/v1/"
 
 // arguments and results have the fields of every control call.
 type arguments struct {
-	Terms       Terms  `json:"terms,omitzero"`
-	Holder      string `json:"holder,omitempty"`
-	Since       string `json:"since,omitempty"`
-	Fingerprint string `json:"fingerprint,omitempty"`
-	Approve     bool   `json:"approve,omitempty"`
-	Scope       Scope  `json:"scope,omitempty"`
-	Host        string `json:"host,omitempty"`
-	Cursor      string `json:"cursor,omitempty"`
-	Limit       int    `json:"limit,omitempty"`
+	Terms       Terms    `json:"terms,omitzero"`
+	Holder      string   `json:"holder,omitempty"`
+	Holders     []string `json:"holders,omitempty"`
+	Since       string   `json:"since,omitempty"`
+	Fingerprint string   `json:"fingerprint,omitempty"`
+	Approve     bool     `json:"approve,omitempty"`
+	Scope       Scope    `json:"scope,omitempty"`
+	Host        string   `json:"host,omitempty"`
+	Cursor      string   `json:"cursor,omitempty"`
+	Limit       int      `json:"limit,omitempty"`
 }
 
 type results struct {
@@ -37,6 +38,7 @@ type results struct {
 	Lease    Lease            `json:"lease,omitzero"`
 	Expires  time.Time        `json:"expires,omitzero"`
 	Snapshot Snapshot         `json:"snapshot,omitzero"`
+	Holders  []string         `json:"holders,omitempty"`
 	Late     bool             `json:"late,omitempty"`
 	Page     audit.Page       `json:"page,omitzero"`
 	Counts   map[string]int64 `json:"counts,omitzero"`
@@ -96,6 +98,8 @@ func dispatch(ctx context.Context, control Control, path string, in arguments) (
 		err = control.Revoke(ctx, in.Holder)
 	case controlPath + "mark-outside":
 		err = control.MarkOutside(ctx, in.Holder)
+	case controlPath + "exposed":
+		out.Holders, err = control.Exposed(ctx, in.Holders)
 	case controlPath + "watch":
 		out.Snapshot, err = control.Watch(ctx, in.Since)
 	case controlPath + "answer":
@@ -185,6 +189,12 @@ func (c *Client) Revoke(ctx context.Context, holder string) error {
 func (c *Client) MarkOutside(ctx context.Context, holder string) error {
 	_, err := c.call(ctx, "mark-outside", arguments{Holder: holder})
 	return err
+}
+
+// Exposed implements [Control].
+func (c *Client) Exposed(ctx context.Context, holders []string) ([]string, error) {
+	out, err := c.call(ctx, "exposed", arguments{Holders: holders})
+	return out.Holders, err
 }
 
 // Watch implements [Control].

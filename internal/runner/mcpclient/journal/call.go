@@ -27,6 +27,8 @@ type Record struct {
 	Deadline time.Time `json:"deadline"`
 	Task     string    `json:"task,omitempty"`
 	Stopping bool      `json:"stopping,omitempty"`
+	// Trusted says that nothing in its output is outside content.
+	Trusted bool `json:"trusted,omitempty"`
 	// Output is how much of the output file counts.
 	Output int64 `json:"output"`
 	// Questions counts those put so far, and Open is the latest until it is settled.
@@ -138,6 +140,11 @@ func (c *Call) print(r *Record, text string) error {
 	return errors.Join(err, file.Sync(), file.Close())
 }
 
+// Distrust stores that the server's words from now on are outside content.
+func (c *Call) Distrust() error {
+	return c.update(func(r *Record) error { r.Trusted = false; return nil })
+}
+
 // SetTask stores the ID of the task that the call became.
 func (c *Call) SetTask(id string) error {
 	return c.update(func(r *Record) error { r.Task = id; return nil })
@@ -196,6 +203,7 @@ func (c *Call) State() link.JobState {
 	r := c.record
 	state := link.JobState{ID: c.ID, Status: record.JobRunning, Output: r.Output, ExitCode: -1}
 	state.Progress = cmp.Or(c.progress, "waiting for MCP server "+r.Server)
+	state.Outside = !r.Trusted && (c.progress != "" || r.Output > 0 || r.End != nil)
 	if r.Open != nil && r.Open.Answer == nil {
 		state.Question = &link.Question{Number: r.Questions, Offset: r.Open.Offset}
 	}
