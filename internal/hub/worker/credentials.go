@@ -15,7 +15,7 @@ func (d *desk) credentials(offered []link.Credential) string {
 	if len(granted) == 0 {
 		return ""
 	}
-	text := "\n## Your credentials\n\nIn a command, $NAME is a placeholder to send where the key would go, and $NAME_URL is a base URL to use in place of the credential's address. A request that no rule matches is refused.\n\n"
+	text := "\n## Your credentials\n\nIn a command, $NAME is a placeholder to send where the key would go, and $NAME_URL is a base URL to use in place of the credential's address, with no key needed. A request that no rule matches is refused, as is a placeholder in any other place. None can push or write to a repository's branches. Once a command has read a code host's API, each use may need approval, so fetch all that you need in one request.\n\n"
 	for _, c := range granted {
 		rules := ""
 		if len(c.Allow) > 0 {

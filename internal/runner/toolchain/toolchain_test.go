@@ -94,14 +94,18 @@ func TestSettingsComeFromTheRealToolsWithoutLogins(t *testing.T) {
 	home, cache := t.TempDir(), t.TempDir()
 	put(t, filepath.Join(home, "go.env"), "GOPROXY=https://me:"+password+"@go.example.test|mirror.example.test:8443,direct\nGOSUMDB=sums.example.test+abc\nGOFLAGS=-tags=x\n")
 	put(t, filepath.Join(home, "go/pkg/mod/cache/download/keep"), "")
-	put(t, filepath.Join(home, ".npmrc"), "registry=https://npm.example.test/\n@team:registry=http://team.example.test/\n//npm.example.test/:_authToken="+password+"\n")
-	put(t, filepath.Join(home, "pip.conf"), "[global]\nindex-url = http://me:"+password+"@"+indexHost+"/simple\nfind-links =\n  https://a.example.test/w\n  https://b.example.test/w\n")
+	put(t, filepath.Join(home, ".npmrc"), "strict-ssl=false\nregistry=https://npm.example.test/\n@team:registry=http://team.example.test/\n//npm.example.test/:_authToken="+password+"\n")
+	put(t, filepath.Join(home, "pip.conf"), "[global]\nindex-url = http://me:"+password+"@"+indexHost+"/simple\ntrusted-host = a.example.test b.example.test:8443\nfind-links =\n  https://a.example.test/w\n  https://b.example.test/w\n")
 	set := New(append(realTools(t, home), "PIP_CONFIG_FILE="+filepath.Join(home, "pip.conf"), "SOME_API_KEY="+password, "TZ=UTC"))
 
 	want := []string{indexHost, "a.example.test:443", "b.example.test:443", "files.example.test:443", "go.example.test:443",
 		"mirror.example.test:8443", "npm.example.test:443", "sums.example.test:443", "team.example.test:80"}
 	if got := set.Hosts(t.Context()); !slices.Equal(got, want) {
 		t.Errorf("hosts are %v, want %v", got, want)
+	}
+	want = []string{"a.example.test:443", "npm.example.test:443", "team.example.test:80"}
+	if got := set.Unverified(t.Context()); !slices.Equal(got, want) {
+		t.Errorf("unverified hosts are %v, want %v", got, want)
 	}
 	env, err := set.Env(t.Context(), cache)
 	if err != nil {
@@ -110,7 +114,7 @@ func TestSettingsComeFromTheRealToolsWithoutLogins(t *testing.T) {
 	for _, pair := range []string{
 		"GOPROXY=file://" + home + "/go/pkg/mod/cache/download,https://go.example.test|mirror.example.test:8443,direct",
 		"GOFLAGS=-tags=x -modcacherw", "npm_config_@team:registry=http://team.example.test/",
-		"PIP_INDEX_URL=http://" + indexHost + "/simple", "HOME=" + cache + "/home", "TZ=UTC",
+		"PIP_INDEX_URL=http://" + indexHost + "/simple", "HOME=" + cache + "/home", "TZ=UTC", "npm_config_audit=false",
 	} {
 		if !slices.Contains(env, pair) {
 			t.Errorf("%s is missing from %q", pair, env)
