@@ -26,7 +26,9 @@ func (h *Hub) wireCluster(ctx context.Context) error {
 	if h.db.Shared() {
 		h.background(func(ctx context.Context) { runners.Sweep(ctx, h.db) })
 	}
-	return runners.Reset(ctx, h.db)
+	h.runners.Traces = &runners.Traces{DB: h.db, Secrets: h.Secrets}
+	h.background(h.runners.Traces.Follow)
+	return errors.Join(h.runners.Traces.Load(ctx), runners.Reset(ctx, h.db))
 }
 
 // joinOtherHubs makes the hubs of one database interchangeable, with nothing

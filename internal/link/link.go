@@ -38,6 +38,8 @@ type Runner interface {
 	// Watch returns the runner's state as soon as its version differs from
 	// since, and after [WatchLimit] in any case.
 	Watch(ctx context.Context, since string) (State, error)
+	// TradeTraces tells each side how to hide the other's keys, without their values.
+	TradeTraces(ctx context.Context, hub Trade) (Trade, error)
 }
 
 // WatchLimit is the longest that [Runner.Watch] waits for a change.

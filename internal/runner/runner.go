@@ -63,6 +63,7 @@ type Runner struct {
 	holders  jobHolders
 	leaks    leaks
 	via      viaState
+	traded   tradedTraces
 
 	// calls are the jobs that run on MCP servers, and not in the spool.
 	calls   *journal.Journal

@@ -35,6 +35,8 @@ type Registry struct {
 	// OwnIdentity, if set, gives that of the runner in this process, so that it
 	// keeps its name and its Workers if it later runs apart from the hub.
 	OwnIdentity func() (string, error)
+	// Traces, if set, is traded with each runner that is not in this process.
+	Traces *Traces
 
 	connected sync.Map // name to *Connection
 }
@@ -47,6 +49,7 @@ type Connection struct {
 	// holder names the connection in the runner's row, and is the ID of box.
 	holder string
 	box    store.Lockbox
+	trader *trader
 }
 
 // A Caller is who a runner has proved to be.
@@ -112,7 +115,12 @@ func (r *Registry) Admit(ctx context.Context, runner link.Runner, caller Caller)
 	if err := r.DB.Write(ctx, func(tx *store.Tx) error { return c.claim(tx, caller) }); err != nil {
 		return nil, err
 	}
-	if err = c.passOnStops(ctx); err == nil {
+	// The first trade comes before any work can reach the runner.
+	if err = c.passOnStops(ctx); err == nil && r.Traces != nil && caller.Token != "" {
+		c.trader = &trader{Traces: r.Traces, with: c}
+		err = c.trader.trade(ctx)
+	}
+	if err == nil {
 		err = r.DB.Write(ctx, c.open)
 	}
 	if err != nil {
@@ -145,6 +153,9 @@ func (c *Connection) Serve(ctx context.Context) error {
 	for _, session := range c.registry.Sessions {
 		work.Go(func() { session.Run(serving, c.Info, c.runner) })
 	}
+	if c.trader != nil {
+		work.Go(func() { c.trader.keepTrading(serving) })
+	}
 	work.Go(func() { end(c.watch(serving)) })
 	work.Go(func() { c.awaitSuccessor(serving); end(errLeaseLost) })
 	if db.Shared() {
@@ -167,6 +178,7 @@ func (c *Connection) watch(ctx context.Context) error {
 			return err
 		}
 		version = state.Version
+		c.registry.DB.Hint(tradeTopic)
 		for _, session := range c.registry.Sessions {
 			c.registry.DB.Hint(session.Topic)
 		}
