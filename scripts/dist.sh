@@ -24,7 +24,7 @@ for target; do
   mkdir -p "dist/$name"
   CGO_ENABLED=0 GOOS=$os GOARCH=$arch go build -trimpath \
     -ldflags "-s -w -X earshot/internal/version.release=$version" -o "dist/$name/earshot" ./cmd/earshot
-  git ls-files README.md AGENTS.md LICENSE NOTICE docs | tar -cf - -T - | tar -xf - -C "dist/$name"
+  git ls-files README.md CHANGELOG.md AGENTS.md LICENSE NOTICE docs | tar -cf - -T - | tar -xf - -C "dist/$name"
   tar -czf "dist/$name.tar.gz" -C dist "$name"
   rm -r "dist/$name"
 done
