@@ -87,9 +87,8 @@ func (r route) relay(inside net.Conn) {
 		return
 	}
 	defer outside.Close()
-	if _, err := io.WriteString(outside, r.Greeting); err != nil {
-		return
-	}
+	// A server that has already answered and left is still to be heard.
+	_, _ = io.WriteString(outside, r.Greeting)
 	sent := make(chan struct{})
 	go func() {
 		pour(outside, inside)
