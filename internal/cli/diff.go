@@ -9,6 +9,7 @@ import (
 	"earshot/internal/chat"
 	"earshot/internal/client"
 	"earshot/internal/record"
+	"earshot/internal/redact"
 )
 
 func init() { register(groupTalk, diffCommand, applyCommand) }
@@ -38,11 +39,27 @@ func diffCommand() *cobra.Command {
 			if out := cmd.OutOrStdout(); chat.IsTerminal(out) {
 				fmt.Fprintln(out, chat.StyleFor(out).Diff(patch))
 			} else {
-				fmt.Fprint(out, patch.Diff)
+				diff, masked := spoilMasked(patch.Diff)
+				fmt.Fprint(out, diff)
+				if masked {
+					fmt.Fprintf(cmd.ErrOrStderr(), "Added lines with a masked value begin with !, so that git refuses this patch. To apply it, run: earshot apply %s\n", args[0])
+				}
 			}
 		})
 	})
 	return cmd
+}
+
+// spoilMasked keeps a patch that would write a marker to a file from being applied.
+func spoilMasked(diff string) (_ string, masked bool) {
+	var spoiled strings.Builder
+	for line := range strings.Lines(diff) {
+		if strings.HasPrefix(line, "+") && redact.HasMarker(line) {
+			line, masked = "!"+line[1:], true
+		}
+		spoiled.WriteString(line)
+	}
+	return spoiled.String(), masked
 }
 
 // cutNote returns the note that ends a patch that was cut short. No line of a

@@ -84,12 +84,14 @@ func convertHostFile(source, configPath string, vault *secret.Vault, expose bool
 	} else if !errors.Is(err, fs.ErrNotExist) {
 		return imported, err
 	}
-	stored, err := vault.Secrets()
+	stored, err := vault.List()
 	if err != nil {
 		return imported, err
 	}
 	for _, each := range stored {
-		around.Vault[each.Name] = each.Value
+		if around.Vault[each.Name], err = vault.Get(each.Name); err != nil {
+			return imported, err
+		}
 	}
 	around.Home, _ = os.UserHomeDir()
 	around.Workspace, _ = os.Getwd()

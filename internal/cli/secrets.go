@@ -235,7 +235,7 @@ func importVariables(vault *secret.Vault, variables []secret.Variable) (string, 
 	if len(values) == 0 {
 		return "", errors.New("it has no NAME=value line with a value")
 	}
-	err := errors.Join(table.Flush(), vault.SetAll(values))
+	err := errors.Join(table.Flush(), vault.Import(values))
 	return report.String(), err
 }
 

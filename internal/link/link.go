@@ -32,14 +32,13 @@ type Runner interface {
 	Publishing
 	Housekeeping
 	ModelCalls
+	Hiding
 
 	// Describe says what the runner offers.
 	Describe(ctx context.Context) (Info, error)
 	// Watch returns the runner's state as soon as its version differs from
 	// since, and after [WatchLimit] in any case.
 	Watch(ctx context.Context, since string) (State, error)
-	// TradeTraces tells each side how to hide the other's keys, without their values.
-	TradeTraces(ctx context.Context, hub Trade) (Trade, error)
 }
 
 // WatchLimit is the longest that [Runner.Watch] waits for a change.

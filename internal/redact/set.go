@@ -23,6 +23,7 @@ type Set struct {
 	sources  map[string]Knowledge
 	polls    []func()
 	scrubber *Scrubber // nil after a change
+	offer    Offer     // empty after a change
 }
 
 // Add records a value. A name keeps its 16 latest values, since a key that was
@@ -84,7 +85,7 @@ func (s *Set) change(apply func() (changed bool)) {
 		s.mu.Unlock()
 		return
 	}
-	s.scrubber = nil
+	s.scrubber, s.offer = nil, Offer{}
 	all := s.knowledge()
 	s.mu.Unlock()
 	for _, listener := range s.listeners {
@@ -135,13 +136,6 @@ func (s *Set) Knowledge() Knowledge {
 // Secrets returns the values, without fixtures.
 func (s *Set) Secrets() []Secret { return s.Knowledge().Secrets }
 
-// TracesFrom returns the traces that one source has put.
-func (s *Set) TracesFrom(source string) []Trace {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.sources[source].Traces
-}
-
 func (s *Set) poll() {
 	s.mu.Lock()
 	polls := s.polls
@@ -157,7 +151,8 @@ func (s *Set) knowledge() (all Knowledge) {
 			all.Secrets = append(all.Secrets, Secret{Name: name, Value: value})
 		}
 	}
-	for _, source := range slices.Sorted(maps.Keys(s.sources)) {
+	// The vault comes before folders, whose sources are paths.
+	for _, source := range slices.Backward(slices.Sorted(maps.Keys(s.sources))) {
 		all.Secrets = append(all.Secrets, s.sources[source].Secrets...)
 		all.Fixtures = append(all.Fixtures, s.sources[source].Fixtures...)
 		all.Traces = append(all.Traces, s.sources[source].Traces...)

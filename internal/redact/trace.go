@@ -22,7 +22,6 @@ const (
 type Trace struct {
 	Name        string `json:"name"`
 	Fingerprint string `json:"fingerprint"`
-	Fixture     bool   `json:"fixture,omitempty"`
 	Head        uint32 `json:"head"`
 	Size        int    `json:"size"`
 	Sum         string `json:"sum"`
@@ -35,13 +34,13 @@ func Traceable(value string) bool { return strongPast(strings.TrimSpace(value), 
 
 func strongPast(value string, shown int) bool { return len(value) > shown && strong(value[shown:]) }
 
-// OwnTraces returns the traces of those of k's values that can have any.
+// OwnTraces returns the traces of those of k's secrets that can have any.
 func (k Knowledge) OwnTraces() (traces []Trace) {
-	for _, value := range k.values() {
+	for _, value := range (Knowledge{Secrets: k.Secrets}).values() {
 		add := func(wraps bool, forms ...string) {
 			for _, form := range forms {
 				traces = append(traces, Trace{
-					Name: value.finding.Name, Fingerprint: value.finding.Fingerprint, Fixture: !value.finding.Certain,
+					Name: value.finding.Name, Fingerprint: value.finding.Fingerprint,
 					Head: binary.BigEndian.Uint32([]byte(form)), Size: len(form), Sum: traceSum([]byte(form)), Wraps: wraps,
 				})
 			}
@@ -102,7 +101,7 @@ func newTraceIndex(traces []Trace, known []knownValue) *traceIndex {
 	owners := map[string]*owner{}
 	for _, t := range x.traces {
 		if owners[t.Fingerprint] == nil {
-			owners[t.Fingerprint] = &owner{marker(t.Name), Finding{t.Name, true, !t.Fixture, t.Fingerprint}}
+			owners[t.Fingerprint] = &owner{marker(t.Name), Finding{t.Name, true, true, t.Fingerprint}}
 		}
 		x.needles = append(x.needles, needle{owner: owners[t.Fingerprint]})
 		x.heads.add(uint64(t.Head))

@@ -34,14 +34,31 @@ func (r *Runner) command(ctx context.Context, place workspace.Place, spec link.J
 		}
 	}
 	req.Argv = append([]string{shell, "-c", "--", spec.Command, "job"}, spec.Args...)
+	job := supervise.Spec{Timeout: spec.Timeout, Holder: req.Holder}
+	var cover workspace.Cover
+	if place.InPlace {
+		keys := r.workspaces.Keys(place.Tree)
+		if cover, err = keys.Cover(ctx); err != nil {
+			return job, err
+		}
+		req.Masks = cover.Masks
+		job.Files, job.Folders = keys.Watched()
+	}
 	command, err := r.confine(ctx, place, req)
 	if err != nil {
-		return supervise.Spec{}, err
+		return job, err
 	}
-	return supervise.Spec{
-		Argv: command.Argv, Env: command.Env, Dir: command.Dir, Notice: r.workspaces.Sanitize(command.Notice),
-		Timeout: spec.Timeout, Holder: req.Holder, Secrets: r.options.Secrets.Secrets(),
-	}, nil
+	job.Argv, job.Env, job.Dir = command.Argv, command.Env, command.Dir
+	job.Notice = r.workspaces.Sanitize(noticeOf(r.confiner, command, cover))
+	return job, nil
+}
+
+// noticeOf leaves the word to the sandbox, if that has one or hides nothing.
+func noticeOf(confiner *confine.Confiner, command sandbox.Command, cover workspace.Cover) string {
+	if confiner.Report().Kind == sandbox.Off {
+		return command.Notice
+	}
+	return cmp.Or(command.Notice, cover.Notice)
 }
 
 // confine builds every process that the runner starts for someone else.
@@ -54,7 +71,7 @@ func (r *Runner) confine(ctx context.Context, place workspace.Place, req confine
 			req.Readable, req.Services = slices.Concat(req.Readable, source.ReadPaths), source.Services
 		}
 	}
-	// The user's own folders hold .env files, and may lie under one such as /usr.
+	// The user's own folders hold files with secrets, and may lie under one such as /usr.
 	for _, source := range r.workspaces.Sources {
 		if !strings.HasPrefix(source.Path+"/", place.Tree+"/") && !slices.Contains(req.Readable, source.Path) {
 			req.Hidden = append(req.Hidden, source.Path)

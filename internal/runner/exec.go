@@ -15,9 +15,11 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"earshot/internal/redact"
 	"earshot/internal/runner/broker"
 	"earshot/internal/runner/confine"
 	"earshot/internal/runner/foreground"
+	"earshot/internal/runner/workspace"
 )
 
 // maxExecs is how many programs [Exec] runs at once on one data folder.
@@ -66,11 +68,17 @@ func Exec(ctx context.Context, options Options, program Program) (exitCode int, 
 	if err != nil {
 		return 0, err
 	}
+	learnCredentials(ctx, options, confiner)
+	keys := workspace.OpenKeys(source.Path, confiner.Hidden(), options.Secrets)
+	cover, err := keys.Cover(ctx)
+	if err != nil {
+		return 0, err
+	}
 	holder := "exec_" + strings.ToLower(rand.Text()[:12])
 	defer confiner.Keep(holder)()
 	command, err := confiner.Command(ctx, confine.Request{
 		Argv: program.Argv, Env: slices.Concat(program.Env, values), Aliases: program.Aliases,
-		Tree: source.Path, Dir: source.Path, InPlace: true, Patient: true,
+		Tree: source.Path, Dir: source.Path, InPlace: true, Masks: cover.Masks, Patient: true,
 		Private:  filepath.Join(options.DataDir, "exec", "homes", fmt.Sprintf("%.6x", sha256.Sum256([]byte(source.Path)))),
 		Readable: slices.Concat(source.ReadPaths, program.ReadPaths), Services: source.Services,
 		Terms: broker.Terms{Holder: holder, Credentials: slices.DeleteFunc(slices.Clone(program.Credentials), exposed), Named: program.Hosts},
@@ -78,14 +86,17 @@ func Exec(ctx context.Context, options Options, program Program) (exitCode int, 
 	if err != nil {
 		return 0, err
 	}
-	if command.Notice != "" {
-		program.Tell(command.Notice)
+	if notice := noticeOf(confiner, command, cover); notice != "" {
+		program.Tell(notice)
 	}
 	// A first Ctrl-C ends ctx, and may mean less than that to the program.
 	running, ended := context.WithCancel(context.WithoutCancel(ctx))
 	denied := make(chan []string)
 	go func() { denied <- denyAsks(running, confiner.Broker, holder) }()
-	exitCode, err = foreground.Run(command, options.Secrets.Scrubber().KnownOnly())
+	exitCode, err = foreground.Run(command, func() *redact.Scrubber {
+		keys.Refresh(running)
+		return options.Secrets.Scrubber().KnownOnly()
+	})
 	ended()
 	for _, notice := range <-denied {
 		program.Tell(notice)

@@ -54,6 +54,11 @@ func (r *Runner) startJob(ctx context.Context, spec link.JobSpec, approved bool)
 	case spec.Timeout < 0:
 		return errors.New("the timeout is negative")
 	}
+	if spec.Worker != "" {
+		if err := r.workspaces.CheckCommand(ctx, spec.Worker, strings.Join(append([]string{asked.Command}, spec.Args...), " ")); err != nil {
+			return err
+		}
+	}
 	r.learnSecrets(ctx)
 	request, err := r.terms(ctx, spec)
 	if err != nil {
@@ -77,7 +82,7 @@ func (r *Runner) startJob(ctx context.Context, spec link.JobSpec, approved bool)
 			return r.launch(ctx, clone.Place, spec, request, clone.Notice)
 		})
 	}
-	place, err := r.workspaces.Place(spec.Worker, spec.Workspace)
+	place, err := r.workspaces.Place(ctx, spec.Worker, spec.Workspace)
 	if err != nil {
 		return err
 	}
@@ -152,7 +157,8 @@ func (r *Runner) ReadJob(_ context.Context, req link.ReadJobRequest) ([]byte, er
 		return output, r.refusal(err)
 	}
 	output, err := r.jobs.Read(req.ID, req.Offset)
-	return output, r.refusal(err)
+	// A value may have become known since the supervisor stored it.
+	return r.options.Secrets.Scrubber().Blank(output), r.refusal(err)
 }
 
 // ReleaseJob implements [link.Jobs].

@@ -127,6 +127,7 @@ func TestMissingCommitIsFetchedFromTheMatchingRemote(t *testing.T) {
 func TestLongInstructionsAreCutAndRedacted(t *testing.T) {
 	dir := newRepo(t, "echo other >CLAUDE.md")
 	check(t, os.WriteFile(filepath.Join(dir, "AGENTS.md"), []byte(madeUpKey+strings.Repeat("\nA rule.", 9000)), 0o600))
+	sh(t, dir, "git add .; git commit -qm rules")
 	checkout := newRig(t, dir, "").prepare(link.PrepareRequest{})
 	contains(t, checkout.Instructions, "read AGENTS.md for the rest")
 	lacks(t, checkout.Instructions, madeUpKey)

@@ -14,7 +14,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -63,7 +62,6 @@ type Runner struct {
 	holders  jobHolders
 	leaks    leaks
 	via      viaState
-	traded   tradedTraces
 
 	// calls are the jobs that run on MCP servers, and not in the spool.
 	calls   *journal.Journal
@@ -163,6 +161,7 @@ func (r *Runner) open(dir string, sources []workspace.Source) (err error) {
 		return err
 	}
 	life := r.life
+	r.followSecrets(life)
 	r.resumeCalls()
 	r.tasks.Go(func() { r.watchBroker(life) })
 	r.tasks.Go(func() { r.tendHeld(life) })
@@ -229,20 +228,6 @@ func (r *Runner) Watch(ctx context.Context, since string) (link.State, error) {
 	}
 	state, _, err = r.held.state(r.calls.States)
 	return r.withOutside(ctx, state), err
-}
-
-// learnSecrets reads the present values of the credentials, so that one that
-// was rotated is hidden too. 1Password may ask a person, so its values count
-// only once something else has needed them.
-func (r *Runner) learnSecrets(ctx context.Context) {
-	for name, credential := range r.options.Config.Credentials {
-		if strings.HasPrefix(credential.Value, "op://") {
-			continue
-		}
-		if value, err := r.options.Resolver.Resolve(ctx, credential.Value); err == nil {
-			r.options.Secrets.Add(name, value)
-		}
-	}
 }
 
 // refusal readies an error for the hub.

@@ -28,15 +28,21 @@ var ErrNotSet = errors.New("not set")
 // A Resolver reads references. It is safe for concurrent use, and cheap enough
 // to ask for every use of a value, which is how a rotated one takes effect.
 type Resolver struct {
-	vault *Vault
-	op    onePassword
-	seen  *redact.Set
+	vault    *Vault
+	follower *vaultFollower
+	op       onePassword
+	seen     *redact.Set
 }
 
 // NewResolver returns a Resolver for the vault in dataDir. It adds each value
-// that it resolves to seen, which may be nil.
+// that it resolves to seen, which may be nil, and keeps all of the vault there.
 func NewResolver(dataDir string, seen *redact.Set) *Resolver {
-	return &Resolver{vault: OpenVault(dataDir), seen: seen}
+	r := &Resolver{vault: OpenVault(dataDir), seen: seen}
+	r.follower = &vaultFollower{vault: r.vault, set: seen}
+	if seen != nil {
+		seen.Poll(r.follower.check)
+	}
+	return r
 }
 
 // Resolve returns the value behind ref, which is never empty. The error wraps
@@ -52,7 +58,9 @@ func (r *Resolver) Resolve(ctx context.Context, ref string) (value string, err e
 		value, err = readSecretFile(name)
 		name = filepath.Base(name)
 	case scheme == "vault" && name != "":
-		value, err = r.vault.Get(name)
+		if value, err = r.vault.Get(name); err == nil {
+			r.follower.opened()
+		}
 	case scheme == "op" && strings.HasPrefix(name, "//"):
 		value, err = r.op.read(ctx, ref)
 		name = strings.ReplaceAll(name[2:], "/", ".")

@@ -70,12 +70,12 @@ func (v *Vault) List() ([]Entry, error) {
 	return entries, err
 }
 
-// Secrets returns every name and value, for a scrubber.
+// Secrets returns the values for a scrubber: all but settings such as "localhost".
 func (v *Vault) Secrets() ([]redact.Secret, error) {
 	c, err := v.current()
 	var secrets []redact.Secret
 	for _, name := range slices.Sorted(maps.Keys(c.items)) {
-		secrets = append(secrets, redact.Secret{Name: name, Value: string(c.items[name].Value)})
+		secrets = append(secrets, secretsInVault(name, c.items[name])...)
 	}
 	return secrets, err
 }
@@ -84,7 +84,12 @@ func (v *Vault) Secrets() ([]redact.Secret, error) {
 func (v *Vault) Set(name, value string) error { return v.SetAll(map[string]string{name: value}) }
 
 // SetAll stores all of the values, by name, or none.
-func (v *Vault) SetAll(values map[string]string) error {
+func (v *Vault) SetAll(values map[string]string) error { return v.store(values, false) }
+
+// Import is [Vault.SetAll] for the variables of a .env file, not all of which are secret.
+func (v *Vault) Import(values map[string]string) error { return v.store(values, true) }
+
+func (v *Vault) store(values map[string]string, imported bool) error {
 	for name, value := range values {
 		if err := CheckName(name); err != nil {
 			return err
@@ -98,7 +103,7 @@ func (v *Vault) SetAll(values map[string]string) error {
 	}
 	return v.update(func(items map[string]item) error {
 		for name, value := range values {
-			items[name] = item{[]byte(value), time.Now().UTC().Truncate(time.Second)}
+			items[name] = item{[]byte(value), time.Now().UTC().Truncate(time.Second), imported}
 		}
 		if len(items) > maxSecrets {
 			return fmt.Errorf("the vault holds at most %d secrets; remove some with: earshot secrets rm NAME", maxSecrets)
@@ -141,7 +146,7 @@ func (v *Vault) current() (contents, error) {
 	} else if err != nil {
 		return contents{}, fmt.Errorf("read the vault: %w", err)
 	}
-	if at := v.cachedAt; at != nil && os.SameFile(at, info) && at.ModTime().Equal(info.ModTime()) && at.Size() == info.Size() {
+	if unchanged(v.cachedAt, info) {
 		return v.cached, nil
 	}
 	c, err := v.load()

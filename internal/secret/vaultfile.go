@@ -28,6 +28,8 @@ type envelope struct {
 type item struct {
 	Value   []byte    `json:"value"` // bytes, since JSON would alter text that is not UTF-8
 	Updated time.Time `json:"updated"`
+	// Imported is set for a value from a .env file, which may be a mere setting.
+	Imported bool `json:"imported,omitempty"`
 }
 
 type contents struct {

@@ -124,6 +124,7 @@ func (d *dispatcher) copy(ctx context.Context, memory *errand, e entry, job link
 		}
 	}
 	memory.copied = time.Now()
+	data = d.db.Blank(data) // the runner is told nothing of this hub's weak values
 	return d.db.Write(ctx, func(tx *store.Tx) error { return advance(tx, job, e.outputSize, data) })
 }
 

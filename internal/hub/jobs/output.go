@@ -105,7 +105,7 @@ func advance(tx *store.Tx, state link.JobState, offset int64, data []byte) error
 			started = CASE WHEN $2 = 'running' THEN COALESCE(started, now_ms()) END,
 			spec = CASE WHEN $2 = 'running' THEN '' ELSE spec END
 		WHERE id = $1 AND ended IS NULL AND output_size = $4`,
-		state.ID, status, progressOf(state), offset, len(data))
+		state.ID, status, tx.Redact(progressOf(state)), offset, len(data))
 	if err != nil || !current {
 		return err
 	}

@@ -35,7 +35,7 @@ type Registry struct {
 	// OwnIdentity, if set, gives that of the runner in this process, so that it
 	// keeps its name and its Workers if it later runs apart from the hub.
 	OwnIdentity func() (string, error)
-	// Traces, if set, is traded with each runner that is not in this process.
+	// Traces, if set, is traded with each runner, but for one in the process of a lone hub.
 	Traces *Traces
 
 	connected sync.Map // name to *Connection
@@ -116,7 +116,7 @@ func (r *Registry) Admit(ctx context.Context, runner link.Runner, caller Caller)
 		return nil, err
 	}
 	// The first trade comes before any work can reach the runner.
-	if err = c.passOnStops(ctx); err == nil && r.Traces != nil && caller.Token != "" {
+	if err = c.passOnStops(ctx); err == nil && r.Traces != nil && (caller.Token != "" || r.DB.Shared()) {
 		c.trader = &trader{Traces: r.Traces, with: c}
 		err = c.trader.trade(ctx)
 	}

@@ -14,7 +14,7 @@ import (
 	"earshot/internal/redact"
 )
 
-// tradeTopic is hinted when a runner's state changes, as it does when a job has needed a new key.
+// tradeTopic is hinted when either side may have a new key.
 const tradeTopic store.Topic = "traces"
 
 // Traces lets a hub and its runners hide each other's keys. A runner's are
@@ -22,8 +22,6 @@ const tradeTopic store.Topic = "traces"
 type Traces struct {
 	DB      *store.DB
 	Secrets *redact.Set
-
-	offer link.Offer
 
 	loading sync.Mutex
 	loaded  []string // versions
@@ -56,6 +54,7 @@ func (t *Traces) Load(ctx context.Context) error {
 
 // Follow loads what other hubs store, and drops what a forgotten runner had, until ctx ends.
 func (t *Traces) Follow(ctx context.Context) {
+	t.Secrets.Listen(func(redact.Knowledge) { t.DB.Hint(tradeTopic) })
 	poll := time.Hour // a lone hub misses no hint
 	if t.DB.Shared() {
 		poll = store.SlowPoll
@@ -72,18 +71,20 @@ type trader struct {
 }
 
 func (t *trader) trade(ctx context.Context) error {
-	// No runner is told of another's keys.
-	own := t.offer.For(t.given, t.Secrets, redact.Knowledge.OwnTraces)
-	own.Has = t.taken
-	theirs, err := t.with.runner.TradeTraces(ctx, own)
+	// The offer has no runner's traces, so none is told of another's keys.
+	own, trade := t.Secrets.Offer(), link.Trade{Since: t.taken}
+	if own.Version != t.given {
+		trade.Offer = &own
+	}
+	theirs, err := t.with.runner.TradeTraces(ctx, trade)
 	if err != nil {
 		return err
 	}
-	if t.given = theirs.Has; theirs.Version == t.taken {
+	if t.given = own.Version; theirs.Version == t.taken {
 		return nil
 	}
-	if len(theirs.Traces) > link.MaxTraces {
-		return record.Refuse(record.ErrInvalid, "a runner may send at most %d traces of keys", link.MaxTraces)
+	if len(theirs.Traces) > redact.MaxOffered {
+		return record.Refuse(record.ErrInvalid, "a runner may send at most %d traces of keys", redact.MaxOffered)
 	}
 	list, err := json.Marshal(theirs.Traces)
 	if err != nil {

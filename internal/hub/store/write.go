@@ -142,6 +142,9 @@ func (tx *Tx) Hint(topics ...Topic) {
 	}
 }
 
+// Blank puts stars in place of the known values in data, whose size must stay.
+func (db *DB) Blank(data []byte) []byte { return db.secrets.Scrubber().Blank(data) }
+
 // Redact makes text fit to store: without secrets, and valid for both databases.
 func (tx *Tx) Redact(text string) string {
 	clean, _ := tx.db.secrets.Scrubber().String(text)

@@ -85,6 +85,7 @@ type Broker struct {
 	// holders maps a lease's key to its *holder, so that requests never wait for the disk.
 	holders      sync.Map
 	lastScrubber atomic.Pointer[answerScrubber]
+	news         traceNews
 
 	mu      sync.Mutex
 	state   state
@@ -117,6 +118,7 @@ func Open(options Options) (*Broker, error) {
 		c := b.named[name][0].credential
 		b.info.Credentials = append(b.info.Credentials, link.Credential{Name: name, URL: c.URL, Allow: c.Allow, Ask: c.Ask})
 	}
+	options.Secrets.Listen(func(redact.Knowledge) { b.news.announce(func() {}) })
 	b.serve()
 	return b, nil
 }

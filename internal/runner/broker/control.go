@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"earshot/internal/link"
+	"earshot/internal/redact"
 	"earshot/internal/runner/broker/audit"
 )
 
@@ -48,6 +49,9 @@ type Control interface {
 	// ForgetHost takes back an answer of scope [Always].
 	ForgetHost(ctx context.Context, host string) error
 
+	// Traces says how to hide the broker's values without holding them. With wait,
+	// it answers as soon as the version differs from since, or after [WatchLimit].
+	Traces(ctx context.Context, since string, wait bool) (redact.Offer, error)
 	// Audit reads the audit log from a cursor.
 	Audit(ctx context.Context, cursor string, limit int) (audit.Page, error)
 	// Counts returns how often each decision was made since the broker started.

@@ -132,6 +132,7 @@ func (b *Broker) value(c *call, s *site) (string, error) {
 			b.options.Secrets.Add(s.name, escaped)
 		}
 	}
+	b.awaitRunner(c.ctx)
 	return value, err
 }
 

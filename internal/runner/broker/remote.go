@@ -13,6 +13,7 @@ import (
 	"net/http"
 	"time"
 
+	"earshot/internal/redact"
 	"earshot/internal/runner/broker/audit"
 )
 
@@ -25,6 +26,7 @@ type arguments struct {
 	Holder      string   `json:"holder,omitempty"`
 	Holders     []string `json:"holders,omitempty"`
 	Since       string   `json:"since,omitempty"`
+	Wait        bool     `json:"wait,omitempty"`
 	Fingerprint string   `json:"fingerprint,omitempty"`
 	Approve     bool     `json:"approve,omitempty"`
 	Scope       Scope    `json:"scope,omitempty"`
@@ -42,6 +44,7 @@ type results struct {
 	Late     bool             `json:"late,omitempty"`
 	Page     audit.Page       `json:"page,omitzero"`
 	Counts   map[string]int64 `json:"counts,omitzero"`
+	Offer    redact.Offer     `json:"offer,omitzero"`
 	Error    string           `json:"error,omitempty"`
 	Code     string           `json:"code,omitempty"`
 }
@@ -106,6 +109,8 @@ func dispatch(ctx context.Context, control Control, path string, in arguments) (
 		out.Late, err = control.Answer(ctx, in.Fingerprint, in.Approve, in.Scope)
 	case controlPath + "forget-host":
 		err = control.ForgetHost(ctx, in.Host)
+	case controlPath + "traces":
+		out.Offer, err = control.Traces(ctx, in.Since, in.Wait)
 	case controlPath + "audit":
 		out.Page, err = control.Audit(ctx, in.Cursor, in.Limit)
 	case controlPath + "counts":
@@ -213,6 +218,12 @@ func (c *Client) Answer(ctx context.Context, fingerprint string, approve bool, s
 func (c *Client) ForgetHost(ctx context.Context, host string) error {
 	_, err := c.call(ctx, "forget-host", arguments{Host: host})
 	return err
+}
+
+// Traces implements [Control].
+func (c *Client) Traces(ctx context.Context, since string, wait bool) (redact.Offer, error) {
+	out, err := c.call(ctx, "traces", arguments{Since: since, Wait: wait})
+	return out.Offer, err
 }
 
 // Audit implements [Control].

@@ -34,6 +34,8 @@ type Request struct {
 	Readable, Hidden []string
 	Services         map[string]string
 
+	// Masks has files to hide, and the text to show in place of each.
+	Masks map[string]string
 	// Patient waits for the tools' first answers even if Argv names no such tool.
 	Patient bool
 
@@ -76,6 +78,8 @@ func (c *Confiner) Command(ctx context.Context, req Request) (sandbox.Command, e
 		Dir: req.Dir, Writable: []string{req.Tree, req.Private}, InPlace: req.InPlace,
 		Readable: slices.Concat(c.tools.Readable(patience), req.Readable), Hidden: slices.Concat(c.hidden, req.Hidden),
 	}
+	policy.Masks = c.tools.Masks(policy.Readable, c.options.Secrets.Scrubber())
+	maps.Copy(policy.Masks, req.Masks)
 	if c.options.HubPort != 0 {
 		policy.ClosedPorts = []int{c.options.HubPort}
 	}

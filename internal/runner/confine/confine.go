@@ -59,6 +59,7 @@ type Confiner struct {
 	tools   *toolchain.Set
 	hidden  []string
 	leases  leases
+	traces  brokerTraces
 	// roots maps a list of certificate files to their content, and bundles that to a file for jobs.
 	roots, bundles sync.Map
 	seedGo         sync.Once
@@ -100,6 +101,9 @@ func Open(options Options) (*Confiner, error) {
 	}
 	c.tools.Warm()
 	go c.keepLeases()
+	if options.Config.Broker.Socket != "" {
+		c.followBroker()
+	}
 	return c, nil
 }
 

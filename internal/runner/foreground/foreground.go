@@ -20,12 +20,12 @@ import (
 
 // Run returns the command's exit code, or 128+n if signal n ended it. Output
 // that does not go to a terminal is scrubbed.
-func Run(command sandbox.Command, scrubber *redact.Scrubber) (int, error) {
+func Run(command sandbox.Command, scrubber func() *redact.Scrubber) (int, error) {
 	cmd := exec.Command(command.Argv[0], command.Argv[1:]...)
 	cmd.Env, cmd.Dir, cmd.Stdin = command.Env, command.Dir, os.Stdin
 	for file, stream := range map[*os.File]*io.Writer{os.Stdout: &cmd.Stdout, os.Stderr: &cmd.Stderr} {
 		if *stream = file; !term.IsTerminal(int(file.Fd())) {
-			scrubbed := scrubber.Writer(file)
+			scrubbed := redact.Following(scrubber, file)
 			defer scrubbed.Close()
 			*stream = scrubbed
 		}

@@ -21,8 +21,8 @@ func (s *Sandbox) Describe() Report {
 	case Bubblewrap:
 		r.InForce = []string{files, network,
 			"Each job has its own loopback network and sees only its own processes.",
-			"In a folder used in place, .env files show names only and .git is read-only."}
-		r.Gaps = []string{"An .env file that is made or replaced during a job is visible to that job."}
+			"In a folder used in place, files that hold secrets are hidden and .git is read-only."}
+		r.Gaps = []string{"In a folder used in place, a job can open a file that is made or replaced while it runs; the secrets in it are only redacted."}
 	case Landlock:
 		r.InForce = []string{files, network,
 			"Landlock filters TCP by port only, so Earshot checks the address of each connection itself.",
@@ -30,7 +30,7 @@ func (s *Sandbox) Describe() Report {
 		r.Gaps = []string{
 			"Jobs share this machine's loopback ports: two cannot listen on the same one, and local programs can reach their servers.",
 			"Jobs can see other processes' command lines, and the sizes and times of hidden files.",
-			"A folder that holds an .env file cannot be used in place."}
+			"In a folder used in place, nothing can be created or removed beside .git or a file that holds secrets."}
 		if s.abi < abiScopes {
 			r.Gaps = append(r.Gaps, "Jobs can signal your other processes; Linux 6.12 closes this.")
 		}

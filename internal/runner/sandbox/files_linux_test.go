@@ -86,25 +86,18 @@ func TestInPlaceGitCannotBeMadeToRunAnything(t *testing.T) {
 	})
 }
 
-func TestInPlaceEnvFilesShowNamesOnly(t *testing.T) {
+func TestMaskedFilesShowOnlyTheirStandIn(t *testing.T) {
 	eachKind(t, func(f *fixture) {
-		f.policy.InPlace = true
-		f.write(f.work+"/.env.example", "PORT=8080\n")
-		f.write(f.work+"/py/.env/pyvenv.cfg", "a virtualenv")
-		f.works("grep 8080 .env.example; cat py/.env/pyvenv.cfg")
-
+		f.write(f.work+"/README", "open\n")
 		f.write(f.work+"/.env", "API_KEY="+canary+"\n")
-		f.write(f.work+"/web/.env.local", "export DB_URL='"+canary+"'\n")
-		if f.box.Kind() == Landlock {
-			if _, err := f.box.Wrap(f.policy, []string{"true"}, nil); err == nil || !strings.Contains(err.Error(), "secrets import") {
-				f.Errorf("a folder with an .env file gave %v, want a refusal with the fix", err)
-			}
-			return
+		f.write(f.work+"/web/settings", canary)
+		must(f, os.Symlink("settings", f.work+"/web/.env.local"))
+		f.policy.Masks = map[string]string{f.work + "/.env": "API_KEY=\n", f.work + "/web/.env.local": "", f.work + "/gone": ""}
+
+		out := f.works("cat README .env web/.env.local web/settings || true")
+		if strings.Contains(out, canary) || !strings.Contains(out, "open") || strings.Contains(out, "API_KEY=") != (f.box.Kind() == Bubblewrap) {
+			f.Errorf("the files read %q", out)
 		}
-		out := f.works("test -f .env; cat .env web/.env.local")
-		if strings.Contains(out, canary) || !strings.Contains(out, "API_KEY") || !strings.Contains(out, "DB_URL") {
-			f.Errorf("the files read %q, want names only", out)
-		}
-		f.blocked("mv .env plain", "ln .env plain", "echo x >.env")
+		f.blocked("mv .env plain", "ln .env plain", "echo x >.env", "mv web old")
 	})
 }

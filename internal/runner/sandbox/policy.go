@@ -22,8 +22,11 @@ type Policy struct {
 	Readable []string // missing ones are skipped
 	Hidden   []string // missing ones are skipped
 
-	// InPlace says that Dir is the user's own folder and not a clone. Its .env
-	// files then show names only, and its .git folders are read-only.
+	// Masks hides files. Bubblewrap shows the given text in place of each; under the
+	// others they cannot be opened.
+	Masks map[string]string
+	// InPlace says that Dir is the user's own folder and not a clone. Its .git
+	// folders are then read-only.
 	InPlace bool
 
 	// BrokerAddr is the broker's loopback address as the command sees it, such as

@@ -68,12 +68,7 @@ const runningProgram = "/proc/self/exe"
 func (s *Sandbox) command(p *plan) (Command, error) {
 	c := Command{Argv: []string{runningProgram, stageLaunch}, Dir: p.View.Dir}
 	if s.kind == Landlock {
-		if files := slices.Sorted(maps.Keys(p.View.Masks)); len(files) > 0 {
-			return Command{}, fmt.Errorf("cannot hide the values in %s under Landlock; run `earshot secrets import` on it and move it away, or install bubblewrap", files[0])
-		}
-		if dirs := p.View.pinned(); len(dirs) > 0 {
-			c.Notice = fmt.Sprintf("Landlock guards part of %s, so nothing can be created, renamed or removed directly in it; its files and other folders are writable. Bubblewrap has no such limit.", strings.Join(dirs, " and "))
-		}
+		c.Notice = landlockNotice(p.View)
 	}
 	var packed bytes.Buffer
 	if err := gob.NewEncoder(&packed).Encode(p); err != nil {
@@ -86,6 +81,24 @@ func (s *Sandbox) command(p *plan) (Command, error) {
 		c.Env = append(c.Env, fmt.Sprintf(planVariable+"=%s", len(c.Env), chunk))
 	}
 	return c, nil
+}
+
+func landlockNotice(v *view) string {
+	dirs := v.pinned()
+	if len(dirs) == 0 {
+		return ""
+	}
+	notice := fmt.Sprintf("Landlock guards part of %s, so nothing can be created, renamed or removed directly in it; its files and other folders are writable.", strings.Join(dirs, " and "))
+	var closed []string
+	for _, path := range slices.Sorted(maps.Keys(v.Masks)) {
+		if name, inside := strings.CutPrefix(path, v.Dir+"/"); inside {
+			closed = append(closed, name)
+		}
+	}
+	if len(closed) > 0 {
+		notice += fmt.Sprintf(" Files that hold secrets cannot be opened: %.300s.", strings.Join(closed, ", "))
+	}
+	return notice + " Bubblewrap has no such limit."
 }
 
 func inheritedPlan() (*plan, error) {

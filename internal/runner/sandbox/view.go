@@ -24,7 +24,7 @@ type view struct {
 	Dir     string
 	Rules   map[string]access
 	Links   map[string]string // symlinks on the way to what is visible, and their targets
-	Masks   map[string]string // .env files, and the text shown for each
+	Masks   map[string]string // hidden files, and the text shown for each
 	Sockets []string          // of services
 }
 
@@ -96,6 +96,11 @@ func (p Policy) view(self string, sockets []string) (*view, error) {
 	if p.InPlace {
 		if err := v.guardUserFolder(); err != nil {
 			return nil, err
+		}
+	}
+	for path, text := range p.Masks {
+		if real, _, err := resolve(path); err == nil && v.access(real) != hidden {
+			v.Rules[real], v.Masks[real] = hidden, text
 		}
 	}
 	// A rule that changes nothing would still cost a mount.

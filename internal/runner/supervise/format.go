@@ -10,7 +10,6 @@ import (
 	"earshot/internal/digest"
 	"earshot/internal/link"
 	"earshot/internal/record"
-	"earshot/internal/redact"
 	"earshot/internal/runner/disk"
 )
 
@@ -24,6 +23,7 @@ const (
 	outputFile   = "output"
 	progressFile = "progress"
 	findingsFile = "findings.json"
+	secretsFile  = "secrets.age"
 	resultFile   = "result.json"
 	reserveFile  = "reserve"
 	eventsFIFO   = "events"
@@ -41,6 +41,8 @@ type header struct {
 	Version int    `json:"version"`
 	Mark    string `json:"mark"`
 	Holder  string `json:"holder,omitempty"`
+	// Recipient is the public key with which to tell the supervisor of new secrets.
+	Recipient string `json:"recipient,omitempty"`
 }
 
 // A Spec says what a supervisor runs. It travels by pipe.
@@ -59,8 +61,10 @@ type Spec struct {
 	Notice string `json:"notice,omitempty"`
 	// Holder names the job's lease, and is stored for [Spool.Holder].
 	Holder string `json:"-"`
-	// Secrets are scrubbed from the output, along with all that looks like one.
-	Secrets []redact.Secret `json:"-"`
+	// Files and Folders are where new secrets may be saved during the job, as for a
+	// [keyfile.Watch].
+	Files   []string `json:"files,omitempty"`
+	Folders []string `json:"folders,omitempty"`
 }
 
 // Defaults for the zero fields of a [Spec].
@@ -74,14 +78,11 @@ const (
 // An order is what a supervisor reads from its standard input.
 type order struct {
 	header
-	Spec    Spec          `json:"spec"`
-	Secrets []orderSecret `json:"secrets"`
-}
-
-// An orderSecret has its value as bytes, which JSON carries unchanged.
-type orderSecret struct {
-	Name  string `json:"name"`
-	Value []byte `json:"value"`
+	Spec Spec `json:"spec"`
+	// Known is what to scrub, as [encodeKnown] gives it.
+	Known []byte `json:"known"`
+	// Identity opens what is sent to the header's Recipient. It is stored nowhere.
+	Identity string `json:"identity"`
 }
 
 // A result is how a job ended. It has no Reason when the job succeeded.

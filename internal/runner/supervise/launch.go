@@ -12,6 +12,8 @@ import (
 	"path/filepath"
 	"runtime"
 	"syscall"
+
+	"filippo.io/age"
 )
 
 // helperArgument, as the first argument, makes this program a supervisor.
@@ -25,8 +27,13 @@ const (
 
 // launch fills a claimed folder and starts its supervisor. After an error,
 // nothing has run.
-func launch(dir string, spec Spec) (*os.Process, error) {
+func launch(dir string, spec Spec, known []byte) (*os.Process, error) {
+	identity, err := age.GenerateX25519Identity()
+	if err != nil {
+		return nil, err
+	}
 	o := newOrder(spec)
+	o.Known, o.Identity, o.Recipient = known, identity.String(), identity.Recipient().String()
 	if err := furnish(dir, o.header); err != nil {
 		return nil, err
 	}
@@ -79,9 +86,6 @@ func newOrder(spec Spec) order {
 	o.Spec.Grace = cmp.Or(spec.Grace, DefaultGrace)
 	o.Spec.Head = cmp.Or(spec.Head, DefaultHead)
 	o.Spec.Tail = cmp.Or(spec.Tail, DefaultTail)
-	for _, secret := range spec.Secrets {
-		o.Secrets = append(o.Secrets, orderSecret{secret.Name, []byte(secret.Value)})
-	}
 	return o
 }
 

@@ -30,6 +30,8 @@ type Spool struct {
 	// claims orders the making and dropping of job folders. It is held over
 	// disk writes, which is why readers use mu.
 	claims sync.Mutex
+	// known is what jobs scrub, encoded. It changes under claims.
+	known []byte
 
 	mu      sync.Mutex
 	jobs    map[string]*job
@@ -120,7 +122,7 @@ func (s *Spool) Start(id string, spec Spec) error {
 	} else if err != nil {
 		return errors.New(explainWrite(err))
 	}
-	supervisor, err := launch(s.jobDir(id), spec)
+	supervisor, err := launch(s.jobDir(id), spec, s.known)
 	if err != nil {
 		// Nothing ran, so the ID may be tried again.
 		os.RemoveAll(s.jobDir(id))

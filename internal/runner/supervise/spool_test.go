@@ -321,8 +321,8 @@ func TestDeadlineHoldsWhileNobodyWatches(t *testing.T) {
 func TestSecretsAreScrubbedBeforeTheyReachTheDisk(t *testing.T) {
 	front, back := strings.Repeat("pear", 3), "-5521-"+strings.Repeat("kiwi", 2)
 	r := newRig(t)
-	r.start(fmt.Sprintf("printf 'it is %s'; sleep 0.05; echo %s; exit 1", front, back),
-		Spec{Secrets: []redact.Secret{{Name: "SHOP_KEY", Value: front + back}}})
+	r.Hide(redact.Knowledge{Secrets: []redact.Secret{{Name: "SHOP_KEY", Value: front + back}}})
+	r.start(fmt.Sprintf("printf 'it is %s'; sleep 0.05; echo %s; exit 1", front, back), Spec{})
 	r.wait()
 	entries, err := os.ReadDir(r.jobDir(id))
 	check(t, err)
@@ -397,4 +397,19 @@ func TestIDsCannotNameOtherFolders(t *testing.T) {
 			t.Errorf("%q was accepted", bad)
 		}
 	}
+}
+
+func TestARunningJobIsToldOfNewSecretsByALaterRunner(t *testing.T) {
+	key, signal := strings.Repeat("pear", 3)+"-5521", filepath.Join(t.TempDir(), "signal")
+	r := newRig(t)
+	r.start(fmt.Sprintf("until test -e %s; do sleep 0.02; done; echo %s", signal, key), Spec{})
+	r.Close()
+	r.open(r.dir)
+	r.Hide(redact.Knowledge{Secrets: []redact.Secret{{Name: "SHOP_KEY", Value: key}}})
+	told, err := os.ReadFile(filepath.Join(r.jobDir(id), secretsFile))
+	check(t, err)
+	equal(t, strings.Contains(string(told), key), false)
+	check(t, os.WriteFile(signal, nil, 0o600))
+	r.wait()
+	equal(t, r.output(), "[redacted:SHOP_KEY]\n")
 }

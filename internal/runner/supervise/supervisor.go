@@ -94,6 +94,10 @@ func (s *supervisor) run() (why stop, exitCode int, err error) {
 		return why, 0, err
 	}
 	defer file.Close()
+	known, err := s.followSecrets()
+	if err != nil {
+		return why, 0, err
+	}
 	reader, writer, err := os.Pipe()
 	if err != nil {
 		return why, 0, err
@@ -105,7 +109,7 @@ func (s *supervisor) run() (why stop, exitCode int, err error) {
 	}
 	log := newCappedLog(file, s.Spec.Head, s.Spec.Tail)
 	stored := make(chan error, 1)
-	go func() { stored <- s.store(reader, log) }()
+	go func() { stored <- s.store(reader, known, log) }()
 	stopReporting := s.startReporting(log)
 
 	why = s.await(cmd)
@@ -150,12 +154,8 @@ func (s *supervisor) await(cmd *command) stop {
 }
 
 // store scrubs the command's output into the log.
-func (s *supervisor) store(pipe *os.File, log io.Writer) error {
-	secrets := make([]redact.Secret, len(s.Secrets))
-	for i, secret := range s.Secrets {
-		secrets[i] = redact.Secret{Name: secret.Name, Value: string(secret.Value)}
-	}
-	scrubbed := redact.New(secrets...).Writer(log)
+func (s *supervisor) store(pipe *os.File, known *redact.Set, log io.Writer) error {
+	scrubbed := redact.Following(known.Scrubber, log)
 	var output io.Reader = &drainer{pipe: pipe}
 	if s.Spec.Notice != "" {
 		output = io.MultiReader(strings.NewReader("[earshot: "+s.Spec.Notice+"]\n"), output)

@@ -33,6 +33,8 @@ type Set struct {
 	files memo[[]string]
 	// program and seeds are those of ShareGoCache.
 	program, seeds string
+	// scripts has a [script] for each path that Masks has read.
+	scripts sync.Map
 }
 
 // New returns the tools that environ, usually [os.Environ], leads to.

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
@@ -13,7 +11,7 @@ import (
 
 	"github.com/adrg/xdg"
 
-	"earshot/internal/secret"
+	"earshot/internal/secret/keyfile"
 )
 
 // maxSubmoduleDepth is how far submodules of submodules are followed.
@@ -38,7 +36,7 @@ func (p *preparation) clone(ctx context.Context, place Place) error {
 	if usesLFS(root) {
 		p.notice("Files kept in Git LFS are only pointers in the clone.")
 	}
-	copied := p.copyExtras(root)
+	copied := p.copyExtras(ctx, root)
 	return errors.Join(root.MkdirAll(".git/info", 0o755), root.WriteFile(".git/info/exclude", p.excludes(ctx, copied), 0o644))
 }
 
@@ -110,75 +108,15 @@ func usesLFS(root *os.Root) bool {
 	return strings.Contains(string(attributes), "filter=lfs")
 }
 
-// copyExtras copies the files that [Source.Copy] names, and returns the paths
-// in the clone of what it matched.
-func (p *preparation) copyExtras(clone *os.Root) []string {
-	user := os.DirFS(p.source.Path)
-	var copied []string
-	for _, pattern := range p.source.Copy {
-		matches, _ := fs.Glob(user, path.Clean(pattern)) // the configuration has checked the pattern
-		if len(matches) == 0 {
-			p.notice("Nothing in the workspace matches %q of the copy setting.", pattern)
-		}
-		for _, match := range matches {
-			err := fs.WalkDir(user, match, func(name string, entry fs.DirEntry, err error) error {
-				if err != nil {
-					return err
-				}
-				return p.copyEntry(clone, name, entry)
-			})
-			if err != nil {
-				p.notice("%s could not be copied: %v.", match, err)
-			}
-			copied = append(copied, path.Join(p.Prefix, match))
-		}
-	}
-	return copied
-}
-
-func (p *preparation) copyEntry(clone *os.Root, name string, entry fs.DirEntry) error {
-	from, to := filepath.Join(p.source.Path, name), path.Join(p.Prefix, name)
-	if entry.Name() == ".git" || p.manager.hidden(p.source.Path, from) {
-		if entry.IsDir() {
-			return fs.SkipDir
-		}
-		return nil
-	}
-	if _, err := clone.Lstat(to); err == nil || entry.IsDir() {
-		return nil // what the commit has stays as it is
-	}
-	if err := clone.MkdirAll(path.Dir(to), 0o755); err != nil {
-		return err
-	}
-	if target, err := os.Readlink(from); err == nil && entry.Type() == fs.ModeSymlink {
-		return clone.Symlink(target, to)
-	}
-	info, err := entry.Info()
-	if err != nil || !info.Mode().IsRegular() {
-		return err
-	}
-	source, err := os.Open(from)
-	if err != nil {
-		return err
-	}
-	defer source.Close()
-	copied, err := clone.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, info.Mode().Perm())
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(copied, source)
-	return errors.Join(err, copied.Close())
-}
-
 // excludes keeps out of the Worker's commits what the user ignores privately,
-// what was copied, and .env files.
+// what was copied, and files such as .env.
 func (p *preparation) excludes(ctx context.Context, copied []string) []byte {
 	global, err := p.user.text(ctx, "config", "--type=path", "core.excludesFile")
 	if err != nil {
 		global = filepath.Join(xdg.Home, ".config", "git", "ignore")
 	}
 	local, _ := p.user.path(ctx, "info/exclude")
-	lines := secret.EnvFileIgnores()
+	lines := keyfile.Ignores()
 	for _, name := range []string{global, local} {
 		text, _ := os.ReadFile(name) // either may not exist
 		lines = append(lines, string(text))

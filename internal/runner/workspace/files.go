@@ -39,6 +39,11 @@ type fileCall struct {
 	scrub func(string) string
 	// target is the file's path in root, with every link followed.
 	target string
+	// standIn is what a private file in the user's own folder shows.
+	standIn string
+	private bool
+	// strayMarker finds a marker that must not be written.
+	strayMarker func(text string) string
 }
 
 // File implements [link.Workspaces].
@@ -52,14 +57,16 @@ func (m *Manager) File(ctx context.Context, req link.FileRequest) (link.FileResu
 	if err != nil {
 		return link.FileResult{}, err
 	}
+	m.keysOf(w).learnWork(ctx, w)
+
 	var text string
 	switch req.Op {
 	case link.ReadFile:
-		text, err = m.onFile(w, req, (*fileCall).read)
+		text, err = m.onFile(ctx, w, req, (*fileCall).read)
 	case link.WriteFile:
-		text, err = m.once(req.Fence, func() (string, error) { return m.onFile(w, req, (*fileCall).write) })
+		text, err = m.once(req.Fence, func() (string, error) { return m.onFile(ctx, w, req, (*fileCall).write) })
 	case link.EditFile:
-		text, err = m.once(req.Fence, func() (string, error) { return m.onFile(w, req, (*fileCall).edit) })
+		text, err = m.once(req.Fence, func() (string, error) { return m.onFile(ctx, w, req, (*fileCall).edit) })
 	default:
 		err = fmt.Errorf("%.40q is not a file operation; use read, write or edit", req.Op)
 	}
@@ -68,7 +75,7 @@ func (m *Manager) File(ctx context.Context, req link.FileRequest) (link.FileResu
 
 // onFile finds the file and runs a tool on it. A tool's errors read on from the
 // file's name.
-func (m *Manager) onFile(w *worker, req link.FileRequest, tool func(*fileCall) (string, error)) (string, error) {
+func (m *Manager) onFile(ctx context.Context, w *worker, req link.FileRequest, tool func(*fileCall) (string, error)) (string, error) {
 	if req.Path == "" {
 		return "", errors.New(`the path is empty; name a file, or "." to list the workspace`)
 	}
@@ -84,6 +91,7 @@ func (m *Manager) onFile(w *worker, req link.FileRequest, tool func(*fileCall) (
 		name, _ = filepath.Rel(place.Tree, req.Path)
 	}
 	call := &fileCall{FileRequest: req, root: root, scrub: m.scrub}
+	call.strayMarker = func(text string) string { return strayMarker(ctx, w, text) }
 	if req.Op == link.ReadFile {
 		call.scrub = func(text string) string {
 			clean, findings := m.Secrets.Scrubber().String(text)
@@ -93,17 +101,28 @@ func (m *Manager) onFile(w *worker, req link.FileRequest, tool func(*fileCall) (
 	}
 	call.Path = record.Line(m.scrub(req.Path), 300)
 	var text string
-	if call.target, err = resolve(root, name); err == nil {
-		if place.InPlace && m.hidden(place.Tree, filepath.Join(place.Tree, call.target)) {
-			err = errors.New("belongs to Earshot itself or may hold keys, and is closed to Workers")
-		} else {
-			text, err = tool(call)
-		}
+	if call.target, err = resolve(root, name); err == nil && place.InPlace {
+		err = m.guardInPlace(ctx, w, call)
+	}
+	if err == nil {
+		text, err = tool(call)
 	}
 	if err != nil {
 		return "", fmt.Errorf("%s %w", call.Path, explainFile(err))
 	}
 	return record.Storable(text), nil
+}
+
+// guardInPlace keeps the file tools to what a job in the user's own folder sees.
+func (m *Manager) guardInPlace(ctx context.Context, w *worker, call *fileCall) error {
+	full, keys := filepath.Join(w.Top, call.target), m.keysOf(w)
+	if m.hidden(w.Top, full) {
+		return errors.New("belongs to Earshot itself or may hold keys, and is closed to Workers")
+	}
+	if call.standIn, call.private = keys.shown(ctx, full); !call.private {
+		keys.author(call.target, call.Content+call.New)
+	}
+	return ctx.Err()
 }
 
 func explainFile(err error) error {

@@ -67,6 +67,8 @@ type Manager struct {
 	turns sync.Map
 	// applying keeps two patches from being checked against the same files.
 	applying sync.Mutex
+	// keys has, for each of the user's folders, a function that gives its [Keys].
+	keys sync.Map
 }
 
 // recordVersion is the format of a Worker's folder under workers/.
@@ -103,8 +105,19 @@ func (w *worker) keptRef() string { return "refs/earshot/kept/" + w.ID }
 // Open readies the folders of a Manager.
 func Open(options Options) (*Manager, error) {
 	m := &Manager{Options: options}
+	for _, source := range m.Sources {
+		m.Keys(source.Path)
+	}
 	return m, errors.Join(os.RemoveAll(m.scratchDir()), os.MkdirAll(m.scratchDir(), 0o700))
 }
+
+// Keys returns those of one of the user's folders.
+func (m *Manager) Keys(dir string) *Keys {
+	keys, _ := m.keys.LoadOrStore(dir, sync.OnceValue(func() *Keys { return OpenKeys(dir, m.Hidden, m.Secrets) }))
+	return keys.(func() *Keys)()
+}
+
+func (m *Manager) keysOf(w *worker) *Keys { return m.Keys(filepath.Join(w.Top, w.Prefix)) }
 
 // hidden reports whether a path in tree is kept from Workers. As in the sandbox,
 // the tree itself is open even if a folder around it is hidden.
@@ -142,12 +155,13 @@ func (m *Manager) source(name string) (Source, error) {
 
 // Place says where the jobs of a Worker run or, with no Worker, those of a
 // workspace's owner.
-func (m *Manager) Place(workerID, workspace string) (Place, error) {
+func (m *Manager) Place(ctx context.Context, workerID, workspace string) (Place, error) {
 	if workerID != "" {
 		w, err := m.loadPresent(workerID)
 		if err != nil {
 			return Place{}, err
 		}
+		m.keysOf(w).learnWork(ctx, w)
 		return m.placeOf(w), nil
 	}
 	source, err := m.source(workspace)

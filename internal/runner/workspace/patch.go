@@ -43,6 +43,7 @@ func (m *Manager) handedBack(ctx context.Context, id string) (*worker, string, e
 
 // show names binary files without their content, which could not be redacted.
 func (m *Manager) show(ctx context.Context, w *worker, from, to string) (link.Patch, error) {
+	m.keysOf(w).learnWork(ctx, w)
 	user := git{dir: w.Top}
 	files, err := user.list(ctx, "diff-tree", "-r", "--name-only", "-z", from, to)
 	if err != nil {
@@ -92,6 +93,7 @@ func (m *Manager) Apply(ctx context.Context, id string) (link.Patch, error) {
 		return link.Patch{}, err
 	}
 	w.Applied = tip
+	m.keysOf(w).learnWork(ctx, w)
 	// The files have changed, so this is a success; a repeat looks at them anyway.
 	_ = m.save(w)
 	return patch, nil

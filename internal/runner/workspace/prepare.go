@@ -12,7 +12,7 @@ import (
 
 	"earshot/internal/link"
 	"earshot/internal/record"
-	"earshot/internal/secret"
+	"earshot/internal/secret/keyfile"
 )
 
 // maxInstructions bounds what AGENTS.md adds to every prompt of a Worker.
@@ -67,7 +67,9 @@ func (m *Manager) prepare(ctx context.Context, req link.PrepareRequest) (*worker
 	if err := errors.Join(os.RemoveAll(place.Private), place.makeFolders()); err != nil {
 		return nil, err
 	}
-	if !place.InPlace {
+	if place.InPlace {
+		m.keysOf(w).Learn(ctx)
+	} else {
 		if err := p.chooseBase(ctx, req); err != nil {
 			return nil, fmt.Errorf("record the commit to start from: %w", err)
 		}
@@ -76,7 +78,7 @@ func (m *Manager) prepare(ctx context.Context, req link.PrepareRequest) (*worker
 			return nil, m.orFull(fmt.Errorf("clone the workspace: %w", err))
 		}
 	}
-	p.readInstructions(place)
+	p.readInstructions(ctx, place)
 	if ctx.Err() != nil {
 		return nil, ctx.Err() // a notice may be due to this alone
 	}
@@ -86,6 +88,10 @@ func (m *Manager) prepare(ctx context.Context, req link.PrepareRequest) (*worker
 
 // chooseBase settles the commit to start from, and how people know it.
 func (p *preparation) chooseBase(ctx context.Context, req link.PrepareRequest) error {
+	keys := p.manager.keysOf(p.worker)
+	keys.Learn(ctx)
+	defer keys.learnWork(ctx, p.worker)
+
 	head := p.user.commit(ctx, "HEAD")
 	branch, err := p.user.text(ctx, "symbolic-ref", "--quiet", "--short", "HEAD")
 	if err != nil {
@@ -112,7 +118,7 @@ func (p *preparation) chooseBase(ctx context.Context, req link.PrepareRequest) e
 
 // readInstructions prefers the workspace's own file to one at the top of the
 // repository around it.
-func (p *preparation) readInstructions(place Place) {
+func (p *preparation) readInstructions(ctx context.Context, place Place) {
 	root, err := place.openTree()
 	if err != nil {
 		return
@@ -121,7 +127,7 @@ func (p *preparation) readInstructions(place Place) {
 	up := strings.Repeat("../", strings.Count(p.Prefix, "/")+1)
 	for _, name := range []string{"AGENTS.md", "CLAUDE.md", up + "AGENTS.md", up + "CLAUDE.md"} {
 		target, err := resolve(root, path.Join(p.Prefix, name))
-		if err != nil || secret.IsEnvFile(target) || place.InPlace && p.manager.hidden(place.Tree, filepath.Join(place.Tree, target)) {
+		if err != nil || keyfile.Closed(target) || place.InPlace && p.closedInPlace(ctx, target) {
 			continue
 		}
 		file, _, err := openRegular(root, target)
@@ -138,6 +144,12 @@ func (p *preparation) readInstructions(place Place) {
 		p.Checkout.Instructions, p.Checkout.InstructionsFile = text, name
 		return
 	}
+}
+
+// closedInPlace reports whether a link from the instructions leads to secrets.
+func (p *preparation) closedInPlace(ctx context.Context, name string) bool {
+	full := filepath.Join(p.Top, name)
+	return p.manager.hidden(p.Top, full) || !keyfile.IsSource(name) && len(p.manager.keysOf(p.worker).private(ctx, full)) > 0
 }
 
 // some names the first few of a list.

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"earshot/internal/record"
-	"earshot/internal/secret"
+	"earshot/internal/secret/keyfile"
 )
 
 // The limits of one read.
@@ -36,8 +36,10 @@ func (c *fileCall) read() (string, error) {
 	switch {
 	case text == "":
 		return c.Path + " is empty.", nil
-	case secret.IsEnvFile(c.target):
-		return c.page(c.scrub(string(secret.NamesOnly(data))), false)
+	case c.private:
+		return c.page(c.scrub(c.standIn), false)
+	case keyfile.Closed(c.target):
+		return c.page(c.scrub(keyfile.Outline(c.target, data)), false)
 	case isBinary(text):
 		return "", fmt.Errorf("is a binary file of %d bytes; look at it with the shell, such as `file` or `xxd | head`", len(data))
 	}

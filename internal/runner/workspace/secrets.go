@@ -30,12 +30,10 @@ func (m *Manager) Sanitize(text string) string {
 	return record.Storable(m.scrub(text))
 }
 
-// checkForSecrets refuses commits that add a known value anywhere, even one
-// that a later commit removes. What the base already had is not the Worker's doing.
+// checkForSecrets refuses commits that add a known value anywhere, even one that a
+// later commit removes, or a marker. What is committed is not the Worker's doing.
 func (m *Manager) checkForSecrets(ctx context.Context, g git, w *worker, tip string) error {
-	if len(m.Secrets.Secrets()) == 0 {
-		return nil
-	}
+	m.keysOf(w).learnWork(ctx, w)
 	scan := &leakScan{scrubber: m.Secrets.Scrubber().KnownOnly()}
 	log := []string{"log", "--no-show-signature", "--no-color", tip, "^" + w.Base}
 	scan.enter("a commit's message, author or file names")
@@ -52,7 +50,7 @@ func (m *Manager) checkForSecrets(ctx context.Context, g git, w *worker, tip str
 		return err
 	}
 	if scan.finish(); len(scan.leaks) == 0 {
-		return nil
+		return checkForMarkers(ctx, g, w, tip)
 	}
 	return fmt.Errorf("the work was not handed back, because its commits hold the value of %s. Take the value out and read it from the environment instead, "+
 		"then run `git reset --soft %.12s` so that no earlier commit keeps it, and report again", m.scrub(some(scan.leaks)), w.Base)
@@ -76,7 +74,7 @@ func (s *leakScan) enter(where string) {
 func (s *leakScan) finish() {
 	s.part.Close()
 	for _, finding := range s.part.Findings() {
-		if leak := finding.Name + " in " + s.where; !slices.Contains(s.leaks, leak) {
+		if leak := finding.Name + " in " + s.where; finding.Certain && !slices.Contains(s.leaks, leak) {
 			s.leaks = append(s.leaks, leak)
 		}
 	}

@@ -8,8 +8,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"earshot/internal/secret"
 )
 
 // Untracked files past these sizes are left out of a clone, with a notice.
@@ -74,7 +72,7 @@ func copyIndex(ctx context.Context, g git, to string) error {
 	return errors.Join(os.WriteFile(to, data, 0o600), os.Chtimes(to, info.ModTime(), info.ModTime()))
 }
 
-// stageAll returns the tree of the user's files, in which each .env file is as
+// stageAll returns the tree of the user's files, in which each private one is as
 // it was in the tree before.
 func (p *preparation) stageAll(ctx context.Context, g git, before string) (string, error) {
 	if err := g.run(ctx, "add", "--update"); err != nil {
@@ -94,7 +92,7 @@ func (p *preparation) stageAll(ctx context.Context, g git, before string) (strin
 	if err != nil {
 		return "", err
 	}
-	if withheld := slices.DeleteFunc(changed, func(name string) bool { return !p.withheld(name) }); len(withheld) > 0 {
+	if withheld := p.withhold(ctx, changed, "Uncommitted changes to files that hold secrets were left out: %s."); len(withheld) > 0 {
 		if err := g.fed(withheld).run(ctx, "reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul", before); err != nil {
 			return "", err
 		}
@@ -102,9 +100,25 @@ func (p *preparation) stageAll(ctx context.Context, g git, before string) (strin
 	return g.text(ctx, "write-tree")
 }
 
-// withheld reports whether a file of the repository must stay out of clones.
-func (p *preparation) withheld(name string) bool {
-	return secret.IsEnvFile(name) || p.manager.hidden(p.Top, filepath.Join(p.Top, name))
+// withhold returns those of the repository's files that must stay out of clones,
+// and gives notice of the private ones.
+func (p *preparation) withhold(ctx context.Context, names []string, notice string) []string {
+	var hidden, others, private []string
+	for _, name := range names {
+		if full := filepath.Join(p.Top, name); p.manager.hidden(p.Top, full) {
+			hidden = append(hidden, name)
+		} else {
+			others = append(others, full)
+		}
+	}
+	for _, full := range p.manager.keysOf(p.worker).private(ctx, others...) {
+		name, _ := filepath.Rel(p.Top, full) // both are absolute
+		private = append(private, name)
+	}
+	if len(private) > 0 {
+		p.notice(notice, some(private))
+	}
+	return append(hidden, private...)
 }
 
 // untracked lists the workspace's untracked files that belong in a clone.
@@ -117,7 +131,7 @@ func (p *preparation) untracked(ctx context.Context, g git) ([]string, error) {
 	var total int64
 	for _, name := range names {
 		switch info, err := os.Lstat(filepath.Join(p.Top, name)); {
-		case err != nil || p.withheld(name):
+		case err != nil || p.manager.hidden(p.Top, filepath.Join(p.Top, name)):
 		case info.IsDir():
 			nested = append(nested, name)
 		case info.Size() > maxUntrackedFile || total+info.Size() > maxUntrackedTotal:
@@ -132,7 +146,8 @@ func (p *preparation) untracked(ctx context.Context, g git) ([]string, error) {
 	if len(nested) > 0 {
 		p.notice("Untracked repositories were left out: %s.", some(nested))
 	}
-	return kept, nil
+	withheld := p.withhold(ctx, kept, "Untracked files that hold secrets were left out: %s.")
+	return slices.DeleteFunc(kept, func(name string) bool { return slices.Contains(withheld, name) }), nil
 }
 
 // within reports whether path is dir or lies under it.

@@ -195,7 +195,7 @@ func (p *preparation) update(ctx context.Context, place Place, stored *tokenReco
 		return err
 	}
 	defer tree.Close()
-	p.copyExtras(tree)
+	p.copyExtras(ctx, tree)
 	return tree.MkdirAll(cmp.Or(p.Prefix, "."), 0o755)
 }
 

@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"earshot/internal/redact"
-	"earshot/internal/secret"
+	"earshot/internal/secret/keyfile"
 )
 
 const byteOrderMark = "\uFEFF"
@@ -25,19 +25,31 @@ func (c *fileCall) existing() (string, fs.FileMode, error) {
 		return "", 0, errors.New("is one of git's own files; use git commands in the shell instead")
 	}
 	data, mode, err := readRegular(c.root, c.target)
-	if len(data) > 0 && secret.IsEnvFile(c.target) {
-		return "", 0, errors.New("holds values that you cannot see, so the file tools do not change it; append to it in the shell, or tell the user what to set")
+	if len(data) > 0 && (c.private || keyfile.Closed(c.target)) {
+		return "", 0, errors.New("holds values that you cannot see, so the file tools do not change it; tell the user what to set, or in a clone append to it in the shell")
 	}
 	return string(data), mode, err
 }
 
 func (c *fileCall) hidesSecret(text string) bool { return c.scrub(text) != text }
 
+// checkMarkers refuses a change that brings a marker into the file.
+func (c *fileCall) checkMarkers(before, after string) error {
+	for _, marker := range redact.Markers(before) {
+		after = strings.ReplaceAll(after, marker, "")
+	}
+	if marker := c.strayMarker(after); marker != "" {
+		return fmt.Errorf("was not changed: %s only stands for a value that you cannot see; "+
+			"have the code read the value from the environment, or move its lines with a command such as sed or git mv", marker)
+	}
+	return nil
+}
+
 func (c *fileCall) write() (string, error) {
 	old, mode, err := c.existing()
 	verb := "Replaced"
 	if errors.Is(err, fs.ErrNotExist) {
-		verb, mode, err = "Created", 0o644, c.root.MkdirAll(path.Dir(c.target), 0o755)
+		verb, mode, err = "Created", 0o644, nil
 	}
 	if err != nil {
 		return "", err
@@ -45,6 +57,10 @@ func (c *fileCall) write() (string, error) {
 	if redact.HasMarker(c.Content) && c.hidesSecret(decode([]byte(old))) {
 		return "", errMarker
 	}
+	if err := c.checkMarkers(old, c.Content); err != nil {
+		return "", err
+	}
+
 	text := c.Content
 	if usesCRLF(old) {
 		text = toCRLF(text)
@@ -86,7 +102,11 @@ func (c *fileCall) edit() (string, error) {
 	if count > 1 {
 		report = fmt.Sprintf("Edited %s in %d places, from line %d on.", c.Path, count, line)
 	}
-	return report, c.replace(strings.ReplaceAll(text, old, replacement), mode)
+	edited := strings.ReplaceAll(text, old, replacement)
+	if err := c.checkMarkers(text, edited); err != nil {
+		return "", err
+	}
+	return report, c.replace(edited, mode)
 }
 
 // match gives an edit the line ends that the file has there. A model cannot see them.
@@ -111,6 +131,9 @@ var errTooMuch = fmt.Errorf("would be over %d MiB, too large for the file tools;
 func (c *fileCall) replace(text string, mode fs.FileMode) error {
 	if len(text) > maxFileSize {
 		return errTooMuch
+	}
+	if err := c.root.MkdirAll(path.Dir(c.target), 0o755); err != nil {
+		return err
 	}
 	draft := path.Join(path.Dir(c.target), ".earshot-"+rand.Text())
 	file, err := c.root.OpenFile(draft, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)

@@ -1,0 +1,126 @@
+package runner_test
+
+import (
+	"strings"
+	"testing"
+
+	"earshot/internal/link"
+)
+
+// These have no well-known shape, and no runner is told of them.
+var (
+	filePassword = "fig-" + "1987-kiwi"
+	testPassword = "pear-" + "4410-lime"
+	githubToken  = "gh" + "p_" + "q7Zx41vKp9Lw2Rj8Tb3Nc6Yd" + "x5Hs0Gm7Qe2V"
+)
+
+func (r *rig) fileTool(req link.FileRequest) (string, error) {
+	req.Fence = fence
+	result, err := r.File(r.t.Context(), req)
+	return result.Text, err
+}
+
+func TestUncommittedSecretsStayOutOfAClone(t *testing.T) {
+	dir := newRepo(t, `echo 'password: changeme' >db.yml; echo 'key = "`+githubToken+`"' >key_test.py; git add .; git commit -qm more
+		echo 'password: `+filePassword+`' >db.yml
+		echo '# an edit' >>key_test.py; cp key_test.py other_test.py
+		echo 'the login is `+filePassword+`' >notes.txt
+		echo 'machine m password x' >.netrc; git add .netrc
+		echo 'save-exact=true' >.npmrc`)
+	r := newRig(t, dir, "")
+	notice := r.prepare(link.PrepareRequest{}).Notice
+	contains(t, notice, "Untracked files that hold secrets were left out: notes.txt.")
+	contains(t, notice, "changes to files that hold secrets were left out: .netrc, db.yml.")
+	equal(t, r.worker("git ls-files | xargs; cat db.yml; tail -1 key_test.py"), ".npmrc a.txt db.yml key_test.py other_test.py\npassword: changeme\n# an edit")
+}
+
+func TestCopyTakesAPrivateFileOnlyByItsOwnName(t *testing.T) {
+	dir := newRepo(t, `printf 'local\n.env.test\n' >.gitignore; mkdir local; echo open >local/data
+		echo 'PASSWORD=`+filePassword+`' >local/.env; echo 'PASSWORD=`+testPassword+`' >.env.test`)
+	r := newRig(t, dir, "[workspace]\ncopy = ['local', '.env.test']")
+	contains(t, r.prepare(link.PrepareRequest{}).Notice, "copied only if the copy setting names each: local/.env.")
+	equal(t, r.worker("ls -A local; cut -d= -f2 .env.test"), "data\n[redacted:PASSWORD]")
+}
+
+func TestCommittedValuesStayAndAreMasked(t *testing.T) {
+	dir := newRepo(t, `printf 'SMTP_PASS=`+testPassword+`\nDB_PASSWORD=bookshelf\nMODE=development\n' >.env; echo 'the bookshelf app' >README; git add .; git commit -qm env`)
+	r := newRig(t, dir, "")
+	r.prepare(link.PrepareRequest{})
+	// The clone keeps the value after the user's folder has lost it.
+	r.user("git rm -q .env; git commit -qm gone")
+	r.open()
+	equal(t, r.worker(`. ./.env; echo "$SMTP_PASS ${#SMTP_PASS} $MODE"; cat README; cp .env fixture.txt`), "[redacted:SMTP_PASS] 14 development\nthe bookshelf app")
+	contains(t, r.handBack().Stat, "1 file changed")
+	leaks, err := r.Leaks(t.Context())
+	check(t, err)
+	equal(t, len(leaks), 0)
+}
+
+func TestAnIgnoredFilesValueIsMaskedAndNotHandedBack(t *testing.T) {
+	dir := newRepo(t, "echo deploy >.gitignore; mkdir deploy; echo 'db_password = \"old-"+testPassword+"\"' >deploy/prod.tfvars")
+	r := newRig(t, dir, "")
+	r.prepare(link.PrepareRequest{})
+	r.user("echo 'db_password = \"" + filePassword + "\"' >deploy/prod.tfvars")
+	equal(t, r.worker("echo old-"+testPassword+" "+filePassword+" | tee found"), "[redacted:db_password] [redacted:db_password]")
+	_, err := r.tryHandBack()
+	refused(t, err, "db_password in found")
+}
+
+func TestAppliedWorkDoesNotTurnIntoSecrets(t *testing.T) {
+	r := newRig(t, newRepo(t, ""), "")
+	r.prepare(link.PrepareRequest{})
+	r.worker("echo 'password: " + testPassword + "' >compose.yml")
+	r.handBack()
+	_, err := r.Apply(t.Context(), workerID)
+	check(t, err)
+	r.open()
+	r.run(link.JobSpec{InPlace: true, Command: "true"}) // searches the folder before the Worker is heard of
+	r.worker("cp compose.yml other.yml")
+	contains(t, r.handBack().Stat, "2 files changed")
+	_, output := r.run(link.JobSpec{InPlace: true, Command: "wc -w <compose.yml"})
+	contains(t, output+".", "2.")
+}
+
+func TestInPlaceFileToolsKeepOffPrivateFilesButNotTheWorkersOwn(t *testing.T) {
+	dir := t.TempDir()
+	sh(t, dir, "echo 'password: "+filePassword+"' >db.yml")
+	r := newRig(t, dir, "")
+	r.prepare(link.PrepareRequest{})
+	text, err := r.fileTool(link.FileRequest{Op: link.ReadFile, Path: "db.yml"})
+	check(t, err)
+	contains(t, text, "hides this file")
+	_, err = r.fileTool(link.FileRequest{Op: link.EditFile, Path: "db.yml", Old: "fig-", New: "fig "})
+	refused(t, err, "values that you cannot see")
+
+	_, err = r.fileTool(link.FileRequest{Op: link.WriteFile, Path: "test.yml", Content: "port: 1\npassword: " + testPassword + "\n"})
+	check(t, err)
+	_, err = r.fileTool(link.FileRequest{Op: link.EditFile, Path: "test.yml", Old: "port: 1", New: "port: 2"})
+	check(t, err)
+	contains(t, r.worker("head -1 test.yml"), "port: 2")
+}
+
+func TestNoMarkerReachesAFileOrABranch(t *testing.T) {
+	stray, documented := "[redacted"+":SHOP_KEY]", "[redacted"+":EXAMPLE]"
+	r := newRig(t, newRepo(t, "echo '"+documented+"' >manual.md; git add .; git commit -qm manual"), "")
+	r.prepare(link.PrepareRequest{})
+	for _, req := range []link.FileRequest{
+		{Op: link.WriteFile, Path: "new/moved.py", Content: "KEY = '" + stray + "'"},
+		{Op: link.EditFile, Path: "a.txt", Old: "two", New: stray},
+	} {
+		_, err := r.fileTool(req)
+		refused(t, err, stray+" only stands for a value")
+	}
+	refused(t, r.StartJob(t.Context(), link.JobSpec{ID: "job_marker", Worker: workerID, Command: "echo '" + stray + "' >b.txt"}), "was not run")
+	equal(t, r.worker("git status --short; ls"), "a.txt\nmanual.md")
+
+	r.worker("printf '%s%s' '" + strings.Replace(stray, ":", "' ':", 1) + "' >b.txt")
+	_, err := r.tryHandBack()
+	refused(t, err, "b.txt has "+stray)
+
+	r.worker("rm b.txt")
+	_, err = r.fileTool(link.FileRequest{Op: link.WriteFile, Path: "more.md", Content: documented})
+	check(t, err)
+	branch, err := r.HandBack(t.Context(), link.HandBackRequest{Fence: fence, Message: "Use " + madeUpKey})
+	check(t, err)
+	equal(t, r.user("git log -1 --format=%s "+branch.Name), "Use (a secret)")
+}

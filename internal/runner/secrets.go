@@ -1,0 +1,57 @@
+package runner
+
+import (
+	"context"
+	"strings"
+
+	"earshot/internal/link"
+	"earshot/internal/redact"
+	"earshot/internal/runner/confine"
+)
+
+// learnSecrets brings the set up to date before the runner reads or runs anything.
+func (r *Runner) learnSecrets(ctx context.Context) {
+	learnCredentials(ctx, r.options, r.confiner)
+	for _, source := range r.workspaces.Sources {
+		r.workspaces.Keys(source.Path).Refresh(ctx)
+	}
+}
+
+// learnCredentials reads the present values, so that one that was rotated is
+// hidden too. 1Password may ask a person, so its values count only once something
+// else has needed them.
+func learnCredentials(ctx context.Context, options Options, confiner *confine.Confiner) {
+	confiner.LearnFromBroker(ctx)
+	for name, credential := range options.Config.Credentials {
+		if strings.HasPrefix(credential.Value, "op://") {
+			continue
+		}
+		if value, err := options.Resolver.Resolve(ctx, credential.Value); err == nil {
+			options.Secrets.Add(name, value)
+		}
+	}
+}
+
+// followSecrets has running jobs and the hub told of each new value, and searches
+// the workspaces in the background.
+func (r *Runner) followSecrets(ctx context.Context) {
+	r.options.Secrets.Listen(func(known redact.Knowledge) {
+		r.jobs.Hide(known)
+		r.chores.Hide(known)
+		r.jobs.Touch()
+	})
+	for _, source := range r.workspaces.Sources {
+		r.tasks.Go(func() { r.workspaces.Keys(source.Path).Learn(ctx) })
+	}
+}
+
+// TradeTraces implements [link.Hiding].
+func (r *Runner) TradeTraces(ctx context.Context, trade link.Trade) (redact.Offer, error) {
+	if trade.Offer != nil {
+		r.options.Secrets.Take("hub", *trade.Offer)
+	}
+	if trade.Since == "" {
+		learnCredentials(ctx, r.options, r.confiner)
+	}
+	return r.options.Secrets.Offer().Since(trade.Since), ctx.Err()
+}

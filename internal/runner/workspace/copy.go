@@ -1,0 +1,92 @@
+package workspace
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"earshot/internal/secret/keyfile"
+)
+
+// copyExtras copies the files that [Source.Copy] names, and returns the paths
+// in the clone of what it matched.
+func (p *preparation) copyExtras(ctx context.Context, clone *os.Root) []string {
+	user := os.DirFS(p.source.Path)
+	var copied []string
+	for _, pattern := range p.source.Copy {
+		matches, _ := fs.Glob(user, path.Clean(pattern)) // the configuration has checked the pattern
+		if len(matches) == 0 {
+			p.notice("Nothing in the workspace matches %q of the copy setting.", pattern)
+		}
+		for _, match := range matches {
+			if err := p.copyMatch(ctx, clone, match, match == path.Clean(pattern)); err != nil {
+				p.notice("%s could not be copied: %v.", match, err)
+			}
+			copied = append(copied, path.Join(p.Prefix, match))
+		}
+	}
+	return copied
+}
+
+// copyMatch copies a file or a folder. A private file goes only if the setting
+// names that very file, as then the user means Workers to have it.
+func (p *preparation) copyMatch(ctx context.Context, clone *os.Root, match string, named bool) error {
+	var names []string
+	err := fs.WalkDir(os.DirFS(p.source.Path), match, func(name string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
+		closed := entry.Name() == ".git" || p.manager.hidden(p.source.Path, filepath.Join(p.source.Path, name))
+		if closed && entry.IsDir() {
+			return fs.SkipDir
+		}
+		if !closed && !entry.IsDir() {
+			names = append(names, path.Join(p.Prefix, name))
+		}
+		return nil
+	})
+	searched := slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+		return named && name == path.Join(p.Prefix, match) || slices.ContainsFunc(strings.Split(name, "/"), keyfile.Foreign)
+	})
+	withheld := p.withhold(ctx, searched, "Files that hold secrets are copied only if the copy setting names each: %s.")
+	for _, name := range names {
+		if err == nil && !slices.Contains(withheld, name) {
+			err = p.copyFile(clone, name, name == path.Join(p.Prefix, match))
+		}
+	}
+	return err
+}
+
+func (p *preparation) copyFile(clone *os.Root, to string, followLink bool) error {
+	from := filepath.Join(p.Top, to)
+	if _, err := clone.Lstat(to); err == nil {
+		return nil // what the commit has stays as it is
+	}
+	if err := clone.MkdirAll(path.Dir(to), 0o755); err != nil {
+		return err
+	}
+	if target, err := os.Readlink(from); err == nil && !followLink {
+		return clone.Symlink(target, to)
+	}
+	info, err := os.Stat(from)
+	if err != nil || !info.Mode().IsRegular() {
+		return err
+	}
+	source, err := os.Open(from)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	copied, err := clone.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, info.Mode().Perm())
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(copied, source)
+	return errors.Join(err, copied.Close())
+}

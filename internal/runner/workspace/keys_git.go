@@ -1,0 +1,225 @@
+package workspace
+
+import (
+	"bufio"
+	"context"
+	"crypto/sha1" //nolint:gosec // git names its objects by it
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"earshot/internal/redact"
+	"earshot/internal/secret/keyfile"
+)
+
+const (
+	// maxFixtureBytes bounds the values that one repository's commits add to a scrubber.
+	maxFixtureBytes = 64 << 10
+	// maxAccepted is how many of the latest applied commits count as committed.
+	maxAccepted = 8
+)
+
+// committed knows what one repository has in its commits. A nil one has nothing.
+//
+// A job may have made the repository, so this runs only commands that read
+// objects: they use no filter, hook or remote.
+type committed struct {
+	git  git
+	head string
+	// blobs has the files of the head, by their path from the top.
+	blobs    map[string]string
+	accepted []string
+	// places has, for each text that was searched for, where it was found.
+	places map[string]place
+	// learned has the commits and blobs that were read for fixtures.
+	learned  map[string]bool
+	fixtures []redact.Secret
+	room     int
+}
+
+type place int
+
+const (
+	nowhere place = iota + 1
+	inSettings
+	elsewhere
+)
+
+func newCommitted(top string) *committed {
+	return &committed{
+		git:    git{dir: top}.with("GIT_ALLOW_PROTOCOL=none", "GIT_NO_LAZY_FETCH=1"),
+		places: map[string]place{}, learned: map[string]bool{}, room: maxFixtureBytes,
+	}
+}
+
+func (c *committed) followHead(ctx context.Context) {
+	head := c.git.commit(ctx, "HEAD")
+	if head == c.head {
+		return
+	}
+	if blobs := c.tree(ctx, head); ctx.Err() == nil {
+		c.head, c.blobs = head, blobs
+		clear(c.places)
+		c.learn(ctx, head)
+	}
+}
+
+func (c *committed) tree(ctx context.Context, commit string) map[string]string {
+	blobs := map[string]string{}
+	entries, _ := c.git.list(ctx, "ls-tree", "-r", "-z", commit) // without a commit, all is uncommitted
+	for _, entry := range entries {
+		about, name, _ := strings.Cut(entry, "\t")
+		if _, blob, ok := strings.Cut(about, " blob "); ok {
+			blobs[name] = blob
+		}
+	}
+	return blobs
+}
+
+func (c *committed) blobAt(path string) string {
+	if c == nil {
+		return ""
+	}
+	return c.blobs[strings.TrimPrefix(path[len(c.git.dir):], "/")]
+}
+
+func isBlob(name string, data []byte) bool {
+	if name == "" {
+		return false
+	}
+	sum := sha256.New()
+	if len(name) == 2*sha1.Size {
+		sum = sha1.New() //nolint:gosec // as above
+	}
+	fmt.Fprintf(sum, "blob %d\x00%s", len(data), data)
+	return fmt.Sprintf("%x", sum.Sum(nil)) == name
+}
+
+// accept has a commit count as part of the head, and reports whether that is new.
+func (c *committed) accept(commit string) bool {
+	if commit == "" || slices.Contains(c.accepted, commit) {
+		return false
+	}
+	c.accepted = append(c.accepted[max(0, len(c.accepted)+1-maxAccepted):], commit)
+	clear(c.places)
+	return true
+}
+
+// learn adds the values in a commit's settings and key files to the fixtures, and
+// reports whether there were any.
+func (c *committed) learn(ctx context.Context, commit string) bool {
+	if commit == "" || c.learned[commit] {
+		return false
+	}
+	blobs := c.blobs
+	if commit != c.head {
+		blobs = c.tree(ctx, commit)
+	}
+	names := slices.DeleteFunc(slices.Sorted(maps.Keys(blobs)), func(name string) bool { return c.learned[blobs[name]] || !keyfile.Settings(name) })
+	slices.SortStableFunc(names, namedFirst)
+	values := c.valuesIn(ctx, names, blobs)
+	c.search(ctx, slices.DeleteFunc(slices.Clone(values), func(value redact.Secret) bool { return !couldBeWord(value) }))
+	if ctx.Err() != nil {
+		return false
+	}
+
+	c.learned[commit] = true
+	for _, name := range names {
+		c.learned[blobs[name]] = true
+	}
+	for _, value := range values {
+		if len(value.Value) <= c.room && !c.isWord(value) && !slices.Contains(c.fixtures, value) {
+			c.fixtures, c.room = append(c.fixtures, value), c.room-len(value.Value)
+		}
+	}
+	return len(values) > 0
+}
+
+func (c *committed) valuesIn(ctx context.Context, names []string, blobs map[string]string) (values []redact.Secret) {
+	if len(names) == 0 {
+		return nil
+	}
+	var asked strings.Builder
+	for _, name := range names {
+		asked.WriteString(blobs[name] + "\n")
+	}
+	batch := c.git
+	batch.stdin = asked.String()
+	reader, writer := io.Pipe()
+	defer reader.Close()
+	go func() { writer.CloseWithError(batch.stream(ctx, writer, "cat-file", "--batch=%(objectsize)")) }()
+
+	objects := bufio.NewReader(reader)
+	for _, name := range names {
+		header, _ := objects.ReadString('\n')
+		var size int64
+		if _, err := fmt.Sscanf(header, "%d\n", &size); err != nil {
+			continue // a partial clone lacks it
+		}
+		content := io.LimitReader(objects, size+1) // a line break follows each
+		data, _ := io.ReadAll(io.LimitReader(content, min(size, keyfile.MaxSize)))
+		_, _ = io.Copy(io.Discard, content)
+		values = append(values, keyfile.Values(name, data)...)
+	}
+	return values
+}
+
+// search finds out where the head has each value.
+func (c *committed) search(ctx context.Context, values []redact.Secret) {
+	if c == nil || c.head == "" {
+		return
+	}
+	asked := map[string]place{}
+	for _, value := range values {
+		if text := longestLine(value); c.places[text] == 0 && len(text) >= redact.MinLength {
+			asked[text] = nowhere
+		}
+	}
+	if len(asked) == 0 {
+		return
+	}
+	grep := c.git
+	grep.stdin = strings.Join(slices.Collect(maps.Keys(asked)), "\n")
+	options := []string{"grep", "-F", "-I", "-o", "-z", "--no-color", "--no-line-number", "--no-column", "--no-textconv", "--no-recurse-submodules", "-f", "-", c.head}
+	matches, _ := grep.text(ctx, slices.Concat(options, c.accepted, []string{"--"})...) // it fails when it finds nothing
+	for match := range strings.SplitSeq(matches, "\n") {
+		where, text, _ := strings.Cut(match, "\x00")
+		if _, name, _ := strings.Cut(where, ":"); asked[text] != 0 && keyfile.Settings(name) {
+			asked[text] = max(asked[text], inSettings)
+		} else if asked[text] != 0 {
+			asked[text] = elsewhere
+		}
+	}
+	if ctx.Err() == nil {
+		maps.Copy(c.places, asked)
+	}
+}
+
+// has reports whether a value that was searched for is committed.
+func (c *committed) has(value redact.Secret) bool {
+	return c != nil && c.places[longestLine(value)] > nowhere
+}
+
+// isWord reports whether a value that was searched for is one of the project's own
+// words, such as its name used as a password. To mask it would shred the source.
+func (c *committed) isWord(value redact.Secret) bool {
+	return c != nil && couldBeWord(value) && c.places[longestLine(value)] == elsewhere
+}
+
+func couldBeWord(value redact.Secret) bool {
+	return !strings.ContainsAny(value.Value, "0123456789!#$%&*+@^") && !redact.Random(value.Value)
+}
+
+// longestLine stands for a value in a search, which goes by lines. It takes the
+// last, as keys of one kind begin alike.
+func longestLine(value redact.Secret) (longest string) {
+	for line := range strings.Lines(value.Value) {
+		if line = strings.TrimSpace(line); len(line) >= len(longest) && !strings.HasPrefix(line, "-----") {
+			longest = line
+		}
+	}
+	return longest
+}

@@ -1,0 +1,84 @@
+package secret
+
+import (
+	"io/fs"
+	"log/slog"
+	"os"
+	"sync"
+	"time"
+
+	"earshot/internal/redact"
+)
+
+// vaultPatience is the longest that scrubbing waits for the vault, whose keyring
+// may be waiting for a person.
+const vaultPatience = 500 * time.Millisecond
+
+// A vaultFollower keeps all of a vault in a [redact.Set].
+type vaultFollower struct {
+	vault *Vault
+	set   *redact.Set
+
+	mu      sync.Mutex
+	seen    fs.FileInfo
+	failed  bool
+	loaded  chan struct{} // closed when the latest load ends
+	patient time.Time
+}
+
+// check costs one stat while the vault stays the same.
+func (f *vaultFollower) check() {
+	info, err := os.Stat(f.vault.path())
+	if err != nil {
+		return
+	}
+	f.mu.Lock()
+	if !unchanged(f.seen, info) {
+		earlier := f.loaded
+		f.seen, f.loaded, f.patient = info, make(chan struct{}), time.Now().Add(vaultPatience)
+		go f.load(earlier, f.loaded)
+	}
+	loaded, wait := f.loaded, time.Until(f.patient)
+	f.mu.Unlock()
+	if wait > 0 {
+		select {
+		case <-loaded:
+		case <-time.After(wait):
+		}
+	}
+}
+
+func (f *vaultFollower) load(earlier, loaded chan struct{}) {
+	if earlier != nil {
+		<-earlier
+	}
+	secrets, err := f.vault.Secrets()
+	if err == nil {
+		f.set.Put("vault", redact.Knowledge{Secrets: secrets})
+	}
+	f.mu.Lock()
+	f.failed = err != nil
+	f.mu.Unlock()
+	close(loaded)
+	if err != nil {
+		slog.Warn("the vault's values cannot be hidden until it opens", "error", err)
+	}
+}
+
+// opened has a vault that failed to load tried again.
+func (f *vaultFollower) opened() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.failed {
+		f.seen, f.failed = nil, false
+	}
+}
+
+// unchanged reports whether two looks at a path saw the same file as it was.
+// Either may be nil, for no file.
+func unchanged(before, now fs.FileInfo) bool {
+	if before == nil || now == nil {
+		return before == nil && now == nil
+	}
+	return os.SameFile(before, now) && before.ModTime().Equal(now.ModTime()) && before.Size() == now.Size()
+}

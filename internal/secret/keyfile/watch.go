@@ -1,0 +1,77 @@
+package keyfile
+
+import (
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"earshot/internal/redact"
+)
+
+// A Watch notices when files that hold secrets change, or when one with a telling
+// name appears beside them. It is not safe for concurrent use.
+type Watch struct {
+	files, folders map[string]Stamp
+}
+
+// Add watches files and folders, by their absolute paths. Until the next call of
+// [Watch.Changed], each counts as changed.
+func (w *Watch) Add(files, folders []string) {
+	if w.files == nil {
+		w.files, w.folders = map[string]Stamp{}, map[string]Stamp{}
+	}
+	for _, file := range files {
+		w.files[file] = w.files[file]
+		w.folders[filepath.Dir(file)] = w.folders[filepath.Dir(file)]
+	}
+	for _, folder := range folders {
+		w.folders[folder] = w.folders[folder]
+	}
+}
+
+// Paths returns what is watched.
+func (w *Watch) Paths() (files, folders []string) {
+	return slices.Sorted(maps.Keys(w.files)), slices.Sorted(maps.Keys(w.folders))
+}
+
+// Changed returns the files that were made, changed or removed since the last
+// call. It costs one stat a path while there are none.
+func (w *Watch) Changed() (changed []string) {
+	for _, folder := range lookAgain(w.folders) {
+		entries, _ := os.ReadDir(folder) // one that is gone has no news
+		for _, entry := range entries {
+			if path := filepath.Join(folder, entry.Name()); !entry.IsDir() && Named(path) {
+				w.files[path] = w.files[path]
+			}
+		}
+	}
+	return lookAgain(w.files)
+}
+
+func lookAgain(looks map[string]Stamp) (changed []string) {
+	for path, last := range looks {
+		info, _ := os.Stat(path) // nil stands for a missing one
+		if now := StampOf(info); !last.Same(now) {
+			changed, looks[path] = append(changed, path), now
+		}
+	}
+	return changed
+}
+
+// Follow has a set learn, before each use, the values in those of the watched
+// files that were written after since. It is for a process that must keep up by
+// itself, and that uses the set from one goroutine at a time.
+func (w *Watch) Follow(set *redact.Set, since time.Time) {
+	set.Poll(func() {
+		for _, path := range w.Changed() {
+			if w.files[path].changed < since.Add(-clockTick).UnixNano() {
+				continue
+			}
+			if data, err := Load(path, MaxSize); err == nil {
+				set.Put(path, redact.Knowledge{Secrets: Values(path, data)})
+			}
+		}
+	})
+}

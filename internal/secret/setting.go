@@ -1,0 +1,87 @@
+package secret
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"earshot/internal/redact"
+)
+
+// stockValues are what people type where a password does not matter.
+const stockValues = "password passwd secret changeme change-me change_me changeit example development production staging " +
+	"testing localhost postgres postgresql mysql mariadb mongodb rabbitmq redis minioadmin keycloak elastic wordpress " +
+	"root admin administrator guest user username test dummy default disabled required optional none null undefined true false"
+
+var settingForms = sync.OnceValue(func() (forms struct{ standIn, place, word, publicName, cloudID *regexp.Regexp }) {
+	forms.standIn = regexp.MustCompile(`(?i)^(\$[{(A-Z_]\w*[^@]*[})]|\$[A-Z_][A-Z0-9_]*|<.*>|\{\{.*|[\[{(|>].{0,1}|(env|file|vault|op):.*|x+|\W*|your[-_ ].*|.*[-_ ]here|ENC\[.*)$`)
+	forms.place = regexp.MustCompile(`^((\.{1,2}|~)/[\w./-]*|(/[a-z0-9_.-]+)+/?|[\w./-]+\.(json|pem|key|p12|txt|ya?ml))$`)
+	forms.word = regexp.MustCompile(`^([A-Z]?[a-z]{1,14}|[A-Z]{1,14}|[\d.:]{1,15}|[\w.+-]+@[a-z0-9.-]+\.[a-z]+|([a-z0-9-]+\.)+[a-z]{2,}(:\d+)?)$`)
+	forms.publicName = regexp.MustCompile(`(?i)public|publishable|(^|[^a-z])(ids?|sid|sha\d*|commit|version|hash|digest|checksum|host(name)?|bucket|arn|image|model|name|user(name)?|e?mail|path|dir|file|cert(ificate)?)$|certificate|(?-i:Id$)`)
+	forms.cloudID = regexp.MustCompile(`^[a-z]+-[0-9a-f]{8,17}$`)
+	return forms
+})
+
+// SecretsIn returns what is secret in one setting of a file such as .env: its
+// value, the password in its URL, or nothing, as for NODE_ENV=development.
+func SecretsIn(name, value string) []redact.Secret {
+	forms, value := settingForms(), strings.TrimSpace(value)
+	var parts []string
+	switch {
+	case isStock(value) || forms.standIn.MatchString(value) || forms.place.MatchString(value):
+	case strings.Contains(value, "://") && !strings.Contains(value, "\n"):
+		parts = secretsInURL(value)
+	case redact.SecretName(name):
+		parts = []string{value}
+	case strings.Contains(value, "-----BEGIN ") && !strings.Contains(value, "PRIVATE KEY"):
+	case redact.Random(value) && !forms.publicName.MatchString(name) && !forms.cloudID.MatchString(value) && !forms.word.MatchString(value):
+		parts = []string{value}
+	default:
+		parts = byPattern(value)
+	}
+	var secrets []redact.Secret
+	for _, part := range parts {
+		secrets = append(secrets, redact.Secret{Name: name, Value: part})
+	}
+	return secrets
+}
+
+func isStock(value string) bool {
+	return slices.Contains(strings.Fields(stockValues), strings.ToLower(value))
+}
+
+func byPattern(text string) (values []string) {
+	for _, found := range redact.Values([]byte(text)) {
+		if !isStock(found.Value) {
+			values = append(values, found.Value)
+		}
+	}
+	return values
+}
+
+// secretsInURL also finds a key that stands as the user, or in the path or query.
+func secretsInURL(address string) []string {
+	values := byPattern(address)
+	_, rest, _ := strings.Cut(address, "://")
+	authority, path, _ := strings.Cut(rest, "/")
+	login := authority[:max(strings.LastIndex(authority, "@"), 0)]
+	for part := range strings.FieldsFuncSeq(login+"/"+path, func(r rune) bool { return strings.ContainsRune(":/?&=;#", r) }) {
+		if redact.Random(part) && !slices.ContainsFunc(values, func(value string) bool { return strings.Contains(value, part) }) {
+			values = append(values, part)
+		}
+	}
+	return values
+}
+
+// secretsInVault returns what to hide of a stored value: all of it, unless it
+// came in with a .env file as a mere setting, or is plainly one.
+func secretsInVault(name string, stored item) []redact.Secret {
+	value := string(stored.Value)
+	found := SecretsIn(name, value)
+	ordinary := isStock(value) || settingForms().word.MatchString(value) && !redact.Random(value) || strings.Contains(value, "://")
+	if whole := (redact.Secret{Name: name, Value: value}); !stored.Imported && !ordinary && !slices.Contains(found, whole) {
+		return append(found, whole)
+	}
+	return found
+}
