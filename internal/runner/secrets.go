@@ -2,10 +2,10 @@ package runner
 
 import (
 	"context"
-	"strings"
 
 	"earshot/internal/link"
 	"earshot/internal/redact"
+	"earshot/internal/runner/broker"
 	"earshot/internal/runner/confine"
 )
 
@@ -17,19 +17,9 @@ func (r *Runner) learnSecrets(ctx context.Context) {
 	}
 }
 
-// learnCredentials reads the present values, so that one that was rotated is
-// hidden too. 1Password may ask a person, so its values count only once something
-// else has needed them.
 func learnCredentials(ctx context.Context, options Options, confiner *confine.Confiner) {
 	confiner.LearnFromBroker(ctx)
-	for name, credential := range options.Config.Credentials {
-		if strings.HasPrefix(credential.Value, "op://") {
-			continue
-		}
-		if value, err := options.Resolver.Resolve(ctx, credential.Value); err == nil {
-			options.Secrets.Add(name, value)
-		}
-	}
+	broker.LearnValues(ctx, options.Config.Credentials, options.Resolver.Resolve, options.Secrets)
 }
 
 // followSecrets has running jobs and the hub told of each new value, and searches

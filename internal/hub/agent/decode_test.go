@@ -28,3 +28,14 @@ func TestPlainSlipsOfTypeAreMendedAndOthersNamed(t *testing.T) {
 		}
 	}
 }
+
+func TestASchemaHasOnlyWhatAModelCanGive(t *testing.T) {
+	type arguments struct {
+		Path string `json:"path"`
+		own  bool
+	}
+	shape := schemaOf(reflect.TypeOf(arguments{own: true}))
+	if len(shape.Properties) != 1 || fmt.Sprint(shape.Required) != "[path]" {
+		t.Errorf("the schema has %v, and requires %q", shape.Properties, shape.Required)
+	}
+}

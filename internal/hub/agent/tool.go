@@ -75,7 +75,7 @@ func schemaOf(t reflect.Type) *schema {
 	}
 	object := &schema{Type: "object", Properties: map[string]*schema{}}
 	for _, field := range reflect.VisibleFields(t) {
-		if field.Anonymous {
+		if field.Anonymous || !field.IsExported() {
 			continue
 		}
 		name, optional := strings.CutSuffix(field.Tag.Get("json"), ",omitempty")

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 )
 
 // A sentence is a stretch of a message.
@@ -27,12 +28,18 @@ func sentencesOf(message string) (all []sentence) {
 			all, fenced = append(all, sentence{text: line, words: wordsOf(line)}), fenced != (fences%2 == 1)
 			continue
 		}
-		var inline words
+		// After a colon within a line, only the rest of that line is introduced. One
+		// that merely joins two clauses does not introduce a rule that is called one.
+		var inline, joining words
 		for _, s := range split(line) {
-			s.lead = slices.Concat(lead, inline)
+			if s.lead = slices.Concat(lead, inline); !lasting.in(s.words) {
+				s.lead = slices.Concat(s.lead, joining)
+			}
 			all = append(all, s)
-			// After a colon within a line, only the rest of that line is introduced.
-			if head, _, found := strings.Cut(s.text, ": "); found {
+			head, rest, found := strings.Cut(s.text, ": ")
+			if next, _ := utf8.DecodeRuneInString(rest); unicode.IsLower(next) && !hearsay.in(wordsOf(head)) {
+				joining = slices.Concat(joining, wordsOf(head))
+			} else if found {
 				inline = slices.Concat(inline, wordsOf(head))
 			}
 		}

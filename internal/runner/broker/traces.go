@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"earshot/internal/config"
 	"earshot/internal/redact"
 )
 
@@ -51,7 +52,7 @@ func (n *traceNews) state() (taken, givenUp string) {
 // Traces implements [Control].
 func (b *Broker) Traces(ctx context.Context, since string, wait bool) (redact.Offer, error) {
 	if !wait {
-		b.learnRotated(ctx)
+		LearnValues(ctx, b.options.Credentials, b.options.Resolve, b.options.Secrets)
 		return b.options.Secrets.Offer().Since(since), nil
 	}
 	b.news.announce(func() { b.news.taken = since })
@@ -71,14 +72,16 @@ func (b *Broker) Traces(ctx context.Context, since string, wait bool) (redact.Of
 	}
 }
 
-// learnRotated passes over 1Password, which may ask a person.
-func (b *Broker) learnRotated(ctx context.Context) {
-	for name, credential := range b.options.Credentials {
+// LearnValues reads the credentials into a set, so that one that was rotated is
+// hidden too. 1Password may ask a person, so its values count only once something
+// else has needed them.
+func LearnValues(ctx context.Context, credentials map[string]config.Credential, resolve func(context.Context, string) (string, error), set *redact.Set) {
+	for name, credential := range credentials {
 		if strings.HasPrefix(credential.Value, "op://") {
 			continue
 		}
-		if value, err := b.options.Resolve(ctx, credential.Value); err == nil {
-			b.options.Secrets.Add(name, value)
+		if value, err := resolve(ctx, credential.Value); err == nil {
+			set.Add(name, value)
 		}
 	}
 }

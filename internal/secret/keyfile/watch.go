@@ -23,11 +23,17 @@ func (w *Watch) Add(files, folders []string) {
 		w.files, w.folders = map[string]Stamp{}, map[string]Stamp{}
 	}
 	for _, file := range files {
-		w.files[file] = w.files[file]
-		w.folders[filepath.Dir(file)] = w.folders[filepath.Dir(file)]
+		include(w.files, file)
+		include(w.folders, filepath.Dir(file))
 	}
 	for _, folder := range folders {
-		w.folders[folder] = w.folders[folder]
+		include(w.folders, folder)
+	}
+}
+
+func include(looks map[string]Stamp, path string) {
+	if _, ok := looks[path]; !ok {
+		looks[path] = Stamp{}
 	}
 }
 
@@ -43,7 +49,7 @@ func (w *Watch) Changed() (changed []string) {
 		entries, _ := os.ReadDir(folder) // one that is gone has no news
 		for _, entry := range entries {
 			if path := filepath.Join(folder, entry.Name()); !entry.IsDir() && Named(path) {
-				w.files[path] = w.files[path]
+				include(w.files, path)
 			}
 		}
 	}
