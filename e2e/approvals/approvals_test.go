@@ -221,6 +221,7 @@ func TestANamedJobWaitsForApproval(t *testing.T) {
 }
 
 func TestAHostIsAllowedForGoodAndForgotten(t *testing.T) {
+	rig.NeedsOneProcess(t)
 	t.Parallel()
 	s := openShop(t, rig.Options{})
 	job := s.StartJob("curl -sS https://unlisted.example.com/; echo gave up; sleep 600")
