@@ -16,7 +16,12 @@ func TestAHubAndItsRunnerHideEachOthersKeys(t *testing.T) {
 	eachSandbox(t, func(t *testing.T, top string) {
 		hubs, runners, rotated := madeUp(), madeUp(), madeUp()
 		worker := newSeat(t)
-		router := rig.Router(func(_ modeltest.Request, _ rig.News) rig.Args { return rig.Args{"action": "start", "task": "Read."} })
+		router := rig.Router(func(req modeltest.Request, _ rig.News) rig.Args {
+			if strings.Contains(req.LastText(), "try ") {
+				return rig.Args{"action": "ignore"}
+			}
+			return rig.Args{"action": "start", "task": "Read."}
+		})
 		hub := rig.New(t, rig.Options{Script: rig.Roles(router, worker.script), Env: []string{"HOOK=" + hubs}, Config: "[github]\nwebhook_secret = 'env:HOOK'"})
 		hub.Serve("hub")
 		keys := t.TempDir()
@@ -36,9 +41,10 @@ func TestAHubAndItsRunnerHideEachOthersKeys(t *testing.T) {
 
 		// Starting a job has the runner read its credentials again.
 		rig.WriteFiles(t, keys, map[string]string{"pay": rotated})
-		hub.AwaitJob(hub.StartJob("true"))
+		wantAll(t, hub.Output(hub.AwaitJob(hub.StartJob("cat notes.txt")).ID), "see [redacted:HOOK]")
 		hidden := func(key string) bool {
-			return !strings.Contains(rig.Get[record.Job](hub.API, "/jobs/"+hub.StartJob("true "+key)).Command, key)
+			id, _ := hub.Send("chat", "try "+key)
+			return strings.HasPrefix(rig.Get[record.Trigger](hub.API, "/triggers/"+id).Text, "try [redacted:")
 		}
 		for place, stored := range storedFiles(t, hub) {
 			if holds(stored, runners) || holds(stored, hubs) || bytes.Contains(stored, []byte(`"name":"PIN"`)) {
