@@ -198,6 +198,7 @@ func TestFoldersOnThePathKeepTheirPasswords(t *testing.T) {
 		w := rig.New(t, rig.Options{Top: top, Script: rig.Steps()})
 		keys := plant(t, w.Home, map[string]string{
 			"bin/backup":             "#!/bin/sh\nmysqldump -uroot -p%s shop\n",
+			"bin/mail":               "#!/bin/sh\nexport MAILGUN=%s\n",
 			"bin/.env":               "ANYTHING=%s\n",
 			".local/bin/psql-prod":   "#!/bin/sh\nPGPASSWORD=%s exec psql\n",
 			"dotfiles/deploy":        "#!/bin/sh\ncurl -u sam:%s https://example.com\n",

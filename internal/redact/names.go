@@ -10,6 +10,9 @@ import (
 // reads any case and any separator.
 func SecretName(name string) bool { return kindOfName(name) != plainName }
 
+// PasswordName reports whether a name says that a person may have chosen its secret.
+func PasswordName(name string) bool { return kindOfName(name) == passwordName }
+
 // A nameKind is how much a name says about its value.
 type nameKind int
 

@@ -29,6 +29,19 @@ func Random(value string) bool {
 	return mixed(value) && most >= randomWord || total >= strongDigits
 }
 
+// Spellable reports whether most of a text's letters follow each other as in words.
+func Spellable(text string) bool {
+	pairs, odd := 0, 0
+	for word := range strings.FieldsFuncSeq(strings.ToLower(text), func(r rune) bool { return r < 'a' || r > 'z' }) {
+		for i := 2; i <= len(word); i++ {
+			if pairs++; !spellable(word[i-2 : i]) {
+				odd++
+			}
+		}
+	}
+	return 3*odd <= pairs
+}
+
 // strong reports whether nobody could find text by trying likely ones. It errs
 // towards no: words, walks and repeats count for nothing.
 func strong(text string) bool {

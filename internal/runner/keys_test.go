@@ -96,7 +96,9 @@ func TestInPlaceFileToolsKeepOffPrivateFilesButNotTheWorkersOwn(t *testing.T) {
 	check(t, err)
 	_, err = r.fileTool(link.FileRequest{Op: link.EditFile, Path: "test.yml", Old: "port: 1", New: "port: 2"})
 	check(t, err)
-	contains(t, r.worker("head -1 test.yml"), "port: 2")
+	r.worker("echo 'POSTGRES_PASSWORD: devpass123' >compose.yml")
+	r.open()
+	contains(t, r.worker("echo >>compose.yml; head -1 test.yml"), "port: 2")
 }
 
 func TestNoMarkerReachesAFileOrABranch(t *testing.T) {
@@ -115,12 +117,32 @@ func TestNoMarkerReachesAFileOrABranch(t *testing.T) {
 
 	r.worker("printf '%s%s' '" + strings.Replace(stray, ":", "' ':", 1) + "' >b.txt")
 	_, err := r.tryHandBack()
-	refused(t, err, "b.txt has "+stray)
+	refused(t, err, "a marker in b.txt: "+stray)
 
-	r.worker("rm b.txt")
+	// One that the repository has as text may stay or move, but not spread.
+	r.worker("rm b.txt; git mv manual.md guide.md")
 	_, err = r.fileTool(link.FileRequest{Op: link.WriteFile, Path: "more.md", Content: documented})
+	refused(t, err, documented)
+	_, err = r.fileTool(link.FileRequest{Op: link.WriteFile, Path: "guide.md", Content: "See " + documented})
 	check(t, err)
 	branch, err := r.HandBack(t.Context(), link.HandBackRequest{Fence: fence, Message: "Use " + madeUpKey})
 	check(t, err)
 	equal(t, r.user("git log -1 --format=%s "+branch.Name), "Use (a secret)")
+}
+
+func TestAKeyFileThatWasRemovedFromGitIsMaskedInItsHistory(t *testing.T) {
+	r := newRig(t, newRepo(t, "echo 'db:6543:*:app:"+filePassword+"' >.pgpass; git add .; git commit -qm oops; git rm -q .pgpass; git commit -qm gone"), "")
+	r.prepare(link.PrepareRequest{})
+	contains(t, r.worker("git log -p"), "+db:6543:*:app:[redacted:")
+}
+
+func TestWordsAndPublicValuesInAnEnvFileGetInNobodysWay(t *testing.T) {
+	dir := newRepo(t, `printf '.env\ndist\n' >.gitignore; mkdir dist; echo 'map("`+githubToken+`")' >dist/app.js
+		printf 'DB_PASSWORD=sunshine\nVITE_MAPS_KEY=`+githubToken+`\n' >.env`)
+	r := newRig(t, dir, "")
+	r.prepare(link.PrepareRequest{})
+	r.worker("echo 'good day, sunshine' >greeting; mkdir docker; echo PORT=1 >docker/app.env; echo 'use flake' >.envrc")
+	contains(t, r.handBack().Stat, "3 files changed")
+	_, output := r.run(link.JobSpec{InPlace: true, Command: "rm dist/app.js && echo rebuilt"})
+	contains(t, output, "rebuilt")
 }

@@ -12,12 +12,14 @@ import (
 // stockValues are what people type where a password does not matter.
 const stockValues = "password passwd secret changeme change-me change_me changeit example development production staging " +
 	"testing localhost postgres postgresql mysql mariadb mongodb rabbitmq redis minioadmin keycloak elastic wordpress " +
-	"root admin administrator guest user username test dummy default disabled required optional none null undefined true false"
+	"root admin administrator guest user username test dummy default disabled required optional none null undefined true false " +
+	"placeholder database replaceme replace-me replace_me notneeded not-needed not_needed unused"
 
-var settingForms = sync.OnceValue(func() (forms struct{ standIn, place, word, publicName, cloudID *regexp.Regexp }) {
+var settingForms = sync.OnceValue(func() (forms struct{ standIn, place, word, ordinary, publicName, cloudID *regexp.Regexp }) {
 	forms.standIn = regexp.MustCompile(`(?i)^(\$[{(A-Z_]\w*[^@]*[})]|\$[A-Z_][A-Z0-9_]*|<.*>|\{\{.*|[\[{(|>].{0,1}|(env|file|vault|op):.*|x+|\W*|your[-_ ].*|.*[-_ ]here|ENC\[.*)$`)
 	forms.place = regexp.MustCompile(`^((\.{1,2}|~)/[\w./-]*|(/[a-z0-9_.-]+)+/?|[\w./-]+\.(json|pem|key|p12|txt|ya?ml))$`)
 	forms.word = regexp.MustCompile(`^([A-Z]?[a-z]{1,14}|[A-Z]{1,14}|[\d.:]{1,15}|[\w.+-]+@[a-z0-9.-]+\.[a-z]+|([a-z0-9-]+\.)+[a-z]{2,}(:\d+)?)$`)
+	forms.ordinary = regexp.MustCompile(`^[A-Za-z][a-z]*([-_. ][a-z]+)*$`)
 	forms.publicName = regexp.MustCompile(`(?i)public|publishable|(^|[^a-z])(ids?|sid|sha\d*|commit|version|hash|digest|checksum|host(name)?|bucket|arn|image|model|name|user(name)?|e?mail|path|dir|file|cert(ificate)?)$|certificate|(?-i:Id$)`)
 	forms.cloudID = regexp.MustCompile(`^[a-z]+-[0-9a-f]{8,17}$`)
 	return forms
@@ -32,6 +34,7 @@ func SecretsIn(name, value string) []redact.Secret {
 	case isStock(value) || forms.standIn.MatchString(value) || forms.place.MatchString(value):
 	case strings.Contains(value, "://") && !strings.Contains(value, "\n"):
 		parts = secretsInURL(value)
+	case Ordinary(value) && !redact.PasswordName(name): // as in AUTH=kerberos
 	case redact.SecretName(name):
 		parts = []string{value}
 	case strings.Contains(value, "-----BEGIN ") && !strings.Contains(value, "PRIVATE KEY"):
@@ -45,6 +48,19 @@ func SecretsIn(name, value string) []redact.Secret {
 		secrets = append(secrets, redact.Secret{Name: name, Value: part})
 	}
 	return secrets
+}
+
+// Ordinary reports whether a value is a word or two that any text might have too.
+func Ordinary(value string) bool {
+	const longest = 14
+	return len(value) <= longest && settingForms().ordinary.MatchString(value) && redact.Spellable(value)
+}
+
+// Public reports whether a variable's name says that builds put its value in what
+// they send to browsers.
+func Public(name string) bool {
+	return slices.ContainsFunc([]string{"VITE_", "NEXT_PUBLIC_", "NUXT_PUBLIC_", "EXPO_PUBLIC_", "REACT_APP_", "VUE_APP_", "GATSBY_", "PUBLIC_"},
+		func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 }
 
 func isStock(value string) bool {

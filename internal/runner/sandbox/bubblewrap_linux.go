@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"fmt"
 	"io"
 	"maps"
 	"os"
@@ -59,7 +60,7 @@ func bubblewrap(p *plan, control *os.File) (*exec.Cmd, error) {
 			if err != nil {
 				return nil, err
 			}
-			add("--ro-bind-data", strconv.Itoa(controlFD+len(cmd.ExtraFiles)), path)
+			add("--perms", fmt.Sprintf("%04o", info.Mode().Perm()), "--ro-bind-data", strconv.Itoa(controlFD+len(cmd.ExtraFiles)), path)
 			cmd.ExtraFiles = append(cmd.ExtraFiles, file)
 		}
 	}

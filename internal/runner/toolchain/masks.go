@@ -14,6 +14,9 @@ import (
 // maxScript is the largest file that is taken for one that a person wrote.
 const maxScript = 256 << 10
 
+// stubScript tells whoever runs or reads a hidden script why it does nothing.
+const stubScript = "#!/bin/sh\necho \"Earshot hides $0, because it holds a secret.\" >&2; exit 126\n"
+
 // A script is a file among the user's programs, as it was last read.
 type script struct {
 	stamp keyfile.Stamp
@@ -36,9 +39,9 @@ func (s *Set) Masks(readable []string, scrubber *redact.Scrubber) map[string]str
 			masks[filepath.Join(path, "state")] = "{}\n"
 		case !slices.Contains(s.path(), path) || strings.Contains(path, "/node_modules/"):
 		case f.isInstallation(filepath.Dir(path)):
-			files = matching(path, "activate*", "postactivate")
+			files = matching(path, "activate*", "postactivate", "*.sh")
 		case within(home, path) || within(f.home, path):
-			files = matching(path, "*", "*/*")
+			files = matching(path, "*", "*/*", "*/*/*")
 		}
 		for _, file := range files {
 			if mask := s.maskOf(file, scrubber); mask != "" {
@@ -80,7 +83,7 @@ func (s *Set) maskOf(path string, scrubber *redact.Scrubber) string {
 	case strings.Contains(filepath.Base(path), "activate"):
 		now.mask = keyfile.Without(name, data, scrubber) + "\n" // the environment must still work
 	default:
-		now.mask = keyfile.Stub
+		now.mask = stubScript
 	}
 	s.scripts.Store(path, now)
 	return now.mask

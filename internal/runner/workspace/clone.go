@@ -116,7 +116,7 @@ func (p *preparation) excludes(ctx context.Context, copied []string) []byte {
 		global = filepath.Join(xdg.Home, ".config", "git", "ignore")
 	}
 	local, _ := p.user.path(ctx, "info/exclude")
-	lines := keyfile.Ignores()
+	lines := strings.Fields(keyfile.Personal)
 	for _, name := range []string{global, local} {
 		text, _ := os.ReadFile(name) // either may not exist
 		lines = append(lines, string(text))

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -42,8 +43,6 @@ type fileCall struct {
 	// standIn is what a private file in the user's own folder shows.
 	standIn string
 	private bool
-	// strayMarker finds a marker that must not be written.
-	strayMarker func(text string) string
 }
 
 // File implements [link.Workspaces].
@@ -91,7 +90,6 @@ func (m *Manager) onFile(ctx context.Context, w *worker, req link.FileRequest, t
 		name, _ = filepath.Rel(place.Tree, req.Path)
 	}
 	call := &fileCall{FileRequest: req, root: root, scrub: m.scrub}
-	call.strayMarker = func(text string) string { return strayMarker(ctx, w, text) }
 	if req.Op == link.ReadFile {
 		call.scrub = func(text string) string {
 			clean, findings := m.Secrets.Scrubber().String(text)
@@ -119,10 +117,24 @@ func (m *Manager) guardInPlace(ctx context.Context, w *worker, call *fileCall) e
 	if m.hidden(w.Top, full) {
 		return errors.New("belongs to Earshot itself or may hold keys, and is closed to Workers")
 	}
-	if call.standIn, call.private = keys.shown(ctx, full); !call.private {
-		keys.author(call.target, call.Content+call.New)
+	if call.standIn, call.private = keys.shown(ctx, full); call.private || ctx.Err() != nil {
+		return ctx.Err()
 	}
-	return ctx.Err()
+	return m.noteAuthored(ctx, w, call.target, call.Content+call.New)
+}
+
+// noteAuthored records the values in a text that a Worker in place is about to
+// write. They are no secret from it, and must not close its own files to it.
+func (m *Manager) noteAuthored(ctx context.Context, w *worker, name, text string) error {
+	const maxAuthored = 1000
+	keys := m.keysOf(w)
+	values := slices.DeleteFunc(keys.unknownIn(name, text), func(value string) bool { return slices.Contains(w.Authored, value) })
+	if len(values) == 0 || len(w.Authored) >= maxAuthored {
+		return nil
+	}
+	w.Authored = append(w.Authored, values...)
+	keys.learnWork(ctx, w)
+	return m.save(w)
 }
 
 func explainFile(err error) error {

@@ -146,26 +146,26 @@ func (k *Keys) shown(ctx context.Context, path string) (text string, private boo
 	return k.standIn(path), true
 }
 
-// author records that a Worker wrote this text, which so has no secret from it.
-func (k *Keys) author(name, text string) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
+// unknownIn returns the values in a text that the set does not hide.
+func (k *Keys) unknownIn(name, text string) (values []string) {
 	unknown, _ := k.set.Scrubber().KnownOnly().String(text)
 	for _, value := range keyfile.Values(name, []byte(unknown)) {
-		k.authored[value.Value] = true
+		values = append(values, value.Value)
 	}
+	return values
 }
 
-// learnWork learns the fixtures of a Worker's base. What the user applied of its
-// work counts as committed, or the Worker's own test keys would turn into secrets.
+// learnWork learns the fixtures of a Worker's base. What it wrote in place, or
+// the user applied, counts as committed, or its own test keys would turn into secrets.
 func (k *Keys) learnWork(ctx context.Context, w *worker) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if w.Checkout.InPlace {
-		return
+	before := len(k.authored)
+	for _, value := range w.Authored {
+		k.authored[value] = true
 	}
 	repo := k.repoAt(w.Top)
-	if learned, accepted := repo.learn(ctx, w.Base), repo.accept(w.Applied); learned || accepted {
+	if learned, accepted := repo.learn(ctx, w.Base), repo.accept(w.Applied); learned || accepted || len(k.authored) > before {
 		k.review(ctx, nil, 0)
 	}
 }

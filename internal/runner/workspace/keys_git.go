@@ -20,6 +20,8 @@ const (
 	maxFixtureBytes = 64 << 10
 	// maxAccepted is how many of the latest applied commits count as committed.
 	maxAccepted = 8
+	// maxHistory is how many commits back are searched for key files.
+	maxHistory = "5000"
 )
 
 // committed knows what one repository has in its commits. A nil one has nothing.
@@ -36,6 +38,7 @@ type committed struct {
 	places map[string]place
 	// learned has the commits and blobs that were read for fixtures.
 	learned  map[string]bool
+	latest   string // the last such commit
 	fixtures []redact.Secret
 	room     int
 }
@@ -118,17 +121,23 @@ func (c *committed) learn(ctx context.Context, commit string) bool {
 	if commit != c.head {
 		blobs = c.tree(ctx, commit)
 	}
-	names := slices.DeleteFunc(slices.Sorted(maps.Keys(blobs)), func(name string) bool { return c.learned[blobs[name]] || !keyfile.Settings(name) })
-	slices.SortStableFunc(names, namedFirst)
-	values := c.valuesIn(ctx, names, blobs)
+	var files []version
+	for _, name := range slices.Sorted(maps.Keys(blobs)) {
+		if keyfile.Settings(name) {
+			files = append(files, version{name, blobs[name]})
+		}
+	}
+	slices.SortStableFunc(files, func(a, b version) int { return namedFirst(a.name, b.name) })
+	files = slices.DeleteFunc(append(files, c.formerKeyFiles(ctx, commit)...), func(file version) bool { return c.learned[file.blob] })
+	values := c.valuesIn(ctx, files)
 	c.search(ctx, slices.DeleteFunc(slices.Clone(values), func(value redact.Secret) bool { return !couldBeWord(value) }))
 	if ctx.Err() != nil {
 		return false
 	}
 
-	c.learned[commit] = true
-	for _, name := range names {
-		c.learned[blobs[name]] = true
+	c.learned[commit], c.latest = true, commit
+	for _, file := range files {
+		c.learned[file.blob] = true
 	}
 	for _, value := range values {
 		if len(value.Value) <= c.room && !c.isWord(value) && !slices.Contains(c.fixtures, value) {
@@ -138,13 +147,34 @@ func (c *committed) learn(ctx context.Context, commit string) bool {
 	return len(values) > 0
 }
 
-func (c *committed) valuesIn(ctx context.Context, names []string, blobs map[string]string) (values []redact.Secret) {
-	if len(names) == 0 {
+// A version is one content of a file.
+type version struct{ name, blob string }
+
+// formerKeyFiles returns those that were changed or removed, which git log shows still.
+func (c *committed) formerKeyFiles(ctx context.Context, commit string) (files []version) {
+	args := []string{"rev-list", "--max-count=" + maxHistory, commit}
+	if c.latest != "" {
+		args = append(args, "^"+c.latest)
+	}
+	diffs := c.git
+	commits, _ := c.git.text(ctx, args...) // a history that cannot be read shows nothing
+	diffs.stdin = commits + "\n"
+	changes, _ := diffs.list(ctx, "diff-tree", "--stdin", "-r", "-z", "--no-commit-id", "--no-renames", "--diff-filter=DM")
+	for change := range slices.Chunk(changes, 2) {
+		if about := strings.Fields(change[0]); len(change) == 2 && len(about) > 2 && keyfile.Named(change[1]) {
+			files = append(files, version{change[1], about[2]})
+		}
+	}
+	return files
+}
+
+func (c *committed) valuesIn(ctx context.Context, files []version) (values []redact.Secret) {
+	if len(files) == 0 {
 		return nil
 	}
 	var asked strings.Builder
-	for _, name := range names {
-		asked.WriteString(blobs[name] + "\n")
+	for _, file := range files {
+		asked.WriteString(file.blob + "\n")
 	}
 	batch := c.git
 	batch.stdin = asked.String()
@@ -153,7 +183,7 @@ func (c *committed) valuesIn(ctx context.Context, names []string, blobs map[stri
 	go func() { writer.CloseWithError(batch.stream(ctx, writer, "cat-file", "--batch=%(objectsize)")) }()
 
 	objects := bufio.NewReader(reader)
-	for _, name := range names {
+	for _, file := range files {
 		header, _ := objects.ReadString('\n')
 		var size int64
 		if _, err := fmt.Sscanf(header, "%d\n", &size); err != nil {
@@ -162,7 +192,7 @@ func (c *committed) valuesIn(ctx context.Context, names []string, blobs map[stri
 		content := io.LimitReader(objects, size+1) // a line break follows each
 		data, _ := io.ReadAll(io.LimitReader(content, min(size, keyfile.MaxSize)))
 		_, _ = io.Copy(io.Discard, content)
-		values = append(values, keyfile.Values(name, data)...)
+		values = append(values, keyfile.Values(file.name, data)...)
 	}
 	return values
 }
@@ -174,7 +204,7 @@ func (c *committed) search(ctx context.Context, values []redact.Secret) {
 	}
 	asked := map[string]place{}
 	for _, value := range values {
-		if text := longestLine(value); c.places[text] == 0 && len(text) >= redact.MinLength {
+		if text := longestLine(value); c.places[text] == 0 && len(text) >= keyfile.MinSought {
 			asked[text] = nowhere
 		}
 	}

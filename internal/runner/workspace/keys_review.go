@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"earshot/internal/redact"
+	"earshot/internal/secret"
 	"earshot/internal/secret/keyfile"
 )
 
@@ -95,16 +96,24 @@ func (k *Keys) judge(ctx context.Context) (known redact.Knowledge) {
 	slices.Sort(holding)
 	slices.SortStableFunc(holding, func(a, b string) int { return namedFirst(k.name(a), k.name(b)) })
 
+	// A build copies public values into its output, which must stay its to replace.
+	public := map[string]bool{}
+	for _, values := range asked {
+		for _, value := range values {
+			public[value.Value] = public[value.Value] || secret.Public(value.Name)
+		}
+	}
+
 	room := maxSecretBytes
 	for i, path := range holding {
 		s := k.files[path]
 		s.private = s.file.Known || keyfile.Closed(k.name(path))
 		for _, value := range s.file.Values {
-			isSecret := !k.authored[value.Value] && !s.repo.has(value)
+			isSecret := !k.authored[value.Value] && !public[value.Value] && !s.repo.has(value)
 			s.private = s.private || isSecret
 			switch room -= len(value.Value); {
 			case room < 0 || k.authored[value.Value] || s.repo.isWord(value):
-			case isSecret:
+			case isSecret && !secret.Ordinary(value.Value): // elsewhere, a word is no leak
 				known.Secrets = append(known.Secrets, value)
 			default:
 				known.Fixtures = append(known.Fixtures, value)

@@ -88,6 +88,8 @@ type worker struct {
 	Base    string `json:"base,omitempty"`
 	Tip     string `json:"tip,omitempty"`
 	Applied string `json:"applied,omitempty"`
+	// Authored has the values like secrets that a Worker in place wrote itself.
+	Authored []string `json:"authored,omitempty"`
 	// Removed says that the clone is gone, and Restores how often it has come back.
 	Removed  bool  `json:"removed,omitempty"`
 	Restores int64 `json:"restores,omitempty"`

@@ -33,14 +33,9 @@ func (c *fileCall) existing() (string, fs.FileMode, error) {
 
 func (c *fileCall) hidesSecret(text string) bool { return c.scrub(text) != text }
 
-// checkMarkers refuses a change that brings a marker into the file.
-func (c *fileCall) checkMarkers(before, after string) error {
-	for _, marker := range redact.Markers(before) {
-		after = strings.ReplaceAll(after, marker, "")
-	}
-	if marker := c.strayMarker(after); marker != "" {
-		return fmt.Errorf("was not changed: %s only stands for a value that you cannot see; "+
-			"have the code read the value from the environment, or move its lines with a command such as sed or git mv", marker)
+func checkMarkers(before, after string) error {
+	if marker := addedMarker(before, after); marker != "" {
+		return fmt.Errorf("was not changed: %s", markerAdvice(marker))
 	}
 	return nil
 }
@@ -57,7 +52,7 @@ func (c *fileCall) write() (string, error) {
 	if redact.HasMarker(c.Content) && c.hidesSecret(decode([]byte(old))) {
 		return "", errMarker
 	}
-	if err := c.checkMarkers(old, c.Content); err != nil {
+	if err := checkMarkers(old, c.Content); err != nil {
 		return "", err
 	}
 
@@ -68,7 +63,11 @@ func (c *fileCall) write() (string, error) {
 	if strings.HasPrefix(old, byteOrderMark) && !strings.HasPrefix(text, byteOrderMark) {
 		text = byteOrderMark + text
 	}
-	return fmt.Sprintf("%s %s (%d bytes).", verb, c.Path, len(text)), c.replace(text, mode)
+	report := fmt.Sprintf("%s %s (%d bytes).", verb, c.Path, len(text))
+	if keyfile.IsPersonal(c.target) {
+		report += " A file of that name is left out of your branch."
+	}
+	return report, c.replace(text, mode)
 }
 
 func (c *fileCall) edit() (string, error) {
@@ -103,7 +102,7 @@ func (c *fileCall) edit() (string, error) {
 		report = fmt.Sprintf("Edited %s in %d places, from line %d on.", c.Path, count, line)
 	}
 	edited := strings.ReplaceAll(text, old, replacement)
-	if err := c.checkMarkers(text, edited); err != nil {
+	if err := checkMarkers(text, edited); err != nil {
 		return "", err
 	}
 	return report, c.replace(edited, mode)

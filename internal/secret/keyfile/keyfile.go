@@ -58,15 +58,14 @@ func Values(name string, data []byte) []redact.Secret { return Read(name, data, 
 func (f File) Holds() bool { return f.kind == certain || f.Known || len(f.Values) > 0 }
 
 // ScriptHolds reports whether a person's own script holds secrets. There a password
-// counts by its pattern alone, as in a project's source it would not.
+// counts by its pattern alone, and a random value under any name.
 func ScriptHolds(name string, data []byte, scrubber *redact.Scrubber) bool {
-	return Read(name, data, scrubber).Holds() || slices.ContainsFunc(redact.Values([]byte(decode(data))), func(found redact.Secret) bool {
-		return len(secret.SecretsIn("password", found.Value)) > 0
-	})
+	text := decode(data)
+	return Read(name, data, scrubber).Holds() || len(byPattern(text, func(string) bool { return true })) > 0 ||
+		slices.ContainsFunc(settingsIn(name, text), func(s redact.Secret) bool {
+			return !strings.ContainsAny(s.Value, "$`/ ") && redact.Random(s.Value) && len(secret.SecretsIn(s.Name, s.Value)) > 0
+		})
 }
-
-// IsSource reports whether a path names source code.
-func IsSource(name string) bool { return kindOf(name) == source }
 
 // Outline returns all that may be shown of a file that is hidden.
 func Outline(name string, data []byte) string {

@@ -46,6 +46,16 @@ func TestValuesAreFoundInEachFormat(t *testing.T) {
 		"settings.xml":           "<server><password>%s</password></server>",
 		"secrets/db":             "%s\n",
 		"api_key.txt":            "%s",
+		"env.sh":                 "export PGPASSWORD=%s\n",
+		"local_settings.py":      "DB_PASSWORD = \"%s\"\n",
+		"secrets.h":              "#define WIFI_PASS \"%s\"\n",
+		".env~":                  "API_KEY=%s\n",
+		".pgpass.old":            "db:6543:*:app:%s\n",
+		"example.com.env":        "PASSWORD=%s\n",
+		".env.example":           "PASSWORD=%s\n",
+		"inventory":              "web ansible_password=%s\n",
+		"credentials.csv":        "User name,Password\nsam,%s\n",
+		"secrets.json":           "// mine\n{\"db\": {\"pw\": \"%s\",}}",
 		".git/config":            "[remote \"origin\"]\n\turl = https://sam:%s@example.com/a.git\n",
 	} {
 		for _, value := range []string{key, password} {
@@ -77,7 +87,8 @@ func TestAPasswordInsideAnEncodedLoginIsFound(t *testing.T) {
 
 func TestSettingsAreNoSecrets(t *testing.T) {
 	env := "HOST=localhost\nNODE_ENV=development\nPORT=8080\nAPI_URL=https://api.example.com/v1\nDB_PASSWORD=postgres\nDB_NAME=shop_development\n" +
-		"KEY_FILE=./keys/app.pem\nAPI_KEY=your-key-here\nTOKEN=${OTHER}\nMAIL=sam@example.com\nLOG_LEVEL=information\nREGION=ap-southeast-2\n"
+		"KEY_FILE=./keys/app.pem\nAPI_KEY=your-key-here\nTOKEN=${OTHER}\nMAIL=sam@example.com\nLOG_LEVEL=information\nREGION=ap-southeast-2\n" +
+		"OPENAI_API_KEY=placeholder\nSESSION_KEY=session_id\nAUTH=kerberos\nUSE_CREDENTIALS=same-origin\nAPP_NAME=My little shop of 2024\n"
 	if got := Values(".env", []byte(env)); len(got) > 0 {
 		t.Errorf("found %q", got)
 	}
@@ -99,6 +110,16 @@ func TestWhichFilesHoldSecrets(t *testing.T) {
 		{"dump.bin", "\x00" + key, true},
 		{"try.py", `client("gh` + `p_` + key + `x5Hs0Gm7Qe2V")`, true},
 		{"server.pem", pem("PRIVATE " + "KEY"), true},
+		{"settings.py", `PASSWORD = "` + key + `"`, true},
+		{"config.yml", "password: swordfish", true},
+		{"secrets.yml", "smtp_password: qwhz kdpe mvur tbxa\n", true},
+		{"credentials.json", `{"smtp_password": "qwhz kdpe mvur tbxa"}`, true},
+		{"passwords.txt", "the shop: sunshine", true},
+		{".env.d.ts", "export {}", false},
+		{"locales/de/passwords.json", `{"password": "Passwort"}`, false},
+		{"secret-scan.yml", "uses: actions/checkout@" + strings.Repeat("8f4b7c", 3) + "d9e01a5723c6b48f90e1d2", false},
+		{"password_reset_subject.txt", "Reset", false},
+		{"log/test.log", `"authenticity_token": "` + password + `"`, false},
 		{"ca.pem", pem("CERTIFICATE"), false},
 		{".env.example", "API_KEY=\nDB_PASSWORD=changeme", false},
 		{".npmrc", "save-exact=true\n//example.com/:_authToken=${NPM_TOKEN}", false},

@@ -1,53 +1,70 @@
 // Package keyfile says which files hold secrets, and which values those are.
 //
-// Start at [Read]. A file holds secrets by its name alone, by a password in a
-// format for settings, or by a key that the scrubber is certain of. A [Watch]
-// notices when such files change.
+// Start at [Read]. The more a file's name says, the less a value in it has to look
+// like a secret. A [Watch] notices when such files change.
 package keyfile
 
 import (
 	"path"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // A kind is how much a file's name says.
 type kind int
 
 const (
-	plain    kind = iota
-	source        // code, which is still of use without its keys
-	settings      // a format in which passwords are often kept
-	likely        // a file for secrets, but one that may have none
-	certain       // a file whose whole purpose is secrets
+	wordy    kind = iota // logs and translations, which speak of passwords and tokens
+	source               // code, whose tests make passwords up
+	plain                // a file of no known kind
+	script               // code in which people do keep their settings
+	settings             // a format in which passwords are often kept
+	likely               // a file for secrets, but one that may have none
+	certain              // a file whose whole purpose is secrets
 )
 
-// Patterns are in lower case. One with a slash matches the end of a path.
+// Names are in lower case, and may have a star at one end. One with a slash
+// matches the end of a path.
 const (
 	envNames   = ".env .env.* .env-* .env_* *.env .envrc .envrc.* .dev.vars .dev.vars.*"
 	loginNames = ".netrc _netrc .pgpass pgpass.conf .git-credentials .vault-token"
 	keyNames   = "id_rsa id_dsa id_ecdsa id_ed25519 master.key *.p12 *.pfx *.jks *.jceks *.keystore *.ppk *.kdbx *.keytab " +
-		".htpasswd .mylogin.cnf *.tfstate *.tfstate.backup .aws/credentials"
+		".htpasswd .mylogin.cnf *.tfstate .aws/credentials passwords.txt passwords.csv secrets.txt credentials.txt *credentials.csv *accesskeys.csv"
 	likelyNames = ".npmrc .yarnrc .yarnrc.yml .pypirc .my.cnf .pg_service.conf .s3cfg .boto .dockercfg .docker/config.json .terraformrc " +
-		".authinfo .flaskenv kubeconfig *.kubeconfig .kube/config *.tfvars *.tfvars.json *.pem *.key *.p8 *.ovpn *.secret *.token " +
-		".bundle/config gradle.properties local.properties key.properties local.settings.json wp-config.php"
-	// likelyStems count with any ending but that of source code.
-	likelyStems = "secret secrets credential credentials creds password passwords passwd pass token tokens apikey accesskeys"
-	// Samples are meant to be shared, and hold no real values.
-	sampleWords = "example sample template tmpl dist defaults schema"
-
-	settingsEndings = ".json .jsonc .yaml .yml .toml .ini .cfg .conf .cnf .config .properties .xml .hcl .plist"
-	sourceEndings   = ".go .py .js .mjs .cjs .jsx .ts .tsx .vue .svelte .rb .php .java .kt .kts .scala .groovy .gradle .rs .c .h .cc .cpp .hpp " +
-		".cs .swift .m .dart .ex .exs .erl .lua .pl .r .sh .bash .zsh .ps1 .sql .tf .html .css .md .mdx .rst .proto"
+		".authinfo .flaskenv .renviron env env.local env.list env.txt kubeconfig *.kubeconfig .kube/config *.tfvars *.tfvars.json " +
+		"*.pem *.key *.p8 *.ovpn *.secret *.token .bundle/config gradle.properties local.properties key.properties " +
+		"local.settings.json client_secret* cookies.txt"
+	settingsNames = "*.json *.jsonc *.yaml *.yml *.toml *.ini *cfg *.conf *.cnf *config *.properties *.xml *.hcl *.plist inventory hosts"
+	shellNames    = "*.sh *.bash *.zsh *.fish *.ps1 *.bat"
+	sourceNames   = "*.go *.py *.js *.mjs *.cjs *.jsx *.ts *.tsx *.vue *.svelte *.rb *.php *.java *.kt *.kts *.scala *.groovy *.gradle *.rs " +
+		"*.c *.h *.cc *.cpp *.hpp *.cs *.swift *.m *.dart *.ex *.exs *.erl *.lua *.pl *.r *.sql *.tf *.html *.css *.md *.mdx *.rst *.proto " + shellNames
 )
+
+var naming = sync.OnceValue(func() (n struct{ backup, sample, telling, script, wordy *regexp.Regexp }) {
+	n.backup = regexp.MustCompile(`(~|\.(bak|backup|old|orig|save|copy)\d*| copy( \d+)?)+$`)
+	// Samples are meant to be shared.
+	n.sample = regexp.MustCompile(`(^|[._-])(example|sample|template|tmpl|dist|defaults|schema)(\.[a-z]+)?$`)
+	n.telling = regexp.MustCompile(`(^|[/._-])(secrets?|credentials?|creds|passwords?|passwd|pass|token|api[_-]?keys?)` +
+		`((\.[a-z]+)?\.(txt|csv|jsonc?|ya?ml|toml|ini|cfg|conf|properties|xml|hcl|plist|xcconfig))?$|(^|/)(\.?secrets|credentials)/[^/]+$`)
+	n.script = regexp.MustCompile(`(^|[._-])(secrets?|credentials|creds|local_settings|env|config)(\.[a-z]+)?\.[a-z]+$`)
+	n.wordy = regexp.MustCompile(`\.log(\.\d+)?$|(^|/)(locales?|langs?|i18n|l10n|translations)/`)
+	return n
+})
 
 // Named reports whether a path's name alone makes it worth reading for secrets.
 func Named(name string) bool { return kindOf(name) >= likely }
 
-// Settings reports whether a file may hold a value that only its place there
-// shows to be a secret.
-func Settings(name string) bool {
-	return kindOf(name) >= settings || IsGitFile(name) && strings.HasPrefix(path.Base(name), "config")
+// Closed reports whether a path's name alone says that it holds secrets.
+func Closed(name string) bool { return kindOf(name) == certain }
+
+// Settings reports whether a file is one in which people keep passwords.
+func Settings(name string) bool { return kindOf(name) >= script }
+
+// IsSource reports whether a path names source code.
+func IsSource(name string) bool {
+	return kindOf(name) < settings && matches(sourceNames, original(name))
 }
 
 // IsGitFile reports whether git may have written a remote's URL to a file.
@@ -57,65 +74,52 @@ func IsGitFile(name string) bool { return strings.Contains("/"+name, "/.git/") }
 // packages, or git's objects.
 func Foreign(name string) bool {
 	base := path.Base(name)
-	return has("node_modules site-packages", base) || IsGitFile(name) && has("objects lfs", base)
+	return base == "node_modules" || base == "site-packages" || IsGitFile(name) && (base == "objects" || base == "lfs")
 }
 
-// Closed reports whether a path's name alone says that it holds secrets.
-func Closed(name string) bool { return kindOf(name) == certain }
+// Personal has the names that are one person's own, and belong in no commit.
+const Personal = ".env .env.local " + loginNames
 
-// Ignores has, as lines of a .gitignore file, the names that are one person's own
-// and belong in no commit.
-func Ignores() []string {
-	lines := strings.Fields(envNames + " " + loginNames)
-	for word := range strings.FieldsSeq(sampleWords) {
-		lines = append(lines, "!.env*"+word+"*", "!"+word+".env", "!.dev.vars."+word)
-	}
-	// A folder such as config.env/ is no such file; .env/ is a Python environment.
-	return append(lines, "!?*.env/")
+// IsPersonal reports whether a file has one of the [Personal] names.
+func IsPersonal(name string) bool { return slices.Contains(strings.Fields(Personal), path.Base(name)) }
+
+// original returns, in lower case, the name of the file that a backup was made of.
+func original(name string) string {
+	return naming().backup.ReplaceAllString(strings.ToLower(name), "")
 }
 
 func kindOf(name string) kind {
-	name = strings.ToLower(name)
-	base, ending := path.Base(name), path.Ext(name)
-	words := strings.FieldsFunc(base, func(r rune) bool { return strings.ContainsRune("._-", r) })
-	isSource := has(sourceEndings, ending)
-	switch sample := slices.ContainsFunc(words, func(word string) bool { return has(sampleWords, word) }); {
+	name = original(name)
+	n, base := naming(), path.Base(name)
+	if matches(sourceNames, name) {
+		if matches(shellNames, name) || n.script.MatchString(base) {
+			return script
+		}
+		return source
+	}
+	switch sample := n.sample.MatchString(base); {
 	case sample:
-	case matches(envNames, name), matches(loginNames, name), matches(keyNames, name):
+	case isEnv(name), matches(loginNames, name), matches(keyNames, name):
 		return certain
 	case matches(likelyNames, name):
 		return likely
-	case isSource:
-	case slices.ContainsFunc(words, func(word string) bool { return has(likelyStems, word) }),
-		has("secrets .secrets credentials", path.Base(path.Dir(name))),
-		strings.Contains(base, "api_key"), strings.Contains(base, "api-key"):
+	case n.wordy.MatchString(name):
+		return wordy
+	case n.telling.MatchString(name) && !IsGitFile(name):
 		return likely
 	}
-	switch {
-	case isSource:
-		return source
-	case has(settingsEndings, ending):
+	if matches(settingsNames, name) || base[0] == '.' && strings.HasSuffix(base, "rc") {
 		return settings
 	}
 	return plain
 }
 
-func isEnv(name string) bool { return matches(envNames, strings.ToLower(name)) }
+func isEnv(name string) bool { return matches(envNames, original(name)) }
 
-func has(list, word string) bool {
-	for entry := range strings.FieldsSeq(list) {
-		if entry == word {
-			return true
-		}
-	}
-	return false
-}
-
-// matches takes a star at either end of a pattern. It is asked about every file
-// of a workspace, so it does without [path.Match].
+// matches is asked about every file of a workspace, so it does without [path.Match].
 func matches(patterns, name string) bool {
 	base := path.Base(name)
-	for pattern := range strings.FieldsSeq(patterns) {
+	for pattern := range strings.SplitSeq(patterns, " ") {
 		switch {
 		case pattern[0] == '*' && strings.HasSuffix(base, pattern[1:]),
 			pattern[len(pattern)-1] == '*' && strings.HasPrefix(base, pattern[:len(pattern)-1]),

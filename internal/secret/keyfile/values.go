@@ -2,6 +2,7 @@ package keyfile
 
 import (
 	"encoding/base64"
+	"encoding/csv"
 	"encoding/json"
 	"maps"
 	"net/url"
@@ -10,6 +11,9 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"unicode"
+
+	"github.com/tailscale/hujson"
 
 	"earshot/internal/redact"
 	"earshot/internal/secret"
@@ -17,7 +21,7 @@ import (
 
 var forms = sync.OnceValue(func() (f struct{ setting, netrc, pgpass, privateKey, login *regexp.Regexp }) {
 	// A line of YAML, TOML, INI, HCL or .npmrc, even one that is commented out.
-	f.setting = regexp.MustCompile(`(?m)^[\s#;-]*(?:export )?(?://\S*:)?["']?([\w.-]+)["']?[ \t]*(?:=|:[ \t])[ \t]*(?:"((?:[^"\\\n]|\\.)*)"|'([^'\n]*)'|([^\s"']\S*)(?:[ \t]+#.*|[ \t\r]*)$)`)
+	f.setting = regexp.MustCompile(`(?m)^[\s#;-]*(?:export )?(?://\S*:)?["']?([\w.-]+)["']?[ \t]*(?:=|:[ \t])[ \t]*(?:"((?:[^"\\\n]|\\.)*)"|'([^'\n]*)'|([^\s"'].*?)(?:[ \t]+#.*|[ \t\r]*)$)`)
 	f.netrc = regexp.MustCompile(`\b(?:password|account)\s+(?:"([^"\n]*)"|(\S+))`)
 	f.pgpass = regexp.MustCompile(`(?m)^(?:(?:[^:\\\n]|\\.)*:){4}([^\r\n]+)`)
 	f.privateKey = regexp.MustCompile(`(?s)-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----.*?-----END [A-Z0-9 ]*-----`)
@@ -25,16 +29,19 @@ var forms = sync.OnceValue(func() (f struct{ setting, netrc, pgpass, privateKey,
 	return f
 })
 
-// valuesIn reads a file by its format. The more its name says, the less a value
-// has to look like a secret.
+// valuesIn reads a file by its format.
 func valuesIn(name string, k kind, text string) (values []redact.Secret) {
-	switch base := strings.ToLower(path.Base(name)); {
+	switch base := path.Base(original(name)); {
 	case IsGitFile(name):
-		return append(logins(text, "remote password"), passwords(text)...)
-	case k == settings:
-		return passwords(text)
-	case k < settings:
+		return append(logins(text, "remote password"), byPattern(text, isNoWord)...)
+	case k == wordy:
 		return nil
+	case k == source:
+		return byPattern(text, redact.Random)
+	case k == plain || k == script:
+		return byPattern(text, isNoWord)
+	case k == settings:
+		return byPattern(text, isSought)
 	case strings.Contains(base, "netrc") || base == ".authinfo":
 		return captured(forms().netrc, text, base)
 	case strings.Contains(base, "pgpass"):
@@ -46,18 +53,21 @@ func valuesIn(name string, k kind, text string) (values []redact.Secret) {
 	}
 	for _, s := range settingsIn(name, text) {
 		// State files name every resource by a random ID.
-		if !strings.Contains(name, ".tfstate") || redact.SecretName(s.Name) {
+		if redact.SecretName(s.Name) || !strings.Contains(name, ".tfstate") && !isPhrase(s.Value) {
 			values = append(values, secret.SecretsIn(s.Name, s.Value)...)
 		}
 	}
-	values = slices.Concat(values, logins(text, path.Base(name)), passwords(text), loneValue(name, text))
+	values = slices.Concat(values, logins(text, path.Base(name)), byPattern(text, isSought), loneValue(name, text), randomWords(name, text))
 	return append(values, decodedLogins(values)...)
 }
 
 func settingsIn(name, text string) (all []redact.Secret) {
 	var document any
-	if json.Unmarshal([]byte(text), &document) == nil {
+	if standard, err := hujson.Standardize([]byte(text)); err == nil && json.Unmarshal(standard, &document) == nil {
 		return members("", document)
+	}
+	if path.Ext(original(name)) == ".csv" {
+		return cells(text)
 	}
 	if isEnv(name) {
 		variables, _ := secret.ParseEnv([]byte(text)) // the lines that it can read still count
@@ -74,10 +84,7 @@ func settingsIn(name, text string) (all []redact.Secret) {
 func members(name string, node any) (all []redact.Secret) {
 	switch node := node.(type) {
 	case string:
-		// Words under a name such as "password" are a label.
-		if strings.Count(node, " ") == 0 || redact.Random(node) {
-			all = append(all, redact.Secret{Name: name, Value: node})
-		}
+		all = append(all, redact.Secret{Name: name, Value: node})
 	case []any:
 		for _, item := range node {
 			all = append(all, members(name, item)...)
@@ -88,6 +95,36 @@ func members(name string, node any) (all []redact.Secret) {
 		}
 	}
 	return all
+}
+
+// cells names each cell of a table by its column.
+func cells(text string) (all []redact.Secret) {
+	reader := csv.NewReader(strings.NewReader(text))
+	reader.LazyQuotes, reader.FieldsPerRecord = true, -1
+	rows, _ := reader.ReadAll() // with those settings, any text is a table
+	for _, row := range rows[min(len(rows), 1):] {
+		for i, cell := range row[:min(len(row), len(rows[0]))] {
+			all = append(all, redact.Secret{Name: rows[0][i], Value: cell})
+		}
+	}
+	return all
+}
+
+// randomWords returns what looks like a key in notes that have no format.
+func randomWords(name, text string) (values []redact.Secret) {
+	if ending := path.Ext(original(name)); ending != ".txt" && ending != ".csv" {
+		return nil
+	}
+	for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(`,;="'`, r) }) {
+		if redact.Random(word) && !strings.Contains(word, "://") {
+			values = append(values, redact.Secret{Name: path.Base(name), Value: word})
+		}
+	}
+	return values
+}
+
+func isPhrase(value string) bool {
+	return strings.Contains(value, " ") && !strings.Contains(value, "=")
 }
 
 // loneValue returns the content of a file that is nothing but a key or a password.
@@ -141,11 +178,20 @@ func decodedLogins(encoded []redact.Secret) (values []redact.Secret) {
 	return values
 }
 
-// passwords returns what the scrubber's patterns find, but for stand-ins and mere words.
-func passwords(text string) []redact.Secret {
+// byPattern returns what the scrubber's patterns find and counts, but for stand-ins.
+func byPattern(text string, counts func(value string) bool) []redact.Secret {
 	return slices.DeleteFunc(redact.Values([]byte(text)), func(s redact.Secret) bool {
-		return len(s.Value) < redact.MinLength || !strings.ContainsAny(s.Value, "0123456789!#%&*+@^") || len(secret.SecretsIn("password", s.Value)) == 0
+		return !counts(s.Value) || len(secret.SecretsIn("password", s.Value)) == 0
 	})
+}
+
+// MinSought is the fewest bytes in a value that is worth a search.
+const MinSought = 6
+
+func isSought(value string) bool { return len(value) >= MinSought }
+
+func isNoWord(value string) bool {
+	return len(value) >= redact.MinLength && (redact.Random(value) || strings.ContainsAny(value, "0123456789!#%&*+@^"))
 }
 
 // certainValues returns the private keys and the keys of a well-known shape.
