@@ -16,7 +16,7 @@ const stockValues = "password passwd secret changeme change-me change_me changei
 	"placeholder database replaceme replace-me replace_me notneeded not-needed not_needed unused"
 
 var settingForms = sync.OnceValue(func() (forms struct{ standIn, place, word, ordinary, publicName, cloudID *regexp.Regexp }) {
-	forms.standIn = regexp.MustCompile(`(?i)^(\$[{(A-Z_]\w*[^@]*[})]|\$[A-Z_][A-Z0-9_]*|<.*>|\{\{.*|[\[{(|>].{0,1}|(env|file|vault|op):.*|x+|\W*|your[-_ ].*|.*[-_ ]here|ENC\[.*)$`)
+	forms.standIn = regexp.MustCompile(`(?i)^(\$[{(A-Z_]\w*[^@]*[})]|(?-i:\$[A-Z_][A-Z0-9_]*|\$[a-z_]+)|<.*>|\{\{.*|[\[{(|>].{0,1}|(env|file|vault|op):.*|x+|\W*|your[-_ ].*|.*[-_ ]here|ENC\[.*)$`)
 	forms.place = regexp.MustCompile(`^((\.{1,2}|~)/[\w./-]*|(/[a-z0-9_.-]+)+/?|[\w./-]+\.(json|pem|key|p12|txt|ya?ml))$`)
 	forms.word = regexp.MustCompile(`^([A-Z]?[a-z]{1,14}|[A-Z]{1,14}|[\d.:]{1,15}|[\w.+-]+@[a-z0-9.-]+\.[a-z]+|([a-z0-9-]+\.)+[a-z]{2,}(:\d+)?)$`)
 	forms.ordinary = regexp.MustCompile(`^[A-Za-z][a-z]*([-_. ][a-z]+)*$`)

@@ -112,7 +112,7 @@ func (k *Keys) judge(ctx context.Context) (known redact.Knowledge) {
 			isSecret := !k.authored[value.Value] && !public[value.Value] && !s.repo.has(value)
 			s.private = s.private || isSecret
 			switch room -= len(value.Value); {
-			case room < 0 || k.authored[value.Value] || s.repo.isWord(value):
+			case room < 0 || s.repo.isWord(value):
 			case isSecret && !secret.Ordinary(value.Value): // elsewhere, a word is no leak
 				known.Secrets = append(known.Secrets, value)
 			default:

@@ -120,6 +120,8 @@ func TestWhichFilesHoldSecrets(t *testing.T) {
 		{"secret-scan.yml", "uses: actions/checkout@" + strings.Repeat("8f4b7c", 3) + "d9e01a5723c6b48f90e1d2", false},
 		{"password_reset_subject.txt", "Reset", false},
 		{"log/test.log", `"authenticity_token": "` + password + `"`, false},
+		{"secrets.yml", "password: $uperS3cret9", true},
+		{"docs/secrets/README", "Overview", false},
 		{"ca.pem", pem("CERTIFICATE"), false},
 		{".env.example", "API_KEY=\nDB_PASSWORD=changeme", false},
 		{".npmrc", "save-exact=true\n//example.com/:_authToken=${NPM_TOKEN}", false},

@@ -16,7 +16,7 @@ import (
 type kind int
 
 const (
-	wordy    kind = iota // logs and translations, which speak of passwords and tokens
+	wordy    kind = iota // logs, translations and manifests, which speak of passwords and tokens
 	source               // code, whose tests make passwords up
 	plain                // a file of no known kind
 	script               // code in which people do keep their settings
@@ -49,7 +49,7 @@ var naming = sync.OnceValue(func() (n struct{ backup, sample, telling, script, w
 	n.telling = regexp.MustCompile(`(^|[/._-])(secrets?|credentials?|creds|passwords?|passwd|pass|token|api[_-]?keys?)` +
 		`((\.[a-z]+)?\.(txt|csv|jsonc?|ya?ml|toml|ini|cfg|conf|properties|xml|hcl|plist|xcconfig))?$|(^|/)(\.?secrets|credentials)/[^/]+$`)
 	n.script = regexp.MustCompile(`(^|[._-])(secrets?|credentials|creds|local_settings|env|config)(\.[a-z]+)?\.[a-z]+$`)
-	n.wordy = regexp.MustCompile(`\.log(\.\d+)?$|(^|/)(locales?|langs?|i18n|l10n|translations)/`)
+	n.wordy = regexp.MustCompile(`\.log(\.\d+)?$|(^|/)(readme|package\.json)$|(^|/)(locales?|langs?|i18n|l10n|translations)/`)
 	return n
 })
 

@@ -37,7 +37,7 @@ func valuesIn(name string, k kind, text string) (values []redact.Secret) {
 	case k == wordy:
 		return nil
 	case k == source:
-		return byPattern(text, redact.Random)
+		return byPattern(text, func(value string) bool { return len(value) >= minInSource && redact.Random(value) })
 	case k == plain || k == script:
 		return byPattern(text, isNoWord)
 	case k == settings:
@@ -184,6 +184,9 @@ func byPattern(text string, counts func(value string) bool) []redact.Secret {
 		return !counts(s.Value) || len(secret.SecretsIn("password", s.Value)) == 0
 	})
 }
+
+// minInSource keeps a short test password from passing for a random one.
+const minInSource = 14
 
 // MinSought is the fewest bytes in a value that is worth a search.
 const MinSought = 6
