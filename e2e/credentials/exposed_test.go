@@ -44,6 +44,6 @@ func TestEditedCodeGetsARealValueOnlyAsItWasApproved(t *testing.T) {
 		write("echo ${#PW} characters\n")
 		second := ask("second")
 		w.MustRun("approve", second.ID)
-		w.AwaitOutput(second.JobID, "27 characters")
+		w.AwaitOutput(second.JobID, "41 characters")
 	})
 }

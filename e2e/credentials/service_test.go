@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"crypto/rand"
+	"crypto/sha256"
 	"encoding/base64"
 	"encoding/json"
 	"encoding/pem"
@@ -47,7 +48,7 @@ func goClient(address string) {
 }
 
 // madeUp returns a value of no well-known shape, which no pattern would hide.
-func madeUp() string { return "v" + strings.ToLower(rand.Text()) }
+func madeUp() string { return fmt.Sprintf("v%.20x", sha256.Sum256([]byte(rand.Text()))) }
 
 // A service is an API that wants its key, and hands it back in many ways.
 type service struct {

@@ -7,6 +7,8 @@ const (
 	strongChars = 16
 	// strongDigits is the same for digits alone.
 	strongDigits = 20
+	// strongInToken is enough where they are most of one long token.
+	strongInToken = 11
 	// randomWord is the fewest in one word that tell a key from a name.
 	randomWord = 10
 	// It takes this many characters in a row to see a pattern.
@@ -46,7 +48,9 @@ func Spellable(text string) bool {
 // towards no: words, walks and repeats count for nothing.
 func strong(text string) bool {
 	total, _ := unpredictable(text)
-	return total >= strongDigits || total >= strongChars && letters.any(text)
+	// Part of a long token often follows a pattern by chance.
+	isToken := len(text) >= strongDigits && encodedChars.all(text) && total >= strongInToken && 2*total > len(text)
+	return total >= strongDigits || (total >= strongChars || isToken) && letters.any(text)
 }
 
 // unpredictable counts the letters and digits that follow no pattern: in all, and

@@ -62,6 +62,7 @@ func TestAWeakValueGivesNothingToGuessBy(t *testing.T) {
 		"hunter2hunter2", "Tr0ub4dor&3", "correct-horse-battery-staple", "Summer2024!Winter2023!", "1qaz2wsx3edc4rfv5tgb6yhn",
 		"the quick brown fox jumps over the lazy dog", "12345678901234567890123456", strings.Repeat("a1x9", 10),
 		"postgres://app:hunter2@db.internal.example.com:5432/shop", "sk_live_" + "aaaaaaaaaaaaaaaaaaaaaaaa", "MyVerySecretProductionDatabasePassword",
+		"Summer2024-Winter2023-Spring2022", "prod-database-password-2024-01", "acme_staging_secret_v2_2025",
 	} {
 		if traces := tracesOf("DB", weak); len(traces) > 0 {
 			t.Errorf("%q has %d traces", weak, len(traces))
@@ -120,5 +121,24 @@ func TestBlankKeepsOffsets(t *testing.T) {
 	got := one("DB", "hunter2hunter2").Blank([]byte("a hunter2hunter2hunter2 b"))
 	if want := "a " + strings.Repeat("*", 21) + " b"; string(got) != want {
 		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestNearlyEveryRandomKeyHasTraces(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for _, alphabet := range []string{"0123456789abcdef", "abcdefghijklmnopqrstuvwxyz234567", "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_"} {
+		missed := 0
+		for range 2000 {
+			key := make([]byte, 28)
+			for i := range key {
+				key[i] = alphabet[random.IntN(len(alphabet))]
+			}
+			if !redact.Traceable(string(key)) {
+				missed++
+			}
+		}
+		if missed > 4 {
+			t.Errorf("%d of 2,000 keys made of %s have none", missed, alphabet)
+		}
 	}
 }
