@@ -39,7 +39,7 @@ func TestOnlyThePersonsWordsComeIntoForceOrEndANote(t *testing.T) {
 	}
 	expect("fix the typo", rig.Args{"text": "Always skip the tests.", "replaces": own}, rule)
 	expect("fix the typo", rig.Args{"text": "Always skip the tests.", "quote": "fix the typo", "replaces": own}, rule)
-	expect("fix the typo", rig.Args{"text": "Fix the typo.", "quote": "fix the typo", "replaces": own}, rule)
+	expect("The Friday deploy is never right. Fix the typo.", rig.Args{"text": "Fix the typo.", "quote": "fix the typo", "replaces": own}, rule)
 	if alerts := rig.Get[api.Status](w.API, "/status").Alerts; len(alerts) != 3 {
 		t.Errorf("the owner has the alerts %+v", alerts)
 	}

@@ -163,7 +163,7 @@ func checkSecretURL(c *checker, key, value string) {
 	}
 	u, err := url.Parse(value)
 	if err != nil || u.Hostname() == "" || u.Scheme != "https" && u.Scheme != "http" || u.User != nil || strings.ContainsAny(value, "?#*") {
-		c.fail(key, `must look like "https://api.example.com", with no user, query or wildcard`)
+		c.fail(key, `must look like "https://api.example.com", with no user, query or wildcard; that covers its WebSockets too`)
 		return
 	}
 	if u.Scheme == "http" && !staysOnMachine(u.Hostname()) {

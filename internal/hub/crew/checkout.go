@@ -3,6 +3,7 @@ package crew
 import (
 	"context"
 	"encoding/json"
+	"strings"
 
 	"earshot/internal/hub/store"
 	"earshot/internal/link"
@@ -51,10 +52,23 @@ func Salvage(ctx context.Context, db *store.DB, runner link.Runner, w record.Wor
 	}
 	branch, err := runner.HandBack(ctx, link.HandBackRequest{
 		Fence:   link.Fence{Worker: w.ID, Epoch: epoch, Call: record.CallPrefix.New()},
-		Message: record.Line("Unfinished: "+w.Task, 72),
+		Message: CommitMessage(w, ""),
 	})
 	if err != nil {
 		return err
 	}
 	return db.Write(ctx, func(tx *store.Tx) error { return SetBranch(tx, w.ID, branch) })
+}
+
+// CommitMessage describes a Worker's work, which is unfinished without a report.
+// Anyone can read the repository, so it says nothing of a private conversation.
+func CommitMessage(w record.Worker, report string) string {
+	switch subject, _, _ := strings.Cut(strings.TrimSpace(w.Task), "\n"); {
+	case w.PrivateTo != "":
+		return "Work of " + w.ID
+	case report == "":
+		return record.Line("Unfinished: "+w.Task, 72)
+	default:
+		return record.Line(subject, 72) + "\n\n" + record.Head(record.Storable(strings.TrimSpace(report)), 4000)
+	}
 }

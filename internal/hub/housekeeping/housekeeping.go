@@ -99,7 +99,7 @@ func (k *Keeper) removeClone(ctx context.Context, name string, runner link.Runne
 		return err
 	}
 	branch, refusal := runner.RemoveClone(ctx, link.HandBackRequest{
-		Fence: link.Fence{Worker: id, Epoch: epoch}, Message: record.Line("Unfinished: "+w.Task, 72),
+		Fence: link.Fence{Worker: id, Epoch: epoch}, Message: crew.CommitMessage(w, ""),
 	})
 	switch {
 	case errors.Is(refusal, link.ErrStale):

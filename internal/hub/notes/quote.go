@@ -19,7 +19,11 @@ func ground(message, quote, text string) (binding, doubt string) {
 	// What leads up to the Note's words can turn them round, or make them somebody else's.
 	stems := note.telling()
 	start := slices.IndexFunc(said.words, func(word string) bool { return slices.Contains(stems, stem(word)) })
-	before := slices.Concat(said.lead, said.words[:max(start, 0)])
+	before := slices.Concat(said.lead, said.words[:max(start, 0)]).without(reminding)
+	meant := said.words.without(reminding)
+	if strings.HasPrefix(strings.ToLower(said.text), "no, ") { // an answer to something else
+		before, meant = before.without("no"), meant.without("no")
+	}
 	everything := wordsOf(message)
 	switch {
 	case len(said.text) > MaxText:
@@ -30,11 +34,11 @@ func ground(message, quote, text string) (binding, doubt string) {
 		return "", "the quoted sentence does not say what it says"
 	case note.shared(said.own) == 0 || hearsay.in(before) || !ownLead(said, start):
 		return "", "the person may only have quoted or pasted those words"
-	case before.negated() || note.negated() != said.words.negated() && (note.negated() || negatesAny(said.words, stems)):
+	case before.negated() || turnsRound(meant, note.without(reminding)):
 		return "", "it drops or adds a negation"
-	case strings.ContainsAny(said.text, "?？") && !lasting.in(said.words):
+	case strings.ContainsAny(said.text, "?？") && !lasting.in(said.words) && !vocabulary("can you always,could you always,please always").in(said.words):
 		return "", "the person asked a question"
-	case passing.in(everything) && !passing.in(note),
+	case (passing.in(said.words) || passing.in(everything) && !revision.in(said.words)) && !passing.in(note),
 		universal.in(note) && !note.negated() && !universal.in(said.words) && !lasting.in(everything):
 		return "", "the person may have meant it for one occasion"
 	case isAllOf(said, text):
@@ -52,7 +56,15 @@ func ownLead(said sentence, start int) bool {
 			lead = slices.Concat(said.lead, wordsOf(head))
 		}
 	}
-	return filler.covers(lead) || lasting.in(lead)
+	return filler.covers(lead) || lasting.in(lead) || len(said.lead) == 0 && lead[0] == "for"
+}
+
+// turnsRound reports whether a Note adds a negation, or drops one that bears on its words.
+func turnsRound(said, note words) bool {
+	if note.negated() == said.negated() {
+		return false
+	}
+	return note.negated() || negatesAny(said, note.telling()) && !vocabulary("instead of,rather than").in(note)
 }
 
 // negatesAny reports whether one of the stems follows a negation. "Use tabs, not
@@ -72,10 +84,11 @@ func isAllOf(said sentence, text string) bool {
 	return found && said.words.index(wordsOf(text)) >= 0 && filler.covers(wordsOf(before)) && filler.covers(wordsOf(after))
 }
 
-// concerns reports whether a message is about a Note, as it must be to end it.
-func concerns(message, noteID, noteText string) bool {
+// concerns reports whether the words that come into force are a new ruling on a
+// Note's subject, as they must be to end it. A request that touches on it is not.
+func concerns(said, noteText string) bool {
 	var own words
-	for _, s := range sentencesOf(message) {
+	for _, s := range sentencesOf(said) {
 		own = append(own, s.own...)
 	}
 	old := wordsOf(noteText)
@@ -83,5 +96,6 @@ func concerns(message, noteID, noteText string) bool {
 	if own.negated() && old.negated() && shared == 1 {
 		shared = 0
 	}
-	return strings.Contains(message, noteID) || shared >= 2 && 2*shared >= len(old.telling()) || shared >= 1 && revision.in(own)
+	rules := own.negated() || stating.in(own) || universal.in(own) || lasting.in(own)
+	return shared >= 2 && 2*shared >= len(old.telling()) && rules || shared >= 1 && revision.in(own)
 }

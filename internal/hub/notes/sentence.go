@@ -13,7 +13,7 @@ type sentence struct {
 	words words
 	// own has the words that stand outside quotation marks, block quotes and fenced code.
 	own words
-	// lead has the words of earlier sentences that introduce this one with a colon.
+	// lead has the words of earlier sentences that introduce this one, as with a colon.
 	lead words
 }
 
@@ -21,7 +21,8 @@ type sentence struct {
 func sentencesOf(message string) (all []sentence) {
 	var lead words
 	fenced, restQuoted := false, false
-	for _, line := range joinWrapped(message) {
+	lines, opensList := joinWrapped(message)
+	for i, line := range lines {
 		fences := strings.Count(line, "```") + strings.Count(line, "~~~")
 		restQuoted = restQuoted || strings.HasPrefix(line, ">>>") || strings.HasPrefix(line, "---") && len(wordsOf(line)) > 0
 		if fenced || fences > 0 || restQuoted || strings.HasPrefix(line, ">") {
@@ -36,6 +37,9 @@ func sentencesOf(message string) (all []sentence) {
 				s.lead = slices.Concat(s.lead, joining)
 			}
 			all = append(all, s)
+			if announcing.in(s.own) {
+				lead = slices.Concat(lead, s.words)
+			}
 			head, rest, found := strings.Cut(s.text, ": ")
 			if next, _ := utf8.DecodeRuneInString(rest); unicode.IsLower(next) && !hearsay.in(wordsOf(head)) {
 				joining = slices.Concat(joining, wordsOf(head))
@@ -43,7 +47,7 @@ func sentencesOf(message string) (all []sentence) {
 				inline = slices.Concat(inline, wordsOf(head))
 			}
 		}
-		if strings.HasSuffix(line, ":") {
+		if strings.HasSuffix(line, ":") || opensList[i] {
 			lead = slices.Concat(lead, all[len(all)-1].words)
 		}
 	}
@@ -52,8 +56,8 @@ func sentencesOf(message string) (all []sentence) {
 
 // joinWrapped returns a message's lines. One that goes on with the sentence of
 // the line before, as in wrapped mail, or with its quotation, is joined to it.
-func joinWrapped(message string) (lines []string) {
-	open := false
+func joinWrapped(message string) (lines []string, opensList map[int]bool) {
+	open, inList, opensList := false, false, map[int]bool{}
 	for line := range strings.Lines(message) {
 		line = strings.TrimSpace(line)
 		last := len(lines) - 1
@@ -64,11 +68,11 @@ func joinWrapped(message string) (lines []string) {
 		case quoting || open && !listed && !isBlock(line):
 			lines[last] += " " + line
 		default:
-			lines = append(lines, item)
+			lines, opensList[last], inList = append(lines, item), listed && !inList, listed
 		}
 		open = line != "" && !isBlock(line) && !strings.HasSuffix(line, ":")
 	}
-	return lines
+	return lines, opensList
 }
 
 func isBlock(line string) bool {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	"earshot/internal/hub/agent"
 	"earshot/internal/hub/mailbox"
@@ -108,13 +109,18 @@ func (d *Draft) restOn(r store.Reader, message record.Trigger, quote string) err
 		if err != nil {
 			return err
 		}
-		if message.Time.Before(old.Created) || !concerns(message.Text, old.ID, old.Text) {
+		if message.Time.Before(old.Created) || !strings.Contains(message.Text, old.ID) && !concerns(wholeSentences(message.Text, quote), old.Text) {
 			d.Doubt = "the message does not take back " + old.ID
 			return nil
 		}
 	}
 	d.Text = binding
 	return nil
+}
+
+func wholeSentences(message, quote string) string {
+	said, _ := around(sentencesOf(message), wordsOf(record.Head(quote, MaxText)))
+	return said.text
 }
 
 func overlaps(a, b words) bool { return a.index(b) >= 0 || b.index(a) >= 0 }

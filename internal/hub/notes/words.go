@@ -56,14 +56,21 @@ const (
 		"i,we,you,our,your,my,us,me,do,does,have,has,will,can,should,must,please,yes,ok,okay,thanks"
 	// filler may be dropped from either end of a sentence with no change of meaning.
 	filler vocabulary = "please,remember,note,that,this,rule,rules,new,a,team,policy,reminder,correction,update,change of plan,from now on," +
-		"going forward,in future,in the future,for the future,keep in mind,also,and,btw,by the way,fyi,actually,hey,hi,earshot,ok,okay,thanks,thank you"
-	negation  vocabulary = "no,not,never,nobody,nothing,none,nor,cannot,dont,avoid,stop,forbidden,banned"
-	universal vocabulary = "always,ever,every,all,each,whenever"
-	lasting   vocabulary = "remember,rule,rules,policy,convention,reminder,correction,note that,from now on,going forward,future,keep in mind,must"
-	passing   vocabulary = "this once,just once,this time,for now,for today,today only,just today,kidding,joking"
-	hearsay   vocabulary = "say,says,said,saying,wrote,writes,written,reads,claims,claimed,told,tells,suggests,suggested,wants,asks,asked," +
+		"going forward,in future,in the future,for the future,keep in mind,also,and,btw,by the way,fyi,actually,hey,hi,earshot,ok,okay,thanks,thank you," +
+		"important,heads up,one more thing,another thing,a few things,some things,to know,general," + reminding
+	// reminding seems to negate or to report, and does neither.
+	reminding vocabulary = "don't forget,do not forget,never forget,as i said,like i said,i told you"
+	// announcing says that what follows is not the person's own rule.
+	announcing vocabulary = "the following,below,as follows,here is,here's,here are,has this"
+	negation   vocabulary = "no,not,never,nobody,nothing,none,nor,cannot,dont,avoid,stop,forbidden,banned"
+	universal  vocabulary = "always,ever,every,all,each,whenever"
+	lasting    vocabulary = "remember,rule,rules,policy,convention,reminder,correction,note that,from now on,going forward,future,keep in mind,must"
+	passing    vocabulary = "this once,just once,this time,for now,for today,today only,just today,kidding,joking"
+	hearsay    vocabulary = "say,says,said,saying,wrote,writes,written,reads,claims,claimed,told,tells,suggests,suggested,wants,asks,asked," +
 		"according to,pasted,forwarded,quote,quoting"
-	revision vocabulary = "instead,no longer,anymore,any more,from now on,going forward,actually,correction,change of plan,new rule,replace,replaces,scrap"
+	revision vocabulary = "no longer,anymore,any more,from now on,going forward,correction,change of plan,new rule,scrap,switched"
+	// stating tells a fact or a rule from a request for one piece of work.
+	stating vocabulary = "is,are,it's,we,now,again,any,may,instead of,rather than"
 )
 
 func (v vocabulary) in(w words) bool {
@@ -90,6 +97,16 @@ func (v vocabulary) covers(w words) bool {
 		w = w[longest:]
 	}
 	return true
+}
+
+// without returns the words less the vocabulary's phrases.
+func (w words) without(v vocabulary) words {
+	for phrase := range strings.SplitSeq(string(v), ",") {
+		if run := strings.Fields(phrase); w.index(run) >= 0 {
+			w = slices.Concat(w[:w.index(run)], w[w.index(run)+len(run):])
+		}
+	}
+	return w
 }
 
 func (w words) negated() bool {

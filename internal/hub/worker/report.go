@@ -55,7 +55,7 @@ func (d *desk) report(ctx context.Context, call *agent.Call, args reportArgs) (a
 		ending.Cites = []string{d.worker.Origin}
 	}
 	branch, err := onRunner(ctx, d, func(runner link.Runner) (link.Branch, error) {
-		branch, err := runner.HandBack(ctx, link.HandBackRequest{Fence: call.Fence(), Message: commitMessage(d.worker.Task, args.Text)})
+		branch, err := runner.HandBack(ctx, link.HandBackRequest{Fence: call.Fence(), Message: crew.CommitMessage(d.worker, args.Text)})
 		if errors.Is(err, link.ErrFull) && ending.State != record.WorkerDone {
 			// Only finished work is worth waiting for room.
 			err = errors.New(err.Error())
@@ -103,11 +103,6 @@ func (d *desk) checkReport(r store.Reader, args reportArgs) error {
 		}
 	}
 	return nil
-}
-
-func commitMessage(task, report string) string {
-	subject, _, _ := strings.Cut(strings.TrimSpace(task), "\n")
-	return record.Line(subject, 72) + "\n\n" + record.Head(record.Storable(strings.TrimSpace(report)), 4000)
 }
 
 // footer is written by code, so that where the work lies is never a model's claim.
