@@ -83,10 +83,10 @@ func unpredictable(text string) (total, most int) {
 	return total, most
 }
 
+// spellable takes small letters and digits.
 func spellable(run string) bool {
 	for i := 1; i < len(run); i++ {
-		_, rest, _ := strings.Cut(commonPairs, " "+run[i-1:i])
-		if followers, _, _ := strings.Cut(rest, " "); !strings.Contains(followers, run[i:i+1]) {
+		if !smalls[run[i-1]] || strings.IndexByte(followers()[run[i-1]-'a'], run[i]) < 0 {
 			return false
 		}
 	}

@@ -74,11 +74,7 @@ func (f *vaultFollower) opened() {
 	}
 }
 
-// unchanged reports whether two looks at a path saw the same file as it was.
-// Either may be nil, for no file.
+// unchanged reports whether a file is as an earlier look saw it, if there was one.
 func unchanged(before, now fs.FileInfo) bool {
-	if before == nil || now == nil {
-		return before == nil && now == nil
-	}
-	return os.SameFile(before, now) && before.ModTime().Equal(now.ModTime()) && before.Size() == now.Size()
+	return before != nil && os.SameFile(before, now) && before.ModTime().Equal(now.ModTime()) && before.Size() == now.Size()
 }

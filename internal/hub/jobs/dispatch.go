@@ -95,7 +95,9 @@ func (d *dispatcher) reconcile(ctx context.Context) (time.Duration, error) {
 // tend sees to a job that both sides know, and says when to look at it again.
 func (d *dispatcher) tend(ctx context.Context, e entry, job link.JobState) time.Duration {
 	memory := d.errands.of(e.id)
-	changed := job.Output > e.outputSize || progressOf(job) != e.progress
+	// The stored line is redacted, and most need no scrubbing to be found the same.
+	progress := progressOf(job)
+	changed := job.Output > e.outputSize || progress != e.progress && d.db.Redact(progress) != e.progress
 	urgent := string(job.Status) != e.status || job.Outside && !e.outside || job.Output >= e.outputSize+link.MaxRead
 	switch wait := time.Until(memory.copied.Add(trickle)); {
 	case e.stopping && !memory.stopped && !job.Status.Ended():

@@ -146,7 +146,10 @@ func (tx *Tx) Hint(topics ...Topic) {
 func (db *DB) Blank(data []byte) []byte { return db.secrets.Scrubber().Blank(data) }
 
 // Redact makes text fit to store: without secrets, and valid for both databases.
-func (tx *Tx) Redact(text string) string {
-	clean, _ := tx.db.secrets.Scrubber().String(text)
+func (db *DB) Redact(text string) string {
+	clean, _ := db.secrets.Scrubber().String(text)
 	return record.Storable(clean)
 }
+
+// Redact is [DB.Redact].
+func (tx *Tx) Redact(text string) string { return tx.db.Redact(text) }

@@ -42,10 +42,27 @@ func (b *Broker) noteOutside(c *call) error {
 
 func isWorker(holder string) bool { return record.WorkerPrefix.Names(holder) }
 
+func (s *state) isExposed(holder string) bool {
+	lease := s.Leases[holder]
+	return s.Outside[holder] || lease != nil && lease.Read
+}
+
+// Exposed implements [Control].
+func (b *Broker) Exposed(_ context.Context, holders []string) (exposed []string, _ error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, holder := range holders {
+		if b.state.isExposed(holder) {
+			exposed = append(exposed, holder)
+		}
+	}
+	return exposed, nil
+}
+
 // exposed is [Snapshot.Outside].
 func (s *state) exposed() (holders []string) {
-	for holder, lease := range s.Leases {
-		if lease.Read || s.Outside[holder] {
+	for holder := range s.Leases {
+		if s.isExposed(holder) {
 			holders = append(holders, holder)
 		}
 	}

@@ -29,7 +29,7 @@ type script struct {
 // with the text to show in place of each: scripts in the home folder that have a
 // password or a key, and the variables that an environment stores.
 func (s *Set) Masks(readable []string, scrubber *redact.Scrubber) map[string]string {
-	masks, home := map[string]string{}, s.vars["HOME"]
+	masks, home, onPath := map[string]string{}, s.vars["HOME"], s.path()
 	f := &finder{}
 	f.home, _ = filepath.EvalSymlinks(home) // without one, nothing lies in it
 	for _, path := range readable {
@@ -37,7 +37,7 @@ func (s *Set) Masks(readable []string, scrubber *redact.Scrubber) map[string]str
 		switch base := filepath.Base(path); {
 		case base == "conda-meta":
 			masks[filepath.Join(path, "state")] = "{}\n"
-		case !slices.Contains(s.path(), path) || strings.Contains(path, "/node_modules/"):
+		case !slices.Contains(onPath, path) || strings.Contains(path, "/node_modules/"):
 		case f.isInstallation(filepath.Dir(path)):
 			files = matching(path, "activate*", "postactivate", "*.sh")
 		case within(home, path) || within(f.home, path):
@@ -77,7 +77,7 @@ func (s *Set) maskOf(path string, scrubber *redact.Scrubber) string {
 	}
 	data, _ := keyfile.Load(path, maxScript) // what the user cannot read, a job cannot either
 	switch name := filepath.Join(filepath.Base(filepath.Dir(path)), filepath.Base(path)); {
-	case keyfile.IsBinary(data) && !keyfile.Closed(name):
+	case keyfile.IsBinary(keyfile.Decode(data)) && !keyfile.Closed(name):
 		now.by = nil
 	case !keyfile.ScriptHolds(name, data, scrubber):
 	case strings.Contains(filepath.Base(path), "activate"):

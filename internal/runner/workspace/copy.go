@@ -51,13 +51,14 @@ func (p *preparation) copyMatch(ctx context.Context, clone *os.Root, match strin
 		}
 		return nil
 	})
+	itself := path.Join(p.Prefix, match)
 	searched := slices.DeleteFunc(slices.Clone(names), func(name string) bool {
-		return named && name == path.Join(p.Prefix, match) || slices.ContainsFunc(strings.Split(name, "/"), keyfile.Foreign)
+		return named && name == itself || slices.ContainsFunc(strings.Split(name, "/"), keyfile.Foreign)
 	})
 	withheld := p.withhold(ctx, searched, "Files that hold secrets are copied only if the copy setting names each: %s.")
 	for _, name := range names {
 		if err == nil && !slices.Contains(withheld, name) {
-			err = p.copyFile(clone, name, name == path.Join(p.Prefix, match))
+			err = p.copyFile(clone, name, name == itself)
 		}
 	}
 	return err

@@ -13,9 +13,6 @@ import (
 	"strings"
 	"syscall"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"earshot/internal/link"
 	"earshot/internal/record"
 )
@@ -204,10 +201,4 @@ func readRegular(root *os.Root, name string) ([]byte, fs.FileMode, error) {
 		return nil, 0, errLarge
 	}
 	return data, info.Mode().Perm(), err
-}
-
-// decode gives the text of a file, following its byte order mark if it has one.
-func decode(data []byte) string {
-	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), data) // bad bytes are replaced, not refused
-	return string(text)
 }

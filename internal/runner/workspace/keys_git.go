@@ -127,7 +127,7 @@ func (c *committed) learn(ctx context.Context, commit string) bool {
 			files = append(files, version{name, blobs[name]})
 		}
 	}
-	slices.SortStableFunc(files, func(a, b version) int { return namedFirst(a.name, b.name) })
+	files = namedFirst(files, func(file version) string { return file.name })
 	files = slices.DeleteFunc(append(files, c.formerKeyFiles(ctx, commit)...), func(file version) bool { return c.learned[file.blob] })
 	values := c.valuesIn(ctx, files)
 	c.search(ctx, slices.DeleteFunc(slices.Clone(values), func(value redact.Secret) bool { return !couldBeWord(value) }))
@@ -217,9 +217,11 @@ func (c *committed) search(ctx context.Context, values []redact.Secret) {
 	matches, _ := grep.text(ctx, slices.Concat(options, c.accepted, []string{"--"})...) // it fails when it finds nothing
 	for match := range strings.SplitSeq(matches, "\n") {
 		where, text, _ := strings.Cut(match, "\x00")
-		if _, name, _ := strings.Cut(where, ":"); asked[text] != 0 && keyfile.Settings(name) {
+		switch _, name, _ := strings.Cut(where, ":"); {
+		case asked[text] == 0:
+		case keyfile.Settings(name):
 			asked[text] = max(asked[text], inSettings)
-		} else if asked[text] != 0 {
+		default:
 			asked[text] = elsewhere
 		}
 	}

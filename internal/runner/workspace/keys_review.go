@@ -17,8 +17,6 @@ const (
 	maxSecretBytes = 256 << 10
 	// maxOpenMask is the largest file that is shown with only its secrets left out.
 	maxOpenMask = 64 << 10
-	// sniffSize is enough to tell a binary file, such as most of a build's output.
-	sniffSize = 8000
 )
 
 // A sighting is what a file held when it was last read.
@@ -66,11 +64,11 @@ func (k *Keys) look(path string, repo *committed, scrubber *redact.Scrubber, lim
 	k.files[path] = now
 
 	name := k.name(path)
-	data, _ := keyfile.Load(path, sniffSize) // what cannot be read is judged by its name
-	if keyfile.IsBinary(data) && !keyfile.Named(name) && limit <= keyfile.MaxSize {
+	data, _ := keyfile.Load(path, keyfile.SniffSize) // what cannot be read is judged by its name
+	if keyfile.IsBinary(keyfile.Decode(data)) && !keyfile.Named(name) && limit <= keyfile.MaxSize {
 		return
 	}
-	if len(data) == sniffSize {
+	if len(data) == keyfile.SniffSize {
 		data, _ = keyfile.Load(path, limit)
 	}
 	if now.pristine = isBlob(now.blob, data); now.pristine {
@@ -94,7 +92,7 @@ func (k *Keys) judge(ctx context.Context) (known redact.Knowledge) {
 	}
 	// Files with a telling name get the room first.
 	slices.Sort(holding)
-	slices.SortStableFunc(holding, func(a, b string) int { return namedFirst(k.name(a), k.name(b)) })
+	holding = namedFirst(holding, k.name)
 
 	// A build copies public values into its output, which must stay its to replace.
 	public := map[string]bool{}
@@ -129,14 +127,17 @@ func (k *Keys) judge(ctx context.Context) (known redact.Knowledge) {
 	return known
 }
 
-func namedFirst(a, b string) int {
-	switch first := keyfile.Named(a); {
-	case first == keyfile.Named(b):
-		return 0
-	case first:
-		return -1
+// namedFirst moves the files with a telling name to the front, in their order.
+func namedFirst[File any](files []File, name func(File) string) []File {
+	var named, others []File
+	for _, file := range files {
+		if keyfile.Named(name(file)) {
+			named = append(named, file)
+		} else {
+			others = append(others, file)
+		}
 	}
-	return 1
+	return append(named, others...)
 }
 
 // standIn returns what a private file shows. One that a build or git needs loses
@@ -145,7 +146,7 @@ func (k *Keys) standIn(path string) string {
 	name := k.name(path)
 	data, _ := keyfile.Load(path, keyfile.MaxSize) // an unreadable one shows nothing
 	needed := keyfile.IsSource(name) || keyfile.IsGitFile(name) || k.files[path].blob != "" && !keyfile.Named(name)
-	if needed && !keyfile.Closed(name) && len(data) <= maxOpenMask && !keyfile.IsBinary(data) {
+	if needed && !keyfile.Closed(name) && len(data) <= maxOpenMask && !keyfile.IsBinary(keyfile.Decode(data)) {
 		return keyfile.Without(name, data, k.set.Scrubber())
 	}
 	return keyfile.Outline(name, data)

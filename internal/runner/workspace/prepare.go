@@ -137,7 +137,7 @@ func (p *preparation) readInstructions(ctx context.Context, place Place) {
 		// More is read than kept, so that the cut cannot hide a secret from the scrubber.
 		data, _ := io.ReadAll(io.LimitReader(file, 4*maxInstructions))
 		file.Close()
-		text := record.Storable(p.manager.scrub(decode(data)))
+		text := record.Storable(p.manager.scrub(keyfile.Decode(data)))
 		if len(text) > maxInstructions {
 			text = record.Head(text, maxInstructions) + "\n[cut here; read " + name + " for the rest]"
 		}

@@ -32,7 +32,7 @@ func (c *fileCall) read() (string, error) {
 	} else if err != nil {
 		return "", err
 	}
-	text := decode(data)
+	text := keyfile.Decode(data)
 	switch {
 	case text == "":
 		return c.Path + " is empty.", nil
@@ -40,14 +40,12 @@ func (c *fileCall) read() (string, error) {
 		return c.page(c.scrub(c.standIn), false)
 	case keyfile.Closed(c.target):
 		return c.page(c.scrub(keyfile.Outline(c.target, data)), false)
-	case isBinary(text):
+	case keyfile.IsBinary(text):
 		return "", fmt.Errorf("is a binary file of %d bytes; look at it with the shell, such as `file` or `xxd | head`", len(data))
 	}
 	// The whole file is scrubbed, since a page may begin in the middle of a key.
 	return c.page(c.scrub(text), true)
 }
-
-func isBinary(text string) bool { return strings.Contains(record.Head(text, 8000), "\x00") }
 
 func (c *fileCall) list() (string, error) {
 	dir, err := c.root.Open(c.target + "/.")

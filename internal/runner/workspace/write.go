@@ -49,7 +49,7 @@ func (c *fileCall) write() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if redact.HasMarker(c.Content) && c.hidesSecret(decode([]byte(old))) {
+	if redact.HasMarker(c.Content) && c.hidesSecret(keyfile.Decode([]byte(old))) {
 		return "", errMarker
 	}
 	if err := checkMarkers(old, c.Content); err != nil {
@@ -79,7 +79,7 @@ func (c *fileCall) edit() (string, error) {
 		return "", errors.New("was not changed: the text to replace is empty; give the exact text, or use write_file for a whole file")
 	case c.Old == c.New:
 		return "", errors.New("was not changed: the old and the new text are the same")
-	case isBinary(text):
+	case keyfile.IsBinary(text):
 		return "", errors.New("is binary or UTF-16, which edit_file cannot change; use the shell")
 	}
 	old, replacement := c.match(text)

@@ -18,6 +18,8 @@ import (
 const (
 	// MaxSize is how much of a file is read for its values.
 	MaxSize = 1 << 20
+	// SniffSize is enough to tell a binary file, such as most of a build's output.
+	SniffSize = 8000
 	// maxValues bounds what one file adds to a scrubber.
 	maxValues = 200
 	// Stub is what a job reads in place of a file that is hidden.
@@ -35,9 +37,9 @@ type File struct {
 
 // Read looks for secrets in the data of the file at a slash-separated path.
 func Read(name string, data []byte, scrubber *redact.Scrubber) File {
-	text := decode(data)
+	text := Decode(data)
 	f := File{kind: kindOf(name)}
-	if isBinary(text) {
+	if IsBinary(text) {
 		scrubber = scrubber.KnownOnly()
 	} else {
 		f.Values = valuesIn(name, f.kind, text[:min(len(text), MaxSize)])
@@ -60,7 +62,7 @@ func (f File) Holds() bool { return f.kind == certain || f.Known || len(f.Values
 // ScriptHolds reports whether a person's own script holds secrets. There a password
 // counts by its pattern alone, and a random value under any name.
 func ScriptHolds(name string, data []byte, scrubber *redact.Scrubber) bool {
-	text := decode(data)
+	text := Decode(data)
 	return Read(name, data, scrubber).Holds() || len(byPattern(text, func(string) bool { return true })) > 0 ||
 		slices.ContainsFunc(settingsIn(name, text), func(s redact.Secret) bool {
 			return !strings.ContainsAny(s.Value, "$`/ ") && redact.Random(s.Value) && len(secret.SecretsIn(s.Name, s.Value)) > 0
@@ -102,15 +104,14 @@ func Load(path string, limit int64) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(file, limit))
 }
 
-// IsBinary reports whether a file that begins with data is no text.
-func IsBinary(data []byte) bool { return isBinary(decode(data)) }
-
-func decode(data []byte) string {
+// Decode gives the text of a file, following its byte order mark if it has one.
+func Decode(data []byte) string {
 	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), data) // bad bytes are replaced, not refused
 	return string(text)
 }
 
-func isBinary(text string) bool { return strings.Contains(text[:min(len(text), 8000)], "\x00") }
+// IsBinary reports whether a file that begins so is no text.
+func IsBinary(text string) bool { return strings.Contains(text[:min(len(text), SniffSize)], "\x00") }
 
 func distinct(values []redact.Secret) []redact.Secret {
 	seen := map[string]bool{}

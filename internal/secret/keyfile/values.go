@@ -130,7 +130,7 @@ func isPhrase(value string) bool {
 // loneValue returns the content of a file that is nothing but a key or a password.
 func loneValue(name, text string) []redact.Secret {
 	text = strings.TrimSpace(text)
-	if strings.ContainsAny(strings.TrimRight(text, "="), " \t\n=\"{[") || strings.Contains(text, "://") || len(secret.SecretsIn("password", text)) == 0 {
+	if strings.ContainsAny(strings.TrimRight(text, "="), " \t\n=\"{[") || strings.Contains(text, "://") || isStandIn(text) {
 		return nil
 	}
 	return []redact.Secret{{Name: path.Base(name), Value: text}}
@@ -142,7 +142,7 @@ func captured(format *regexp.Regexp, text, name string) (values []redact.Secret)
 	unescape := strings.NewReplacer(`\:`, ":", `\\`, `\`)
 	for _, match := range format.FindAllStringSubmatch(text, -1) {
 		value := strings.Join(match[1:], "")
-		if len(value) < redact.MinLength || len(secret.SecretsIn("password", value)) == 0 {
+		if len(value) < redact.MinLength || isStandIn(value) {
 			value = match[0]
 		}
 		values = append(values, redact.Secret{Name: name, Value: value}, redact.Secret{Name: name, Value: unescape.Replace(value)})
@@ -181,9 +181,12 @@ func decodedLogins(encoded []redact.Secret) (values []redact.Secret) {
 // byPattern returns what the scrubber's patterns find and counts, but for stand-ins.
 func byPattern(text string, counts func(value string) bool) []redact.Secret {
 	return slices.DeleteFunc(redact.Values([]byte(text)), func(s redact.Secret) bool {
-		return !counts(s.Value) || len(secret.SecretsIn("password", s.Value)) == 0
+		return !counts(s.Value) || isStandIn(s.Value)
 	})
 }
+
+// isStandIn reports whether a value would be no secret even as a password.
+func isStandIn(value string) bool { return len(secret.SecretsIn("password", value)) == 0 }
 
 // minInSource keeps a short test password from passing for a random one.
 const minInSource = 14
