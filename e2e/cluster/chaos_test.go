@@ -182,7 +182,7 @@ func (c *chaos) checkTriggers(l *load) {
 	}
 	for _, w := range workers {
 		if w.State != record.WorkerDone || len(w.Jobs) != 1 || c.laptops[w.Runner].Git("show", w.Branch+":ran.txt") != "once" {
-			c.t.Errorf("a Worker did not run its job once: %+v", w)
+			c.t.Errorf("a Worker did not run its job once: %+v\nits report: %+v", w, w.Report)
 		}
 	}
 }

@@ -135,6 +135,21 @@ func (g git) fetch(ctx context.Context, args ...string) error {
 	return g.run(ctx, append([]string{"fetch", "--quiet", "--no-write-fetch-head", "--no-recurse-submodules", "--no-prune"}, args...)...)
 }
 
+// changeRef runs a short command that locks a ref, and never interrupts it: git
+// leaves its lock behind if a signal comes just as it takes it.
+func (g git) changeRef(ctx context.Context, args ...string) error {
+	return g.run(context.WithoutCancel(ctx), args...)
+}
+
+// receive sets a ref to the work in a quarantine. Only the transfer of objects,
+// which comes first and locks nothing, can be interrupted.
+func (g git) receive(ctx context.Context, quarantine git, ref string) error {
+	if err := g.fetch(ctx, "--no-tags", quarantine.dir, workRef); err != nil {
+		return err
+	}
+	return g.fetch(context.WithoutCancel(ctx), "--no-tags", quarantine.dir, "+"+workRef+":"+ref)
+}
+
 // locate returns the top of the repository that holds dir, and dir's path in
 // it. The top is empty for a plain folder.
 func locate(ctx context.Context, dir string) (top, prefix string, err error) {

@@ -192,7 +192,7 @@ func (m *Manager) publish(ctx context.Context, quarantine git, w *worker, tip st
 		if current != "" && current != w.Tip && !quarantine.isAncestor(ctx, current, tip) {
 			return fmt.Errorf("%s has commits that are not the Worker's, and they would be lost; the user can rename that branch, and then the work can be handed back", w.branch())
 		}
-		err := user.fetch(ctx, "--no-tags", quarantine.dir, "+"+workRef+":"+w.branchRef())
+		err := user.receive(ctx, quarantine, w.branchRef())
 		if err != nil && strings.Contains(strings.ToLower(err.Error()), "refusing to fetch into") {
 			return fmt.Errorf("%s is checked out in the workspace, so it cannot be moved; the user can switch to another branch, and then the work can be handed back", w.branch())
 		} else if err != nil {
@@ -209,7 +209,7 @@ func (m *Manager) withdraw(ctx context.Context, w *worker) error {
 	if w.Tip == "" || user.commit(ctx, w.branchRef()) != w.Tip {
 		return nil
 	}
-	if err := user.run(ctx, "branch", "--quiet", "-D", w.branch()); err != nil {
+	if err := user.changeRef(ctx, "branch", "--quiet", "-D", w.branch()); err != nil {
 		return fmt.Errorf("the Worker has undone its changes, but their branch could not be deleted: %w", err)
 	}
 	w.Tip = ""

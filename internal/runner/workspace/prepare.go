@@ -113,7 +113,7 @@ func (p *preparation) chooseBase(ctx context.Context, req link.PrepareRequest) e
 			return err
 		}
 	}
-	return p.user.run(ctx, "update-ref", p.baseRef(), p.Base)
+	return p.user.changeRef(ctx, "update-ref", p.baseRef(), p.Base)
 }
 
 // readInstructions prefers the workspace's own file to one at the top of the

@@ -73,7 +73,7 @@ func (m *Manager) secure(ctx context.Context, w *worker, message string) error {
 				return err
 			}
 		}
-		return receiving(w).fetch(ctx, "--no-tags", quarantine.dir, "+"+workRef+":"+w.keptRef())
+		return receiving(w).receive(ctx, quarantine, w.keptRef())
 	})
 	if err != nil {
 		return err

@@ -107,7 +107,7 @@ func (p *preparation) catchUp(ctx context.Context, place Place, stored *tokenRec
 		return err
 	}
 	// Once the clone has the base, the user's repository need not keep it.
-	defer func() { _ = p.user.run(context.WithoutCancel(ctx), "update-ref", "-d", p.baseRef()) }()
+	defer func() { _ = p.user.changeRef(ctx, "update-ref", "-d", p.baseRef()) }()
 	if err := p.chooseBase(ctx, link.PrepareRequest{}); err != nil {
 		return err
 	}
