@@ -165,7 +165,12 @@ func (k *Keys) learnWork(ctx context.Context, w *worker) {
 		k.authored[value] = true
 	}
 	repo := k.repoAt(w.Top)
-	if learned, accepted := repo.learn(ctx, w.Base), repo.accept(w.Applied); learned || accepted || len(k.authored) > before {
+	newBase := w.Base != "" && !repo.learned[w.Base]
+	if newBase {
+		repo.followHead(ctx) // only the head can tell a password from one of the project's words
+		repo.learn(ctx, w.Base)
+	}
+	if accepted := repo.accept(w.Applied); newBase || accepted || len(k.authored) > before {
 		k.review(ctx, nil, 0)
 	}
 }

@@ -111,11 +111,10 @@ func (c *committed) accept(commit string) bool {
 	return true
 }
 
-// learn adds the values in a commit's settings and key files to the fixtures, and
-// reports whether there were any.
-func (c *committed) learn(ctx context.Context, commit string) bool {
+// learn adds the values in a commit's settings and key files to the fixtures.
+func (c *committed) learn(ctx context.Context, commit string) {
 	if commit == "" || c.learned[commit] {
-		return false
+		return
 	}
 	blobs := c.blobs
 	if commit != c.head {
@@ -132,7 +131,7 @@ func (c *committed) learn(ctx context.Context, commit string) bool {
 	values := c.valuesIn(ctx, files)
 	c.search(ctx, slices.DeleteFunc(slices.Clone(values), func(value redact.Secret) bool { return !couldBeWord(value) }))
 	if ctx.Err() != nil {
-		return false
+		return
 	}
 
 	c.learned[commit], c.latest = true, commit
@@ -144,7 +143,6 @@ func (c *committed) learn(ctx context.Context, commit string) bool {
 			c.fixtures, c.room = append(c.fixtures, value), c.room-len(value.Value)
 		}
 	}
-	return len(values) > 0
 }
 
 // A version is one content of a file.

@@ -1,0 +1,33 @@
+package workspace
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"earshot/internal/redact"
+	"earshot/internal/testenv"
+)
+
+func TestABaseThatIsLearnedBeforeAnySearchKeepsTheProjectsWords(t *testing.T) {
+	testenv.Program(t, "git")
+	ctx, user := t.Context(), git{dir: t.TempDir()}.plain()
+	password := "plum" + "7391fig"
+	for name, text := range map[string]string{".env": "DB_PASSWORD=bookshelf\nSMTP_PASS=" + password + "\n", "README": "the bookshelf app\n"} {
+		if err := os.WriteFile(filepath.Join(user.dir, name), []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for _, args := range [][]string{{"init"}, {"add", "."}, {"commit", "-m", "first"}, {"rm", ".env"}, {"commit", "-m", "second"}} {
+		if err := user.run(ctx, args...); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for _, base := range []string{"HEAD", "HEAD~"} {
+		set := new(redact.Set)
+		OpenKeys(user.dir, nil, set).learnWork(ctx, &worker{Top: user.dir, Base: user.commit(ctx, base)})
+		if got, _ := set.Scrubber().String("bookshelf " + password); got != "bookshelf [redacted:SMTP_PASS]" {
+			t.Errorf("from %s: got %q", base, got)
+		}
+	}
+}
