@@ -70,9 +70,7 @@ func TestABrokerOfItsOwnTrustsWhatTheRunnersToolsTrust(t *testing.T) {
 	eachSandbox(t, func(t *testing.T, top string) {
 		mirror := newRegistry(t, httptest.NewTLSServer, "", "")
 		keeper := rig.New(t, rig.Options{Config: newService(t, nil).section("env:PAY_VALUE"), Env: []string{"PAY_VALUE=" + madeUp()}})
-		alone := rig.Spawn(t, keeper.Command("broker"))
-		rig.Eventually(t, "the broker to listen", func() bool { return strings.Contains(alone.Output(), "token = ") })
-		_, section, _ := strings.Cut(alone.Output(), "with:")
+		_, section := startBroker(t, keeper)
 		w := rig.New(t, rig.Options{Top: top, Config: section, Env: []string{"PIP_INDEX_URL=" + mirror.URL, "PIP_CERT=" + mirror.caFile(t)}})
 		wantAll(t, w.MustRun("exec", "--", "curl", "-sS", mirror.URL+"/six"), "1.2.3")
 		wantAll(t, w.MustRun("exec", "--", "curl", "-sS", "-d", "x", mirror.URL), "denied", "--allow-host")

@@ -89,9 +89,7 @@ func TestARunnerUsesABrokerThatRunsAlone(t *testing.T) {
 	t.Parallel()
 	pay := newService(t, nil)
 	keeper := rig.New(t, rig.Options{Config: pay.section("env:PAY_VALUE"), Env: []string{"PAY_VALUE=" + pay.key}})
-	alone := rig.Spawn(t, keeper.Command("broker"))
-	rig.Eventually(t, "the broker to listen", func() bool { return strings.Contains(alone.Output(), "token = ") })
-	_, section, _ := strings.Cut(alone.Output(), "with:")
+	alone, section := startBroker(t, keeper)
 
 	w := rig.Start(t, rig.Options{Config: section, Script: rig.Steps()})
 	job := w.AwaitJob(w.StartJob(charges + "; cat " + filepath.Join(keeper.Data, "broker", "token") + " || echo no token"))

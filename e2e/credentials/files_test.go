@@ -169,9 +169,7 @@ func TestMintedAndConfiguredKeysAreMaskedWhereverTheBrokerRuns(t *testing.T) {
 				keeps := rig.Options{Config: credential, Env: []string{"BILL_VALUE=" + key}}
 				var broker *rig.Process
 				if options.Config, options.Env = keeps.Config, keeps.Env; setUp == "alone" {
-					broker = rig.Spawn(t, rig.New(t, keeps).Command("broker"))
-					rig.Eventually(t, "the broker to listen", func() bool { return strings.Contains(broker.Output(), "token = ") })
-					_, options.Config, _ = strings.Cut(broker.Output(), "with:")
+					broker, options.Config = startBroker(t, rig.New(t, keeps))
 					options.Env = nil
 				}
 				options.Config += fmt.Sprintf("\n[workspace]\nservices = { log = %q }", log)

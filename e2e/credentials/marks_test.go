@@ -277,9 +277,7 @@ func TestOutputWaitsWhileTheBrokerCannotSayWhatWasRead(t *testing.T) {
 	eachSandbox(t, func(t *testing.T, top string) {
 		pay := newService(t, nil)
 		keeper := rig.New(t, rig.Options{Config: pay.section("env:PAY_VALUE") + "trusted = false", Env: []string{"PAY_VALUE=" + pay.key}})
-		alone := rig.Spawn(t, keeper.Command("broker"))
-		rig.Eventually(t, "the broker to listen", func() bool { return strings.Contains(alone.Output(), "token = ") })
-		_, section, _ := strings.Cut(alone.Output(), "with:")
+		alone, section := startBroker(t, keeper)
 		w := rig.Start(t, rig.Options{Top: top, Config: section, Script: rig.Steps()})
 		id := w.StartJob(charges + " >$TMPDIR/answer; echo fetched; until [ -e go ]; do sleep 0.05; done; cat $TMPDIR/answer")
 		w.AwaitOutput(id, "fetched")

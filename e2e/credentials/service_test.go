@@ -172,3 +172,12 @@ func wantAll(t *testing.T, got string, wanted ...string) {
 		}
 	}
 }
+
+// startBroker runs a broker of its own, and returns the settings by which a runner reaches it.
+func startBroker(t *testing.T, keeper *rig.World) (alone *rig.Process, section string) {
+	t.Helper()
+	alone = rig.Spawn(t, keeper.Command("broker"))
+	rig.Eventually(t, "the broker to listen", func() bool { return strings.Contains(alone.Output(), "token = ") })
+	_, section, _ = strings.Cut(alone.Output(), "with:")
+	return alone, section
+}

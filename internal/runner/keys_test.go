@@ -14,12 +14,6 @@ var (
 	githubToken  = "gh" + "p_" + "q7Zx41vKp9Lw2Rj8Tb3Nc6Yd" + "x5Hs0Gm7Qe2V"
 )
 
-func (r *rig) fileTool(req link.FileRequest) (string, error) {
-	req.Fence = fence
-	result, err := r.File(r.t.Context(), req)
-	return result.Text, err
-}
-
 func TestUncommittedSecretsStayOutOfAClone(t *testing.T) {
 	dir := newRepo(t, `echo 'password: changeme' >db.yml; echo 'key = "`+githubToken+`"' >key_test.py; git add .; git commit -qm more
 		echo 'password: `+filePassword+`' >db.yml
@@ -86,15 +80,15 @@ func TestInPlaceFileToolsKeepOffPrivateFilesButNotTheWorkersOwn(t *testing.T) {
 	sh(t, dir, "echo 'password: "+filePassword+"' >db.yml")
 	r := newRig(t, dir, "")
 	r.prepare(link.PrepareRequest{})
-	text, err := r.fileTool(link.FileRequest{Op: link.ReadFile, Path: "db.yml"})
+	text, err := r.file(link.FileRequest{Op: link.ReadFile, Path: "db.yml"})
 	check(t, err)
 	contains(t, text, "hides this file")
-	_, err = r.fileTool(link.FileRequest{Op: link.EditFile, Path: "db.yml", Old: "fig-", New: "fig "})
+	_, err = r.file(link.FileRequest{Op: link.EditFile, Path: "db.yml", Old: "fig-", New: "fig "})
 	refused(t, err, "values that you cannot see")
 
-	_, err = r.fileTool(link.FileRequest{Op: link.WriteFile, Path: "test.yml", Content: "port: 1\npassword: " + testPassword + "\n"})
+	_, err = r.file(link.FileRequest{Op: link.WriteFile, Path: "test.yml", Content: "port: 1\npassword: " + testPassword + "\n"})
 	check(t, err)
-	_, err = r.fileTool(link.FileRequest{Op: link.EditFile, Path: "test.yml", Old: "port: 1", New: "port: 2"})
+	_, err = r.file(link.FileRequest{Op: link.EditFile, Path: "test.yml", Old: "port: 1", New: "port: 2"})
 	check(t, err)
 	r.worker("echo 'POSTGRES_PASSWORD: devpass123' >compose.yml")
 	r.open()
@@ -109,7 +103,7 @@ func TestNoMarkerReachesAFileOrABranch(t *testing.T) {
 		{Op: link.WriteFile, Path: "new/moved.py", Content: "KEY = '" + stray + "'"},
 		{Op: link.EditFile, Path: "a.txt", Old: "two", New: stray},
 	} {
-		_, err := r.fileTool(req)
+		_, err := r.file(req)
 		refused(t, err, stray+" only stands for a value")
 	}
 	refused(t, r.StartJob(t.Context(), link.JobSpec{ID: "job_marker", Worker: workerID, Command: "echo '" + stray + "' >b.txt"}), "was not run")
@@ -121,9 +115,9 @@ func TestNoMarkerReachesAFileOrABranch(t *testing.T) {
 
 	// One that the repository has as text may stay or move, but not spread.
 	r.worker("rm b.txt; git mv manual.md guide.md")
-	_, err = r.fileTool(link.FileRequest{Op: link.WriteFile, Path: "more.md", Content: documented})
+	_, err = r.file(link.FileRequest{Op: link.WriteFile, Path: "more.md", Content: documented})
 	refused(t, err, documented)
-	_, err = r.fileTool(link.FileRequest{Op: link.WriteFile, Path: "guide.md", Content: "See " + documented})
+	_, err = r.file(link.FileRequest{Op: link.WriteFile, Path: "guide.md", Content: "See " + documented})
 	check(t, err)
 	branch, err := r.HandBack(t.Context(), link.HandBackRequest{Fence: fence, Message: "Use " + madeUpKey})
 	check(t, err)

@@ -115,19 +115,27 @@ func (r *Registry) Admit(ctx context.Context, runner link.Runner, caller Caller)
 	if err := r.DB.Write(ctx, func(tx *store.Tx) error { return c.claim(tx, caller) }); err != nil {
 		return nil, err
 	}
-	// The first trade comes before any work can reach the runner.
-	if err = c.passOnStops(ctx); err == nil && r.Traces != nil && (caller.Token != "" || r.DB.Shared()) {
+	if r.Traces != nil && (caller.Token != "" || r.DB.Shared()) {
 		c.trader = &trader{Traces: r.Traces, with: c}
-		err = c.trader.trade(ctx)
 	}
-	if err == nil {
-		err = r.DB.Write(ctx, c.open)
-	}
-	if err != nil {
+	if err := c.begin(ctx); err != nil {
 		c.leave(ctx)
 		return nil, err
 	}
 	return c, nil
+}
+
+// begin opens the connection to work, once stops and traces have crossed it.
+func (c *Connection) begin(ctx context.Context) error {
+	if err := c.passOnStops(ctx); err != nil {
+		return err
+	}
+	if c.trader != nil {
+		if err := c.trader.trade(ctx); err != nil {
+			return err
+		}
+	}
+	return c.registry.DB.Write(ctx, c.open)
 }
 
 // passOnStops applies the stops that were given while the runner was away,

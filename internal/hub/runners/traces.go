@@ -95,13 +95,14 @@ func (t *trader) trade(ctx context.Context) error {
 		return tx.Exec(`UPDATE runners SET traces = $3, traces_version = $4 WHERE name = $1 AND holder = $2`,
 			t.with.Name, t.with.holder, string(list), store.Fingerprint(string(list)))
 	})
-	if err == nil {
-		err = t.Load(ctx)
+	if err != nil {
+		return err
 	}
-	if err == nil {
-		t.taken = theirs.Version
+	if err := t.Load(ctx); err != nil {
+		return err
 	}
-	return err
+	t.taken = theirs.Version
+	return nil
 }
 
 // keepTrading passes on each side's new keys until ctx ends.

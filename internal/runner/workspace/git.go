@@ -41,11 +41,14 @@ func (g git) with(env ...string) git {
 // clone looks unchanged to them.
 func (g git) plain() git { return g.with("GIT_CONFIG_GLOBAL=" + os.DevNull) }
 
-// fed gives git a list of paths on its input, for an option such as -z --stdin.
-func (g git) fed(paths []string) git {
-	g.stdin = strings.Join(paths, "\x00") + "\x00"
+// given has git read a text on its input.
+func (g git) given(text string) git {
+	g.stdin = text
 	return g
 }
+
+// fed gives git a list of paths on its input, for an option such as -z --stdin.
+func (g git) fed(paths []string) git { return g.given(strings.Join(paths, "\x00") + "\x00") }
 
 // gitSettings keep a command from running hooks or leaving work behind it.
 var gitSettings = []string{

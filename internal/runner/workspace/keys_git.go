@@ -154,10 +154,8 @@ func (c *committed) formerKeyFiles(ctx context.Context, commit string) (files []
 	if c.latest != "" {
 		args = append(args, "^"+c.latest)
 	}
-	diffs := c.git
 	commits, _ := c.git.text(ctx, args...) // a history that cannot be read shows nothing
-	diffs.stdin = commits + "\n"
-	changes, _ := diffs.list(ctx, "diff-tree", "--stdin", "-r", "-z", "--no-commit-id", "--no-renames", "--diff-filter=DM")
+	changes, _ := c.git.given(commits+"\n").list(ctx, "diff-tree", "--stdin", "-r", "-z", "--no-commit-id", "--no-renames", "--diff-filter=DM")
 	for change := range slices.Chunk(changes, 2) {
 		if about := strings.Fields(change[0]); len(change) == 2 && len(about) > 2 && keyfile.Named(change[1]) {
 			files = append(files, version{change[1], about[2]})
@@ -174,8 +172,7 @@ func (c *committed) valuesIn(ctx context.Context, files []version) (values []red
 	for _, file := range files {
 		asked.WriteString(file.blob + "\n")
 	}
-	batch := c.git
-	batch.stdin = asked.String()
+	batch := c.git.given(asked.String())
 	reader, writer := io.Pipe()
 	defer reader.Close()
 	go func() { writer.CloseWithError(batch.stream(ctx, writer, "cat-file", "--batch=%(objectsize)")) }()
@@ -209,8 +206,7 @@ func (c *committed) search(ctx context.Context, values []redact.Secret) {
 	if len(asked) == 0 {
 		return
 	}
-	grep := c.git
-	grep.stdin = strings.Join(slices.Collect(maps.Keys(asked)), "\n")
+	grep := c.git.given(strings.Join(slices.Collect(maps.Keys(asked)), "\n"))
 	options := []string{"grep", "-F", "-I", "-o", "-z", "--no-color", "--no-line-number", "--no-column", "--no-textconv", "--no-recurse-submodules", "-f", "-", c.head}
 	matches, _ := grep.text(ctx, slices.Concat(options, c.accepted, []string{"--"})...) // it fails when it finds nothing
 	for match := range strings.SplitSeq(matches, "\n") {

@@ -50,8 +50,7 @@ func (p *publication) transplant(ctx context.Context, from, onto string) (string
 		message = "Undo the work of " + p.ID
 	}
 	g = g.with("GIT_AUTHOR_DATE=@"+when+" +0000", "GIT_COMMITTER_DATE=@"+when+" +0000")
-	g.stdin = message
-	return g.text(ctx, "commit-tree", "--no-gpg-sign", "-p", onto, tree)
+	return g.given(message).text(ctx, "commit-tree", "--no-gpg-sign", "-p", onto, tree)
 }
 
 func (p *publication) describe(ctx context.Context, onto, commit string) (link.Push, error) {
@@ -67,8 +66,7 @@ func (p *publication) describe(ctx context.Context, onto, commit string) (link.P
 	if err != nil {
 		return link.Push{}, err
 	}
-	g := p.user
-	g.stdin = commits + "\n"
+	g := p.user.given(commits + "\n")
 	files, err := g.list(ctx, "diff-tree", "--stdin", "--no-commit-id", "-r", "-m", "--root", "--no-renames", "--ignore-submodules=none", "--name-only", "-z")
 	files = slices.DeleteFunc(files, func(name string) bool { return !configuresCI(name) })
 	slices.Sort(files)

@@ -180,8 +180,7 @@ func (p *preparation) update(ctx context.Context, place Place, stored *tokenReco
 		return err
 	}
 	defer private.Remove(name) //nolint:errcheck // a job may have removed it
-	news := p.user
-	news.stdin = p.Base + "\n^" + stored.Base + "\n"
+	news := p.user.given(p.Base + "\n^" + stored.Base + "\n")
 	if err := errors.Join(news.stream(ctx, pack, "pack-objects", "--quiet", "--revs", "--stdout"), pack.Close()); err != nil {
 		return err
 	}
