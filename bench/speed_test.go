@@ -15,10 +15,10 @@ import (
 
 	"earshot/e2e/rig"
 	"earshot/internal/datadir"
-	"earshot/internal/hub/housekeeping"
 	"earshot/internal/hub/mailbox"
+	"earshot/internal/hub/memory/search"
 	"earshot/internal/hub/model/modeltest"
-	"earshot/internal/hub/search"
+	"earshot/internal/hub/ops/housekeeping"
 	"earshot/internal/hub/store"
 	"earshot/internal/record"
 	"earshot/internal/redact"

@@ -13,8 +13,8 @@ import (
 	"testing"
 
 	"earshot/e2e/rig"
+	"earshot/internal/hub/memory/recall"
 	"earshot/internal/hub/model/modeltest"
-	"earshot/internal/hub/recall"
 	"earshot/internal/record"
 )
 

@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"earshot/e2e/rig"
-	"earshot/internal/hub/eval"
 	"earshot/internal/hub/model/modeltest"
+	"earshot/internal/hub/ops/eval"
 	"earshot/internal/record"
 )
 

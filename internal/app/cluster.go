@@ -8,7 +8,7 @@ import (
 
 	"earshot/internal/datadir"
 	"earshot/internal/hub/access"
-	"earshot/internal/hub/metrics"
+	"earshot/internal/hub/ops/metrics"
 	"earshot/internal/hub/runners"
 	"earshot/internal/hub/runners/absence"
 	"earshot/internal/hub/store"

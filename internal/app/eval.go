@@ -9,7 +9,7 @@ import (
 
 	"earshot/internal/config"
 	"earshot/internal/datadir"
-	"earshot/internal/hub/eval"
+	"earshot/internal/hub/ops/eval"
 	"earshot/internal/hub/store"
 	"earshot/internal/secret"
 )

@@ -3,7 +3,7 @@ package app
 import (
 	"context"
 
-	"earshot/internal/hub/housekeeping"
+	"earshot/internal/hub/ops/housekeeping"
 )
 
 func (h *Hub) wireHousekeeping() {

@@ -22,7 +22,6 @@ import (
 	"earshot/internal/hub/intake"
 	"earshot/internal/hub/jobs"
 	"earshot/internal/hub/model/providers"
-	"earshot/internal/hub/people"
 	"earshot/internal/hub/runners"
 	"earshot/internal/hub/store"
 	"earshot/internal/redact"
@@ -53,7 +52,7 @@ type Hub struct {
 	features
 	resolver *secret.Resolver
 	db       *store.DB
-	people   *people.Directory
+	people   *access.Directory
 	catalog  *providers.Catalog
 	intake   *intake.Intake
 	runners  *runners.Registry
@@ -139,7 +138,7 @@ func (h *Hub) wireCore(context.Context) (err error) {
 	if h.Models == nil {
 		h.Models = h.catalog
 	}
-	h.people = people.New(h.Config)
+	h.people = access.NewDirectory(h.Config)
 	h.intake = &intake.Intake{DB: h.db, People: h.people, Secrets: h.Secrets, PassThrough: *h.Config.Router.PassThrough}
 	h.runners = &runners.Registry{DB: h.db, Sessions: []runners.Session{jobs.Dispatcher(h.db)}}
 	h.senders = map[string]channel.Sender{}

@@ -5,10 +5,10 @@ import (
 	"fmt"
 
 	"earshot/internal/hub/agent"
-	"earshot/internal/hub/forget"
-	"earshot/internal/hub/notes"
-	"earshot/internal/hub/recall"
-	"earshot/internal/hub/search"
+	"earshot/internal/hub/memory/forget"
+	"earshot/internal/hub/memory/notes"
+	"earshot/internal/hub/memory/recall"
+	"earshot/internal/hub/memory/search"
 )
 
 func (h *Hub) wireMemory(ctx context.Context) (err error) {

@@ -4,10 +4,10 @@ import (
 	"context"
 
 	"earshot/internal/hub/agent"
-	"earshot/internal/hub/fallback"
-	"earshot/internal/hub/pause"
-	"earshot/internal/hub/spend"
-	"earshot/internal/hub/watchdog"
+	"earshot/internal/hub/oversight/fallback"
+	"earshot/internal/hub/oversight/pause"
+	"earshot/internal/hub/oversight/spend"
+	"earshot/internal/hub/oversight/watchdog"
 )
 
 func (h *Hub) wireOversight(context.Context) error {

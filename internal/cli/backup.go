@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"earshot/internal/app"
-	"earshot/internal/hub/backup"
+	"earshot/internal/hub/ops/backup"
 )
 
 func init() { register(groupAdmin, backupCommand, restoreCommand) }

@@ -9,7 +9,7 @@ import (
 
 	"earshot/internal/client"
 	"earshot/internal/hub/api"
-	"earshot/internal/hub/spend"
+	"earshot/internal/hub/oversight/spend"
 )
 
 func init() { register(groupAdmin, costCommand) }

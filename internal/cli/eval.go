@@ -13,7 +13,7 @@ import (
 	"earshot/internal/app"
 	"earshot/internal/client"
 	"earshot/internal/hub/api"
-	"earshot/internal/hub/eval"
+	"earshot/internal/hub/ops/eval"
 	"earshot/internal/record"
 	"earshot/internal/redact"
 )

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"earshot/internal/client"
-	"earshot/internal/hub/forget"
+	"earshot/internal/hub/memory/forget"
 )
 
 func init() { register(groupAdmin, forgetCommand) }

@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"earshot/internal/client"
-	"earshot/internal/hub/recall"
+	"earshot/internal/hub/memory/recall"
 )
 
 func init() { register(groupTalk, recallCommand) }

@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"earshot/internal/client"
-	"earshot/internal/hub/search"
+	"earshot/internal/hub/memory/search"
 )
 
 func init() { register(groupTalk, searchCommand) }

@@ -12,7 +12,6 @@ import (
 	"strings"
 	"time"
 
-	"earshot/internal/hub/people"
 	"earshot/internal/hub/store"
 	"earshot/internal/record"
 )
@@ -132,7 +131,7 @@ func hash(value string) string {
 // Tokens checks bearer tokens.
 type Tokens struct {
 	DB         *store.DB
-	People     *people.Directory
+	People     *Directory
 	OwnerToken string
 }
 

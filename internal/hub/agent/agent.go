@@ -12,9 +12,9 @@ import (
 	"context"
 	"time"
 
+	"earshot/internal/hub/agent/window"
 	"earshot/internal/hub/model"
 	"earshot/internal/hub/store"
-	"earshot/internal/hub/window"
 )
 
 // An Agent is the Router or a Worker, as its holder knows it.

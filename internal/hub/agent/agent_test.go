@@ -8,11 +8,11 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"earshot/internal/hub/agent/window"
 	"earshot/internal/hub/mailbox"
 	"earshot/internal/hub/model"
 	"earshot/internal/hub/store"
 	"earshot/internal/hub/store/storetest"
-	"earshot/internal/hub/window"
 	"earshot/internal/record"
 )
 

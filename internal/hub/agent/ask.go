@@ -4,10 +4,10 @@ import (
 	"context"
 	"time"
 
+	"earshot/internal/hub/agent/window"
 	"earshot/internal/hub/mailbox"
 	"earshot/internal/hub/model"
 	"earshot/internal/hub/store"
-	"earshot/internal/hub/window"
 )
 
 // An answer is what a model call gave and took.

@@ -4,9 +4,9 @@ import (
 	"slices"
 	"strings"
 
+	"earshot/internal/hub/agent/window"
 	"earshot/internal/hub/mailbox"
 	"earshot/internal/hub/store"
-	"earshot/internal/hub/window"
 	"earshot/internal/record"
 )
 

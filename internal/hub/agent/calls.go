@@ -5,8 +5,8 @@ import (
 	"context"
 	"strings"
 
+	"earshot/internal/hub/agent/window"
 	"earshot/internal/hub/store"
-	"earshot/internal/hub/window"
 	"earshot/internal/link"
 	"earshot/internal/record"
 )

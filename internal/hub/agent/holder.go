@@ -5,9 +5,9 @@ import (
 	"errors"
 	"sync"
 
+	"earshot/internal/hub/agent/window"
 	"earshot/internal/hub/mailbox"
 	"earshot/internal/hub/store"
-	"earshot/internal/hub/window"
 )
 
 // errLetGo ends a holder's work when the agent is no longer its to run.

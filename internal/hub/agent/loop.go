@@ -3,7 +3,7 @@ package agent
 import (
 	"context"
 
-	"earshot/internal/hub/window"
+	"earshot/internal/hub/agent/window"
 )
 
 // work runs steps until the agent has nothing left to do. Whatever arrives

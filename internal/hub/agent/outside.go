@@ -1,10 +1,10 @@
 package agent
 
 import (
+	"earshot/internal/hub/agent/window"
 	"earshot/internal/hub/mailbox"
 	"earshot/internal/hub/mark"
 	"earshot/internal/hub/store"
-	"earshot/internal/hub/window"
 	"earshot/internal/record"
 )
 

@@ -5,9 +5,9 @@ import (
 	"encoding/json"
 	"time"
 
+	"earshot/internal/hub/agent/window"
 	"earshot/internal/hub/model"
 	"earshot/internal/hub/store"
-	"earshot/internal/hub/window"
 )
 
 // An answer with a secret in it is stored redacted, which is what people, recall

@@ -4,10 +4,10 @@ import (
 	"context"
 	"encoding/json"
 
+	"earshot/internal/hub/agent/window"
 	"earshot/internal/hub/mailbox"
 	"earshot/internal/hub/mark"
 	"earshot/internal/hub/store"
-	"earshot/internal/hub/window"
 	"earshot/internal/record"
 )
 

@@ -8,8 +8,8 @@ import (
 	"reflect"
 	"strings"
 
+	"earshot/internal/hub/agent/window"
 	"earshot/internal/hub/model"
-	"earshot/internal/hub/window"
 	"earshot/internal/record"
 )
 

@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"earshot/internal/hub/access"
-	"earshot/internal/hub/eval"
+	"earshot/internal/hub/ops/eval"
 )
 
 // EvalEvents is the answer of GET /eval/events.

@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"earshot/internal/hub/access"
-	"earshot/internal/hub/forget"
+	"earshot/internal/hub/memory/forget"
 )
 
 // A Leak is the body of POST /secrets/scrub.

@@ -5,7 +5,7 @@ import (
 	"net/http"
 
 	"earshot/internal/hub/access"
-	"earshot/internal/hub/notes"
+	"earshot/internal/hub/memory/notes"
 	"earshot/internal/hub/store"
 	"earshot/internal/record"
 )

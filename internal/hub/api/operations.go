@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"earshot/internal/hub/access"
-	"earshot/internal/hub/metrics"
+	"earshot/internal/hub/ops/metrics"
 	"earshot/internal/hub/store"
 )
 

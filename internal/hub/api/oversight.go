@@ -6,8 +6,8 @@ import (
 	"earshot/internal/config"
 	"earshot/internal/hub/access"
 	"earshot/internal/hub/crew"
-	"earshot/internal/hub/pause"
-	"earshot/internal/hub/spend"
+	"earshot/internal/hub/oversight/pause"
+	"earshot/internal/hub/oversight/spend"
 	"earshot/internal/hub/store"
 	"earshot/internal/record"
 )

@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"earshot/internal/hub/access"
-	"earshot/internal/hub/recall"
+	"earshot/internal/hub/memory/recall"
 )
 
 // AddRecall adds the route that opens any record by its ID.

@@ -5,7 +5,7 @@ import (
 	"net/http"
 
 	"earshot/internal/hub/access"
-	"earshot/internal/hub/search"
+	"earshot/internal/hub/memory/search"
 )
 
 type searchInput struct {

@@ -13,7 +13,7 @@ import (
 	"earshot/internal/hub/channel"
 	"earshot/internal/hub/intake"
 	"earshot/internal/hub/mailbox"
-	"earshot/internal/hub/recall"
+	"earshot/internal/hub/memory/recall"
 	"earshot/internal/hub/store"
 	"earshot/internal/record"
 )

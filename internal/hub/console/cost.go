@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"earshot/internal/hub/api"
-	"earshot/internal/hub/spend"
+	"earshot/internal/hub/oversight/spend"
 	"earshot/internal/hub/store"
 )
 

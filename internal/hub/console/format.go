@@ -7,9 +7,9 @@ import (
 	"strings"
 	"time"
 
+	"earshot/internal/hub/agent/window"
 	"earshot/internal/hub/mailbox"
 	"earshot/internal/hub/outbox"
-	"earshot/internal/hub/window"
 	"earshot/internal/record"
 )
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"earshot/internal/hub/recall"
+	"earshot/internal/hub/memory/recall"
 	"earshot/internal/record"
 )
 

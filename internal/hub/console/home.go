@@ -11,9 +11,9 @@ import (
 	"earshot/internal/hub/jobs"
 	"earshot/internal/hub/mailbox"
 	"earshot/internal/hub/outbox"
-	"earshot/internal/hub/pause"
+	"earshot/internal/hub/oversight/pause"
+	"earshot/internal/hub/oversight/spend"
 	"earshot/internal/hub/runners"
-	"earshot/internal/hub/spend"
 	"earshot/internal/hub/store"
 	"earshot/internal/record"
 )

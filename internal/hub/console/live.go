@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"earshot/internal/hub/agent"
-	"earshot/internal/hub/pause"
+	"earshot/internal/hub/oversight/pause"
 	"earshot/internal/hub/store"
 	"earshot/internal/record"
 )

@@ -10,7 +10,7 @@ import (
 	"earshot/internal/client"
 	"earshot/internal/digest"
 	"earshot/internal/hub/jobs"
-	"earshot/internal/hub/recall"
+	"earshot/internal/hub/memory/recall"
 	"earshot/internal/hub/store"
 	"earshot/internal/record"
 )

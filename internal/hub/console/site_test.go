@@ -16,7 +16,6 @@ import (
 	"earshot/internal/hub/agent"
 	"earshot/internal/hub/api"
 	"earshot/internal/hub/intake"
-	"earshot/internal/hub/people"
 	"earshot/internal/hub/runners"
 	"earshot/internal/hub/store"
 	"earshot/internal/redact"
@@ -32,7 +31,7 @@ type site struct {
 }
 
 func newSite(tb testing.TB, db *store.DB) *site {
-	directory := people.New(&config.Config{})
+	directory := access.NewDirectory(&config.Config{})
 	tokens := &access.Tokens{DB: db, People: directory, OwnerToken: rand.Text()}
 	models := func(context.Context) (string, string, error) { return "small", "large", nil }
 	server := api.New(api.Options{

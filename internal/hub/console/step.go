@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"earshot/internal/hub/agent"
-	"earshot/internal/hub/recall"
+	"earshot/internal/hub/agent/window"
+	"earshot/internal/hub/memory/recall"
 	"earshot/internal/hub/store"
-	"earshot/internal/hub/window"
 	"earshot/internal/record"
 )
 

@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"strings"
 
+	"earshot/internal/hub/access"
 	"earshot/internal/hub/channel"
 	"earshot/internal/hub/crew"
 	"earshot/internal/hub/mailbox"
 	"earshot/internal/hub/outbox"
-	"earshot/internal/hub/people"
 	"earshot/internal/hub/store"
 	"earshot/internal/record"
 )
@@ -104,6 +104,6 @@ func (in *Intake) tellOfIgnored(tx *store.Tx, a arrival, t record.Trigger) error
 	if isRoom(t.PrivateTo) {
 		sender = "It was said in a private channel, so only its members can see who sent it."
 	}
-	return outbox.TellOwner(tx, outbox.Ignored, people.Handle(t.Source, t.Author),
+	return outbox.TellOwner(tx, outbox.Ignored, access.Handle(t.Source, t.Author),
 		"%s was stored and woke nobody: it came by %s %s %s", t.ID, t.Source, why, sender)
 }

@@ -13,10 +13,10 @@ import (
 	"strings"
 
 	"earshot/internal/config"
+	"earshot/internal/hub/access"
 	"earshot/internal/hub/channel"
 	"earshot/internal/hub/crew"
 	"earshot/internal/hub/outbox"
-	"earshot/internal/hub/people"
 	"earshot/internal/hub/store"
 	"earshot/internal/record"
 	"earshot/internal/redact"
@@ -25,7 +25,7 @@ import (
 // An Intake takes in events.
 type Intake struct {
 	DB      *store.DB
-	People  *people.Directory
+	People  *access.Directory
 	Secrets *redact.Set
 	// PassThrough sends a topic's events straight to the Worker that owns it.
 	PassThrough bool

@@ -6,11 +6,11 @@ import (
 	"testing"
 
 	"earshot/internal/config"
+	"earshot/internal/hub/access"
 	"earshot/internal/hub/channel"
 	"earshot/internal/hub/crew"
 	"earshot/internal/hub/intake"
 	"earshot/internal/hub/outbox"
-	"earshot/internal/hub/people"
 	"earshot/internal/hub/store"
 	"earshot/internal/hub/store/storetest"
 	"earshot/internal/record"
@@ -35,7 +35,7 @@ type scene struct {
 
 func newScene(t *testing.T, db *store.DB, settings string) scene {
 	cfg := must(config.Parse("config.toml", []byte(team+settings)))
-	return scene{&intake.Intake{DB: db, People: people.New(cfg), Secrets: new(redact.Set), PassThrough: true, Gate: cfg.Gate}, t}
+	return scene{&intake.Intake{DB: db, People: access.NewDirectory(cfg), Secrets: new(redact.Set), PassThrough: true, Gate: cfg.Gate}, t}
 }
 
 func onBoth(t *testing.T, settings string, test func(*testing.T, scene)) {

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	"earshot/internal/hub/access"
 	"earshot/internal/hub/channel"
 	"earshot/internal/hub/mark"
-	"earshot/internal/hub/people"
 	"earshot/internal/hub/store"
 	"earshot/internal/record"
 )
@@ -78,7 +78,7 @@ func (in *Intake) privacy(a arrival) (privateTo, sender string) {
 	if person, known := in.People.Find(a.Source, a.Author); known && a.Trust != channel.Unproven {
 		return person.Name, person.Name
 	}
-	return in.People.Owner().Name, "stranger " + people.Handle(a.Source, a.Author)
+	return in.People.Owner().Name, "stranger " + access.Handle(a.Source, a.Author)
 }
 
 func (in *Intake) create(tx *store.Tx, a arrival, key, privateTo string) (record.Thread, error) {

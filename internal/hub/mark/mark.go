@@ -7,8 +7,8 @@
 package mark
 
 import (
+	"earshot/internal/hub/agent/window"
 	"earshot/internal/hub/store"
-	"earshot/internal/hub/window"
 )
 
 // Worker marks a Worker for good. An ID that is not a Worker's is passed over.

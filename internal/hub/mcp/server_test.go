@@ -11,7 +11,6 @@ import (
 	"earshot/internal/config"
 	"earshot/internal/hub/access"
 	"earshot/internal/hub/intake"
-	"earshot/internal/hub/people"
 	"earshot/internal/hub/store"
 	"earshot/internal/hub/store/storetest"
 	"earshot/internal/mcpwire"
@@ -42,7 +41,7 @@ func as(t *testing.T, db *store.DB, name string, scopes ...access.Scope) caller 
 
 func (c caller) post(body string, header http.Header) (r reply) {
 	cfg, _ := config.Parse("", nil)
-	server := New(Options{DB: c.db, Intake: &intake.Intake{DB: c.db, People: people.New(cfg), Secrets: new(redact.Set)}})
+	server := New(Options{DB: c.db, Intake: &intake.Intake{DB: c.db, People: access.NewDirectory(cfg), Secrets: new(redact.Set)}})
 	req := httptest.NewRequestWithContext(access.With(c.t.Context(), c.who), http.MethodPost, "/mcp", strings.NewReader(body))
 	req.Header = header
 	answer := httptest.NewRecorder()

@@ -5,12 +5,12 @@ import (
 	"strings"
 
 	"earshot/internal/hub/agent"
+	"earshot/internal/hub/agent/window"
 	"earshot/internal/hub/intake"
 	"earshot/internal/hub/mailbox"
 	"earshot/internal/hub/mark"
 	"earshot/internal/hub/outbox"
 	"earshot/internal/hub/store"
-	"earshot/internal/hub/window"
 	"earshot/internal/record"
 )
 

@@ -6,7 +6,7 @@ import (
 	"earshot/internal/hub/crew"
 	"earshot/internal/hub/intake"
 	"earshot/internal/hub/mark"
-	"earshot/internal/hub/recall"
+	"earshot/internal/hub/memory/recall"
 	"earshot/internal/hub/store"
 	"earshot/internal/record"
 )

@@ -7,11 +7,11 @@ import (
 	"testing"
 
 	"earshot/internal/config"
+	"earshot/internal/hub/access"
 	"earshot/internal/hub/agent"
 	"earshot/internal/hub/channel"
 	"earshot/internal/hub/crew"
 	"earshot/internal/hub/intake"
-	"earshot/internal/hub/people"
 	"earshot/internal/hub/store"
 	"earshot/internal/hub/store/storetest"
 	"earshot/internal/record"
@@ -27,7 +27,7 @@ type scene struct {
 func onBoth(t *testing.T, test func(*testing.T, scene)) {
 	t.Parallel()
 	storetest.Both(t, func(t *testing.T, db *store.DB) {
-		in := &intake.Intake{DB: db, People: people.New(new(config.Config)), Secrets: new(redact.Set), PassThrough: true}
+		in := &intake.Intake{DB: db, People: access.NewDirectory(new(config.Config)), Secrets: new(redact.Set), PassThrough: true}
 		thread := must(store.Write(t.Context(), db, func(tx *store.Tx) (record.Thread, error) { return in.Named(tx, "", "deploys") }))
 		test(t, scene{&Clock{db, in}, t, thread.ID})
 	})
@@ -183,7 +183,7 @@ func TestBadWishesAreRefused(t *testing.T) {
 
 func TestAScheduleEndsWithTheTrustInWhoAsked(t *testing.T) {
 	onBoth(t, func(t *testing.T, s scene) {
-		s.Intake.People = people.New(&config.Config{Slack: config.Slack{Trusted: []string{"USAM"}}})
+		s.Intake.People = access.NewDirectory(&config.Config{Slack: config.Slack{Trusted: []string{"USAM"}}})
 		asked := must(s.Intake.Submit(t.Context(), channel.Event{
 			Source: "slack", Kind: record.KindMessage, Author: "USAM", Gate: record.Wake, Thread: channel.Thread{Key: "topic:deploys"},
 		}))
@@ -192,7 +192,7 @@ func TestAScheduleEndsWithTheTrustInWhoAsked(t *testing.T) {
 		s.oversleep()
 		s.tick()
 		s.readMail()
-		s.Intake.People = people.New(new(config.Config))
+		s.Intake.People = access.NewDirectory(new(config.Config))
 		if s.oversleep(); len(s.tick()) != 1 || len(s.live()) > 0 {
 			t.Errorf("it made %d runs, and left %+v", len(s.tick()), s.live())
 		}

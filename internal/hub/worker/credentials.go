@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"earshot/internal/hub/window"
+	"earshot/internal/hub/agent/window"
 	"earshot/internal/link"
 )
 

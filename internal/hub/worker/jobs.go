@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"earshot/internal/hub/agent"
+	"earshot/internal/hub/agent/window"
 	"earshot/internal/hub/jobs"
 	"earshot/internal/hub/store"
-	"earshot/internal/hub/window"
 	"earshot/internal/link"
 	"earshot/internal/record"
 )

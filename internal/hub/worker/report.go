@@ -8,10 +8,10 @@ import (
 	"strings"
 
 	"earshot/internal/hub/agent"
+	"earshot/internal/hub/agent/window"
 	"earshot/internal/hub/crew"
 	"earshot/internal/hub/outbox"
 	"earshot/internal/hub/store"
-	"earshot/internal/hub/window"
 	"earshot/internal/link"
 	"earshot/internal/record"
 )

@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"earshot/internal/hub/agent"
+	"earshot/internal/hub/agent/window"
 	"earshot/internal/hub/jobs"
 	"earshot/internal/hub/store"
-	"earshot/internal/hub/window"
 	"earshot/internal/link"
 	"earshot/internal/record"
 )

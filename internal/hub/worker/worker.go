@@ -12,11 +12,11 @@ import (
 
 	"earshot/internal/config"
 	"earshot/internal/hub/agent"
+	"earshot/internal/hub/agent/window"
 	"earshot/internal/hub/crew"
 	"earshot/internal/hub/jobs"
 	"earshot/internal/hub/runners"
 	"earshot/internal/hub/store"
-	"earshot/internal/hub/window"
 	"earshot/internal/link"
 	"earshot/internal/record"
 )

@@ -1,0 +1,179 @@
+package search
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"time"
+
+	"earshot/internal/hub/agent/window"
+	"earshot/internal/hub/store"
+	"earshot/internal/record"
+)
+
+// indexedTopic is hinted when there may be new documents to embed.
+const indexedTopic store.Topic = "indexed"
+
+const (
+	embedBatch = 32
+	// embedTokens suits the smallest models in use.
+	embedTokens = 256
+	// A search waits queryPatience for its vector, and after a failure does
+	// without one for coolOff.
+	queryPatience, coolOff = 3 * time.Second, 15 * time.Second
+	batchPatience          = 2 * time.Minute
+)
+
+// health remembers the embeddings model's latest failure.
+type health struct {
+	mu     sync.Mutex
+	err    error
+	failed time.Time
+}
+
+func (h *health) note(err error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.err, h.failed = err, time.Now()
+}
+
+func (h *health) recent() error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if time.Since(h.failed) > coolOff {
+		return nil
+	}
+	return h.err
+}
+
+func (h *health) problem() string {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.err == nil {
+		return ""
+	}
+	return h.err.Error()
+}
+
+func (ix *Index) embed(ctx context.Context, patience time.Duration, texts ...string) ([][]float32, error) {
+	limited, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	vectors, _, err := ix.Embedder.Embed(limited, texts)
+	if errors.Is(err, context.DeadlineExceeded) {
+		err = errors.New(ix.Model + " did not answer within " + patience.String())
+	}
+	if ctx.Err() == nil {
+		ix.health.note(err)
+	}
+	return vectors, err
+}
+
+func (ix *Index) followWithVectors(ctx context.Context) {
+	failures := 0
+	ix.DB.Work(ctx, indexedTopic, func(ctx context.Context) (time.Duration, error) {
+		err := ix.CatchUpVectors(ctx)
+		if err == nil || ctx.Err() != nil {
+			failures = 0
+			return store.SlowPoll, nil
+		}
+		if failures++; failures == 1 {
+			slog.Warn("embedding failed; search goes by words until it works again", "model", ix.Model, "error", err)
+		}
+		store.Sleep(ctx, store.Backoff(failures, time.Minute))
+		return 0, nil
+	})
+}
+
+// CatchUpVectors embeds every document that the index has so far.
+func (ix *Index) CatchUpVectors(ctx context.Context) error {
+	for {
+		if more, err := ix.stepVectors(ctx); !more || err != nil {
+			return err
+		}
+	}
+}
+
+// An embedding is a document and its vector, which is nil if the model will not
+// take the text.
+type embedding struct {
+	doc    int64
+	id     string
+	vector []float32
+}
+
+func (ix *Index) stepVectors(ctx context.Context) (more bool, err error) {
+	r := ix.DB.Read(ctx)
+	before, err := loadState(r)
+	if err != nil {
+		return false, err
+	}
+	after := before.Vector.Doc
+	if before.Vector.Model != ix.Model {
+		after = 0
+	}
+	batch, err := store.All(r, func(row store.Row) (e embedding, err error) {
+		err = row.Scan(&e.doc, &e.id)
+		return e, err
+	}, `SELECT doc, record_id FROM search_docs WHERE doc > $1 ORDER BY doc LIMIT $2`, after, embedBatch)
+	if len(batch) == 0 || err != nil {
+		return false, err
+	}
+	dimensions, err := ix.embedAll(ctx, batch)
+	if err != nil {
+		return false, err
+	}
+	return true, ix.amend(ctx, func(tx *store.Tx, s *state) error {
+		if s.Vector != before.Vector {
+			return errOvertaken
+		}
+		// A local server may put another model behind the same name.
+		if s.Vector.Model != ix.Model || s.Vector.Dimensions != dimensions {
+			if err := ix.resetVectors(tx, s, dimensions); err != nil || after > 0 {
+				return err
+			}
+		}
+		s.Vector.Doc = batch[len(batch)-1].doc
+		return s.Vector.insert(tx, batch)
+	})
+}
+
+// embedAll fills in a batch's vectors, and returns their length.
+func (ix *Index) embedAll(ctx context.Context, batch []embedding) (dimensions int, err error) {
+	texts := make([]string, len(batch))
+	for i, e := range batch {
+		d, err := load(ix.DB.Read(ctx), e.id)
+		if err != nil {
+			return 0, err
+		}
+		texts[i] = window.Head(d.text, embedTokens)
+	}
+	vectors, err := ix.embed(ctx, batchPatience, texts...)
+	if err == nil {
+		for i := range batch {
+			batch[i].vector = vectors[i]
+		}
+		return len(vectors[0]), nil
+	}
+	// Servers report a text that is too long as they do an outage. A short one
+	// tells the two apart, so that one bad text cannot hold up all the rest.
+	const probe = "hello"
+	if vectors, err = ix.embed(ctx, batchPatience, probe); err != nil {
+		return 0, err
+	}
+	dimensions = len(vectors[0])
+	for i, text := range texts {
+		for _, attempt := range []string{text, record.Head(text, len(text)/4), probe} {
+			if vectors, err = ix.embed(ctx, batchPatience, attempt); err == nil {
+				if attempt != probe && len(vectors[0]) == dimensions {
+					batch[i].vector = vectors[0]
+				}
+				break
+			}
+		}
+		if err != nil {
+			return 0, err
+		}
+	}
+	return dimensions, nil
+}

@@ -1,0 +1,161 @@
+package search
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"earshot/internal/hub/agent/window"
+	"earshot/internal/hub/store"
+)
+
+const (
+	// neighbours is how many documents a search by meaning gives: as many as
+	// pgvector's index does by default.
+	neighbours = 40
+	// Below minSimilarity, a document is only the least distant of the unrelated.
+	minSimilarity = 0.2
+	// maxIndexed is the most dimensions that pgvector can index.
+	maxIndexed = 2000
+	// scanPatience bounds a scan, which begins with the newest vectors.
+	scanPatience = 3 * time.Second
+
+	dropPGVectors = `DROP TABLE IF EXISTS search_pgvectors`
+)
+
+func (v vectorState) table() string {
+	if v.PGVector {
+		return "search_pgvectors"
+	}
+	return "search_vectors"
+}
+
+// resetVectors discards the vectors of another model.
+func (ix *Index) resetVectors(tx *store.Tx, s *state, dimensions int) error {
+	s.Vector = vectorState{Model: ix.Model, Dimensions: dimensions}
+	if err := tx.Exec(`DELETE FROM search_vectors`); err != nil || !ix.DB.Shared() {
+		return err
+	}
+	if err := tx.Exec(dropPGVectors); err != nil {
+		return err
+	}
+	statements := []string{
+		`CREATE EXTENSION IF NOT EXISTS vector`,
+		fmt.Sprintf(`CREATE TABLE search_pgvectors (doc BIGINT PRIMARY KEY, vector VECTOR(%d) NOT NULL)`, dimensions),
+	}
+	if dimensions <= maxIndexed {
+		statements = append(statements, `CREATE INDEX ON search_pgvectors USING hnsw (vector vector_cosine_ops)`)
+	}
+	// The extension may be missing, or not this role's to create.
+	s.Vector.PGVector = tx.Try(func() (err error) {
+		for i := 0; i < len(statements) && err == nil; i++ {
+			err = tx.Exec(statements[i])
+		}
+		return err
+	}) == nil
+	return nil
+}
+
+// insert passes over a document that was erased while it was being embedded.
+func (v vectorState) insert(tx *store.Tx, batch []embedding) (err error) {
+	for i := 0; i < len(batch) && err == nil; i++ {
+		switch e := batch[i]; {
+		case !slices.ContainsFunc(e.vector, func(x float32) bool { return x != 0 }):
+		case v.PGVector:
+			err = tx.Exec(`INSERT INTO search_pgvectors (doc, vector) SELECT doc, $2::text::vector FROM search_docs WHERE doc = $1`, e.doc, literal(e.vector))
+		default:
+			err = tx.Exec(`INSERT INTO search_vectors (doc, vector) SELECT doc, $2 FROM search_docs WHERE doc = $1`, e.doc, quantize(e.vector))
+		}
+	}
+	return err
+}
+
+func literal(vector []float32) string {
+	numbers := make([]string, len(vector))
+	for i, x := range vector {
+		numbers[i] = strconv.FormatFloat(float64(x), 'g', -1, 32)
+	}
+	return "[" + strings.Join(numbers, ",") + "]"
+}
+
+// quantize keeps a vector's direction in one signed byte for each dimension.
+func quantize(vector []float32) []byte {
+	largest := float64(max(slices.Max(vector), -slices.Min(vector), math.SmallestNonzeroFloat32))
+	bytes := make([]byte, len(vector))
+	for i, x := range vector {
+		bytes[i] = byte(int8(math.Round(float64(x) / largest * math.MaxInt8)))
+	}
+	return bytes
+}
+
+func cosine(x, y []byte) float64 {
+	var xy, xx, yy int
+	for i := range min(len(x), len(y)) {
+		p, q := int(int8(x[i])), int(int8(y[i]))
+		xy, xx, yy = xy+p*q, xx+p*p, yy+q*q
+	}
+	return float64(xy) / math.Sqrt(max(float64(xx)*float64(yy), 1))
+}
+
+// byVector returns the nearest documents. With an error, it returns those that
+// it got to.
+func (ix *Index) byVector(ctx context.Context, viewer store.Viewer, q Query, v vectorState) ([]scored, error) {
+	if err := ix.health.recent(); err != nil {
+		return nil, err
+	}
+	vectors, err := ix.embed(ctx, queryPatience, window.Head(q.Text, embedTokens))
+	if err != nil {
+		return nil, err
+	}
+	if v.Model != ix.Model || v.Dimensions != len(vectors[0]) {
+		return nil, errors.New("the records are not embedded yet")
+	}
+	since, until := q.span()
+	author := ""
+	if q.Author != "" {
+		author = authorTerm(q.Author)
+	}
+	const filters = ` v JOIN search_docs d ON d.doc = v.doc WHERE $1 IN ('', d.thread_id) AND ` + visibleDocs + ` AND $5 IN ('', d.author)`
+	args := []any{q.Thread, viewer, since, until, author}
+	var near []scored
+	if v.PGVector {
+		order := `v.vector <=> $6::text::vector`
+		if q.Thread != "" || q.Author != "" || !q.Since.IsZero() || !q.Until.IsZero() {
+			// The index would find the nearest first and filter after, which can leave none.
+			order = "(" + order + ") + 0"
+		}
+		near, err = store.All(ix.DB.Read(ctx), func(row store.Row) (s scored, err error) {
+			err = row.Scan(&s.doc, &s.score)
+			return s, err
+		}, `SELECT v.doc, 1 - (v.vector <=> $6::text::vector) FROM search_pgvectors`+filters+` ORDER BY `+order+` LIMIT $7`,
+			append(args, literal(vectors[0]), neighbours)...)
+	} else {
+		near, err = scan(ix.DB.Read(ctx), quantize(vectors[0]), `SELECT v.doc, v.vector FROM search_vectors`+filters+` ORDER BY v.doc DESC`, args)
+	}
+	return slices.DeleteFunc(near, func(s scored) bool { return !(s.score >= minSimilarity) }), err
+}
+
+// scan compares one vector at a time, so its memory does not grow with the index.
+func scan(r store.Reader, target []byte, query string, args []any) (near []scored, err error) {
+	deadline := time.Now().Add(scanPatience)
+	err = store.Each(r, func(row store.Row) error {
+		var doc int64
+		var vector []byte
+		if err := row.Scan(&doc, &vector); err != nil {
+			return err
+		}
+		if near = append(near, scored{doc, cosine(target, vector)}); len(near) < 8*neighbours {
+			return nil
+		}
+		if near = best(near, neighbours); time.Now().After(deadline) {
+			return errors.New("there was no time for the oldest records; narrow the search with a filter")
+		}
+		return nil
+	}, query, args...)
+	return best(near, neighbours), err
+}
