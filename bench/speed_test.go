@@ -18,7 +18,7 @@ import (
 	"earshot/internal/hub/mailbox"
 	"earshot/internal/hub/memory/search"
 	"earshot/internal/hub/model/modeltest"
-	"earshot/internal/hub/ops/housekeeping"
+	"earshot/internal/hub/ops/prune"
 	"earshot/internal/hub/store"
 	"earshot/internal/record"
 	"earshot/internal/redact"
@@ -172,7 +172,7 @@ func seed(ctx context.Context, dir datadir.Dir, count int) error {
 			return errors.Join(err, tx.Exec(`UPDATE mailbox SET pending = FALSE WHERE pending`), tx.Exec(`UPDATE agents SET read_seq = last_seq`))
 		})
 	}
-	return errors.Join(err, (&search.Index{DB: db}).CatchUp(ctx), housekeeping.Prune(ctx, db))
+	return errors.Join(err, (&search.Index{DB: db}).CatchUp(ctx), prune.All(ctx, db, store.PruneEvents))
 }
 
 func seedThread(tx *store.Tx, d *day, key string, count int) error {

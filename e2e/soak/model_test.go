@@ -68,7 +68,7 @@ func (s *soak) playWorker(_ context.Context, req modeltest.Request) modeltest.Re
 		)
 	case !started:
 		return rig.Call("start_job", rig.Args{"command": s.command(tag+"-long", "0.2"), "idempotency_key": tag})
-	case strings.Contains(req.LastText(), "could not be handed back"):
+	case strings.Contains(req.LastText(), "could not be delivered"):
 		return rig.Call("report", rig.Args{"status": "failed", "text": report})
 	case !ended && !strings.Contains(req.LastText(), "no job under way") && !strings.Contains(own, "not reported"):
 		return rig.Wait

@@ -4,31 +4,63 @@ import (
 	"context"
 
 	"earshot/internal/hub/agent"
+	"earshot/internal/hub/console"
+	"earshot/internal/hub/crew"
+	"earshot/internal/hub/jobs"
 	"earshot/internal/hub/mailbox"
+	"earshot/internal/hub/memory/notes"
+	"earshot/internal/hub/ops/prune"
+	"earshot/internal/hub/outbox"
+	"earshot/internal/hub/oversight/fallback"
+	"earshot/internal/hub/oversight/pause"
+	"earshot/internal/hub/oversight/spend"
+	"earshot/internal/hub/oversight/watchdog"
 	"earshot/internal/hub/router"
+	"earshot/internal/hub/store"
 	"earshot/internal/hub/worker"
+	"earshot/internal/hub/worker/tools"
+	"earshot/internal/hub/worker/workspace"
 )
 
 // agents is what features add to the Router and to Workers.
 type agents struct {
 	routerTools, workerTools []agent.Tool
-	// wrappers each add to both roles.
-	wrappers []func(agent.Role) agent.Role
-	drafts   agent.Drafts
+	publisher                *tools.Publisher
+	drafts                   agent.Drafts
 }
 
 func (h *Hub) wireAgents(context.Context) error {
-	roles := map[string]agent.Role{
-		mailbox.RouterRole: &router.Role{DB: h.db, Config: h.Config, Models: h.Models, Tools: h.agents.routerTools},
-		mailbox.WorkerRole: &worker.Role{DB: h.db, Config: h.Config, Models: h.Models, Tools: h.agents.workerTools, Runners: h.runners},
+	workspaces := &workspace.Keeper{DB: h.db, Config: h.Config, Find: h.runners.Get}
+	meter := &spend.Meter{DB: h.db, Limits: h.Config.Limits}
+	fallbacks := &fallback.Switch{DB: h.db, Config: h.Config, Models: h.Models}
+	dog := &watchdog.Watchdog{DB: h.db, Models: h.Models, Meter: meter}
+	scheduler := &agent.Scheduler{
+		DB: h.db, MaxWorkers: h.Config.Limits.Workers, Drafts: &h.agents.drafts, Notes: notes.Shown{},
+		Roles: map[string]agent.Role{
+			mailbox.RouterRole: &router.Role{DB: h.db, Config: h.Config, Models: h.Models, Tools: h.agents.routerTools},
+			mailbox.WorkerRole: &worker.Role{Keeper: workspaces, Models: h.Models, Publisher: h.agents.publisher, Shared: h.agents.workerTools},
+		},
+		// Before every step, in this order.
+		Checks: []agent.Check{
+			pause.Check(h.db), // is everything paused?
+			dog.Check,         // is the Worker going in circles?
+			workspaces.Ready,  // is its clone there and set up?
+		},
+		// Around every model call, innermost first.
+		Wrappers: []agent.Wrapper{
+			fallbacks.Wrap, // take another model while this one is down
+			meter.Wrap,     // check the caps, and count the cost
+		},
 	}
-	for name := range roles {
-		for _, wrap := range h.agents.wrappers {
-			roles[name] = wrap(roles[name])
-		}
-	}
-	scheduler := &agent.Scheduler{DB: h.db, Roles: roles, MaxWorkers: h.Config.Limits.Workers, Drafts: &h.agents.drafts}
 	h.tasks = append(h.tasks, scheduler.Run)
+	h.runners.Sessions = append(h.runners.Sessions, jobs.Dispatcher(h.db, crew.Mark), crew.Session(h.db), workspaces.Session())
+	h.background(func(ctx context.Context) { workspace.WatchAbsences(ctx, h.db) })
+	h.background(func(ctx context.Context) {
+		prune.Hourly(ctx, h.db, store.PruneEvents, outbox.PruneSent, console.PrunePasses)
+	})
+	h.background(dog.Run)
+	h.api.AddOversight(h.Config.Limits)
+	h.api.AddEval()
 	return nil
 }
 

@@ -15,8 +15,9 @@ import (
 	"earshot/internal/hub/channel/webhook"
 	"earshot/internal/hub/intake"
 	"earshot/internal/hub/jobs"
+	"earshot/internal/hub/memory/forget"
 	"earshot/internal/hub/outbox"
-	"earshot/internal/hub/publish"
+	"earshot/internal/hub/worker/tools"
 	"earshot/internal/redact"
 	"earshot/internal/secret"
 )
@@ -31,14 +32,17 @@ func (c channelHub) Answer(ctx context.Context, source, author, approvalID strin
 	return c.answerApproval(ctx, source, author, approvalID, approve)
 }
 
+func (c channelHub) Seclude(ctx context.Context, s channel.Seclusion) error {
+	return forget.Seclude(ctx, c.db, s)
+}
+
 func (h *Hub) wireChannels(context.Context) error {
 	cfg, hub, resolve := h.Config, channelHub{h.intake, h}, h.resolver.Resolve
 	h.intake.Gate = cfg.Gate
 	h.api.AddGate()
 	forge, err := github.New(cfg.GitHub, hub, resolve)
 	if cfg.GitHub.CanPost() && !cfg.Gate.Observing() {
-		publisher := &publish.Publisher{DB: h.db, Intake: h.intake, Runners: h.runners, Source: github.Source, Forge: forge, Repos: cfg.GitHub.Repos}
-		h.agents.workerTools = append(h.agents.workerTools, publisher.Tool())
+		h.agents.publisher = &tools.Publisher{Intake: h.intake, Source: github.Source, Forge: forge, Repos: cfg.GitHub.Repos}
 	}
 	failures := []error{
 		h.addChannel("github")(forge, err),

@@ -10,7 +10,6 @@ import (
 	"earshot/internal/hub/access"
 	"earshot/internal/hub/ops/metrics"
 	"earshot/internal/hub/runners"
-	"earshot/internal/hub/runners/absence"
 	"earshot/internal/hub/store"
 )
 
@@ -22,7 +21,6 @@ func (h *Hub) wireCluster(ctx context.Context) error {
 		return nil
 	})
 	h.api.AddOperations(h.front.draining.Load, &metrics.Metrics{DB: h.db, Runners: h.runners})
-	h.background(func(ctx context.Context) { absence.Run(ctx, h.db) })
 	if h.db.Shared() {
 		h.background(func(ctx context.Context) { runners.Sweep(ctx, h.db) })
 	}

@@ -34,7 +34,7 @@ func Replay(ctx context.Context, options Options, routerModel string, events []e
 		return run, err
 	}
 	defer h.db.Close()
-	for _, wire := range []func(context.Context) error{h.wireCore, h.wireMemory, h.wireOversight, h.wireAgents} {
+	for _, wire := range []func(context.Context) error{h.wireCore, h.wireMemory, h.wireAgents} {
 		if err := wire(ctx); err != nil {
 			return run, err
 		}

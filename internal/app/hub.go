@@ -20,7 +20,6 @@ import (
 	"earshot/internal/hub/api"
 	"earshot/internal/hub/channel"
 	"earshot/internal/hub/intake"
-	"earshot/internal/hub/jobs"
 	"earshot/internal/hub/model/providers"
 	"earshot/internal/hub/runners"
 	"earshot/internal/hub/store"
@@ -80,7 +79,7 @@ func start(ctx context.Context, options Options, extra ...func(*Hub, context.Con
 	steps := append([]func(*Hub, context.Context) error{
 		(*Hub).openData, (*Hub).wireCore, (*Hub).listen,
 		(*Hub).wireMemory, (*Hub).wireApprovals, (*Hub).wireChannels, (*Hub).wireSchedules,
-		(*Hub).wireCluster, (*Hub).wireMCP, (*Hub).wireConsole, (*Hub).wireOversight, (*Hub).wireAgents,
+		(*Hub).wireCluster, (*Hub).wireMCP, (*Hub).wireConsole, (*Hub).wireVia, (*Hub).wireAgents,
 	}, extra...)
 	takeBack := h.Data.LendRoom()
 	for _, step := range append(steps, (*Hub).serve) {
@@ -140,7 +139,7 @@ func (h *Hub) wireCore(context.Context) (err error) {
 	}
 	h.people = access.NewDirectory(h.Config)
 	h.intake = &intake.Intake{DB: h.db, People: h.people, Secrets: h.Secrets, PassThrough: *h.Config.Router.PassThrough}
-	h.runners = &runners.Registry{DB: h.db, Sessions: []runners.Session{jobs.Dispatcher(h.db)}}
+	h.runners = &runners.Registry{DB: h.db}
 	h.senders = map[string]channel.Sender{}
 	h.tokens = &access.Tokens{DB: h.db, People: h.people, OwnerToken: h.Token}
 	h.api = api.New(api.Options{

@@ -28,6 +28,5 @@ func (h *Hub) wireMemory(ctx context.Context) (err error) {
 	tools := []agent.Tool{recall.Tool(h.db), index.Tool(), notes.Tool(h.people.Owner().Name)}
 	h.agents.routerTools = append(h.agents.routerTools, tools...)
 	h.agents.workerTools = append(h.agents.workerTools, tools...)
-	h.agents.wrappers = append(h.agents.wrappers, notes.Wrap)
 	return nil
 }

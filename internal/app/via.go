@@ -13,10 +13,7 @@ import (
 )
 
 // wireVia sends the calls of each provider that names a runner through that runner.
-func (h *Hub) wireVia() {
-	if h.URL == "" {
-		return // no runner can join a scratch hub, and the catalog says so
-	}
+func (h *Hub) wireVia(context.Context) error {
 	gather := 50 * time.Millisecond
 	if h.db.Shared() {
 		// A piece that crosses from another hub costs three writes.
@@ -30,10 +27,12 @@ func (h *Hub) wireVia() {
 			needed[provider.Via] = true
 		}
 	}
-	h.runners.Sessions = append(h.runners.Sessions, runners.Session{Topic: "via", Run: func(ctx context.Context, info link.Info, _ link.Runner) {
+	hasten := func(ctx context.Context, info link.Info, _ link.Runner) {
 		if needed[info.Name] {
 			// Failing this, agents go on at the end of their back-off.
-			_ = h.db.Write(ctx, func(tx *store.Tx) error { return mailbox.Release(tx, "provider") })
+			_ = h.db.Write(ctx, func(tx *store.Tx) error { return mailbox.Hasten(tx, mailbox.ForProvider) })
 		}
-	}})
+	}
+	h.runners.Sessions = append(h.runners.Sessions, runners.Session{Topic: "via", Run: hasten})
+	return nil
 }

@@ -1,8 +1,8 @@
 // Package agent is the one loop that the Router and every Worker run.
 //
 // Read loop.go first. A [Role] supplies the prompt, the tools and the model; a
-// [Scheduler] gives each runnable agent a goroutine for as long as it has work.
-// An idle agent is only a row.
+// [Scheduler] gives each runnable agent a goroutine for as long as it has work,
+// and has the lists of each [Check] and [Wrapper]. An idle agent is only a row.
 //
 // One holder runs an agent at a time. Each of its writes is guarded by the
 // agent's epoch, so a holder that was stopped or overtaken can change nothing.
@@ -13,22 +13,17 @@ import (
 	"time"
 
 	"earshot/internal/hub/agent/window"
+	"earshot/internal/hub/mailbox"
 	"earshot/internal/hub/model"
 	"earshot/internal/hub/store"
 )
 
 // An Agent is the Router or a Worker, as its holder knows it.
-type Agent struct {
-	ID    string
-	Role  string
-	Epoch int64
-	// Viewer says which private records it may read.
-	Viewer store.Viewer
-}
+type Agent = mailbox.Agent
 
 // A Role is what sets one kind of agent apart.
 type Role interface {
-	// Brief readies the agent for a step. It may fail with a [Wait].
+	// Brief returns what the agent works with in a step.
 	Brief(ctx context.Context, a Agent) (Brief, error)
 	// Opening returns what the agent must know at the start of a conversation.
 	Opening(r store.Reader, a Agent) ([]window.Section, error)
@@ -38,17 +33,21 @@ type Role interface {
 	GiveUp(tx *store.Tx, a Agent, cause string) error
 }
 
-// Rebrief returns a role that is briefed by another function.
-func Rebrief(role Role, brief func(context.Context, Agent) (Brief, error)) Role {
-	return rebriefed{role, brief}
-}
+// A Check comes before every step. It holds the agent up with a [Wait].
+type Check func(ctx context.Context, a Agent) error
 
-type rebriefed struct {
-	Role
-	brief func(context.Context, Agent) (Brief, error)
-}
+// A Wrapper returns the model that an agent calls in place of the given one.
+type Wrapper func(ctx context.Context, a Agent, inner *model.Model) (*model.Model, error)
 
-func (r rebriefed) Brief(ctx context.Context, a Agent) (Brief, error) { return r.brief(ctx, a) }
+// Notes are what every agent is told, whatever its role.
+type Notes interface {
+	// Revision rises with every change.
+	Revision(r store.Reader) (int64, error)
+	// Section has those in force, for an opening.
+	Section(r store.Reader, viewer store.Viewer) (window.Section, error)
+	// Since says what has changed after a revision.
+	Since(r store.Reader, viewer store.Viewer, revision int64) (string, error)
+}
 
 // A Brief is what an agent works with. A change to its model, prompt or tools
 // starts a fresh conversation.
@@ -68,19 +67,31 @@ type Models interface {
 	Open(ctx context.Context, name string) (*model.Model, error)
 }
 
+// OpenModel opens the model of a Worker's profile or, for any other agent, the Router's.
+func OpenModel(ctx context.Context, models Models, a Agent, profile string) (*model.Model, error) {
+	choose := models.Router
+	if a.IsWorker() {
+		choose = func(ctx context.Context) (string, error) { return models.Worker(ctx, profile) }
+	}
+	name, err := choose(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return models.Open(ctx, name)
+}
+
 // Next says what follows a step. The zero Next ends the turn.
 type Next struct {
 	// GoOn calls the model again, whether or not anything has arrived.
 	GoOn bool
-	// Nudge is shown to the model in that call.
-	Nudge string
+	// Reminder is shown to the model in that call, whose step is then Reminded.
+	Reminder string
 }
 
 // A Wait is an error that holds an agent up through no fault of its own. It is
-// tried again with back-off, when new mail wakes it, or on mailbox.Release.
+// tried again with back-off, when new mail wakes it, or on [mailbox.Hasten].
 type Wait struct {
-	// For is the name to release it by.
-	For string
+	For mailbox.Reason
 	// Problem tells people what it waits for.
 	Problem string
 	// AtLeast is how long not even new mail makes it try again.

@@ -40,6 +40,14 @@ func (*oneTool) Opening(store.Reader, Agent) ([]window.Section, error) { return 
 func (*oneTool) Conclude(*store.Tx, Agent, window.Step) (Next, error)  { return Next{}, nil }
 func (*oneTool) GiveUp(*store.Tx, Agent, string) error                 { return nil }
 
+type noNotes struct{}
+
+func (noNotes) Revision(store.Reader) (int64, error) { return 0, nil }
+func (noNotes) Section(store.Reader, store.Viewer) (window.Section, error) {
+	return window.Section{}, nil
+}
+func (noNotes) Since(store.Reader, store.Viewer, int64) (string, error) { return "", nil }
+
 func deliver(t *testing.T, db *store.DB) (sent record.Trigger) {
 	storetest.Write(t, db, func(tx *store.Tx) error {
 		chat, err := store.LocalThread(tx, store.ChatKey)
@@ -55,7 +63,7 @@ func schedule(t *testing.T, db *store.DB, role Role) (stop func()) {
 	ctx, cancel := context.WithCancel(t.Context())
 	var running sync.WaitGroup
 	running.Go(func() {
-		s := &Scheduler{DB: db, Roles: map[string]Role{mailbox.WorkerRole: role}, MaxWorkers: 1}
+		s := &Scheduler{DB: db, Roles: map[string]Role{mailbox.WorkerRole: role}, MaxWorkers: 1, Notes: noNotes{}}
 		if err := s.Run(ctx); err != nil && ctx.Err() == nil {
 			t.Error(err)
 		}

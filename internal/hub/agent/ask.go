@@ -1,11 +1,11 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"time"
 
 	"earshot/internal/hub/agent/window"
-	"earshot/internal/hub/mailbox"
 	"earshot/internal/hub/model"
 	"earshot/internal/hub/store"
 )
@@ -22,13 +22,13 @@ type answer struct {
 func (h *holder) ask(ctx context.Context, brief Brief, p prompt) (answer, error) {
 	req := p.conversation.Request(p.step)
 	req.Tokens = p.conversation.Size(p.step)
-	if h.Role == mailbox.RouterRole {
+	if !h.IsWorker() {
 		// After a look-up, the reply is for the Thread of the step before.
 		if p.batch.waking > 0 {
 			h.answering = p.batch.threadID
 		}
-		req.OnText, req.OnArguments = h.drafts.begin(h.Agent, h.answering)
-		defer h.drafts.end(h.Agent)
+		req.OnText, req.OnArguments = h.Drafts.begin(h.Agent, h.answering)
+		defer h.Drafts.end(h.Agent)
 	}
 	began := time.Now()
 	got, err := brief.Model.Complete(ctx, req)
@@ -37,7 +37,7 @@ func (h *holder) ask(ctx context.Context, brief Brief, p prompt) (answer, error)
 		err = h.shrink(ctx, brief, p, err)
 	case model.StaleHistory:
 		if p.frozen == nil {
-			err = h.spill(ctx, h.learntModel, h.learntBudget)
+			err = h.spill(ctx, h.LearntModel, h.LearntBudget)
 		}
 	}
 	return answer{got, brief.Model, time.Since(began)}, err
@@ -54,11 +54,5 @@ func (h *holder) shrink(ctx context.Context, brief Brief, p prompt, overflow err
 }
 
 func (h *holder) spill(ctx context.Context, learntModel string, learntBudget int) error {
-	err := h.write(ctx, func(tx *store.Tx) error {
-		return tx.Exec(`UPDATE agents SET conversation = '', learnt_model = $2, learnt_budget = $3 WHERE id = $1`, h.ID, learntModel, learntBudget)
-	})
-	if err != nil {
-		return err
-	}
-	return ErrAgain
+	return cmp.Or(h.write(ctx, func(tx *store.Tx) error { return h.Spill(tx, learntModel, learntBudget) }), ErrAgain)
 }

@@ -29,20 +29,17 @@ type batch struct {
 	exposes bool
 }
 
-// singly says that the agent is taking one entry at a time, to find a culprit.
-func (h *holder) singly() bool { return h.singlyUntil > h.readSeq }
-
 // takeBatch renders as much of the mailbox as fits, in order of arrival.
 func (h *holder) takeBatch(r store.Reader, c window.Conversation, style window.Style, tokens int) (batch, error) {
-	b := batch{upTo: h.lastSeq}
-	if h.lastSeq == h.readSeq {
+	b := batch{upTo: h.LastSeq}
+	if h.LastSeq == h.ReadSeq {
 		return b, nil
 	}
 	limit := maxBatch
-	if h.singly() {
+	if h.Singly() {
 		limit = 1
 	}
-	entries, err := h.unread(r, limit+1)
+	entries, err := mailbox.Unread(r, h.Status, limit+1)
 	if err != nil {
 		return b, err
 	}
@@ -58,14 +55,12 @@ func (h *holder) takeBatch(r store.Reader, c window.Conversation, style window.S
 	if taken > 0 && !slices.ContainsFunc(entries[:taken], func(e mailbox.Entry) bool { return e.ThreadID != entries[0].ThreadID }) {
 		b.threadID = entries[0].ThreadID
 	}
-	folds, threads, err := h.folds(r, b.upTo)
+	folds, threads, err := mailbox.Folds(r, h.Status, b.upTo, maxFolds)
+	if h.Singly() {
+		folds = nil // one of them might be the culprit
+	}
 	b.text = strings.TrimSpace(window.Folds(folds, threads, tokens-window.Tokens(news)) + "\n\n" + news)
 	return b, err
-}
-
-func (h *holder) unread(r store.Reader, limit int) ([]mailbox.Entry, error) {
-	return store.All(r, mailbox.ScanEntry, mailbox.EntryQuery+`WHERE m.agent_id = $1 AND m.pending AND m.seq > $2 AND m.seq <= $3
-		ORDER BY m.seq LIMIT $4`, h.ID, h.readSeq, h.lastSeq, limit)
 }
 
 func (h *holder) items(r store.Reader, entries []mailbox.Entry, c window.Conversation) ([]window.Item, error) {
@@ -91,32 +86,13 @@ func (h *holder) items(r store.Reader, entries []mailbox.Entry, c window.Convers
 
 // before returns the few messages that led up to t and that c has not shown.
 func (h *holder) before(r store.Reader, t record.Trigger, c window.Conversation) ([]record.Trigger, error) {
-	if h.singly() || t.Seq == 1 {
+	if h.Singly() || t.Seq == 1 {
 		return nil, nil
 	}
 	earlier, err := store.All(r, store.ScanTrigger, `SELECT `+store.TriggerColumns+` FROM triggers t
 		WHERE t.thread_id = $1 AND t.seq < $2 AND t.seq >= $3 AND NOT t.outside AND NOT t.forgotten
 			AND t.kind NOT IN ('job_done', 'job_failed', 'job_timed_out') AND (t.gate <> 'store' OR t.kind IN ('reply', 'report'))
-			AND NOT EXISTS (SELECT 1 FROM decisions d WHERE d.trigger_id = t.id AND d.action = $4)
-		ORDER BY t.seq DESC LIMIT $5`, t.ThreadID, t.Seq, t.Seq-leadUpReach, record.SetAside, leadUp)
+			AND `+mailbox.NotSetAside+` ORDER BY t.seq DESC LIMIT $4`, t.ThreadID, t.Seq, t.Seq-leadUpReach, leadUp)
 	slices.Reverse(earlier)
 	return slices.DeleteFunc(earlier, func(e record.Trigger) bool { return c.Shows(e.ID) }), err
-}
-
-// folds groups the entries that only tell by Thread, most recent first, and
-// counts the Threads. However long the backlog, it costs one query.
-func (h *holder) folds(r store.Reader, upTo int64) (folds []window.Fold, threads int, err error) {
-	folds, err = store.All(r, func(row store.Row) (f window.Fold, err error) {
-		f.Latest, err = store.ScanTrigger(store.Prefixed(row, &threads, &f.Count, &f.Note))
-		return f, err
-	}, `SELECT g.threads, g.events, m.note, `+store.TriggerColumns+` FROM (
-			SELECT COUNT(*) OVER () AS threads, COUNT(*) AS events, MAX(seq) AS latest FROM mailbox
-			WHERE agent_id = $1 AND seq > $2 AND seq <= $3 AND NOT wake GROUP BY thread_id ORDER BY latest DESC LIMIT $4
-		) g JOIN mailbox m ON m.agent_id = $1 AND m.seq = g.latest JOIN triggers t ON t.id = m.trigger_id
-		ORDER BY g.latest DESC`, h.ID, h.readSeq, upTo, maxFolds)
-	if h.singly() {
-		// One of them might be the culprit.
-		folds = nil
-	}
-	return folds, threads, err
 }

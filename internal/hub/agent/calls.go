@@ -42,32 +42,43 @@ func (c *Call) Write(ctx context.Context, change func(*store.Tx) error) error {
 // Commit makes an effect and records its result in one transaction, so that it
 // happens exactly once. A tool returns what Commit returns.
 func (c *Call) Commit(ctx context.Context, effect func(*store.Tx) (Result, error)) (result Result, err error) {
-	finished, notice := *c.stored, false
+	var finished window.Call
 	err = c.Write(ctx, func(tx *store.Tx) error {
 		if result, err = effect(tx); err != nil {
 			return err
 		}
-		whole := tx.Redact(cmp.Or(strings.TrimRight(result.Text, " \n"), "(nothing)"))
-		finished.Done, finished.IsError, finished.Turn = true, result.IsError, result.Turn
-		if finished.Result = window.Excerpt(whole, c.ID, c.Room); finished.Result == whole {
-			whole = ""
-		}
-		if notice, err = c.holder.noticeDue(tx); err != nil {
-			return err
-		} else if notice {
-			finished.Result += "\n\n" + markNotice
-		}
-		err := tx.Exec(`UPDATE calls SET done = TRUE, result = $2, full_result = $3, is_error = $4, turn = $5 WHERE id = $1`,
-			c.ID, finished.Result, whole, finished.IsError, finished.Turn)
-		if err != nil {
-			return err
-		}
-		return markShown(tx, c.Step, cmp.Or(whole, finished.Result))
+		finished, err = c.finish(tx, result)
+		return err
 	})
-	if err == nil {
-		*c.stored, c.holder.noticed = finished, c.holder.noticed || notice
+	if err != nil {
+		return result, err
 	}
-	return result, err
+	*c.stored = finished
+	return result, nil
+}
+
+func (c *Call) finish(tx *store.Tx, result Result) (window.Call, error) {
+	finished, whole := *c.stored, tx.Redact(cmp.Or(strings.TrimRight(result.Text, " \n"), "(nothing)"))
+	finished.Done, finished.IsError, finished.Turn = true, result.IsError, result.Turn
+	if finished.Result = window.Excerpt(whole, c.ID, c.Room); finished.Result == whole {
+		whole = ""
+	}
+	notice, err := c.tellOfMark(tx)
+	if err != nil {
+		return finished, err
+	}
+	finished.Result += notice
+	err = tx.Exec(`UPDATE calls SET done = TRUE, result = $2, full_result = $3, is_error = $4, turn = $5 WHERE id = $1`,
+		c.ID, finished.Result, whole, finished.IsError, finished.Turn)
+	if err != nil {
+		return finished, err
+	}
+	return finished, markShown(tx, c.Step, cmp.Or(whole, finished.Result))
+}
+
+// Answer is [Call.Commit] for an effect whose result is a fixed text.
+func (c *Call) Answer(ctx context.Context, text string, effect func(*store.Tx) error) (Result, error) {
+	return c.Commit(ctx, func(tx *store.Tx) (Result, error) { return Result{Text: text}, effect(tx) })
 }
 
 // runCalls runs, in order, those of a step's calls that have no result yet.
@@ -79,7 +90,7 @@ func (h *holder) runCalls(ctx context.Context, brief Brief, step *window.Step) e
 	if err != nil {
 		return err
 	}
-	room, err := h.room(h.db.Read(ctx), brief, fresh)
+	room, err := h.room(h.DB.Read(ctx), brief, fresh)
 	if err != nil {
 		return err
 	}
@@ -91,12 +102,14 @@ func (h *holder) runCalls(ctx context.Context, brief Brief, step *window.Step) e
 		call := &Call{stored.ID, step.ID, h.Agent, stored.Request.Arguments, room.Result(), h, stored}
 		result, err := run(ctx, brief.Tools, step, i, call)
 		if record.Refused(err) {
-			result, err = Result{Text: err.Error(), IsError: true}, nil
+			result = Result{Text: err.Error(), IsError: true}
+		} else if err != nil {
+			return err
 		}
-		if err == nil && !stored.Done {
-			_, err = call.Commit(ctx, func(*store.Tx) (Result, error) { return result, nil })
+		if stored.Done {
+			continue
 		}
-		if err != nil {
+		if _, err := call.Commit(ctx, func(*store.Tx) (Result, error) { return result, nil }); err != nil {
 			return err
 		}
 	}
@@ -106,9 +119,11 @@ func (h *holder) runCalls(ctx context.Context, brief Brief, step *window.Step) e
 func run(ctx context.Context, tools []Tool, step *window.Step, i int, call *Call) (Result, error) {
 	switch {
 	case step.Cut:
-		return Result{}, record.Refuse(record.ErrInvalid, "not run: your answer hit the output limit, so this call may be incomplete; try again in smaller pieces")
+		return Result{}, record.Refuse(record.ErrInvalid,
+			"not run: your answer hit the output limit, so this call may be incomplete; try again in smaller pieces")
 	case isSealed(*step):
-		return Result{}, record.Refuse(record.ErrConflict, "its outcome is unknown: Earshot stopped, and can no longer read this call's arguments; make it again if it is still needed")
+		return Result{}, record.Refuse(record.ErrConflict,
+			"its outcome is unknown: Earshot stopped, and can no longer read this call's arguments; make it again if it is still needed")
 	case step.Has(window.End):
 		return Result{}, record.Refuse(record.ErrInvalid, "not run: an earlier call ended your turn")
 	case i >= maxCalls:
@@ -121,5 +136,6 @@ func run(ctx context.Context, tools []Tool, step *window.Step, i int, call *Call
 		}
 		names = append(names, tool.Name)
 	}
-	return Result{}, record.Refuse(record.ErrInvalid, "there is no tool %q; use one of: %s", record.Line(step.Calls[i].Request.Name, 64), strings.Join(names, ", "))
+	return Result{}, record.Refuse(record.ErrInvalid, "there is no tool %q; use one of: %s",
+		record.Line(step.Calls[i].Request.Name, 64), strings.Join(names, ", "))
 }

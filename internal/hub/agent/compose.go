@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"earshot/internal/hub/agent/window"
-	"earshot/internal/hub/mailbox"
 	"earshot/internal/hub/model"
 	"earshot/internal/hub/store"
 	"earshot/internal/record"
@@ -22,7 +21,14 @@ type prompt struct {
 	frozen *frozen
 	step   window.Step
 	batch  batch
+	// notes is the revision of the Notes that it shows, and tellsMark says that it has [markNotice].
+	notes     int64
+	tellsMark bool
 }
+
+// maxNews is the most bytes of changed Notes that a conversation is told in one
+// step. With more it spills, and its next opening has them.
+const maxNews = 600
 
 // frozen is what a conversation fixes at its start.
 type frozen struct{ model, tools, fingerprint string }
@@ -33,12 +39,13 @@ func freeze(brief Brief) (window.Conversation, frozen, error) {
 		c.Tools = append(c.Tools, tool.Tool)
 	}
 	tools, err := json.Marshal(c.Tools)
-	return c, frozen{brief.Model.Name, string(tools), store.Fingerprint(brief.Model.Name, brief.Model.Format, c.System, string(tools))}, err
+	fingerprint := store.Fingerprint(brief.Model.Name, brief.Model.Format, c.System, string(tools))
+	return c, frozen{brief.Model.Name, string(tools), fingerprint}, err
 }
 
 // compose extends the agent's conversation with what is new, or spills.
 func (h *holder) compose(ctx context.Context, brief Brief) (prompt, error) {
-	r := h.db.Read(ctx)
+	r := h.DB.Read(ctx)
 	fresh, frozen, err := freeze(brief)
 	if err != nil {
 		return prompt{}, err
@@ -48,21 +55,32 @@ func (h *holder) compose(ctx context.Context, brief Brief) (prompt, error) {
 		return prompt{}, err
 	}
 	current := fresh
-	current.ID = h.conversation
+	current.ID = h.Conversation
 	if current.Steps, err = h.history(r, frozen); err != nil {
 		return prompt{}, err
 	}
+	// The revision is read first, so a Note that changes meanwhile is shown twice, not never.
+	revision, err := h.Notes.Revision(r)
+	if err != nil {
+		return prompt{}, err
+	}
 	if len(current.Steps) > 0 {
-		p, err := h.extend(r, current, brief.Style, room)
-		if err != nil || p.conversation.Size(p.step) <= h.budget(brief) {
+		p := prompt{conversation: current, notes: revision}
+		news, err := h.Notes.Since(r, h.Viewer, h.NotesRevision)
+		if err != nil {
 			return p, err
 		}
+		if err := h.fill(r, &p, brief.Style, room, news); err != nil {
+			return p, err
+		}
+		if len(news) <= maxNews && current.Size(p.step) <= h.budget(brief) {
+			return p, nil
+		}
 	}
-	p, err := h.extend(r, fresh, brief.Style, room)
-	if err != nil {
+	p := prompt{conversation: fresh, frozen: &frozen, notes: revision}
+	if err := h.fill(r, &p, brief.Style, room, ""); err != nil {
 		return p, err
 	}
-	p.frozen = &frozen
 	p.step.Opening, err = h.opening(r, room)
 	return p, err
 }
@@ -77,45 +95,45 @@ type transcript struct {
 // frozen has changed. A conversation is only appended to, so a Router, which a
 // person waits for, reads just the steps that are new.
 func (h *holder) history(r store.Reader, f frozen) ([]window.Step, error) {
-	known, last := transcript{conversation: h.conversation, fingerprint: f.fingerprint}, ""
+	known, last := transcript{conversation: h.Conversation, fingerprint: f.fingerprint}, ""
 	if kept, ok := h.transcripts.Load(h.ID); ok {
-		if kept := kept.(transcript); kept.conversation == known.conversation && kept.fingerprint == known.fingerprint && len(kept.steps) > 0 {
+		kept := kept.(transcript)
+		if kept.conversation == known.conversation && kept.fingerprint == known.fingerprint && len(kept.steps) > 0 {
 			known, last = kept, kept.steps[len(kept.steps)-1].ID
 		}
 	}
 	added, err := loadSteps(r, `s.conversation_id = (SELECT id FROM conversations WHERE id = $1 AND frozen = $2)
-		AND s.seq > COALESCE((SELECT seq FROM steps WHERE id = $3), 0)`, h.conversation, f.fingerprint, last)
-	if err == nil {
-		err = h.unseal(r, added)
+		AND s.seq > COALESCE((SELECT seq FROM steps WHERE id = $3), 0)`, h.Conversation, f.fingerprint, last)
+	if err != nil {
+		return nil, err
 	}
-	if slices.ContainsFunc(added, isSealed) {
+	if err := h.unseal(r, added); err != nil || slices.ContainsFunc(added, isSealed) {
 		return nil, err // a provider would refuse a history that differs from what it wrote
 	}
 	known.steps = slices.Concat(known.steps, added)
 	// A holder that was overtaken may have read its successor's step half done.
-	if err == nil && h.Role == mailbox.RouterRole && !slices.ContainsFunc(added, hasOpenCall) {
+	if !h.IsWorker() && !slices.ContainsFunc(added, hasOpenCall) {
 		h.transcripts.Store(h.ID, known)
 	}
-	return known.steps, err
+	return known.steps, nil
 }
 
 func hasOpenCall(step window.Step) bool {
 	return slices.ContainsFunc(step.Calls, func(call window.Call) bool { return !call.Done })
 }
 
-func (h *holder) extend(r store.Reader, c window.Conversation, style window.Style, room window.Room) (prompt, error) {
-	h.noticed = c.Shows(markNotice)
-	due, err := h.noticeDue(r)
-	if err != nil {
-		return prompt{}, err
+// fill gives a prompt its step: the mailbox's next batch, and what Earshot itself has to say.
+func (h *holder) fill(r store.Reader, p *prompt, style window.Style, room window.Room, news string) (err error) {
+	if p.tellsMark, err = markUntold(r, h.Agent, p.conversation.ID); err != nil {
+		return err
 	}
-	notice := ""
-	if due {
-		notice, h.noticed = markNotice+"\n\n", true
+	before, after := "", strings.TrimSpace(h.Reminder+news)
+	if p.tellsMark {
+		before = markNotice + "\n\n"
 	}
-	b, err := h.takeBatch(r, c, style, room.Batch()-window.Tokens(notice+h.nudge))
-	input := strings.TrimSpace(notice + strings.TrimSpace(b.text+"\n\n"+h.nudge))
-	return prompt{conversation: c, batch: b, step: window.Step{ID: record.StepPrefix.New(), Input: input}}, err
+	p.batch, err = h.takeBatch(r, p.conversation, style, room.Batch()-window.Tokens(before+after))
+	p.step = window.Step{ID: record.StepPrefix.New(), Input: strings.TrimSpace(before + strings.TrimSpace(p.batch.text+"\n\n"+after))}
+	return err
 }
 
 func (h *holder) opening(r store.Reader, room window.Room) (string, error) {
@@ -123,14 +141,18 @@ func (h *holder) opening(r store.Reader, room window.Room) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	notes, err := h.Notes.Section(r, h.Viewer)
+	if err != nil {
+		return "", err
+	}
 	latest, err := h.recap(r)
-	return window.Opening(sections, latest, room.Opening()), err
+	return window.Opening(append(sections, notes), latest, room.Opening()), err
 }
 
 // budget is the configured one, unless this model has refused a smaller request.
 func (h *holder) budget(brief Brief) int {
-	if h.learntModel == brief.Model.Name {
-		return min(brief.Budget, cmp.Or(h.learntBudget, brief.Budget))
+	if h.LearntModel == brief.Model.Name {
+		return min(brief.Budget, cmp.Or(h.LearntBudget, brief.Budget))
 	}
 	return brief.Budget
 }
@@ -140,10 +162,11 @@ func (h *holder) room(r store.Reader, brief Brief, c window.Conversation) (windo
 	fixed := c.Fixed()
 	if brief.Budget < fixed+window.MinRoom {
 		return 0, &model.Error{Fault: model.Setup, Message: fmt.Sprintf(
-			"the %s's prompt and tools leave no room in its budget of %d tokens; set context_tokens to at least %d", h.Role, brief.Budget, fixed+2*window.MinRoom)}
+			"the %s's prompt and tools leave no room in its budget of %d tokens; set context_tokens to at least %d",
+			h.Role, brief.Budget, fixed+2*window.MinRoom)}
 	}
 	var last window.Step
-	err := store.Each(r, func(row store.Row) error { return row.Scan(&last.Estimate, &last.Usage.Prompt) },
+	err := store.Scan(r, []any{&last.Estimate, &last.Usage.Prompt},
 		`SELECT estimated_tokens, prompt_tokens FROM steps WHERE agent_id = $1 ORDER BY seq DESC LIMIT 1`, h.ID)
 	return window.Room(max(int(float64(h.budget(brief))/last.Density())-fixed, window.MinRoom)), err
 }

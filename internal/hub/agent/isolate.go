@@ -4,41 +4,40 @@ import (
 	"cmp"
 	"context"
 
+	"earshot/internal/hub/jobs"
 	"earshot/internal/hub/mailbox"
 	"earshot/internal/hub/outbox"
 	"earshot/internal/hub/store"
-	"earshot/internal/record"
 )
 
 // isolate deals with a step that keeps failing, so that nothing deafens an
 // agent. It first tries a fresh conversation and one entry at a time, then sets
 // the entry aside for the owner, and gives the turn up only if there is none.
 func (h *holder) isolate(ctx context.Context) error {
-	cause := cmp.Or(h.problem, "Earshot stopped each time that it tried")
+	cause := cmp.Or(h.Problem, "Earshot stopped each time that it tried")
 	err := h.write(ctx, func(tx *store.Tx) error {
 		open, err := loadSteps(tx, lastStepUnconcluded, h.ID)
-		switch {
-		case err != nil:
-		case len(open) > 0:
-			err = h.abandon(tx, open[0].ID, cause)
-		case !h.singly():
-			err = tx.Exec(`UPDATE agents SET conversation = '', singly_until = $2 WHERE id = $1`, h.ID, max(h.lastSeq, h.readSeq+1))
-		default:
-			err = h.setAside(tx, cause)
-		}
 		if err != nil {
 			return err
 		}
-		return tx.Exec(`UPDATE agents SET strikes = 1, problem = '' WHERE id = $1`, h.ID)
+		if err := h.ClearStrikes(tx); err != nil {
+			return err
+		}
+		switch {
+		case len(open) > 0:
+			return h.abandon(tx, open[0].ID, cause)
+		case !h.Singly():
+			return h.TakeSingly(tx)
+		}
+		return h.setAside(tx, cause)
 	})
-	h.problem = ""
+	h.Problem = ""
 	return cmp.Or(err, ErrAgain)
 }
 
 // abandon answers the call that cannot be finished, and never runs it again.
 func (h *holder) abandon(tx *store.Tx, stepID, cause string) error {
-	// No call waits for its command any more, so that one's end must come as an event.
-	if err := tx.Exec(`UPDATE jobs SET awaited = FALSE WHERE worker_id = $1 AND ended IS NULL`, h.ID); err != nil {
+	if err := jobs.DetachAll(tx, h.ID); err != nil {
 		return err
 	}
 	answered, err := tx.Changed(`UPDATE calls SET done = TRUE, is_error = TRUE, result = $2
@@ -47,28 +46,22 @@ func (h *holder) abandon(tx *store.Tx, stepID, cause string) error {
 	if answered || err != nil {
 		return err
 	}
-	return tx.Exec(`UPDATE steps SET concluded = TRUE WHERE id = $1`, stepID)
+	return concludeStep(tx, stepID)
 }
 
 func (h *holder) setAside(tx *store.Tx, cause string) error {
-	entries, err := h.unread(tx, 1)
+	entries, err := mailbox.Unread(tx, h.Status, 1)
 	if err != nil {
 		return err
 	}
 	if len(entries) == 0 {
-		if err := tx.Exec(`UPDATE agents SET mid_turn = FALSE, singly_until = 0, conversation = '', nudge = '' WHERE id = $1`, h.ID); err != nil {
+		if err := h.DropTurn(tx); err != nil {
 			return err
 		}
 		return h.role.GiveUp(tx, h.Agent, cause)
 	}
 	culprit := entries[0]
-	if err := mailbox.Settle(tx, culprit, record.Decision{Action: record.SetAside}); err != nil {
-		return err
-	}
-	// A Worker goes on with its task; the Router has none but its mailbox.
-	err = tx.Exec(`UPDATE agents SET read_seq = $2, mid_turn = mid_turn OR $3, conversation = '' WHERE id = $1`,
-		h.ID, culprit.Position, h.Role == mailbox.WorkerRole)
-	if err != nil {
+	if err := h.SetAside(tx, culprit); err != nil {
 		return err
 	}
 	return outbox.TellOwner(tx, outbox.Unhandled, culprit.ID, "%s was set aside, because every try at it failed: %s. "+

@@ -13,15 +13,16 @@ func (h *holder) work(ctx context.Context) error {
 		if err := h.refresh(ctx); err != nil {
 			return err
 		}
-		brief, err := h.role.Brief(ctx, h.Agent)
+		for _, check := range h.Checks {
+			if err := check(ctx, h.Agent); err != nil {
+				return err
+			}
+		}
+		brief, err := h.brief(ctx)
 		if err != nil {
 			return err
 		}
-		// A step that was recorded and then cut short is finished, not asked again.
-		step, err := h.unconcluded(ctx)
-		if err == nil && step.ID == "" {
-			step, err = h.think(ctx, brief)
-		}
+		step, err := h.think(ctx, brief)
 		if err != nil {
 			return err
 		}
@@ -35,8 +36,12 @@ func (h *holder) work(ctx context.Context) error {
 }
 
 // think shows the model what is new, and records its answer together with the
-// mailbox's new cursor.
+// mailbox's new cursor. A step that was recorded and then cut short is finished,
+// not asked again.
 func (h *holder) think(ctx context.Context, brief Brief) (window.Step, error) {
+	if step, err := h.unconcluded(ctx); step.ID != "" || err != nil {
+		return step, err
+	}
 	prompt, err := h.compose(ctx, brief)
 	if err != nil {
 		return window.Step{}, err

@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"earshot/internal/hub/mailbox"
-	"earshot/internal/hub/mark"
 	"earshot/internal/hub/store"
 	"earshot/internal/hub/store/storetest"
 	"earshot/internal/record"
@@ -26,7 +25,7 @@ func TestSecondHandWordsExposeTheStepThatTheyWake(t *testing.T) {
 					return errors.Join(err, mailbox.Open(tx, testAgent, mailbox.WorkerRole, ""), mailbox.Deliver(tx, testAgent, sent, true, ""))
 				})
 				schedule(t, db, &oneTool{run: func(ctx context.Context, call *Call, _ struct{}) (Result, error) {
-					exposed, err := mark.Exposed(db.Read(ctx), call.Step)
+					exposed, err := Exposed(db.Read(ctx), call.Step)
 					return Result{Text: fmt.Sprint(exposed)}, err
 				}})
 				if got := result(t, db); got != want {

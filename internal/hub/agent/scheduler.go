@@ -19,6 +19,10 @@ type Scheduler struct {
 	DB *store.DB
 	// Roles has each role by its name in package mailbox.
 	Roles map[string]Role
+	// Checks run in order before every step. Wrappers go around every model, innermost first.
+	Checks   []Check
+	Wrappers []Wrapper
+	Notes    Notes
 	// MaxWorkers caps the Workers that run at once, over all hubs. Routers are
 	// never capped.
 	MaxWorkers int
@@ -40,7 +44,7 @@ func (s *Scheduler) Run(ctx context.Context) error {
 	reset := false
 	s.DB.Work(ctx, mailbox.Topic, func(ctx context.Context) (time.Duration, error) {
 		if !reset {
-			if err := s.reset(ctx); err != nil {
+			if err := mailbox.Reset(ctx, s.DB); err != nil {
 				return 0, err
 			}
 			reset = true
@@ -51,44 +55,15 @@ func (s *Scheduler) Run(ctx context.Context) error {
 	return nil
 }
 
-// reset ends every wait, as the configuration may have been mended since the last
-// run. And a hub that is alone need not wait for its dead predecessor's leases.
-func (s *Scheduler) reset(ctx context.Context) error {
-	return s.DB.Exec(ctx, `UPDATE agents SET due_at = 0, not_before = 0, delays = 0, learnt_budget = 0,
-			lease_until = CASE WHEN $1 THEN lease_until ELSE 0 END
-		WHERE lease_until > 0 OR due_at > 0 OR learnt_budget > 0`, s.DB.Shared())
-}
-
-// A candidate is an agent with something to do.
-type candidate struct {
-	Agent
-	held bool
-	// readyIn is how long until it may be claimed.
-	readyIn time.Duration
-}
-
-// candidates puts agents that are under way before Workers that have yet to
-// begin, so that a word to a waiting Worker is not stuck behind the queue.
-func candidates(r store.Reader) ([]candidate, error) {
-	return store.All(r, func(row store.Row) (candidate, error) {
-		var c candidate
-		var lease, notBefore, due, now int64
-		err := row.Scan(&c.ID, &c.Role, &c.Viewer, &c.Epoch, &lease, &notBefore, &due, &now)
-		c.held, c.readyIn = lease > now, time.Duration(max(lease, notBefore, due)-now)*time.Millisecond
-		return c, err
-	}, `SELECT id, role, private_to, epoch, lease_until, not_before, CASE WHEN wake_seq > tried_seq THEN 0 ELSE due_at END, now_ms()
-		FROM agents WHERE enabled AND (mid_turn OR wake_seq > read_seq) ORDER BY read_seq = 0, runnable_since`)
-}
-
 func (s *Scheduler) pass(ctx context.Context) (time.Duration, error) {
-	all, err := candidates(s.DB.Read(ctx))
+	all, err := mailbox.Candidates(s.DB.Read(ctx))
 	if err != nil {
 		return 0, err
 	}
 	s.cancelLost(all)
 	next, free := store.SlowPoll, s.MaxWorkers
 	for _, c := range all {
-		if c.held && c.Role == mailbox.WorkerRole {
+		if c.Running && c.IsWorker() {
 			free--
 		}
 	}
@@ -97,9 +72,9 @@ func (s *Scheduler) pass(ctx context.Context) (time.Duration, error) {
 		_, ours := s.holds.Load(c.ID)
 		switch {
 		case ours:
-		case c.readyIn > 0:
-			next = min(next, c.readyIn)
-		case c.Role != mailbox.WorkerRole:
+		case c.ReadyIn > 0:
+			next = min(next, c.ReadyIn)
+		case !c.IsWorker():
 			ready = append(ready, c.Agent)
 		case free > 0:
 			ready, free = append(ready, c.Agent), free-1
@@ -109,14 +84,31 @@ func (s *Scheduler) pass(ctx context.Context) (time.Duration, error) {
 		return next, nil
 	}
 	claimed, err := store.Write(ctx, s.DB, func(tx *store.Tx) ([]Agent, error) { return s.claim(tx, ready) })
-	for i := 0; i < len(claimed) && err == nil; i++ {
-		s.start(ctx, claimed[i])
+	if err != nil {
+		return next, err
 	}
-	return next, err
+	for _, a := range claimed {
+		s.start(ctx, a)
+	}
+	return next, nil
+}
+
+// claim takes the agents that no other hub has taken meanwhile.
+func (s *Scheduler) claim(tx *store.Tx, ready []Agent) (claimed []Agent, _ error) {
+	for _, a := range ready {
+		held, won, err := a.Claim(tx, s.MaxWorkers)
+		if err != nil {
+			return nil, err
+		}
+		if won {
+			claimed = append(claimed, held)
+		}
+	}
+	return claimed, nil
 }
 
 // cancelLost interrupts holders whose agent was stopped, even mid-call.
-func (s *Scheduler) cancelLost(all []candidate) {
+func (s *Scheduler) cancelLost(all []mailbox.Candidate) {
 	epochs := make(map[string]int64, len(all))
 	for _, c := range all {
 		epochs[c.ID] = c.Epoch
@@ -129,38 +121,19 @@ func (s *Scheduler) cancelLost(all []candidate) {
 	})
 }
 
-// claim takes the agents that no other hub has taken meanwhile, and counts the
-// try before it begins.
-func (s *Scheduler) claim(tx *store.Tx, ready []Agent) (claimed []Agent, err error) {
-	for _, a := range ready {
-		won, err := tx.Changed(`UPDATE agents SET epoch = epoch + 1, lease_until = now_ms() + $3, strikes = strikes + 1
-			WHERE id = $1 AND epoch = $2 AND enabled AND (mid_turn OR wake_seq > read_seq) AND lease_until <= now_ms()
-				AND (role <> $4 OR $5 > (SELECT COUNT(*) FROM agents WHERE lease_until > 0 AND lease_until > now_ms() AND role = $4))`,
-			a.ID, a.Epoch, store.LeaseTerm.Milliseconds(), mailbox.WorkerRole, s.MaxWorkers)
-		if err == nil && won {
-			a.Epoch++
-			claimed, err = append(claimed, a), a.announce(tx)
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-	return claimed, nil
-}
-
 func (s *Scheduler) start(ctx context.Context, a Agent) {
-	h := &holder{Agent: a, db: s.DB, role: s.Roles[a.Role], drafts: s.Drafts, transcripts: &s.transcripts}
-	ctx, cancel := store.Keep(ctx, func(ctx context.Context) (bool, error) { return store.Write(ctx, s.DB, h.renew) })
+	h := &holder{Scheduler: s, Status: mailbox.Status{Agent: a}, role: s.Roles[a.Role]}
+	ctx, cancel := store.Keep(ctx, func(ctx context.Context) (bool, error) { return store.Write(ctx, s.DB, a.Renew) })
 	s.holds.Store(a.ID, hold{a.Epoch, cancel})
 	s.working.Go(func() {
 		defer s.DB.Hint(mailbox.Topic)
 		defer s.holds.Delete(a.ID)
 		defer cancel()
 		err := h.workSafely(ctx)
-		if err != nil && !errors.Is(err, errLetGo) {
+		if err != nil && !errors.Is(err, mailbox.ErrLost) {
 			err = h.letGo(ctx, err)
 		}
-		if err != nil && !errors.Is(err, errLetGo) {
+		if err != nil && !errors.Is(err, mailbox.ErrLost) {
 			slog.Error("could not let an agent go; its lease will run out", "agent", a.ID, "error", err)
 		}
 	})

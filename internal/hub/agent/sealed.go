@@ -21,7 +21,7 @@ func (h *holder) unseal(r store.Reader, steps []window.Step) error {
 		if step.Sealed == "" {
 			continue
 		}
-		original, err := h.db.Unseal(r, step.Sealed)
+		original, err := h.DB.Unseal(r, step.Sealed)
 		if store.Unopened(err) {
 			continue
 		} else if err != nil {
@@ -76,10 +76,10 @@ func sealStepsAfter(tx *store.Tx, last string) error {
 	for _, step := range steps {
 		last = step[0]
 		sealed, err := tx.SealJSON(step[1])
-		if err == nil && sealed != step[1] {
-			err = tx.Exec(`UPDATE steps SET answer = $2 WHERE id = $1`, last, sealed)
-		}
 		if err != nil {
+			return err
+		}
+		if err := tx.Exec(`UPDATE steps SET answer = $2 WHERE id = $1 AND answer <> $2`, last, sealed); err != nil {
 			return err
 		}
 	}

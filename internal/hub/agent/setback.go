@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"earshot/internal/hub/mailbox"
 	"earshot/internal/hub/model"
 	"earshot/internal/hub/store"
 	"earshot/internal/link"
@@ -34,22 +35,23 @@ type setback struct {
 }
 
 func (h *holder) setbackFor(ctx context.Context, err error) setback {
-	backoff := store.Backoff(h.delays+1, maxBackoff)
+	backoff := store.Backoff(h.Delays+1, maxBackoff)
 	// Jitter keeps agents from returning to a provider all at once.
 	backoff -= rand.N(backoff / 4)
 	wait, waiting := errors.AsType[*Wait](err)
 	failed, fromModel := errors.AsType[*model.Error](err)
 	switch {
 	case ctx.Err() != nil || errors.Is(err, ErrAgain) || errors.Is(err, link.ErrStale):
-		return setback{Wait: Wait{Problem: h.problem}}
+		return setback{Wait: Wait{Problem: h.Problem}}
 	case waiting:
 		return setback{Wait: *wait, retryIn: cmp.Or(wait.Until, backoff)}
 	case fromModel && failed.Fault == model.Outage:
-		return setback{Wait: Wait{For: "provider", Problem: failed.Message, AtLeast: max(failed.RetryAfter, min(backoff, 2*time.Second))}, retryIn: backoff}
+		atLeast := max(failed.RetryAfter, min(backoff, 2*time.Second))
+		return setback{Wait: Wait{For: mailbox.ForProvider, Problem: failed.Message, AtLeast: atLeast}, retryIn: backoff}
 	case fromModel && failed.Fault == model.Setup:
-		return setback{Wait: Wait{For: "owner", Problem: failed.Message, Urgent: true}, retryIn: backoff}
+		return setback{Wait: Wait{For: mailbox.ForOwner, Problem: failed.Message, Urgent: true}, retryIn: backoff}
 	case errors.Is(err, store.ErrUnavailable):
-		return setback{Wait: Wait{For: "database", Problem: err.Error()}, retryIn: time.Second}
+		return setback{Wait: Wait{For: mailbox.ForDatabase, Problem: err.Error()}, retryIn: time.Second}
 	}
 	return setback{Wait: Wait{Problem: err.Error(), AtLeast: 250 * time.Millisecond}, strikes: failureStrikes}
 }
@@ -63,18 +65,13 @@ func (h *holder) letGo(ctx context.Context, cause error) error {
 	s := h.setbackFor(ctx, cause)
 	return h.write(context.WithoutCancel(ctx), func(tx *store.Tx) error {
 		s.Problem = record.Line(tx.Redact(s.Problem), 600)
-		if s.Problem != h.problem && !s.Routine {
+		if s.Problem != h.Problem && !s.Routine {
 			slog.Warn("an agent is held up", "agent", h.ID, "problem", s.Problem)
 		}
-		err := tx.Exec(`UPDATE agents SET lease_until = 0, not_before = now_ms() + $2, due_at = now_ms() + $3, tried_seq = $4,
-			waiting_for = $5, problem = $6, delays = CASE WHEN $5 = '' THEN 0 ELSE delays + 1 END, strikes = strikes - 1 + $7 WHERE id = $1`,
-			h.ID, s.AtLeast.Milliseconds(), s.retryIn.Milliseconds(), h.wakeSeq, s.For, s.Problem, s.strikes)
-		if err == nil {
-			err = h.explainWait(tx, s.Wait)
-		}
-		if err != nil {
+		retry := mailbox.Retry{Reason: s.For, Problem: s.Problem, In: s.retryIn, AtLeast: s.AtLeast, Tried: h.WakeSeq, Strikes: s.strikes}
+		if err := h.LetGo(tx, retry); err != nil {
 			return err
 		}
-		return h.announce(tx)
+		return h.explainWait(tx, s.Wait)
 	})
 }

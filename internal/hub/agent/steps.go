@@ -3,10 +3,10 @@ package agent
 import (
 	"context"
 	"encoding/json"
+	"time"
 
 	"earshot/internal/hub/agent/window"
-	"earshot/internal/hub/mailbox"
-	"earshot/internal/hub/mark"
+	"earshot/internal/hub/jobs"
 	"earshot/internal/hub/store"
 	"earshot/internal/record"
 )
@@ -19,6 +19,7 @@ func (h *holder) record(ctx context.Context, p prompt, got answer) (window.Step,
 	for _, request := range got.Message.Calls {
 		step.Calls = append(step.Calls, window.Call{ID: record.CallPrefix.New(), Request: request})
 	}
+	h.Conversation = p.conversation.ID
 	return step, h.write(ctx, func(tx *store.Tx) error {
 		if p.frozen != nil {
 			err := tx.Exec(`INSERT INTO conversations (id, agent_id, model, frozen, system, tools, created)
@@ -31,19 +32,17 @@ func (h *holder) record(ctx context.Context, p prompt, got answer) (window.Step,
 		if err := h.insertStep(tx, step, p, got); err != nil {
 			return err
 		}
+		if p.tellsMark {
+			if err := markTold(tx, h.Conversation); err != nil {
+				return err
+			}
+		}
 		if p.batch.exposes {
-			if err := mark.Step(tx, h.ID, step.ID); err != nil {
+			if err := Expose(tx, h.ID, step.ID); err != nil {
 				return err
 			}
 		}
-		if h.Role == mailbox.WorkerRole {
-			// A Worker owes no decision: to have read an entry settles it.
-			if err := tx.Exec(`UPDATE mailbox SET pending = FALSE WHERE agent_id = $1 AND pending AND seq <= $2`, h.ID, p.batch.upTo); err != nil {
-				return err
-			}
-		}
-		return tx.Exec(`UPDATE agents SET read_seq = $2, conversation = $3, mid_turn = TRUE, nudge = '' WHERE id = $1`,
-			h.ID, p.batch.upTo, p.conversation.ID)
+		return h.Advance(tx, h.Conversation, p.batch.upTo, p.notes)
 	})
 }
 
@@ -67,46 +66,55 @@ func (h *holder) insertStep(tx *store.Tx, step window.Step, p prompt, got answer
 		step.ID, h.ID, p.conversation.ID, h.Viewer, got.model.Name, p.batch.waking, got.latency.Milliseconds(),
 		step.Estimate, step.Usage.Prompt, step.Usage.CacheRead, step.Usage.CacheWrite, step.Usage.Output, cost, step.Cut,
 		step.Opening, step.Input, stored)
-	for i := 0; i < len(step.Calls) && err == nil; i++ {
-		err = tx.Exec(`INSERT INTO calls (id, step_id, seq, private_to, name) VALUES ($1, $2, $3, $4, $5)`,
-			step.Calls[i].ID, step.ID, i, h.Viewer, record.Line(step.Calls[i].Request.Name, 128))
-	}
 	if err != nil {
 		return err
+	}
+	for i, call := range step.Calls {
+		err := tx.Exec(`INSERT INTO calls (id, step_id, seq, private_to, name) VALUES ($1, $2, $3, $4, $5)`,
+			call.ID, step.ID, i, h.Viewer, record.Line(call.Request.Name, 128))
+		if err != nil {
+			return err
+		}
 	}
 	return markShown(tx, step.ID, step.Opening+"\n"+step.Input)
 }
 
 func markShown(tx *store.Tx, stepID, text string) error {
-	for _, id := range record.IDsIn(text) {
-		if err := tx.Exec(`INSERT INTO shown (record_id, step_id) VALUES ($1, $2) ON CONFLICT DO NOTHING`, id, stepID); err != nil {
-			return err
-		}
-	}
-	return nil
+	return store.ForEach(record.IDsIn(text), func(id string) error {
+		return tx.Exec(`INSERT INTO shown (record_id, step_id) VALUES ($1, $2) ON CONFLICT DO NOTHING`, id, stepID)
+	})
+}
+
+func concludeStep(tx *store.Tx, id string) error {
+	return tx.Exec(`UPDATE steps SET concluded = TRUE WHERE id = $1`, id)
 }
 
 const lastStepUnconcluded = `s.agent_id = $1 AND s.seq = (SELECT MAX(seq) FROM steps WHERE agent_id = $1) AND NOT s.concluded`
 
 // unconcluded returns the step that an earlier holder left half done, if any.
 func (h *holder) unconcluded(ctx context.Context) (window.Step, error) {
-	steps, err := loadSteps(h.db.Read(ctx), lastStepUnconcluded, h.ID)
+	steps, err := loadSteps(h.DB.Read(ctx), lastStepUnconcluded, h.ID)
 	if err != nil || len(steps) == 0 {
 		return window.Step{}, err
 	}
-	if err := h.unseal(h.db.Read(ctx), steps); err != nil || !isSealed(steps[0]) {
+	if err := h.unseal(h.DB.Read(ctx), steps); err != nil || !isSealed(steps[0]) {
 		return steps[0], err
 	}
 	// Its calls are refused, so the end of a command that one began must come as an event.
-	return steps[0], h.write(ctx, func(tx *store.Tx) error {
-		return tx.Exec(`UPDATE jobs SET awaited = FALSE WHERE worker_id = $1 AND ended IS NULL`, h.ID)
-	})
+	return steps[0], h.write(ctx, func(tx *store.Tx) error { return jobs.DetachAll(tx, h.ID) })
 }
 
 // LatestSteps returns an agent's last few steps, oldest first, but for those that it may no longer see.
 func LatestSteps(r store.Reader, agentID string, count int) ([]window.Step, error) {
 	return loadSteps(r, `s.agent_id = $1 AND s.seq > (SELECT COALESCE(MAX(seq), 0) FROM steps WHERE agent_id = $1) - $2
 		AND s.private_to IN ('', (SELECT private_to FROM agents WHERE id = $1))`, agentID, count)
+}
+
+// Progress returns how many steps an agent has made, and how long ago its last was.
+func Progress(r store.Reader, agentID string) (steps int64, since time.Duration, err error) {
+	err = store.Scan(r, []any{&steps, &since},
+		`SELECT seq, now_ms() - created FROM steps WHERE agent_id = $1 ORDER BY seq DESC LIMIT 1`, agentID)
+	return steps, since * time.Millisecond, err
 }
 
 // Step returns one stored step, whoever may see it.
@@ -124,7 +132,8 @@ func Step(r store.Reader, id string) (window.Step, error) {
 // loadSteps returns the steps s that match a condition, oldest first.
 func loadSteps(r store.Reader, where string, args ...any) ([]window.Step, error) {
 	steps, err := store.All(r, scanStep, `SELECT s.id, s.opening, s.input, s.answer, s.cut, s.forgotten, s.estimated_tokens,
-		s.prompt_tokens, s.cache_read_tokens, s.cache_write_tokens, s.output_tokens FROM steps s WHERE `+where+` ORDER BY s.seq`, args...)
+		s.prompt_tokens, s.cache_read_tokens, s.cache_write_tokens, s.output_tokens
+		FROM steps s WHERE `+where+` ORDER BY s.seq`, args...)
 	if err != nil || len(steps) == 0 {
 		return nil, err
 	}

@@ -31,18 +31,19 @@ type Result struct {
 }
 
 // NewTool makes a tool whose arguments are the fields of A. A field is required
-// unless its json tag has omitempty; the tags doc and enum describe it.
+// unless its json tag has omitempty; the tags doc and enum describe it. It panics
+// at a tool that no provider would take, so a test that makes the tool finds that.
 func NewTool[A any](name, description string, run func(context.Context, *Call, A) (Result, error)) Tool {
 	shape := schemaOf(reflect.TypeFor[A]())
-	encoded, err := json.Marshal(shape)
-	if err != nil {
-		panic(err)
+	if shape.Type != "object" || strings.TrimSpace(description) == "" {
+		panic("the tool " + name + " needs a description, and a struct for its arguments")
 	}
+	encoded, _ := json.Marshal(shape) // It has only strings.
 	return Tool{
 		Tool: model.Tool{Name: name, Description: strings.TrimSpace(description), Schema: encoded},
 		Run: func(ctx context.Context, call *Call) (Result, error) {
 			var args A
-			if err := decode(name, call.Arguments, shape, &args); err != nil {
+			if err := decode(call.stored.Request.Name, call.Arguments, shape, &args); err != nil {
 				return Result{}, err
 			}
 			return run(ctx, call, args)
@@ -72,13 +73,22 @@ func schemaOf(t reflect.Type) *schema {
 		return &schema{Type: "array", Items: schemaOf(t.Elem())}
 	case reflect.Map:
 		return &schema{Type: "object"}
+	case reflect.Struct:
+		return objectOf(t)
 	}
+	panic("a tool's arguments cannot have the type " + t.String())
+}
+
+func objectOf(t reflect.Type) *schema {
 	object := &schema{Type: "object", Properties: map[string]*schema{}}
 	for _, field := range reflect.VisibleFields(t) {
 		if field.Anonymous || !field.IsExported() {
 			continue
 		}
 		name, optional := strings.CutSuffix(field.Tag.Get("json"), ",omitempty")
+		if name == "" || strings.Contains(name, ",") || object.Properties[name] != nil {
+			panic("the argument " + t.String() + "." + field.Name + " needs a json tag with a name of its own")
+		}
 		property := schemaOf(field.Type)
 		property.Description, property.Enum = field.Tag.Get("doc"), strings.Fields(field.Tag.Get("enum"))
 		object.Properties[name] = property
@@ -97,7 +107,8 @@ func decode(tool, arguments string, shape *schema, into any) error {
 	}
 	for _, name := range shape.Required {
 		if value := string(given[name]); value == "" || value == "null" {
-			return record.Refuse(record.ErrInvalid, "%s needs %q; call it again with all of: %s", tool, name, strings.Join(shape.Required, ", "))
+			return record.Refuse(record.ErrInvalid, "%s needs %q; call it again with all of: %s",
+				tool, name, strings.Join(shape.Required, ", "))
 		}
 	}
 	for name, value := range given {
@@ -106,13 +117,15 @@ func decode(tool, arguments string, shape *schema, into any) error {
 		}
 	}
 	text, err := json.Marshal(given)
-	if err == nil {
-		err = json.Unmarshal(text, into)
+	if err != nil {
+		return err
 	}
+	err = json.Unmarshal(text, into)
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		// The path has the names of embedded Go types, which mean nothing to a model.
 		field := wrong.Field[strings.LastIndexByte(wrong.Field, '.')+1:]
-		return record.Refuse(record.ErrInvalid, "%q must be of type %s, not %s; call %s again", field, schemaOf(wrong.Type).Type, wrong.Value, tool)
+		return record.Refuse(record.ErrInvalid, "%q must be of type %s, not %s; call %s again",
+			field, schemaOf(wrong.Type).Type, wrong.Value, tool)
 	}
 	return err
 }

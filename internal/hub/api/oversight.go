@@ -49,7 +49,7 @@ func (s *Server) AddOversight(limits config.Limits) {
 	handle(s, op{route: "POST /workers/{id}/pause", summary: "Pause a Worker", scopes: send},
 		func(ctx context.Context, in *ByID) (record.Worker, error) {
 			return s.changeWorker(ctx, in.ID, func(tx *store.Tx, w record.Worker) error {
-				return pause.Worker(tx, w, "by "+access.From(ctx).Name)
+				return crew.Pause(tx, w, "by "+access.From(ctx).Name)
 			})
 		})
 	handle(s, op{route: "POST /workers/{id}/resume", summary: "Let a paused Worker go on", scopes: approve},

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"net/http"
 
+	"earshot/internal/hub/worker/workspace"
+
 	"earshot/internal/hub/access"
 	"earshot/internal/hub/channel"
 	"earshot/internal/hub/crew"
@@ -73,7 +75,7 @@ func (s *Server) patch(ctx context.Context, id string, call func(link.Runner, co
 	}
 	runner, err := s.Runners.Get(w.Runner)
 	if err == nil {
-		err = crew.Salvage(ctx, s.DB, runner, w)
+		err = workspace.Salvage(ctx, s.DB, runner, w)
 	}
 	if err == nil {
 		patch, err = call(runner, ctx, w.ID)

@@ -22,7 +22,7 @@ type Verdict struct {
 	Only bool
 }
 
-// Answer settles an approval and the like requests that it shows, and returns it
+// Answer decides an approval and the like requests that it shows, and returns it
 // with those. The same verdict again changes nothing.
 func Answer(tx *store.Tx, who access.Principal, id string, v Verdict) (Approval, error) {
 	if err := who.Need(access.Approve); err != nil {
@@ -51,7 +51,7 @@ func Answer(tx *store.Tx, who access.Principal, id string, v Verdict) (Approval,
 			return Approval{}, err
 		}
 	}
-	if err := settle(tx, all, who.Name, state, scope); err != nil {
+	if err := decide(tx, all, who.Name, state, scope); err != nil {
 		return Approval{}, err
 	}
 	a, err = alone(tx, id)
@@ -67,18 +67,20 @@ func (a Approval) accepts(scope link.Scope) error {
 	case scope == "" || slices.Contains(a.Scopes, scope):
 		return nil
 	case scope == link.Always && a.Kind.Scoped() && a.ownRunner:
-		return record.Refuse(record.ErrForbidden, "only the owner's token can allow a host for good; use the scope once or worker, or ask the owner")
+		return record.Refuse(record.ErrForbidden, "only the owner's token can allow a host for good; "+
+			"use the scope once or worker, or ask the owner")
 	case scope == link.Always && a.Kind.Scoped():
-		return record.Refuse(record.ErrForbidden, "only the user of the runner %q can allow a host for good, by adding it to hosts under [runner] "+
-			"in the configuration on that machine; from here, use the scope once or worker", a.Runner)
+		return record.Refuse(record.ErrForbidden, "only the user of the runner %q can allow a host for good, "+
+			"by adding it to hosts under [runner] in the configuration on that machine; from here, use the scope once or worker", a.Runner)
 	case scope == link.ForWorker || scope == link.Always:
-		return record.Refuse(record.ErrInvalid, "%s can be approved only once: wider scopes are for hosts, and the rest is for the configuration to allow", a.ID)
+		return record.Refuse(record.ErrInvalid, "%s can be approved only once: wider scopes are for hosts, "+
+			"and the rest is for the configuration to allow", a.ID)
 	}
 	return record.Refuse(record.ErrInvalid, "%q is not a scope; use once, worker or always", record.Line(string(scope), 40))
 }
 
-func settle(tx *store.Tx, all []Approval, by string, state State, scope link.Scope) error {
-	if err := crew.HeardFromPerson(tx, all[0].ThreadID); err != nil {
+func decide(tx *store.Tx, all []Approval, by string, state State, scope link.Scope) error {
+	if err := store.ResetRounds(tx, all[0].ThreadID); err != nil {
 		return err
 	}
 	var ids []string
@@ -86,15 +88,17 @@ func settle(tx *store.Tx, all []Approval, by string, state State, scope link.Sco
 		ids = append(ids, a.ID)
 		err := tx.Exec(`UPDATE approvals SET state = $2, scope = $3, answered_by = $4, undelivered = runner <> '',
 			answered = now_ms(), expires = now_ms() + $5 WHERE id = $1`, a.ID, state, scope, by, answerLife.Milliseconds())
-		if err == nil {
-			err = announce(tx, a)
-		}
-		// A runner's Worker is woken once the runner has the answer, or its next try would only be held again.
-		if a.State, a.AnsweredBy = state, by; err == nil && a.Runner == "" {
-			err = wakeWithAnswer(tx, a)
-		}
 		if err != nil {
 			return err
+		}
+		if err := announce(tx, a); err != nil {
+			return err
+		}
+		// A runner's Worker is told once the runner has the answer, or its next try would only be held again.
+		if a.State, a.AnsweredBy = state, by; a.Runner == "" {
+			if err := tellOfAnswer(tx, a, false); err != nil {
+				return err
+			}
 		}
 	}
 	reach := map[link.Scope]string{link.ForWorker: " for this Worker", link.Always: " for good"}[scope]
@@ -105,14 +109,14 @@ func settle(tx *store.Tx, all []Approval, by string, state State, scope link.Sco
 // those that were forgotten and so can no longer be shown.
 func expireDue(tx *store.Tx) error {
 	due, err := store.All(tx, scan, `SELECT `+columns+` FROM approvals a WHERE `+isDue+` ORDER BY a.seq`)
-	for i := 0; i < len(due) && err == nil; i++ {
-		err = expire(tx, due[i])
+	if err != nil {
+		return err
 	}
-	return err
+	return store.ForEach(due, func(a Approval) error { return expire(tx, a) })
 }
 
 const isDue = `a.state = 'pending' AND (a.expires <= now_ms()
-	OR EXISTS (SELECT 1 FROM workers w WHERE w.id = a.worker_id AND (w.forgotten OR w.outcome IN ('failed', 'stopped')))
+	OR EXISTS (SELECT 1 FROM workers w WHERE w.id = a.worker_id AND ` + crew.IsFinal + `)
 	OR EXISTS (SELECT 1 FROM jobs j WHERE j.id = a.job_id AND j.forgotten))`
 
 func expire(tx *store.Tx, a Approval) error {
@@ -124,5 +128,9 @@ func expire(tx *store.Tx, a Approval) error {
 		return err
 	}
 	a.State = Expired
-	return wake(tx, a, "expired with no answer, so it was not done", "Say so in your report, or make the request again to ask afresh.")
+	if a.Kind == link.AskJob {
+		return nil // the end of a job that was held back is an event already
+	}
+	return tell(tx, a, record.Wake, "expired with no answer, so it was not done",
+		"Say so in your report, or make the request again to ask afresh.")
 }

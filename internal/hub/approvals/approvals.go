@@ -5,7 +5,7 @@
 // authenticated approver: no tool leads to it, so no model can grant one.
 //
 // An approval is bound to one exact request. Like requests are asked as one
-// question: an approval also shows, and its answer also settles, the like ones
+// question: an approval also shows, and its answer also decides, the like ones
 // that were waiting before it. That list can only shrink, so an answer never
 // covers a request that came after the approver looked.
 package approvals
@@ -77,7 +77,8 @@ const columns = `a.id, a.state, a.kind, a.summary, a.worker_id, a.job_id, a.thre
 // scan reads an approval as it is alone, without the like requests.
 func scan(row store.Row) (a Approval, err error) {
 	err = row.Scan(&a.ID, &a.State, &a.Kind, &a.Summary, &a.WorkerID, &a.JobID, &a.ThreadID, &a.Runner, &a.Fingerprint,
-		&a.Scope, &a.AnsweredBy, store.Time(&a.Created), store.Time(&a.Expires), store.MaybeTime(&a.Answered), &a.privateTo, &a.ownRunner)
+		&a.Scope, &a.AnsweredBy, store.Time(&a.Created), store.Time(&a.Expires), store.MaybeTime(&a.Answered),
+		&a.privateTo, &a.ownRunner)
 	a.Requests, a.Scopes = []Item{{a.ID, a.Summary}}, []link.Scope{link.Once}
 	if a.Kind.Scoped() {
 		a.Scopes = append(a.Scopes, link.ForWorker)
@@ -89,7 +90,7 @@ func scan(row store.Row) (a Approval, err error) {
 const isQuestion = `a.state = 'pending' AND NOT EXISTS (
 	SELECT 1 FROM approvals later WHERE later.state = 'pending' AND later.bundle = a.bundle AND later.seq > a.seq)`
 
-// covered returns the pending approvals that an answer to id settles, ending with id.
+// covered returns the pending approvals that an answer to id decides, ending with id.
 func covered(r store.Reader, id string) ([]Approval, error) {
 	return store.All(r, scan, `SELECT `+columns+` FROM approvals asked JOIN approvals a ON a.bundle = asked.bundle AND a.seq <= asked.seq
 		WHERE asked.id = $1 AND a.state = 'pending' ORDER BY a.seq`, id)
@@ -157,10 +158,15 @@ func List(r store.Reader, who access.Principal, state State, span store.Span) (r
 	page, err := store.Paged(r, span, scan, `SELECT a.seq, `+columns+` FROM approvals a
 		WHERE a.seq > $1 AND `+filter+` AND ($4 OR a.private_to IN ('', $5)) ORDER BY a.seq LIMIT $2`,
 		state, who.May(access.Approve), who.Viewer())
-	for i := 0; i < len(page.Items) && err == nil; i++ {
-		page.Items[i], err = withLikeRequests(r, page.Items[i].seenBy(who))
+	if err != nil {
+		return page, err
 	}
-	return page, err
+	return page, store.Fill(r, page.Items, func(r store.Reader, a Approval) (Approval, error) { return withLikeRequests(r, a.seenBy(who)) })
+}
+
+// Awaited reports whether a Worker has a request whose outcome it has yet to be told.
+func Awaited(r store.Reader, workerID string) (bool, error) {
+	return store.Exists(r, `SELECT 1 FROM approvals WHERE worker_id = $1 AND (state = 'pending' OR undelivered)`, workerID)
 }
 
 func announce(tx *store.Tx, a Approval) error {

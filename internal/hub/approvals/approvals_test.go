@@ -14,7 +14,7 @@ import (
 )
 
 func TestAnApprovalServesOneExactRequestOnce(t *testing.T) {
-	onBoth(t, func(d *desk) {
+	onBoth(t, func(d *fixture) {
 		a := d.request(d.worker, "push abc", "")
 		if again := d.request(d.worker, "push abc", ""); again.ID != a.ID || d.use(d.worker, "push abc") {
 			d.Fatalf("while pending, the request gave %+v or could be used", again)
@@ -48,7 +48,7 @@ func TestAnApprovalServesOneExactRequestOnce(t *testing.T) {
 }
 
 func TestAnswersAndQuestionsExpire(t *testing.T) {
-	onBoth(t, func(d *desk) {
+	onBoth(t, func(d *fixture) {
 		approved, denied, ignored := d.request(d.worker, "a", ""), d.request(d.worker, "b", ""), d.request(d.worker, "c", "")
 		d.mustAnswer(approved.ID, yes)
 		d.mustAnswer(denied.ID, Verdict{})
@@ -69,14 +69,14 @@ func TestAnswersAndQuestionsExpire(t *testing.T) {
 
 		forgotten := d.hire(record.Address{}, "")
 		d.request(forgotten, "d", "")
-		d.must(d.db.Exec(d.Context(), `UPDATE workers SET forgotten = TRUE WHERE id = $1`, forgotten.ID))
+		d.write(func(tx *store.Tx) error { return crew.Forget(tx, forgotten) })
 		d.write(func(tx *store.Tx) error { return crew.Stop(tx, d.worker, "by the test") })
 		d.await(func() bool { return len(d.questions(sam)) == 0 })
 	})
 }
 
 func TestAnAnswerCoversWhatWasShownAndNothingLater(t *testing.T) {
-	onBoth(t, func(d *desk) {
+	onBoth(t, func(d *fixture) {
 		first, second := d.request(d.worker, "refund 1", "refunds"), d.request(d.worker, "refund 2", "refunds")
 		third := d.request(d.worker, "refund 3", "refunds")
 		d.request(d.worker, "delete", "deletions")
@@ -99,7 +99,7 @@ func TestAnAnswerCoversWhatWasShownAndNothingLater(t *testing.T) {
 }
 
 func TestAFloodOfRequestsIsBundledAndBounded(t *testing.T) {
-	onBoth(t, func(d *desk) {
+	onBoth(t, func(d *fixture) {
 		ask := func(tx *store.Tx, i int) error {
 			_, err := Request(tx, Ask{Worker: d.worker.ID, Fingerprint: fmt.Sprint(i), Summary: "one\nof many", Group: "like"})
 			return err
@@ -122,7 +122,7 @@ func TestAFloodOfRequestsIsBundledAndBounded(t *testing.T) {
 }
 
 func TestAQuestionIsAskedWhereItIsSafeToShow(t *testing.T) {
-	onBoth(t, func(d *desk) {
+	onBoth(t, func(d *fixture) {
 		inSlack := d.request(d.hire(record.Address{Channel: "slack", To: "C1"}, ""), "slack-detail ````` @here", "")
 		onGitHub := d.request(d.hire(record.Address{Channel: "github", To: "o/r#1"}, ""), "github-detail", "")
 		private := d.request(d.hire(record.Address{}, "lee"), "private-detail", "")
@@ -152,7 +152,7 @@ func TestAQuestionIsAskedWhereItIsSafeToShow(t *testing.T) {
 }
 
 func TestAnAnswerResumesAWorkerThatHasReported(t *testing.T) {
-	onBoth(t, func(d *desk) {
+	onBoth(t, func(d *fixture) {
 		// More rounds than are allowed with no word from a person.
 		for round := range crew.MaxRounds + 2 {
 			a := d.request(d.worker, fmt.Sprint("push ", round), "")
@@ -166,7 +166,7 @@ func TestAnAnswerResumesAWorkerThatHasReported(t *testing.T) {
 }
 
 func TestARoundFromThePullRequestIsAskedAboutThere(t *testing.T) {
-	onBoth(t, func(d *desk) {
+	onBoth(t, func(d *fixture) {
 		d.background(func(ctx context.Context) { Run(ctx, d.db) })
 		for home, want := range map[record.Address]string{
 			{}:                               "o/r#2",

@@ -2,7 +2,6 @@ package approvals
 
 import (
 	"cmp"
-	"errors"
 	"time"
 
 	"earshot/internal/hub/crew"
@@ -49,11 +48,13 @@ type Ask struct {
 func Request(tx *store.Tx, ask Ask) (Approval, error) {
 	id, err := store.Optional[string](tx, `SELECT id FROM approvals WHERE runner = '' AND fingerprint = $1 AND worker_id = $2
 		AND NOT used AND (state = 'pending' OR state <> 'expired' AND expires > now_ms())`, store.Fingerprint(ask.Fingerprint), ask.Worker)
-	if err == nil && id == "" {
-		id, err = raise(tx, ask)
-	}
 	if err != nil {
 		return Approval{}, err
+	}
+	if id == "" {
+		if id, err = raise(tx, ask); err != nil {
+			return Approval{}, err
+		}
 	}
 	return Get(tx, id)
 }
@@ -90,16 +91,19 @@ func mirror(tx *store.Tx, runner string, ask link.Ask) error {
 		return err
 	}
 	// A runner speaks only for its own Workers and jobs.
-	err = store.Each(tx, func(row store.Row) error { return row.Scan(&a.WorkerID, &a.JobID, &a.ThreadID, &a.privateTo) },
+	err = store.Scan(tx, []any{&a.WorkerID, &a.JobID, &a.ThreadID, &a.privateTo},
 		`SELECT worker_id, id, thread_id, private_to FROM jobs WHERE id = $2 AND runner = $1
 		UNION ALL SELECT id, '', thread_id, private_to FROM workers WHERE id = $3 AND runner = $1
 			AND NOT EXISTS (SELECT 1 FROM jobs WHERE id = $2 AND runner = $1)`, runner, ask.Job, ask.Worker)
-	if err == nil && a.ThreadID == "" {
-		a.ThreadID, err = store.LocalThread(tx, store.ChatKey)
+	if err != nil {
+		return err
 	}
-	if err == nil {
-		_, err = insert(tx, a, ask.Group)
+	if a.ThreadID == "" {
+		if a.ThreadID, err = store.LocalThread(tx, store.ChatKey); err != nil {
+			return err
+		}
 	}
+	_, err = insert(tx, a, ask.Group)
 	return err
 }
 
@@ -134,16 +138,13 @@ type bundle struct {
 // bundleFor joins the newest question of like requests, if that has room.
 func bundleFor(r store.Reader, a Approval, likeness string) (bundle, error) {
 	var count, size, posted int
-	id, err := store.One(r, func(row store.Row) (id string, err error) {
-		err = row.Scan(&id, &count, &size, &posted)
-		return id, err
-	}, `SELECT bundle, COUNT(*), SUM(LENGTH(summary)), COUNT(*) - COUNT(post_at) FROM approvals
+	var id string
+	err := store.Scan(r, []any{&id, &count, &size, &posted},
+		`SELECT bundle, COUNT(*), SUM(LENGTH(summary)), COUNT(*) - COUNT(post_at) FROM approvals
 		WHERE state = 'pending' AND likeness = $1 GROUP BY bundle ORDER BY MAX(seq) DESC LIMIT 1`, likeness)
 	switch {
-	case err != nil && !errors.Is(err, store.ErrNoRows):
-		return bundle{}, err
-	case err != nil || count >= maxBundle || size+len(a.Summary) > maxBundleText:
-		return bundle{a.ID, gatherFirst}, nil
+	case id == "" || count >= maxBundle || size+len(a.Summary) > maxBundleText:
+		return bundle{a.ID, gatherFirst}, err
 	case posted > 0:
 		return bundle{id, gatherMore}, nil
 	}

@@ -14,7 +14,7 @@ import (
 
 func TestOnlyTheOwnerAllowsAHostForGoodAndOnlyOnTheirOwnRunner(t *testing.T) {
 	owner := access.Principal{Name: "owner", Scopes: []access.Scope{access.Own}}
-	onBoth(t, func(d *desk) {
+	onBoth(t, func(d *fixture) {
 		for _, c := range []struct {
 			runner, token string
 			who           access.Principal

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sync"
 	"time"
 
 	"earshot/internal/hub/outbox"
@@ -15,21 +14,14 @@ import (
 )
 
 // Session keeps a connected runner and the store in line: asks and leaked keys
-// come in; answers and news of Workers go out. Each pass starts from what both
+// come in; answers go out. Each pass starts from what both
 // say now, so it mends whatever a restart of either left half done.
 func Session(db *store.DB) runners.Session {
 	return runners.Session{Topic: Topic, Run: func(ctx context.Context, info link.Info, runner link.Runner) {
 		s := &session{db: db, name: info.Name, runner: runner}
-		var both sync.WaitGroup
-		both.Go(func() {
-			db.Work(ctx, store.EventsTopic, func(ctx context.Context) (time.Duration, error) {
-				return store.SlowPoll, errors.Join(s.markOutside(ctx), s.retire(ctx))
-			})
-		})
 		db.Work(ctx, Topic, func(ctx context.Context) (time.Duration, error) {
 			return store.SlowPoll, errors.Join(s.deliverAnswers(ctx), s.mirrorAsks(ctx), s.tellOfLeaks(ctx))
 		})
-		both.Wait()
 	}}
 }
 
@@ -57,24 +49,25 @@ func (s *session) mirrorAsks(ctx context.Context) error {
 	}
 	err = s.db.Write(ctx, func(tx *store.Tx) error {
 		pending, err := store.All(tx, scan, `SELECT `+columns+` FROM approvals a WHERE a.state = 'pending' AND a.runner = $1`, s.name)
-		for i := 0; i < len(pending) && err == nil; i++ {
-			if !slices.Contains(listed, pending[i].Fingerprint) {
-				err = expire(tx, pending[i])
-			}
+		if err != nil {
+			return err
 		}
-		for i := 0; i < len(asks) && err == nil; i++ {
-			err = mirror(tx, s.name, asks[i])
+		dropped := slices.DeleteFunc(pending, func(a Approval) bool { return slices.Contains(listed, a.Fingerprint) })
+		if err := store.ForEach(dropped, func(a Approval) error { return expire(tx, a) }); err != nil {
+			return err
 		}
-		return err
+		return store.ForEach(asks, func(ask link.Ask) error { return mirror(tx, s.name, ask) })
 	})
-	if err == nil {
-		s.asks = listed
+	if err != nil {
+		return err
 	}
-	return err
+	s.asks = listed
+	return nil
 }
 
 func (s *session) deliverAnswers(ctx context.Context) error {
-	answered, err := store.All(s.db.Read(ctx), scan, `SELECT `+columns+` FROM approvals a WHERE a.undelivered AND a.runner = $1 ORDER BY a.seq`, s.name)
+	answered, err := store.All(s.db.Read(ctx), scan,
+		`SELECT `+columns+` FROM approvals a WHERE a.undelivered AND a.runner = $1 ORDER BY a.seq`, s.name)
 	for _, a := range answered {
 		err = errors.Join(err, s.deliver(ctx, a))
 	}
@@ -96,10 +89,8 @@ func (s *session) deliver(ctx context.Context, a Approval) error {
 		case a.WorkerID == "" && a.JobID != "":
 			// It may be the job's callback that asked.
 			return outbox.Hasten(tx, a.JobID)
-		case receipt.Late || a.State == Denied:
-			return wakeWithAnswer(tx, a)
 		}
-		return nil
+		return tellOfAnswer(tx, a, a.Kind == link.AskJob || !receipt.Late && a.State == Approved)
 	})
 }
 
@@ -120,44 +111,14 @@ func (s *session) tellOfLeaks(ctx context.Context) error {
 	if err != nil || slices.Equal(leaks, s.leaks) {
 		return err
 	}
-	err = s.db.Write(ctx, func(tx *store.Tx) (err error) {
-		for i := 0; i < len(leaks) && err == nil; i++ {
-			err = outbox.TellOfLeaks(tx, leaks[i].Where, []redact.Finding{{Name: leaks[i].Name, Fingerprint: leaks[i].Fingerprint, Certain: true}})
-		}
-		return err
+	err = s.db.Write(ctx, func(tx *store.Tx) error {
+		return store.ForEach(leaks, func(leak link.Leak) error {
+			return outbox.TellOfLeaks(tx, leak.Where, []redact.Finding{{Name: leak.Name, Fingerprint: leak.Fingerprint, Certain: true}})
+		})
 	})
-	if err == nil {
-		s.leaks = leaks
+	if err != nil {
+		return err
 	}
-	return err
-}
-
-func (s *session) markOutside(ctx context.Context) error {
-	ids, err := store.Column[string](s.db.Read(ctx), `SELECT id FROM workers WHERE outside AND NOT outside_told AND runner = $1`, s.name)
-	for i := 0; i < len(ids) && err == nil; i++ {
-		if err = s.runner.MarkOutside(ctx, ids[i]); err == nil {
-			err = s.db.Exec(ctx, `UPDATE workers SET outside_told = TRUE WHERE id = $1`, ids[i])
-		}
-	}
-	return err
-}
-
-// retire reads one Worker at a time, so that none has resumed since it was read.
-// A blocked one keeps its placeholders, as its jobs go on.
-func (s *session) retire(ctx context.Context) error {
-	for {
-		var id string
-		var ended int64
-		err := store.Each(s.db.Read(ctx), func(row store.Row) error { return row.Scan(&id, &ended) }, `SELECT id, updated FROM workers
-			WHERE outcome <> '' AND outcome <> 'blocked' AND end_told <> updated AND runner = $1 LIMIT 1`, s.name)
-		if err != nil || id == "" {
-			return err
-		}
-		if err := s.runner.Retire(ctx, id); err != nil {
-			return err
-		}
-		if err := s.db.Exec(ctx, `UPDATE workers SET end_told = $2 WHERE id = $1`, id, ended); err != nil {
-			return err
-		}
-	}
+	s.leaks = leaks
+	return nil
 }

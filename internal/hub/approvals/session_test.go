@@ -7,7 +7,7 @@ import (
 	"sync"
 	"testing"
 
-	"earshot/internal/hub/mark"
+	"earshot/internal/hub/crew"
 	"earshot/internal/hub/store"
 	"earshot/internal/link"
 	"earshot/internal/record"
@@ -16,7 +16,7 @@ import (
 // A fakeRunner lists what the test gives it, and records what it is told.
 type fakeRunner struct {
 	link.Remote
-	d *desk
+	d *fixture
 
 	mu       sync.Mutex
 	asks     []link.Ask
@@ -79,7 +79,7 @@ func (f *fakeRunner) connect() (disconnect func()) {
 }
 
 func TestAnswersReachTheRunnerThroughRestartsAndLosses(t *testing.T) {
-	onBoth(t, func(d *desk) {
+	onBoth(t, func(d *fixture) {
 		runner := &fakeRunner{d: d, lose: 1, receipts: map[string]link.Receipt{"late": {Late: true}, "gone": {Gone: true}}}
 		names := []string{"late", "prompt", "gone", "denied", "withdrawn"}
 		for _, name := range names {
@@ -115,7 +115,7 @@ func TestAnswersReachTheRunnerThroughRestartsAndLosses(t *testing.T) {
 }
 
 func TestARunnerCannotSpeakForAnothersWorker(t *testing.T) {
-	onBoth(t, func(d *desk) {
+	onBoth(t, func(d *fixture) {
 		d.must(d.db.Exec(d.Context(), `UPDATE workers SET runner = 'elsewhere'`))
 		(&fakeRunner{d: d, asks: []link.Ask{{Fingerprint: "f", Kind: link.AskCredential, Worker: d.worker.ID}}}).connect()
 		d.await(func() bool { return len(d.questions(sam)) == 1 })
@@ -126,11 +126,11 @@ func TestARunnerCannotSpeakForAnothersWorker(t *testing.T) {
 }
 
 func TestTheRunnerLearnsOfMarksAndEnds(t *testing.T) {
-	onBoth(t, func(d *desk) {
+	onBoth(t, func(d *fixture) {
 		runner, blocked := &fakeRunner{d: d}, d.hire(record.Address{}, "")
-		runner.connect()
+		d.background(func(ctx context.Context) { crew.Session(d.db).Run(ctx, link.Info{Name: "local"}, runner) })
 		d.finish(blocked, record.WorkerBlocked)
-		d.write(func(tx *store.Tx) error { return mark.Worker(tx, d.worker.ID) })
+		d.write(func(tx *store.Tx) error { return crew.Mark(tx, d.worker.ID) })
 		d.finish(d.worker, record.WorkerDone)
 		d.await(func() bool {
 			return runner.timesTold("retire "+d.worker.ID) == 1 && runner.timesTold("outside "+d.worker.ID) == 1
@@ -146,7 +146,7 @@ func TestTheRunnerLearnsOfMarksAndEnds(t *testing.T) {
 }
 
 func TestTheOwnerIsToldOnceOfEachKey(t *testing.T) {
-	onBoth(t, func(d *desk) {
+	onBoth(t, func(d *fixture) {
 		runner := &fakeRunner{d: d, leaks: []link.Leak{{Name: "STRIPE_KEY", Fingerprint: "1", Where: "the output of a job"}}}
 		disconnect := runner.connect()
 		d.await(func() bool { return strings.Contains(d.chat(), "STRIPE_KEY") })

@@ -7,15 +7,11 @@ import (
 	"time"
 
 	"earshot/internal/hub/crew"
-	"earshot/internal/hub/mark"
+	"earshot/internal/hub/mailbox"
 	"earshot/internal/hub/outbox"
 	"earshot/internal/hub/store"
-	"earshot/internal/link"
 	"earshot/internal/record"
 )
-
-// KindOutcome is the kind of the Trigger that wakes a Worker with an approval's outcome.
-const KindOutcome record.Kind = "approval"
 
 // Run posts questions and expires them, until ctx ends. Every hub may run it.
 func Run(ctx context.Context, db *store.DB) {
@@ -37,10 +33,10 @@ func Run(ctx context.Context, db *store.DB) {
 func postDue(tx *store.Tx) error {
 	due, err := store.All(tx, scan, `SELECT `+columns+` FROM approvals a WHERE `+isQuestion+`
 		AND a.bundle IN (SELECT bundle FROM approvals WHERE state = 'pending' AND post_at <= now_ms()) ORDER BY a.seq`)
-	for i := 0; i < len(due) && err == nil; i++ {
-		err = post(tx, due[i])
+	if err != nil {
+		return err
 	}
-	return err
+	return store.ForEach(due, func(a Approval) error { return post(tx, a) })
 }
 
 // post asks a question where its Worker was asked, and in the general chat.
@@ -49,7 +45,8 @@ func post(tx *store.Tx, a Approval) error {
 	if err != nil {
 		return err
 	}
-	err = tx.Exec(`UPDATE approvals SET post_at = NULL WHERE state = 'pending' AND bundle = (SELECT bundle FROM approvals WHERE id = $1)`, a.ID)
+	err = tx.Exec(`UPDATE approvals SET post_at = NULL
+		WHERE state = 'pending' AND bundle = (SELECT bundle FROM approvals WHERE id = $1)`, a.ID)
 	if err != nil {
 		return err
 	}
@@ -58,7 +55,7 @@ func post(tx *store.Tx, a Approval) error {
 	bare := whole
 	bare.Text, bare.Summary = fmt.Sprintf("A step needs approval: %s. `earshot approve` shows it to an approver.", a.ID), ""
 
-	if whole.SecondHand, err = mark.Has(tx, a.WorkerID); err != nil {
+	if whole.SecondHand, err = crew.Marked(tx, a.WorkerID); err != nil {
 		return err
 	}
 	home, last, err := addresses(tx, a)
@@ -90,21 +87,25 @@ func addresses(r store.Reader, a Approval) (home record.Address, last outbox.Mes
 		return home, last, nil
 	}
 	w, err := crew.Get(r, a.WorkerID)
-	if err == nil {
-		last.ThreadID, last.To, err = crew.LastAsked(r, w)
+	if err != nil {
+		return home, last, err
 	}
+	last.ThreadID, last.To, err = crew.LastAsked(r, w)
 	return w.ReplyTo, last, err
 }
 
 // postAll posts messages in their Thread and, unless that is the general chat, one more there.
 func postAll(tx *store.Tx, messages []outbox.Message, inChat outbox.Message) (err error) {
-	if inChat.ThreadID, err = store.LocalThread(tx, store.ChatKey); inChat.ThreadID != messages[0].ThreadID {
+	if inChat.ThreadID, err = store.LocalThread(tx, store.ChatKey); err != nil {
+		return err
+	}
+	if inChat.ThreadID != messages[0].ThreadID {
 		messages = append(messages, inChat)
 	}
-	for i := 0; i < len(messages) && err == nil; i++ {
-		_, err = outbox.Post(tx, messages[i])
-	}
-	return err
+	return store.ForEach(messages, func(m outbox.Message) error {
+		_, err := outbox.Post(tx, m)
+		return err
+	})
 }
 
 func (a Approval) question() string {
@@ -132,32 +133,43 @@ func tellLocally(tx *store.Tx, a Approval, text string) error {
 	return postAll(tx, []outbox.Message{notice}, notice)
 }
 
-func wakeWithAnswer(tx *store.Tx, a Approval) error {
-	if a.State == Denied {
-		return wake(tx, a, "was denied by "+a.AnsweredBy, "Do not try it again or another way; say in your report that it was denied.")
+// tellOfAnswer tells a Worker of a verdict. If the job that asked was still waiting
+// and has it, that job's end is the event that a Worker at work needs.
+func tellOfAnswer(tx *store.Tx, a Approval, jobHasIt bool) error {
+	gate, advice := record.Wake, "It has not been done yet: make exactly the same request again, within an hour."
+	if jobHasIt {
+		gate, advice = record.Tell, "The job that asked goes on with it, so do not ask again."
 	}
-	return wake(tx, a, "was approved by "+a.AnsweredBy, "It has not been done yet: make exactly the same request again, within an hour.")
+	if a.State == Denied {
+		advice = "Do not try it again or another way; say in your report that it was denied."
+	}
+	return tell(tx, a, gate, "was "+string(a.State)+" by "+a.AnsweredBy, advice)
 }
 
-// wake tells a Worker what became of its request. An answer resumes one that has
-// reported meanwhile; an expiry does not.
-func wake(tx *store.Tx, a Approval, outcome, advice string) error {
-	// The end of a job that was held back is an event already.
-	if a.WorkerID == "" || a.Kind == link.AskJob {
+// tell gives a Worker the outcome of its request. An answer resumes one that is
+// blocked and, if it wakes, one that is done; an expiry resumes none.
+func tell(tx *store.Tx, a Approval, gate record.Gate, outcome, advice string) error {
+	if a.WorkerID == "" {
 		return nil
 	}
 	w, err := crew.Get(tx, a.WorkerID)
-	if err != nil || w.State.Final() || w.Forgotten || a.State == Expired && !w.State.Live() {
+	if err != nil || w.State.Final() || a.State == Expired && !w.State.Live() {
 		return err
 	}
+	if w.State == record.WorkerBlocked {
+		gate = record.Wake
+	}
 	t, err := store.AppendTrigger(tx, record.Trigger{
-		ThreadID: w.ThreadID, Kind: KindOutcome, Source: outbox.Source, Author: outbox.Source,
+		ThreadID: w.ThreadID, Kind: crew.KindApproval, Source: outbox.Source, Author: outbox.Source,
 		Summary: record.Line(a.ID+" "+outcome+": "+a.Summary, record.MaxSummary),
 		Text:    fmt.Sprintf("%s %s. %s\nThe request: %s", a.ID, outcome, advice, a.Summary),
-		Gate:    record.Wake, GateReason: "a Worker waits for this approval", SecondHand: w.Outside,
+		Gate:    gate, GateReason: "a Worker waits for this approval", SecondHand: w.Outside,
 	}, nil)
 	if err != nil {
 		return err
+	}
+	if gate == record.Tell {
+		return mailbox.Deliver(tx, w.ID, t, false, "")
 	}
 	return crew.Send(tx, w, t, "")
 }

@@ -49,25 +49,20 @@ type home struct {
 	Chat                conversation
 }
 
-const (
-	// heldAlone leaves out a pause or cap that holds every Worker, which is told once.
-	heldAlone    = `(NOT a.enabled OR a.waiting_for = '` + spend.AtCap + `' || w.id)`
-	stuckWorkers = `FROM (SELECT id, updated, private_to FROM workers WHERE outcome = 'blocked' AND NOT forgotten
-		UNION ALL SELECT w.id, w.updated, w.private_to FROM workers w JOIN agents a ON a.id = w.id WHERE w.outcome = '' AND ` + heldAlone + `) stuck
-		WHERE private_to IN ('', $1)`
-	proposedNotes = `FROM notes n WHERE n.state = 'proposed' AND NOT n.forgotten AND n.private_to IN ('', $1)`
-	runningNow    = `FROM workers w JOIN agents a ON a.id = w.id WHERE w.outcome = '' AND NOT ` + heldAlone + ` AND w.private_to IN ('', $1)`
-	endedLately   = `FROM workers WHERE outcome <> '' AND outcome <> 'blocked' AND NOT forgotten AND private_to IN ('', $1) AND updated > now_ms() - 86400000`
-)
+const proposedNotes = `FROM notes n WHERE n.state = 'proposed' AND NOT n.forgotten AND n.private_to IN ('', $1)`
 
 func countNeeds(v *visit) (int, error) {
 	pending, err := approvals.List(v.r, v.who, approvals.Pending, store.Span{})
 	if err != nil {
 		return 0, err
 	}
-	others, err := store.Value[int](v.r, `SELECT (SELECT COUNT(*) `+stuckWorkers+`) + (SELECT COUNT(*) `+proposedNotes+`)
+	_, workers, err := crew.NeedPerson.First(v.r, v.viewer, 1)
+	if err != nil {
+		return 0, err
+	}
+	others, err := store.Value[int](v.r, `SELECT (SELECT COUNT(*) `+proposedNotes+`)
 		+ (SELECT COUNT(*) FROM alerts a JOIN triggers t ON t.id = a.trigger_id WHERE NOT a.dismissed AND NOT t.forgotten)`, v.viewer)
-	return len(pending.Items) + others, err
+	return len(pending.Items) + workers + others, err
 }
 
 func (n *needs) load(v *visit) error {
@@ -76,7 +71,7 @@ func (n *needs) load(v *visit) error {
 		return err
 	}
 	n.Approvals = pending.Items
-	if n.Workers, err = tasks(v, `SELECT id `+stuckWorkers+` ORDER BY updated DESC LIMIT $2`, v.viewer, shortList); err != nil {
+	if n.Workers, _, err = firstTasks(v, crew.NeedPerson); err != nil {
 		return err
 	}
 	if n.Alerts, err = outbox.Alerts(v.r, shortList); err != nil {
@@ -97,18 +92,17 @@ func homePage(v *visit) (view, error) {
 }
 
 func (h *home) loadWork(v *visit) (err error) {
-	if h.Running, err = tasks(v, `SELECT w.id `+runningNow+` ORDER BY w.seq DESC LIMIT $2`, v.viewer, shortList); err != nil {
+	if h.Running, h.Live, err = firstTasks(v, crew.Working); err != nil {
 		return err
 	}
-	if h.Finished, err = tasks(v, `SELECT id `+endedLately+` ORDER BY updated DESC LIMIT $2`, v.viewer, shortList); err != nil {
+	if h.Finished, h.Ended, err = firstTasks(v, crew.EndedToday); err != nil {
 		return err
 	}
 	if h.Jobs, err = jobs.Live(v.r, v.viewer); err != nil {
 		return err
 	}
 	h.Jobs = slices.DeleteFunc(h.Jobs, func(job record.Job) bool { return job.WorkerID != "" })
-	err = store.Each(v.r, func(row store.Row) error { return row.Scan(&h.Live, &h.Ended, &h.Failed) },
-		`SELECT (SELECT COUNT(*) `+runningNow+`), COUNT(*), COUNT(CASE WHEN outcome = 'failed' THEN 1 END) `+endedLately, v.viewer)
+	_, h.Failed, err = crew.FailedToday.First(v.r, v.viewer, 1)
 	h.Live += len(h.Jobs)
 	h.Jobs = h.Jobs[:min(len(h.Jobs), shortList)]
 	return err
@@ -123,8 +117,7 @@ func (h *home) loadHealth(v *visit) error {
 	if h.Paused, err = pause.InForce(v.r); err != nil {
 		return err
 	}
-	h.Capped, err = store.Exists(v.r, `SELECT 1 FROM agents
-		WHERE enabled AND (mid_turn OR wake_seq > read_seq) AND waiting_for LIKE $1 AND waiting_for <> $2 || id`, spend.AtCap+"%", spend.AtCap)
+	h.Capped, err = spend.HoldsAll(v.r)
 	if err != nil {
 		return err
 	}
@@ -158,24 +151,36 @@ type task struct {
 }
 
 // tasks returns the Workers whose IDs a query selects.
-func tasks(v *visit, query string, args ...any) ([]task, error) {
-	ids, err := store.Column[string](v.r, query, args...)
-	list := make([]task, len(ids))
-	for i := 0; i < len(ids) && err == nil; i++ {
-		list[i], err = taskOf(v, ids[i])
+func firstTasks(v *visit, group crew.Group) (first []task, total int, err error) {
+	ids, total, err := group.First(v.r, v.viewer, shortList)
+	if err != nil {
+		return nil, 0, err
 	}
-	return list, err
+	first, err = tasks(v, ids)
+	return first, total, err
+}
+
+func tasks(v *visit, ids []string) (list []task, err error) {
+	list = make([]task, len(ids))
+	for i, id := range ids {
+		if list[i], err = taskOf(v, id); err != nil {
+			return nil, err
+		}
+	}
+	return list, nil
 }
 
 func taskOf(v *visit, id string) (t task, err error) {
 	if t.Worker, err = crew.Get(v.r, id); err != nil {
 		return t, err
 	}
-	err = store.Each(v.r, func(row store.Row) error { return row.Scan(&t.Where, &t.Latest, &t.Cost) },
+	err = store.Scan(v.r, []any{&t.Where, &t.Latest, &t.Cost},
 		`SELECT COALESCE((SELECT title FROM threads WHERE id = w.thread_id), ''),
-			COALESCE((SELECT substr(text, 1, 600) FROM triggers WHERE id = w.report AND w.outcome NOT IN ('', 'stopped')), ''),
+			COALESCE((SELECT substr(text, 1, 600) FROM triggers WHERE id = w.report), ''),
 			COALESCE((SELECT cost FROM spend_totals WHERE scope = w.id), 0) FROM workers w WHERE w.id = $1`, id)
-	t.Latest, _, _ = strings.Cut(t.Latest, "\n\n")
+	if t.Latest, _, _ = strings.Cut(t.Latest, "\n\n"); t.State == record.WorkerStopped {
+		t.Latest = ""
+	}
 	if err != nil || !t.State.Live() {
 		return t, err
 	}

@@ -60,9 +60,6 @@ func issue(ctx context.Context, db *store.DB, kind, token string, life time.Dura
 	}
 	sealed := seal.Seal(nil, nil, []byte(token), nil)
 	return p, db.Write(ctx, func(tx *store.Tx) error {
-		if err := tx.Exec(`DELETE FROM console_passes WHERE expires <= now_ms()`); err != nil {
-			return err
-		}
 		return tx.Exec(`INSERT INTO console_passes (hash, token, expires) VALUES ($1, $2, now_ms() + $3)`, p.hash(), sealed, life.Milliseconds())
 	})
 }
@@ -96,4 +93,9 @@ func (p pass) spend(ctx context.Context, db *store.DB) (string, error) {
 		}
 		return token, tx.Exec(`DELETE FROM console_passes WHERE hash = $1`, p.hash())
 	})
+}
+
+// PrunePasses deletes up to so many expired sessions and links, and reports whether there were any.
+func PrunePasses(tx *store.Tx, limit int) (bool, error) {
+	return tx.Changed(`DELETE FROM console_passes WHERE hash IN (SELECT hash FROM console_passes WHERE expires <= now_ms() LIMIT $1)`, limit)
 }

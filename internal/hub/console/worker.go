@@ -77,7 +77,8 @@ func (w *workerView) loadSteps(v *visit) (err error) {
 }
 
 func (w *workerView) loadJobs(v *visit) error {
-	latest, err := jobsAmong(v, `SELECT id FROM jobs WHERE worker_id = $1 AND NOT forgotten ORDER BY ended IS NULL DESC, seq DESC LIMIT $2`, w.ID, workerJobs)
+	latest, err := jobsAmong(v, `SELECT id FROM jobs j WHERE worker_id = $1 AND NOT forgotten
+		ORDER BY `+jobs.IsLive+` DESC, seq DESC LIMIT $2`, w.ID, workerJobs)
 	if err != nil {
 		return err
 	}
@@ -178,7 +179,9 @@ func workPage(v *visit) (view, error) {
 		if page.Jobs, err = jobsAmong(v, query, args...); len(page.Jobs) == listLength {
 			last = page.Jobs[listLength-1].ID
 		}
-	} else if page.Workers, err = tasks(v, query, args...); len(page.Workers) == listLength {
+	} else if ids, failed := store.Column[string](v.r, query, args...); failed != nil {
+		return view{}, failed
+	} else if page.Workers, err = tasks(v, ids); len(page.Workers) == listLength {
 		last = page.Workers[listLength-1].ID
 	}
 	if err == nil {

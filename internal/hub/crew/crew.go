@@ -2,36 +2,45 @@
 // Threads they follow, what reaches them and how they end.
 //
 // The Router, intake and the API all act on Workers through it, each inside its
-// own transaction. What a Worker thinks and does is package worker.
+// own transaction. A Worker's states and all moves between them are in state.go.
+// What it thinks and does is package worker.
 package crew
 
 import (
-	"errors"
-
+	"earshot/internal/hub/jobs"
 	"earshot/internal/hub/mailbox"
+	"earshot/internal/hub/runners"
 	"earshot/internal/hub/store"
 	"earshot/internal/record"
 )
 
-// A Worker's state is read off its agent's row, so no crash can leave it stale.
-const (
-	state = `CASE WHEN w.outcome <> '' THEN w.outcome
-			WHEN NOT a.enabled OR a.waiting_for LIKE '` + mailbox.Paused + `%' THEN 'paused'
-			WHEN a.lease_until > now_ms() THEN 'running'
-			WHEN (a.mid_turn OR a.wake_seq > a.read_seq) AND a.waiting_for = '' THEN 'queued'
-			ELSE 'waiting' END`
-	columns = `w.id, w.task, ` + state + `,
-		a.problem, w.profile, w.thread_id, w.runner, w.workspace, w.branch, w.outside, w.created, w.updated, w.forgotten,
-		w.origin, w.reply_channel, w.reply_to, w.private_to, w.follow_up, w.second_hand`
-	tables = ` FROM workers w JOIN agents a ON a.id = w.id `
+const tables = ` FROM workers w JOIN agents a ON a.id = w.id `
+
+var (
+	columns = `w.id, w.task, ` + stateColumn + `, a.problem, w.profile, w.thread_id, w.runner, w.workspace, w.branch, w.outside,
+		w.created, w.updated, w.forgotten, w.origin, w.reply_channel, w.reply_to, w.private_to, w.follow_up, w.second_hand, ` + stranded
+	// stranded holds for a Worker that only waits for its jobs, whose runner is away.
+	// One that calls its runner finds that out by itself.
+	stranded = isAtWork + ` AND w.runner <> '' AND ` + mailbox.StateColumn + ` = '` + string(mailbox.Idle) + `'
+		AND ` + hasLiveJob + ` AND ` + runners.IsLongAway("w.runner")
 )
+
+const hasLiveJob = `EXISTS (SELECT 1 FROM jobs j WHERE j.worker_id = w.id AND ` + jobs.IsLive + `)`
 
 func scan(row store.Row) (record.Worker, error) {
 	var w record.Worker
+	var away bool
 	err := row.Scan(&w.ID, &w.Task, &w.State, &w.Problem, &w.Profile, &w.ThreadID, &w.Runner, &w.Workspace, &w.Branch,
 		&w.Outside, store.Time(&w.Created), store.Time(&w.Updated), &w.Forgotten,
-		&w.Origin, &w.ReplyTo.Channel, &w.ReplyTo.To, &w.PrivateTo, &w.FollowUp, &w.SecondHand)
+		&w.Origin, &w.ReplyTo.Channel, &w.ReplyTo.To, &w.PrivateTo, &w.FollowUp, &w.SecondHand, &away)
+	if away {
+		w.Problem = runners.Awaited(w.Runner)
+	}
 	return w, err
+}
+
+func where(r store.Reader, condition string, args ...any) ([]record.Worker, error) {
+	return store.All(r, scan, `SELECT `+columns+tables+`WHERE `+condition, args...)
 }
 
 // Get returns a Worker, whoever may see it, without what [Detail] adds.
@@ -42,17 +51,15 @@ func Get(r store.Reader, id string) (record.Worker, error) {
 
 // Detail fills in a Worker's Threads, jobs and report.
 func Detail(r store.Reader, w record.Worker) (_ record.Worker, err error) {
-	if w.Threads, err = store.Column[string](r, `SELECT thread_id FROM follows WHERE worker_id = $1 ORDER BY created`, w.ID); err != nil {
+	if w.Threads, err = followed(r, w.ID); err != nil {
 		return w, err
 	}
-	if w.Jobs, err = store.Column[string](r, `SELECT id FROM jobs WHERE worker_id = $1 ORDER BY seq`, w.ID); err != nil {
+	if w.Jobs, err = jobs.Of(r, w.ID); err != nil {
 		return w, err
 	}
-	report, err := store.One(r, store.ScanTrigger, `SELECT `+store.TriggerColumns+`
+	report, err := store.Maybe(r, store.ScanTrigger, `SELECT `+store.TriggerColumns+`
 		FROM workers w JOIN triggers t ON t.id = w.report WHERE w.id = $1`, w.ID)
-	if errors.Is(err, store.ErrNoRows) {
-		return w, nil
-	} else if err != nil {
+	if err != nil || report.ID == "" {
 		return w, err
 	}
 	w.Report = &record.Report{ID: report.ID}
@@ -67,25 +74,54 @@ func Detail(r store.Reader, w record.Worker) (_ record.Worker, err error) {
 // them, or those in one state.
 func List(r store.Reader, viewer store.Viewer, only record.WorkerState, span store.Span) (record.Page[record.Worker], error) {
 	page, err := store.Paged(r, span, scan, `SELECT w.seq, `+columns+tables+`
-		WHERE w.seq > $1 AND w.private_to IN ('', $3) AND $4 IN ('', `+state+`) ORDER BY w.seq LIMIT $2`, viewer, only)
-	for i := 0; i < len(page.Items) && err == nil; i++ {
-		page.Items[i], err = Detail(r, page.Items[i])
+		WHERE w.seq > $1 AND w.private_to IN ('', $3) AND $4 IN ('', `+stateColumn+`) ORDER BY w.seq LIMIT $2`, viewer, only)
+	if err != nil {
+		return page, err
 	}
-	return page, err
+	return page, store.Fill(r, page.Items, Detail)
 }
 
 // Live returns the newest Workers that have yet to report.
 func Live(r store.Reader, viewer store.Viewer, limit int) ([]record.Worker, error) {
-	return store.All(r, scan, `SELECT `+columns+tables+`
-		WHERE w.outcome = '' AND w.private_to IN ('', $1) ORDER BY w.seq DESC LIMIT $2`, viewer, limit)
+	return where(r, isAtWork+` AND w.private_to IN ('', $1) ORDER BY w.seq DESC LIMIT $2`, viewer, limit)
 }
 
 // Ended returns the newest Workers that have reported or been stopped.
 func Ended(r store.Reader, viewer store.Viewer, limit int) ([]record.Worker, error) {
-	return store.All(r, scan, `SELECT `+columns+tables+`
-		WHERE w.outcome <> '' AND w.private_to IN ('', $1) ORDER BY w.seq DESC LIMIT $2`, viewer, limit)
+	return where(r, `w.outcome <> '' AND w.private_to IN ('', $1) ORDER BY w.seq DESC LIMIT $2`, viewer, limit)
 }
 
-func announce(tx *store.Tx, w record.Worker) error {
+// AllLive returns every Worker that has yet to report, whoever may see it.
+func AllLive(r store.Reader) ([]record.Worker, error) { return where(r, isAtWork) }
+
+// Stranded returns the Workers that only wait for jobs on a runner which is away.
+func Stranded(r store.Reader) ([]string, error) {
+	return store.Column[string](r, `SELECT w.id`+tables+`WHERE `+stranded)
+}
+
+// A Group is some Workers, in the order in which a person wants to see them.
+type Group struct{ condition, order string }
+
+// The groups.
+var (
+	NeedPerson = Group{`w.id IN (SELECT id FROM workers WHERE outcome = 'blocked' UNION ALL SELECT id FROM workers WHERE outcome = '')
+		AND (w.outcome = 'blocked' OR ` + mailbox.IsPausedAlone + `)`, `w.updated`}
+	Working     = Group{isAtWork + ` AND NOT ` + mailbox.IsPausedAlone, `w.seq`}
+	EndedToday  = Group{isOver + ` AND NOT w.forgotten AND w.updated > now_ms() - 86400000`, `w.updated`}
+	FailedToday = Group{EndedToday.condition + ` AND w.outcome = 'failed'`, `w.updated`}
+)
+
+// First returns the IDs of the first Workers in a group that a viewer may see, and how many there are in all.
+func (g Group) First(r store.Reader, viewer store.Viewer, limit int) (ids []string, total int, err error) {
+	ids, err = store.All(r, func(row store.Row) (id string, err error) {
+		err = row.Scan(&id, &total)
+		return id, err
+	}, `SELECT w.id, COUNT(*) OVER ()`+tables+`WHERE `+g.condition+` AND w.private_to IN ('', $1) ORDER BY `+g.order+` DESC LIMIT $2`,
+		viewer, limit)
+	return ids, total, err
+}
+
+// Announce tells followers of the event stream that a Worker has changed.
+func Announce(tx *store.Tx, w record.Worker) error {
 	return store.Announce(tx, w.ID, w.ThreadID, w.PrivateTo)
 }

@@ -1,7 +1,6 @@
 package crew
 
 import (
-	"errors"
 	"fmt"
 
 	"earshot/internal/hub/outbox"
@@ -19,19 +18,16 @@ type Pull struct {
 
 // PullOf returns a Worker's pull request, which is zero if it has none.
 func PullOf(r store.Reader, workerID string) (Pull, error) {
-	pull, err := store.One(r, func(row store.Row) (p Pull, err error) {
+	return store.Maybe(r, func(row store.Row) (p Pull, err error) {
 		err = row.Scan(&p.ThreadID, &p.URL, &p.ReplyTo.Channel, &p.ReplyTo.To, &p.Commit)
 		return p, err
 	}, `SELECT thread_id, url, reply_channel, reply_to, commit_sha FROM pulls WHERE worker_id = $1`, workerID)
-	if errors.Is(err, store.ErrNoRows) {
-		err = nil
-	}
-	return pull, err
 }
 
 // SetPull records a Worker's push.
 func SetPull(tx *store.Tx, workerID string, p Pull) error {
-	return tx.Exec(`INSERT INTO pulls (worker_id, thread_id, url, reply_channel, reply_to, commit_sha, green) VALUES ($1, $2, $3, $4, $5, $6, FALSE)
+	return tx.Exec(`INSERT INTO pulls (worker_id, thread_id, url, reply_channel, reply_to, commit_sha, green)
+		VALUES ($1, $2, $3, $4, $5, $6, FALSE)
 		ON CONFLICT (worker_id) DO UPDATE SET thread_id = excluded.thread_id, url = excluded.url, reply_channel = excluded.reply_channel,
 			reply_to = excluded.reply_to, commit_sha = excluded.commit_sha, green = pulls.green AND pulls.commit_sha = excluded.commit_sha`,
 		workerID, p.ThreadID, p.URL, p.ReplyTo.Channel, p.ReplyTo.To, p.Commit)

@@ -46,10 +46,10 @@ func (in *Intake) deliver(tx *store.Tx, a arrival, thread record.Thread, t recor
 		return spread(tx, thread, t, "", guidance(t, thread))
 	}
 	w, err := crew.Get(tx, direct)
-	if err == nil {
-		err = crew.Send(tx, w, t, "")
-	}
 	if err != nil {
+		return err
+	}
+	if err := crew.Send(tx, w, t, ""); err != nil {
 		return err
 	}
 	return spread(tx, thread, t, w.ID, "went straight to "+w.ID)
@@ -89,7 +89,7 @@ func Ours(thread record.Thread) bool {
 }
 
 func (in *Intake) tellOfIgnored(tx *store.Tx, a arrival, t record.Trigger) error {
-	recent, err := store.Value[int](tx, `SELECT COUNT(*) FROM alerts WHERE NOT dismissed AND kind = $1 AND created > now_ms() - 86400000`, outbox.Ignored)
+	recent, err := outbox.RecentAlerts(tx, outbox.Ignored)
 	if err != nil || recent >= maxIgnoredAlerts {
 		return err
 	}

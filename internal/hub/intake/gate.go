@@ -86,5 +86,5 @@ func superseded(r store.Reader, a arrival, thread record.Thread) (bool, error) {
 	if a.Thread.Head != "" && a.Thread.Head != a.Commit {
 		return true, nil
 	}
-	return store.Exists(r, `SELECT 1 FROM past_heads WHERE thread_id = $1 AND commit_sha = $2`, thread.ID, a.Commit)
+	return store.WasHead(r, thread.ID, a.Commit)
 }

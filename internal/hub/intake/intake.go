@@ -15,7 +15,6 @@ import (
 	"earshot/internal/config"
 	"earshot/internal/hub/access"
 	"earshot/internal/hub/channel"
-	"earshot/internal/hub/crew"
 	"earshot/internal/hub/outbox"
 	"earshot/internal/hub/store"
 	"earshot/internal/record"
@@ -93,19 +92,22 @@ func (in *Intake) take(tx *store.Tx, a arrival) (channel.Receipt, error) {
 		a.ReplyTo = ""
 	}
 	t, err := store.AppendTrigger(tx, a.trigger(thread, trusted, verdict), a.Body)
-	if err == nil {
-		err = a.remember(tx, t)
+	if err != nil {
+		return channel.Receipt{}, err
 	}
-	if err == nil && trusted && t.Kind == record.KindMessage && a.Gate == record.Wake {
-		err = crew.HeardFromPerson(tx, thread.ID)
+	receipt := channel.Receipt{ID: t.ID, ThreadID: t.ThreadID, Woke: t.Gate == record.Wake && !in.Gate.Observing()}
+	if err := a.remember(tx, t); err != nil {
+		return receipt, err
 	}
-	if err == nil {
-		err = in.deliver(tx, a, thread, t, verdict)
+	if trusted && t.Kind == record.KindMessage && a.Gate == record.Wake {
+		if err := store.ResetRounds(tx, thread.ID); err != nil {
+			return receipt, err
+		}
 	}
-	if err == nil && trusted {
-		err = outbox.TellOfLeaks(tx, t.ID, a.leaks)
+	if err := in.deliver(tx, a, thread, t, verdict); err != nil || !trusted {
+		return receipt, err
 	}
-	return channel.Receipt{ID: t.ID, ThreadID: t.ThreadID, Woke: t.Gate == record.Wake && !in.Gate.Observing()}, err
+	return receipt, outbox.TellOfLeaks(tx, t.ID, a.leaks)
 }
 
 func (a arrival) trigger(thread record.Thread, trusted bool, v verdict) record.Trigger {
@@ -114,7 +116,8 @@ func (a arrival) trigger(thread record.Thread, trusted bool, v verdict) record.T
 		Summary: a.Summary, Text: a.Text, URL: a.URL, Commit: a.Commit, Gate: v.gate, GateReason: v.why,
 	}
 	// News of a pull request repeats its title and its description.
-	t.SecondHand = a.secondHand || thread.SecondHand && (strings.HasPrefix(string(a.Kind), "pr_") || strings.HasPrefix(string(a.Kind), "mr_"))
+	ofPull := strings.HasPrefix(string(a.Kind), "pr_") || strings.HasPrefix(string(a.Kind), "mr_")
+	t.SecondHand = a.secondHand || thread.SecondHand && ofPull
 	if a.ReplyTo != "" {
 		t.ReplyTo = record.Address{Channel: cmp.Or(a.replyChannel, a.Source), To: a.ReplyTo}
 	}
@@ -134,7 +137,8 @@ func (a arrival) repeat(r store.Reader) (channel.Receipt, error) {
 		return channel.Receipt{}, err
 	}
 	if earlier.Fingerprint != a.fingerprint {
-		return channel.Receipt{}, record.Refuse(record.ErrInvalid, "this idempotency key belongs to %s, which was another message; use a fresh key", earlier.TriggerID)
+		return channel.Receipt{}, record.Refuse(record.ErrInvalid,
+			"this idempotency key belongs to %s, which was another message; use a fresh key", earlier.TriggerID)
 	}
 	t, err := store.Trigger(r, earlier.TriggerID)
 	return channel.Receipt{ID: t.ID, ThreadID: t.ThreadID, Duplicate: true}, err

@@ -23,9 +23,12 @@ func Review(r store.Reader, viewer store.Viewer, limit int) ([]Outcome, error) {
 		return o, err
 	}, `SELECT `+store.TriggerColumns+` FROM events e JOIN triggers t ON t.id = e.record_id
 		WHERE t.source <> $1 AND t.private_to IN ('', $2) AND NOT t.forgotten ORDER BY e.seq DESC LIMIT $3`, outbox.Source, viewer, limit)
-	for i := 0; i < len(all) && err == nil; i++ {
-		all[i].Decisions, err = mailbox.Decisions(r, all[i].ID)
+	if err != nil {
+		return nil, err
 	}
 	slices.Reverse(all)
-	return all, err
+	return all, store.Fill(r, all, func(r store.Reader, o Outcome) (_ Outcome, err error) {
+		o.Decisions, err = mailbox.Decisions(r, o.ID)
+		return o, err
+	})
 }

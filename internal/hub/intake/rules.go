@@ -54,7 +54,8 @@ func (in *Intake) start(tx *store.Tx, a arrival, thread record.Thread, t record.
 	if in.Gate.Observing() {
 		return observed(tx, t, "start", "The rule "+strconv.Quote(rule.Name)+" would start a Worker: "+task)
 	}
-	w, attached, err := crew.Start(tx, crew.Order{Origin: t, Task: task, Profile: rule.Profile, Workspace: rule.Workspace, SecondHand: t.SecondHand})
+	w, attached, err := crew.Start(tx, crew.Order{Origin: t, Task: task, Profile: rule.Profile, Workspace: rule.Workspace,
+		SecondHand: t.SecondHand})
 	if err != nil {
 		return err
 	}
@@ -62,7 +63,7 @@ func (in *Intake) start(tx *store.Tx, a arrival, thread record.Thread, t record.
 	if attached {
 		decision.Action = "attach"
 	}
-	if err := mailbox.Settle(tx, mailbox.Entry{Trigger: t}, decision); err != nil {
+	if err := mailbox.Decide(tx, mailbox.Entry{Trigger: t}, decision); err != nil {
 		return err
 	}
 	return spread(tx, thread, t, w.ID, "a rule gave it to "+w.ID)
@@ -91,7 +92,9 @@ const Would = "would_"
 
 // Observe records in a Trigger's Thread what would have been done for it.
 func Observe(tx *store.Tx, t record.Trigger, what string, secondHand bool) error {
-	_, err := outbox.Post(tx, outbox.Message{ThreadID: t.ThreadID, Kind: record.KindNotice, Answers: t.ID, Text: "Observing only. " + what, SecondHand: secondHand})
+	_, err := outbox.Post(tx, outbox.Message{
+		ThreadID: t.ThreadID, Kind: record.KindNotice, Answers: t.ID, Text: "Observing only. " + what, SecondHand: secondHand,
+	})
 	return err
 }
 
@@ -99,5 +102,5 @@ func observed(tx *store.Tx, t record.Trigger, action, what string) error {
 	if err := Observe(tx, t, what, t.SecondHand); err != nil {
 		return err
 	}
-	return mailbox.Settle(tx, mailbox.Entry{Trigger: t}, record.Decision{Action: Would + action})
+	return mailbox.Decide(tx, mailbox.Entry{Trigger: t}, record.Decision{Action: Would + action})
 }

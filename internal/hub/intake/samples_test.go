@@ -22,6 +22,7 @@ import (
 	"earshot/internal/hub/channel/slack"
 	"earshot/internal/hub/channel/slack/slacktest"
 	"earshot/internal/hub/intake"
+	"earshot/internal/hub/memory/forget"
 	"earshot/internal/hub/store"
 	"earshot/internal/hub/store/storetest"
 	"earshot/internal/record"
@@ -30,6 +31,10 @@ import (
 
 // Answer makes a scene a [channel.Hub].
 func (scene) Answer(_ context.Context, _, _, id string, _ bool) error { return record.NotFound(id) }
+
+func (s scene) Seclude(ctx context.Context, room channel.Seclusion) error {
+	return forget.Seclude(ctx, s.DB, room)
+}
 
 func itself(_ context.Context, reference string) (string, error) { return reference, nil }
 

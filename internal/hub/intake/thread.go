@@ -2,12 +2,13 @@ package intake
 
 import (
 	"cmp"
+	"reflect"
 	"slices"
 	"strings"
 
 	"earshot/internal/hub/access"
 	"earshot/internal/hub/channel"
-	"earshot/internal/hub/mark"
+	"earshot/internal/hub/crew"
 	"earshot/internal/hub/store"
 	"earshot/internal/record"
 )
@@ -37,32 +38,19 @@ func (in *Intake) place(tx *store.Tx, a arrival) (record.Thread, error) {
 	if thread.ID != "" && thread.PrivateTo == "" && a.Thread.Room != "" {
 		return thread, errShared
 	}
+	if err != nil {
+		return thread, err
+	}
 	title := thread.Title
-	if err == nil && thread.ID == "" {
-		thread, err = in.create(tx, a, keyOf(a.Thread.Key), privateTo)
+	if thread.ID == "" {
+		if thread, err = in.create(tx, a, keyOf(a.Thread.Key), privateTo); err != nil {
+			return thread, err
+		}
 	}
-	if err == nil {
-		thread, err = in.update(tx, a, thread)
+	if thread, err = in.update(tx, a, thread, title); err != nil {
+		return thread, err
 	}
-	if err == nil && thread.Title != title {
-		thread, err = retitled(tx, thread)
-	}
-	for i := 0; i < len(a.Thread.Claims) && err == nil; i++ {
-		err = store.Claim(tx, thread, keyOf(a.Thread.Claims[i]))
-	}
-	return thread, err
-}
-
-// retitled notes that a Thread's new title is second-hand if it is that of a marked Worker's pull request.
-func retitled(tx *store.Tx, t record.Thread) (_ record.Thread, err error) {
-	worker, ours := strings.CutPrefix(t.Branch, "earshot/")
-	if !ours {
-		return t, nil
-	}
-	if t.SecondHand, err = mark.Has(tx, worker); err != nil {
-		return t, err
-	}
-	return t, tx.Exec(`UPDATE threads SET second_hand = $2 WHERE id = $1`, t.ID, t.SecondHand)
+	return thread, store.ForEach(a.Thread.Claims, func(key string) error { return store.Claim(tx, thread.ID, keyOf(key)) })
 }
 
 // privacy returns who may read a private event, and whose Threads it may join.
@@ -70,7 +58,7 @@ func retitled(tx *store.Tx, t record.Thread) (_ record.Thread, err error) {
 func (in *Intake) privacy(a arrival) (privateTo, sender string) {
 	if a.Thread.Room != "" {
 		// A room's keys are its own already, whoever writes there.
-		return roomPrefix + a.Thread.Room, ""
+		return RoomPrefix + a.Thread.Room, ""
 	}
 	if !a.Thread.Private {
 		return "", ""
@@ -91,7 +79,7 @@ func (in *Intake) create(tx *store.Tx, a arrival, key, privateTo string) (record
 }
 
 // update takes over what an event knows better about its Thread.
-func (in *Intake) update(tx *store.Tx, a arrival, before record.Thread) (record.Thread, error) {
+func (in *Intake) update(tx *store.Tx, a arrival, before record.Thread, oldTitle string) (_ record.Thread, err error) {
 	t, news := before, a.Thread
 	cleared := in.clears(a, t)
 	if news.Author != "" {
@@ -115,16 +103,16 @@ func (in *Intake) update(tx *store.Tx, a arrival, before record.Thread) (record.
 	if news.Closed != nil {
 		t.Closed = *news.Closed
 	}
-	if news.Author == "" && news.Head == "" && news.Closed == nil && t.Outside == before.Outside {
-		return t, nil
-	}
-	if before.Head != "" && before.Head != t.Head {
-		if err := tx.Exec(`INSERT INTO past_heads (thread_id, commit_sha) VALUES ($1, $2) ON CONFLICT DO NOTHING`, t.ID, before.Head); err != nil {
+	// A new title is second-hand if it is that of a marked Worker's pull request.
+	if worker, ours := strings.CutPrefix(t.Branch, "earshot/"); ours && t.Title != oldTitle {
+		if t.SecondHand, err = crew.Marked(tx, worker); err != nil {
 			return t, err
 		}
 	}
-	return t, tx.Exec(`UPDATE threads SET author = $2, outside = $3, title = $4, head = $5, branch = $6, ref = $7, closed = $8 WHERE id = $1`,
-		t.ID, t.Author, t.Outside, t.Title, t.Head, t.Branch, t.Ref, t.Closed)
+	if reflect.DeepEqual(t, before) {
+		return t, nil
+	}
+	return t, store.UpdateThread(tx, t)
 }
 
 // clears reports whether an event vouches for a Thread whose author is not

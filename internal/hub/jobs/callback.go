@@ -94,17 +94,18 @@ func (c Callbacks) post(ctx context.Context, m channel.Message) (result link.Cal
 	r, callback := c.DB.Read(ctx), link.Callback{URL: m.To, Header: req.Header, Body: m.Text}
 	var place runners.Place
 	var byOwner bool
-	_, err = store.One(r, func(row store.Row) (any, error) {
-		return nil, row.Scan(&callback.Job, &byOwner, &place.Runner, &place.Workspace)
-	}, `SELECT j.id, j.by_owner, j.runner, j.workspace FROM outbox o JOIN jobs j ON j.id = o.record_id WHERE o.id = $1`, m.ID)
-	switch {
-	case err == nil && byOwner:
-		return postDirectly(req)
-	case err == nil && place.Runner == "":
-		place, err = runners.Pick(r, place.Workspace, "")
-	}
+	err = store.Scan(r, []any{&callback.Job, &byOwner, &place.Runner, &place.Workspace},
+		`SELECT j.id, j.by_owner, j.runner, j.workspace FROM outbox o JOIN jobs j ON j.id = o.record_id WHERE o.id = $1`, m.ID)
 	if err != nil {
 		return result, err
+	}
+	if byOwner {
+		return postDirectly(req)
+	}
+	if place.Runner == "" {
+		if place, err = runners.Pick(r, place.Workspace, ""); err != nil {
+			return result, err
+		}
 	}
 	runner, err := c.Runners.Get(place.Runner)
 	if err != nil {

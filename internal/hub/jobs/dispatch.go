@@ -2,6 +2,7 @@ package jobs
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"earshot/internal/hub/runners"
@@ -23,33 +24,54 @@ const (
 	pollPerJob, slowestPoll = 30 * time.Millisecond, 30 * time.Second
 )
 
-// Dispatcher returns the session that runs a connected runner's jobs.
-func Dispatcher(db *store.DB) runners.Session {
-	return runners.Session{Topic: Topic, Run: func(ctx context.Context, info link.Info, runner link.Runner) {
-		d := &dispatcher{
-			db: db, name: info.Name, runner: runner, queue: queue{slots: info.MaxJobs},
-			reads: make(chan struct{}, maxReads), starts: make(chan struct{}, maxStarts),
-			errands: errands{db: db, byJob: map[string]*errand{}},
+// Dispatcher returns the session that runs a connected runner's jobs. It calls
+// mark with the Worker, if any, of a job that could have read outside content.
+func Dispatcher(db *store.DB, mark func(tx *store.Tx, workerID string) error) runners.Session {
+	return runners.Session{
+		Topic: Topic,
+		Begin: func(ctx context.Context, name string, runner link.Runner) error {
+			return passOnStops(ctx, db, name, runner)
+		},
+		Run: func(ctx context.Context, info link.Info, runner link.Runner) {
+			d := &dispatcher{
+				db: db, name: info.Name, runner: runner, mark: mark, queue: queue{slots: info.MaxJobs},
+				reads: make(chan struct{}, maxReads), starts: make(chan struct{}, maxStarts),
+				trackers: trackers{db: db, byJob: map[string]*tracker{}},
+			}
+			db.Work(ctx, Topic, d.reconcile)
+			d.trackers.running.Wait()
+		},
+	}
+}
+
+// passOnStops applies the stops that were given while a runner was away.
+func passOnStops(ctx context.Context, db *store.DB, name string, runner link.Runner) error {
+	ids, err := store.Column[string](db.Read(ctx),
+		`SELECT id FROM jobs WHERE ended IS NULL AND runner = $1 AND stopping AND dispatched ORDER BY seq`, name)
+	for _, id := range ids {
+		// The dispatcher tries again after a refusal.
+		if err := runner.StopJob(ctx, id); errors.Is(err, link.ErrAway) {
+			return err
 		}
-		db.Work(ctx, Topic, d.reconcile)
-		d.errands.running.Wait()
-	}}
+	}
+	return err
 }
 
 type dispatcher struct {
 	db            *store.DB
 	name          string
 	runner        link.Runner
+	mark          func(*store.Tx, string) error
 	queue         queue
-	errands       errands
+	trackers      trackers
 	reads, starts chan struct{}
 }
 
 // reconcile brings the store and the runner into line. It starts from what each
 // of them says now, so it mends whatever a crash or a cut link left half done.
 func (d *dispatcher) reconcile(ctx context.Context) (time.Duration, error) {
-	// Of a job that is in hand at this moment, what is read below may be out of date.
-	inHand := d.errands.inHand()
+	// Of a job that is busy at this moment, what is read below may be out of date.
+	busy := d.trackers.busy()
 	stored, err := entries(d.db.Read(ctx), d.name)
 	if err != nil {
 		return 0, err
@@ -69,41 +91,43 @@ func (d *dispatcher) reconcile(ctx context.Context) (time.Duration, error) {
 		job, known := reported[e.id]
 		delete(reported, e.id)
 		present[e.id] = true
-		stored[i].dispatched, stored[i].held = e.dispatched || inHand[e.id], known && job.Status == record.JobQueued
+		if stored[i].held = known && job.Status == record.JobQueued; busy[e.id] && e.state == Queued {
+			stored[i].state = Sent
+		}
 		switch {
-		case inHand[e.id]:
+		case busy[e.id]:
 		case known:
 			next = min(next, d.tend(ctx, e, job))
-		case e.dispatched:
-			d.errands.run(ctx, e.id, func(*errand) error { return d.recover(ctx, e) })
-		case time.Now().Before(d.errands.of(e.id).notBefore):
+		case e.state != Queued:
+			d.trackers.run(ctx, e.id, func(*tracker) error { return d.recover(ctx, e) })
+		case time.Now().Before(d.trackers.of(e.id).notBefore):
 			stored[i].ready = false
 		}
 	}
 	for _, e := range d.queue.next(stored) {
-		d.errands.run(ctx, e.id, func(*errand) error { return d.start(ctx, e) })
+		d.trackers.run(ctx, e.id, func(*tracker) error { return d.start(ctx, e) })
 	}
 	for id, job := range reported {
-		if present[id] = true; !inHand[id] && err == nil {
-			err = d.clearAway(ctx, job)
+		if present[id] = true; !busy[id] {
+			err = errors.Join(err, d.clearAway(ctx, job))
 		}
 	}
-	d.errands.keep(present)
+	d.trackers.keep(present)
 	return next, err
 }
 
 // tend sees to a job that both sides know, and says when to look at it again.
 func (d *dispatcher) tend(ctx context.Context, e entry, job link.JobState) time.Duration {
-	memory := d.errands.of(e.id)
+	t := d.trackers.of(e.id)
 	// The stored line is redacted, and most need no scrubbing to be found the same.
 	progress := progressOf(job)
 	changed := job.Output > e.outputSize || progress != e.progress && d.db.Redact(progress) != e.progress
-	urgent := string(job.Status) != e.status || job.Outside && !e.outside || job.Output >= e.outputSize+link.MaxRead
-	switch wait := time.Until(memory.copied.Add(trickle)); {
-	case e.stopping && !memory.stopped && !job.Status.Ended():
+	urgent := e.movedOn(job) || job.Outside && !e.outside || job.Output >= e.outputSize+link.MaxRead
+	switch wait := time.Until(t.copied.Add(trickle)); {
+	case e.stopping && !t.stopped && !job.Status.Ended():
 		d.stop(ctx, e.id)
 	case urgent || changed && wait <= 0:
-		d.errands.run(ctx, e.id, func(memory *errand) error { return d.copy(ctx, memory, e, job) })
+		d.trackers.run(ctx, e.id, func(t *tracker) error { return d.copy(ctx, t, e, job) })
 	case changed:
 		return wait
 	}
@@ -111,9 +135,9 @@ func (d *dispatcher) tend(ctx context.Context, e entry, job link.JobState) time.
 }
 
 func (d *dispatcher) stop(ctx context.Context, id string) {
-	d.errands.run(ctx, id, func(memory *errand) error {
+	d.trackers.run(ctx, id, func(t *tracker) error {
 		err := d.runner.StopJob(ctx, id)
-		memory.stopped = err == nil
+		t.stopped = err == nil
 		return err
 	})
 }
@@ -126,8 +150,8 @@ func (d *dispatcher) clearAway(ctx context.Context, job link.JobState) error {
 	switch {
 	case err != nil || !ended:
 	case job.Status.Ended():
-		d.errands.run(ctx, job.ID, func(*errand) error { return d.runner.ReleaseJob(ctx, job.ID) })
-	case !d.errands.of(job.ID).stopped:
+		d.trackers.run(ctx, job.ID, func(*tracker) error { return d.runner.ReleaseJob(ctx, job.ID) })
+	case !d.trackers.of(job.ID).stopped:
 		d.stop(ctx, job.ID)
 	}
 	return err

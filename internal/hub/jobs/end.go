@@ -1,7 +1,6 @@
 package jobs
 
 import (
-	"cmp"
 	"fmt"
 
 	"earshot/internal/hub/mailbox"
@@ -11,34 +10,63 @@ import (
 	"earshot/internal/record"
 )
 
-// Stop asks for a job to be stopped and returns it as it stands. Asked is false
-// if it had ended or been asked before.
-func Stop(tx *store.Tx, id string) (job record.Job, asked bool, err error) {
-	dispatched, err := store.Column[bool](tx, `UPDATE jobs SET stopping = TRUE
-		WHERE id = $1 AND ended IS NULL AND NOT stopping RETURNING dispatched`, id)
-	if asked = len(dispatched) > 0; asked && err == nil {
-		tx.Hint(Topic)
-		if dispatched[0] {
-			err = announce(tx, id)
-		} else {
-			err = end(tx, cancelledUnstarted(id))
-		}
-	}
+// StopWithin asks for the unfinished jobs of a Worker or a Thread, or for one job, to be stopped, and returns them.
+func StopWithin(tx *store.Tx, id string) ([]string, error) {
+	// Newest first, so that dependants are cancelled and not failed.
+	live, err := store.Column[string](tx, `SELECT id FROM jobs WHERE ended IS NULL AND $1 IN (id, worker_id, thread_id) ORDER BY seq DESC`, id)
 	if err != nil {
-		return job, false, err
+		return nil, err
 	}
-	job, err = Get(tx, id)
-	return job, asked, err
+	return live, store.ForEach(live, func(job string) error {
+		_, _, err := Stop(tx, job)
+		return err
+	})
 }
 
-// StopAll asks for all of a Worker's jobs to be stopped.
-func StopAll(tx *store.Tx, workerID string) error {
-	live, err := LiveOf(tx, workerID)
-	// Newest first, so that dependants are cancelled and not failed.
-	for i := len(live) - 1; i >= 0 && err == nil; i-- {
-		_, _, err = Stop(tx, live[i].ID)
+// Abandon ends the unfinished jobs of a runner that will not come back.
+func Abandon(tx *store.Tx, runner string) error {
+	ids, err := store.Column[string](tx, `SELECT id FROM jobs WHERE ended IS NULL AND runner = $1 ORDER BY seq DESC`, runner)
+	if err != nil {
+		return err
 	}
-	return err
+	return store.ForEach(ids, func(id string) error {
+		return end(tx, failure(id, record.ReasonInterrupted, "interrupted: its runner is gone for good, and it is not run again"))
+	})
+}
+
+// WasStopped reports whether a Trigger is the end of a job that was asked to stop.
+func WasStopped(r store.Reader, triggerID string) (bool, error) {
+	return store.Exists(r, `SELECT 1 FROM links l JOIN jobs j ON j.id = l.to_id WHERE l.from_id = $1 AND l.relation = $2 AND j.stopping`,
+		triggerID, store.Ends)
+}
+
+// afterEnd tells all who wait for a job that has ended.
+func afterEnd(tx *store.Tx, id string, awaited bool, callbackURL string) error {
+	job, err := Get(tx, id)
+	if err != nil {
+		return err
+	}
+	if err := Announce(tx, id); err != nil {
+		return err
+	}
+	if !awaited {
+		if err := tellOfEnd(tx, job); err != nil {
+			return err
+		}
+	}
+	if callbackURL != "" {
+		if err := queueCallback(tx, job, callbackURL); err != nil {
+			return err
+		}
+	}
+	if job.Status != record.JobFailed {
+		return nil
+	}
+	dependants, err := store.LinkedTo(tx, id, store.DependsOn)
+	if err != nil {
+		return err
+	}
+	return store.ForEach(dependants, func(dependant string) error { return end(tx, dependencyFailed(dependant, id)) })
 }
 
 func failure(id string, reason record.JobReason, summary string) link.JobState {
@@ -51,52 +79,6 @@ func cancelledUnstarted(id string) link.JobState {
 
 func dependencyFailed(id, dependency string) link.JobState {
 	return failure(id, record.ReasonDependencyFailed, "not run, because "+dependency+" failed")
-}
-
-// end commits a job's final state and all that follows from it, exactly once.
-func end(tx *store.Tx, state link.JobState) error {
-	var awaited bool
-	var callbackURL string
-	ended := false
-	err := store.Each(tx, func(row store.Row) error {
-		ended = true
-		return row.Scan(&awaited, &callbackURL)
-	}, `UPDATE jobs SET status = $2, reason = $3, exit_code = $4, summary = $5, progress = $5, excerpt = $6, spec = '', ended = now_ms()
-		WHERE id = $1 AND ended IS NULL RETURNING awaited, callback_url`,
-		state.ID, state.Status, state.Reason, state.ExitCode,
-		record.Line(tx.Redact(cmp.Or(state.Summary, string(state.Status))), record.MaxSummary),
-		record.Head(tx.Redact(state.Excerpt), record.MaxExcerpt))
-	if err != nil || !ended {
-		return err
-	}
-	tx.Hint(Topic)
-	if err := tidy(tx, state); err != nil {
-		return err
-	}
-	job, err := Get(tx, state.ID)
-	if err == nil {
-		err = announce(tx, job.ID)
-	}
-	if err == nil && !awaited {
-		err = tellOfEnd(tx, job)
-	}
-	if err == nil && callbackURL != "" {
-		err = queueCallback(tx, job, callbackURL)
-	}
-	if err == nil && job.Status == record.JobFailed {
-		err = failDependants(tx, job.ID)
-	}
-	return err
-}
-
-// tidy drops the callback URL, which may hold a token, and dates an end that was
-// learnt of late by the runner's clock, as far as that is plausible.
-func tidy(tx *store.Tx, state link.JobState) error {
-	if err := tx.Exec(`UPDATE jobs SET callback_url = '' WHERE id = $1`, state.ID); err != nil || state.Ended.IsZero() {
-		return err
-	}
-	return tx.Exec(`UPDATE jobs SET ended = $2, started = CASE WHEN started > $2 THEN $2 ELSE started END
-		WHERE id = $1 AND $2 BETWEEN created AND ended`, state.ID, state.Ended.UnixMilli())
 }
 
 func kindOfEnd(job record.Job) record.Kind {
@@ -137,6 +119,7 @@ func tellOfEnd(tx *store.Tx, job record.Job) error {
 func tell(tx *store.Tx, job record.Job, why string, t record.Trigger) (record.Trigger, error) {
 	t.ThreadID, t.Source, t.Author = job.ThreadID, outbox.Source, outbox.Source
 	t.Gate, t.GateReason = record.StoreOnly, "no Worker waits for this job"
+	// Package crew stops a Worker's jobs, so it cannot be asked from here.
 	wake, err := store.Exists(tx, `SELECT 1 FROM workers WHERE id = $1 AND outcome = ''`, job.WorkerID)
 	if err != nil {
 		return t, err
@@ -148,12 +131,4 @@ func tell(tx *store.Tx, job record.Job, why string, t record.Trigger) (record.Tr
 		return t, err
 	}
 	return t, mailbox.Deliver(tx, job.WorkerID, t, wake, "")
-}
-
-func failDependants(tx *store.Tx, id string) error {
-	dependants, err := store.Column[string](tx, `SELECT from_id FROM links WHERE to_id = $1 AND relation = $2`, id, store.DependsOn)
-	for i := 0; i < len(dependants) && err == nil; i++ {
-		err = end(tx, dependencyFailed(dependants[i], id))
-	}
-	return err
 }

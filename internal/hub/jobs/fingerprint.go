@@ -21,8 +21,7 @@ func (req Request) label() string { return cmp.Or(req.Label, shown(req.Spec)) }
 // fingerprint, the redacted command has to do.
 func (req Request) made(tx *store.Tx, id string) (bool, error) {
 	var fingerprint, command string
-	err := store.Each(tx, func(row store.Row) error { return row.Scan(&fingerprint, &command) },
-		`SELECT fingerprint, command FROM jobs WHERE id = $1`, id)
+	err := store.Scan(tx, []any{&fingerprint, &command}, `SELECT fingerprint, command FROM jobs WHERE id = $1`, id)
 	if err != nil {
 		return false, err
 	}

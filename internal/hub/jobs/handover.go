@@ -16,8 +16,6 @@ import (
 // result is committed without the rest.
 const readTries = 5
 
-// start marks a job as handed over before it is, so that a stop from then on
-// goes to the runner.
 func (d *dispatcher) start(ctx context.Context, e entry) error {
 	if !e.quick {
 		d.starts <- struct{}{}
@@ -25,19 +23,18 @@ func (d *dispatcher) start(ctx context.Context, e entry) error {
 	}
 	var spec link.JobSpec
 	err := d.db.Write(ctx, func(tx *store.Tx) error {
-		stored, err := store.Column[string](tx, `UPDATE jobs SET dispatched = TRUE, runner = $2
-			WHERE id = $1 AND ended IS NULL AND NOT stopping AND runner IN ('', $2) RETURNING spec`, e.id, d.name)
-		if err != nil || len(stored) == 0 {
+		stored, sent, err := send(tx, e.id, d.name)
+		if err != nil || !sent {
 			return err
 		}
-		if spec, err = unpackSpec(tx, stored[0]); errors.Is(err, errSpecLost) {
+		if spec, err = unpackSpec(tx, stored); errors.Is(err, errSpecLost) {
 			return end(tx, failure(e.id, record.ReasonInterrupted, "not run: "+err.Error()))
 		} else if err != nil {
 			return err
 		}
-		return situate(tx, &spec, e.caller)
+		return completeSpec(tx, &spec, e.caller)
 	})
-	if errors.Is(err, store.ErrSealElsewhere) && !e.dispatched {
+	if errors.Is(err, store.ErrSealElsewhere) && e.state == Queued {
 		return d.awaitKey(ctx, e)
 	}
 	if err != nil || spec.ID == "" {
@@ -54,17 +51,17 @@ func (d *dispatcher) start(ctx context.Context, e entry) error {
 // sealed its command has shared the key.
 func (d *dispatcher) awaitKey(ctx context.Context, e entry) error {
 	const waiting = "waiting for the hub that took it, which alone has the key to its command"
-	d.errands.of(e.id).notBefore = time.Now().Add(store.SlowPoll)
+	d.trackers.of(e.id).notBefore = time.Now().Add(store.SlowPoll)
 	if e.progress == waiting {
 		return nil
 	}
 	return d.db.Write(ctx, func(tx *store.Tx) error {
-		return cmp.Or(tx.Exec(`UPDATE jobs SET progress = $2 WHERE id = $1 AND ended IS NULL`, e.id, waiting), announce(tx, e.id))
+		return cmp.Or(tx.Exec(`UPDATE jobs SET progress = $2 WHERE id = $1 AND ended IS NULL`, e.id, waiting), Announce(tx, e.id))
 	})
 }
 
-// situate adds to a spec what holds as the job starts.
-func situate(r store.Reader, spec *link.JobSpec, caller string) (err error) {
+// completeSpec adds to a spec what holds as the job starts.
+func completeSpec(r store.Reader, spec *link.JobSpec, caller string) (err error) {
 	switch {
 	case spec.Worker != "":
 		spec.Outside, err = store.Optional[bool](r, `SELECT outside FROM workers WHERE id = $1`, spec.Worker)
@@ -81,10 +78,10 @@ func situate(r store.Reader, spec *link.JobSpec, caller string) (err error) {
 	return err
 }
 
-// recover settles a job that was handed over, and that the runner does not list.
+// recover deals with a job that was sent, and that the runner does not list.
 func (d *dispatcher) recover(ctx context.Context, e entry) error {
 	switch {
-	case e.status == string(record.JobRunning):
+	case e.state != Sent:
 		return d.end(ctx, failure(e.id, record.ReasonInterrupted, "interrupted: its runner has lost it, and it is not run again"))
 	case e.stopping:
 		// The stop bars a start that is still on its way. If that start won the
@@ -106,7 +103,7 @@ func (d *dispatcher) listed(ctx context.Context, id string) (bool, error) {
 }
 
 // copy takes over a job's progress, one more piece of its output, and its end.
-func (d *dispatcher) copy(ctx context.Context, memory *errand, e entry, job link.JobState) (err error) {
+func (d *dispatcher) copy(ctx context.Context, t *tracker, e entry, job link.JobState) (err error) {
 	var data []byte
 	if job.Output > e.outputSize {
 		d.reads <- struct{}{}
@@ -117,15 +114,31 @@ func (d *dispatcher) copy(ctx context.Context, memory *errand, e entry, job link
 		if err == nil && len(data) == 0 {
 			err = errors.New("the runner has less output than it reported")
 		}
-		if err != nil && (errors.Is(err, link.ErrAway) || !job.Status.Ended() || memory.failures < readTries) {
+		if err != nil && (errors.Is(err, link.ErrAway) || !job.Status.Ended() || t.failures < readTries) {
 			return err
 		} else if err != nil {
 			job.Output, job.Summary = e.outputSize, "part of its output was lost; "+job.Summary
 		}
 	}
-	memory.copied = time.Now()
+	t.copied = time.Now()
 	data = d.db.Blank(data) // the runner is told nothing of this hub's weak values
-	return d.db.Write(ctx, func(tx *store.Tx) error { return advance(tx, job, e.outputSize, data) })
+	return d.db.Write(ctx, func(tx *store.Tx) error {
+		if job.Outside {
+			if err := NoteOutside(tx, job.ID, d.mark); err != nil {
+				return err
+			}
+		}
+		return advance(tx, job, e.outputSize, data)
+	})
+}
+
+// NoteOutside records that a job could have read outside content, and has its Worker marked.
+func NoteOutside(tx *store.Tx, id string, mark func(*store.Tx, string) error) error {
+	worker, err := store.Optional[string](tx, `UPDATE jobs SET outside = TRUE WHERE id = $1 AND NOT outside RETURNING worker_id`, id)
+	if err != nil || worker == "" {
+		return err
+	}
+	return mark(tx, worker)
 }
 
 func (d *dispatcher) end(ctx context.Context, state link.JobState) error {

@@ -2,12 +2,15 @@
 //
 // [Start] only stores a job. A [Dispatcher] hands it to its runner, copies its
 // output and commits its end together with the Trigger that announces it. HTTP,
-// the Worker's tools and MCP all go through the same functions.
+// the Worker's tools and MCP all go through the same functions. A job's states
+// and all moves between them are in state.go.
 package jobs
 
 import (
+	"cmp"
 	"context"
 
+	"earshot/internal/hub/runners"
 	"earshot/internal/hub/store"
 	"earshot/internal/record"
 )
@@ -15,15 +18,22 @@ import (
 // Topic is hinted when a dispatcher has something to do.
 const Topic store.Topic = "jobs"
 
-const columns = `j.id, j.status, j.progress, j.summary, j.exit_code, j.reason, j.command, j.worker_id, j.thread_id,
+var columns = `j.id, j.status, j.progress, j.summary, j.exit_code, j.reason, j.command, j.worker_id, j.thread_id,
 	j.runner, j.stopping, j.output_size, j.created, j.started, j.ended, j.forgotten, j.excerpt,
-	j.outside OR EXISTS (SELECT 1 FROM workers w WHERE w.id = j.worker_id AND w.outside)`
+	j.outside OR EXISTS (SELECT 1 FROM workers w WHERE w.id = j.worker_id AND w.outside), ` + stranded
+
+// stranded holds for a job j that waits for a runner which is away.
+var stranded = IsLive + ` AND NOT j.forgotten AND ` + runners.IsAway("j.runner")
 
 func scan(row store.Row) (record.Job, error) {
 	var j record.Job
+	var away bool
 	err := row.Scan(&j.ID, &j.Status, &j.Progress, &j.Summary, &j.ExitCode, &j.Reason, &j.Command, &j.WorkerID, &j.ThreadID,
 		&j.Runner, &j.Stopping, &j.Output, store.Time(&j.Created), store.MaybeTime(&j.Started), store.MaybeTime(&j.Ended),
-		&j.Forgotten, &j.Excerpt, &j.Outside)
+		&j.Forgotten, &j.Excerpt, &j.Outside, &away)
+	if away {
+		j.Progress = record.Line(runners.Awaited(j.Runner)+"; before that: "+cmp.Or(j.Progress, "running"), record.MaxSummary)
+	}
 	return j, err
 }
 
@@ -58,6 +68,22 @@ func LiveOf(r store.Reader, workerID string) ([]record.Job, error) {
 	return store.All(r, scan, `SELECT `+columns+` FROM jobs j WHERE j.worker_id = $1 AND j.ended IS NULL ORDER BY j.seq`, workerID)
 }
 
+// Of returns the IDs of all jobs of a Worker, oldest first.
+func Of(r store.Reader, workerID string) ([]string, error) {
+	return store.Column[string](r, `SELECT id FROM jobs WHERE worker_id = $1 ORDER BY seq`, workerID)
+}
+
+// Stranded returns the jobs that wait for a runner which is away.
+func Stranded(r store.Reader) ([]string, error) {
+	return store.Column[string](r, `SELECT j.id FROM jobs j WHERE `+stranded)
+}
+
+// Interrupted counts a Worker's jobs that a crash has cut short within an hour.
+func Interrupted(r store.Reader, workerID string) (int, error) {
+	return store.Value[int](r, `SELECT COUNT(*) FROM jobs WHERE worker_id = $1 AND reason = $2 AND ended > now_ms() - 3600000`,
+		workerID, record.ReasonInterrupted)
+}
+
 // Await returns a job once it has ended, or the context's error.
 func Await(ctx context.Context, db *store.DB, id string) (job record.Job, err error) {
 	err = db.Await(ctx, store.EventsTopic, func() (bool, error) {
@@ -76,6 +102,11 @@ func Detach(tx *store.Tx, id string) (record.Job, error) {
 	return Get(tx, id)
 }
 
+// DetachAll is [Detach] for a Worker whose call will not be finished.
+func DetachAll(tx *store.Tx, workerID string) error {
+	return tx.Exec(`UPDATE jobs SET awaited = FALSE WHERE worker_id = $1 AND ended IS NULL`, workerID)
+}
+
 // Polled counts a look at an unfinished job, and returns how many there were.
 func Polled(tx *store.Tx, id string) (int, error) {
 	return store.Value[int](tx, `UPDATE jobs SET polls = polls + 1 WHERE id = $1 RETURNING polls`, id)
@@ -86,11 +117,10 @@ func ResetPolls(tx *store.Tx, workerID string) error {
 	return tx.Exec(`UPDATE jobs SET polls = 0 WHERE worker_id = $1 AND polls > 0`, workerID)
 }
 
-func announce(tx *store.Tx, id string) error {
+// Announce tells followers of the event stream that a job has changed.
+func Announce(tx *store.Tx, id string) error {
 	var threadID, privateTo string
-	err := store.Each(tx, func(row store.Row) error { return row.Scan(&threadID, &privateTo) },
-		`SELECT thread_id, private_to FROM jobs WHERE id = $1`, id)
-	if err != nil {
+	if err := store.Scan(tx, []any{&threadID, &privateTo}, `SELECT thread_id, private_to FROM jobs WHERE id = $1`, id); err != nil {
 		return err
 	}
 	return store.Announce(tx, id, threadID, privateTo)

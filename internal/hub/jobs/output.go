@@ -8,7 +8,6 @@ import (
 	"unicode/utf8"
 
 	"earshot/internal/hub/store"
-	"earshot/internal/link"
 	"earshot/internal/record"
 )
 
@@ -84,43 +83,4 @@ func (o storedOutput) ReadAt(p []byte, offset int64) (n int, err error) {
 		err = io.ErrUnexpectedEOF
 	}
 	return n, err
-}
-
-// advance stores what is new of a job. Output is taken only at the very offset
-// that is stored, so a piece that comes twice is kept once.
-func advance(tx *store.Tx, state link.JobState, offset int64, data []byte) error {
-	if state.Outside {
-		if err := NoteOutside(tx, state.ID); err != nil {
-			return err
-		}
-	}
-	status := state.Status
-	if state.Reason == record.ReasonCancelled && state.Output == 0 {
-		// It may never have started.
-		return end(tx, state)
-	} else if status.Ended() {
-		status = record.JobRunning
-	}
-	current, err := tx.Changed(`UPDATE jobs SET status = $2, progress = $3, output_size = output_size + $5,
-			started = CASE WHEN $2 = 'running' THEN COALESCE(started, now_ms()) END,
-			spec = CASE WHEN $2 = 'running' THEN '' ELSE spec END
-		WHERE id = $1 AND ended IS NULL AND output_size = $4`,
-		state.ID, status, tx.Redact(progressOf(state)), offset, len(data))
-	if err != nil || !current {
-		return err
-	}
-	if len(data) > 0 {
-		if err := tx.Exec(`INSERT INTO job_output (job_id, start, data) VALUES ($1, $2, $3)`, state.ID, offset, data); err != nil {
-			return err
-		}
-	}
-	if state.Status.Ended() && offset+int64(len(data)) >= state.Output {
-		return end(tx, state)
-	}
-	if state.Question != nil && offset+int64(len(data)) >= state.Output {
-		if err := tellOfQuestion(tx, state.ID, *state.Question); err != nil {
-			return err
-		}
-	}
-	return announce(tx, state.ID)
 }

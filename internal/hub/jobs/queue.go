@@ -5,13 +5,18 @@ import (
 	"slices"
 
 	"earshot/internal/hub/store"
+	"earshot/internal/link"
+	"earshot/internal/record"
 )
 
 // An entry is an unfinished job, as the dispatcher sees it.
 type entry struct {
-	id, caller, status, progress string
-	outputSize                   int64
-	quick, dispatched, stopping  bool
+	id, caller, progress string
+	state                State
+	outputSize           int64
+	// question is the number of the latest that it has asked.
+	question        int
+	quick, stopping bool
 	// outside is the stored [link.JobState.Outside].
 	outside bool
 	// ready says that every job it depends on is done.
@@ -20,14 +25,25 @@ type entry struct {
 	held bool
 }
 
+// movedOn reports whether a runner has the job in another state than the stored one.
+func (e entry) movedOn(job link.JobState) bool {
+	switch {
+	case job.Question != nil:
+		return job.Question.Number > e.question
+	case job.Status == record.JobQueued:
+		return e.state != Sent && e.state != Queued
+	}
+	return job.Status.Ended() || e.state != Running
+}
+
 // entries returns a runner's unfinished jobs and those that any runner may take,
 // oldest first.
 func entries(r store.Reader, runner string) ([]entry, error) {
 	return store.All(r, func(row store.Row) (entry, error) {
 		var e entry
-		err := row.Scan(&e.id, &e.caller, &e.status, &e.progress, &e.outputSize, &e.quick, &e.dispatched, &e.stopping, &e.outside, &e.ready)
+		err := row.Scan(&e.id, &e.caller, &e.state, &e.progress, &e.outputSize, &e.question, &e.quick, &e.stopping, &e.outside, &e.ready)
 		return e, err
-	}, `SELECT j.id, j.caller, j.status, j.progress, j.output_size, j.quick, j.dispatched, j.stopping, j.outside,
+	}, `SELECT j.id, j.caller, `+stateColumn+`, j.progress, j.output_size, j.question, j.quick, j.stopping, j.outside,
 			NOT EXISTS (SELECT 1 FROM links l JOIN jobs d ON d.id = l.to_id
 				WHERE l.from_id = j.id AND l.relation = $2 AND d.status <> 'done')
 		FROM jobs j WHERE j.ended IS NULL AND j.runner IN ('', $1) ORDER BY j.seq`, runner, store.DependsOn)
@@ -51,10 +67,10 @@ func (q *queue) next(all []entry) []entry {
 	for _, e := range all {
 		lastTurn[e.caller] = q.lastTurn[e.caller]
 		switch {
-		case e.dispatched && !e.quick && !e.held:
+		case e.state != Queued && !e.quick && !e.held:
 			running[e.caller]++
 			free--
-		case e.dispatched || !e.ready:
+		case e.state != Queued || !e.ready:
 		case e.quick:
 			start = append(start, e)
 		default:

@@ -9,7 +9,7 @@ import (
 // waiting makes ready entries. An ID's first letter is its caller.
 func waiting(ids string) (all []entry) {
 	for id := range strings.FieldsSeq(ids) {
-		all = append(all, entry{id: id, caller: id[:1], ready: true})
+		all = append(all, entry{state: Queued, id: id, caller: id[:1], ready: true})
 	}
 	return all
 }
@@ -37,7 +37,7 @@ func TestCallersTakeTurnsAtOneSlot(t *testing.T) {
 
 func TestAFreeSlotGoesToWhoHasFewest(t *testing.T) {
 	all := waiting("a1 a2 a3 b1 b2 b3 c1 a4")
-	all[0].dispatched, all[1].dispatched, all[6].ready, all[7].quick = true, true, false, true
+	all[0].state, all[1].state, all[6].ready, all[7].quick = Sent, Running, false, true
 	for slots, want := range map[int]string{1: "a4", 2: "a4", 4: "a4 b1 b2", 9: "a4 b1 b2 a3 b3"} {
 		if got := idsOf((&queue{slots: slots}).next(all)); got != want {
 			t.Errorf("with %d slots, %s started; want %s", slots, got, want)

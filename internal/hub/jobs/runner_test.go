@@ -152,7 +152,7 @@ func lossy(runner link.Runner, share float64) link.Remote {
 func connect(t *testing.T, db *store.DB, runner link.Runner, slots int) (disconnect func()) {
 	ctx, cancel := context.WithCancel(t.Context())
 	var running sync.WaitGroup
-	running.Go(func() { Dispatcher(db).Run(ctx, link.Info{Name: "local", MaxJobs: slots}, runner) })
+	running.Go(func() { Dispatcher(db, nil).Run(ctx, link.Info{Name: "local", MaxJobs: slots}, runner) })
 	disconnect = func() {
 		cancel()
 		running.Wait()

@@ -54,11 +54,8 @@ func SealStored(ctx context.Context, db *store.DB) error {
 		return err
 	}
 	for batch := range slices.Chunk(ids, 50) {
-		err := db.Write(ctx, func(tx *store.Tx) (err error) {
-			for i := 0; i < len(batch) && err == nil; i++ {
-				err = sealRow(tx, batch[i], db.Shared())
-			}
-			return err
+		err := db.Write(ctx, func(tx *store.Tx) error {
+			return store.ForEach(batch, func(id string) error { return sealRow(tx, id, db.Shared()) })
 		})
 		if err != nil {
 			return err
@@ -73,9 +70,7 @@ func SealStored(ctx context.Context, db *store.DB) error {
 func sealRow(tx *store.Tx, id string, shared bool) error {
 	var before Verbatim
 	var command string
-	err := store.Each(tx, func(row store.Row) error {
-		return row.Scan(&before.Spec, &before.Fingerprint, &before.CallbackURL, &command)
-	},
+	err := store.Scan(tx, []any{&before.Spec, &before.Fingerprint, &before.CallbackURL, &command},
 		`SELECT spec, fingerprint, callback_url, command FROM jobs WHERE id = $1`, id)
 	if err != nil {
 		return err

@@ -95,15 +95,16 @@ func Find(r store.Reader, caller, key string) (record.Job, error) {
 	return Get(r, id)
 }
 
-// Running returns the caller's unfinished quick job with the same request; its
+// Underway returns the caller's unfinished quick job with the same request; its
 // ID is empty if there is none.
-func Running(tx *store.Tx, req Request) (record.Job, error) {
+func Underway(tx *store.Tx, req Request) (record.Job, error) {
 	req.Spec.Timeout = cmp.Or(req.Spec.Timeout, DefaultTimeout)
 	ids, err := store.Column[string](tx, `SELECT id FROM jobs WHERE worker_id = $1 AND ended IS NULL AND quick AND NOT stopping`, req.Spec.Worker)
-	for i := 0; i < len(ids) && err == nil; i++ {
-		var same bool
-		if same, err = req.made(tx, ids[i]); same {
-			return Get(tx, ids[i])
+	for _, id := range ids {
+		if same, err := req.made(tx, id); err != nil {
+			return record.Job{}, err
+		} else if same {
+			return Get(tx, id)
 		}
 	}
 	return record.Job{}, err
@@ -192,7 +193,7 @@ func insert(tx *store.Tx, req Request) (_ string, err error) {
 		return "", err
 	}
 	tx.Hint(Topic)
-	return req.Spec.ID, announce(tx, req.Spec.ID)
+	return req.Spec.ID, Announce(tx, req.Spec.ID)
 }
 
 func awaitDependencies(tx *store.Tx, id string, dependencies []string) error {

@@ -56,11 +56,16 @@ func alertKey(kind AlertKind, key string) string {
 // Resolve takes back an alert whose cause has passed, so that it can be raised
 // again. It does nothing if there is none.
 func Resolve(tx *store.Tx, kind AlertKind, key string) error {
-	id, err := store.Optional[string](tx, `DELETE FROM occurrences WHERE key = $1 RETURNING trigger_id`, alertKey(kind, key))
+	id, err := store.UnmarkOccurred(tx, alertKey(kind, key))
 	if err != nil || id == "" {
 		return err
 	}
-	return tx.Exec(`UPDATE alerts SET dismissed = TRUE WHERE trigger_id = $1`, id)
+	return Dismiss(tx, id)
+}
+
+// RecentAlerts counts the open alerts of one kind that are under a day old.
+func RecentAlerts(r store.Reader, kind AlertKind) (int, error) {
+	return store.Value[int](r, `SELECT COUNT(*) FROM alerts WHERE NOT dismissed AND kind = $1 AND created > now_ms() - 86400000`, kind)
 }
 
 // TellOfLeaks tells the owner, once for each key, that it showed up in a record.

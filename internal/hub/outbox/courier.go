@@ -70,7 +70,7 @@ func (c *Courier) startDue(ctx context.Context, sends *sync.WaitGroup) (time.Dur
 	return next, err
 }
 
-type parcel struct {
+type delivery struct {
 	Item
 	id string
 	// attempts counts every try, and failures those that got an error.
@@ -79,20 +79,7 @@ type parcel struct {
 }
 
 func (c *Courier) deliver(ctx context.Context, id string) {
-	// The attempt is counted first, so that the next one knows to look for it.
-	p, err := store.Write(ctx, c.DB, func(tx *store.Tx) (parcel, error) {
-		return store.One(tx, func(row store.Row) (parcel, error) {
-			p := parcel{id: id}
-			err := row.Scan(&p.To.Channel, &p.To.To, &p.ThreadID, &p.RecordID, &p.Approval, &p.Payload, &p.attempts, &p.failures, store.Time(&p.queued))
-			return p, err
-		}, `UPDATE outbox SET attempts = attempts + 1 WHERE id = $1 AND state = 'pending'
-			RETURNING channel, address, thread_id, record_id, approval, payload, attempts, failures, created`, id)
-	})
-	if err == nil {
-		sent, failure := c.send(ctx, p)
-		err = c.DB.Write(context.WithoutCancel(ctx), func(tx *store.Tx) error { return settle(tx, p, sent, failure) })
-	}
-	if err != nil && ctx.Err() == nil {
+	if err := c.attempt(ctx, id); err != nil && ctx.Err() == nil {
 		slog.Error("could not record a delivery", "outbox", id, "error", err)
 		store.Sleep(ctx, time.Second)
 	}
@@ -102,7 +89,29 @@ func (c *Courier) deliver(ctx context.Context, id string) {
 	c.DB.Hint(Topic)
 }
 
-func (c *Courier) send(ctx context.Context, p parcel) (channel.Sent, error) {
+func (c *Courier) attempt(ctx context.Context, id string) error {
+	// The attempt is counted first, so that the next one knows to look for it.
+	p, err := store.Write(ctx, c.DB, func(tx *store.Tx) (delivery, error) {
+		return store.One(tx, func(row store.Row) (delivery, error) {
+			p := delivery{id: id}
+			err := row.Scan(&p.To.Channel, &p.To.To, &p.ThreadID, &p.RecordID, &p.Approval, &p.Payload, &p.attempts, &p.failures, store.Time(&p.queued))
+			return p, err
+		}, `UPDATE outbox SET attempts = attempts + 1 WHERE id = $1 AND state = 'pending'
+			RETURNING channel, address, thread_id, record_id, approval, payload, attempts, failures, created`, id)
+	})
+	if err != nil {
+		return err
+	}
+	sent, failure := c.send(ctx, p)
+	return c.DB.Write(context.WithoutCancel(ctx), func(tx *store.Tx) error {
+		if failure != nil {
+			return recordFailure(tx, p, failure)
+		}
+		return recordSent(tx, p, sent)
+	})
+}
+
+func (c *Courier) send(ctx context.Context, p delivery) (channel.Sent, error) {
 	sender := c.Senders[p.To.Channel]
 	if sender == nil {
 		return channel.Sent{}, permanent("the %s channel is not configured", p.To.Channel)
@@ -124,7 +133,7 @@ func (c *Courier) send(ctx context.Context, p parcel) (channel.Sent, error) {
 	})
 }
 
-func (c *Courier) textOf(r store.Reader, p parcel) (string, error) {
+func (c *Courier) textOf(r store.Reader, p delivery) (string, error) {
 	left, err := c.allowance(r, p)
 	if err != nil {
 		return "", err
@@ -152,8 +161,8 @@ var errCapped = errors.New("too many replies within an hour")
 // direct messages, where a person goes on from one matter to the next.
 const chatFactor = 10
 
-// allowance returns how many more messages may be sent to a parcel's Thread.
-func (c *Courier) allowance(r store.Reader, p parcel) (int, error) {
+// allowance returns how many more messages may be sent to a delivery's Thread.
+func (c *Courier) allowance(r store.Reader, p delivery) (int, error) {
 	if p.Approval != "" {
 		return math.MaxInt, nil // work stands still until it is seen
 	}
@@ -173,16 +182,21 @@ func permanent(format string, args ...any) error {
 	return channel.Permanent{Err: fmt.Errorf(format, args...)}
 }
 
-func settle(tx *store.Tx, p parcel, sent channel.Sent, failure error) error {
-	if failure == nil {
-		if err := tx.Exec(`UPDATE outbox SET state = 'sent', error = '', payload = '' WHERE id = $1`, p.id); err != nil {
-			return err
-		}
-		if err := Resolve(tx, ChannelDown, "send "+p.To.Channel); err != nil {
-			return err
-		}
-		return claim(tx, p.ThreadID, sent.Claims)
+func recordSent(tx *store.Tx, p delivery, sent channel.Sent) error {
+	if err := tx.Exec(`UPDATE outbox SET state = 'sent', error = '', payload = '' WHERE id = $1`, p.id); err != nil {
+		return err
 	}
+	if err := Resolve(tx, ChannelDown, "send "+p.To.Channel); err != nil || len(sent.Claims) == 0 {
+		return err
+	}
+	thread, err := store.Thread(tx, p.ThreadID)
+	if err != nil {
+		return err
+	}
+	return store.ForEach(sent.Claims, func(key string) error { return store.Claim(tx, thread.ID, store.PrivateKey(thread.PrivateTo, key)) })
+}
+
+func recordFailure(tx *store.Tx, p delivery, failure error) error {
 	cause := record.Line(tx.Redact(failure.Error()), 300)
 	if errors.As(failure, new(channel.Permanent)) {
 		if err := tx.Exec(`UPDATE outbox SET state = 'failed', error = $2, payload = '' WHERE id = $1`, p.id, cause); err != nil {
@@ -209,7 +223,7 @@ func settle(tx *store.Tx, p parcel, sent channel.Sent, failure error) error {
 
 // alert tells the owner of a failure. A service's words may name the recipient,
 // so for a private Thread they go to the log alone.
-func alert(tx *store.Tx, p parcel, kind AlertKind, key, format, cause string) error {
+func alert(tx *store.Tx, p delivery, kind AlertKind, key, format, cause string) error {
 	private, err := store.Exists(tx, `SELECT 1 FROM threads WHERE id = $1 AND private_to <> ''`, p.ThreadID)
 	if err != nil {
 		return err
@@ -219,15 +233,4 @@ func alert(tx *store.Tx, p parcel, kind AlertKind, key, format, cause string) er
 		cause = "it is private, so the cause is in the hub's log alone."
 	}
 	return TellOwner(tx, kind, key, format, p.RecordID, p.To.Channel, cause)
-}
-
-func claim(tx *store.Tx, threadID string, keys []string) error {
-	if len(keys) == 0 {
-		return nil
-	}
-	thread, err := store.Thread(tx, threadID)
-	for i := 0; i < len(keys) && err == nil; i++ {
-		err = store.Claim(tx, thread, store.PrivateKey(thread.PrivateTo, keys[i]))
-	}
-	return err
 }

@@ -49,38 +49,13 @@ func Post(tx *store.Tx, m Message) (record.Trigger, error) {
 		Summary: record.Line(tx.Redact(cmp.Or(m.Summary, m.Text)), record.MaxSummary), Text: tx.Redact(m.Text),
 		Gate: record.StoreOnly, GateReason: "our own words", SecondHand: m.SecondHand,
 	}, nil)
-	if err == nil && m.Answers != "" {
-		err = store.AddLinks(tx, t.ID, store.Answers, m.Answers)
+	if err != nil {
+		return t, err
 	}
-	if err != nil || m.To.Channel == "" {
+	if err := store.AddLinks(tx, t.ID, store.Answers, m.Answers); err != nil || m.To.Channel == "" {
 		return t, err
 	}
 	return t, Queue(tx, Item{To: m.To, ThreadID: m.ThreadID, RecordID: t.ID, Approval: m.Approval})
-}
-
-// An Item is one thing to send.
-type Item struct {
-	To       record.Address
-	ThreadID string
-	// RecordID names the Trigger whose text is sent or, with a Payload, what the
-	// payload is about.
-	RecordID string
-	Payload  string
-	Approval string
-}
-
-// Queue adds an item. Texts for one address leave in order; a payload waits for
-// nothing.
-func Queue(tx *store.Tx, item Item) error {
-	id := record.OutboxPrefix.New()
-	lane := id
-	if item.Payload == "" {
-		lane = store.Fingerprint(item.To.Channel, item.To.To)
-	}
-	tx.Hint(Topic)
-	return tx.Exec(`INSERT INTO outbox (id, seq, lane, channel, address, thread_id, record_id, approval, payload, created)
-		VALUES ($1, (SELECT COALESCE(MAX(seq), 0) + 1 FROM outbox), $2, $3, $4, $5, $6, $7, $8, now_ms())`,
-		id, lane, item.To.Channel, item.To.To, item.ThreadID, item.RecordID, item.Approval, item.Payload)
 }
 
 // Notify has code tell the sender of t something.

@@ -17,10 +17,10 @@ import (
 	"earshot/internal/record"
 )
 
-// A deed is a decision as it was carried out.
-type deed struct{ action, worker, outcome string }
+// An outcome is a decision as it was carried out, and what the Router is told of that.
+type outcome struct{ action, worker, text string }
 
-func (ro *Role) act(tx *store.Tx, a agent.Agent, t record.Trigger, d decision) (done deed, err error) {
+func (ro *Role) act(tx *store.Tx, a agent.Agent, t record.Trigger, d decision) (done outcome, err error) {
 	said := strings.TrimSpace(d.Text) != ""
 	if ro.Config.Gate.Observing() {
 		if done, only, err := observe(tx, t, d); only || err != nil {
@@ -34,15 +34,15 @@ func (ro *Role) act(tx *store.Tx, a agent.Agent, t record.Trigger, d decision) (
 	}
 	switch d.Action {
 	case "ignore":
-		return deed{d.Action, "", "ignored"}, nil
+		return outcome{d.Action, "", "ignored"}, nil
 	case "reply":
-		if done = (deed{d.Action, "", "replied"}); !said {
+		if done = (outcome{d.Action, "", "replied"}); !said {
 			err = record.Refuse(record.ErrInvalid, `reply needs "text"`)
 		}
 	case "start":
 		done, err = ro.start(tx, t, d)
 	case "attach", "stop":
-		done, err = direct(tx, a, t, d)
+		done, err = attachOrStop(tx, a, t, d)
 	default:
 		err = record.Refuse(record.ErrInvalid, "%q is not an action; use reply, start, attach, stop or ignore", record.Line(d.Action, 40))
 	}
@@ -50,7 +50,7 @@ func (ro *Role) act(tx *store.Tx, a agent.Agent, t record.Trigger, d decision) (
 		return done, err
 	}
 	sent, err := reply(tx, t, d.Text, d.exposed)
-	done.outcome += " (your words are " + sent.ID + ")"
+	done.text += " (your words are " + sent.ID + ")"
 	return done, err
 }
 
@@ -59,24 +59,25 @@ func (ro *Role) act(tx *store.Tx, a agent.Agent, t record.Trigger, d decision) (
 const maxHandBacks = 3
 
 func stillWanted(r store.Reader, t record.Trigger) error {
-	declined, err := store.Value[int](r, `SELECT COUNT(*) FROM links WHERE to_id = $1 AND relation = $2`, t.ID, store.HandedBack)
-	if err == nil && declined >= maxHandBacks {
-		return record.Refuse(record.ErrConflict, "%d Workers have handed this back; reply, and ask the person what they want done", declined)
+	declined, err := store.LinkedTo(r, t.ID, store.HandedBack)
+	if len(declined) >= maxHandBacks {
+		return record.Refuse(record.ErrConflict, "%d Workers have handed this back; reply, and ask the person what they want done", len(declined))
 	}
 	return err
 }
 
 // observe records a decision in place of carrying it out. A person at the
 // terminal still gets an answer, and can still stop a Worker.
-func observe(tx *store.Tx, t record.Trigger, d decision) (_ deed, only bool, _ error) {
+func observe(tx *store.Tx, t record.Trigger, d decision) (_ outcome, only bool, _ error) {
 	would := map[string]string{
 		"reply": "reply: " + d.Text, "start": "start a Worker: " + d.Task,
 		"attach": "give it to " + d.Worker, "stop": "stop " + d.Worker,
 	}[d.Action]
 	if would == "" || t.Source == intake.LocalSource && (d.Action == "reply" || d.Action == "stop") {
-		return deed{}, false, nil
+		return outcome{}, false, nil
 	}
-	return deed{intake.Would + d.Action, "", "recorded and not carried out, as Earshot is only observing"}, true, intake.Observe(tx, t, "The Router would "+would, d.exposed)
+	done := outcome{intake.Would + d.Action, "", "recorded and not carried out, as Earshot is only observing"}
+	return done, true, intake.Observe(tx, t, "The Router would "+would, d.exposed)
 }
 
 func reply(tx *store.Tx, t record.Trigger, text string, exposed bool) (record.Trigger, error) {
@@ -85,34 +86,34 @@ func reply(tx *store.Tx, t record.Trigger, text string, exposed bool) (record.Tr
 	return outbox.Post(tx, m)
 }
 
-func (ro *Role) start(tx *store.Tx, t record.Trigger, d decision) (deed, error) {
+func (ro *Role) start(tx *store.Tx, t record.Trigger, d decision) (outcome, error) {
 	if strings.TrimSpace(d.Task) == "" {
-		return deed{}, record.Refuse(record.ErrInvalid, `start needs "task"`)
+		return outcome{}, record.Refuse(record.ErrInvalid, `start needs "task"`)
 	}
 	if _, known := ro.Config.Workers[d.Profile]; !known && d.Profile == "default" {
 		d.Profile = ""
 	} else if !known && d.Profile != "" {
-		return deed{}, record.Refuse(record.ErrInvalid, "there is no profile %q; leave it out, or use one of: %s",
+		return outcome{}, record.Refuse(record.ErrInvalid, "there is no profile %q; leave it out, or use one of: %s",
 			record.Line(d.Profile, 40), strings.Join(append(slices.Sorted(maps.Keys(ro.Config.Workers)), "default"), ", "))
 	}
 	if _, err := runners.Pick(tx, d.Workspace, ""); err != nil && !errors.Is(err, link.ErrAway) {
-		return deed{}, err
+		return outcome{}, err
 	}
 	w, attached, err := crew.Start(tx, crew.Order{
 		Origin: t, Task: d.Task, Profile: d.Profile, Workspace: record.Storable(d.Workspace), FollowUp: d.FollowUp, SecondHand: d.exposed,
 	})
 	if attached {
-		return deed{"attach", w.ID, "given to " + w.ID + ", which owns this Thread"}, err
+		return outcome{"attach", w.ID, "given to " + w.ID + ", which owns this Thread"}, err
 	}
 	if err != nil {
-		return deed{}, err
+		return outcome{}, err
 	}
-	waits, err := absence(tx, w)
-	return deed{"start", w.ID, "started " + w.ID + waits}, err
+	waits, err := runnerWait(tx, w)
+	return outcome{"start", w.ID, "started " + w.ID + waits}, err
 }
 
-// absence says so if a new Worker has to wait for its runner.
-func absence(r store.Reader, w record.Worker) (string, error) {
+// runnerWait says so if a new Worker has to wait for its runner.
+func runnerWait(r store.Reader, w record.Worker) (string, error) {
 	thread, err := store.Thread(r, w.ThreadID)
 	if err != nil {
 		return "", err
@@ -130,22 +131,22 @@ func absence(r store.Reader, w record.Worker) (string, error) {
 	return ", which waits: the runner " + runnerLine(runner), nil
 }
 
-// direct attaches a Trigger to an existing Worker, or stops that Worker.
-func direct(tx *store.Tx, a agent.Agent, t record.Trigger, d decision) (deed, error) {
+// attachOrStop attaches a Trigger to an existing Worker, or stops that Worker.
+func attachOrStop(tx *store.Tx, a agent.Agent, t record.Trigger, d decision) (outcome, error) {
 	if d.Worker == "" {
-		return deed{}, record.Refuse(record.ErrInvalid, `%s needs "worker"`, d.Action)
+		return outcome{}, record.Refuse(record.ErrInvalid, `%s needs "worker"`, d.Action)
 	}
 	if err := store.CheckKind(tx, a.Viewer, record.WorkerPrefix, d.Worker); err != nil {
-		return deed{}, err
+		return outcome{}, err
 	}
 	w, err := crew.Get(tx, d.Worker)
 	if err != nil {
-		return deed{}, err
+		return outcome{}, err
 	}
 	if d.Action == "stop" {
-		return deed{"stop", w.ID, "stopped " + w.ID}, crew.Stop(tx, w, "in answer to "+t.ID)
+		return outcome{"stop", w.ID, "stopped " + w.ID}, crew.Stop(tx, w, "in answer to "+t.ID)
 	}
-	return deed{"attach", w.ID, "given to " + w.ID}, attach(tx, w, t, d)
+	return outcome{"attach", w.ID, "given to " + w.ID}, attach(tx, w, t, d)
 }
 
 func attach(tx *store.Tx, w record.Worker, t record.Trigger, d decision) error {
@@ -159,11 +160,7 @@ func attach(tx *store.Tx, w record.Worker, t record.Trigger, d decision) error {
 	if declined {
 		return record.Refuse(record.ErrConflict, "%s handed this back; reply, or start another Worker", w.ID)
 	}
-	thread, err := store.Thread(tx, t.ThreadID)
-	if err != nil {
-		return err
-	}
-	if err := crew.Follow(tx, w, thread); err != nil {
+	if err := crew.Follow(tx, w, t.ThreadID); err != nil {
 		return err
 	}
 	return crew.Ask(tx, w, crew.Order{Origin: t, Task: d.Task, SecondHand: d.exposed && d.Task+d.Text != ""})

@@ -8,7 +8,6 @@ import (
 	"earshot/internal/hub/agent/window"
 	"earshot/internal/hub/intake"
 	"earshot/internal/hub/mailbox"
-	"earshot/internal/hub/mark"
 	"earshot/internal/hub/outbox"
 	"earshot/internal/hub/store"
 	"earshot/internal/record"
@@ -43,9 +42,9 @@ func (ro *Role) Conclude(tx *store.Tx, a agent.Agent, step window.Step) (agent.N
 		}
 	}
 	if next.GoOn && !busy {
-		next.Nudge = "Call route now, with a decision for each of: " + strings.Join(owed[:min(len(owed), 8)], ", ")
+		next.Reminder = "Call route now, with a decision for each of: " + strings.Join(owed[:min(len(owed), 8)], ", ")
 		if len(owed) > 8 {
-			next.Nudge += " and the others that are still undecided"
+			next.Reminder += " and the others that are still undecided"
 		}
 	}
 	return next, nil
@@ -61,28 +60,31 @@ func answersChat(step window.Step, undecided []mailbox.Entry) bool {
 }
 
 func replyInPlain(tx *store.Tx, step window.Step, answered []mailbox.Entry) error {
-	exposed, err := mark.Exposed(tx, step.ID)
-	if err == nil {
-		_, err = reply(tx, answered[len(answered)-1].Trigger, strings.TrimSpace(step.Answer.Text), exposed)
+	exposed, err := agent.Exposed(tx, step.ID)
+	if err != nil {
+		return err
 	}
-	for i := 0; i < len(answered) && err == nil; i++ {
-		err = mailbox.Settle(tx, answered[i], record.Decision{Action: "reply", Step: step.ID})
+	if _, err := reply(tx, answered[len(answered)-1].Trigger, strings.TrimSpace(step.Answer.Text), exposed); err != nil {
+		return err
 	}
-	return err
+	return store.ForEach(answered, func(e mailbox.Entry) error {
+		return mailbox.Decide(tx, e, record.Decision{Action: "reply", Step: step.ID})
+	})
 }
 
 // GiveUp shows whatever the Router has read and not decided as undecided.
 func (ro *Role) GiveUp(tx *store.Tx, a agent.Agent, cause string) error {
 	undecided, err := mailbox.Undecided(tx, a.ID)
-	for i := 0; i < len(undecided) && err == nil; i++ {
-		err = leaveUndecided(tx, undecided[i], "", cause)
+	if err != nil {
+		return err
 	}
-	return err
+	return store.ForEach(undecided, func(e mailbox.Entry) error { return leaveUndecided(tx, e, "", cause) })
 }
 
 func leaveUndecided(tx *store.Tx, e mailbox.Entry, stepID, cause string) error {
-	if err := mailbox.Settle(tx, e, record.Decision{Action: record.Undecided, Step: stepID}); err != nil {
+	if err := mailbox.Decide(tx, e, record.Decision{Action: record.Undecided, Step: stepID}); err != nil {
 		return err
 	}
-	return outbox.TellOwner(tx, outbox.Unhandled, e.ID, "%s in %s is undecided: %s. Send it again if it still matters.", e.ID, e.ThreadID, cause)
+	return outbox.TellOwner(tx, outbox.Unhandled, e.ID, "%s in %s is undecided: %s. Send it again if it still matters.",
+		e.ID, e.ThreadID, cause)
 }

@@ -2,6 +2,7 @@ package router
 
 import (
 	"context"
+	_ "embed"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -10,12 +11,12 @@ import (
 	"earshot/internal/hub/agent"
 	"earshot/internal/hub/agent/window"
 	"earshot/internal/hub/mailbox"
-	"earshot/internal/hub/mark"
 	"earshot/internal/hub/store"
 	"earshot/internal/record"
 )
 
-const routeDescription = `Decide what happens to the new Triggers. Give each one at least one decision; it may have several, such as two tasks to start.`
+//go:embed route.md
+var routeDescription string
 
 type routing struct {
 	Decisions []decision `json:"decisions"`
@@ -103,7 +104,7 @@ func (ro *Role) decide(tx *store.Tx, call *agent.Call, undecided []mailbox.Entry
 		}
 		return "nothing more to do; it was decided already, or needs no decision", nil
 	}
-	exposed, err := mark.Exposed(tx, call.Step)
+	exposed, err := agent.Exposed(tx, call.Step)
 	if err != nil {
 		return "", err
 	}
@@ -115,12 +116,12 @@ func (ro *Role) decide(tx *store.Tx, call *agent.Call, undecided []mailbox.Entry
 		if err != nil {
 			return "", err
 		}
-		outcomes = append(outcomes, done.outcome)
+		outcomes = append(outcomes, done.text)
 		decided = append(decided, record.Decision{Action: done.action, Worker: done.worker, Step: call.Step})
 	}
 	// A Trigger that came back from a Worker can be in the mailbox twice.
 	for _, e := range entries {
-		if err := mailbox.Settle(tx, e, decided...); err != nil {
+		if err := mailbox.Decide(tx, e, decided...); err != nil {
 			return "", err
 		}
 		decided = nil

@@ -33,12 +33,8 @@ type Role struct {
 }
 
 // Brief gives the Router its model, prompt and tools.
-func (ro *Role) Brief(ctx context.Context, _ agent.Agent) (agent.Brief, error) {
-	name, err := ro.Models.Router(ctx)
-	if err != nil {
-		return agent.Brief{}, err
-	}
-	chosen, err := ro.Models.Open(ctx, name)
+func (ro *Role) Brief(ctx context.Context, a agent.Agent) (agent.Brief, error) {
+	chosen, err := agent.OpenModel(ctx, ro.Models, a, "")
 	if err != nil {
 		return agent.Brief{}, err
 	}

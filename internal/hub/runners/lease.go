@@ -90,7 +90,7 @@ func (c *Connection) open(tx *store.Tx) error {
 	// Inside the write, so that connections replace each other in the store's order.
 	c.registry.connected.Store(c.Name, c)
 	tx.Hint(Topic)
-	return mailbox.Release(tx, WaitingFor)
+	return mailbox.Hasten(tx, mailbox.ForRunner)
 }
 
 func (c *Connection) release(tx *store.Tx) error {

@@ -14,9 +14,6 @@ import (
 	"earshot/internal/link"
 )
 
-// WaitingFor is what an agent waits for while its runner is away.
-const WaitingFor = "runner"
-
 // Topic is hinted when a runner comes or goes, on any hub.
 const Topic store.Topic = "runners"
 
@@ -24,6 +21,8 @@ const Topic store.Topic = "runners"
 // it. It is also hinted on its Topic whenever the runner's state changes.
 type Session struct {
 	Topic store.Topic
+	// Begin, if set, runs before any work can reach the runner.
+	Begin func(ctx context.Context, name string, runner link.Runner) error
 	Run   func(ctx context.Context, info link.Info, runner link.Runner)
 }
 
@@ -125,10 +124,15 @@ func (r *Registry) Admit(ctx context.Context, runner link.Runner, caller Caller)
 	return c, nil
 }
 
-// begin opens the connection to work, once stops and traces have crossed it.
+// begin opens the connection to work, once its sessions have begun and traces have crossed it.
 func (c *Connection) begin(ctx context.Context) error {
-	if err := c.passOnStops(ctx); err != nil {
-		return err
+	for _, session := range c.registry.Sessions {
+		if session.Begin == nil {
+			continue
+		}
+		if err := session.Begin(ctx, c.Name, c.runner); err != nil {
+			return err
+		}
 	}
 	if c.trader != nil {
 		if err := c.trader.trade(ctx); err != nil {
@@ -136,20 +140,6 @@ func (c *Connection) begin(ctx context.Context) error {
 		}
 	}
 	return c.registry.DB.Write(ctx, c.open)
-}
-
-// passOnStops applies the stops that were given while the runner was away,
-// before anything else can reach it.
-func (c *Connection) passOnStops(ctx context.Context) error {
-	ids, err := store.Column[string](c.registry.DB.Read(ctx),
-		`SELECT id FROM jobs WHERE ended IS NULL AND runner = $1 AND stopping AND dispatched ORDER BY seq`, c.Name)
-	for _, id := range ids {
-		// The dispatcher tries again after a refusal.
-		if err := c.runner.StopJob(ctx, id); errors.Is(err, link.ErrAway) {
-			return err
-		}
-	}
-	return err
 }
 
 // Serve puts the runner to work until it goes away, it connects anew or ctx

@@ -8,6 +8,7 @@ import (
 	"earshot/internal/config"
 	"earshot/internal/hub/crew"
 	"earshot/internal/hub/intake"
+	"earshot/internal/hub/mailbox"
 	"earshot/internal/hub/outbox"
 	"earshot/internal/hub/store"
 	"earshot/internal/record"
@@ -30,17 +31,19 @@ func (c *Clock) Run(ctx context.Context) {
 
 // orphaned holds for a schedule whose Worker cannot resume, or that comes from
 // something that was forgotten.
-const orphaned = `(EXISTS (SELECT 1 FROM workers w WHERE w.id = s.worker_id AND (w.forgotten OR w.outcome IN ('failed', 'stopped')))
+const orphaned = `(EXISTS (SELECT 1 FROM workers w WHERE w.id = s.worker_id AND ` + crew.IsFinal + `)
 	OR EXISTS (SELECT 1 FROM triggers t WHERE t.id = s.origin AND t.forgotten)
 	OR s.name = '' AND EXISTS (SELECT 1 FROM threads h WHERE h.id = s.thread_id AND h.forgotten))`
 
 // Tick makes the runs that are due, and returns the time until the next.
 func (c *Clock) Tick(ctx context.Context) (time.Duration, error) {
 	r := c.DB.Read(ctx)
-	ids, err := store.Column[string](r, `SELECT s.id FROM schedules s WHERE s.next_at > 0 AND (s.next_at <= now_ms() OR `+orphaned+`) ORDER BY s.next_at, s.seq`)
-	for i := 0; i < len(ids) && err == nil; i++ {
-		err = c.DB.Write(ctx, func(tx *store.Tx) error { return c.advance(tx, ids[i]) })
+	ids, err := store.Column[string](r, `SELECT s.id FROM schedules s WHERE s.next_at > 0 AND (s.next_at <= now_ms() OR `+orphaned+`)
+		ORDER BY s.next_at, s.seq`)
+	if err != nil {
+		return 0, err
 	}
+	err = store.ForEach(ids, func(id string) error { return c.DB.Write(ctx, func(tx *store.Tx) error { return c.advance(tx, id) }) })
 	if err != nil {
 		return 0, err
 	}
@@ -69,16 +72,17 @@ func (c *Clock) advance(tx *store.Tx, id string) error {
 		return err
 	}
 	// A Worker that has run out of rounds waits for a person, not for the clock.
-	spent, err := store.Exists(tx, `SELECT 1 FROM threads WHERE id = $1 AND rounds > $2`, s.ThreadID, crew.MaxRounds)
+	rounds, err := store.Rounds(tx, s.ThreadID)
 	if err != nil {
 		return err
 	}
-	if s.Cron == "" || spent && s.Worker != "" {
+	if s.Cron == "" || rounds > crew.MaxRounds && s.Worker != "" {
 		return end(tx, id)
 	}
 	next, fault := config.Timing{Cron: s.Cron, Zone: s.Zone}.Next(now)
 	if fault != nil {
-		return cmp.Or(end(tx, id), outbox.TellOwner(tx, outbox.NeedsSetup, id, "%s has ended, because this hub cannot tell its next run; check that it has tzdata.", id))
+		return cmp.Or(end(tx, id), outbox.TellOwner(tx, outbox.NeedsSetup, id,
+			"%s has ended, because this hub cannot tell its next run; check that it has tzdata.", id))
 	}
 	return tx.Exec(`UPDATE schedules SET next_at = $2 WHERE id = $1`, id, due(next))
 }
@@ -94,7 +98,7 @@ func (c *Clock) lapsed(r store.Reader, s Schedule) (bool, error) {
 
 func (c *Clock) fire(tx *store.Tx, s Schedule, now time.Time) error {
 	// While no model answers, runs must not pile up.
-	unread, err := store.Exists(tx, `SELECT 1 FROM mailbox WHERE pending AND trigger_id = $1`, s.Last)
+	unread, err := mailbox.Pending(tx, s.Last)
 	if unread || err != nil {
 		return err
 	}
@@ -120,16 +124,22 @@ func (c *Clock) fire(tx *store.Tx, s Schedule, now time.Time) error {
 func (c *Clock) Configure(ctx context.Context, sections map[string]config.Schedule, address func(config.Schedule) record.Address) error {
 	return c.DB.Write(ctx, func(tx *store.Tx) error {
 		names, err := store.Column[string](tx, `SELECT name FROM schedules WHERE name <> ''`)
-		for i := 0; i < len(names) && err == nil; i++ {
-			section := sections[names[i]]
-			err = tx.Exec(`DELETE FROM schedules WHERE name = $1 AND NOT (cron = $2 AND once_at = $3 AND zone = $4)`, names[i], section.Cron, section.At, section.Zone)
+		if err != nil {
+			return err
+		}
+		err = store.ForEach(names, func(name string) error {
+			now := sections[name]
+			return tx.Exec(`DELETE FROM schedules WHERE name = $1 AND NOT (cron = $2 AND once_at = $3 AND zone = $4)`, name, now.Cron, now.At, now.Zone)
+		})
+		if err != nil {
+			return err
 		}
 		for name, section := range sections {
-			if err == nil {
-				err = c.configure(tx, name, section, address(section))
+			if err := c.configure(tx, name, section, address(section)); err != nil {
+				return err
 			}
 		}
-		return err
+		return nil
 	})
 }
 
@@ -145,11 +155,12 @@ func (c *Clock) configure(tx *store.Tx, name string, section config.Schedule, to
 	}
 	s := Schedule{Name: name, ThreadID: thread.ID, Author: name, Text: section.Text, Cron: section.Cron, Zone: section.Zone, replyTo: to}
 	now, err := store.Now(tx)
-	if err == nil {
-		s.Next, err = section.Timing().Next(now)
+	if err != nil {
+		return err
 	}
-	if err == nil {
-		_, err = insert(tx, s, section.At)
+	if s.Next, err = section.Timing().Next(now); err != nil {
+		return err
 	}
+	_, err = insert(tx, s, section.At)
 	return err
 }

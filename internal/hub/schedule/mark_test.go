@@ -5,7 +5,6 @@ import (
 
 	"earshot/internal/hub/crew"
 	"earshot/internal/hub/intake"
-	"earshot/internal/hub/mark"
 	"earshot/internal/hub/memory/recall"
 	"earshot/internal/hub/store"
 	"earshot/internal/record"
@@ -22,7 +21,7 @@ func TestASecondHandRunMarksTheWorkerThatItWakes(t *testing.T) {
 			must(s.add(Schedule{SecondHand: secondHand}, Wish{In: "1h", Text: "Pay."}))
 			s.oversleep()
 			run := must(recall.Recall(s.read(), "", recall.Query{ID: s.tick()[i].ID}))
-			if marked := must(mark.Has(s.read(), owner.ID)); marked != secondHand || run.Outside != secondHand {
+			if marked := must(crew.Marked(s.read(), owner.ID)); marked != secondHand || run.Outside != secondHand {
 				t.Errorf("second-hand %t: the Worker's mark is %t, and recall gives %+v", secondHand, marked, run)
 			}
 		}

@@ -150,13 +150,13 @@ func add(tx *store.Tx, s Schedule, wish Wish) (Schedule, error) {
 		return s, invalid("text must say what to do, in up to %d bytes", config.MaxScheduleText)
 	}
 	now, err := store.Now(tx)
-	if err == nil {
-		s.Next, err = wish.first(now)
-	}
-	if err == nil {
-		err = checkRoom(tx, s.ThreadID)
-	}
 	if err != nil {
+		return s, err
+	}
+	if s.Next, err = wish.first(now); err != nil {
+		return s, err
+	}
+	if err := checkRoom(tx, s.ThreadID); err != nil {
 		return s, err
 	}
 	s.Text, s.Cron, s.Zone = wish.Text, record.Line(wish.Cron, 1000), wish.Zone
@@ -165,7 +165,7 @@ func add(tx *store.Tx, s Schedule, wish Wish) (Schedule, error) {
 
 func checkRoom(r store.Reader, threadID string) error {
 	var live, lately int
-	err := store.Each(r, func(row store.Row) error { return row.Scan(&live, &lately) }, `SELECT
+	err := store.Scan(r, []any{&live, &lately}, `SELECT
 		(SELECT COUNT(*) FROM schedules WHERE next_at > 0 AND name = '' AND private_to = (SELECT private_to FROM threads WHERE id = $1)),
 		(SELECT COUNT(*) FROM schedules WHERE thread_id = $1 AND name = '' AND created > now_ms() - 3600000)`, threadID)
 	switch {
@@ -184,7 +184,8 @@ func insert(tx *store.Tx, s Schedule, onceAt string) (Schedule, error) {
 			depth, cron, once_at, zone, next_at, created, text, second_hand)
 		VALUES ($1, (SELECT COALESCE(MAX(seq), 0) + 1 FROM schedules), $2, (SELECT private_to FROM threads WHERE id = $3), $3,
 			$4, $5, $6, $7, $8, $9, $10, $11, $12, $13, now_ms(), $14, $15)`,
-		s.ID, s.Name, s.ThreadID, s.replyTo.Channel, s.replyTo.To, s.Author, s.origin, s.Worker, s.depth, s.Cron, onceAt, s.Zone, due(s.Next), s.Text, s.SecondHand)
+		s.ID, s.Name, s.ThreadID, s.replyTo.Channel, s.replyTo.To, s.Author, s.origin, s.Worker, s.depth,
+		s.Cron, onceAt, s.Zone, due(s.Next), s.Text, s.SecondHand)
 }
 
 // due is the stored form of a time, in which zero means never.
@@ -217,4 +218,14 @@ func Cancel(tx *store.Tx, viewer store.Viewer, id string) (Schedule, error) {
 
 func end(tx *store.Tx, id string) error {
 	return tx.Exec(`UPDATE schedules SET next_at = 0, text = '' WHERE id = $1`, id)
+}
+
+// Forget ends the schedules that come from a forgotten Trigger, Thread or Worker.
+func Forget(tx *store.Tx, id string) error {
+	return tx.Exec(`UPDATE schedules SET next_at = 0, text = '' WHERE next_at > 0 AND $1 IN (origin, thread_id, worker_id)`, id)
+}
+
+// Seclude makes the schedules of a room's Threads private to it.
+func Seclude(tx *store.Tx, room string) error {
+	return tx.Exec(`UPDATE schedules SET private_to = $1 WHERE private_to = '' AND thread_id IN `+store.RoomThreads, room)
 }

@@ -3,15 +3,23 @@ package schedule
 import (
 	"cmp"
 	"context"
+	_ "embed"
+	"errors"
 	"fmt"
 	"strings"
 
 	"earshot/internal/hub/agent"
 	"earshot/internal/hub/crew"
-	"earshot/internal/hub/mark"
+	"earshot/internal/hub/mailbox"
 	"earshot/internal/hub/store"
 	"earshot/internal/record"
 )
+
+//go:embed router.md
+var forRouter string
+
+//go:embed worker.md
+var forWorker string
 
 type arguments struct {
 	Action string `json:"action" enum:"add list cancel"`
@@ -25,16 +33,17 @@ func RouterTool() agent.Tool {
 		arguments
 		Trigger string `json:"trigger,omitempty" doc:"For add: the trg_ that asks. The answer goes there."`
 	}
-	return agent.NewTool("schedule", "Have something done later, once (in, at) or regularly (cron). It comes back to you as a Trigger. Reply to say when.",
+	return agent.NewTool("schedule", forRouter,
 		func(ctx context.Context, call *agent.Call, args routerArguments) (agent.Result, error) {
-			return use(ctx, call, args.arguments, "", func(r store.Reader) (Schedule, error) { return forTrigger(r, call.Agent, args.Trigger, args.Wish) })
+			return use(ctx, call, args.arguments, "", func(r store.Reader) (Schedule, error) {
+				return forTrigger(r, call.Agent, args.Trigger, args.Wish)
+			})
 		})
 }
 
 // WorkerTool lets a Worker have itself woken.
 func WorkerTool() agent.Tool {
-	return agent.NewTool("schedule", fmt.Sprintf("Be woken later, such as to look at a deploy again. Then report; it resumes you. "+
-		"After %d rounds with no word from a person you are held, so hand lasting routines back to the Router.", crew.MaxRounds),
+	return agent.NewTool("schedule", fmt.Sprintf(forWorker, crew.MaxRounds),
 		func(ctx context.Context, call *agent.Call, args arguments) (agent.Result, error) {
 			return use(ctx, call, args, call.Agent.ID, func(r store.Reader) (Schedule, error) {
 				w, err := crew.Get(r, call.Agent.ID)
@@ -44,17 +53,19 @@ func WorkerTool() agent.Tool {
 }
 
 // use carries out a call. A Worker sees its own schedules alone.
-func use(ctx context.Context, call *agent.Call, args arguments, worker string, begin func(store.Reader) (Schedule, error)) (agent.Result, error) {
+func use(ctx context.Context, call *agent.Call, args arguments, worker string,
+	begin func(store.Reader) (Schedule, error)) (agent.Result, error) {
 	return call.Commit(ctx, func(tx *store.Tx) (agent.Result, error) {
 		switch args.Action {
 		case "add":
 			s, err := begin(tx)
-			if err == nil {
-				s.SecondHand, err = mark.Exposed(tx, call.Step)
+			if err != nil {
+				return agent.Result{}, err
 			}
-			if err == nil {
-				s, err = add(tx, s, args.Wish)
+			if s.SecondHand, err = agent.Exposed(tx, call.Step); err != nil {
+				return agent.Result{}, err
 			}
+			s, err = add(tx, s, args.Wish)
 			return agent.Result{Text: "Set " + s.ID + ": " + s.When() + "."}, err
 		case "cancel":
 			s, err := Cancel(tx, call.Agent.Viewer, args.ID)
@@ -78,8 +89,8 @@ func list(tx *store.Tx, call *agent.Call, worker string) (agent.Result, error) {
 			continue
 		}
 		line := fmt.Sprintf("%s in %s, by %s, %s: %q", s.ID, s.ThreadID, s.Author, s.When(), record.Line(s.Text, 120))
-		if s.SecondHand && err == nil {
-			line, err = line+" (written after reading outside data)", mark.Step(tx, call.Agent.ID, call.Step)
+		if s.SecondHand {
+			line, err = line+" (written after reading outside data)", errors.Join(err, agent.Expose(tx, call.Agent.ID, call.Step))
 		}
 		lines = append(lines, line)
 	}
@@ -89,7 +100,7 @@ func list(tx *store.Tx, call *agent.Call, worker string) (agent.Result, error) {
 // forTrigger begins a schedule whose runs go where a Trigger came from. That
 // must be one that woke this Router, or a private one could write in public.
 func forTrigger(r store.Reader, router agent.Agent, id string, wish Wish) (Schedule, error) {
-	woke, err := store.Exists(r, `SELECT 1 FROM mailbox WHERE agent_id = $1 AND trigger_id = $2 AND wake`, router.ID, record.Storable(id))
+	woke, err := mailbox.Woke(r, router.ID, record.Storable(id))
 	if err != nil {
 		return Schedule{}, err
 	}
@@ -104,7 +115,8 @@ func forTrigger(r store.Reader, router agent.Agent, id string, wish Wish) (Sched
 	// With no person asking, the Router must not keep itself going for ever.
 	before, err := store.Optional[int](r, `SELECT depth FROM schedules WHERE thread_id = $1 AND last_trigger = $2`, t.ThreadID, t.ID)
 	if s.Author, s.depth = "router", before+1; err == nil && (wish.Cron != "" || s.depth > crew.MaxRounds) {
-		err = record.Refuse(record.ErrForbidden, "only a person can ask for a cron, or for more than %d reminders in a row; reply with how things stand", crew.MaxRounds)
+		err = record.Refuse(record.ErrForbidden, "only a person can ask for a cron, or for more than %d reminders in a row; "+
+			"reply with how things stand", crew.MaxRounds)
 	}
 	return s, err
 }

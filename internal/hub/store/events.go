@@ -25,3 +25,12 @@ func Events(r Reader, viewer Viewer, span Span) (record.Page[record.Event], erro
 func LastEvent(r Reader) (int64, error) {
 	return Value[int64](r, `SELECT COALESCE(MAX(seq), 0) FROM events`)
 }
+
+// KeptEvents is how far back a reader of the event stream can resume.
+const KeptEvents = 100_000
+
+// PruneEvents deletes up to so many older events, and reports whether there were any.
+func PruneEvents(tx *Tx, limit int) (bool, error) {
+	return tx.Changed(`DELETE FROM events WHERE seq IN (
+		SELECT seq FROM events WHERE seq <= (SELECT MAX(seq) FROM events) - $1 ORDER BY seq LIMIT $2)`, KeptEvents, limit)
+}

@@ -19,9 +19,12 @@ const (
 	Reported   Relation = "reported"    // a Worker, and its report
 )
 
-// AddLinks records that from leads to each of the others.
+// AddLinks records that from leads to each of the others that is not empty.
 func AddLinks(tx *Tx, from string, relation Relation, to ...string) error {
 	for _, id := range to {
+		if id == "" {
+			continue
+		}
 		err := tx.Exec(`INSERT INTO links (from_id, relation, to_id, seq)
 			VALUES ($1, $2, $3, (SELECT COUNT(*) FROM links WHERE from_id = $1 AND relation = $2))
 			ON CONFLICT DO NOTHING`, from, relation, id)
@@ -35,4 +38,14 @@ func AddLinks(tx *Tx, from string, relation Relation, to ...string) error {
 // Linked returns what from leads to, in the order of linking.
 func Linked(r Reader, from string, relation Relation) ([]string, error) {
 	return Column[string](r, `SELECT to_id FROM links WHERE from_id = $1 AND relation = $2 ORDER BY seq`, from, relation)
+}
+
+// LinkedTo returns what leads to a record.
+func LinkedTo(r Reader, to string, relation Relation) ([]string, error) {
+	return Column[string](r, `SELECT from_id FROM links WHERE to_id = $1 AND relation = $2`, to, relation)
+}
+
+// HasLink reports whether from leads to another record.
+func HasLink(r Reader, from string, relation Relation, to string) (bool, error) {
+	return Exists(r, `SELECT 1 FROM links WHERE from_id = $1 AND relation = $2 AND to_id = $3`, from, relation, to)
 }

@@ -29,10 +29,10 @@ var numbered = sync.OnceValue(func() *regexp.Regexp {
 func linkTrigger(tx *Tx, t record.Trigger) error {
 	if t.Commit != "" {
 		makers, err := commitMakers(tx, t.Commit)
-		if err == nil {
-			err = AddLinks(tx, t.ID, OnCommit, makers...)
-		}
 		if err != nil {
+			return err
+		}
+		if err := AddLinks(tx, t.ID, OnCommit, makers...); err != nil {
 			return err
 		}
 	}
@@ -55,10 +55,12 @@ func LinkMentions(tx *Tx, viewer Viewer, from, threadID, text string) error {
 			if id == from || id == threadID {
 				continue
 			}
-			if err = Check(tx, viewer, id); err == nil {
-				err = AddLinks(tx, from, Mentions, id)
+			if err := Check(tx, viewer, id); record.Refused(err) {
+				continue
+			} else if err != nil {
+				return err
 			}
-			if err != nil && !record.Refused(err) {
+			if err := AddLinks(tx, from, Mentions, id); err != nil {
 				return err
 			}
 		}

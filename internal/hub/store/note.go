@@ -18,6 +18,11 @@ func Note(r Reader, id string) (record.Note, error) {
 	if err != nil {
 		return n, Found(id, err)
 	}
-	n.Cites, err = Linked(r, id, Cites)
+	return WithCites(r, n)
+}
+
+// WithCites fills in what a Note cites.
+func WithCites(r Reader, n record.Note) (_ record.Note, err error) {
+	n.Cites, err = Linked(r, n.ID, Cites)
 	return n, err
 }

@@ -3,7 +3,6 @@ package store
 import (
 	"crypto/sha256"
 	"encoding/base64"
-	"errors"
 	"fmt"
 )
 
@@ -25,20 +24,18 @@ type Occurrence struct {
 
 // Occurred looks an occurrence up by a key from [Fingerprint]. Its TriggerID is
 // empty if it has not happened.
-func Occurred(r Reader, key string) (Occurrence, error) {
-	found, err := One(r, func(row Row) (Occurrence, error) {
-		var o Occurrence
-		err := row.Scan(&o.TriggerID, &o.Fingerprint)
-		return o, err
-	}, `SELECT trigger_id, fingerprint FROM occurrences WHERE key = $1`, key)
-	if errors.Is(err, ErrNoRows) {
-		err = nil
-	}
-	return found, err
+func Occurred(r Reader, key string) (o Occurrence, err error) {
+	err = Scan(r, []any{&o.TriggerID, &o.Fingerprint}, `SELECT trigger_id, fingerprint FROM occurrences WHERE key = $1`, key)
+	return o, err
 }
 
 // MarkOccurred records an occurrence, unless its key is taken.
 func MarkOccurred(tx *Tx, key string, o Occurrence) error {
 	return tx.Exec(`INSERT INTO occurrences (key, trigger_id, fingerprint) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`,
 		key, o.TriggerID, o.Fingerprint)
+}
+
+// UnmarkOccurred lets something happen again, and returns the Trigger that it had made, or "".
+func UnmarkOccurred(tx *Tx, key string) (string, error) {
+	return Optional[string](tx, `DELETE FROM occurrences WHERE key = $1 RETURNING trigger_id`, key)
 }

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -100,16 +101,26 @@ func All[T any](r Reader, scan func(Row) (T, error), query string, args ...any) 
 }
 
 // One returns the first row, scanned, or [ErrNoRows].
-func One[T any](r Reader, scan func(Row) (T, error), query string, args ...any) (T, error) {
+func One[T any](r Reader, scan func(Row) (T, error), query string, args ...any) (first T, err error) {
 	items, err := All(r, scan, query, args...)
-	if err == nil && len(items) == 0 {
-		err = ErrNoRows
-	}
-	if err != nil {
-		var zero T
-		return zero, err
+	if err != nil || len(items) == 0 {
+		return first, cmp.Or(err, ErrNoRows)
 	}
 	return items[0], nil
+}
+
+// Maybe is [One] with the zero value for an empty result.
+func Maybe[T any](r Reader, scan func(Row) (T, error), query string, args ...any) (T, error) {
+	item, err := One(r, scan, query, args...)
+	if errors.Is(err, ErrNoRows) {
+		return item, nil
+	}
+	return item, err
+}
+
+// Scan reads the columns of a single row. Without a row, it leaves them as they are.
+func Scan(r Reader, into []any, query string, args ...any) error {
+	return Each(r, func(row Row) error { return row.Scan(into...) }, query, args...)
 }
 
 // Value returns the single value that a query selects, or [ErrNoRows].
@@ -119,11 +130,7 @@ func Value[T any](r Reader, query string, args ...any) (T, error) {
 
 // Optional is [Value] with the zero value for an empty result.
 func Optional[T any](r Reader, query string, args ...any) (T, error) {
-	value, err := Value[T](r, query, args...)
-	if errors.Is(err, ErrNoRows) {
-		err = nil
-	}
-	return value, err
+	return Maybe(r, scanValue[T], query, args...)
 }
 
 // Column returns the single column that a query selects.
@@ -160,5 +167,25 @@ func (set millis) Scan(value any) error {
 		return err
 	}
 	set(time.UnixMilli(ms.Int64).UTC())
+	return nil
+}
+
+// Fill replaces each item with what complete makes of it, which may take further queries.
+func Fill[T any](r Reader, items []T, complete func(Reader, T) (T, error)) (err error) {
+	for i := range items {
+		if items[i], err = complete(r, items[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// ForEach acts on items in order, and stops at the first error.
+func ForEach[T any](items []T, act func(T) error) error {
+	for _, item := range items {
+		if err := act(item); err != nil {
+			return err
+		}
+	}
 	return nil
 }

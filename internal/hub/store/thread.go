@@ -1,7 +1,6 @@
 package store
 
 import (
-	"errors"
 	"fmt"
 
 	"earshot/internal/record"
@@ -32,10 +31,10 @@ func Thread(r Reader, id string) (record.Thread, error) {
 func Threads(r Reader, viewer Viewer, span Span) (record.Page[record.Thread], error) {
 	page, err := Paged(r, span, ScanThread, `SELECT h.seq, `+ThreadColumns+` FROM threads h
 		WHERE h.seq > $1 AND (h.private_to = '' OR h.private_to = $3) ORDER BY h.seq LIMIT $2`, viewer)
-	for i := 0; i < len(page.Items) && err == nil; i++ {
-		page.Items[i], err = WithWorkers(r, page.Items[i])
+	if err != nil {
+		return page, err
 	}
-	return page, err
+	return page, Fill(r, page.Items, WithWorkers)
 }
 
 // WithWorkers fills in the Workers that follow a Thread and that all its
@@ -53,11 +52,7 @@ func FindThread(r Reader, key string) (string, error) {
 
 // ThreadByKey returns the Thread that a key leads to, or one with no ID.
 func ThreadByKey(r Reader, key string) (record.Thread, error) {
-	t, err := One(r, ScanThread, `SELECT `+ThreadColumns+` FROM thread_keys k JOIN threads h ON h.id = k.thread_id WHERE k.key = $1`, key)
-	if errors.Is(err, ErrNoRows) {
-		err = nil
-	}
-	return t, err
+	return Maybe(r, ScanThread, `SELECT `+ThreadColumns+` FROM thread_keys k JOIN threads h ON h.id = k.thread_id WHERE k.key = $1`, key)
 }
 
 // CreateThread stores a Thread under its key. An ID that t wishes for gets a
@@ -76,7 +71,7 @@ func CreateThread(tx *Tx, t record.Thread) (record.Thread, error) {
 			return t, err
 		}
 		if created {
-			return t, Claim(tx, t, t.Key)
+			return t, Claim(tx, t.ID, t.Key)
 		}
 		t.ID = fmt.Sprintf("%s_%d", wish, taken)
 	}
@@ -93,22 +88,33 @@ func LocalThread(tx *Tx, key string) (string, error) {
 	return t.ID, err
 }
 
-// Claim makes keys lead to t from now on, and links any Thread that had one.
-func Claim(tx *Tx, t record.Thread, keys ...string) error {
-	for _, key := range keys {
-		earlier, err := FindThread(tx, key)
-		if err == nil && earlier != "" && earlier != t.ID {
-			err = AddLinks(tx, t.ID, Continues, earlier)
-		}
-		if err == nil && earlier != t.ID {
-			err = tx.Exec(`INSERT INTO thread_keys (key, thread_id) VALUES ($1, $2)
-				ON CONFLICT (key) DO UPDATE SET thread_id = excluded.thread_id`, key, t.ID)
-		}
-		if err != nil {
-			return err
-		}
+// Claim makes a key lead to a Thread from now on, and links any Thread that had it.
+func Claim(tx *Tx, threadID, key string) error {
+	earlier, err := FindThread(tx, key)
+	if err != nil || earlier == threadID {
+		return err
 	}
-	return nil
+	if err := AddLinks(tx, threadID, Continues, earlier); err != nil {
+		return err
+	}
+	return tx.Exec(`INSERT INTO thread_keys (key, thread_id) VALUES ($1, $2)
+		ON CONFLICT (key) DO UPDATE SET thread_id = excluded.thread_id`, key, threadID)
+}
+
+// UpdateThread stores what has been learnt of a Thread, and remembers the head that it leaves behind.
+func UpdateThread(tx *Tx, t record.Thread) error {
+	err := tx.Exec(`INSERT INTO past_heads (thread_id, commit_sha) SELECT id, head FROM threads WHERE id = $1 AND head NOT IN ('', $2)
+		ON CONFLICT DO NOTHING`, t.ID, t.Head)
+	if err != nil {
+		return err
+	}
+	return tx.Exec(`UPDATE threads SET author = $2, outside = $3, title = $4, head = $5, branch = $6, ref = $7, closed = $8, second_hand = $9
+		WHERE id = $1`, t.ID, t.Author, t.Outside, t.Title, t.Head, t.Branch, t.Ref, t.Closed, t.SecondHand)
+}
+
+// WasHead reports whether a Thread has moved on from a commit.
+func WasHead(r Reader, threadID, commit string) (bool, error) {
+	return Exists(r, `SELECT 1 FROM past_heads WHERE thread_id = $1 AND commit_sha = $2`, threadID, commit)
 }
 
 // PrivateKey is the form that a channel's key takes for one person's private

@@ -33,11 +33,11 @@ func AppendTrigger(tx *Tx, t record.Trigger, body []byte) (record.Trigger, error
 		err := row.Scan(&t.Seq, &t.PrivateTo, Time(&t.Time))
 		return t, err
 	}, `SELECT last_seq + 1, private_to, now_ms() FROM threads WHERE id = $1`, t.ThreadID)
-	if err == nil {
-		// RETURNING would cost SQLite more than the query above: it makes a table each time.
-		err = tx.Exec(`UPDATE threads SET last_seq = $2, updated = $3 WHERE id = $1`, t.ThreadID, t.Seq, t.Time.UnixMilli())
-	}
 	if err != nil {
+		return t, err
+	}
+	// RETURNING would cost SQLite more than the query above: it makes a table each time.
+	if err := tx.Exec(`UPDATE threads SET last_seq = $2, updated = $3 WHERE id = $1`, t.ThreadID, t.Seq, t.Time.UnixMilli()); err != nil {
 		return t, err
 	}
 	text := t.Text
@@ -51,20 +51,30 @@ func AppendTrigger(tx *Tx, t record.Trigger, body []byte) (record.Trigger, error
 		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20)`,
 		t.ID, t.ThreadID, t.Seq, t.Kind, t.Source, t.Author, t.Outside, t.PrivateTo, t.Time.UnixMilli(), t.Gate,
 		t.GateReason, t.ReplyTo.Channel, t.ReplyTo.To, t.URL, t.Commit, t.TextSize, len(body), t.Summary, t.Text, t.SecondHand)
-	const keep = `INSERT INTO contents (trigger_id, part, data) VALUES ($1, $2, $3)`
-	if err == nil && len(text) > len(t.Text) {
-		err = tx.Exec(keep, t.ID, "text", []byte(text))
-	}
-	if err == nil && t.Attached {
-		err = tx.Exec(keep, t.ID, "body", body)
-	}
-	if err == nil {
-		err = linkTrigger(tx, t)
-	}
 	if err != nil {
 		return t, err
 	}
+	if err := keepContents(tx, t, text, body); err != nil {
+		return t, err
+	}
+	if err := linkTrigger(tx, t); err != nil {
+		return t, err
+	}
 	return t, Announce(tx, t.ID, t.ThreadID, t.PrivateTo)
+}
+
+// keepContents stores what a Trigger's own row has no room for.
+func keepContents(tx *Tx, t record.Trigger, text string, body []byte) error {
+	const keep = `INSERT INTO contents (trigger_id, part, data) VALUES ($1, $2, $3)`
+	if len(text) > len(t.Text) {
+		if err := tx.Exec(keep, t.ID, "text", []byte(text)); err != nil {
+			return err
+		}
+	}
+	if len(body) == 0 {
+		return nil
+	}
+	return tx.Exec(keep, t.ID, "body", body)
 }
 
 // Trigger returns a Trigger, whoever may see it.

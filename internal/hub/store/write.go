@@ -108,6 +108,11 @@ func (tx *Tx) Exec(query string, args ...any) error {
 	return err
 }
 
+// ExecAll runs statements that all take the same arguments.
+func (tx *Tx) ExecAll(queries []string, args ...any) error {
+	return ForEach(queries, func(query string) error { return tx.Exec(query, args...) })
+}
+
 // Changed runs a statement and reports whether it touched any row.
 func (tx *Tx) Changed(query string, args ...any) (bool, error) {
 	if tx.spoilt != nil {

@@ -29,7 +29,9 @@ type Step struct {
 	// Opening is set on the first step of a conversation.
 	Opening string
 	Input   string
-	Answer  model.Message
+	// Reminded says that Input has a reminder from the agent's role. It is set for the role's Conclude.
+	Reminded bool
+	Answer   model.Message
 	// Sealed is the original of an Answer that is redacted.
 	Sealed string
 	// Cut says that the answer hit the output limit.

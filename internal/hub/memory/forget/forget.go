@@ -3,7 +3,8 @@
 // [Eraser.Forget] empties one record and every copy that code made of it, and
 // leaves its ID as a refusal. [Eraser.Scrub] takes one value out of every
 // record. Both reach the search index, the windows of running agents and, with
-// SQLite, the files on disk. Either may be run again if it was cut short.
+// SQLite, the files on disk. Either may be run again if it was cut short. This
+// package knows where the copies are, and each table's owner does the erasing.
 package forget
 
 import (
@@ -14,7 +15,6 @@ import (
 
 	"earshot/internal/hub/crew"
 	"earshot/internal/hub/jobs"
-	"earshot/internal/hub/mailbox"
 	"earshot/internal/hub/memory/search"
 	"earshot/internal/hub/store"
 	"earshot/internal/record"
@@ -63,17 +63,9 @@ func (e *Eraser) Forget(ctx context.Context, viewer store.Viewer, id string) (Er
 	ctx = context.WithoutCancel(ctx)
 	done := Erasure{ID: id, Related: []string{}}
 	for more := true; more; {
-		err := e.DB.Write(ctx, func(tx *store.Tx) error {
-			s := &sweep{tx: tx, index: e.Index, done: &done}
-			some := s.ids(`SELECT id FROM triggers WHERE thread_id = $1 AND NOT forgotten ORDER BY seq LIMIT $2`, id, perWrite)
-			if more = len(some) == perWrite; more {
-				s.eraseAll(some)
-			} else {
-				s.erase(id)
-			}
-			s.unqueue()
-			s.fail(interrupt(tx))
-			return s.err
+		err := e.DB.Write(ctx, func(tx *store.Tx) (err error) {
+			more, err = sweep{tx, e.Index, &done}.eraseSome(id)
+			return err
 		})
 		if err != nil {
 			return Erasure{}, err
@@ -86,20 +78,15 @@ func (e *Eraser) Forget(ctx context.Context, viewer store.Viewer, id string) (Er
 // stopWork waits for the jobs to end, as one that runs would go on adding output.
 func (e *Eraser) stopWork(ctx context.Context, id string) error {
 	running, err := store.Write(ctx, e.DB, func(tx *store.Tx) ([]string, error) {
-		s := &sweep{tx: tx}
-		for _, worker := range s.ids(`SELECT id FROM workers WHERE $1 IN (id, origin, thread_id) AND outcome IN ('', 'blocked')`, id) {
-			w, err := crew.Get(tx, worker)
-			if s.fail(err); err == nil {
-				s.fail(crew.Stop(tx, w, "because "+id+" is being forgotten"))
-			}
+		workers, err := crew.Behind(tx, id)
+		if err != nil {
+			return nil, err
 		}
-		running := s.ids(`SELECT id FROM jobs WHERE ended IS NULL AND
-			($1 IN (id, worker_id, thread_id) OR worker_id IN (SELECT id FROM workers WHERE thread_id = $1))`, id)
-		for _, job := range running {
-			_, _, err := jobs.Stop(tx, job)
-			s.fail(err)
+		err = store.ForEach(workers, func(w record.Worker) error { return crew.Stop(tx, w, "because "+id+" is being forgotten") })
+		if err != nil {
+			return nil, err
 		}
-		return running, s.err
+		return jobs.StopWithin(tx, id)
 	})
 	if err != nil {
 		return err
@@ -108,17 +95,11 @@ func (e *Eraser) stopWork(ctx context.Context, id string) error {
 	defer cancel()
 	for _, job := range running {
 		if _, err := jobs.Await(ctx, e.DB, job); errors.Is(err, context.DeadlineExceeded) {
-			return record.Refuse(record.ErrConflict, "nothing was erased: %s was told to stop and has not yet; try again once its runner has ended it", job)
+			return record.Refuse(record.ErrConflict, "nothing was erased: %s was told to stop and has not yet; "+
+				"try again once its runner has ended it", job)
 		} else if err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-// interrupt makes every step that is under way start over. What it shows is not
-// stored yet, so any of them may hold what was just erased.
-func interrupt(tx *store.Tx) error {
-	tx.Hint(mailbox.Topic)
-	return tx.Exec(`UPDATE agents SET epoch = epoch + 1, lease_until = 0, strikes = 0 WHERE lease_until > 0`)
 }

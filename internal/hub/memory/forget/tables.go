@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -30,7 +31,7 @@ const (
 // structural columns hold only Earshot's own words, which the code depends on.
 var structural = []string{
 	"id", "private_to", "kind", "source", "state", "status", "outcome", "reason", "role", "gate", "relation", "action", "part",
-	"origin", "report", "owner", "conversation", "hash", "scopes",
+	"origin", "report", "waiting_for", "owner", "conversation", "hash", "scopes",
 }
 
 func tablesOf(r store.Reader, postgres bool) (tables []table, err error) {
@@ -82,7 +83,8 @@ func (t table) each(r store.Reader, where string, args []any, visit func(key, te
 		err := row.Scan(into...)
 		visit(values[:len(t.key):len(t.key)], values[len(t.key):])
 		return err
-	}, fmt.Sprintf(`SELECT %s FROM "%s"%s ORDER BY %s LIMIT 500`, strings.Join(columns, ", "), t.name, where, strings.Join(t.key, ", ")), args...)
+	}, fmt.Sprintf(`SELECT %s FROM "%s"%s ORDER BY %s LIMIT 500`,
+		strings.Join(columns, ", "), t.name, where, strings.Join(t.key, ", ")), args...)
 }
 
 // cleaned returns a column's value without the secret, or nil if it has none.
@@ -111,9 +113,9 @@ func (e *Eraser) scrubTable(ctx context.Context, t table, c cleaner) (rows int, 
 				found = append(found, key)
 			}
 		})
-		for i := 0; i < len(found) && err == nil; i++ {
-			err = e.DB.Write(ctx, func(tx *store.Tx) error { return e.scrubRow(tx, t, found[i], c) })
-		}
+		err = errors.Join(err, store.ForEach(found, func(key []any) error {
+			return e.DB.Write(ctx, func(tx *store.Tx) error { return e.scrubRow(tx, t, key, c) })
+		}))
 		if rows += len(found); err != nil {
 			return rows, fmt.Errorf("scrub %s: %w", t.name, err)
 		}
@@ -138,20 +140,17 @@ func (e *Eraser) scrubRow(tx *store.Tx, t table, key []any, c cleaner) error {
 	err = tx.Try(func() error {
 		return tx.Exec(fmt.Sprintf(`UPDATE "%s" SET %s%s`, t.name, strings.Join(settings, ", "), t.compare("=")), args...)
 	})
+	id, _ := key[0].(string)
 	if err != nil && t.name == "thread_keys" {
 		// Two keys differed only in what was scrubbed.
-		return tx.Exec(`DELETE FROM thread_keys WHERE key = $1`, key...)
+		return store.DropKey(tx, id)
 	}
 	if err != nil {
 		return err
 	}
-	id, _ := key[0].(string)
 	switch t.name {
 	case "triggers", "contents":
-		return cmp.Or(tx.Exec(`UPDATE triggers SET
-			text_size = COALESCE((SELECT OCTET_LENGTH(data) FROM contents WHERE trigger_id = $1 AND part = 'text'), OCTET_LENGTH(text)),
-			attached_size = COALESCE((SELECT OCTET_LENGTH(data) FROM contents WHERE trigger_id = $1 AND part = 'body'), 0) WHERE id = $1`, id),
-			e.Index.Erase(tx, id))
+		return cmp.Or(store.RemeasureTrigger(tx, id), e.Index.Erase(tx, id))
 	case "threads":
 		// A title is indexed with the first Trigger.
 		first, err := store.Optional[string](tx, `SELECT id FROM triggers WHERE thread_id = $1 AND seq = 1`, id)

@@ -1,9 +1,9 @@
 // Package notes keeps standing facts and instructions.
 //
 // A Note in force opens every conversation of the agents that may see it, and a
-// change reaches those that are under way: see [Wrap]. Only a trusted person's
-// own words come into force, as [ground] finds them. Any other Note is proposed, and no agent is shown it
-// until the owner approves.
+// change reaches those that are under way: see [Shown]. Only a trusted person's
+// own words come into force, as [ground] finds them. Any other Note is proposed,
+// and no agent is shown it until the owner approves.
 package notes
 
 import (
@@ -47,14 +47,16 @@ func Add(tx *store.Tx, d Draft) (note record.Note, err error) {
 	if err := d.check(tx); err != nil {
 		return note, err
 	}
-	id, err := store.Optional[string](tx, `SELECT id FROM notes WHERE state IN ('active', $3) AND private_to = $1 AND text = $2 AND id <> $4`,
-		d.PrivateTo, d.Text, d.state(), d.Replaces)
-	if err == nil && (id == "" || d.Replaces != "") {
-		id = record.NotePrefix.New()
-		err = d.insert(tx, id)
-	}
+	id, err := store.Optional[string](tx, `SELECT id FROM notes
+		WHERE state IN ('active', $3) AND private_to = $1 AND text = $2 AND id <> $4`, d.PrivateTo, d.Text, d.state(), d.Replaces)
 	if err != nil {
 		return note, err
+	}
+	if id == "" || d.Replaces != "" {
+		id = record.NotePrefix.New()
+		if err := d.insert(tx, id); err != nil {
+			return note, err
+		}
 	}
 	return store.Note(tx, id)
 }
@@ -69,7 +71,8 @@ func (d Draft) state() record.NoteState {
 // clean makes a Note one line, so that none of it can pass for a line of Earshot's own.
 func clean(tx *store.Tx, text string) (string, error) {
 	if len(text) > MaxText {
-		return "", record.Refuse(record.ErrInvalid, "the Note has %d bytes, over the limit of %d; state the rule, and cite the details", len(text), MaxText)
+		return "", record.Refuse(record.ErrInvalid, "the Note has %d bytes, over the limit of %d; state the rule, and cite the details",
+			len(text), MaxText)
 	}
 	if text = strings.Join(strings.Fields(record.Printable(tx.Redact(text))), " "); text == "" {
 		return "", record.Refuse(record.ErrInvalid, "the text is empty; say what to remember")
@@ -110,13 +113,13 @@ func (d Draft) insert(tx *store.Tx, id string) error {
 	err := tx.Exec(`INSERT INTO notes (id, seq, revision, private_to, state, doubt, outside, author, created, updated, text)
 		VALUES ($1, (SELECT COALESCE(MAX(seq), 0) + 1 FROM notes), `+nextRevision+`, $2, 'proposed', $3, $4, $5, now_ms(), now_ms(), $6)`,
 		id, d.PrivateTo, d.Doubt, d.Outside, d.Author, d.Text)
-	if err == nil {
-		err = store.AddLinks(tx, id, store.Cites, d.Cites...)
-	}
-	if err == nil && d.Replaces != "" {
-		err = store.AddLinks(tx, id, store.Replaces, d.Replaces)
-	}
 	if err != nil {
+		return err
+	}
+	if err := store.AddLinks(tx, id, store.Cites, d.Cites...); err != nil {
+		return err
+	}
+	if err := store.AddLinks(tx, id, store.Replaces, d.Replaces); err != nil {
 		return err
 	}
 	if d.Doubt == "" {
@@ -125,22 +128,23 @@ func (d Draft) insert(tx *store.Tx, id string) error {
 	if err := store.Announce(tx, id, "", d.PrivateTo); err != nil {
 		return err
 	}
-	return outbox.TellOwner(tx, Proposed, id, "%s waits for the owner, because %s. Read it with `earshot recall %[1]s`, and put it in force with `earshot notes approve %[1]s`.", id, d.Doubt)
+	return outbox.TellOwner(tx, Proposed, id, "%s waits for the owner, because %s. "+
+		"Read it with `earshot recall %[1]s`, and put it in force with `earshot notes approve %[1]s`.", id, d.Doubt)
 }
 
 const nextRevision = `(SELECT COALESCE(MAX(revision), 0) + 1 FROM notes)`
 
 // enforce puts a Note in force, in place of the one that it replaces.
 func enforce(tx *store.Tx, id string) error {
-	old, err := store.Optional[string](tx, `SELECT n.id FROM links l JOIN notes n ON n.id = l.to_id
+	old, err := store.Column[string](tx, `SELECT n.id FROM links l JOIN notes n ON n.id = l.to_id
 		WHERE l.from_id = $1 AND l.relation = $2 AND n.state IN ('active', 'proposed')`, id, store.Replaces)
-	if err == nil && old != "" {
-		err = move(tx, old, record.NoteReplaced)
-	}
-	if err == nil {
-		err = tx.Exec(`UPDATE notes SET doubt = '', outside = FALSE WHERE id = $1`, id)
-	}
 	if err != nil {
+		return err
+	}
+	if err := store.ForEach(old, func(old string) error { return move(tx, old, record.NoteReplaced) }); err != nil {
+		return err
+	}
+	if err := tx.Exec(`UPDATE notes SET doubt = '', outside = FALSE WHERE id = $1`, id); err != nil {
 		return err
 	}
 	return move(tx, id, record.NoteActive)
@@ -153,17 +157,15 @@ func move(tx *store.Tx, id string, state record.NoteState) error {
 		return err
 	}
 	note, err := store.Note(tx, id)
-	if err == nil && state == record.NoteActive {
-		err = store.LinkMentions(tx, store.Viewer(note.PrivateTo), id, "", note.Text)
-	}
-	if err == nil && note.Doubt == "" {
-		err = tellAgents(tx, note)
-	}
-	if err == nil {
-		err = tx.Exec(`UPDATE alerts SET dismissed = TRUE WHERE kind = $2
-			AND trigger_id IN (SELECT from_id FROM links WHERE to_id = $1 AND relation = $3)`, id, Proposed, store.Mentions)
-	}
 	if err != nil {
+		return err
+	}
+	if state == record.NoteActive {
+		if err := store.LinkMentions(tx, store.Viewer(note.PrivateTo), id, "", note.Text); err != nil {
+			return err
+		}
+	}
+	if err := outbox.Resolve(tx, Proposed, id); err != nil {
 		return err
 	}
 	return store.Announce(tx, id, "", note.PrivateTo)
@@ -192,20 +194,20 @@ func List(r store.Reader, viewer store.Viewer, all bool, span store.Span) (recor
 	page, err := store.Paged(r, span, store.ScanNote, `SELECT n.seq, `+store.NoteColumns+` FROM notes n
 		WHERE n.seq > $1 AND n.private_to IN ('', $3) AND NOT n.forgotten AND ($4 OR n.state IN ('active', 'proposed'))
 		ORDER BY n.seq LIMIT $2`, viewer, all)
-	for i := 0; i < len(page.Items) && err == nil; i++ {
-		page.Items[i].Cites, err = store.Linked(r, page.Items[i].ID, store.Cites)
+	if err != nil {
+		return page, err
 	}
-	return page, err
+	return page, store.Fill(r, page.Items, store.WithCites)
 }
 
 // Edit gives a Note the owner's words, which puts a proposed one in force.
 func Edit(tx *store.Tx, viewer store.Viewer, id, text string) (record.Note, error) {
 	return change(tx, viewer, id, func(record.Note) error {
 		text, err := clean(tx, text)
-		if err == nil {
-			err = tx.Exec(`UPDATE notes SET text = $2, author = $3 WHERE id = $1`, id, text, viewer)
-		}
 		if err != nil {
+			return err
+		}
+		if err := tx.Exec(`UPDATE notes SET text = $2, author = $3 WHERE id = $1`, id, text, viewer); err != nil {
 			return err
 		}
 		return enforce(tx, id)
@@ -229,11 +231,16 @@ func Remove(tx *store.Tx, viewer store.Viewer, id string) (record.Note, error) {
 
 func change(tx *store.Tx, viewer store.Viewer, id string, apply func(record.Note) error) (record.Note, error) {
 	note, err := current(tx, viewer, id)
-	if err == nil {
-		err = apply(note)
-	}
 	if err != nil {
 		return note, err
 	}
+	if err := apply(note); err != nil {
+		return note, err
+	}
 	return store.Note(tx, id)
+}
+
+// Forget empties a Note, and reports false if that was done before.
+func Forget(tx *store.Tx, id string) (bool, error) {
+	return tx.Changed(`UPDATE notes SET forgotten = TRUE, state = 'removed', text = '' WHERE id = $1 AND NOT forgotten`, id)
 }

@@ -3,17 +3,18 @@ package notes
 import (
 	"cmp"
 	"context"
+	_ "embed"
 	"slices"
 	"strings"
 
 	"earshot/internal/hub/agent"
 	"earshot/internal/hub/mailbox"
-	"earshot/internal/hub/mark"
 	"earshot/internal/hub/store"
 	"earshot/internal/record"
 )
 
-const description = `Keep a lasting fact or rule as a Note that every later conversation is shown. Cite the message in which a person stated it, and quote them: their whole sentence is what comes into force. Anything else waits for the owner, and replaces nothing until then.`
+//go:embed remember.md
+var description string
 
 type arguments struct {
 	Text     string   `json:"text" doc:"One or two sentences that stand alone, close to the person's."`
@@ -31,7 +32,8 @@ func Tool(owner string) agent.Tool {
 				return agent.Result{}, err
 			}
 			if d.Doubt != "" && d.PrivateTo != "" && d.PrivateTo != owner {
-				return agent.Result{}, record.Refuse(record.ErrForbidden, "not remembered: %s, and the owner cannot approve what is private to others; ask the person to state it in one sentence", d.Doubt)
+				return agent.Result{}, record.Refuse(record.ErrForbidden, "not remembered: %s, and the owner cannot approve what is private to others; "+
+					"ask the person to state it in one sentence", d.Doubt)
 			}
 			note, err := Add(tx, d)
 			if note.State == record.NoteProposed {
@@ -50,13 +52,13 @@ func Tool(owner string) agent.Tool {
 func draft(r store.Reader, call *agent.Call, args arguments) (d Draft, err error) {
 	a := call.Agent
 	d = Draft{Text: args.Text, Cites: args.Cites, Replaces: args.Replaces, Author: a.ID, Viewer: a.Viewer, PrivateTo: string(a.Viewer)}
-	if a.Role == mailbox.RouterRole {
+	if !a.IsWorker() {
 		d.Author = mailbox.RouterRole
 	}
-	if d.Outside, err = mark.Exposed(r, call.Step); err != nil {
+	if d.Outside, err = agent.Exposed(r, call.Step); err != nil {
 		return d, err
 	}
-	if len(d.Cites) == 0 && a.Role == mailbox.RouterRole {
+	if len(d.Cites) == 0 && !a.IsWorker() {
 		if d.Cites, err = soleSubject(r, call); err != nil {
 			return d, err
 		}
@@ -109,7 +111,8 @@ func (d *Draft) restOn(r store.Reader, message record.Trigger, quote string) err
 		if err != nil {
 			return err
 		}
-		if message.Time.Before(old.Created) || !strings.Contains(message.Text, old.ID) && !concerns(wholeSentences(message.Text, quote), old.Text) {
+		about := strings.Contains(message.Text, old.ID) || concerns(wholeSentences(message.Text, quote), old.Text)
+		if message.Time.Before(old.Created) || !about {
 			d.Doubt = "the message does not take back " + old.ID
 			return nil
 		}
@@ -128,10 +131,7 @@ func overlaps(a, b words) bool { return a.index(b) >= 0 || b.index(a) >= 0 }
 // soleSubject returns the Trigger before the Router if there is just one, as it
 // can then mean no other. An earlier call of the same step may have decided it.
 func soleSubject(r store.Reader, call *agent.Call) ([]string, error) {
-	ids, err := store.Column[string](r, `SELECT id FROM triggers WHERE NOT forgotten AND id IN (
-		SELECT m.trigger_id FROM mailbox m JOIN agents a ON a.id = m.agent_id WHERE a.id = $1 AND m.pending AND m.seq <= a.read_seq
-		UNION SELECT trigger_id FROM decisions WHERE step_id = $2 AND trigger_id IN (
-			SELECT trigger_id FROM mailbox WHERE agent_id = $1 AND wake ORDER BY seq DESC LIMIT 1000))`, call.Agent.ID, call.Step)
+	ids, err := mailbox.Subjects(r, call.Agent.ID, call.Step)
 	if len(ids) != 1 {
 		return nil, err
 	}

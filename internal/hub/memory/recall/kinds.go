@@ -9,7 +9,6 @@ import (
 	"earshot/internal/hub/agent/window"
 	"earshot/internal/hub/crew"
 	"earshot/internal/hub/jobs"
-	"earshot/internal/hub/mark"
 	"earshot/internal/hub/outbox"
 	"earshot/internal/hub/store"
 	"earshot/internal/record"
@@ -177,7 +176,7 @@ func openStep(r store.Reader, id string) (document, error) {
 	if err != nil {
 		return document{}, err
 	}
-	outside, err := mark.Exposed(r, id)
+	outside, err := agent.Exposed(r, id)
 	return document{heading: id + " " + summary, outside: outside, content: content{text: strings.Join(parts, "\n\n")}}, err
 }
 
@@ -202,7 +201,7 @@ func openCall(r store.Reader, id string) (document, error) {
 	if err != nil {
 		return document{}, err
 	}
-	outside, err := mark.Exposed(r, stepID)
+	outside, err := agent.Exposed(r, stepID)
 	return document{heading: id + " " + summary, outside: outside, content: content{text: result}}, err
 }
 

@@ -2,14 +2,15 @@ package recall
 
 import (
 	"context"
+	_ "embed"
 	"strings"
 
 	"earshot/internal/hub/agent"
-	"earshot/internal/hub/mark"
 	"earshot/internal/hub/store"
 )
 
-const description = `Open one record by its exact ID (trg_, thr_, wkr_, job_, nte_, stp_ or cal_), with its links. A long log opens at its digest.`
+//go:embed recall.md
+var description string
 
 type arguments struct {
 	ID     string `json:"id"`
@@ -29,7 +30,7 @@ func Tool(db *store.DB) agent.Tool {
 			// The record may have been forgotten since it was read.
 			err := store.Check(tx, call.Agent.Viewer, q.ID)
 			if err == nil && result.Outside {
-				err = mark.Step(tx, call.Agent.ID, call.Step)
+				err = agent.Expose(tx, call.Agent.ID, call.Step)
 			}
 			return agent.Result{Text: result.String()}, err
 		})

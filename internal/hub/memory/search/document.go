@@ -112,3 +112,8 @@ func loadNote(r store.Reader, id string) (document, error) {
 	}
 	return document{id, "", note.PrivateTo, note.Author, note.Created, note.Text}, nil
 }
+
+// Seclude makes what is indexed of a room private to it.
+func Seclude(tx *store.Tx, room string) error {
+	return tx.Exec(`UPDATE search_docs SET private_to = $1 WHERE private_to = '' AND record_id IN `+store.RoomRecords, room)
+}

@@ -2,16 +2,17 @@ package search
 
 import (
 	"context"
+	_ "embed"
 	"strings"
 
 	"earshot/internal/hub/agent"
 	"earshot/internal/hub/agent/window"
 )
 
-const (
-	description = `Find past Triggers, Notes, Workers and jobs from a few telling words, best first. Recall a hit to read it.`
-	toolHits    = 10
-)
+//go:embed search.md
+var description string
+
+const toolHits = 10
 
 type arguments struct {
 	Query  string `json:"query"`

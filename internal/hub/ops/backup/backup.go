@@ -14,6 +14,8 @@ import (
 	"os"
 	"path/filepath"
 
+	"earshot/internal/hub/crew"
+	"earshot/internal/hub/mailbox"
 	"earshot/internal/hub/store"
 	"earshot/internal/redact"
 )
@@ -90,18 +92,9 @@ func Restore(ctx context.Context, file string, target *store.DB, scratch string)
 		if err != nil {
 			return 0, err
 		}
-		return rows, catchUpWithRunners(tx)
+		// Runners have gone on since the backup.
+		return rows, errors.Join(mailbox.RaiseEpochs(tx), crew.DoubtAllClones(tx))
 	})
-}
-
-// catchUpWithRunners allows for all that runners have done since the backup. They
-// refuse an epoch below the last that they saw, which the clock's count is above;
-// and a clone may have gone, so its Worker asks before it goes on.
-func catchUpWithRunners(tx *store.Tx) error {
-	if err := tx.Exec(`UPDATE agents SET epoch = now_ms() WHERE epoch < now_ms()`); err != nil {
-		return err
-	}
-	return tx.Exec(`UPDATE workers SET clone_asked = TRUE, clone_gone = FALSE WHERE checkout <> ''`)
 }
 
 func needEmpty(r store.Reader) error {

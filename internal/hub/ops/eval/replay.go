@@ -64,36 +64,38 @@ func Replay(ctx context.Context, in *intake.Intake, events []Event, progress fun
 func await(ctx context.Context, db *store.DB, triggerID string) (Outcome, error) {
 	r := db.Read(ctx)
 	for store.Sleep(ctx, 5*time.Millisecond) {
-		if decisions, err := mailbox.Decisions(r, triggerID); err != nil || len(decisions) > 0 {
-			return outcomeOf(r, triggerID, decisions, err)
+		if decisions, err := mailbox.Decisions(r, triggerID); err != nil {
+			return Outcome{}, err
+		} else if len(decisions) > 0 {
+			return outcomeOf(r, triggerID, decisions)
 		}
-		problem, err := store.Optional[string](r, `SELECT problem FROM agents
-			WHERE role = 'router' AND (waiting_for NOT IN ('', 'provider') OR delays >= $1)`, maxDelays)
+		router, err := mailbox.StatusOf(r, mailbox.RouterID(""))
 		if err != nil {
 			return Outcome{}, err
 		}
-		if problem != "" {
-			return Outcome{}, fmt.Errorf("the replay is held up: %s", problem)
+		if router.Reason != "" && router.Reason != mailbox.ForProvider || router.Delays >= maxDelays {
+			return Outcome{}, fmt.Errorf("the replay is held up: %s", router.Problem)
 		}
 	}
 	return Outcome{}, ctx.Err()
 }
 
-func outcomeOf(r store.Reader, triggerID string, decisions []record.Decision, err error) (Outcome, error) {
+func outcomeOf(r store.Reader, triggerID string, decisions []record.Decision) (outcome Outcome, err error) {
 	var actions []string
-	var outcome Outcome
-	for i := 0; i < len(decisions) && err == nil; i++ {
-		if actions = append(actions, decisions[i].Action); decisions[i].Action == "start" {
-			var w record.Worker
-			w, err = crew.Get(r, decisions[i].Worker)
-			outcome.Detail = w.Task
+	for _, d := range decisions {
+		if actions = append(actions, d.Action); d.Action != "start" {
+			continue
 		}
+		w, err := crew.Get(r, d.Worker)
+		if err != nil {
+			return outcome, err
+		}
+		outcome.Detail = w.Task
 	}
-	if err == nil && outcome.Detail == "" {
+	slices.Sort(actions)
+	if outcome.Action = strings.Join(slices.Compact(actions), "+"); outcome.Detail == "" {
 		outcome.Detail, err = store.Optional[string](r, `SELECT t.text FROM links l JOIN triggers t ON t.id = l.from_id
 			WHERE l.to_id = $1 AND l.relation = $2 AND t.kind = 'reply'`, triggerID, store.Answers)
 	}
-	slices.Sort(actions)
-	outcome.Action = strings.Join(slices.Compact(actions), "+")
 	return outcome, err
 }

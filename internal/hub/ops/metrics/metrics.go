@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"earshot/internal/hub/jobs"
 	"earshot/internal/hub/mailbox"
 	"earshot/internal/hub/runners"
 	"earshot/internal/hub/store"
@@ -27,9 +28,9 @@ type Metrics struct {
 	DB      *store.DB
 	Runners *runners.Registry
 
-	mu           sync.Mutex
-	settled      map[usageKey]usage
-	settledUntil int64
+	mu          sync.Mutex
+	summed      map[usageKey]usage
+	summedUntil int64
 }
 
 // A tally is a metric whose query selects one label's value and a number.
@@ -44,12 +45,17 @@ const pendingMail = ` FROM mailbox m JOIN agents a ON a.id = m.agent_id WHERE m.
 var roles = []string{mailbox.RouterRole, mailbox.WorkerRole}
 
 var tallies = []tally{
-	{"mailbox_pending", "Waking Triggers that no agent has settled.", "role", `SELECT a.role, COUNT(*)` + pendingMail, roles},
-	{"mailbox_age_seconds", "How long the oldest of them has waited.", "role", `SELECT a.role, (now_ms() - MIN(m.created)) / 1000.0` + pendingMail, roles},
-	{"agents_running", "Agents that a hub holds now.", "role", `SELECT role, COUNT(*) FROM agents WHERE lease_until > 0 AND lease_until > now_ms() GROUP BY role`, roles},
-	{"jobs", "Unfinished jobs.", "status", `SELECT status, COUNT(*) FROM jobs WHERE ended IS NULL GROUP BY status`, []string{"queued", "running"}},
-	{"jobs_ended_total", "Jobs that have ended.", "status", `SELECT status, COUNT(*) FROM jobs WHERE ended IS NOT NULL GROUP BY status`, []string{"done", "failed"}},
-	{"outbox_pending", "Replies and callbacks that have yet to leave.", "channel", `SELECT channel, COUNT(*) FROM outbox WHERE state = 'pending' GROUP BY channel`, nil},
+	{"mailbox_pending", "Waking Triggers that no agent has dealt with.", "role", `SELECT a.role, COUNT(*)` + pendingMail, roles},
+	{"mailbox_age_seconds", "How long the oldest of them has waited.", "role",
+		`SELECT a.role, (now_ms() - MIN(m.created)) / 1000.0` + pendingMail, roles},
+	{"agents_running", "Agents that a hub holds now.", "role",
+		`SELECT role, COUNT(*) FROM agents a WHERE ` + mailbox.IsRunning + ` GROUP BY role`, roles},
+	{"jobs", "Unfinished jobs.", "status",
+		`SELECT status, COUNT(*) FROM jobs j WHERE ` + jobs.IsLive + ` GROUP BY status`, []string{"queued", "running"}},
+	{"jobs_ended_total", "Jobs that have ended.", "status",
+		`SELECT status, COUNT(*) FROM jobs j WHERE NOT ` + jobs.IsLive + ` GROUP BY status`, []string{"done", "failed"}},
+	{"outbox_pending", "Replies and callbacks that have yet to leave.", "channel",
+		`SELECT channel, COUNT(*) FROM outbox WHERE state = 'pending' GROUP BY channel`, nil},
 }
 
 // Write prints every metric.

@@ -9,9 +9,9 @@ import (
 	"earshot/internal/hub/store"
 )
 
-// settling is longer than any write takes to commit, so no step that is older
+// commitLag is longer than any write takes to commit, so no step that is older
 // can still turn up.
-const settling = 10 * time.Minute
+const commitLag = 10 * time.Minute
 
 type usageKey struct{ role, model string }
 
@@ -21,17 +21,17 @@ type usage struct{ steps, batch, seconds, prompt, cacheRead, cacheWrite, output,
 func (m *Metrics) writeSteps(w io.Writer, r store.Reader) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	until, err := store.Value[int64](r, `SELECT now_ms() - $1`, settling.Milliseconds())
+	until, err := store.Value[int64](r, `SELECT now_ms() - $1`, commitLag.Milliseconds())
 	if err != nil {
 		return err
 	}
-	until = max(until, m.settledUntil)
-	settled, err := addSteps(r, m.settled, m.settledUntil, until)
+	until = max(until, m.summedUntil)
+	summed, err := addSteps(r, m.summed, m.summedUntil, until)
 	if err != nil {
 		return err
 	}
-	m.settled, m.settledUntil = settled, until
-	all, err := addSteps(r, settled, until, math.MaxInt64)
+	m.summed, m.summedUntil = summed, until
+	all, err := addSteps(r, summed, until, math.MaxInt64)
 	if err != nil {
 		return err
 	}

@@ -50,30 +50,23 @@ type outage struct {
 	began, retryAt time.Time
 }
 
-// Wrap gives a role the first of its models that is not down.
-func (s *Switch) Wrap(role agent.Role) agent.Role {
-	return agent.Rebrief(role, func(ctx context.Context, a agent.Agent) (agent.Brief, error) {
-		brief, err := role.Brief(ctx, a)
-		if err != nil {
-			return brief, err
+// Wrap is the [agent.Wrapper] that gives an agent the first of its models that is not down.
+func (s *Switch) Wrap(ctx context.Context, a agent.Agent, chosen *model.Model) (*model.Model, error) {
+	others, err := s.fallbacks(ctx, a)
+	if err != nil || len(others) == 0 {
+		return chosen, err
+	}
+	names := append([]string{chosen.Name}, others...)
+	if name, _ := s.choose(names); name != chosen.Name {
+		if chosen, err = s.Models.Open(ctx, name); err != nil {
+			return nil, err
 		}
-		others, err := s.fallbacks(ctx, a)
-		if err != nil || len(others) == 0 {
-			return brief, err
-		}
-		names := append([]string{brief.Model.Name}, others...)
-		if name, _ := s.choose(names); name != brief.Model.Name {
-			if brief.Model, err = s.Models.Open(ctx, name); err != nil {
-				return brief, err
-			}
-		}
-		brief.Model = s.watched(brief.Model, names)
-		return brief, nil
-	})
+	}
+	return s.watched(chosen, names), nil
 }
 
 func (s *Switch) fallbacks(ctx context.Context, a agent.Agent) ([]string, error) {
-	if a.Role == mailbox.RouterRole {
+	if !a.IsWorker() {
 		return s.Config.Router.Fallback, nil
 	}
 	w, err := crew.Get(s.DB.Read(ctx), a.ID)
@@ -101,7 +94,7 @@ func (s *Switch) watched(inner *model.Model, names []string) *model.Model {
 		}
 		if next, up := s.choose(names); err != nil && up && next != inner.Name {
 			// The wait that this provider asked for does not bind the next one.
-			return answer, &agent.Wait{For: "fallback", Problem: err.Error(), Until: time.Second}
+			return answer, &agent.Wait{For: mailbox.ForFallback, Problem: err.Error(), Until: time.Second}
 		}
 		return answer, err
 	})
@@ -135,7 +128,8 @@ func (s *Switch) note(name string, failure error) (began time.Time, down bool) {
 func (s *Switch) tellOwner(ctx context.Context, name string, began time.Time, cause error) {
 	err := s.DB.Write(ctx, func(tx *store.Tx) error {
 		return outbox.TellOwner(tx, FellBack, name+began.UTC().Format("2006-01-02T15"),
-			"%s stays down, so work moves to its fall-back. It is tried again in five minutes, or when its provider allows. The last error: %v", name, cause)
+			"%s stays down, so work moves to its fall-back. It is tried again in five minutes, or when its provider allows. "+
+				"The last error: %v", name, cause)
 	})
 	if err != nil {
 		slog.Warn("could not tell the owner of a fall-back", "model", name, "error", err)

@@ -9,6 +9,7 @@ package spend
 import (
 	"time"
 
+	"earshot/internal/hub/agent"
 	"earshot/internal/hub/model"
 	"earshot/internal/hub/store"
 )
@@ -37,7 +38,7 @@ const totalScope = "total"
 func dayOf(t time.Time) string { return t.UTC().Format(time.DateOnly) }
 
 // charge enters a call in the ledger and in the totals of its scopes.
-func charge(tx *store.Tx, p payer, m *model.Model, u model.Usage) error {
+func charge(tx *store.Tx, a agent.Agent, m *model.Model, u model.Usage) error {
 	spent, unpriced := amountOf(m, u), 0
 	if m.Price == nil {
 		unpriced = 1
@@ -48,16 +49,23 @@ func charge(tx *store.Tx, p payer, m *model.Model, u model.Usage) error {
 		ON CONFLICT (day, agent_id, model) DO UPDATE SET calls = spend.calls + 1, unpriced_calls = spend.unpriced_calls + $5,
 			prompt_tokens = spend.prompt_tokens + $6, cache_read_tokens = spend.cache_read_tokens + $7,
 			cache_write_tokens = spend.cache_write_tokens + $8, output_tokens = spend.output_tokens + $9, cost = spend.cost + $10`,
-		day, p.ID, m.Name, p.Viewer, unpriced, u.Prompt, u.CacheRead, u.CacheWrite, u.Output, spent.cost)
+		day, a.ID, m.Name, a.Viewer, unpriced, u.Prompt, u.CacheRead, u.CacheWrite, u.Output, spent.cost)
+	if err != nil {
+		return err
+	}
 	scopes := []string{totalScope, day}
-	if p.worker() {
-		scopes = append(scopes, p.ID)
+	if a.IsWorker() {
+		scopes = append(scopes, a.ID)
 	}
-	for i := 0; i < len(scopes) && err == nil; i++ {
-		err = tx.Exec(`INSERT INTO spend_totals (scope, cost, tokens) VALUES ($1, $2, $3)
-			ON CONFLICT (scope) DO UPDATE SET cost = spend_totals.cost + $2, tokens = spend_totals.tokens + $3`, scopes[i], spent.cost, spent.tokens)
-	}
-	return err
+	return store.ForEach(scopes, func(scope string) error {
+		return tx.Exec(`INSERT INTO spend_totals (scope, cost, tokens) VALUES ($1, $2, $3)
+			ON CONFLICT (scope) DO UPDATE SET cost = spend_totals.cost + $2, tokens = spend_totals.tokens + $3`, scope, spent.cost, spent.tokens)
+	})
+}
+
+// Seclude makes what a room's Workers have spent private to it.
+func Seclude(tx *store.Tx, room string) error {
+	return tx.Exec(`UPDATE spend SET private_to = $1 WHERE private_to = '' AND agent_id IN `+store.RoomWorkers, room)
 }
 
 // A Row is what one agent used of one model on one day.

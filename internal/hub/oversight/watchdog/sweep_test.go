@@ -46,7 +46,7 @@ func restingWorker(tx *store.Tx) (record.Worker, error) {
 		return record.Worker{}, err
 	}
 	w, _, err := crew.Start(tx, crew.Order{Origin: origin, Task: "Work."})
-	_, drainErr := mailbox.Drain(tx, w.ID)
+	_, drainErr := mailbox.Drain(tx, w.ID, "")
 	return w, errors.Join(err, drainErr, oldStep(tx, w.ID, 1))
 }
 
@@ -104,10 +104,10 @@ func TestAWorkerThatHasReportedIsNotJudgedForEver(t *testing.T) {
 			}
 			return errors.Join(err, tx.Exec(`UPDATE workers SET outcome = 'done'`))
 		})
-		if err := dog.lookAtSteps(t.Context(), w.ID); !errors.Is(err, agent.ErrAgain) {
+		if err := dog.Check(t.Context(), agent.Agent{ID: w.ID, Role: mailbox.WorkerRole}); !errors.Is(err, agent.ErrAgain) {
 			t.Fatalf("the first look gave %v", err)
 		}
-		if err := dog.lookAtSteps(t.Context(), w.ID); err != nil || cheap.asked != 1 {
+		if err := dog.Check(t.Context(), agent.Agent{ID: w.ID, Role: mailbox.WorkerRole}); err != nil || cheap.asked != 1 {
 			t.Errorf("the second look gave %v, after %d verdicts", err, cheap.asked)
 		}
 	})

@@ -20,7 +20,6 @@ import (
 	"earshot/internal/hub/mailbox"
 	"earshot/internal/hub/model"
 	"earshot/internal/hub/outbox"
-	"earshot/internal/hub/oversight/pause"
 	"earshot/internal/hub/oversight/spend"
 	"earshot/internal/hub/store"
 	"earshot/internal/record"
@@ -53,15 +52,19 @@ type Watchdog struct {
 type watch struct {
 	steps, quietUntil int64
 	nudged            bool
+	// sinceStep and sinceJudged are how long ago it made a step, and was judged.
+	sinceStep, sinceJudged time.Duration
 }
 
-func watchOf(r store.Reader, workerID string) (watch, error) {
-	return store.One(r, func(row store.Row) (watch, error) {
-		var w watch
-		err := row.Scan(&w.steps, &w.quietUntil, &w.nudged)
+func watchOf(r store.Reader, workerID string) (w watch, err error) {
+	if w.steps, w.sinceStep, err = agent.Progress(r, workerID); err != nil {
 		return w, err
-	}, `SELECT (SELECT COALESCE(MAX(seq), 0) FROM steps WHERE agent_id = a.id), COALESCE(w.quiet_until, 0), COALESCE(w.nudged, FALSE)
-		FROM agents a LEFT JOIN watches w ON w.worker_id = a.id WHERE a.id = $1`, workerID)
+	}
+	ms := rejudge.Milliseconds()
+	err = store.Scan(r, []any{&w.quietUntil, &w.nudged, &ms},
+		`SELECT quiet_until, nudged, now_ms() - judged FROM watches WHERE worker_id = $1`, workerID)
+	w.sinceJudged = time.Duration(ms) * time.Millisecond
+	return w, err
 }
 
 func remember(tx *store.Tx, workerID string, quietUntil int64, nudged bool) error {
@@ -69,21 +72,13 @@ func remember(tx *store.Tx, workerID string, quietUntil int64, nudged bool) erro
 		ON CONFLICT (worker_id) DO UPDATE SET quiet_until = $2, nudged = $3, judged = now_ms()`, workerID, quietUntil, nudged)
 }
 
-// Wrap looks at a Worker between its steps, since a loop spends money faster
-// than any timer would notice.
-func (d *Watchdog) Wrap(role agent.Role) agent.Role {
-	return agent.Rebrief(role, func(ctx context.Context, a agent.Agent) (agent.Brief, error) {
-		if a.Role == mailbox.WorkerRole {
-			if err := d.lookAtSteps(ctx, a.ID); err != nil {
-				return agent.Brief{}, err
-			}
-		}
-		return role.Brief(ctx, a)
-	})
-}
-
-func (d *Watchdog) lookAtSteps(ctx context.Context, workerID string) error {
-	r := d.DB.Read(ctx)
+// Check is the [agent.Check] that looks at a Worker between its steps, since a
+// loop spends money faster than any timer would notice.
+func (d *Watchdog) Check(ctx context.Context, a agent.Agent) error {
+	if !a.IsWorker() {
+		return nil
+	}
+	r, workerID := d.DB.Read(ctx), a.ID
 	w, err := watchOf(r, workerID)
 	if err != nil || w.steps < max(w.quietUntil, errorRun) || w.steps%variety != 0 {
 		return err
@@ -117,10 +112,10 @@ func (d *Watchdog) examine(ctx context.Context, workerID, sign string) error {
 	}
 	return d.DB.Write(ctx, func(tx *store.Tx) error {
 		w, err := watchOf(tx, workerID)
-		if err == nil {
-			worker, err = crew.Get(tx, workerID)
+		if err != nil {
+			return err
 		}
-		switch {
+		switch worker, err := crew.Get(tx, workerID); {
 		case err != nil:
 			return err
 		case !worker.State.Live() || worker.State == record.WorkerPaused:
@@ -156,15 +151,15 @@ func (d *Watchdog) judge(ctx context.Context, worker record.Worker, sign string)
 func (d *Watchdog) ask(ctx context.Context, worker record.Worker, evidence string) (model.Answer, error) {
 	ctx, cancel := context.WithTimeout(ctx, judgeTimeout)
 	defer cancel()
-	cheap, err := d.Models.Router(ctx)
+	self := agent.Agent{ID: name, Role: name}
+	judge, err := agent.OpenModel(ctx, d.Models, self, "")
 	if err != nil {
 		return model.Answer{}, err
 	}
-	judge, err := d.Models.Open(ctx, cheap)
-	if err != nil {
+	if judge, err = d.Meter.Wrap(ctx, self, judge); err != nil {
 		return model.Answer{}, err
 	}
-	return d.Meter.Metered(agent.Agent{ID: name, Role: name}, judge).Complete(ctx, model.Request{
+	return judge.Complete(ctx, model.Request{
 		System: prompt, Messages: []model.Message{{Role: model.User, Text: evidence}}, CacheKey: worker.ID,
 	})
 }
@@ -172,7 +167,8 @@ func (d *Watchdog) ask(ctx context.Context, worker record.Worker, evidence strin
 func nudge(tx *store.Tx, worker record.Worker, sign, verdict string) error {
 	notice, err := outbox.Post(tx, outbox.Message{
 		ThreadID: worker.ThreadID, Kind: record.KindNotice, SecondHand: worker.Outside,
-		Text: strings.TrimSpace(fmt.Sprintf("%s seems stuck: %s. It should try another way, or report that it is blocked. %s", worker.ID, sign, verdict)),
+		Text: strings.TrimSpace(fmt.Sprintf("%s seems stuck: %s. It should try another way, or report that it is blocked. %s",
+			worker.ID, sign, verdict)),
 	})
 	if err != nil {
 		return err
@@ -181,7 +177,7 @@ func nudge(tx *store.Tx, worker record.Worker, sign, verdict string) error {
 }
 
 func halt(tx *store.Tx, worker record.Worker, sign, verdict string) error {
-	if err := pause.Worker(tx, worker, strings.TrimSpace("by the watchdog, as "+sign+". "+verdict)); err != nil {
+	if err := crew.Pause(tx, worker, strings.TrimSpace("by the watchdog, as "+sign+". "+verdict)); err != nil {
 		return err
 	}
 	return outbox.TellOwner(tx, Stuck, record.StepPrefix.New(), "%[1]s is paused: %[2]s, even after a nudge. Its work is kept. "+

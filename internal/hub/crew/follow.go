@@ -1,0 +1,52 @@
+package crew
+
+import (
+	"earshot/internal/hub/mailbox"
+	"earshot/internal/hub/store"
+	"earshot/internal/record"
+)
+
+// Follow has a Worker told of a topic's events. It becomes the owner, and is
+// woken by them, if the topic has none.
+func Follow(tx *store.Tx, w record.Worker, threadID string) error {
+	err := tx.Exec(`INSERT INTO follows (thread_id, worker_id, created) VALUES ($1, $2, now_ms()) ON CONFLICT DO NOTHING`, threadID, w.ID)
+	if err != nil {
+		return err
+	}
+	return store.TakeThread(tx, threadID, w)
+}
+
+func followed(r store.Reader, workerID string) ([]string, error) {
+	return store.Column[string](r, `SELECT thread_id FROM follows WHERE worker_id = $1 ORDER BY created`, workerID)
+}
+
+// TellFollowers lets a Trigger ride along to the Workers that follow its topic,
+// but for one that has been given it already.
+func TellFollowers(tx *store.Tx, t record.Trigger, except string) error {
+	followers, err := store.Column[string](tx, `SELECT w.id FROM follows f JOIN workers w ON w.id = f.worker_id
+		WHERE f.thread_id = $1 AND w.id <> $2 AND NOT `+IsFinal, t.ThreadID, except)
+	if err != nil {
+		return err
+	}
+	return store.ForEach(followers, func(id string) error { return mailbox.Deliver(tx, id, t, false, "") })
+}
+
+// StandDown takes a Thread from its owner, which is stopped if it is at work.
+func StandDown(tx *store.Tx, thread record.Thread, cause record.Trigger) error {
+	if thread.Owner == "" {
+		return nil
+	}
+	w, err := Get(tx, thread.Owner)
+	if err != nil {
+		return err
+	}
+	if err := store.ReleaseThread(tx, thread.ID, w.ID); err != nil || w.State == record.WorkerDone {
+		return err
+	}
+	// Whoever merged or pushed knows why. Someone who waits in a chat does not.
+	var tell record.Address
+	if w.ThreadID != thread.ID && w.ReplyTo.Channel != cause.Source {
+		tell = w.ReplyTo
+	}
+	return stop(tx, w, tell, "because "+cause.ID+" overtook its work")
+}

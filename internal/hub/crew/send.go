@@ -1,0 +1,74 @@
+package crew
+
+import (
+	"earshot/internal/hub/mailbox"
+	"earshot/internal/hub/store"
+	"earshot/internal/record"
+)
+
+// Ask sends an order's Trigger to a Worker that exists, with the order's task if it has one.
+func Ask(tx *store.Tx, w record.Worker, order Order) error {
+	if order.SecondHand {
+		if err := Mark(tx, w.ID); err != nil {
+			return err
+		}
+	}
+	note := ""
+	if order.Task != "" {
+		note = "The Router asks: " + tx.Redact(record.Head(order.Task, MaxTask))
+	}
+	return Send(tx, w, order.Origin, note)
+}
+
+// Send wakes a Worker with a Trigger. One that has reported resumes, with its
+// history.
+func Send(tx *store.Tx, w record.Worker, t record.Trigger, note string) error {
+	if w.State.Final() {
+		return record.Refuse(record.ErrConflict, "%s has %s and cannot resume; start another Worker", w.ID, w.State)
+	}
+	// A Worker is shown the whole of what it is given.
+	if t.SecondHand {
+		if err := Mark(tx, w.ID); err != nil {
+			return err
+		}
+	}
+	if !w.State.Live() || t.Kind == KindReminder {
+		return beginRound(tx, w, t, note)
+	}
+	return give(tx, w, t, note)
+}
+
+func give(tx *store.Tx, w record.Worker, t record.Trigger, note string) error {
+	if err := store.AddLinks(tx, w.ID, store.Given, t.ID); err != nil {
+		return err
+	}
+	return mailbox.Deliver(tx, w.ID, t, true, note)
+}
+
+// HandBack returns to the Router a Trigger that a Worker was given.
+func HandBack(tx *store.Tx, w record.Worker, triggerID string) error {
+	given, err := store.HasLink(tx, w.ID, store.Given, triggerID)
+	if err != nil {
+		return err
+	}
+	if !given {
+		return record.Refuse(record.ErrInvalid, "%q is not a Trigger that you were given, so there is nothing to hand back",
+			record.Line(triggerID, 60))
+	}
+	if declined, err := Declined(tx, w.ID, triggerID); declined || err != nil {
+		return err
+	}
+	t, err := store.Trigger(tx, triggerID)
+	if err != nil {
+		return err
+	}
+	if err := store.AddLinks(tx, w.ID, store.HandedBack, t.ID); err != nil {
+		return err
+	}
+	return mailbox.ToRouter(tx, t, true, w.ID+" handed this back as not part of its task.")
+}
+
+// Declined reports whether a Worker has handed a Trigger back.
+func Declined(r store.Reader, workerID, triggerID string) (bool, error) {
+	return store.HasLink(r, workerID, store.HandedBack, triggerID)
+}

@@ -1,0 +1,228 @@
+package crew
+
+import (
+	"cmp"
+	"fmt"
+
+	"earshot/internal/hub/jobs"
+	"earshot/internal/hub/mailbox"
+	"earshot/internal/hub/outbox"
+	"earshot/internal/hub/store"
+	"earshot/internal/record"
+)
+
+// A Worker is at work, or has an outcome: done, blocked, failed or stopped. Only
+// the outcome is stored. While it is at work, its [record.WorkerState] is that of
+// its agent, in which idle counts as waiting.
+const (
+	stateColumn = `COALESCE(NULLIF(w.outcome, ''), NULLIF(` + mailbox.StateColumn + `, '` + string(mailbox.Idle) + `'), 'waiting')`
+	isAtWork    = `w.outcome = ''`
+	isOver      = `w.outcome <> '' AND w.outcome <> 'blocked'`
+	// IsFinal is [record.WorkerState.Final] in SQL on workers w, for the queries of other packages that join them.
+	IsFinal = `w.outcome IN ('failed', 'stopped')`
+)
+
+// MaxRounds is how often work starts or resumes on a Thread with no word from a
+// person, before it stops to ask for one.
+const MaxRounds = 3
+
+// beginRound sets a new, done or blocked Worker to work, unless that has happened
+// too often with no person asking for it.
+func beginRound(tx *store.Tx, w record.Worker, cause record.Trigger, note string) error {
+	tooMany, err := countRound(tx, cause)
+	if err != nil {
+		return err
+	}
+	if tooMany {
+		return holdForPerson(tx, w, cause)
+	}
+	if err := setOutcome(tx, w, ""); err != nil {
+		return err
+	}
+	return give(tx, w, cause, note)
+}
+
+// countRound counts work for a Trigger that could be part of a loop. In a general
+// conversation, each event from outside is a matter of its own.
+func countRound(tx *store.Tx, cause record.Trigger) (tooMany bool, err error) {
+	if cause.Kind == record.KindMessage || cause.Kind == KindSchedule {
+		return false, nil
+	}
+	if cause.Kind != KindReminder && cause.Source != outbox.Source {
+		if thread, err := store.Thread(tx, cause.ThreadID); thread.General || err != nil {
+			return false, err
+		}
+	}
+	rounds, err := store.CountRound(tx, cause)
+	return rounds > MaxRounds, err
+}
+
+// holdForPerson moves a Worker to blocked. It is shown the Trigger when it resumes.
+func holdForPerson(tx *store.Tx, w record.Worker, cause record.Trigger) error {
+	if w.State != record.WorkerBlocked {
+		at, err := destinationFor(tx, w, cause)
+		if err != nil {
+			return err
+		}
+		w.FollowUp = false
+		_, err = finishAt(tx, w, []destination{at}, Ending{
+			State: record.WorkerBlocked, Cites: []string{cause.ID},
+			Text: "I have had three rounds at this with no word from a person, and it is still not settled: " + cause.Summary +
+				"\n\nReply here and I will go on.",
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return mailbox.Deliver(tx, w.ID, cause, false, "")
+}
+
+// An Ending is a Worker's final report.
+type Ending struct {
+	// State is done, blocked or failed.
+	State record.WorkerState
+	Text  string
+	Cites []string
+	// LocalAdvice follows the text where it stays on the hub, and not on a channel.
+	LocalAdvice string
+}
+
+// Finish moves a Worker to done, blocked or failed, and posts its report wherever someone waits for it.
+func Finish(tx *store.Tx, w record.Worker, e Ending) (record.Trigger, error) {
+	waiting, err := destinations(tx, w)
+	if err != nil {
+		return record.Trigger{}, err
+	}
+	return finishAt(tx, w, waiting, e)
+}
+
+func finishAt(tx *store.Tx, w record.Worker, waiting []destination, e Ending) (record.Trigger, error) {
+	report, err := postReport(tx, w, waiting, e)
+	if err != nil {
+		return report, err
+	}
+	return report, end(tx, w, e.State)
+}
+
+// Stop moves a Worker that is at work or blocked to stopped, with no model asked.
+// The reason finishes the sentence "Stopped wkr_…".
+func Stop(tx *store.Tx, w record.Worker, reason string) error {
+	return stop(tx, w, record.Address{}, reason)
+}
+
+func stop(tx *store.Tx, w record.Worker, tell record.Address, reason string) error {
+	if !w.State.Live() && w.State != record.WorkerBlocked {
+		return record.Refuse(record.ErrConflict, "%s is %s already, so there is nothing to stop", w.ID, w.State)
+	}
+	notice, err := outbox.Post(tx, outbox.Message{
+		ThreadID: w.ThreadID, To: tell, Kind: record.KindNotice, Text: fmt.Sprintf("Stopped %s %s.", w.ID, reason),
+	})
+	if err != nil {
+		return err
+	}
+	if err := mailbox.ToRouter(tx, notice, false, ""); err != nil {
+		return err
+	}
+	return end(tx, w, record.WorkerStopped)
+}
+
+// Pause moves a Worker that is at work to paused. The reason says who did, and why.
+func Pause(tx *store.Tx, w record.Worker, reason string) error {
+	if !w.State.Live() {
+		return record.Refuse(record.ErrConflict, "%s is %s, so there is nothing to pause", w.ID, w.State)
+	}
+	if err := mailbox.Disable(tx, w.ID, record.Line("paused "+reason, 400)+"; `earshot resume "+w.ID+"` goes on"); err != nil {
+		return err
+	}
+	return Announce(tx, w)
+}
+
+// Resume lets a paused Worker go on.
+func Resume(tx *store.Tx, w record.Worker) error {
+	if w.State != record.WorkerPaused {
+		return record.Refuse(record.ErrConflict, "%s is %s, not paused", w.ID, w.State)
+	}
+	if err := mailbox.Resume(tx, w.ID); err != nil {
+		return err
+	}
+	return Announce(tx, w)
+}
+
+// end gives a Worker its outcome. Only a blocked one keeps its jobs.
+func end(tx *store.Tx, w record.Worker, outcome record.WorkerState) error {
+	if err := setOutcome(tx, w, outcome); err != nil {
+		return err
+	}
+	if w.State = outcome; outcome != record.WorkerBlocked {
+		if _, err := jobs.StopWithin(tx, w.ID); err != nil {
+			return err
+		}
+	}
+	if outcome.Final() {
+		if err := retire(tx, w.ID); err != nil {
+			return err
+		}
+	}
+	unread, err := mailbox.Drain(tx, w.ID, KindApproval)
+	if err != nil {
+		return err
+	}
+	return store.ForEach(unread, func(e mailbox.Entry) error { return passOn(tx, e) })
+}
+
+func setOutcome(tx *store.Tx, w record.Worker, outcome record.WorkerState) error {
+	moved, err := tx.Changed(`UPDATE workers AS w SET outcome = $2, updated = now_ms() WHERE w.id = $1 AND NOT `+IsFinal, w.ID, outcome)
+	if err != nil || !moved {
+		return cmp.Or(err, record.Refuse(record.ErrConflict, "%s has ended for good; start another Worker", w.ID))
+	}
+	return Announce(tx, w)
+}
+
+// retire takes its Threads from a Worker that cannot resume, and keeps it from running.
+func retire(tx *store.Tx, id string) error {
+	threads, err := followed(tx, id)
+	if err != nil {
+		return err
+	}
+	if err := store.ForEach(threads, func(thread string) error { return store.ReleaseThread(tx, thread, id) }); err != nil {
+		return err
+	}
+	return mailbox.Disable(tx, id, "")
+}
+
+// passOn deals with a Trigger that a Worker ended without reading. Other people's
+// go to the Router, but for the one that started it, or a stop would only lead to
+// another start. Its own resume it, or wait until something else does.
+func passOn(tx *store.Tx, e mailbox.Entry) error {
+	// An earlier one may have resumed it.
+	w, err := Get(tx, e.Agent)
+	t := e.Trigger
+	own := t.Source == outbox.Source || t.Kind == KindReminder && t.Author == w.ID
+	switch {
+	case err != nil || t.ID == w.Origin || own && w.State.Final():
+		return err
+	case !own && !w.State.Live():
+		return mailbox.ToRouter(tx, t, true, fmt.Sprintf("This was for %s, which ended (%s) before reading it.", w.ID, w.State))
+	}
+	resumes, err := outdatesReport(tx, w, t)
+	if err != nil {
+		return err
+	}
+	if resumes || !own {
+		return Send(tx, w, t, e.Note)
+	}
+	return mailbox.Deliver(tx, w.ID, t, false, "")
+}
+
+// outdatesReport reports whether news of a Worker's own doings, which came while
+// it wrote its report, may be what it was waiting for.
+func outdatesReport(r store.Reader, w record.Worker, t record.Trigger) (bool, error) {
+	switch {
+	case t.Kind == KindReminder || t.Kind == KindApproval && t.Gate == record.Wake:
+		return true, nil
+	case w.State == record.WorkerDone || t.Kind == record.KindNotice:
+		return false, nil
+	}
+	stopped, err := jobs.WasStopped(r, t.ID)
+	return !stopped, err
+}

@@ -1,0 +1,37 @@
+package forget
+
+import (
+	"context"
+
+	"earshot/internal/hub/agent"
+	"earshot/internal/hub/approvals"
+	"earshot/internal/hub/channel"
+	"earshot/internal/hub/crew"
+	"earshot/internal/hub/intake"
+	"earshot/internal/hub/jobs"
+	"earshot/internal/hub/mailbox"
+	"earshot/internal/hub/memory/search"
+	"earshot/internal/hub/oversight/spend"
+	"earshot/internal/hub/schedule"
+	"earshot/internal/hub/store"
+)
+
+// Seclude makes what is stored of a room private to it, so that all others forget it. It is safe to repeat.
+func Seclude(ctx context.Context, db *store.DB, s channel.Seclusion) error {
+	// No room has an empty name, so this viewer is nobody.
+	room, nobody := intake.RoomPrefix+s.Room, intake.RoomPrefix
+	owners := []func(tx *store.Tx, room string) error{
+		crew.Seclude, mailbox.Seclude, jobs.Seclude, schedule.Seclude, approvals.Seclude, spend.Seclude, search.Seclude,
+	}
+	return db.Write(ctx, func(tx *store.Tx) error {
+		if found, err := store.Seclude(tx, room, s.Room, s.StrayKey, s.StraySuffix); err != nil || !found {
+			return err
+		}
+		for _, seclude := range owners {
+			if err := seclude(tx, room); err != nil {
+				return err
+			}
+		}
+		return agent.Seclude(tx, room, nobody)
+	})
+}

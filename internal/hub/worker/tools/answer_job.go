@@ -1,0 +1,70 @@
+package tools
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"earshot/internal/hub/agent"
+	"earshot/internal/hub/approvals"
+	"earshot/internal/hub/crew"
+	"earshot/internal/hub/jobs"
+	"earshot/internal/hub/store"
+	"earshot/internal/link"
+	"earshot/internal/record"
+)
+
+type answerArgs struct {
+	jobArgs
+	Question int                        `json:"question" doc:"The question's number."`
+	Values   map[string]json.RawMessage `json:"values,omitempty" doc:"The fields of its form."`
+	Decline  bool                       `json:"decline,omitempty"`
+}
+
+func (s *Set) answerJob(ctx context.Context, call *agent.Call, args answerArgs) (agent.Result, error) {
+	if _, err := s.own(s.DB.Read(ctx), args.JobID); err != nil {
+		return agent.Result{}, err
+	}
+	if len(call.Arguments) > jobs.MaxCommand {
+		return agent.Result{}, record.Refuse(record.ErrInvalid, "the answer is over the limit of %d bytes; shorten it", jobs.MaxCommand)
+	}
+	answer := link.JobAnswer{ID: args.JobID, Question: args.Question, Values: args.Values, Decline: args.Decline}
+	if err := s.approveAnswer(ctx, call, answer); err != nil {
+		return agent.Result{}, err
+	}
+	if err := s.Do(ctx, func(runner link.Runner) error { return runner.AnswerJob(ctx, answer) }); err != nil {
+		return agent.Result{}, err
+	}
+	return call.Answer(ctx, "The job goes on, and its end will come as an event.", func(tx *store.Tx) error {
+		return jobs.Answered(tx, answer.ID, answer.Question)
+	})
+}
+
+// approveAnswer holds back the answer of a Worker that has read outside content,
+// as its runner does with its calls. A question takes one answer, so the
+// approval need not be spent.
+func (s *Set) approveAnswer(ctx context.Context, call *agent.Call, answer link.JobAnswer) error {
+	outside, err := crew.Marked(s.DB.Read(ctx), s.Worker.ID)
+	if err != nil || !outside || answer.Decline {
+		return err
+	}
+	values, _ := json.Marshal(answer.Values) // They were JSON.
+	wish := fmt.Sprintf("%s wants to answer question %d of %s with %s", s.Worker.ID, answer.Question, answer.ID, values)
+	if len(wish) > approvals.MaxSummary {
+		return record.Refuse(record.ErrInvalid, "this answer needs approval, and is too long to show to an approver; keep it under %d bytes",
+			approvals.MaxSummary-200)
+	}
+	var approval approvals.Approval
+	err = call.Write(ctx, func(tx *store.Tx) (err error) {
+		approval, err = approvals.Request(tx, approvals.Ask{Worker: s.Worker.ID, Fingerprint: wish, Summary: wish})
+		return err
+	})
+	switch {
+	case err != nil || approval.State == approvals.Approved:
+		return err
+	case approval.State == approvals.Denied:
+		return record.Refuse(record.ErrForbidden, "an approver denied this answer; decline the question, or stop the job")
+	}
+	return record.Refuse(record.ErrForbidden, "not sent: you have read outside content, so it waits for approval as %s. "+
+		"You will be woken; then give the same answer again", approval.ID)
+}

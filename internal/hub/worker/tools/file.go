@@ -1,0 +1,71 @@
+package tools
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"earshot/internal/hub/agent"
+	"earshot/internal/hub/crew"
+	"earshot/internal/hub/jobs"
+	"earshot/internal/hub/store"
+	"earshot/internal/hub/worker/workspace"
+	"earshot/internal/link"
+	"earshot/internal/record"
+)
+
+// file makes the request of any file tool. A Worker shares its files with its
+// running jobs, so outside content can pass either way before the hub and the
+// runner have told each other of the mark.
+func (s *Set) file(ctx context.Context, call *agent.Call, req link.FileRequest) (agent.Result, error) {
+	req.Fence = call.Fence()
+	live, err := jobs.LiveOf(s.DB.Read(ctx), s.Worker.ID)
+	if err != nil {
+		return agent.Result{}, err
+	}
+	if len(live) > 0 && req.Op != link.ReadFile {
+		if err := s.warnRunner(ctx); err != nil {
+			return agent.Result{}, err
+		}
+	}
+	result, err := workspace.Call(ctx, s.Workspace, func(runner link.Runner) (link.FileResult, error) { return runner.File(ctx, req) })
+	// A refusal can quote the file too.
+	if len(live) > 0 && !s.Worker.Outside && req.Op != link.WriteFile && (err == nil || record.Refused(err)) {
+		err = cmp.Or(s.hearRunner(ctx, call, live), err)
+	}
+	if err != nil || req.Op == link.ReadFile {
+		return agent.Result{Text: result.Text}, err
+	}
+	return call.Answer(ctx, result.Text, func(tx *store.Tx) error { return jobs.ResetPolls(tx, s.Worker.ID) })
+}
+
+// warnRunner makes sure that a marked Worker's jobs need approval before it writes a file.
+func (s *Set) warnRunner(ctx context.Context) error {
+	untold, err := crew.MarksUntold(s.DB.Read(ctx), s.Worker.Runner)
+	if err != nil || !slices.Contains(untold, s.Worker.ID) {
+		return err
+	}
+	return s.Do(ctx, func(runner link.Runner) error { return runner.MarkOutside(ctx, s.Worker.ID) })
+}
+
+// hearRunner marks the Worker if one of these jobs has read outside content by
+// now. One that is no longer listed had that stored with its end.
+func (s *Set) hearRunner(ctx context.Context, call *agent.Call, live []record.Job) error {
+	outside, err := workspace.Call(ctx, s.Workspace, func(runner link.Runner) (string, error) {
+		state, err := runner.Watch(ctx, "")
+		for _, job := range state.Jobs {
+			switch {
+			case !slices.ContainsFunc(live, func(own record.Job) bool { return own.ID == job.ID }):
+			case job.Withheld:
+				return "", link.ErrAway
+			case job.Outside:
+				return job.ID, nil
+			}
+		}
+		return "", err
+	})
+	if err != nil || outside == "" {
+		return err
+	}
+	return call.Write(ctx, func(tx *store.Tx) error { return jobs.NoteOutside(tx, outside, crew.Mark) })
+}

@@ -1,0 +1,31 @@
+package tools
+
+import (
+	"context"
+
+	"earshot/internal/hub/agent"
+	"earshot/internal/hub/crew"
+	"earshot/internal/hub/store"
+	"earshot/internal/record"
+)
+
+type followArgs struct {
+	Thread string `json:"thread"`
+}
+
+func (s *Set) follow(ctx context.Context, call *agent.Call, args followArgs) (agent.Result, error) {
+	return call.Commit(ctx, func(tx *store.Tx) (agent.Result, error) {
+		if err := store.CheckKind(tx, call.Agent.Viewer, record.ThreadPrefix, args.Thread); err != nil {
+			return agent.Result{}, err
+		}
+		thread, err := store.Thread(tx, args.Thread)
+		if err != nil {
+			return agent.Result{}, err
+		}
+		if thread.General {
+			return agent.Result{}, record.Refuse(record.ErrInvalid,
+				"%s is a general conversation; the Router passes on what concerns you", thread.ID)
+		}
+		return agent.Result{Text: "You now follow " + thread.ID + "."}, crew.Follow(tx, s.Worker, thread.ID)
+	})
+}

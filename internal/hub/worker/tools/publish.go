@@ -1,0 +1,151 @@
+package tools
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"earshot/internal/hub/agent"
+	"earshot/internal/hub/approvals"
+	"earshot/internal/hub/channel"
+	"earshot/internal/hub/crew"
+	"earshot/internal/hub/intake"
+	"earshot/internal/hub/mailbox"
+	"earshot/internal/hub/store"
+	"earshot/internal/hub/worker/workspace"
+	"earshot/internal/link"
+	"earshot/internal/record"
+)
+
+// A Publisher takes work to one code host.
+type Publisher struct {
+	Intake *intake.Intake
+	// Source is the name of the Forge's channel.
+	Source string
+	Forge  channel.Forge
+	// Repos are preferred where a workspace has several remotes.
+	Repos []string
+}
+
+type publishArgs struct {
+	Title   string `json:"title" doc:"A short imperative subject, for the commit and a new pull request."`
+	Body    string `json:"body,omitempty" doc:"Markdown: the cause, the change and how you checked it. It may be public."`
+	Base    string `json:"base,omitempty" doc:"The branch to merge into, if a person named one."`
+	InPlace bool   `json:"in_place,omitempty" doc:"Push to the person's pull request that you were started on. Only if they asked for that."`
+}
+
+// publish decides whether the Worker may ask, and whether a person must approve
+// first. The runner does the pushing, and has the last word on which branches it
+// may touch. Every step can be repeated.
+func (s *Set) publish(ctx context.Context, call *agent.Call, args publishArgs) (agent.Result, error) {
+	if strings.TrimSpace(args.Title) == "" {
+		return agent.Result{}, record.Refuse(record.ErrInvalid, "the title is empty; say in a few words what the change does")
+	}
+	p := s.Publisher
+	to, err := p.target(ctx, s.DB.Read(ctx), s.Worker, args)
+	if err != nil {
+		return agent.Result{}, err
+	}
+	request := link.PushRequest{Fence: call.Fence(), Repo: to.repo, Branch: to.branch, Base: to.base}
+	local, err := workspace.Call(ctx, s.Workspace, func(runner link.Runner) (link.Branch, error) {
+		return runner.HandBack(ctx, link.HandBackRequest{Fence: call.Fence(), Message: record.Line(args.Title, 120) + "\n\n" + args.Body})
+	})
+	if err != nil {
+		return agent.Result{}, err
+	}
+	push, err := workspace.Call(ctx, s.Workspace, func(runner link.Runner) (link.Push, error) { return runner.PlanPush(ctx, request) })
+	if err != nil {
+		return agent.Result{}, err
+	}
+	var held agent.Result
+	err = call.Write(ctx, func(tx *store.Tx) (err error) {
+		if err := errors.Join(crew.SetBranch(tx, s.Worker.ID, local), s.HadRoom(tx)); err != nil {
+			return err
+		}
+		held, err = holdPush(tx, s.Worker.ID, to, push)
+		return err
+	})
+	if err != nil || held.Text != "" {
+		return held, err
+	}
+	if err := p.Forge.ExpectPush(ctx, to.repo, push.Commit); err != nil {
+		return agent.Result{}, err
+	}
+	request.Commit = push.Commit
+	if _, err := workspace.Call(ctx, s.Workspace, func(runner link.Runner) (link.Push, error) { return runner.Push(ctx, request) }); err != nil {
+		return agent.Result{}, err
+	}
+	if to.pull.Number == 0 {
+		draft := channel.Draft{Repo: to.repo, Branch: to.branch, Base: to.base, Title: p.redact(args.Title), Body: p.redact(args.Body)}
+		if to.pull, err = p.Forge.OpenPull(ctx, draft); err != nil {
+			return agent.Result{}, fromForge(ctx, fmt.Errorf("%s is pushed, but has no pull request yet: %w", to.branch, err))
+		}
+	}
+	return call.Commit(ctx, func(tx *store.Tx) (agent.Result, error) { return p.adopt(tx, s.Worker, to.pull, push.Commit) })
+}
+
+func (p *Publisher) redact(text string) string { return string(p.Intake.Redact([]byte(text))) }
+
+// holdPush returns a result for the Worker if the push must not go ahead yet.
+func holdPush(tx *store.Tx, workerID string, to target, push link.Push) (agent.Result, error) {
+	marked, err := crew.Marked(tx, workerID)
+	if err != nil || push.UpToDate {
+		return agent.Result{}, err
+	}
+	var reasons []string
+	if push.CI != "" {
+		reasons = append(reasons, fmt.Sprintf("it changes CI configuration (%.300q)", push.CI))
+	}
+	if marked {
+		reasons = append(reasons, "the Worker has read content from someone who is not trusted")
+	}
+	if len(reasons) == 0 {
+		return agent.Result{}, nil
+	}
+	why := strings.Join(reasons, ", and ")
+	fingerprint := store.Fingerprint("push", strings.ToLower(to.repo), to.branch, to.base, push.Commit)
+	if approved, err := approvals.Use(tx, workerID, fingerprint); approved || err != nil {
+		return agent.Result{}, err
+	}
+	asked, err := approvals.Request(tx, approvals.Ask{
+		Worker: workerID, Fingerprint: fingerprint,
+		Summary: fmt.Sprintf("Push %.12s (%s) to %s in %s. This needs approval because %s. See it with `earshot diff %s`.",
+			push.Commit, push.Stat, to.branch, to.repo, why, workerID),
+	})
+	if asked.State == approvals.Denied {
+		text := "Not pushed: a person denied " + asked.ID + ". Do not look for a way around; say so in your report."
+		return agent.Result{Text: text, IsError: true}, err
+	}
+	return agent.Result{Text: fmt.Sprintf("Not pushed yet: it needs a person's approval, because %s. That has been asked for as %s. "+
+		"Change nothing, and answer with no tool call. The answer will wake you; if it is yes, call publish again.", why, asked.ID)}, err
+}
+
+// adopt gives the Worker its pull request's Thread.
+func (p *Publisher) adopt(tx *store.Tx, w record.Worker, pull channel.Pull, commit string) (agent.Result, error) {
+	// The host's own word on the head lags behind a push.
+	pull.Thread.Head, pull.Thread.Moved = commit, true
+	if pull.Branch == ownBranch(w) {
+		pull.Thread.Author = intake.OwnAuthor
+	}
+	thread, err := p.Intake.Place(tx, p.Source, pull.Thread)
+	if err != nil {
+		return agent.Result{}, err
+	}
+	if err := crew.Follow(tx, w, thread.ID); err != nil {
+		return agent.Result{}, err
+	}
+	text := fmt.Sprintf("Pushed %.7s to %s, which is %s (%s). Report now; CI has not run yet.", commit, pull.Branch, pull.URL, thread.ID)
+	return agent.Result{Text: text}, crew.SetPull(tx, w.ID, crew.Pull{
+		ThreadID: thread.ID, URL: pull.URL, ReplyTo: record.Address{Channel: p.Source, To: pull.ReplyTo}, Commit: commit,
+	})
+}
+
+// fromForge has a Worker wait out a code host's rate limit, and tells the model of any other error.
+func fromForge(ctx context.Context, err error) error {
+	if limit, limited := errors.AsType[channel.RateLimited](err); limited {
+		return &agent.Wait{For: mailbox.ForCodeHost, Problem: "the code host's rate limit is reached", AtLeast: limit.Wait}
+	}
+	return cmp.Or(ctx.Err(), record.Refuse(record.ErrConflict, "%v", err))
+}

@@ -1,0 +1,113 @@
+package tools
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+
+	"earshot/internal/hub/channel"
+	"earshot/internal/hub/crew"
+	"earshot/internal/hub/intake"
+	"earshot/internal/hub/runners"
+	"earshot/internal/hub/store"
+	"earshot/internal/record"
+)
+
+// A target is where a Worker's work goes.
+type target struct {
+	repo, branch, base string
+	// pull is zero if one is yet to be opened.
+	pull channel.Pull
+}
+
+func ownBranch(w record.Worker) string { return "earshot/" + w.ID }
+
+// target is chosen by code from where the Worker was started. The model names
+// no repository and no branch to push.
+func (p *Publisher) target(ctx context.Context, r store.Reader, w record.Worker, args publishArgs) (target, error) {
+	earlier, err := crew.PullOf(r, w.ID)
+	if err != nil {
+		return target{}, err
+	}
+	thread, err := store.Thread(r, cmp.Or(earlier.ThreadID, w.ThreadID))
+	if err != nil {
+		return target{}, err
+	}
+	if err := checkAsked(r, w, thread); err != nil && earlier.ThreadID == "" {
+		return target{}, err
+	}
+	to := target{branch: ownBranch(w), base: args.Base}
+	if to.repo, err = p.repo(r, w, thread); err != nil {
+		return to, err
+	}
+	number, _ := strconv.Atoi(strings.TrimSuffix(strings.TrimPrefix(thread.Ref, "refs/pull/"), "/head"))
+	inPlace := args.InPlace || earlier.ThreadID != "" || thread.Author == intake.OwnAuthor
+	if strings.HasPrefix(thread.Ref, "refs/pull/") {
+		pull, err := p.Forge.Pull(ctx, to.repo, number)
+		switch {
+		case err != nil:
+			return to, fromForge(ctx, err)
+		case inPlace && pull.Closed:
+			return to, record.Refuse(record.ErrConflict, "%s is closed, so nothing more is pushed to it; report instead", pull.URL)
+		case inPlace && pull.Fork:
+			return to, record.Refuse(record.ErrForbidden, "%s is from a fork, which Earshot never pushes to; leave in_place out", pull.URL)
+		case inPlace:
+			return target{to.repo, pull.Branch, pull.Base, pull}, nil
+		case !pull.Fork && !pull.Closed:
+			to.base = cmp.Or(to.base, pull.Branch)
+		}
+	} else if inPlace {
+		return to, record.Refuse(record.ErrInvalid, "you were not started on a pull request; leave in_place out")
+	} else {
+		to.base = cmp.Or(to.base, thread.Branch)
+	}
+	// This also shows, before anything is pushed, that the token reaches the repository.
+	standard, err := p.Forge.DefaultBranch(ctx, to.repo)
+	if err != nil {
+		return to, fromForge(ctx, err)
+	}
+	to.base = cmp.Or(to.base, standard)
+	return to, nil
+}
+
+// checkAsked keeps a Worker from publishing for a person's branch, merely
+// because its CI failed. A person's word or a rule's start allows it.
+func checkAsked(r store.Reader, w record.Worker, thread record.Thread) error {
+	if thread.Head == "" || intake.Ours(thread) {
+		return nil
+	}
+	asked, err := store.Exists(r, `SELECT 1 FROM links l JOIN triggers t ON t.id = l.to_id
+			WHERE l.from_id = $1 AND l.relation = $2 AND t.kind IN ($3, $4)
+		UNION ALL SELECT 1 FROM decisions WHERE trigger_id = $5 AND worker_id = $1 AND step_id = ''`,
+		w.ID, store.Given, record.KindMessage, crew.KindSchedule, w.Origin)
+	if err != nil || asked {
+		return err
+	}
+	return record.Refuse(record.ErrForbidden, "this is a person's branch, and nobody has asked for a push. "+
+		"Report the cause and the fix that you suggest; your work is delivered as a local branch, and they can ask for more")
+}
+
+// repo returns the Thread's repository, or else that of the Worker's workspace.
+func (p *Publisher) repo(r store.Reader, w record.Worker, thread record.Thread) (string, error) {
+	if thread.Repo != "" && !strings.HasPrefix(thread.Key, p.Source+":") {
+		return "", record.Refuse(record.ErrInvalid, "pull requests can be opened on %s only; report the local branch instead", p.Source)
+	} else if thread.Repo != "" {
+		return thread.Repo, nil
+	}
+	runner, err := runners.Named(r, w.Runner)
+	if err != nil {
+		return "", err
+	}
+	for _, workspace := range runner.Workspaces {
+		if workspace.Name != w.Workspace || len(workspace.Repos) == 0 {
+			continue
+		}
+		preferred := slices.IndexFunc(workspace.Repos, func(has string) bool {
+			return slices.ContainsFunc(p.Repos, func(listed string) bool { return strings.EqualFold(listed, has) })
+		})
+		return workspace.Repos[max(preferred, 0)], nil
+	}
+	return "", record.Refuse(record.ErrInvalid, "the workspace has no remote on %s; report the local branch instead", p.Source)
+}

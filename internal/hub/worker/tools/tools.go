@@ -1,0 +1,66 @@
+// Package tools is what a Worker can do.
+//
+// Each tool is one .go file with its arguments and code, one .md file with what
+// the model is told of it, and one line in [Set.All].
+package tools
+
+import (
+	"context"
+	"embed"
+	"slices"
+	"strings"
+
+	"earshot/internal/hub/agent"
+	"earshot/internal/hub/worker/workspace"
+	"earshot/internal/link"
+)
+
+//go:embed *.md
+var descriptions embed.FS
+
+// A Set is the tools of one Worker, for one step.
+type Set struct {
+	*workspace.Workspace
+	// NamedJobs are those of its runner, and Servers the MCP servers that it may use.
+	NamedJobs []link.NamedJob
+	Servers   []string
+	// Publisher is nil where no pull request can be opened.
+	Publisher *Publisher
+}
+
+// All returns the tools that the Worker is offered.
+func (s *Set) All() []agent.Tool {
+	return slices.Concat(
+		tool("read_file", s.readFile),
+		tool("write_file", s.writeFile),
+		tool("edit_file", s.editFile),
+		tool("shell", s.shell),
+		tool("start_job", s.startJob),
+		s.startNamed(),
+		tool("get_job_status", s.getJobStatus),
+		tool("get_job_result", s.getJobResult),
+		tool("stop_job", s.stopJob),
+		// These are the same three however many tools the servers have, and whatever those are called.
+		when(len(s.Servers) > 0, tool("find_tools", s.findTools, "{{servers}}", strings.Join(s.Servers, ", "))),
+		when(len(s.Servers) > 0, tool("call_tool", s.callTool)),
+		when(len(s.Servers) > 0, tool("answer_job", s.answerJob)),
+		tool("report", s.report),
+		tool("follow", s.follow),
+		tool("hand_back", s.handBack),
+		when(s.Publisher != nil, tool("publish", s.publish)),
+	)
+}
+
+// tool reads the description from NAME.md. Fills are pairs of a placeholder in it and a value.
+func tool[A any](name string, run func(context.Context, *agent.Call, A) (agent.Result, error), fills ...string) []agent.Tool {
+	description, _ := descriptions.ReadFile(name + ".md") // NewTool refuses an empty one.
+	return []agent.Tool{agent.NewTool(name, strings.NewReplacer(fills...).Replace(string(description)), run)}
+}
+
+// when takes tools that are made whether or not they are offered, so that any test finds a bad one.
+func when(offered bool, tools []agent.Tool) []agent.Tool {
+	if !offered {
+		return nil
+	}
+	return tools
+}
