@@ -4,11 +4,11 @@ import "context"
 
 // Housekeeping is the part of a [Runner] that removes what is no longer needed.
 type Housekeeping interface {
-	// RemoveClone hands back what a Worker's clone holds beyond its branch, and
+	// RemoveClone delivers what a Worker's clone holds beyond its branch, and
 	// then removes the clone and its caches. It refuses if work would be lost.
 	// Diff and Apply work as before, and no branch is deleted.
-	RemoveClone(ctx context.Context, req HandBackRequest) (Branch, error)
-	// RestoreClone makes a removed clone again, as it was last handed back. It
+	RemoveClone(ctx context.Context, req DeliverRequest) (Branch, error)
+	// RestoreClone makes a removed clone again, as it was last delivered. It
 	// leaves any other clone as it is.
 	RestoreClone(ctx context.Context, fence Fence) (Restoration, error)
 	// Tidy removes the runner's own old leftovers.
@@ -23,7 +23,7 @@ type Restoration struct {
 	Setup string `json:"setup,omitempty"`
 }
 
-func (r Remote) RemoveClone(ctx context.Context, req HandBackRequest) (Branch, error) {
+func (r Remote) RemoveClone(ctx context.Context, req DeliverRequest) (Branch, error) {
 	return ask[Branch](ctx, r, "RemoveClone", req)
 }
 

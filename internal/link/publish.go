@@ -4,7 +4,7 @@ import "context"
 
 // Publishing is the part of a [Runner] that pushes a Worker's work, with the
 // runner's own access to the remote. Both calls take the work as it was last
-// handed back.
+// delivered.
 type Publishing interface {
 	// PlanPush says what Push would send, and changes nothing on the remote.
 	PlanPush(ctx context.Context, req PushRequest) (Push, error)

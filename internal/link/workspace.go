@@ -9,9 +9,9 @@ type Workspaces interface {
 	Prepare(ctx context.Context, req PrepareRequest) (Checkout, error)
 	// File reads, writes or edits one file of the Worker's clone.
 	File(ctx context.Context, req FileRequest) (FileResult, error)
-	// HandBack commits whatever is uncommitted in the Worker's clone and brings
+	// Deliver commits whatever is uncommitted in the Worker's clone and brings
 	// its commits into the workspace as the branch earshot/<worker id>.
-	HandBack(ctx context.Context, req HandBackRequest) (Branch, error)
+	Deliver(ctx context.Context, req DeliverRequest) (Branch, error)
 	// Diff returns the patch from the Worker's base to its branch.
 	Diff(ctx context.Context, worker string) (Patch, error)
 	// Apply applies that patch to the user's files: all of it, or none.
@@ -99,8 +99,8 @@ type FileResult struct {
 	Text string `json:"text"`
 }
 
-// A HandBackRequest asks for a Worker's work.
-type HandBackRequest struct {
+// A DeliverRequest asks for a Worker's work.
+type DeliverRequest struct {
 	Fence
 	// Message is the commit message for changes that are not yet committed.
 	Message string `json:"message"`
@@ -132,8 +132,8 @@ func (r Remote) File(ctx context.Context, req FileRequest) (FileResult, error) {
 	return ask[FileResult](ctx, r, "File", req)
 }
 
-func (r Remote) HandBack(ctx context.Context, req HandBackRequest) (Branch, error) {
-	return ask[Branch](ctx, r, "HandBack", req)
+func (r Remote) Deliver(ctx context.Context, req DeliverRequest) (Branch, error) {
+	return ask[Branch](ctx, r, deliverCall, req)
 }
 
 func (r Remote) Diff(ctx context.Context, worker string) (Patch, error) {

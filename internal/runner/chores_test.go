@@ -10,7 +10,7 @@ import (
 	"earshot/internal/link"
 )
 
-func TestAHandBackThatIsCutOffLeavesNoLock(t *testing.T) {
+func TestADeliveryThatIsCutOffLeavesNoLock(t *testing.T) {
 	r := newRig(t, newRepo(t, ""), "")
 	r.prepare(link.PrepareRequest{})
 	// The filter runs while git holds the index's lock.
@@ -24,6 +24,6 @@ func TestAHandBackThatIsCutOffLeavesNoLock(t *testing.T) {
 			time.Sleep(time.Millisecond)
 		}
 	}()
-	_, _ = r.HandBack(ctx, link.HandBackRequest{Fence: fence, Message: "Do the work"})
-	contains(t, r.handBack().Stat, "2 files changed")
+	_, _ = r.Deliver(ctx, link.DeliverRequest{Fence: fence, Message: "Do the work"})
+	contains(t, r.deliver().Stat, "2 files changed")
 }

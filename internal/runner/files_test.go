@@ -147,7 +147,7 @@ func TestFencesHoldAcrossARestart(t *testing.T) {
 
 	_, err := r.file(read("a.txt"))
 	equal(t, err, link.ErrStale)
-	_, err = r.tryHandBack()
+	_, err = r.tryDeliver()
 	equal(t, err, link.ErrStale)
 
 	// This is the journal as a crash in the middle of the edit leaves it.

@@ -139,13 +139,13 @@ func (r *rig) worker(script string) string {
 	return output
 }
 
-func (r *rig) tryHandBack() (link.Branch, error) {
-	return r.HandBack(r.t.Context(), link.HandBackRequest{Fence: fence, Message: "Do the work"})
+func (r *rig) tryDeliver() (link.Branch, error) {
+	return r.Deliver(r.t.Context(), link.DeliverRequest{Fence: fence, Message: "Do the work"})
 }
 
-func (r *rig) handBack() link.Branch {
+func (r *rig) deliver() link.Branch {
 	r.t.Helper()
-	branch, err := r.tryHandBack()
+	branch, err := r.tryDeliver()
 	check(r.t, err)
 	return branch
 }

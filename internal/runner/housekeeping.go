@@ -19,7 +19,7 @@ const (
 )
 
 // RemoveClone implements [link.Housekeeping].
-func (r *Runner) RemoveClone(ctx context.Context, req link.HandBackRequest) (link.Branch, error) {
+func (r *Runner) RemoveClone(ctx context.Context, req link.DeliverRequest) (link.Branch, error) {
 	if slices.Contains(r.liveHolders(), req.Worker) {
 		return link.Branch{}, fmt.Errorf("a job of %s still runs", req.Worker)
 	}

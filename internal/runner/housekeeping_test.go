@@ -12,7 +12,7 @@ import (
 )
 
 func (r *rig) tryRemoveClone() (link.Branch, error) {
-	return r.RemoveClone(r.t.Context(), link.HandBackRequest{Fence: fence, Message: "Unfinished"})
+	return r.RemoveClone(r.t.Context(), link.DeliverRequest{Fence: fence, Message: "Unfinished"})
 }
 
 func (r *rig) removeClone() link.Branch {
@@ -50,7 +50,7 @@ func TestARemovedCloneLeavesItsWorkAndComesBack(t *testing.T) {
 	equal(t, sh(t, outside, "find sealed -perm 500 -o -name mine"), "sealed\nsealed/mine")
 	equal(t, sh(t, r.data, "ls runner/workers/*/calls"), "")
 	equal(t, r.removeClone().Stat, branch.Stat)
-	equal(t, r.handBack().Stat, branch.Stat)
+	equal(t, r.deliver().Stat, branch.Stat)
 	refused(t, r.StartJob(t.Context(), link.JobSpec{ID: "job_late", Worker: workerID, Command: "true"}), "was removed")
 	patch, err := r.Apply(t.Context(), workerID)
 	check(t, err)
@@ -60,7 +60,7 @@ func TestARemovedCloneLeavesItsWorkAndComesBack(t *testing.T) {
 	equal(t, r.restoreClone(), 1)
 	equal(t, r.worker("git status --porcelain; git branch --show-current; cat own.txt local b.txt; echo more >c.txt"), branch.Name+"\nown\nsecret\nnew")
 	equal(t, r.restoreClone(), 1)
-	more := r.handBack()
+	more := r.deliver()
 	equal(t, len(more.Commits), 2)
 	equal(t, more.Commits[0], branch.Commits[0])
 }
@@ -76,7 +76,7 @@ func TestRemovalLeavesBranchesAsTheUserHasThem(t *testing.T) {
 			r := newRig(t, newRepo(t, ""), "")
 			r.prepare(link.PrepareRequest{})
 			r.worker("echo work >b.txt")
-			r.handBack()
+			r.deliver()
 			r.worker(script.worker)
 			r.user(script.user + "\ngit branch -v >.git/before")
 			r.removeClone()

@@ -47,7 +47,7 @@ func TestACallThatIsCutOffLeavesNoLockInTheUsersRepository(t *testing.T) {
 	r.prepare(link.PrepareRequest{})
 	r.worker("echo four >>a.txt")
 	r.interrupt("refs/heads/earshot/"+workerID, func(ctx context.Context) {
-		_, _ = r.HandBack(ctx, link.HandBackRequest{Fence: fence})
+		_, _ = r.Deliver(ctx, link.DeliverRequest{Fence: fence})
 	})
 	equal(t, r.user("find .git -name '*.lock'"), "")
 	contains(t, r.user("git show earshot/"+workerID+":a.txt"), "four")

@@ -44,19 +44,19 @@ func TestCommittedValuesStayAndAreMasked(t *testing.T) {
 	r.user("git rm -q .env; git commit -qm gone")
 	r.open()
 	equal(t, r.worker(`. ./.env; echo "$SMTP_PASS ${#SMTP_PASS} $MODE"; cat README; cp .env fixture.txt`), "[redacted:SMTP_PASS] 14 development\nthe bookshelf app")
-	contains(t, r.handBack().Stat, "1 file changed")
+	contains(t, r.deliver().Stat, "1 file changed")
 	leaks, err := r.Leaks(t.Context())
 	check(t, err)
 	equal(t, len(leaks), 0)
 }
 
-func TestAnIgnoredFilesValueIsMaskedAndNotHandedBack(t *testing.T) {
+func TestAnIgnoredFilesValueIsMaskedAndNotDelivered(t *testing.T) {
 	dir := newRepo(t, "echo deploy >.gitignore; mkdir deploy; echo 'db_password = \"old-"+testPassword+"\"' >deploy/prod.tfvars")
 	r := newRig(t, dir, "")
 	r.prepare(link.PrepareRequest{})
 	r.user("echo 'db_password = \"" + filePassword + "\"' >deploy/prod.tfvars")
 	equal(t, r.worker("echo old-"+testPassword+" "+filePassword+" | tee found"), "[redacted:db_password] [redacted:db_password]")
-	_, err := r.tryHandBack()
+	_, err := r.tryDeliver()
 	refused(t, err, "db_password in found")
 }
 
@@ -64,13 +64,13 @@ func TestAppliedWorkDoesNotTurnIntoSecrets(t *testing.T) {
 	r := newRig(t, newRepo(t, ""), "")
 	r.prepare(link.PrepareRequest{})
 	r.worker("echo 'password: " + testPassword + "' >compose.yml")
-	r.handBack()
+	r.deliver()
 	_, err := r.Apply(t.Context(), workerID)
 	check(t, err)
 	r.open()
 	r.run(link.JobSpec{InPlace: true, Command: "true"}) // searches the folder before the Worker is heard of
 	r.worker("cp compose.yml other.yml")
-	contains(t, r.handBack().Stat, "2 files changed")
+	contains(t, r.deliver().Stat, "2 files changed")
 	_, output := r.run(link.JobSpec{InPlace: true, Command: "wc -w <compose.yml"})
 	contains(t, output+".", "2.")
 }
@@ -110,7 +110,7 @@ func TestNoMarkerReachesAFileOrABranch(t *testing.T) {
 	equal(t, r.worker("git status --short; ls"), "a.txt\nmanual.md")
 
 	r.worker("printf '%s%s' '" + strings.Replace(stray, ":", "' ':", 1) + "' >b.txt")
-	_, err := r.tryHandBack()
+	_, err := r.tryDeliver()
 	refused(t, err, "a marker in b.txt: "+stray)
 
 	// One that the repository has as text may stay or move, but not spread.
@@ -119,7 +119,7 @@ func TestNoMarkerReachesAFileOrABranch(t *testing.T) {
 	refused(t, err, documented)
 	_, err = r.file(link.FileRequest{Op: link.WriteFile, Path: "guide.md", Content: "See " + documented})
 	check(t, err)
-	branch, err := r.HandBack(t.Context(), link.HandBackRequest{Fence: fence, Message: "Use " + madeUpKey})
+	branch, err := r.Deliver(t.Context(), link.DeliverRequest{Fence: fence, Message: "Use " + madeUpKey})
 	check(t, err)
 	equal(t, r.user("git log -1 --format=%s "+branch.Name), "Use (a secret)")
 }
@@ -136,7 +136,7 @@ func TestWordsAndPublicValuesInAnEnvFileGetInNobodysWay(t *testing.T) {
 	r := newRig(t, dir, "")
 	r.prepare(link.PrepareRequest{})
 	r.worker("echo 'good day, sunshine' >greeting; mkdir docker; echo PORT=1 >docker/app.env; echo 'use flake' >.envrc")
-	contains(t, r.handBack().Stat, "3 files changed")
+	contains(t, r.deliver().Stat, "3 files changed")
 	_, output := r.run(link.JobSpec{InPlace: true, Command: "rm dist/app.js && echo rebuilt"})
 	contains(t, output, "rebuilt")
 }

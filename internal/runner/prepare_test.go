@@ -56,7 +56,7 @@ func TestRepositoriesOfEveryShapeGoAllTheWayRound(t *testing.T) {
 			r := newRig(t, filepath.Join(newRepo(t, c.script), c.folder), "")
 			equal(t, r.prepare(link.PrepareRequest{}).InPlace, false)
 			r.worker(c.inClone + "; echo done >work.txt")
-			equal(t, r.handBack().Stat, "1 file changed, 1 insertion(+)")
+			equal(t, r.deliver().Stat, "1 file changed, 1 insertion(+)")
 			_, err := r.Apply(t.Context(), workerID)
 			check(t, err)
 			equal(t, r.user("cat work.txt"), "done")
@@ -72,7 +72,7 @@ func TestPlainFolderIsWorkedOnInPlace(t *testing.T) {
 		contains(t, checkout.Notice, "in place")
 		r.worker("echo done >work.txt")
 		equal(t, r.user("cat work.txt"), "done")
-		equal(t, r.handBack().Name, "")
+		equal(t, r.deliver().Name, "")
 		_, err := r.Diff(t.Context(), workerID)
 		refused(t, err, "in place")
 	}

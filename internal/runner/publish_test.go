@@ -28,7 +28,7 @@ func newPushRig(t *testing.T, script, settings string) pushRig {
 func (r pushRig) there(command string) string { return sh(r.t, r.remote, "git "+command) }
 
 func (r pushRig) push(branch string) (link.Push, error) {
-	r.handBack()
+	r.deliver()
 	request := link.PushRequest{Fence: fence, Repo: "Acme/App", Branch: branch, Base: "main"}
 	plan, err := r.PlanPush(r.t.Context(), request)
 	if err != nil {

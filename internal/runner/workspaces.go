@@ -87,10 +87,10 @@ func (r *Runner) File(ctx context.Context, req link.FileRequest) (link.FileResul
 	return result, r.refusal(err)
 }
 
-// HandBack implements [link.Workspaces].
-func (r *Runner) HandBack(ctx context.Context, req link.HandBackRequest) (link.Branch, error) {
+// Deliver implements [link.Workspaces].
+func (r *Runner) Deliver(ctx context.Context, req link.DeliverRequest) (link.Branch, error) {
 	r.learnSecrets(ctx)
-	branch, err := r.workspaces.HandBack(ctx, req)
+	branch, err := r.workspaces.Deliver(ctx, req)
 	return branch, r.refusal(err)
 }
 

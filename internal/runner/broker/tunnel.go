@@ -98,7 +98,7 @@ type silentConn struct{ net.Conn }
 
 func (silentConn) Write(p []byte) (int, error) { return len(p), nil }
 
-// intercept hands the connection back to the server, to be read request by request.
+// intercept returns the connection to the server, to be read request by request.
 func (b *Broker) intercept(c *call) error {
 	near, err := acceptConnect(c)
 	if err != nil {

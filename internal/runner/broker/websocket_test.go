@@ -14,7 +14,7 @@ import (
 	"earshot/internal/config"
 )
 
-// talk is a service that hands its key back in the way that each message names.
+// talk is a service that echoes its key in the way that each message names.
 func talk(w http.ResponseWriter, r *http.Request) {
 	key := strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ") + r.FormValue("key")
 	if strings.HasSuffix(r.URL.Path, "/declined") {

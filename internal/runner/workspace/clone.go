@@ -95,7 +95,7 @@ func (p *preparation) checkOutSubmodules(ctx context.Context, from, clone git, p
 		copied = append(copied, full)
 	}
 	if len(copied) > 0 {
-		p.notice("Changes inside submodules are neither copied nor handed back: %s.", some(copied))
+		p.notice("Changes inside submodules are neither copied nor delivered: %s.", some(copied))
 	}
 	if len(missing) > 0 {
 		p.notice("These submodules are empty until `git submodule update --init` is run in the workspace: %s.", some(missing))

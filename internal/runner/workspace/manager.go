@@ -83,8 +83,8 @@ type worker struct {
 	// path in it.
 	Top    string `json:"top"`
 	Prefix string `json:"prefix,omitempty"`
-	// Base is the commit that the Worker started from, Tip the last one handed
-	// back, and Applied the last one applied to the user's files.
+	// Base is the commit that the Worker started from, Tip the last one
+	// delivered, and Applied the last one applied to the user's files.
 	Base    string `json:"base,omitempty"`
 	Tip     string `json:"tip,omitempty"`
 	Applied string `json:"applied,omitempty"`
@@ -240,7 +240,7 @@ func (m *Manager) load(id string) (*worker, error) {
 func (m *Manager) loadPresent(id string) (*worker, error) {
 	w, err := m.load(id)
 	if err == nil && w.Removed {
-		return nil, fmt.Errorf("the clone of %s was removed after its end; what it handed back is on %s", id, w.branch())
+		return nil, fmt.Errorf("the clone of %s was removed after its end; what it delivered is on %s", id, w.branch())
 	}
 	return w, err
 }

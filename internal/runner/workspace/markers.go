@@ -66,7 +66,7 @@ func checkForMarkers(ctx context.Context, g git, w *worker, tip string) error {
 		}
 	}
 	if marker := addedMarker(before, after); marker != "" {
-		return fmt.Errorf("the work was not handed back, because of a marker in %s: %s. Then report again", some(gained), markerAdvice(marker))
+		return fmt.Errorf("the work was not delivered, because of a marker in %s: %s. Then report again", some(gained), markerAdvice(marker))
 	}
 	return ctx.Err()
 }

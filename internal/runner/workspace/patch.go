@@ -16,15 +16,15 @@ const maxDiff = 1 << 20
 
 // Diff implements [link.Workspaces].
 func (m *Manager) Diff(ctx context.Context, id string) (link.Patch, error) {
-	w, tip, err := m.handedBack(ctx, id)
+	w, tip, err := m.delivered(ctx, id)
 	if err != nil {
 		return link.Patch{}, err
 	}
 	return m.show(ctx, w, w.Base, tip)
 }
 
-// handedBack returns a Worker's record and the tip of its branch.
-func (m *Manager) handedBack(ctx context.Context, id string) (*worker, string, error) {
+// delivered returns a Worker's record and the tip of its branch.
+func (m *Manager) delivered(ctx context.Context, id string) (*worker, string, error) {
 	w, err := m.load(id)
 	if err != nil {
 		return nil, "", err
@@ -38,7 +38,7 @@ func (m *Manager) handedBack(ctx context.Context, id string) (*worker, string, e
 	case w.Tip != "":
 		return nil, "", fmt.Errorf("the branch %s is gone; `git branch %[1]s %.12s` may bring it back", w.branch(), w.Tip)
 	}
-	return nil, "", fmt.Errorf("%s has handed back no changes", id)
+	return nil, "", fmt.Errorf("%s has delivered no changes", id)
 }
 
 // show names binary files without their content, which could not be redacted.
@@ -76,7 +76,7 @@ func (m *Manager) Apply(ctx context.Context, id string) (link.Patch, error) {
 	defer unlock()
 	m.applying.Lock()
 	defer m.applying.Unlock()
-	w, tip, err := m.handedBack(ctx, id)
+	w, tip, err := m.delivered(ctx, id)
 	if err != nil {
 		return link.Patch{}, err
 	}

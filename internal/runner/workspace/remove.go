@@ -13,7 +13,7 @@ import (
 )
 
 // strayScript runs in the clone, as a job, once all is committed. It fails if
-// there is work that a hand-back does not carry. Its argument is the base.
+// there is work that a delivery does not carry. Its argument is the base.
 const strayScript = `set -e
 refuse() { echo "error: $1"; exit 1; }
 stashes=$(git stash list)
@@ -25,7 +25,7 @@ moved=$(git diff-tree -r "$1" HEAD | awk '$2 == 160000')
 [ -z "$dirty$moved" ] || refuse "it has changes in a submodule or another repository within it"`
 
 // RemoveClone implements [link.Housekeeping].
-func (m *Manager) RemoveClone(ctx context.Context, req link.HandBackRequest) (link.Branch, error) {
+func (m *Manager) RemoveClone(ctx context.Context, req link.DeliverRequest) (link.Branch, error) {
 	leave, err := m.enter(ctx, req.Fence)
 	if err != nil {
 		return link.Branch{}, err
@@ -54,7 +54,7 @@ func (m *Manager) RemoveClone(ctx context.Context, req link.HandBackRequest) (li
 }
 
 // secure sees to it that the user's repository has all of a clone's work. Unlike
-// a hand-back, it deletes no branch, and leaves one that the user has deleted or
+// a delivery, it deletes no branch, and leaves one that the user has deleted or
 // moved as it is unless there is new work for it.
 func (m *Manager) secure(ctx context.Context, w *worker, message string) error {
 	place := m.placeOf(w)
@@ -85,7 +85,7 @@ func (m *Manager) secure(ctx context.Context, w *worker, message string) error {
 	return nil
 }
 
-// lastBranch describes the latest hand-back, if its branch is still there.
+// lastBranch describes the latest delivery, if its branch is still there.
 func lastBranch(ctx context.Context, w *worker) link.Branch {
 	user := git{dir: w.Top}
 	if w.Tip == "" || user.commit(ctx, w.branchRef()) == "" {
@@ -132,7 +132,7 @@ func (m *Manager) remake(ctx context.Context, w *worker, source Source) error {
 }
 
 // cloneWithWork makes the clone as at first, and then moves it on to the work
-// that was handed back.
+// that was delivered.
 func (p *preparation) cloneWithWork(ctx context.Context, place Place) error {
 	for _, commit := range []string{p.Base, p.Tip} {
 		if commit != "" && p.user.commit(ctx, commit) == "" {

@@ -50,7 +50,7 @@ func (s *Set) publish(ctx context.Context, call *agent.Call, args publishArgs) (
 	}
 	request := link.PushRequest{Fence: call.Fence(), Repo: to.repo, Branch: to.branch, Base: to.base}
 	local, err := workspace.Call(ctx, s.Workspace, func(runner link.Runner) (link.Branch, error) {
-		return runner.HandBack(ctx, link.HandBackRequest{Fence: call.Fence(), Message: record.Line(args.Title, 120) + "\n\n" + args.Body})
+		return runner.Deliver(ctx, link.DeliverRequest{Fence: call.Fence(), Message: record.Line(args.Title, 120) + "\n\n" + args.Body})
 	})
 	if err != nil {
 		return agent.Result{}, err

@@ -39,7 +39,7 @@ func (s *Set) report(ctx context.Context, call *agent.Call, args reportArgs) (ag
 		ending.Cites = []string{s.Worker.Origin}
 	}
 	branch, err := workspace.Call(ctx, s.Workspace, func(runner link.Runner) (link.Branch, error) {
-		branch, err := runner.HandBack(ctx, link.HandBackRequest{Fence: call.Fence(), Message: crew.CommitMessage(s.Worker, args.Text)})
+		branch, err := runner.Deliver(ctx, link.DeliverRequest{Fence: call.Fence(), Message: crew.CommitMessage(s.Worker, args.Text)})
 		if errors.Is(err, link.ErrFull) && ending.State != record.WorkerDone {
 			// Only finished work is worth waiting for room.
 			err = errors.New(err.Error())

@@ -63,7 +63,7 @@ func (k *Keeper) remove(ctx context.Context, runner link.Runner, w record.Worker
 		return err
 	}
 	fence := link.Fence{Worker: w.ID, Epoch: status.Epoch}
-	branch, refusal := runner.RemoveClone(ctx, link.HandBackRequest{Fence: fence, Message: crew.CommitMessage(w, "")})
+	branch, refusal := runner.RemoveClone(ctx, link.DeliverRequest{Fence: fence, Message: crew.CommitMessage(w, "")})
 	switch {
 	case errors.Is(refusal, link.ErrStale):
 		return nil

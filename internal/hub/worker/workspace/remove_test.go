@@ -22,7 +22,7 @@ type ledger struct {
 	dropped []string
 }
 
-func (l *ledger) RemoveClone(_ context.Context, req link.HandBackRequest) (link.Branch, error) {
+func (l *ledger) RemoveClone(_ context.Context, req link.DeliverRequest) (link.Branch, error) {
 	l.dropped = append(l.dropped, req.Worker)
 	return link.Branch{}, nil
 }

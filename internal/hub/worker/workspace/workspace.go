@@ -61,7 +61,7 @@ func Salvage(ctx context.Context, db *store.DB, runner link.Runner, w record.Wor
 		return err
 	}
 	fence := link.Fence{Worker: w.ID, Epoch: status.Epoch, Call: record.CallPrefix.New()}
-	branch, err := runner.HandBack(ctx, link.HandBackRequest{Fence: fence, Message: crew.CommitMessage(w, "")})
+	branch, err := runner.Deliver(ctx, link.DeliverRequest{Fence: fence, Message: crew.CommitMessage(w, "")})
 	if err != nil {
 		return err
 	}

@@ -26,7 +26,7 @@ const (
 
 // bundleScript runs in the clone, as a job. Its arguments are the commit
 // message, the base and the bundle's path. It leaves an empty file when there
-// are no commits to hand back.
+// are no commits to deliver.
 const bundleScript = `set -e
 git() { command git -c core.hooksPath=/dev/null -c commit.gpgSign=false -c gc.auto=0 -c maintenance.auto=false "$@"; }
 if [ -n "$(git ls-files --unmerged :/)" ]; then
@@ -39,8 +39,8 @@ git update-ref ` + workRef + ` HEAD
 newest=$(git rev-list --max-count=1 HEAD "^$2")
 if [ -n "$newest" ]; then git bundle create --quiet "$3" ` + workRef + ` "^$2"; else : >"$3"; fi`
 
-// HandBack implements [link.Workspaces].
-func (m *Manager) HandBack(ctx context.Context, req link.HandBackRequest) (link.Branch, error) {
+// Deliver implements [link.Workspaces].
+func (m *Manager) Deliver(ctx context.Context, req link.DeliverRequest) (link.Branch, error) {
 	leave, err := m.enter(ctx, req.Fence)
 	if err != nil {
 		return link.Branch{}, m.orFull(err)
@@ -190,11 +190,11 @@ func (m *Manager) publish(ctx context.Context, quarantine git, w *worker, tip st
 	user := receiving(w)
 	if current := user.commit(ctx, w.branchRef()); current != tip {
 		if current != "" && current != w.Tip && !quarantine.isAncestor(ctx, current, tip) {
-			return fmt.Errorf("%s has commits that are not the Worker's, and they would be lost; the user can rename that branch, and then the work can be handed back", w.branch())
+			return fmt.Errorf("%s has commits that are not the Worker's, and they would be lost; the user can rename that branch, and then the work can be delivered", w.branch())
 		}
 		err := user.receive(ctx, quarantine, w.branchRef())
 		if err != nil && strings.Contains(strings.ToLower(err.Error()), "refusing to fetch into") {
-			return fmt.Errorf("%s is checked out in the workspace, so it cannot be moved; the user can switch to another branch, and then the work can be handed back", w.branch())
+			return fmt.Errorf("%s is checked out in the workspace, so it cannot be moved; the user can switch to another branch, and then the work can be delivered", w.branch())
 		} else if err != nil {
 			return fmt.Errorf("the repository refused the Worker's commits: %w", err)
 		}

@@ -12,16 +12,16 @@ import (
 func TestWorkComesBackAsABranchAndIsAppliedOnce(t *testing.T) {
 	r := newRig(t, newRepo(t, "echo mine >>a.txt; echo draft >new.txt"), "")
 	r.prepare(link.PrepareRequest{})
-	equal(t, r.handBack().Name, "")
+	equal(t, r.deliver().Name, "")
 	status := r.user("git status --porcelain")
 
 	r.worker(`echo added >b.txt; git add b.txt; git commit -qm own; printf '\0\1\2' >image.bin; echo more >>new.txt; echo A=1 >.env`)
-	branch := r.handBack()
+	branch := r.deliver()
 	equal(t, branch.Name, "earshot/"+workerID)
 	equal(t, strings.Join(branch.Commits, "\n"), r.user("git rev-list --reverse -2 "+branch.Name))
 	equal(t, branch.Stat, "3 files changed, 2 insertions(+)")
 	equal(t, r.user("git status --porcelain"), status)
-	equal(t, r.handBack().Commits[1], branch.Commits[1])
+	equal(t, r.deliver().Commits[1], branch.Commits[1])
 
 	patch, err := r.Diff(t.Context(), workerID)
 	check(t, err)
@@ -35,7 +35,7 @@ func TestWorkComesBackAsABranchAndIsAppliedOnce(t *testing.T) {
 	refused(t, err, "already in your files")
 
 	r.worker("echo later >>b.txt")
-	equal(t, len(r.handBack().Commits), 3)
+	equal(t, len(r.deliver().Commits), 3)
 	patch, err = r.Apply(t.Context(), workerID)
 	check(t, err)
 	equal(t, strings.Join(patch.Files, " "), "b.txt")
@@ -50,7 +50,7 @@ func TestConflictingApplyChangesNothing(t *testing.T) {
 	r := newRig(t, newRepo(t, ""), "")
 	r.prepare(link.PrepareRequest{})
 	r.worker("echo theirs >a.txt; echo new >0.txt")
-	r.handBack()
+	r.deliver()
 	r.user("echo ours >a.txt")
 	_, err := r.Apply(t.Context(), workerID)
 	refused(t, err, "conflict")
@@ -62,7 +62,7 @@ func TestApplyThatFailsWhileWritingIsUndone(t *testing.T) {
 	r := newRig(t, newRepo(t, "mkdir old; echo old >old/file; ln -s a.txt link"), "")
 	r.prepare(link.PrepareRequest{})
 	r.worker("echo theirs >a.txt; rm -r old link; mkdir new tools; echo new | tee new/file tools/file")
-	r.handBack()
+	r.deliver()
 	const state = "ls -RF; cat a.txt old/file link"
 	before := r.user("echo in the way >tools; " + state)
 	_, err := r.Apply(t.Context(), workerID)
@@ -70,7 +70,7 @@ func TestApplyThatFailsWhileWritingIsUndone(t *testing.T) {
 	equal(t, r.user(state), before)
 }
 
-func TestKnownSecretBlocksTheHandBackUntilMended(t *testing.T) {
+func TestKnownSecretBlocksTheDeliveryUntilMended(t *testing.T) {
 	for name, script := range map[string]string{
 		"in a file":       "echo key=KEY >conf.txt",
 		"removed later":   "echo KEY >conf.txt; git add .; git commit -qm a; git rm -q conf.txt",
@@ -84,13 +84,13 @@ func TestKnownSecretBlocksTheHandBackUntilMended(t *testing.T) {
 			r := newRig(t, newRepo(t, ""), "")
 			r.prepare(link.PrepareRequest{})
 			r.worker(strings.ReplaceAll(script, "KEY", madeUpKey) + "; echo fix >>a.txt")
-			_, err := r.tryHandBack()
+			_, err := r.tryDeliver()
 			refused(t, err, "SHOP_KEY")
 			lacks(t, err.Error(), madeUpKey)
 			lacks(t, r.user("git cat-file --batch-all-objects --batch"), madeUpKey)
 
 			r.worker("rm -f conf.txt; " + strings.Split(err.Error(), "`")[1])
-			equal(t, len(r.handBack().Commits), 1)
+			equal(t, len(r.deliver().Commits), 1)
 		})
 	}
 }
@@ -99,7 +99,7 @@ func TestSecretThatTheBaseHadDoesNotBlockAndIsHiddenInTheDiff(t *testing.T) {
 	r := newRig(t, newRepo(t, "echo "+madeUpKey+" >>a.txt; git commit -qam key"), "")
 	r.prepare(link.PrepareRequest{})
 	r.worker("echo fix >>a.txt")
-	r.handBack()
+	r.deliver()
 	patch, err := r.Diff(t.Context(), workerID)
 	check(t, err)
 	contains(t, patch.Diff, "+fix")
@@ -111,7 +111,7 @@ func TestGitSettingsOfACloneRunOnlyInJobs(t *testing.T) {
 	r.prepare(link.PrepareRequest{})
 	r.worker(`git config filter.note.clean 'echo "${GIT_CEILING_DIRECTORIES:-outside}" >>"` + r.clone() + `/../runs"; cat'
 		echo '*.txt filter=note' >.gitattributes; echo fix >>a.txt; git tag v9; git branch other`)
-	r.handBack()
+	r.deliver()
 	_, err := r.Apply(t.Context(), workerID)
 	check(t, err)
 	runs, err := os.ReadFile(filepath.Join(r.clone(), "..", "runs"))
@@ -127,21 +127,21 @@ func TestMalformedCommitIsRefused(t *testing.T) {
 		bad=$(printf 'tree %s\nparent %s\nauthor nobody\ncommitter nobody\n\nbad\n' $(git write-tree) $(git rev-parse HEAD) |
 			git hash-object -t commit -w --literally --stdin)
 		git update-ref HEAD $bad`)
-	_, err := r.tryHandBack()
+	_, err := r.tryDeliver()
 	refused(t, err, "refused the Worker's commits")
 	equal(t, r.user("git branch --list 'earshot/*'"), "")
 }
 
-func TestHandBackKeepsWhatTheUserDidToTheBranch(t *testing.T) {
+func TestDeliveryKeepsWhatTheUserDidToTheBranch(t *testing.T) {
 	r := newRig(t, newRepo(t, ""), "")
 	r.prepare(link.PrepareRequest{})
 	r.worker("echo fix >>a.txt")
-	r.user("git switch -q " + r.handBack().Name)
+	r.user("git switch -q " + r.deliver().Name)
 	r.worker("echo more >>a.txt")
-	_, err := r.tryHandBack()
+	_, err := r.tryDeliver()
 	refused(t, err, "is checked out")
 	r.user("git commit -q --allow-empty -m mine; git switch -q main")
-	_, err = r.tryHandBack()
+	_, err = r.tryDeliver()
 	refused(t, err, "would be lost")
 }
 
@@ -149,17 +149,17 @@ func TestUndoneWorkLeavesNoBranch(t *testing.T) {
 	r := newRig(t, newRepo(t, ""), "")
 	r.prepare(link.PrepareRequest{})
 	r.worker("echo fix >b.txt")
-	r.handBack()
+	r.deliver()
 	r.worker("rm b.txt")
-	equal(t, r.handBack().Name, "")
+	equal(t, r.deliver().Name, "")
 	_, err := r.Apply(t.Context(), workerID)
 	refused(t, err, "no changes")
 }
 
-func TestUnresolvedMergeIsNotHandedBack(t *testing.T) {
+func TestUnresolvedMergeIsNotDelivered(t *testing.T) {
 	r := newRig(t, newRepo(t, ""), "")
 	r.prepare(link.PrepareRequest{})
 	r.worker("git branch side; echo x >a.txt; git commit -qam x; git switch -q side; echo y >a.txt; git commit -qam y; ! git merge -")
-	_, err := r.tryHandBack()
+	_, err := r.tryDeliver()
 	refused(t, err, "has conflicts")
 }
