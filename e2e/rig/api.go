@@ -14,13 +14,13 @@ import (
 	"earshot/internal/record"
 )
 
-// patience only bounds a test that would otherwise hang; nothing is timed by it.
-const patience = 2 * time.Minute
+// waitLimit only bounds a test that would otherwise hang; nothing is timed by it.
+const waitLimit = 2 * time.Minute
 
 // Eventually waits until check holds.
 func Eventually(tb testing.TB, what string, check func() bool) {
 	tb.Helper()
-	deadline := time.Now().Add(patience)
+	deadline := time.Now().Add(waitLimit)
 	for pause := time.Millisecond; !check(); pause = min(pause+pause/8, 100*time.Millisecond) {
 		if time.Now().After(deadline) {
 			tb.Fatalf("waited in vain for %s", what)
@@ -53,7 +53,7 @@ func (a Answer) Field(name string) string {
 	return value
 }
 
-var httpClient = &http.Client{Timeout: patience, Transport: &http.Transport{MaxIdleConnsPerHost: 64}}
+var httpClient = &http.Client{Timeout: waitLimit, Transport: &http.Transport{MaxIdleConnsPerHost: 64}}
 
 // Try makes a request. A body of bytes is sent as it is, and any other as JSON.
 // Headers come as name, value pairs.

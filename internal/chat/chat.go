@@ -39,7 +39,7 @@ type screen interface {
 	run(ctx context.Context) error
 	// print adds to the history.
 	print(func(Style) string)
-	show(board)
+	show(panel)
 	// draft replaces what is being typed.
 	draft(string)
 	// approvals returns the IDs of those that the person can see.
@@ -54,7 +54,7 @@ type Chat struct {
 	outgoing chan string
 	unsent   atomic.Int32
 	offline  atomic.Bool
-	// stale asks for the board to be read again.
+	// stale asks for the panel to be read again.
 	stale chan struct{}
 
 	mu       sync.Mutex
@@ -91,7 +91,7 @@ func Run(ctx context.Context, o Options) error {
 	tasks.Go(func() { end(c.follow(ctx, thread, status.LastEvent)) })
 	tasks.Go(func() { c.sendTyped(ctx) })
 	if _, live := c.screen.(*terminal); live {
-		tasks.Go(func() { c.keepBoard(ctx) })
+		tasks.Go(func() { c.keepPanel(ctx) })
 	}
 	if o.Guide != nil {
 		tasks.Go(func() { end(cmp.Or(o.Guide(ctx, c), errGuideDone)) })
@@ -128,7 +128,7 @@ func (c *Chat) Enter(ctx context.Context, line string) (leave bool) {
 		c.unsent.Add(1)
 		c.refresh()
 	default:
-		go c.complain(fmt.Errorf("%d messages are waiting for the hub already, so this one was not sent", maxUnsent))
+		go c.showError(fmt.Errorf("%d messages are waiting for the hub already, so this one was not sent", maxUnsent))
 	}
 	return false
 }
@@ -146,7 +146,7 @@ func (c *Chat) sendTyped(ctx context.Context) {
 			c.unsent.Add(-1)
 			c.refresh()
 			if err != nil {
-				c.complain(fmt.Errorf("%q was not sent: %w", record.Line(text, 40), err))
+				c.showError(fmt.Errorf("%q was not sent: %w", record.Line(text, 40), err))
 			}
 		}
 	}
@@ -164,6 +164,6 @@ func (c *Chat) tell(text string) {
 	c.screen.print(func(s Style) string { return "\n" + s.tinted(dim, text, indent, indent) })
 }
 
-func (c *Chat) complain(err error) {
+func (c *Chat) showError(err error) {
 	c.screen.print(func(s Style) string { return "\n" + s.tinted(red, err.Error(), "! ", "  ") })
 }

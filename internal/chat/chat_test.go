@@ -25,7 +25,7 @@ func TestNoFieldDrivesTheTerminal(t *testing.T) {
 		Approvals: []client.Approval{{ID: bad, Summary: bad}}, Blocked: []record.Worker{worker},
 	}
 	s, typed := Style{Width: 80}, editor{text: []rune(bad)}
-	live, _ := board{Status: overview.Status, approvals: overview.Approvals}.rows(s, 50, time.Now())
+	live, _ := panel{Status: overview.Status, approvals: overview.Approvals}.rows(s, 50, time.Now())
 	input, _, _ := typed.rows(80, 5)
 	shown := append(append(live, input...), s.Overview(overview), s.Diff(link.Patch{Diff: bad}))
 	for _, trigger.Kind = range []record.Kind{record.KindMessage, record.KindReply, record.KindReport, record.KindNotice, record.KindCIFailed} {
@@ -47,7 +47,7 @@ func TestProseWrapsAndCodeDoesNot(t *testing.T) {
 }
 
 func TestAnApprovalThatIsCutOffNeedsItsID(t *testing.T) {
-	b := board{approvals: []client.Approval{{ID: "apr_1", Summary: "POST /one\nPOST /two\nPOST /three"}}}
+	b := panel{approvals: []client.Approval{{ID: "apr_1", Summary: "POST /one\nPOST /two\nPOST /three"}}}
 	for limit, want := range map[int]int{10: 1, 2: 0} {
 		if rows, asked := b.rows(Style{Width: 80}, limit, time.Now()); len(asked) != want || len(rows) > limit {
 			t.Errorf("in %d rows: %q offers %q", limit, rows, asked)
@@ -111,7 +111,7 @@ func TestAnIDOfTheWrongKindIsExplained(t *testing.T) {
 	for want, err := range map[string]error{
 		"/diff takes an ID that starts with wkr_":    c.patch(t.Context(), "/diff", job),
 		"/apply takes an ID that starts with wkr_":   c.patch(t.Context(), "/apply", job),
-		"/approve takes an ID that starts with apr_": c.settle(t.Context(), "/approve", job, ""),
+		"/approve takes an ID that starts with apr_": c.answerApproval(t.Context(), "/approve", job, ""),
 	} {
 		if err == nil || !strings.HasPrefix(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)

@@ -63,14 +63,14 @@ func (c *Chat) command(ctx context.Context, name string, args []string) (leave b
 	case name == "/stop" && extra == "":
 		err = c.stop(ctx, id)
 	case name == "/approve" || name == "/deny" && extra == "":
-		err = c.settle(ctx, name, id, extra)
+		err = c.answerApproval(ctx, name, id, extra)
 	case (name == "/diff" || name == "/apply") && extra == "":
 		err = c.patch(ctx, name, id)
 	default:
 		err = errors.New("that is not a command; /help lists them, and a space in front sends a line as a message")
 	}
 	if err != nil && ctx.Err() == nil {
-		c.complain(err)
+		c.showError(err)
 	}
 	return false
 }
@@ -126,9 +126,9 @@ func (c *Chat) stop(ctx context.Context, id string) error {
 	return err
 }
 
-// settle answers an approval. With no ID it takes only one that is on the screen,
+// answerApproval approves or denies. With no ID it takes only one that is on the screen,
 // so that a request that came a moment ago is not approved unseen.
-func (c *Chat) settle(ctx context.Context, name, id, scope string) (err error) {
+func (c *Chat) answerApproval(ctx context.Context, name, id, scope string) (err error) {
 	if id == "" {
 		if id, err = only(c.screen.approvals(), "no approval is shown; /status lists them, with their IDs"); err != nil {
 			return err

@@ -13,8 +13,8 @@ import (
 const (
 	// recent is how many earlier Triggers are shown when the chat opens.
 	recent = 12
-	// boardPause is the least time between two readings of the board.
-	boardPause = 150 * time.Millisecond
+	// panelPause is the least time between two readings of the panel.
+	panelPause = 150 * time.Millisecond
 	// maxJobsShown bounds the memory of which jobs have had their line.
 	maxJobsShown = 10000
 )
@@ -67,7 +67,7 @@ func (c *Chat) follow(ctx context.Context, thread record.Thread, after int64) er
 		}
 	}, func(online bool) {
 		c.offline.Store(!online)
-		c.screen.show(board{offline: !online, unsent: int(c.unsent.Load())})
+		c.screen.show(panel{offline: !online, unsent: int(c.unsent.Load())})
 		c.refresh()
 	})
 }
@@ -123,11 +123,11 @@ func (c *Chat) refresh() {
 	}
 }
 
-// keepBoard reads the board after each event, and each second while work runs.
+// keepPanel reads the panel after each event, and each second while work runs.
 // An idle chat asks the hub nothing.
-func (c *Chat) keepBoard(ctx context.Context) {
+func (c *Chat) keepPanel(ctx context.Context) {
 	for {
-		b := board{offline: c.offline.Load(), unsent: int(c.unsent.Load())}
+		b := panel{offline: c.offline.Load(), unsent: int(c.unsent.Load())}
 		var err error
 		if !b.offline {
 			if b.Status, err = c.Hub.Status(ctx); err == nil {
@@ -141,7 +141,7 @@ func (c *Chat) keepBoard(ctx context.Context) {
 		if err != nil || b.moving() {
 			tick = time.After(time.Second)
 		}
-		time.Sleep(boardPause)
+		time.Sleep(panelPause)
 		select {
 		case <-ctx.Done():
 			return

@@ -26,7 +26,7 @@ func (l *lines) print(render func(Style) string) {
 }
 
 // show is called only when the connection changes.
-func (l *lines) show(b board) {
+func (l *lines) show(b panel) {
 	if b.offline {
 		l.chat.tell("The hub is away; reconnecting…")
 	} else {

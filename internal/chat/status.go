@@ -16,7 +16,7 @@ import (
 // Overview sets what needs a person, then what runs, then what it runs on.
 func (s Style) Overview(o client.Overview) string {
 	var parts []string
-	section := func(color ink, title string, rows []string) {
+	section := func(color textAttr, title string, rows []string) {
 		if len(rows) > 0 {
 			parts = append(parts, s.paint(color, title)+"\n"+strings.Join(rows, "\n"))
 		}
@@ -135,17 +135,17 @@ func age(since, now time.Time) string {
 	return passed.Truncate(time.Second).String()
 }
 
-// A board is what shows live between the history and the input.
-type board struct {
+// A panel is what shows live between the history and the input.
+type panel struct {
 	client.Status
 	approvals []client.Approval
 	offline   bool
 	unsent    int
 }
 
-// rows sets the board in at most so many rows, what needs a person first. It also
+// rows sets the panel in at most so many rows, what needs a person first. It also
 // returns the approvals, if all of them can be read in full.
-func (b board) rows(s Style, limit int, now time.Time) (rows, approvals []string) {
+func (b panel) rows(s Style, limit int, now time.Time) (rows, approvals []string) {
 	warn := func(text string) { rows = append(rows, s.cut(indent+s.paint(yellow, record.Line(text, 300)))) }
 	if b.offline {
 		if warn("The hub is away; reconnecting…"); b.unsent > 0 {
@@ -171,5 +171,5 @@ func (b board) rows(s Style, limit int, now time.Time) (rows, approvals []string
 	return rows, approvals
 }
 
-// moving reports whether the board changes with no event, by progress or the clock.
-func (b board) moving() bool { return len(b.Workers)+len(b.Jobs)+b.Waiting > 0 || b.Problem != "" }
+// moving reports whether the panel changes with no event, by progress or the clock.
+func (b panel) moving() bool { return len(b.Workers)+len(b.Jobs)+b.Waiting > 0 || b.Problem != "" }

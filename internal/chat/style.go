@@ -38,20 +38,20 @@ func Interactive(in io.Reader, out io.Writer) bool {
 	return IsTerminal(in) && IsTerminal(out) && os.Getenv("TERM") != "dumb"
 }
 
-// An ink is an SGR code. The terminal's own palette suits light and dark alike.
-type ink string
+// A textAttr is an SGR code. The terminal's own palette suits light and dark alike.
+type textAttr string
 
 const (
-	bold    ink = "1"
-	dim     ink = "2"
-	red     ink = "31"
-	green   ink = "32"
-	yellow  ink = "33"
-	magenta ink = "35"
-	cyan    ink = "36"
+	bold    textAttr = "1"
+	dim     textAttr = "2"
+	red     textAttr = "31"
+	green   textAttr = "32"
+	yellow  textAttr = "33"
+	magenta textAttr = "35"
+	cyan    textAttr = "36"
 )
 
-func (s Style) paint(color ink, text string) string {
+func (s Style) paint(color textAttr, text string) string {
 	if !s.Color || text == "" {
 		return text
 	}
@@ -98,7 +98,7 @@ func linesOf(text string) []string {
 func (s Style) Paragraph(text string) string { return Style{Width: s.Width}.tinted("", text, "", "") }
 
 // tinted wraps text and sets it in one colour.
-func (s Style) tinted(color ink, text, first, rest string) string {
+func (s Style) tinted(color textAttr, text, first, rest string) string {
 	var rows []string
 	for _, line := range linesOf(text) {
 		for _, row := range s.wrap(line, first, rest) {

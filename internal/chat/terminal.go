@@ -14,7 +14,7 @@ import (
 	"earshot/internal/record"
 )
 
-// terminal is the screen for a person. Only the board and the input are redrawn.
+// terminal is the screen for a person. Only the panel and the input are redrawn.
 type terminal struct {
 	chat    *Chat
 	ctx     context.Context
@@ -23,7 +23,7 @@ type terminal struct {
 	// These belong to the program's goroutine.
 	style   Style
 	height  int
-	board   board
+	panel   panel
 	input   editor
 	leaving bool
 
@@ -62,7 +62,7 @@ func (t *terminal) print(render func(Style) string) {
 	t.program.Println(render(StyleFor(t.chat.Out)))
 }
 
-func (t *terminal) show(b board)      { t.program.Send(b) }
+func (t *terminal) show(b panel)      { t.program.Send(b) }
 func (t *terminal) draft(text string) { t.program.Send(draftMsg(text)) }
 
 func (t *terminal) approvals() []string {
@@ -77,8 +77,8 @@ func (t *terminal) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	switch msg := msg.(type) {
 	case tea.WindowSizeMsg:
 		t.style.Width, t.height = msg.Width, msg.Height
-	case board:
-		t.board = msg
+	case panel:
+		t.panel = msg
 	case draftMsg:
 		t.input.set(string(msg))
 	case leaveMsg:
@@ -137,10 +137,10 @@ func (t *terminal) completions() []string {
 	words := slices.Concat(t.approvals(), commandNames)
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for _, w := range t.board.Workers {
+	for _, w := range t.panel.Workers {
 		words = append(words, w.ID)
 	}
-	for _, job := range t.board.Jobs {
+	for _, job := range t.panel.Jobs {
 		words = append(words, job.ID)
 	}
 	return append(words, t.ids...)
@@ -153,7 +153,7 @@ func (t *terminal) View() tea.View {
 	// A terminal that gives no size is taken for the smallest usual one.
 	style, height := Style{t.style.Color, cmp.Or(t.style.Width, 80)}, cmp.Or(t.height, 24)
 	rows := []string{""}
-	live, asked := t.board.rows(style, max(height/2-2, 1), time.Now())
+	live, asked := t.panel.rows(style, max(height/2-2, 1), time.Now())
 	t.mu.Lock()
 	t.asked = asked
 	t.mu.Unlock()

@@ -22,7 +22,7 @@ import (
 func init() { register(groupRun, demoCommand) }
 
 const (
-	demoBeat = 1800 * time.Millisecond
+	demoPause = 1800 * time.Millisecond
 	// demoOffer is how long the offer to stay up stands.
 	demoOffer = 30 * time.Second
 )
@@ -48,11 +48,11 @@ func demoCommand() *cobra.Command {
 			return err
 		}
 		defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
-		stage := demo.Stage{Repo: filepath.Join(dir, "shop"), In: cmd.InOrStdin(), Out: cmd.OutOrStdout()}
-		if !*fast && chat.Interactive(stage.In, stage.Out) {
-			stage.Beat = demoBeat
+		tour := demo.Options{Repo: filepath.Join(dir, "shop"), In: cmd.InOrStdin(), Out: cmd.OutOrStdout()}
+		if !*fast && chat.Interactive(tour.In, tour.Out) {
+			tour.Pause = demoPause
 		}
-		if err = playDemo(ctx, cmd, dir, stage, *stay); errors.Is(err, context.Canceled) {
+		if err = playDemo(ctx, cmd, dir, tour, *stay); errors.Is(err, context.Canceled) {
 			return exitStatus(exitInterrupted)
 		}
 		return err
@@ -60,35 +60,35 @@ func demoCommand() *cobra.Command {
 	return cmd
 }
 
-func playDemo(ctx context.Context, cmd *cobra.Command, dir string, stage demo.Stage, stay bool) (err error) {
-	if err := errors.Join(demo.Isolate(dir), demo.MakeRepo(ctx, stage.Repo)); err != nil {
+func playDemo(ctx context.Context, cmd *cobra.Command, dir string, tour demo.Options, stay bool) (err error) {
+	if err := errors.Join(demo.Isolate(dir), demo.MakeRepo(ctx, tour.Repo)); err != nil {
 		return err
 	}
 	secrets, log := new(redact.Set), &logFile{path: filepath.Join(dir, "demo.log"), limit: maxLogSize}
 	defer log.Close()
 	logTo(log, secrets)
-	hub, err := app.Demo(ctx, dir, stage.Repo, demo.Model{Thinking: stage.Beat / 3}, secrets)
+	hub, err := app.Demo(ctx, dir, tour.Repo, demo.Model{Thinking: tour.Pause / 3}, secrets)
 	if err != nil {
 		return err
 	}
-	stage.Hub = &client.Client{URL: hub.URL, Token: hub.Token}
-	defer func() { err = errors.Join(err, demo.StopWork(ctx, stage.Hub), hub.Stop()) }()
+	tour.Hub = &client.Client{URL: hub.URL, Token: hub.Token}
+	defer func() { err = errors.Join(err, demo.StopWork(ctx, tour.Hub), hub.Stop()) }()
 
 	say(cmd, "This is a demo: the model is scripted, so it needs no key or network.\nThe store, the agents' loop, the jobs and git are real.\n")
 	if hub.Config.Sandbox == "off" {
 		say(cmd, "No sandbox works here, so the demo's own commands run without one.\n`earshot doctor` says how to get one.\n")
 	}
-	if err := greet(cmd, hub, stage.Hub, false); err != nil {
+	if err := greet(cmd, hub, tour.Hub, false); err != nil {
 		return err
 	}
-	if err := demo.Play(ctx, stage); err != nil {
+	if err := demo.Play(ctx, tour); err != nil {
 		if logged, _ := os.ReadFile(log.path); len(logged) > 0 && !errors.Is(err, context.Canceled) {
 			say(cmd, "\nThe log:\n%s", logged)
 		}
 		return err
 	}
 	say(cmd, "\nNow on your own code, with a provider's key:\n  earshot up --workspace ~/my-repo\n")
-	if !stay && stage.Beat > 0 {
+	if !stay && tour.Pause > 0 {
 		offer, cancel := context.WithTimeout(ctx, demoOffer)
 		defer cancel()
 		answer, _ := ask(offer, cmd, "Stay up, so that you can look at all this in the console? [y/N] ")

@@ -18,23 +18,23 @@ import (
 	"earshot/internal/record"
 )
 
-// patience is how long any one step may take on the slowest machine.
-const patience = 90 * time.Second
+// stepTimeout is how long any one step may take on the slowest machine.
+const stepTimeout = 90 * time.Second
 
-// A Stage is where the story is played.
-type Stage struct {
+// Options says where the tour is played.
+type Options struct {
 	Hub  *client.Client
 	Repo string
 	In   io.Reader
 	Out  io.Writer
-	// Beat is the pause for a person to read; zero plays at full speed.
-	Beat time.Duration
+	// Pause is the time for a person to read; zero plays at full speed.
+	Pause time.Duration
 }
 
-// Play returns nil only if the whole story happened.
-func Play(ctx context.Context, stage Stage) error {
-	s := &story{Stage: stage, events: make(chan client.Event, 4096), jobs: map[string]record.Job{}}
-	return chat.Run(ctx, chat.Options{Hub: stage.Hub, In: stage.In, Out: stage.Out, Guide: s.tell, Seen: func(event client.Event) {
+// Play returns nil only if the whole tour happened.
+func Play(ctx context.Context, options Options) error {
+	s := &tour{Options: options, events: make(chan client.Event, 4096), jobs: map[string]record.Job{}}
+	return chat.Run(ctx, chat.Options{Hub: options.Hub, In: options.In, Out: options.Out, Guide: s.tell, Seen: func(event client.Event) {
 		select {
 		case s.events <- event:
 		default:
@@ -42,8 +42,8 @@ func Play(ctx context.Context, stage Stage) error {
 	}})
 }
 
-type story struct {
-	Stage
+type tour struct {
+	Options
 	chat   *chat.Chat
 	events chan client.Event
 
@@ -55,10 +55,10 @@ type story struct {
 	report record.Trigger
 }
 
-func (s *story) tell(ctx context.Context, c *chat.Chat) error {
+func (s *tour) tell(ctx context.Context, c *chat.Chat) error {
 	s.chat = c
-	for _, scene := range []func(context.Context) error{s.askForAFix, s.askSomethingElse, s.changeCourse, s.review} {
-		if err := scene(ctx); ctx.Err() != nil {
+	for _, step := range []func(context.Context) error{s.askForAFix, s.askSomethingElse, s.changeCourse, s.review} {
+		if err := step(ctx); ctx.Err() != nil {
 			return ctx.Err()
 		} else if err != nil {
 			return fmt.Errorf("the demo went wrong: %w", err)
@@ -67,7 +67,7 @@ func (s *story) tell(ctx context.Context, c *chat.Chat) error {
 	return nil
 }
 
-func (s *story) askForAFix(ctx context.Context) error {
+func (s *tour) askForAFix(ctx context.Context) error {
 	s.enter(ctx, "The repository has a failing test, and a test suite that takes five minutes.", "fix the failing tests")
 	return s.await(ctx, "the tests to start", func() (found bool) {
 		s.slow, found = s.job(func(job record.Job) bool { return job.Command == allTests && job.Status == record.JobRunning })
@@ -75,7 +75,7 @@ func (s *story) askForAFix(ctx context.Context) error {
 	})
 }
 
-func (s *story) askSomethingElse(ctx context.Context) error {
+func (s *tour) askSomethingElse(ctx context.Context) error {
 	s.enter(ctx, "The tests run as a background job. Earshot keeps listening, so ask it something else.", "meanwhile, what does HTTP 409 mean?")
 	if err := s.await(ctx, "the answer", func() bool { return s.said(record.KindReply, "Conflict").ID != "" }); err != nil {
 		return err
@@ -87,7 +87,7 @@ func (s *story) askSomethingElse(ctx context.Context) error {
 	return err
 }
 
-func (s *story) changeCourse(ctx context.Context) error {
+func (s *tour) changeCourse(ctx context.Context) error {
 	s.enter(ctx, "That was answered with the tests still running. A Worker can be steered in mid-task, too.", "skip the e2e tests")
 	return s.await(ctx, "the slow job to stop, the fix and its report", func() bool {
 		_, failed := s.job(func(job record.Job) bool { return job.Command == unitTests && job.Reason == record.ReasonExit })
@@ -97,7 +97,7 @@ func (s *story) changeCourse(ctx context.Context) error {
 	})
 }
 
-func (s *story) review(ctx context.Context) error {
+func (s *tour) review(ctx context.Context) error {
 	patch, err := s.Hub.Diff(ctx, s.report.Author)
 	if err != nil {
 		return err
@@ -115,22 +115,22 @@ func (s *story) review(ctx context.Context) error {
 
 // enter explains a step and then types it. A pause that ctx cuts short needs no
 // handling here, as the next wait ends too.
-func (s *story) enter(ctx context.Context, why, line string) {
-	_ = sleep(ctx, s.Beat)
+func (s *tour) enter(ctx context.Context, why, line string) {
+	_ = sleep(ctx, s.Pause)
 	s.chat.Narrate(why)
-	_ = sleep(ctx, s.Beat)
+	_ = sleep(ctx, s.Pause)
 	for i := range line {
 		s.chat.Draft(line[:i+1])
-		_ = sleep(ctx, s.Beat/50)
+		_ = sleep(ctx, s.Pause/50)
 	}
-	_ = sleep(ctx, s.Beat/4)
+	_ = sleep(ctx, s.Pause/4)
 	s.chat.Draft("")
 	s.chat.Enter(ctx, line)
 }
 
 // await takes in events until a condition holds.
-func (s *story) await(ctx context.Context, what string, holds func() bool) error {
-	timeout := time.After(patience)
+func (s *tour) await(ctx context.Context, what string, holds func() bool) error {
+	timeout := time.After(stepTimeout)
 	for !holds() {
 		select {
 		case <-ctx.Done():
@@ -152,7 +152,7 @@ func (s *story) await(ctx context.Context, what string, holds func() bool) error
 	return nil
 }
 
-func (s *story) job(matches func(record.Job) bool) (record.Job, bool) {
+func (s *tour) job(matches func(record.Job) bool) (record.Job, bool) {
 	for _, job := range s.jobs {
 		if matches(job) {
 			return job, true
@@ -161,7 +161,7 @@ func (s *story) job(matches func(record.Job) bool) (record.Job, bool) {
 	return record.Job{}, false
 }
 
-func (s *story) said(kind record.Kind, phrase string) record.Trigger {
+func (s *tour) said(kind record.Kind, phrase string) record.Trigger {
 	for _, t := range s.triggers {
 		if t.Kind == kind && strings.Contains(t.Text, phrase) {
 			return t
@@ -172,7 +172,7 @@ func (s *story) said(kind record.Kind, phrase string) record.Trigger {
 
 // StopWork ends every Worker and job, since a job would outlive the demo.
 func StopWork(ctx context.Context, hub *client.Client) error {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stepTimeout)
 	defer cancel()
 	for {
 		status, err := hub.Status(ctx)

@@ -16,7 +16,7 @@ import (
 const ModelName = "demo/scripted"
 
 // A Model stands in for every provider. It keeps no state: each answer follows
-// from what the request shows, so the story stalls or fails if Earshot does.
+// from what the request shows, so the tour stalls or fails if Earshot does.
 type Model struct {
 	// Thinking is how long each of a Worker's answers takes.
 	Thinking time.Duration

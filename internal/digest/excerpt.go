@@ -30,74 +30,74 @@ func (c *collector) excerpt(steps []*step, failed bool) string {
 	if c.size <= record.MaxExcerpt {
 		return render(c.opening)
 	}
-	a := auction{room: record.MaxExcerpt, offers: map[int]*offer{}, words: map[string]bool{}, shapes: map[uint64]int{}, shelves: map[*shelf]int{}}
+	sel := selector{room: record.MaxExcerpt, candidates: map[int]*candidate{}, words: map[string]bool{}, shapes: map[uint64]int{}, groups: map[*group]int{}}
 	for _, s := range steps {
-		a.offerStep(s, failed || s.failed())
+		sel.considerStep(s, failed || s.failed())
 	}
 	if c.title.number > 0 {
-		a.offer(c.title, 6)
+		sel.consider(c.title, 6)
 	} else {
 		for i, l := range c.opening {
 			if text := body(l.text); classify(text, scan(text)) == routine {
 				c.opening[i].kind = routine
 			}
 		}
-		a.offerRun(c.opening[:min(len(c.opening), openingLines)], +1, 3, 0.7)
-		a.offerRun(c.opening, +1, 0.3, 0.99)
+		sel.considerRun(c.opening[:min(len(c.opening), openingLines)], +1, 3, 0.7)
+		sel.considerRun(c.opening, +1, 0.3, 0.99)
 	}
-	return render(a.run())
+	return render(sel.run())
 }
 
-// An auction fills an excerpt, best line first. A line loses value as lines
+// A selector fills an excerpt, best line first. A line loses value as lines
 // like it get in, which shares the room among distinct failures, and a finding
 // that gets in brings its neighbours into the running.
-type auction struct {
-	room    int
-	waiting []*offer
-	offers  map[int]*offer // by line number
+type selector struct {
+	room       int
+	waiting    []*candidate
+	candidates map[int]*candidate // by line number
 
 	// What is in so far.
 	words    map[string]bool
 	shapes   map[uint64]int
-	shelves  map[*shelf]int
+	groups   map[*group]int
 	routines int
 }
 
-type offer struct {
+type candidate struct {
 	line
-	words   []string
-	shape   uint64
-	finding *finding
-	leads   bool    // the first of its sort, so wanted even if its words are known
-	own     float64 // its worth as a finding
-	lent    float64 // its worth as the neighbour of something else
-	ceiling float64 // values only fall, so an old one spares working it out
+	words       []string
+	shape       uint64
+	finding     *finding
+	leads       bool    // the first of its sort, so wanted even if its words are known
+	own         float64 // its worth as a finding
+	asNeighbour float64 // its worth as the neighbour of something else
+	ceiling     float64 // values only fall, so an old one spares working it out
 }
 
-func (a *auction) offerStep(s *step, failed bool) {
+func (sel *selector) considerStep(s *step, failed bool) {
 	trust := 1.0
 	if !failed {
 		trust = 0.4
 	}
-	for _, sh := range s.shelves {
-		for i, f := range sh.findings {
+	for _, g := range s.groups {
+		for i, f := range g.findings {
 			if f.excused || s.weight < 0.5 && f.kind < failure {
 				continue
 			}
-			o := a.offer(f.line, 0)
-			o.finding, o.own = f, s.worth(f)*trust
+			c := sel.consider(f.line, 0)
+			c.finding, c.own = f, s.worth(f)*trust
 			// The first errors are the likeliest causes, and the last has the last word.
-			o.own *= 1 + 0.25/float64(1+min(i, 2*(len(sh.findings)-i)))
-			o.leads = i == 0 && f.kind >= failure
+			c.own *= 1 + 0.25/float64(1+min(i, 2*(len(g.findings)-i)))
+			c.leads = i == 0 && f.kind >= failure
 			if f.repeats > 0 {
-				o.text += fmt.Sprintf(" [+%d similar]", f.repeats)
+				c.text += fmt.Sprintf(" [+%d similar]", f.repeats)
 			}
 		}
 	}
 	if s.weight >= 0.4 {
 		weight := s.weight * s.weight
-		a.offerRun(s.script, +1, 8*weight, 0.75)
-		a.offerRun(s.tail[max(len(s.tail)-int(2*tailLines*weight), 0):], -1, 7.5*weight, 0.91)
+		sel.considerRun(s.script, +1, 8*weight, 0.75)
+		sel.considerRun(s.tail[max(len(s.tail)-int(2*tailLines*weight), 0):], -1, 7.5*weight, 0.91)
 	}
 }
 
@@ -125,16 +125,16 @@ func (s *step) worth(f *finding) float64 {
 // nearFailure reports whether a line is close to a failed test or the step's end.
 func (s *step) nearFailure(number int) bool {
 	const reach = 150
-	for _, sh := range s.shelves {
-		if sh.kind == test && slices.ContainsFunc(sh.findings, func(f *finding) bool { return f.number-reach/5 < number && number < f.number+reach }) {
+	for _, g := range s.groups {
+		if g.kind == test && slices.ContainsFunc(g.findings, func(f *finding) bool { return f.number-reach/5 < number && number < f.number+reach }) {
 			return true
 		}
 	}
 	return s.end()-number < reach
 }
 
-// offerRun offers lines from the first (+1) or the last (-1) at a fading worth.
-func (a *auction) offerRun(lines []line, direction int, worth, fade float64) {
+// considerRun considers lines from the first (+1) or the last (-1) at a fading worth.
+func (sel *selector) considerRun(lines []line, direction int, worth, fade float64) {
 	framed := false
 	for i := range lines {
 		if direction < 0 {
@@ -142,77 +142,77 @@ func (a *auction) offerRun(lines []line, direction int, worth, fade float64) {
 		}
 		switch l := lines[i]; {
 		case l.kind == frame && !framed: // the nearest says where it was thrown
-			a.offer(l, worth)
+			sel.consider(l, worth)
 			framed = true
 		case l.kind == routine || l.kind == frame || !hasWords(l.text):
-			a.offer(l, worth/8)
+			sel.consider(l, worth/8)
 			if l.kind == routine {
 				worth *= fade
 			}
 		case l.kind == test: // another failure begins
-			a.offer(l, worth/2)
+			sel.consider(l, worth/2)
 			worth /= 2
 		case l.kind == place || l.kind == detail:
-			a.offer(l, worth*1.2)
+			sel.consider(l, worth*1.2)
 			worth *= math.Sqrt(fade)
 		default:
-			a.offer(l, worth)
+			sel.consider(l, worth)
 			worth *= fade
 		}
 	}
 }
 
-func (a *auction) offer(l line, worth float64) *offer {
-	o := a.offers[l.number]
-	if o == nil {
+func (sel *selector) consider(l line, worth float64) *candidate {
+	c := sel.candidates[l.number]
+	if c == nil {
 		l.text = tighten(shorten(l.text, shownLine))
-		o = &offer{line: l, shape: shape(l.text), words: strings.FieldsFunc(l.text, isSeparator)}
-		a.offers[l.number] = o
-		a.waiting = append(a.waiting, o)
+		c = &candidate{line: l, shape: shape(l.text), words: strings.FieldsFunc(l.text, isSeparator)}
+		sel.candidates[l.number] = c
+		sel.waiting = append(sel.waiting, c)
 	}
-	o.lent, o.ceiling = max(o.lent, worth), math.Inf(1)
-	return o
+	c.asNeighbour, c.ceiling = max(c.asNeighbour, worth), math.Inf(1)
+	return c
 }
 
-// own is what a finding is worth now that others from its shelf are in.
-func (a *auction) own(o *offer) float64 {
-	if o.finding == nil {
+// own is what a finding is worth now that others from its group are in.
+func (sel *selector) own(c *candidate) float64 {
+	if c.finding == nil {
 		return 0
 	}
-	return o.own / (1 + 0.15*float64(a.shelves[o.finding.shelf]))
+	return c.own / (1 + 0.15*float64(sel.groups[c.finding.group]))
 }
 
-func (a *auction) value(o *offer) float64 {
+func (sel *selector) value(c *candidate) float64 {
 	fresh := 0.0
-	for _, w := range o.words {
-		if !a.words[w] {
+	for _, w := range c.words {
+		if !sel.words[w] {
 			fresh++
 		}
 	}
-	novelty := 0.25 + 0.75*math.Sqrt(fresh/float64(max(len(o.words), 1)))
-	if o.leads {
+	novelty := 0.25 + 0.75*math.Sqrt(fresh/float64(max(len(c.words), 1)))
+	if c.leads {
 		novelty = max(novelty, 0.85)
 	}
-	return max(a.own(o), o.lent) * novelty / (1 + 0.3*float64(a.shapes[o.shape])) / (1 + float64(len(o.text))/800)
+	return max(sel.own(c), c.asNeighbour) * novelty / (1 + 0.3*float64(sel.shapes[c.shape])) / (1 + float64(len(c.text))/800)
 }
 
-func (a *auction) run() []line {
-	var won []line
+func (sel *selector) run() []line {
+	var chosen []line
 	for {
-		var best *offer
-		for _, o := range a.waiting {
-			if a.admits(o) && (best == nil || o.ceiling > best.ceiling) {
-				if o.ceiling = a.value(o); best == nil || o.ceiling > best.ceiling {
-					best = o
+		var best *candidate
+		for _, c := range sel.waiting {
+			if sel.admits(c) && (best == nil || c.ceiling > best.ceiling) {
+				if c.ceiling = sel.value(c); best == nil || c.ceiling > best.ceiling {
+					best = c
 				}
 			}
 		}
 		if best == nil {
-			slices.SortFunc(won, func(a, b line) int { return cmp.Compare(a.number, b.number) })
-			return won
+			slices.SortFunc(chosen, func(a, b line) int { return cmp.Compare(a.number, b.number) })
+			return chosen
 		}
-		won = append(won, best.line)
-		a.accept(best)
+		chosen = append(chosen, best.line)
+		sel.accept(best)
 	}
 }
 
@@ -220,28 +220,28 @@ func (a *auction) run() []line {
 // More would only pad the excerpt, which a model pays for at every later step.
 const maxRoutines = 6
 
-func (a *auction) admits(o *offer) bool {
-	return o.cost() <= a.room && (o.kind != routine || a.routines < maxRoutines)
+func (sel *selector) admits(c *candidate) bool {
+	return c.cost() <= sel.room && (c.kind != routine || sel.routines < maxRoutines)
 }
 
-func (a *auction) accept(o *offer) {
-	if o.kind == routine {
-		a.routines++
+func (sel *selector) accept(c *candidate) {
+	if c.kind == routine {
+		sel.routines++
 	}
-	a.room -= o.cost()
-	a.waiting = slices.DeleteFunc(a.waiting, func(other *offer) bool { return other == o })
-	if f := o.finding; f != nil {
-		worth := min(a.own(o), a.value(o)*1.2)
-		a.offerRun(f.after, +1, 0.75*worth, 0.85)
-		a.offerRun(f.before, -1, 0.55*worth, 0.75)
+	sel.room -= c.cost()
+	sel.waiting = slices.DeleteFunc(sel.waiting, func(other *candidate) bool { return other == c })
+	if f := c.finding; f != nil {
+		worth := min(sel.own(c), sel.value(c)*1.2)
+		sel.considerRun(f.after, +1, 0.75*worth, 0.85)
+		sel.considerRun(f.before, -1, 0.55*worth, 0.75)
 		if f.command.number > 0 {
-			a.offer(f.command, 0.7*worth)
+			sel.consider(f.command, 0.7*worth)
 		}
-		a.shelves[f.shelf]++
+		sel.groups[f.group]++
 	}
-	a.shapes[o.shape]++
-	for _, w := range o.words {
-		a.words[w] = true
+	sel.shapes[c.shape]++
+	for _, w := range c.words {
+		sel.words[w] = true
 	}
 }
 

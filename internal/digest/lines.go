@@ -68,7 +68,7 @@ func (o *outline) add(piece []byte) {
 	o.head = append(o.head, piece[:room]...)
 	o.tail = append(o.tail, piece[room:]...)
 	if extra := len(o.tail) - longLine/2; extra > 0 {
-		if i := firstAlarm(o.tail[:extra+shownLine]); i >= 0 && i < extra && o.middle == nil {
+		if i := firstErrorWord(o.tail[:extra+shownLine]); i >= 0 && i < extra && o.middle == nil {
 			o.middle = append([]byte(gap), o.tail[max(i-shownLine/4, 0):i+shownLine]...)
 		}
 		o.tail, o.cut = append(o.tail[:0], o.tail[extra:]...), true
@@ -82,8 +82,8 @@ func (o *outline) String() string {
 	return string(o.head) + string(o.middle) + gap + string(o.tail)
 }
 
-// firstAlarm finds where a long text starts to speak of an error, or returns -1.
-func firstAlarm(text []byte) int {
+// firstErrorWord finds where a long text starts to speak of an error, or returns -1.
+func firstErrorWord(text []byte) int {
 	for _, word := range []string{"Error:", "error:", "ERROR", "Exception", "FAIL", "panic:", "fatal:", `"error"`, "failed"} {
 		if i := bytes.Index(text, []byte(word)); i >= 0 {
 			return i
@@ -99,7 +99,7 @@ func shorten(text string, limit int) string {
 		return text
 	}
 	head := limit * 2 / 3
-	if i := firstAlarm([]byte(text)); i > head-limit/4 {
+	if i := firstErrorWord([]byte(text)); i > head-limit/4 {
 		head = limit / 4
 		if from := max(i-limit/8, head); len(text)-from > limit-head {
 			rest := record.Tail(text, len(text)-from)

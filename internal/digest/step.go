@@ -10,8 +10,8 @@ import (
 const (
 	tailLines   = 48
 	scriptLines = 12
-	// A shelf keeps this many findings from its start, and as many from its end.
-	shelfEnd = 32
+	// A group keeps this many findings from its start, and as many from its end.
+	groupEnd = 32
 	// Lines that differ only in their numbers are kept this many times.
 	maxVariants = 3
 	maxRounds   = 3
@@ -21,7 +21,7 @@ const (
 // A finding is a telling line with the lines around it.
 type finding struct {
 	line
-	shelf         *shelf
+	group         *group
 	before, after []line
 	command       line // the last one echoed
 	repeats       int  // later lines that differ only in their numbers
@@ -30,9 +30,9 @@ type finding struct {
 	excused       bool // printed by a test that went on to pass
 }
 
-// A shelf holds the findings of one sort, so that a flood of one sort cannot
+// A group holds the findings of one sort, so that a flood of one sort cannot
 // push out another.
-type shelf struct {
+type group struct {
 	kind     kind
 	style    int
 	findings []*finding
@@ -42,7 +42,7 @@ type shelf struct {
 type step struct {
 	script  []line
 	tail    []line
-	shelves []*shelf
+	groups  []*group
 	tally   tally
 	stopped bool // the CI service said that it failed
 	weight  float64
@@ -153,9 +153,9 @@ func (s *step) excuseAfter(number int) {
 	for i := len(s.tail) - 1; i >= 0 && s.tail[i].number > number; i-- {
 		s.tail[i].kind = routine
 	}
-	for _, sh := range s.shelves {
-		for i := len(sh.findings) - 1; i >= 0 && sh.findings[i].number > number; i-- {
-			sh.findings[i].excused = sh.kind != test
+	for _, g := range s.groups {
+		for i := len(g.findings) - 1; i >= 0 && g.findings[i].number > number; i-- {
+			g.findings[i].excused = g.kind != test
 		}
 	}
 }
@@ -173,7 +173,7 @@ func (s *step) note(l line, style int) {
 		}
 		first.variants++
 	}
-	f := &finding{line: l, shelf: s.shelf(l.kind, style), command: s.command, variants: 1, lastSeen: l.number}
+	f := &finding{line: l, group: s.group(l.kind, style), command: s.command, variants: 1, lastSeen: l.number}
 	f.before = slices.Clone(s.tail[max(len(s.tail)-traits[l.kind].before, 0):])
 	f.after = make([]line, 0, traits[l.kind].after)
 	if first == nil || first.excused {
@@ -182,16 +182,16 @@ func (s *step) note(l line, style int) {
 		}
 		s.shapes[key] = f
 	}
-	if kept := &f.shelf.findings; len(*kept) == 2*shelfEnd {
+	if kept := &f.group.findings; len(*kept) == 2*groupEnd {
 		// What passing tests printed goes first, then the middle of the log.
 		drop := slices.IndexFunc(*kept, func(f *finding) bool { return f.excused })
 		if drop < 0 {
-			drop = shelfEnd
+			drop = groupEnd
 		}
 		s.drop((*kept)[drop])
 		*kept = slices.Delete(*kept, drop, drop+1)
 	}
-	f.shelf.findings = append(f.shelf.findings, f)
+	f.group.findings = append(f.group.findings, f)
 	s.open = append(s.open, f)
 }
 
@@ -202,14 +202,14 @@ func (s *step) drop(f *finding) {
 	}
 }
 
-func (s *step) shelf(k kind, style int) *shelf {
-	for _, sh := range s.shelves {
-		if sh.kind == k && sh.style == style {
-			return sh
+func (s *step) group(k kind, style int) *group {
+	for _, g := range s.groups {
+		if g.kind == k && g.style == style {
+			return g
 		}
 	}
-	s.shelves = append(s.shelves, &shelf{kind: k, style: style})
-	return s.shelves[len(s.shelves)-1]
+	s.groups = append(s.groups, &group{kind: k, style: style})
+	return s.groups[len(s.groups)-1]
 }
 
 // close frees what only reading needs.

@@ -32,7 +32,7 @@ func summarize(steps []*step, failed bool) string {
 		text = counts
 	}
 	for _, s := range steps {
-		text = cmp.Or(text, s.lastWords())
+		text = cmp.Or(text, s.lastLine())
 	}
 	return cmp.Or(record.Line(shorten(text, 2*record.MaxSummary), record.MaxSummary), "no output")
 }
@@ -67,8 +67,8 @@ func explain(steps []*step) string {
 		if s.weight == 1 && len(s.tail) > tailLines {
 			top = 2.6
 		}
-		for _, sh := range s.shelves {
-			for i, f := range sh.findings {
+		for _, g := range s.groups {
+			for i, f := range g.findings {
 				score := s.worth(f) / traits[f.kind].worth * telling[f.kind]
 				score *= 1 + 0.15/float64(1+i) // later errors tend to follow from the first
 				if isBoilerplate(f.text) {
@@ -98,16 +98,16 @@ func isBoilerplate(text string) bool {
 }
 
 func (s *step) first(k kind) *finding {
-	for _, sh := range s.shelves {
-		if sh.kind == k {
-			return sh.findings[0]
+	for _, g := range s.groups {
+		if g.kind == k {
+			return g.findings[0]
 		}
 	}
 	return nil
 }
 
-// lastWords returns the step's last meaningful line.
-func (s *step) lastWords() string {
+// lastLine returns the step's last meaningful line.
+func (s *step) lastLine() string {
 	for _, l := range slices.Backward(s.tail) {
 		if hasWords(l.text) && !contains(l.text, "Process completed with exit code") {
 			return body(l.text)

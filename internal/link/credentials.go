@@ -11,7 +11,7 @@ type Approvals interface {
 	// Asks returns everything that waits for approval, oldest first. An ask
 	// leaves the list when it is answered, expires or loses its holder.
 	Asks(ctx context.Context) ([]Ask, error)
-	// Answer settles an ask. A repeat gives the same receipt.
+	// Answer decides an ask. A repeat gives the same receipt.
 	Answer(ctx context.Context, answer Answer) (Receipt, error)
 	// MarkOutside makes each later use of a credential by a Worker need
 	// approval, in its running jobs too. Nothing takes the mark away.

@@ -34,7 +34,7 @@ func (m command) match(c *cursor, before []byte) *hit {
 	if inPath || !startsWord(before) || !c.sees(" ", `",`, `\",`, "',") {
 		return nil
 	}
-	return &hit{sequel: &sequel{m.matchFlag, []string{" | ", " && ", "; "}, 0}}
+	return &hit{followUp: &followUp{m.matchFlag, []string{" | ", " && ", "; "}, 0}}
 }
 
 func (m command) matchFlag(c *cursor, before []byte) *hit {

@@ -5,18 +5,18 @@ import "strings"
 const endOfText = -1
 
 // A cursor reads text that may be only the start of a stream. Matchers need not
-// care: once one has looked past the end, the cursor is starved, and its answer
+// care: once one has looked past the end, the cursor needs more, and its answer
 // counts only if the stream has ended. This is why chunking changes nothing.
 type cursor struct {
-	text    []byte
-	from    int // where the rule's anchor starts
-	pos     int
-	starved bool
+	text      []byte
+	from      int // where the rule's anchor starts
+	pos       int
+	needsMore bool
 }
 
 func (c *cursor) peek() int {
 	if c.pos >= len(c.text) {
-		c.starved = true
+		c.needsMore = true
 		return endOfText
 	}
 	return int(c.text[c.pos])
@@ -71,7 +71,7 @@ func (c *cursor) span(set *charset, limit int) []byte {
 		n++
 	}
 	if c.pos += n; n < limit && c.pos == len(c.text) {
-		c.starved = true
+		c.needsMore = true
 	}
 	return rest[:n]
 }

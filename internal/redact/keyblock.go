@@ -47,7 +47,7 @@ func (s *keyBlockScanner) findBlock(p *pass) bool {
 	c := cursor{text: p.text, pos: p.pos}
 	begins := c.accept(keyBlockAnchor) && c.acceptAny("-----", " BLOCK-----", " ----") != "" &&
 		bytes.Contains(p.text[max(p.pos-lookBehind, 0):p.pos], []byte("BEGIN "))
-	if c.starved && !p.final {
+	if c.needsMore && !p.final {
 		return false
 	}
 	if p.pos++; begins {
@@ -80,7 +80,7 @@ func (s *keyBlockScanner) readBlock(p *pass) bool {
 	if run == "" && !ends {
 		skipCharacter(&c)
 	}
-	if c.starved && !p.final {
+	if c.needsMore && !p.final {
 		return false
 	}
 	switch {

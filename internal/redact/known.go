@@ -29,10 +29,10 @@ type owner struct {
 
 // An index finds needles.
 type index struct {
-	needles []needle // sorted by text
-	heads   []uint64 // the first eight bytes of each, big-endian and so sorted too
-	grams   sieve    // each run of four bytes in a head
-	starts  sieve    // each head
+	needles []needle    // sorted by text
+	heads   []uint64    // the first eight bytes of each, big-endian and so sorted too
+	grams   bloomFilter // each run of four bytes in a head
+	starts  bloomFilter // each head
 }
 
 func newIndex(values []knownValue) *index {
@@ -124,7 +124,7 @@ func (x *index) longest(c *cursor) (best *needle, end int) {
 	key := binary.BigEndian.Uint64(head[:])
 	i, _ := slices.BinarySearch(x.heads, key)
 	if size < MinLength {
-		c.starved = i < len(x.needles) && x.needles[i].text[:size] == string(rest)
+		c.needsMore = i < len(x.needles) && x.needles[i].text[:size] == string(rest)
 		return nil, 0
 	}
 	for ; i < len(x.heads) && x.heads[i] == key; i++ {
@@ -178,7 +178,7 @@ func (s *knownScanner) scan(p *pass) {
 		p.pos = s.next(p.text, p.pos)
 		s.cursor = cursor{text: p.text, pos: p.pos}
 		n, end := s.longest(&s.cursor)
-		if s.cursor.starved && !p.final {
+		if s.cursor.needsMore && !p.final {
 			return
 		}
 		// Scanning goes on inside a match, since two values may overlap.

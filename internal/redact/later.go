@@ -61,18 +61,18 @@ var labelGap, labelEnd = oneOf(` "'\:=>`), oneOf("eyEY")
 // pairValue awaits the second half of a pair: `name: DB_PASS`, then `value: x`.
 func pairValue(s site) *hit {
 	until := []string{"value", "Value", "string", "name:", "name=", "name =", `name"`, `name\"`, "<name", "<key", "}", "/>"}
-	return &hit{sequel: &sequel{s.matchValueField, until, 1}}
+	return &hit{followUp: &followUp{s.matchValueField, until, 1}}
 }
 
 // elementValue awaits the value attribute or the text of `<password type="x">`.
 func elementValue(s site) *hit {
-	return &hit{sequel: &sequel{s.matchValueField, []string{"value", ">", `\u003e`}, 0}}
+	return &hit{followUp: &followUp{s.matchValueField, []string{"value", ">", `\u003e`}, 0}}
 }
 
 // fieldValueOf awaits the value in `"password": {"value": x}`, and the default of
 // a Terraform variable.
 func fieldValueOf(s site) *hit {
-	return &hit{sequel: &sequel{s.matchValueField, []string{"value", "default", "}"}, 4}}
+	return &hit{followUp: &followUp{s.matchValueField, []string{"value", "default", "}"}, 4}}
 }
 
 func (s site) matchValueField(c *cursor, before []byte) *hit {
@@ -111,5 +111,5 @@ func nextLineValue(s site, f form) *hit {
 		c.pos = end
 		return h.when(isAlone && len(value) >= minAssigned && (quote != "" || !hasSuffix(value, ",", ";")) && s.holdsSecret(value, f, quote != ""))
 	}
-	return &hit{sequel: &sequel{match, nil, 1}}
+	return &hit{followUp: &followUp{match, nil, 1}}
 }

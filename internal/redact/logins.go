@@ -78,7 +78,7 @@ func matchNetrcMachine(c *cursor, _ []byte) *hit {
 }
 
 func netrcEntry() *hit {
-	return &hit{sequel: &sequel{func(c *cursor, _ []byte) *hit {
+	return &hit{followUp: &followUp{func(c *cursor, _ []byte) *hit {
 		if !c.accept("password") || !passBlanks(c) {
 			return nil
 		}

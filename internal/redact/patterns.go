@@ -21,13 +21,13 @@ type rule struct {
 	match func(c *cursor, before []byte) *hit
 }
 
-// A hit is a secret that runs from start to the cursor, or else a sequel.
+// A hit is a secret that runs from start to the cursor, or else a followUp.
 type hit struct {
-	start   int
-	name    string
-	certain bool
-	chars   *charset // what the value is made of, should it outrun maxValue
-	sequel  *sequel
+	start    int
+	name     string
+	certain  bool
+	chars    *charset // what the value is made of, should it outrun maxValue
+	followUp *followUp
 }
 
 // when returns h if it is a hit indeed.
@@ -117,7 +117,7 @@ func (s *ruleSet) next(text []byte, pos int) int {
 // A patternScanner hides what its rules recognise.
 type patternScanner struct {
 	overflow *charset // set inside a value that outran maxValue
-	sequel   *sequel
+	followUp *followUp
 	collect  func(Secret) // if set, the text must come whole
 }
 
@@ -132,19 +132,19 @@ func (s *patternScanner) scan(p *pass) {
 		if dsn < p.pos {
 			dsn = nextDSN(p.text, p.pos)
 		}
-		if s.sequel == nil {
+		if s.followUp == nil {
 			p.pos = rules.next(p.text[:dsn], p.pos)
 		}
-		c.starved = false
+		c.needsMore = false
 		h, rest := s.match(rules, p, c, p.pos == dsn)
-		isSecret := h != nil && h.sequel == nil
+		isSecret := h != nil && h.followUp == nil
 		if isSecret && h.start > p.pos {
 			rules.identify(p, c, h)
 		}
-		if c.starved && !p.final {
+		if c.needsMore && !p.final {
 			return
 		}
-		if s.sequel = rest; isSecret {
+		if s.followUp = rest; isSecret {
 			s.hide(p, h, c.pos)
 		} else {
 			p.pos++
@@ -152,10 +152,10 @@ func (s *patternScanner) scan(p *pass) {
 	}
 }
 
-// match tries all that may start at p.pos, and returns the sequel then in force.
-func (s *patternScanner) match(rules *ruleSet, p *pass, c *cursor, mayBeDSN bool) (h *hit, rest *sequel) {
-	if c.pos = p.pos; s.sequel != nil {
-		h, rest = s.sequel.step(c, p.before(p.pos))
+// match tries all that may start at p.pos, and returns the followUp then in force.
+func (s *patternScanner) match(rules *ruleSet, p *pass, c *cursor, mayBeDSN bool) (h *hit, rest *followUp) {
+	if c.pos = p.pos; s.followUp != nil {
+		h, rest = s.followUp.step(c, p.before(p.pos))
 	}
 	if h == nil {
 		h = rules.match(p, c, p.pos)
@@ -164,8 +164,8 @@ func (s *patternScanner) match(rules *ruleSet, p *pass, c *cursor, mayBeDSN bool
 		c.pos = p.pos
 		h = matchDSNPassword(c, p.before(p.pos))
 	}
-	if h != nil && h.sequel != nil {
-		rest = h.sequel
+	if h != nil && h.followUp != nil {
+		rest = h.followUp
 	}
 	return h, rest
 }
@@ -200,7 +200,7 @@ func (s *patternScanner) scanUpTo(p *pass, end int) {
 
 func (s *ruleSet) match(p *pass, c *cursor, at int) *hit {
 	if at+1 == len(p.text) {
-		c.starved = c.starved || s.firsts[p.text[at]]
+		c.needsMore = c.needsMore || s.firsts[p.text[at]]
 		return nil
 	}
 	rules := *s.rulesFor(p.text[at], p.text[at+1])
@@ -228,7 +228,7 @@ func (s *patternScanner) dropOverflow(p *pass) {
 	c := cursor{text: p.text, pos: p.pos}
 	c.span(s.overflow, len(p.text)+1)
 	p.pos, p.done, p.floor = c.pos, c.pos, c.pos
-	if !c.starved {
+	if !c.needsMore {
 		s.overflow = nil
 	}
 }

@@ -79,7 +79,7 @@ func traceSum(form []byte) string {
 type traceIndex struct {
 	traces  []Trace  // sorted by head, then by kind and size
 	needles []needle // for each, whose it is
-	heads   sieve
+	heads   bloomFilter
 }
 
 // newTraceIndex leaves out the traces of values that are known themselves.
@@ -123,7 +123,7 @@ func (x *traceIndex) longest(c *cursor) (best *needle, end int) {
 	key := binary.BigEndian.Uint32(head[:])
 	i, _ := slices.BinarySearchFunc(x.traces, key, func(t Trace, key uint32) int { return cmp.Compare(t.Head, key) })
 	if missing := 8 * (traceHead - size); missing > 0 {
-		c.starved = i < len(x.traces) && x.traces[i].Head>>missing == key>>missing
+		c.needsMore = i < len(x.traces) && x.traces[i].Head>>missing == key>>missing
 		return nil, 0
 	}
 	var read Trace // keys of one kind share a head and a size, and so one hash

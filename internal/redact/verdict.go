@@ -30,7 +30,7 @@ func (s site) holdsSecret(value string, f form, quoted bool) bool {
 		return false
 	case g == random && (quoted || f == credential):
 		return true
-	case f >= setting && s.kind == passwordName && isLazyPassword(value):
+	case f >= setting && s.kind == passwordName && isObviousPassword(value):
 		// DB_PASSWORD = "db-password" is a constant that names a field.
 		return f == credential || !slices.Equal(nameWords(value), nameWords(s.name))
 	case f == credential:

@@ -18,9 +18,9 @@ func isLabel(value string, g grade) bool {
 	case g > words:
 		// "Password?" is a caption still, and auth#VerifyPassword a name.
 		parts := nameWords(value)
-		isName := len(parts) > 2 && slices.ContainsFunc(parts, isSecretNoun) && !isBoast(value)
+		isName := len(parts) > 2 && slices.ContainsFunc(parts, isSecretNoun) && !isWeakSecret(value)
 		return !digits.any(value) && !isRandom(value) && (isName || letters.all(strings.TrimRight(value, "?*")))
-	case isBoast(value):
+	case isWeakSecret(value):
 		return false
 	}
 	return hasProgramWord(value) || strings.Contains(value, "/") || isCaption(value)
@@ -44,7 +44,7 @@ func isVariable(value string, g grade, f form) bool {
 	case g == random:
 		return hasSecretNoun(value)
 	case g == words:
-		return !isBoast(value) && (hasProgramWord(value) || isCaption(value))
+		return !isWeakSecret(value) && (hasProgramWord(value) || isCaption(value))
 	case value[0] == '_', strings.HasPrefix(value, "0x"), digits.all(value) && f < setting:
 		return true
 	}
@@ -65,20 +65,20 @@ func isFormula(value string) bool {
 // repeatsName recognises REFRESH_TOKEN=refresh_token and TOKEN=auth/TOKEN.
 func repeatsName(value, name string) bool {
 	parts, own := nameWords(value), nameWords(name)
-	if !slices.ContainsFunc(parts, isSecretNoun) || isBoast(value) {
+	if !slices.ContainsFunc(parts, isSecretNoun) || isWeakSecret(value) {
 		return false
 	}
 	return strings.Contains(value, " ") && capitals[value[0]] || len(parts) > 1 && hasSuffix(strings.Join(parts, ""), strings.Join(own, ""))
 }
 
-// isBoast recognises weak secrets such as super-secret-key.
-func isBoast(value string) bool {
+// isWeakSecret recognises values such as super-secret-key.
+func isWeakSecret(value string) bool {
 	value = strings.ToLower(value)
 	return contains(value, "secret", "secure") && (hasPrefix(value, "super", "very", "top") || hasPrefix(value, "my") && !hasSuffix(value, "secret"))
 }
 
-// isLazyPassword recognises rootpass and my-db-password.
-func isLazyPassword(value string) bool {
+// isObviousPassword recognises rootpass and my-db-password.
+func isObviousPassword(value string) bool {
 	return smalls.all(strings.ReplaceAll(value, "-", "")) && hasSuffix(value, "pass", "password", "passwd", "pwd") &&
 		hasPrefix(value, "my", "root", "admin", "db", "test", "dev", "prod", "staging", "local", "app", "postgres", "pg", "redis", "mongo", "strong", "secret")
 }

@@ -48,7 +48,7 @@ func (r *Runner) definitionOf(spec link.JobSpec) string {
 	return what
 }
 
-func wishToRun(spec link.JobSpec) string {
+func describeRun(spec link.JobSpec) string {
 	if len(spec.Args) == 0 {
 		return "run the job " + spec.Name
 	}
@@ -56,8 +56,8 @@ func wishToRun(spec link.JobSpec) string {
 }
 
 // hold keeps a job queued until a person answers.
-func (r *Runner) hold(spec link.JobSpec, wish string, code review) error {
-	line := cmp.Or(spec.Worker, spec.ID) + " wants to " + wish
+func (r *Runner) hold(spec link.JobSpec, action string, code review) error {
+	line := cmp.Or(spec.Worker, spec.ID) + " wants to " + action
 	if len(line) > maxAskLine {
 		return fmt.Errorf("this needs approval, and its arguments are too long to show to an approver; keep them under %d bytes", maxAskLine-200)
 	}
@@ -72,8 +72,8 @@ func (r *Runner) hold(spec link.JobSpec, wish string, code review) error {
 	return r.held.add(spec, what, code.files, line+": "+record.Line(what, maxAskLine-len(code.text))+code.text)
 }
 
-// settle starts or ends a held job if its time has come. It is safe to repeat.
-func (r *Runner) settle(ctx context.Context, held heldJob) error {
+// startOrEndHeld starts or ends a held job if its time has come. It is safe to repeat.
+func (r *Runner) startOrEndHeld(ctx context.Context, held heldJob) error {
 	id := held.Spec.ID
 	if r.started(id) {
 		return nil
@@ -104,11 +104,11 @@ func (r *Runner) settle(ctx context.Context, held heldJob) error {
 	return r.cancel(id, "approved, but could not start: "+err.Error())
 }
 
-// tendHeld ends what has expired, and carries out answers that a crash cut short.
-func (r *Runner) tendHeld(ctx context.Context) {
+// sweepHeld ends what has expired, and carries out answers that a crash cut short.
+func (r *Runner) sweepHeld(ctx context.Context) {
 	for ctx.Err() == nil {
 		for _, held := range r.held.waiting() {
-			if err := r.settle(ctx, held); err != nil && ctx.Err() == nil {
+			if err := r.startOrEndHeld(ctx, held); err != nil && ctx.Err() == nil {
 				slog.Warn("a job that waited for approval could not be settled", "job", held.Spec.ID, "error", err)
 			}
 		}
@@ -175,7 +175,7 @@ func (r *Runner) Answer(ctx context.Context, answer link.Answer) (link.Receipt, 
 	if held, known, err := r.held.decide(answer.Fingerprint, answer.Approve); err != nil {
 		return link.Receipt{}, r.refusal(err)
 	} else if known {
-		return link.Receipt{}, r.refusal(r.settle(ctx, held))
+		return link.Receipt{}, r.refusal(r.startOrEndHeld(ctx, held))
 	}
 	ofCallback := func(a broker.Ask) bool {
 		return a.Fingerprint == answer.Fingerprint && strings.HasPrefix(a.Holder, callbackHolder)

@@ -23,7 +23,7 @@ var unattended = []string{
 	"TERM=dumb", "NO_COLOR=1", "PYTHONUNBUFFERED=1", "PAGER=cat", "GIT_EDITOR=true", "GIT_TERMINAL_PROMPT=0",
 }
 
-// command builds the jobs of Workers and owners, and the runner's own chores. The
+// command builds the jobs of Workers and owners, and the runner's own scripts. The
 // spec's Command is shell text by now, and its Args are that text's arguments.
 func (r *Runner) command(ctx context.Context, place workspace.Place, spec link.JobSpec, req confine.Request) (supervise.Spec, error) {
 	// Models and people write for bash.
@@ -35,13 +35,13 @@ func (r *Runner) command(ctx context.Context, place workspace.Place, spec link.J
 	}
 	req.Argv = append([]string{shell, "-c", "--", spec.Command, "job"}, spec.Args...)
 	job := supervise.Spec{Timeout: spec.Timeout, Holder: req.Holder}
-	var cover workspace.Cover
+	var masking workspace.Masking
 	if place.InPlace {
 		keys := r.workspaces.Keys(place.Tree)
-		if cover, err = keys.Cover(ctx); err != nil {
+		if masking, err = keys.Masking(ctx); err != nil {
 			return job, err
 		}
-		req.Masks = cover.Masks
+		req.Masks = masking.Masks
 		job.Files, job.Folders = keys.Watched()
 	}
 	command, err := r.confine(ctx, place, req)
@@ -49,16 +49,16 @@ func (r *Runner) command(ctx context.Context, place workspace.Place, spec link.J
 		return job, err
 	}
 	job.Argv, job.Env, job.Dir = command.Argv, command.Env, command.Dir
-	job.Notice = r.workspaces.Sanitize(noticeOf(r.confiner, command, cover))
+	job.Notice = r.workspaces.Sanitize(noticeOf(r.confiner, command, masking))
 	return job, nil
 }
 
 // noticeOf leaves the word to the sandbox, if that has one or hides nothing.
-func noticeOf(confiner *confine.Confiner, command sandbox.Command, cover workspace.Cover) string {
+func noticeOf(confiner *confine.Confiner, command sandbox.Command, masking workspace.Masking) string {
 	if confiner.Report().Kind == sandbox.Off {
 		return command.Notice
 	}
-	return cmp.Or(command.Notice, cover.Notice)
+	return cmp.Or(command.Notice, masking.Notice)
 }
 
 // confine builds every process that the runner starts for someone else.

@@ -70,7 +70,7 @@ func Exec(ctx context.Context, options Options, program Program) (exitCode int, 
 	}
 	learnCredentials(ctx, options, confiner)
 	keys := workspace.OpenKeys(source.Path, confiner.Hidden(), options.Secrets)
-	cover, err := keys.Cover(ctx)
+	masking, err := keys.Masking(ctx)
 	if err != nil {
 		return 0, err
 	}
@@ -78,7 +78,7 @@ func Exec(ctx context.Context, options Options, program Program) (exitCode int, 
 	defer confiner.Keep(holder)()
 	command, err := confiner.Command(ctx, confine.Request{
 		Argv: program.Argv, Env: slices.Concat(program.Env, values), Aliases: program.Aliases,
-		Tree: source.Path, Dir: source.Path, InPlace: true, Masks: cover.Masks, Patient: true,
+		Tree: source.Path, Dir: source.Path, InPlace: true, Masks: masking.Masks, Patient: true,
 		Private:  filepath.Join(options.DataDir, "exec", "homes", fmt.Sprintf("%.6x", sha256.Sum256([]byte(source.Path)))),
 		Readable: slices.Concat(source.ReadPaths, program.ReadPaths), Services: source.Services,
 		Terms: broker.Terms{Holder: holder, Credentials: slices.DeleteFunc(slices.Clone(program.Credentials), exposed), Named: program.Hosts},
@@ -86,7 +86,7 @@ func Exec(ctx context.Context, options Options, program Program) (exitCode int, 
 	if err != nil {
 		return 0, err
 	}
-	if notice := noticeOf(confiner, command, cover); notice != "" {
+	if notice := noticeOf(confiner, command, masking); notice != "" {
 		program.Tell(notice)
 	}
 	// A first Ctrl-C ends ctx, and may mean less than that to the program.

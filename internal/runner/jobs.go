@@ -70,7 +70,7 @@ func (r *Runner) startJob(ctx context.Context, spec link.JobSpec, approved bool)
 			if err != nil {
 				return err
 			}
-			return r.hold(asked, wishToRun(asked), code)
+			return r.hold(asked, describeRun(asked), code)
 		}
 		if request.Env, err = exposedValues(ctx, r.options, job.Credentials); err != nil {
 			return err

@@ -11,8 +11,8 @@ import (
 	"earshot/internal/record"
 )
 
-// exposedPatience keeps a broker that hangs from holding up the state.
-const exposedPatience = 5 * time.Second
+// exposedTimeout keeps a broker that hangs from holding up the state.
+const exposedTimeout = 5 * time.Second
 
 // jobHolders remembers the holder of each listed job, which is otherwise read from disk.
 type jobHolders struct {
@@ -45,7 +45,7 @@ func (r *Runner) withOutside(ctx context.Context, state link.State) link.State {
 	if len(byJob) == 0 {
 		return state
 	}
-	ctx, cancel := context.WithTimeout(ctx, exposedPatience)
+	ctx, cancel := context.WithTimeout(ctx, exposedTimeout)
 	defer cancel()
 	exposed, err := r.confiner.Broker.Exposed(ctx, slices.Compact(slices.Sorted(maps.Values(byJob))))
 	for i, job := range state.Jobs {

@@ -55,8 +55,8 @@ type Runner struct {
 	lock       *flock.Flock
 	workspaces *workspace.Manager
 	jobs       *supervise.Spool
-	// chores are the runner's own jobs, which the hub never sees.
-	chores   *supervise.Spool
+	// scripts are the runner's own jobs, which the hub never sees. Their folder is "chores".
+	scripts  *supervise.Spool
 	confiner *confine.Confiner
 	held     *heldJobs
 	holders  jobHolders
@@ -129,10 +129,10 @@ func (r *Runner) open(dir string, sources []workspace.Source) (err error) {
 	if r.jobs, err = supervise.Open(filepath.Join(dir, "spool")); err != nil {
 		return err
 	}
-	if r.chores, err = supervise.Open(filepath.Join(dir, "chores")); err != nil {
+	if r.scripts, err = supervise.Open(filepath.Join(dir, "chores")); err != nil {
 		return err
 	}
-	if err := r.dropOldChores(); err != nil {
+	if err := r.dropOldScripts(); err != nil {
 		return err
 	}
 	if r.calls, err = journal.Open(journal.Options{Dir: filepath.Join(dir, "mcp"), Scrub: r.scrubOutput, Touch: r.jobs.Touch}); err != nil {
@@ -155,7 +155,7 @@ func (r *Runner) open(dir string, sources []workspace.Source) (err error) {
 	}
 	r.workspaces, err = workspace.Open(workspace.Options{
 		Dir: dir, DataDir: r.options.DataDir, Hidden: r.confiner.Hidden(), Sources: sources,
-		Secrets: r.options.Secrets, Run: r.runChore, Found: r.noteLeaks,
+		Secrets: r.options.Secrets, Run: r.runScript, Found: r.noteLeaks,
 	})
 	if err != nil {
 		return err
@@ -164,7 +164,7 @@ func (r *Runner) open(dir string, sources []workspace.Source) (err error) {
 	r.followSecrets(life)
 	r.resumeCalls()
 	r.tasks.Go(func() { r.watchBroker(life) })
-	r.tasks.Go(func() { r.tendHeld(life) })
+	r.tasks.Go(func() { r.sweepHeld(life) })
 	return nil
 }
 
@@ -176,7 +176,7 @@ func (r *Runner) Close() error {
 	r.claims.Unlock()
 	r.tasks.Wait()
 	r.servers.closeAll()
-	for _, spool := range []*supervise.Spool{r.jobs, r.chores} {
+	for _, spool := range []*supervise.Spool{r.jobs, r.scripts} {
 		if spool != nil {
 			spool.Close()
 		}

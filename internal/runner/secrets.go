@@ -27,7 +27,7 @@ func learnCredentials(ctx context.Context, options Options, confiner *confine.Co
 func (r *Runner) followSecrets(ctx context.Context) {
 	r.options.Secrets.Listen(func(known redact.Knowledge) {
 		r.jobs.Hide(known)
-		r.chores.Hide(known)
+		r.scripts.Hide(known)
 		r.jobs.Touch()
 	})
 	for _, source := range r.workspaces.Sources {

@@ -73,7 +73,7 @@ func (r *Runner) Prepare(ctx context.Context, req link.PrepareRequest) (link.Che
 	r.learnSecrets(ctx)
 	for _, source := range r.workspaces.Sources {
 		if source.Name == cmp.Or(req.Workspace, r.workspaces.Sources[0].Name) {
-			r.confiner.Foresee(source.Path)
+			r.confiner.Prewarm(source.Path)
 		}
 	}
 	checkout, err := r.workspaces.Prepare(ctx, req)

@@ -10,20 +10,20 @@ import (
 	"earshot/internal/redact"
 )
 
-// vaultPatience is the longest that scrubbing waits for the vault, whose keyring
+// vaultWait is the longest that scrubbing waits for the vault, whose keyring
 // may be waiting for a person.
-const vaultPatience = 500 * time.Millisecond
+const vaultWait = 500 * time.Millisecond
 
 // A vaultFollower keeps all of a vault in a [redact.Set].
 type vaultFollower struct {
 	vault *Vault
 	set   *redact.Set
 
-	mu      sync.Mutex
-	seen    fs.FileInfo
-	failed  bool
-	loaded  chan struct{} // closed when the latest load ends
-	patient time.Time
+	mu        sync.Mutex
+	seen      fs.FileInfo
+	failed    bool
+	loaded    chan struct{} // closed when the latest load ends
+	waitUntil time.Time
 }
 
 // check costs one stat while the vault stays the same.
@@ -35,10 +35,10 @@ func (f *vaultFollower) check() {
 	f.mu.Lock()
 	if !unchanged(f.seen, info) {
 		earlier := f.loaded
-		f.seen, f.loaded, f.patient = info, make(chan struct{}), time.Now().Add(vaultPatience)
+		f.seen, f.loaded, f.waitUntil = info, make(chan struct{}), time.Now().Add(vaultWait)
 		go f.load(earlier, f.loaded)
 	}
-	loaded, wait := f.loaded, time.Until(f.patient)
+	loaded, wait := f.loaded, time.Until(f.waitUntil)
 	f.mu.Unlock()
 	if wait > 0 {
 		select {

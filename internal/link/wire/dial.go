@@ -25,8 +25,8 @@ const (
 	dialTimeout = 10 * time.Second
 	firstWait   = 100 * time.Millisecond
 	longestWait = 5 * time.Second
-	// settled is how long a link must last for its loss to be a new trouble.
-	settled = 5 * time.Second
+	// stableAfter is how long a link must last for its loss to be a new trouble.
+	stableAfter = 5 * time.Second
 )
 
 // A Dialer keeps a runner connected to a hub.
@@ -112,7 +112,7 @@ func (d *Dialer) Serve(ctx context.Context, runner link.Runner) error {
 			reported[hub] = err.Error()
 			slog.Warn("not connected; jobs go on, and the hub is tried again", "hub", hub.String(), "error", err)
 		}
-		if !welcomed.IsZero() && time.Since(welcomed) > settled {
+		if !welcomed.IsZero() && time.Since(welcomed) > stableAfter {
 			wait = firstWait
 		}
 		select {

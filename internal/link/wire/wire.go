@@ -144,21 +144,21 @@ func (e *end) read(silence *time.Timer) (f frame, err error) {
 	if err != nil {
 		return f, err
 	}
-	data, err := io.ReadAll(lively{message, silence})
+	data, err := io.ReadAll(activityReader{message, silence})
 	if err != nil {
 		return f, err
 	}
 	return f, json.Unmarshal(data, &f)
 }
 
-// lively counts any bytes as a sign of life, as heartbeats wait behind a large
+// activityReader counts any bytes as a sign of life, as heartbeats wait behind a large
 // frame on a slow line.
-type lively struct {
+type activityReader struct {
 	io.Reader
 	silence *time.Timer
 }
 
-func (l lively) Read(p []byte) (int, error) {
+func (l activityReader) Read(p []byte) (int, error) {
 	l.silence.Reset(Silence)
 	return l.Reader.Read(p[:min(len(p), 16<<10)])
 }

@@ -85,7 +85,7 @@ type Broker struct {
 	// holders maps a lease's key to its *holder, so that requests never wait for the disk.
 	holders      sync.Map
 	lastScrubber atomic.Pointer[answerScrubber]
-	news         traceNews
+	news         traceSync
 
 	mu      sync.Mutex
 	state   state

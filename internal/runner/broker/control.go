@@ -43,7 +43,7 @@ type Control interface {
 	// Watch returns a snapshot as soon as its version differs from since, and
 	// after [WatchLimit] in any case. With an empty since it answers at once.
 	Watch(ctx context.Context, since string) (Snapshot, error)
-	// Answer settles an ask. It reports whether the answer is late: no request
+	// Answer decides an ask. It reports whether the answer is late: no request
 	// was waiting for it, so the holder must be told to try again.
 	Answer(ctx context.Context, fingerprint string, approve bool, scope Scope) (late bool, err error)
 	// ForgetHost takes back an answer of scope [Always].

@@ -138,7 +138,7 @@ func (b *Broker) value(c *call, s *site) (string, error) {
 
 // askAboutRequest binds an approval to the method, the URL, the headers that may
 // change its meaning, and the body. The site is nil where no credential is used.
-func (b *Broker) askAboutRequest(c *call, wish string, s *site) error {
+func (b *Broker) askAboutRequest(c *call, action string, s *site) error {
 	if err := c.readBody(); err != nil {
 		return err
 	}
@@ -154,7 +154,7 @@ func (b *Broker) askAboutRequest(c *call, wish string, s *site) error {
 	bound := boundHeaders(c.outgoing().Header, s)
 	headers, wholeHeaders := b.show(bound, maxShownHeaders)
 	body, wholeBody := b.show(string(c.body), maxShownBody)
-	line := fmt.Sprintf("%s wants to %s %s %s", c.holder.Holder, wish, record.Head(method, 20), address)
+	line := fmt.Sprintf("%s wants to %s %s %s", c.holder.Holder, action, record.Head(method, 20), address)
 	if bound != "" {
 		line += " [" + headers + "]"
 	}

@@ -103,7 +103,7 @@ func (b *Broker) holder(key string) *holder {
 
 // Grant implements [Control].
 func (b *Broker) Grant(_ context.Context, terms Terms) (Lease, error) {
-	terms, err := b.settleTerms(terms)
+	terms, err := b.checkTerms(terms)
 	if err != nil {
 		return Lease{}, err
 	}
@@ -129,8 +129,8 @@ func (b *Broker) Grant(_ context.Context, terms Terms) (Lease, error) {
 	return b.describeLease(b.holder(b.state.derive("key", b.state.Leases[terms.Holder].Nonce))), nil
 }
 
-// settleTerms checks terms, and returns a copy to keep.
-func (b *Broker) settleTerms(terms Terms) (_ Terms, err error) {
+// checkTerms checks terms, and returns a copy to keep.
+func (b *Broker) checkTerms(terms Terms) (_ Terms, err error) {
 	if terms.Holder == "" || len(terms.Holder) > 200 {
 		return Terms{}, errors.New("a lease needs a holder of 1 to 200 bytes")
 	}

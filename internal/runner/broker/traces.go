@@ -10,13 +10,13 @@ import (
 	"earshot/internal/redact"
 )
 
-// tracePatience is the longest that a request waits for the runner to learn of a
+// traceWait is the longest that a request waits for the runner to learn of a
 // new value.
-const tracePatience = time.Second
+const traceWait = time.Second
 
-// traceNews is how far a runner in another process has kept up. It has a lock of
+// traceSync is how far a runner in another process has kept up. It has a lock of
 // its own, since any use of the secrets may bring news.
-type traceNews struct {
+type traceSync struct {
 	mu sync.Mutex
 	// taken is the version that the runner has, and givenUp one that it failed to take.
 	taken, givenUp string
@@ -24,7 +24,7 @@ type traceNews struct {
 }
 
 // next returns a channel that closes at the next news.
-func (n *traceNews) next() <-chan struct{} {
+func (n *traceSync) next() <-chan struct{} {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if n.changed == nil {
@@ -33,7 +33,7 @@ func (n *traceNews) next() <-chan struct{} {
 	return n.changed
 }
 
-func (n *traceNews) announce(change func()) {
+func (n *traceSync) announce(change func()) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	change()
@@ -43,7 +43,7 @@ func (n *traceNews) announce(change func()) {
 	}
 }
 
-func (n *traceNews) state() (taken, givenUp string) {
+func (n *traceSync) state() (taken, givenUp string) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	return n.taken, n.givenUp
@@ -89,7 +89,7 @@ func LearnValues(ctx context.Context, credentials map[string]config.Credential, 
 // awaitRunner lets a runner in another process hide a value before its first use,
 // after which a job could read it in the service's log.
 func (b *Broker) awaitRunner(ctx context.Context) {
-	for deadline := time.Now().Add(tracePatience); ; {
+	for deadline := time.Now().Add(traceWait); ; {
 		taken, givenUp := b.news.state()
 		if taken == "" {
 			return

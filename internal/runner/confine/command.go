@@ -47,8 +47,8 @@ type Request struct {
 // How long a command waits for the tools' first answers. One that begins without
 // them has the settings in Earshot's environment, and gets their hosts later.
 const (
-	briefPatience = 200 * time.Millisecond
-	toolPatience  = 10 * time.Second
+	briefWait = 200 * time.Millisecond
+	toolWait  = 10 * time.Second
 )
 
 var packageTool = sync.OnceValue(func() *regexp.Regexp {
@@ -60,9 +60,9 @@ func (c *Confiner) Command(ctx context.Context, req Request) (sandbox.Command, e
 	if c.sandbox == nil {
 		return sandbox.Command{}, c.refusal
 	}
-	wait := briefPatience
+	wait := briefWait
 	if req.Patient || req.Holder != "" && slices.ContainsFunc(req.Argv, packageTool().MatchString) {
-		wait = toolPatience
+		wait = toolWait
 	}
 	patience, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
@@ -106,8 +106,8 @@ func lastWins(env []string) []string {
 	return slices.Sorted(maps.Values(pairs))
 }
 
-// Foresee readies, in the background, what commands in dir are likely to need.
-func (c *Confiner) Foresee(dir string) {
+// Prewarm readies, in the background, what commands in dir are likely to need.
+func (c *Confiner) Prewarm(dir string) {
 	if _, err := os.Lstat(filepath.Join(dir, "go.mod")); err != nil {
 		return
 	}

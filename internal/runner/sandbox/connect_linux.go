@@ -26,7 +26,7 @@ func (c *heldCall) loopbackSocket() (int64, error) {
 	}
 	defer unix.Close(fd)
 	n, err := ioctl(c.listener, unix.SECCOMP_IOCTL_NOTIF_ADDFD,
-		&descriptorGift{id: c.id, from: uint32(fd), targetFlags: uint32(kind & unix.SOCK_CLOEXEC)})
+		&addFDRequest{id: c.id, from: uint32(fd), targetFlags: uint32(kind & unix.SOCK_CLOEXEC)})
 	return int64(n), err
 }
 
@@ -161,7 +161,7 @@ func (c *heldCall) replaceSocket(family int, to unix.Sockaddr) error {
 	if err := errors.Join(unix.Connect(fd, to), unix.SetNonblock(fd, flags&unix.O_NONBLOCK != 0)); err != nil {
 		return err
 	}
-	_, err = ioctl(c.listener, unix.SECCOMP_IOCTL_NOTIF_ADDFD, &descriptorGift{
+	_, err = ioctl(c.listener, unix.SECCOMP_IOCTL_NOTIF_ADDFD, &addFDRequest{
 		id: c.id, flags: unix.SECCOMP_ADDFD_FLAG_SETFD, from: uint32(fd), to: target, targetFlags: uint32(flags & unix.O_CLOEXEC),
 	})
 	return err

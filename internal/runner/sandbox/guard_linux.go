@@ -58,7 +58,7 @@ type (
 		errno int32
 		flags uint32
 	}
-	descriptorGift struct {
+	addFDRequest struct {
 		id                           uint64
 		flags, from, to, targetFlags uint32
 	}

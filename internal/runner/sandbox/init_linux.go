@@ -108,7 +108,7 @@ func start(argv, env []string) (*os.Process, int, error) {
 // the init got too was sent to the whole tree or group, so the command has it
 // already, and a second could abort its clean-up.
 func passSignals(command *os.Process, direct <-chan os.Signal, launcher *gob.Decoder) {
-	const settle = 300 * time.Millisecond
+	const directWait = 300 * time.Millisecond
 	for {
 		var sig syscall.Signal
 		if err := launcher.Decode(&sig); err != nil {
@@ -117,7 +117,7 @@ func passSignals(command *os.Process, direct <-chan os.Signal, launcher *gob.Dec
 		}
 		select {
 		case <-direct:
-		case <-time.After(settle):
+		case <-time.After(directWait):
 			_ = command.Signal(sig) // it may have ended meanwhile
 		}
 	}

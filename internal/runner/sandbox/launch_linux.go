@@ -53,7 +53,7 @@ func launch() (int, error) {
 	signals := make(chan os.Signal, len(stopSignals))
 	signal.Notify(signals, stopSignals...)
 	runtime.LockOSThread() // --die-with-parent watches the thread that forked
-	if err := startDeaf(cmd); err != nil {
+	if err := startWithSignalsBlocked(cmd); err != nil {
 		return exitSetup, fmt.Errorf("start %s: %w", p.Kind, err)
 	}
 	for _, file := range cmd.ExtraFiles {
@@ -70,9 +70,9 @@ func launch() (int, error) {
 	return waitAndSweep(cmd.Process.Pid), nil
 }
 
-// startDeaf starts cmd with the stop signals blocked, which bubblewrap keeps and
+// startWithSignalsBlocked starts cmd with the stop signals blocked, which bubblewrap keeps and
 // Go's runtime undoes in the init. Ignoring them would lose one sent meanwhile.
-func startDeaf(cmd *exec.Cmd) error {
+func startWithSignalsBlocked(cmd *exec.Cmd) error {
 	var blocked, before unix.Sigset_t
 	for _, sig := range stopSignals {
 		blocked.Val[0] |= 1 << (sig.(syscall.Signal) - 1)

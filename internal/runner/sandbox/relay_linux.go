@@ -11,8 +11,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// brokerPatience is how long a connection waits for a restarting broker.
-const brokerPatience = 15 * time.Second
+// brokerWait is how long a connection waits for a restarting broker.
+const brokerWait = 15 * time.Second
 
 // sendListeners listens on each route's address in the sandbox's network and hands
 // the listener to the launcher, so that no socket of the host is mounted inside.
@@ -79,7 +79,7 @@ func (r route) serve(listener net.Listener) {
 func (r route) relay(inside net.Conn) {
 	defer inside.Close()
 	outside, err := net.Dial(r.Network, r.Address)
-	for began := time.Now(); err != nil && r.Network == "unix" && time.Since(began) < brokerPatience; {
+	for began := time.Now(); err != nil && r.Network == "unix" && time.Since(began) < brokerWait; {
 		time.Sleep(100 * time.Millisecond)
 		outside, err = net.Dial(r.Network, r.Address)
 	}
@@ -91,16 +91,16 @@ func (r route) relay(inside net.Conn) {
 	_, _ = io.WriteString(outside, r.Greeting)
 	sent := make(chan struct{})
 	go func() {
-		pour(outside, inside)
+		copyOneWay(outside, inside)
 		close(sent)
 	}()
-	pour(inside, outside)
+	copyOneWay(inside, outside)
 	<-sent
 }
 
-// pour copies one direction and passes its end on. Either peer learns of a
+// copyOneWay copies one direction and passes its end on. Either peer learns of a
 // failure from its own connection.
-func pour(to, from net.Conn) {
+func copyOneWay(to, from net.Conn) {
 	_, _ = io.Copy(to, from)
 	_ = to.(interface{ CloseWrite() error }).CloseWrite()
 }

@@ -82,7 +82,7 @@ func (s *Spool) ended(id string, session int) link.JobState {
 			killLeftovers(h.Mark, session)
 		}
 		// A result that cannot be stored is made again at the next start.
-		r, _ = conclude(dir, record.ReasonInterrupted, -1, "interrupted by a crash or a reboot, and not run again")
+		r, _ = saveResult(dir, record.ReasonInterrupted, -1, "interrupted by a crash or a reboot, and not run again")
 	}
 	state := s.running(id)
 	r.fill(&state)

@@ -94,9 +94,9 @@ type result struct {
 	Ended    time.Time        `json:"ended"`
 }
 
-// conclude digests the output in dir and stores the result. A cause opens the
+// saveResult digests the output in dir and stores the result. A cause opens the
 // summary when the output cannot explain the end.
-func conclude(dir string, reason record.JobReason, exitCode int, cause string) (result, error) {
+func saveResult(dir string, reason record.JobReason, exitCode int, cause string) (result, error) {
 	r := result{Reason: reason, ExitCode: exitCode, Summary: cause, Ended: time.Now().UTC()}
 	if output, err := os.Open(filepath.Join(dir, outputFile)); err == nil {
 		defer output.Close()

@@ -34,7 +34,7 @@ func launch(dir string, spec Spec, known []byte) (*os.Process, error) {
 	}
 	o := newOrder(spec)
 	o.Known, o.Identity, o.Recipient = known, identity.String(), identity.Recipient().String()
-	if err := furnish(dir, o.header); err != nil {
+	if err := writeJobFiles(dir, o.header); err != nil {
 		return nil, err
 	}
 	program, err := ownProgram()
@@ -89,9 +89,9 @@ func newOrder(spec Spec) order {
 	return o
 }
 
-// furnish writes what a job needs on disk to end properly. It need not be
+// writeJobFiles writes what a job needs on disk to end properly. It need not be
 // synced: after a power cut, the folder alone says that the job was interrupted.
-func furnish(dir string, h header) error {
+func writeJobFiles(dir string, h header) error {
 	data, err := json.Marshal(h)
 	if err != nil {
 		return err

@@ -105,7 +105,7 @@ func (s *Spool) released(id string) bool {
 }
 
 // Start runs a job, unless the ID was started or stopped before. A failure to
-// start leaves the ID out, as that of a runner's own chore names no record.
+// start leaves the ID out, as that of a runner's own script names no record.
 func (s *Spool) Start(id string, spec Spec) error {
 	if err := s.lockClaims(id); err != nil {
 		return err
@@ -182,7 +182,7 @@ func (s *Spool) Cancel(id, summary string) error {
 		return err
 	}
 	// Without a stored result the job reads as interrupted, and still never runs.
-	_, _ = conclude(s.jobDir(id), record.ReasonCancelled, -1, summary)
+	_, _ = saveResult(s.jobDir(id), record.ReasonCancelled, -1, summary)
 	return s.follow(id, nil)
 }
 

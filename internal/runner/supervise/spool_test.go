@@ -199,7 +199,7 @@ func TestKillBetweenAcceptAndSpawnLeavesAnInterruptedJob(t *testing.T) {
 		r := newRig(t)
 		check(t, r.claim(id))
 		if steps > 0 {
-			check(t, furnish(r.jobDir(id), newOrder(Spec{}).header))
+			check(t, writeJobFiles(r.jobDir(id), newOrder(Spec{}).header))
 		}
 		if steps > 1 {
 			check(t, syscall.Mkfifo(filepath.Join(r.jobDir(id), eventsFIFO), 0o600))
@@ -384,7 +384,7 @@ func TestFullDiskFailsTheJobWithThatCause(t *testing.T) {
 func TestSpoolOfANewerVersionIsRefused(t *testing.T) {
 	r := newRig(t)
 	check(t, r.claim(id))
-	check(t, furnish(r.jobDir(id), header{Version: formatVersion + 1}))
+	check(t, writeJobFiles(r.jobDir(id), header{Version: formatVersion + 1}))
 	if _, err := Open(r.dir); err == nil || !strings.Contains(err.Error(), "newer Earshot") {
 		t.Errorf("got %v", err)
 	}

@@ -66,7 +66,7 @@ func (s *supervisor) supervise() error {
 	if err != nil {
 		why, exitCode = stop{record.ReasonExit, "could not start: " + explainWrite(err)}, -1
 	}
-	_, err = conclude(s.dir, why.reason, exitCode, why.cause)
+	_, err = saveResult(s.dir, why.reason, exitCode, why.cause)
 	return err
 }
 

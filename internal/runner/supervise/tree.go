@@ -11,9 +11,9 @@ import (
 // A process is one row of the machine's process table.
 type process struct{ pid, parent, session int }
 
-// family returns the live processes that are chosen, and all their descendants.
+// withDescendants returns the live processes that are chosen, and all their descendants.
 // It never includes the caller.
-func family(table []process, chosen func(process) bool) []int {
+func withDescendants(table []process, chosen func(process) bool) []int {
 	children := map[int][]int{}
 	var queue []int
 	for _, p := range table {
@@ -37,7 +37,7 @@ func family(table []process, chosen func(process) bool) []int {
 // jobProcesses returns the processes of the calling supervisor's job.
 func jobProcesses(mark string) []int {
 	self := os.Getpid()
-	return family(processTable(), func(p process) bool {
+	return withDescendants(processTable(), func(p process) bool {
 		return p.parent == self || p.session == self || !adoptsOrphans && hasVariable(p.pid, markVariable+"="+mark)
 	})
 }
@@ -79,6 +79,6 @@ func killLeftovers(mark string, session int) {
 				sessions[p.session] = true
 			}
 		}
-		return family(table, func(p process) bool { return p.session > 1 && p.session != own && sessions[p.session] })
+		return withDescendants(table, func(p process) bool { return p.session > 1 && p.session != own && sessions[p.session] })
 	})
 }

@@ -33,7 +33,7 @@ type Keys struct {
 	set    *redact.Set
 
 	mu    sync.Mutex
-	files map[string]*sighting // by absolute path
+	files map[string]*fileScan // by absolute path
 	repos map[string]*committed
 	// authored has the values that Workers wrote themselves.
 	authored map[string]bool
@@ -44,7 +44,7 @@ type Keys struct {
 // OpenKeys follows dir, but for the hidden paths in it. Files with a telling name
 // at its top count from the set's next use on, and all others after [Keys.Learn].
 func OpenKeys(dir string, hidden []string, set *redact.Set) *Keys {
-	k := &Keys{dir: dir, hidden: hidden, set: set, files: map[string]*sighting{}, repos: map[string]*committed{}, authored: map[string]bool{}}
+	k := &Keys{dir: dir, hidden: hidden, set: set, files: map[string]*fileScan{}, repos: map[string]*committed{}, authored: map[string]bool{}}
 	k.watch.Add(nil, []string{dir})
 	set.Poll(k.poll)
 	return k
@@ -85,41 +85,41 @@ func (k *Keys) Learn(ctx context.Context) {
 	k.review(ctx, k.likely(paths), keyfile.MaxSize)
 }
 
-// A Cover hides the private files of a folder from a command that runs in it.
-type Cover struct {
+// A Masking hides the private files of a folder from a command that runs in it.
+type Masking struct {
 	// Masks has the text to show in place of each, by absolute path.
 	Masks map[string]string
 	// Notice names those whose names would not explain it.
 	Notice string
 }
 
-// Cover searches every file of the folder.
-func (k *Keys) Cover(ctx context.Context) (Cover, error) {
+// Masking searches every file of the folder.
+func (k *Keys) Masking(ctx context.Context) (Masking, error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	paths, err := k.walk(ctx)
 	if err != nil {
-		return Cover{}, err
+		return Masking{}, err
 	}
 	// The first round learns the values that the second finds copies of.
 	k.review(ctx, k.likely(paths), keyfile.MaxSize)
 	private := k.review(ctx, paths, keyfile.MaxSize)
 	if len(private) > maxMasks {
-		return Cover{}, fmt.Errorf("over %d files in the workspace hold secrets, too many to hide: %s; delete them or move them away", maxMasks, some(k.names(private)))
+		return Masking{}, fmt.Errorf("over %d files in the workspace hold secrets, too many to hide: %s; delete them or move them away", maxMasks, some(k.names(private)))
 	}
 
-	cover, room := Cover{Masks: map[string]string{}}, maxMaskText
+	masking, room := Masking{Masks: map[string]string{}}, maxMaskText
 	for _, path := range private {
 		text := k.standIn(path)
 		if len(text) > room {
 			text = keyfile.Stub
 		}
-		cover.Masks[path], room = text, room-len(text)
+		masking.Masks[path], room = text, room-len(text)
 	}
 	if surprising := slices.DeleteFunc(k.names(private), keyfile.Named); len(surprising) > 0 {
-		cover.Notice = fmt.Sprintf("The secrets in %s are hidden, so nothing can change or remove those files.", some(surprising))
+		masking.Notice = fmt.Sprintf("The secrets in %s are hidden, so nothing can change or remove those files.", some(surprising))
 	}
-	return cover, ctx.Err()
+	return masking, ctx.Err()
 }
 
 // Watched returns the paths at which a new secret is likely to appear.
@@ -195,7 +195,7 @@ func (k *Keys) walk(ctx context.Context) (paths []string, err error) {
 		return ctx.Err()
 	})
 	if err == nil {
-		maps.DeleteFunc(k.files, func(path string, _ *sighting) bool { return !present[path] && within(k.dir, path) })
+		maps.DeleteFunc(k.files, func(path string, _ *fileScan) bool { return !present[path] && within(k.dir, path) })
 	}
 	return paths, err
 }

@@ -19,8 +19,8 @@ const (
 	maxOpenMask = 64 << 10
 )
 
-// A sighting is what a file held when it was last read.
-type sighting struct {
+// A fileScan is what a file held when it was last read.
+type fileScan struct {
 	stamp keyfile.Stamp
 	repo  *committed // nil outside a repository
 	// blob is the name of its content at the repository's head, if it has one, and
@@ -56,7 +56,7 @@ func (k *Keys) look(path string, repo *committed, scrubber *redact.Scrubber, lim
 		delete(k.files, path)
 		return
 	}
-	now := &sighting{stamp: keyfile.StampOf(info), repo: repo, blob: repo.blobAt(path), scrubber: scrubber, limit: min(limit, info.Size())}
+	now := &fileScan{stamp: keyfile.StampOf(info), repo: repo, blob: repo.blobAt(path), scrubber: scrubber, limit: min(limit, info.Size())}
 	if last := k.files[path]; last != nil && last.stamp.Same(now.stamp) && last.repo == repo && last.blob == now.blob &&
 		(last.pristine || last.scrubber == scrubber && last.limit >= now.limit) {
 		return

@@ -86,7 +86,7 @@ func (m *Manager) prepare(ctx context.Context, req link.PrepareRequest) (*worker
 	return w, m.save(w)
 }
 
-// chooseBase settles the commit to start from, and how people know it.
+// chooseBase picks the commit to start from, and how people know it.
 func (p *preparation) chooseBase(ctx context.Context, req link.PrepareRequest) error {
 	keys := p.manager.keysOf(p.worker)
 	keys.Learn(ctx)

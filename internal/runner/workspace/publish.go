@@ -190,7 +190,7 @@ func (p *publication) plan(ctx context.Context, optedIn bool) (link.Push, error)
 	}
 	commit := p.work()
 	if from != onto || !p.user.isAncestor(ctx, onto, commit) {
-		if commit, err = p.transplant(ctx, from, onto); err != nil {
+		if commit, err = p.squashOnto(ctx, from, onto); err != nil {
 			return link.Push{}, err
 		}
 	}

@@ -12,10 +12,10 @@ import (
 	"earshot/internal/link"
 )
 
-// transplant makes one commit on top of onto with what the Worker changed since
+// squashOnto makes one commit on top of onto with what the Worker changed since
 // from. It takes its message and time from the Worker's commit, so that an
 // approval of it still holds at the next try.
-func (p *publication) transplant(ctx context.Context, from, onto string) (string, error) {
+func (p *publication) squashOnto(ctx context.Context, from, onto string) (string, error) {
 	scratch, err := os.MkdirTemp(p.manager.scratchDir(), "")
 	if err != nil {
 		return "", err

@@ -12,9 +12,9 @@ import (
 	"earshot/internal/link"
 )
 
-// strayScript runs in the clone, as a job, once all is committed. It fails if
+// leftoverScript runs in the clone, as a job, once all is committed. It fails if
 // there is work that a delivery does not carry. Its argument is the base.
-const strayScript = `set -e
+const leftoverScript = `set -e
 refuse() { echo "error: $1"; exit 1; }
 stashes=$(git stash list)
 [ -z "$stashes" ] || refuse "it has stashed changes"
@@ -38,7 +38,7 @@ func (m *Manager) RemoveClone(ctx context.Context, req link.DeliverRequest) (lin
 		return link.Branch{}, err
 	}
 	if !w.Removed {
-		if err := m.secure(ctx, w, req.Message); err != nil {
+		if err := m.preserveWork(ctx, w, req.Message); err != nil {
 			return link.Branch{}, err
 		}
 		// From here on, what a crash leaves of the clone counts for nothing.
@@ -53,10 +53,10 @@ func (m *Manager) RemoveClone(ctx context.Context, req link.DeliverRequest) (lin
 	return lastBranch(ctx, w), ctx.Err()
 }
 
-// secure sees to it that the user's repository has all of a clone's work. Unlike
+// preserveWork sees to it that the user's repository has all of a clone's work. Unlike
 // a delivery, it deletes no branch, and leaves one that the user has deleted or
 // moved as it is unless there is new work for it.
-func (m *Manager) secure(ctx context.Context, w *worker, message string) error {
+func (m *Manager) preserveWork(ctx context.Context, w *worker, message string) error {
 	place := m.placeOf(w)
 	if _, err := os.Lstat(place.Tree); place.InPlace || errors.Is(err, fs.ErrNotExist) {
 		return nil
@@ -79,7 +79,7 @@ func (m *Manager) secure(ctx context.Context, w *worker, message string) error {
 		return err
 	}
 	place.Dir = place.Tree
-	if err := m.Run(ctx, place, strayScript, w.Base); err != nil {
+	if err := m.Run(ctx, place, leftoverScript, w.Base); err != nil {
 		return fmt.Errorf("not all of its work can go on its branch: %w", err)
 	}
 	return nil
@@ -193,17 +193,17 @@ func removeAll(root *os.Root, name string) error {
 	if root.RemoveAll(name) == nil {
 		return nil
 	}
-	unseal(root, name)
+	makeWritable(root, name)
 	return root.RemoveAll(name)
 }
 
-func unseal(root *os.Root, name string) {
+func makeWritable(root *os.Root, name string) {
 	if info, err := root.Lstat(name); err != nil || !info.IsDir() {
 		return
 	}
 	_ = root.Chmod(name, 0o700) // the removal says what is in its way
 	for _, path := range entriesOf(root, name) {
-		unseal(root, path)
+		makeWritable(root, path)
 	}
 }
 

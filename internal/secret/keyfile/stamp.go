@@ -12,13 +12,13 @@ const clockTick = 20 * time.Millisecond
 // A Stamp tells whether a file has changed. The zero one is the same as no other.
 type Stamp struct {
 	size, changed int64
-	settled       bool
+	stable        bool
 }
 
 // StampOf takes nil for a file that is missing.
 func StampOf(info fs.FileInfo) Stamp {
 	if info == nil {
-		return Stamp{settled: true}
+		return Stamp{stable: true}
 	}
 	// Unlike the time of its content, this one also moves when a file is renamed.
 	changed := changeTime(info)
@@ -27,5 +27,5 @@ func StampOf(info fs.FileInfo) Stamp {
 
 // Same reports whether a later stamp shows the file as it was.
 func (s Stamp) Same(later Stamp) bool {
-	return s.settled && s.size == later.size && s.changed == later.changed
+	return s.stable && s.size == later.size && s.changed == later.changed
 }

@@ -2,10 +2,10 @@ package redact
 
 import "encoding/binary"
 
-// A sieve is a set of short byte strings, packed in integers, that may answer
+// A bloomFilter is a set of short byte strings, packed in integers, that may answer
 // yes for one that it was not given. It lets a scanner pass over ordinary text
 // several bytes at a step, and fits in the processor's nearest cache.
-type sieve [1 << 12]uint64
+type bloomFilter [1 << 12]uint64
 
 // slot gives a gram two bits in one word, so that one load tests both.
 func slot(gram uint64) (word, first, second uint64) {
@@ -13,13 +13,13 @@ func slot(gram uint64) (word, first, second uint64) {
 	return hash >> 52, hash >> 46 & 63, hash >> 40 & 63
 }
 
-func (s *sieve) add(gram uint64) {
+func (s *bloomFilter) add(gram uint64) {
 	word, first, second := slot(gram)
 	s[word] |= 1<<first | 1<<second
 }
 
 // has returns 1 or 0, so that several answers can share one branch.
-func (s *sieve) has(gram uint64) uint64 {
+func (s *bloomFilter) has(gram uint64) uint64 {
 	word, first, second := slot(gram)
 	return (s[word] >> first) & (s[word] >> second) & 1
 }
