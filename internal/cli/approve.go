@@ -1,8 +1,10 @@
 package cli
 
 import (
+	"cmp"
 	"net/http"
 	"net/url"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -45,9 +47,7 @@ func verdictCommand(verb, short string, body any, only *bool) *cobra.Command {
 			}
 			return show(page.Items, func() { printQuestions(cmd, page) })
 		}
-		answered, err := client.Do[approvals.Approval](cmd.Context(), hub, client.Request{
-			Method: http.MethodPost, Path: "/approvals/" + url.PathEscape(args[0]) + "/" + verb, Body: body,
-		})
+		answered, err := client.Post[approvals.Approval](cmd.Context(), hub, "/approvals/"+url.PathEscape(args[0])+"/"+verb, body)
 		if err != nil {
 			return err
 		}
@@ -87,25 +87,17 @@ func hostsCommand() *cobra.Command {
 	forget := &cobra.Command{Use: "forget HOST", Short: "Have a host asked about again", Args: takes(1, 1)}
 	list.Example = "  earshot hosts\n  earshot hosts forget example.com"
 	for _, cmd := range []*cobra.Command{list, forget} {
-		runner, show := runnerFlag(cmd), jsonFlag(cmd)
-		cmd.RunE = withHub(func(cmd *cobra.Command, hub *client.Client, args []string) error {
+		runner := runnerFlag(cmd)
+		showFromHub(cmd, func(hub *client.Client, args []string) ([]string, error) {
 			request := client.Request{Method: http.MethodGet, Path: "/allowed-hosts"}
 			if cmd == forget {
 				request = client.Request{Method: http.MethodDelete, Path: "/allowed-hosts/" + url.PathEscape(args[0])}
 			}
 			request.Path += "?runner=" + url.QueryEscape(*runner)
 			page, err := client.Do[record.Page[string]](cmd.Context(), hub, request)
-			if err != nil {
-				return err
-			}
-			return show(page.Items, func() {
-				if len(page.Items) == 0 {
-					say(cmd, "No host is approved for good.")
-				}
-				for _, host := range page.Items {
-					say(cmd, "%s", host)
-				}
-			})
+			return page.Items, err
+		}, func(hosts []string) {
+			say(cmd, "%s", cmp.Or(strings.Join(hosts, "\n"), "No host is approved for good."))
 		})
 	}
 	list.AddCommand(forget)

@@ -20,16 +20,16 @@ func runnerFlag(cmd *cobra.Command) *string {
 func auditCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "audit", Short: "Show what the broker allowed, refused and asked about", Args: cobra.NoArgs}
 	cmd.Example = "  earshot audit\n  earshot audit -n 0 --credential STRIPE_KEY --json"
-	runner, show := runnerFlag(cmd), jsonFlag(cmd)
+	runner := runnerFlag(cmd)
 	last := cmd.Flags().UintP("last", "n", 100, "show the newest `number` of decisions; 0 shows all")
 	holder := cmd.Flags().String("holder", "", "only those about the Worker or job with this `ID`")
 	credential := cmd.Flags().String("credential", "", "only those about the credential with this `name`")
-	cmd.RunE = withHub(func(cmd *cobra.Command, hub *client.Client, _ []string) (err error) {
+	return showFromHub(cmd, func(hub *client.Client, _ []string) (_ []link.AuditRecord, err error) {
 		records := []link.AuditRecord{}
 		for page := (link.AuditPage{HasMore: true}); page.HasMore; {
 			query := url.Values{"limit": {"500"}, "cursor": {page.NextCursor}, "runner": {*runner}}
 			if page, err = client.Get[link.AuditPage](cmd.Context(), hub, "/audit?"+query.Encode()); err != nil {
-				return err
+				return nil, err
 			}
 			for _, r := range page.Items {
 				if r.Holder == cmp.Or(*holder, r.Holder) && r.Credential == cmp.Or(*credential, r.Credential) {
@@ -40,9 +40,8 @@ func auditCommand() *cobra.Command {
 				records = records[uint(len(records))-*last:]
 			}
 		}
-		return show(records, func() { printAudit(cmd, records) })
-	})
-	return cmd
+		return records, nil
+	}, func(records []link.AuditRecord) { printAudit(cmd, records) })
 }
 
 func printAudit(cmd *cobra.Command, records []link.AuditRecord) {
@@ -52,9 +51,8 @@ func printAudit(cmd *cobra.Command, records []link.AuditRecord) {
 	}
 	rows := [][]string{{"TIME", "DECISION", "HOLDER", "CREDENTIAL", "REQUEST", "REASON"}}
 	for _, r := range records {
-		rows = append(rows, []string{
-			r.Time.Local().Format(time.DateTime), r.Decision, cmp.Or(r.Holder, "-"), cmp.Or(r.Credential, "-"), r.Method + " " + r.Host + r.Path, r.Reason,
-		})
+		when, request := r.Time.Local().Format(time.DateTime), r.Method+" "+r.Host+r.Path
+		rows = append(rows, []string{when, r.Decision, cmp.Or(r.Holder, "-"), cmp.Or(r.Credential, "-"), request, r.Reason})
 	}
 	table(cmd, rows)
 }

@@ -33,10 +33,11 @@ func backupCommand() *cobra.Command {
 			return fmt.Errorf("there is no store in %s; name the hub's folder with --data, or its database with --database", dataDir(cmd))
 		}
 		rows, err := backup.Create(cmd.Context(), location, args[0])
-		if err == nil {
-			say(cmd, "Copied %d rows to %s. The vault and its key are not in it.", rows, args[0])
+		if err != nil {
+			return err
 		}
-		return err
+		say(cmd, "Copied %d rows to %s. The vault and its key are not in it.", rows, args[0])
+		return nil
 	}
 	return cmd
 }
@@ -67,10 +68,11 @@ func restoreCommand() *cobra.Command {
 		}
 		defer db.Close()
 		rows, err := backup.Restore(cmd.Context(), args[0], db, string(data))
-		if err == nil {
-			say(cmd, "Restored %d rows.", rows)
+		if err != nil {
+			return err
 		}
-		return err
+		say(cmd, "Restored %d rows.", rows)
+		return nil
 	}
 	return cmd
 }

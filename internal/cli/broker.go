@@ -5,7 +5,6 @@ import (
 
 	"earshot/internal/app"
 	"earshot/internal/config"
-	"earshot/internal/redact"
 	"earshot/internal/runner/broker"
 )
 
@@ -21,21 +20,15 @@ func brokerCommand() *cobra.Command {
 		Example: "  earshot broker --config /etc/earshot/broker.toml --data /var/lib/earshot-broker",
 		Args:    cobra.NoArgs,
 	}
-	options := app.Options{Secrets: new(redact.Set)}
-	loadConfig := configFlag(cmd)
+	var options app.Options
 	cmd.Flags().StringVar(&options.Listen, "listen", "", "the proxy's loopback `address` (default a port that it picks once and keeps)")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
-		if options.Config, err = loadConfig(); err != nil {
-			return err
-		}
-		options.Data = dataDir(cmd)
-		logTo(cmd.ErrOrStderr(), options.Secrets)
+	return withOptions(cmd, &options, func([]string) error {
 		return app.ServeBroker(cmd.Context(), options, func(at config.Broker, info broker.Info) {
 			for _, credential := range info.Credentials {
 				say(cmd, "%s goes only to %s", credential.Name, credential.URL)
 			}
-			say(cmd, "The broker is listening on %s. Point a runner at it with:\n\n[broker]\nsocket = %q\ntoken = %q", info.Address, at.Socket, at.Token)
+			say(cmd, "The broker is listening on %s. Point a runner at it with:\n", info.Address)
+			say(cmd, "[broker]\nsocket = %q\ntoken = %q", at.Socket, at.Token)
 		})
-	}
-	return cmd
+	})
 }

@@ -10,10 +10,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"earshot/internal/app"
 	"earshot/internal/client"
 	"earshot/internal/config"
 	"earshot/internal/datadir"
 	"earshot/internal/record"
+	"earshot/internal/redact"
 )
 
 func dataDir(cmd *cobra.Command) datadir.Dir {
@@ -27,6 +29,29 @@ func configFlag(cmd *cobra.Command) func() (*config.Config, error) {
 	return func() (*config.Config, error) { return config.Load(*path) }
 }
 
+// withOptions adds --config, and gives a command that runs a part of Earshot its
+// RunE. That fills in what all parts need and sends the log to standard error.
+func withOptions(cmd *cobra.Command, options *app.Options, run func(args []string) error) *cobra.Command {
+	loadConfig := configFlag(cmd)
+	cmd.RunE = func(_ *cobra.Command, args []string) (err error) {
+		if options.Config, err = loadConfig(); err != nil {
+			return err
+		}
+		options.Data, options.Secrets = dataDir(cmd), new(redact.Set)
+		logTo(cmd.ErrOrStderr(), options.Secrets)
+		return run(args)
+	}
+	return cmd
+}
+
+func onHub[T any](cmd *cobra.Command, ask func(*client.Client) (T, error)) (result T, err error) {
+	hub, err := client.Find(dataDir(cmd))
+	if err != nil {
+		return result, err
+	}
+	return ask(hub)
+}
+
 // withHub makes a command's RunE from a function that talks to the hub.
 func withHub(run func(cmd *cobra.Command, hub *client.Client, args []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
@@ -36,6 +61,19 @@ func withHub(run func(cmd *cobra.Command, hub *client.Client, args []string) err
 		}
 		return run(cmd, hub, args)
 	}
+}
+
+// showFromHub gives a command a RunE that prints what fetch returns: as JSON with --json, and else by plain.
+func showFromHub[T any](cmd *cobra.Command, fetch func(hub *client.Client, args []string) (T, error), plain func(T)) *cobra.Command {
+	show := jsonFlag(cmd)
+	cmd.RunE = withHub(func(_ *cobra.Command, hub *client.Client, args []string) error {
+		value, err := fetch(hub, args)
+		if err != nil {
+			return err
+		}
+		return show(value, func() { plain(value) })
+	})
+	return cmd
 }
 
 // jsonFlag adds --json. The function that it returns prints a value as JSON if

@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"net/http"
-
 	"github.com/spf13/cobra"
 
 	"earshot/internal/client"
@@ -18,13 +16,7 @@ func consoleCommand() *cobra.Command {
 		Example: "  earshot console\n  xdg-open \"$(earshot console)\"",
 		Args:    cobra.NoArgs,
 	}
-	show := jsonFlag(cmd)
-	cmd.RunE = withHub(func(cmd *cobra.Command, hub *client.Client, _ []string) error {
-		link, err := client.Do[api.ConsoleLink](cmd.Context(), hub, client.Request{Method: http.MethodPost, Path: "/console/links"})
-		if err != nil {
-			return err
-		}
-		return show(link, func() { say(cmd, "%s", link.URL) })
-	})
-	return cmd
+	return showFromHub(cmd, func(hub *client.Client, _ []string) (api.ConsoleLink, error) {
+		return client.Post[api.ConsoleLink](cmd.Context(), hub, "/console/links", nil)
+	}, func(link api.ConsoleLink) { say(cmd, "%s", link.URL) })
 }

@@ -29,35 +29,29 @@ func costCommand() *cobra.Command {
 	}
 	days := cmd.Flags().Int("days", 30, "how many days to count, today included")
 	by := cmd.Flags().String("by", "day", "add up by day, agent or model")
-	show := jsonFlag(cmd)
-	cmd.RunE = withHub(func(cmd *cobra.Command, hub *client.Client, _ []string) error {
+	return showFromHub(cmd, func(hub *client.Client, _ []string) (api.Cost, error) {
 		if costGroups[*by] == nil {
-			return fmt.Errorf("--by is %q; use day, agent or model", *by)
+			return api.Cost{}, fmt.Errorf("--by is %q; use day, agent or model", *by)
 		}
-		cost, err := client.Get[api.Cost](cmd.Context(), hub, fmt.Sprint("/cost?days=", *days))
-		if err != nil {
-			return err
+		return client.Get[api.Cost](cmd.Context(), hub, fmt.Sprint("/cost?days=", *days))
+	}, func(cost api.Cost) {
+		if len(cost.Items) == 0 {
+			say(cmd, "No model has been called in that time.")
+		} else {
+			table(cmd, costRows(*by, cost.Items))
 		}
-		return show(cost, func() {
-			if len(cost.Items) == 0 {
-				say(cmd, "No model has been called in that time.")
-			} else {
-				table(cmd, costRows(*by, cost.Items))
+		say(cmd, "")
+		for _, c := range slices.Backward(cost.Caps) {
+			period, unpriced := "In all", ""
+			if c.Name == "day" {
+				period = "Today"
 			}
-			say(cmd, "")
-			for _, c := range slices.Backward(cost.Caps) {
-				period, unpriced := "In all", ""
-				if c.Name == "day" {
-					period = "Today"
-				}
-				if c.Tokens > 0 {
-					unpriced = fmt.Sprintf(", and %d of %d tokens with no known price", c.Tokens, c.TokensLimit)
-				}
-				say(cmd, "%s: $%.2f of the $%.2f cap%s", period, c.Cost, c.CostLimit, unpriced)
+			if c.Tokens > 0 {
+				unpriced = fmt.Sprintf(", and %d of %d tokens with no known price", c.Tokens, c.TokensLimit)
 			}
-		})
+			say(cmd, "%s: $%.2f of the $%.2f cap%s", period, c.Cost, c.CostLimit, unpriced)
+		}
 	})
-	return cmd
 }
 
 func costRows(by string, items []spend.Row) [][]string {
@@ -76,7 +70,8 @@ func costRows(by string, items []spend.Row) [][]string {
 		if sum.Unpriced > 0 {
 			cost += fmt.Sprintf(" and %d calls with no known price", sum.Unpriced)
 		}
-		return []string{name, fmt.Sprint(sum.Calls), fmt.Sprint(sum.Prompt), fmt.Sprintf("%d%%", 100*sum.CacheRead/max(sum.Prompt, 1)), fmt.Sprint(sum.Output), cost}
+		cached := fmt.Sprintf("%d%%", 100*sum.CacheRead/max(sum.Prompt, 1))
+		return []string{name, fmt.Sprint(sum.Calls), fmt.Sprint(sum.Prompt), cached, fmt.Sprint(sum.Output), cost}
 	}
 	rows := [][]string{{strings.ToUpper(by), "CALLS", "TOKENS IN", "CACHED", "TOKENS OUT", "COST"}}
 	for _, name := range names {

@@ -74,7 +74,8 @@ func playDemo(ctx context.Context, cmd *cobra.Command, dir string, tour demo.Opt
 	tour.Hub = &client.Client{URL: hub.URL, Token: hub.Token}
 	defer func() { err = errors.Join(err, demo.StopWork(ctx, tour.Hub), hub.Stop()) }()
 
-	say(cmd, "This is a demo: the model is scripted, so it needs no key or network.\nThe store, the agents' loop, the jobs and git are real.\n")
+	say(cmd, "This is a demo: the model is scripted, so it needs no key or network.\n"+
+		"The store, the agents' loop, the jobs and git are real.\n")
 	if hub.Config.Sandbox == "off" {
 		say(cmd, "No sandbox works here, so the demo's own commands run without one.\n`earshot doctor` says how to get one.\n")
 	}

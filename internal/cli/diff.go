@@ -8,6 +8,7 @@ import (
 
 	"earshot/internal/chat"
 	"earshot/internal/client"
+	"earshot/internal/link"
 	"earshot/internal/record"
 	"earshot/internal/redact"
 )
@@ -42,7 +43,8 @@ func diffCommand() *cobra.Command {
 				diff, masked := spoilMasked(patch.Diff)
 				fmt.Fprint(out, diff)
 				if masked {
-					fmt.Fprintf(cmd.ErrOrStderr(), "Added lines with a masked value begin with !, so that git refuses this patch. To apply it, run: earshot apply %s\n", args[0])
+					cmd.PrintErrln("Added lines with a masked value begin with !, so that git refuses this patch.",
+						"To apply it, run: earshot apply", args[0])
 				}
 			}
 		})
@@ -82,13 +84,7 @@ func applyCommand() *cobra.Command {
 
 		ValidArgsFunction: completeFromHub(workerIDs),
 	}
-	show := jsonFlag(cmd)
-	cmd.RunE = withHub(func(cmd *cobra.Command, hub *client.Client, args []string) error {
-		patch, err := hub.Apply(cmd.Context(), args[0])
-		if err != nil {
-			return err
-		}
-		return show(patch, func() { say(cmd, "%s", chat.Applied(patch)) })
-	})
-	return cmd
+	return showFromHub(cmd, func(hub *client.Client, args []string) (link.Patch, error) {
+		return hub.Apply(cmd.Context(), args[0])
+	}, func(patch link.Patch) { say(cmd, "%s", chat.Applied(patch)) })
 }

@@ -13,9 +13,10 @@ func init() { register(groupKeys, doctorCommand) }
 
 func doctorCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "doctor",
-		Short:   "Check the set-up, and say what protection is in force and how to get more",
-		Long:    "Check the configuration, the data folder, git, the vault, the model's key, the\ncredentials and the sandbox. It exits with 1 if a check fails, and calls no model.",
+		Use:   "doctor",
+		Short: "Check the set-up, and say what protection is in force and how to get more",
+		Long: "Check the configuration, the data folder, git, the vault, the model's key, the\n" +
+			"credentials and the sandbox. It exits with 1 if a check fails, and calls no model.",
 		Example: "  earshot doctor\n  earshot doctor --json",
 		Args:    cobra.NoArgs,
 	}
@@ -29,10 +30,10 @@ func doctorCommand() *cobra.Command {
 				say(cmd, "%-8s %-12s %s", check.Status, check.Name, strings.ReplaceAll(strings.Join(lines, "\n"), "\n", "\n"+strings.Repeat(" ", 22)))
 			}
 		})
-		if err == nil && !ok {
-			return exitStatus(exitFailed)
+		if err != nil || ok {
+			return err
 		}
-		return err
+		return exitStatus(exitFailed)
 	}
 	return cmd
 }

@@ -118,7 +118,8 @@ func printComparison(cmd *cobra.Command, report eval.Report) {
 		if !s.Priced {
 			cost = fmt.Sprintf("%d tokens, price not known", s.Tokens)
 		}
-		scores = append(scores, []string{s.Model, fmt.Sprint(s.AsFirst), fmt.Sprint(s.Calls), fmt.Sprint(s.MedianMS, " ms"), fmt.Sprint(s.SlowMS, " ms"), cost})
+		median, slow := fmt.Sprint(s.MedianMS, " ms"), fmt.Sprint(s.SlowMS, " ms")
+		scores = append(scores, []string{s.Model, fmt.Sprint(s.AsFirst), fmt.Sprint(s.Calls), median, slow, cost})
 		sides[0] = append(sides[0], s.Model)
 	}
 	table(cmd, scores)

@@ -12,7 +12,6 @@ import (
 
 	"earshot/internal/app"
 	"earshot/internal/record"
-	"earshot/internal/redact"
 )
 
 func init() { register(groupKeys, execCommand) }
@@ -30,8 +29,7 @@ func execCommand() *cobra.Command {
 		Example: "  earshot exec -- my-agent\n  earshot exec --credential STRIPE_KEY -- sh -c 'curl \"$STRIPE_KEY_URL/v1/charges\"'",
 		Args:    takes(1, -1),
 	}
-	options, program := app.Options{Secrets: new(redact.Set)}, app.Program{}
-	loadConfig, flags := configFlag(cmd), cmd.Flags()
+	options, program, flags := app.Options{}, app.Program{}, cmd.Flags()
 	flags.SetInterspersed(false)
 	flags.StringVar(&options.Workspace, "workspace", "", "the `folder` to run in (default the current one)")
 	flags.StringSliceVar(&program.Credentials, "credential", nil, "also grant the credential `NAME` (repeatable)")
@@ -39,11 +37,8 @@ func execCommand() *cobra.Command {
 	flags.StringArrayVar(&program.ReadPaths, "read", nil, "let it read `PATH` (repeatable)")
 	variables := flags.StringArray("env", nil, "pass on the variable `NAME` as it is, or set NAME=VALUE (repeatable)")
 	noModelKeys := flags.Bool("no-model-keys", false, "grant no model provider's key")
-	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		if options.Config, err = loadConfig(); err != nil {
-			return err
-		}
-		options.Data, program.Argv = dataDir(cmd), args
+	return withOptions(cmd, &options, func(args []string) (err error) {
+		program.Argv = args
 		if filepath.IsAbs(args[0]) {
 			program.ReadPaths = append(program.ReadPaths, args[0])
 		}
@@ -57,14 +52,12 @@ func execCommand() *cobra.Command {
 		}
 		program.Env = passOn(slices.Concat(terminalVariables, *variables))
 		program.Tell = func(notice string) { fmt.Fprintln(cmd.ErrOrStderr(), "earshot:", record.Printable(notice)) }
-		logTo(cmd.ErrOrStderr(), options.Secrets)
 		code, err := app.Exec(cmd.Context(), options, program, !*noModelKeys)
-		if err == nil && code != 0 {
-			return exitStatus(code)
+		if err != nil || code == 0 {
+			return err
 		}
-		return err
-	}
-	return cmd
+		return exitStatus(code)
+	})
 }
 
 // passOn gives each bare name the value that it has here, if any.

@@ -25,7 +25,8 @@ func askForKey(cmd *cobra.Command, options app.Options) error {
 	for i, slot := range slots {
 		names[i] = slot.Provider
 	}
-	say(cmd, "Earshot needs a key for a model (%s).\nPaste one to keep it in the encrypted vault, or press Enter to skip.", strings.Join(names, ", "))
+	say(cmd, "Earshot needs a key for a model (%s).", strings.Join(names, ", "))
+	say(cmd, "Paste one to keep it in the encrypted vault, or press Enter to skip.")
 	key, err := readSecretValue(cmd, "the key")
 	if cmd.Context().Err() != nil {
 		return cmd.Context().Err()
@@ -53,7 +54,7 @@ func askForKey(cmd *cobra.Command, options app.Options) error {
 			}
 		}
 	}
-	if err := secret.OpenVault(string(options.Data)).Set(slots[chosen].Variable, key); err != nil {
+	if err := openVault(cmd).Set(slots[chosen].Variable, key); err != nil {
 		return err
 	}
 	say(cmd, "Stored as %s.\n", slots[chosen].Variable)

@@ -1,9 +1,7 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
-	"net/http"
 	"net/url"
 	"strings"
 
@@ -24,52 +22,36 @@ func forgetCommand() *cobra.Command {
 		Example: "  earshot forget trg_k3d6f24kq3dw",
 		Args:    takes(1, 1),
 	}
-	show := jsonFlag(cmd)
-	cmd.RunE = withHub(func(cmd *cobra.Command, hub *client.Client, args []string) error {
-		done, err := client.Do[forget.Erasure](cmd.Context(), hub, client.Request{Method: http.MethodDelete, Path: "/records/" + url.PathEscape(args[0])})
-		if err != nil {
-			return err
+	return showFromHub(cmd, func(hub *client.Client, args []string) (forget.Erasure, error) {
+		return client.Delete[forget.Erasure](cmd.Context(), hub, "/records/"+url.PathEscape(args[0]))
+	}, func(done forget.Erasure) {
+		say(cmd, "Forgot %s. Records erased: %d. Steps erased: %d.", done.ID, done.Records, done.Steps)
+		if len(done.Related) > 0 {
+			say(cmd, "These were kept, and may repeat it in their own words: %s", strings.Join(done.Related, " "))
 		}
-		return show(done, func() {
-			say(cmd, "Forgot %s. Records erased: %d. Steps erased: %d.", done.ID, done.Records, done.Steps)
-			if len(done.Related) > 0 {
-				say(cmd, "These were kept, and may repeat it in their own words: %s", strings.Join(done.Related, " "))
-			}
-		})
 	})
-	return cmd
 }
 
 func secretsScrubCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "scrub",
-		Short:   "Take a leaked value out of everything that is stored",
-		Long:    "Take a leaked value out of everything that the running hub has stored.\nThe value is read from a hidden prompt or standard input.",
+		Use:   "scrub",
+		Short: "Take a leaked value out of everything that is stored",
+		Long: "Take a leaked value out of everything that the running hub has stored.\n" +
+			"The value is read from a hidden prompt or standard input.",
 		Example: "  earshot secrets scrub\n  earshot secrets scrub < leaked.pem",
-		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) > 0 {
-				return errors.New("give no argument, and type or pipe the value: an argument stays in the shell's history and shows in ps")
-			}
-			return nil
-		},
+		Args:    takesNone("give no argument, and type or pipe the value: an argument stays in the shell's history and shows in ps"),
 	}
-	show := jsonFlag(cmd)
-	cmd.RunE = withHub(func(cmd *cobra.Command, hub *client.Client, _ []string) error {
+	return showFromHub(cmd, func(hub *client.Client, _ []string) (forget.Scrubbing, error) {
 		value, err := readSecretValue(cmd, "the leaked secret")
 		if err != nil {
-			return fmt.Errorf("read the value: %w", err)
+			return forget.Scrubbing{}, fmt.Errorf("read the value: %w", err)
 		}
-		done, err := client.Do[forget.Scrubbing](cmd.Context(), hub, client.Request{Method: http.MethodPost, Path: "/secrets/scrub", Body: map[string]string{"value": value}})
-		if err != nil {
-			return err
+		return client.Post[forget.Scrubbing](cmd.Context(), hub, "/secrets/scrub", map[string]string{"value": value})
+	}, func(done forget.Scrubbing) {
+		if done.Rows == 0 {
+			say(cmd, "The value is not stored anywhere.")
+			return
 		}
-		return show(done, func() {
-			if done.Rows == 0 {
-				say(cmd, "The value is not stored anywhere.")
-				return
-			}
-			say(cmd, "Rows scrubbed: %d. Rotate the key all the same: a model provider or a channel may have seen it.", done.Rows)
-		})
+		say(cmd, "Rows scrubbed: %d. Rotate the key all the same: a model provider or a channel may have seen it.", done.Rows)
 	})
-	return cmd
 }

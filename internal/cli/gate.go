@@ -15,26 +15,22 @@ func init() { register(groupAdmin, gateCommand) }
 func gateCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "gate", Short: "Show what became of the latest events, and why", Args: cobra.NoArgs}
 	cmd.Example = "  earshot gate\n  earshot gate --limit 200 --json"
-	limit, show := cmd.Flags().Int("limit", 50, "how many events, up to 500"), jsonFlag(cmd)
-	cmd.RunE = withHub(func(cmd *cobra.Command, hub *client.Client, _ []string) error {
-		review, err := client.Get[api.GateReview](cmd.Context(), hub, fmt.Sprintf("/gate?limit=%d", *limit))
-		if err != nil {
-			return err
+	limit := cmd.Flags().Int("limit", 50, "how many events, up to 500")
+	return showFromHub(cmd, func(hub *client.Client, _ []string) (api.GateReview, error) {
+		return client.Get[api.GateReview](cmd.Context(), hub, fmt.Sprintf("/gate?limit=%d", *limit))
+	}, func(review api.GateReview) {
+		if review.Observing {
+			say(cmd, "Earshot is only observing: it starts no Worker and posts nothing.")
 		}
-		return show(review, func() {
-			if review.Observing {
-				say(cmd, "Earshot is only observing: it starts no Worker and posts nothing.")
+		rows := [][]string{{"EVENT", "KIND", "FROM", "GATE", "DECIDED", "WHY"}}
+		for _, event := range review.Events {
+			var decided []string
+			for _, d := range event.Decisions {
+				decided = append(decided, strings.TrimSpace(d.Action+" "+d.Worker))
 			}
-			rows := [][]string{{"EVENT", "KIND", "FROM", "GATE", "DECIDED", "WHY"}}
-			for _, event := range review.Events {
-				var decided []string
-				for _, d := range event.Decisions {
-					decided = append(decided, strings.TrimSpace(d.Action+" "+d.Worker))
-				}
-				rows = append(rows, []string{event.ID, string(event.Kind), event.Source + ":" + event.Author, string(event.Gate), strings.Join(decided, ", "), event.GateReason})
-			}
-			table(cmd, rows)
-		})
+			from := event.Source + ":" + event.Author
+			rows = append(rows, []string{event.ID, string(event.Kind), from, string(event.Gate), strings.Join(decided, ", "), event.GateReason})
+		}
+		table(cmd, rows)
 	})
-	return cmd
 }

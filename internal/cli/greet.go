@@ -48,7 +48,8 @@ func workspaceWarnings(folders []string, status client.Status) (warnings []strin
 	home, _ := os.UserHomeDir()
 	for _, folder := range folders {
 		if below, err := filepath.Rel(folder, home); err == nil && filepath.IsLocal(below) {
-			return []string{folder + " is or holds your home folder, which stays closed to jobs. Start Earshot in a project's folder, or name one with --workspace."}
+			return []string{folder + " is or holds your home folder, which stays closed to jobs. " +
+				"Start Earshot in a project's folder, or name one with --workspace."}
 		}
 	}
 	for _, runner := range status.Runners {
@@ -60,7 +61,8 @@ func workspaceWarnings(folders []string, status client.Status) (warnings []strin
 			if len(runner.Workspaces) > 1 {
 				name += " " + workspace.Name
 			}
-			warnings = append(warnings, name+" is not a git repository, so Workers change its files directly, with no branch to review. Run `git init` there to give each its own clone.")
+			warnings = append(warnings, name+" is not a git repository, so Workers change its files directly, with no branch to review. "+
+				"Run `git init` there to give each its own clone.")
 		}
 	}
 	return warnings

@@ -7,7 +7,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"earshot/internal/app"
-	"earshot/internal/redact"
 )
 
 func init() { register(groupRun, hubCommand) }
@@ -20,23 +19,18 @@ func hubCommand() *cobra.Command {
 			"  earshot hub --database postgres://earshot@db.example.com/earshot",
 		Args: cobra.NoArgs,
 	}
-	options, flags := app.Options{Secrets: new(redact.Set)}, cmd.Flags()
-	loadConfig := configFlag(cmd)
+	options, flags := app.Options{}, cmd.Flags()
 	addDatabaseFlag(cmd)
 	flags.StringVar(&options.Listen, "listen", app.DefaultListen, "the API's `address`")
 	flags.StringVar(&options.Model, "model", "", "the Workers' model, as `PROVIDER/NAME`")
 	certFile := flags.String("tls-cert", "", "the `file` with the certificate and its chain")
 	keyFile := flags.String("tls-key", "", "the `file` with the certificate's key")
 	plain := flags.Bool("plain-http", false, "allow plain HTTP beyond this machine, behind a proxy that does TLS")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
-		if options.Config, err = loadConfig(); err != nil {
-			return err
-		}
+	return withOptions(cmd, &options, func([]string) error {
 		settings := &options.Config.Hub
 		settings.TLSCert, settings.TLSKey = cmp.Or(*certFile, settings.TLSCert), cmp.Or(*keyFile, settings.TLSKey)
 		settings.PlainHTTP = settings.PlainHTTP || *plain
-		options.Data, options.Database = dataDir(cmd), database(cmd)
-		logTo(cmd.ErrOrStderr(), options.Secrets)
+		options.Database = database(cmd)
 		hub, err := app.StartHub(cmd.Context(), options)
 		if err != nil {
 			return err
@@ -48,6 +42,5 @@ func hubCommand() *cobra.Command {
 		case <-hub.Done():
 		}
 		return hub.Stop()
-	}
-	return cmd
+	})
 }

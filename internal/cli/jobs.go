@@ -33,23 +33,17 @@ func jobPath(id string) string { return "/jobs/" + url.PathEscape(id) }
 
 func jobsListCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Short: "List the unfinished jobs and the 20 newest", Args: cobra.NoArgs}
-	all, show := cmd.Flags().Bool("all", false, "list every job"), jsonFlag(cmd)
-	cmd.RunE = withHub(func(cmd *cobra.Command, hub *client.Client, _ []string) (err error) {
-		var page record.Page[record.Job]
+	all := cmd.Flags().Bool("all", false, "list every job")
+	return showFromHub(cmd, func(hub *client.Client, _ []string) ([]record.Job, error) {
 		if *all {
-			page.Items, err = client.All[record.Job](cmd.Context(), hub, "/jobs")
-		} else {
-			page, err = client.Get[record.Page[record.Job]](cmd.Context(), hub, "/jobs?recent=20&limit=500")
+			return client.All[record.Job](cmd.Context(), hub, "/jobs")
 		}
-		if err != nil {
-			return err
-		}
+		page, err := client.Get[record.Page[record.Job]](cmd.Context(), hub, "/jobs?recent=20&limit=500")
 		if page.HasMore {
 			cmd.PrintErrln("These are the oldest 500; --all lists the rest.")
 		}
-		return show(page.Items, func() { printJobs(cmd, page.Items) })
-	})
-	return cmd
+		return page.Items, err
+	}, func(list []record.Job) { printJobs(cmd, list) })
 }
 
 func printJobs(cmd *cobra.Command, list []record.Job) {
@@ -71,7 +65,8 @@ func printJobs(cmd *cobra.Command, list []record.Job) {
 func jobsStartCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "start [flags] COMMAND...", Short: "Start a job in the workspace, and print its ID", Args: takes(1, -1),
-		Long: "Start a job in the workspace, and print its ID.\n\nOne argument is shell text. Several are a program and its arguments, each passed as it is.",
+		Long: "Start a job in the workspace, and print its ID.\n\n" +
+			"One argument is shell text. Several are a program and its arguments, each passed as it is.",
 	}
 	var order jobs.Order
 	flags, show := cmd.Flags(), jsonFlag(cmd)
@@ -116,15 +111,9 @@ func shellText(args []string) string {
 
 func jobsStatusCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "status ID", Short: "Show where a job stands", Args: takesID(record.JobPrefix)}
-	show := jsonFlag(cmd)
-	cmd.RunE = withHub(func(cmd *cobra.Command, hub *client.Client, args []string) error {
-		job, err := client.Get[record.Job](cmd.Context(), hub, jobPath(args[0]))
-		if err != nil {
-			return err
-		}
-		return show(job, func() { say(cmd, "%s", jobs.Line(job)) })
-	})
-	return cmd
+	return showFromHub(cmd, func(hub *client.Client, args []string) (record.Job, error) {
+		return client.Get[record.Job](cmd.Context(), hub, jobPath(args[0]))
+	}, func(job record.Job) { say(cmd, "%s", jobs.Line(job)) })
 }
 
 func jobsFollowCommand() *cobra.Command {
@@ -155,7 +144,8 @@ func jobsOutputCommand() *cobra.Command {
 }
 
 func jobsResultCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "result ID", Short: "Show an ended job's summary and telling lines, and exit as it did", Args: takesID(record.JobPrefix)}
+	cmd := &cobra.Command{Use: "result ID", Short: "Show an ended job's summary and telling lines, and exit as it did"}
+	cmd.Args = takesID(record.JobPrefix)
 	wait, show := cmd.Flags().Bool("wait", false, "wait for the job to end"), jsonFlag(cmd)
 	cmd.RunE = withHub(func(cmd *cobra.Command, hub *client.Client, args []string) error {
 		reader := &jobReader{cmd: cmd, hub: hub, id: args[0]}
@@ -178,15 +168,9 @@ func jobsResultCommand() *cobra.Command {
 
 func jobsStopCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "stop ID", Short: "Ask for a job to be stopped", Args: takesID(record.JobPrefix)}
-	show := jsonFlag(cmd)
-	cmd.RunE = withHub(func(cmd *cobra.Command, hub *client.Client, args []string) error {
-		receipt, err := client.Do[api.StopReceipt](cmd.Context(), hub, client.Request{Method: http.MethodDelete, Path: jobPath(args[0])})
-		if err != nil {
-			return err
-		}
-		return show(receipt, func() {
-			say(cmd, "Asked %s to stop. `earshot jobs result --wait %[1]s` shows how it ends.", receipt.ID)
-		})
+	return showFromHub(cmd, func(hub *client.Client, args []string) (api.StopReceipt, error) {
+		return client.Delete[api.StopReceipt](cmd.Context(), hub, jobPath(args[0]))
+	}, func(receipt api.StopReceipt) {
+		say(cmd, "Asked %s to stop. `earshot jobs result --wait %[1]s` shows how it ends.", receipt.ID)
 	})
-	return cmd
 }

@@ -69,11 +69,7 @@ func (r *jobReader) print(out io.Writer) error {
 func (r *jobReader) await(out io.Writer) (record.Job, error) {
 	ctx := r.cmd.Context()
 	for reached, away := false, false; ; {
-		job, err := client.Get[record.Job](ctx, r.hub, jobPath(r.id))
-		if err == nil && out != nil {
-			err = r.print(out)
-		}
-		switch {
+		switch job, err := r.poll(out); {
 		case err == nil && job.Status.Ended():
 			return job, nil
 		case err == nil:
@@ -89,7 +85,16 @@ func (r *jobReader) await(out io.Writer) (record.Job, error) {
 			}
 		}
 		if !store.Sleep(ctx, jobPoll) {
-			return job, ctx.Err()
+			return record.Job{}, ctx.Err()
 		}
 	}
+}
+
+// poll reads the job before its output, so that an ended job's is printed whole.
+func (r *jobReader) poll(out io.Writer) (record.Job, error) {
+	job, err := client.Get[record.Job](r.cmd.Context(), r.hub, jobPath(r.id))
+	if err != nil || out == nil {
+		return job, err
+	}
+	return job, r.print(out)
 }

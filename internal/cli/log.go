@@ -8,7 +8,6 @@ import (
 	"sync"
 
 	"earshot/internal/redact"
-	"earshot/internal/version"
 )
 
 // logTo sends the process's log to w, scrubbed. EARSHOT_LOG=json picks JSON lines.
@@ -31,8 +30,6 @@ func (s scrubbed) Write(record []byte) (int, error) {
 	_, err := s.w.Write(clean)
 	return len(record), err
 }
-
-func logStart(url string) { slog.Info("started", "version", version.String(), "url", url) }
 
 const maxLogSize = 5 << 20
 
@@ -66,9 +63,10 @@ func (l *logFile) Write(record []byte) (int, error) {
 }
 
 func (l *logFile) open() (err error) {
-	if l.file, err = os.OpenFile(l.path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600); err == nil {
-		l.size, err = l.file.Seek(0, io.SeekEnd)
+	if l.file, err = os.OpenFile(l.path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600); err != nil {
+		return err
 	}
+	l.size, err = l.file.Seek(0, io.SeekEnd)
 	return err
 }
 

@@ -39,34 +39,22 @@ func notesCommand() *cobra.Command {
 
 func notesListCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "List the Notes that are in force or proposed", Args: cobra.NoArgs}
-	show := jsonFlag(cmd)
-	cmd.RunE = withHub(func(cmd *cobra.Command, hub *client.Client, _ []string) error {
-		all, err := client.All[record.Note](cmd.Context(), hub, "/notes")
-		if err != nil {
-			return err
+	return showFromHub(cmd, func(hub *client.Client, _ []string) ([]record.Note, error) {
+		return client.All[record.Note](cmd.Context(), hub, "/notes")
+	}, func(all []record.Note) {
+		if len(all) == 0 {
+			cmd.PrintErrln("There are no Notes. Add one with: earshot notes add TEXT")
 		}
-		return show(map[string]any{"items": all}, func() {
-			if len(all) == 0 {
-				cmd.PrintErrln("There are no Notes. Add one with: earshot notes add TEXT")
-			}
-			// A table would cut the text short, and the owner approves all of it.
-			for _, note := range all {
-				say(cmd, "%s  %-8s  %s", note.ID, note.State, note.Text)
-			}
-		})
+		// A table would cut the text short, and the owner approves all of it.
+		for _, note := range all {
+			say(cmd, "%s  %-8s  %s", note.ID, note.State, note.Text)
+		}
 	})
-	return cmd
 }
 
 func noteChangeCommand(use, short string, args cobra.PositionalArgs, request func(args []string) client.Request) *cobra.Command {
 	cmd := &cobra.Command{Use: use, Short: short, Args: args}
-	show := jsonFlag(cmd)
-	cmd.RunE = withHub(func(cmd *cobra.Command, hub *client.Client, args []string) error {
-		note, err := client.Do[record.Note](cmd.Context(), hub, request(args))
-		if err != nil {
-			return err
-		}
-		return show(note, func() { say(cmd, "%s is %s: %s", note.ID, note.State, note.Text) })
-	})
-	return cmd
+	return showFromHub(cmd, func(hub *client.Client, args []string) (record.Note, error) {
+		return client.Do[record.Note](cmd.Context(), hub, request(args))
+	}, func(note record.Note) { say(cmd, "%s is %s: %s", note.ID, note.State, note.Text) })
 }

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"net/http"
 	"net/url"
 
 	"github.com/spf13/cobra"
@@ -32,13 +31,16 @@ func pausingCommand(verb, short, done string) *cobra.Command {
 			if len(args) > 0 {
 				path = "/workers/" + url.PathEscape(args[0]) + path
 			}
-			w, err := client.Do[record.Worker](cmd.Context(), hub, client.Request{Method: http.MethodPost, Path: path})
-			if err == nil && len(args) > 0 {
+			w, err := client.Post[record.Worker](cmd.Context(), hub, path, nil)
+			switch {
+			case err != nil:
+				return err
+			case len(args) > 0:
 				say(cmd, "%s is %s.", w.ID, w.State)
-			} else if err == nil {
+			default:
 				say(cmd, "%s", done)
 			}
-			return err
+			return nil
 		}),
 	}
 }

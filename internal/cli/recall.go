@@ -13,21 +13,16 @@ func init() { register(groupTalk, recallCommand) }
 
 func recallCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "recall ID",
-		Short:   "Open one record, with its links",
-		Example: "  earshot recall thr_pr_412\n  earshot recall trg_k3d6f24kq3dw --grep timeout\n  earshot recall trg_k3d6f24kq3dw --cursor line:120",
-		Args:    takes(1, 1),
+		Use:   "recall ID",
+		Short: "Open one record, with its links",
+		Example: "  earshot recall thr_pr_412\n  earshot recall trg_k3d6f24kq3dw --grep timeout\n" +
+			"  earshot recall trg_k3d6f24kq3dw --cursor line:120",
+		Args: takes(1, 1),
 	}
 	cursor := cmd.Flags().String("cursor", "", "go on from an earlier page, or from line:N of a log")
 	grep := cmd.Flags().String("grep", "", "show only the lines that match this `pattern`")
-	show := jsonFlag(cmd)
-	cmd.RunE = withHub(func(cmd *cobra.Command, hub *client.Client, args []string) error {
+	return showFromHub(cmd, func(hub *client.Client, args []string) (recall.Result, error) {
 		query := url.Values{"cursor": {*cursor}, "grep": {*grep}}
-		result, err := client.Get[recall.Result](cmd.Context(), hub, "/recall/"+url.PathEscape(args[0])+"?"+query.Encode())
-		if err != nil {
-			return err
-		}
-		return show(result, func() { say(cmd, "%s", result) })
-	})
-	return cmd
+		return client.Get[recall.Result](cmd.Context(), hub, "/recall/"+url.PathEscape(args[0])+"?"+query.Encode())
+	}, func(result recall.Result) { say(cmd, "%s", result) })
 }

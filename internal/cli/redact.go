@@ -27,11 +27,10 @@ func redactCommand() *cobra.Command {
 		Example: "  make deploy 2>&1 | earshot redact\n  earshot redact --env DATABASE_URL < build.log > clean.log",
 		Args:    cobra.NoArgs,
 	}
-	vault := vaultFlag(cmd)
 	cmd.Flags().StringSliceVar(&names, "env", nil, "also hide the value of the variable `NAME` (repeatable)")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		// Going on without the vault would print what the user expects hidden.
-		secrets, err := vault().Secrets()
+		secrets, err := openVault(cmd).Secrets()
 		if err != nil {
 			return err
 		}

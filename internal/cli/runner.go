@@ -2,7 +2,6 @@ package cli
 
 import (
 	"errors"
-	"net/http"
 	"net/url"
 	"os"
 	"strconv"
@@ -53,38 +52,33 @@ func runnerCommand() *cobra.Command {
 func runnersCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "runners", Short: "List the runners that the hub knows", Args: cobra.NoArgs}
 	cmd.Example = "  earshot runners\n  earshot runners forget old-laptop"
-	show := jsonFlag(cmd)
-	cmd.RunE = withHub(func(cmd *cobra.Command, hub *client.Client, _ []string) error {
-		all, err := client.All[runners.Runner](cmd.Context(), hub, "/runners")
-		if err != nil {
-			return err
-		}
-		return show(all, func() {
-			rows := [][]string{{"NAME", "STATE", "PRIORITY", "WORKSPACES"}}
-			for _, runner := range all {
-				state := "connected"
-				if !runner.Connected {
-					state = "away since " + runner.Seen.Local().Format(time.DateTime)
-				}
-				var names []string
-				for _, workspace := range runner.Workspaces {
-					names = append(names, workspace.Name)
-				}
-				rows = append(rows, []string{runner.Name, state, strconv.Itoa(runner.Priority), strings.Join(names, ", ")})
+	showFromHub(cmd, func(hub *client.Client, _ []string) ([]runners.Runner, error) {
+		return client.All[runners.Runner](cmd.Context(), hub, "/runners")
+	}, func(all []runners.Runner) {
+		rows := [][]string{{"NAME", "STATE", "PRIORITY", "WORKSPACES"}}
+		for _, runner := range all {
+			state := "connected"
+			if !runner.Connected {
+				state = "away since " + runner.Seen.Local().Format(time.DateTime)
 			}
-			table(cmd, rows)
-		})
+			var names []string
+			for _, workspace := range runner.Workspaces {
+				names = append(names, workspace.Name)
+			}
+			rows = append(rows, []string{runner.Name, state, strconv.Itoa(runner.Priority), strings.Join(names, ", ")})
+		}
+		table(cmd, rows)
 	})
 	cmd.AddCommand(&cobra.Command{
 		Use:   "forget NAME",
 		Short: "Free the name of a runner that is gone for good, and end its jobs",
 		Args:  takes(1, 1),
 		RunE: withHub(func(cmd *cobra.Command, hub *client.Client, args []string) error {
-			_, err := client.Do[struct{}](cmd.Context(), hub, client.Request{Method: http.MethodDelete, Path: "/runners/" + url.PathEscape(args[0])})
-			if err == nil {
-				say(cmd, "Forgot the runner %s.", args[0])
+			if _, err := client.Delete[struct{}](cmd.Context(), hub, "/runners/"+url.PathEscape(args[0])); err != nil {
+				return err
 			}
-			return err
+			say(cmd, "Forgot the runner %s.", args[0])
+			return nil
 		}),
 	})
 	return cmd

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"net/http"
 	"net/url"
 	"strings"
 
@@ -19,32 +18,28 @@ func init() { register(groupTalk, schedulesCommand) }
 func schedulesCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "schedules", Short: "List, add and cancel what is to be done later", Args: cobra.NoArgs}
 	cmd.Example = "  earshot schedules\n  earshot schedules add --in 1h \"check the deploy\""
-	show := jsonFlag(cmd)
-	cmd.RunE = withHub(func(cmd *cobra.Command, hub *client.Client, _ []string) error {
-		all, err := client.All[schedule.Schedule](cmd.Context(), hub, "/schedules")
-		if err != nil {
-			return err
+	showFromHub(cmd, func(hub *client.Client, _ []string) ([]schedule.Schedule, error) {
+		return client.All[schedule.Schedule](cmd.Context(), hub, "/schedules")
+	}, func(all []schedule.Schedule) {
+		if len(all) == 0 {
+			say(cmd, "There are no schedules. Ask for one in the chat, or use `earshot schedules add`.")
+			return
 		}
-		return show(all, func() {
-			if len(all) == 0 {
-				say(cmd, "There are no schedules. Ask for one in the chat, or use `earshot schedules add`.")
-				return
-			}
-			rows := [][]string{{"SCHEDULE", "WHEN", "THREAD", "BY", "TEXT"}}
-			for _, s := range all {
-				rows = append(rows, []string{s.ID, s.When(), s.ThreadID, cmp.Or(s.Name, s.Author), s.Text})
-			}
-			table(cmd, rows)
-		})
+		rows := [][]string{{"SCHEDULE", "WHEN", "THREAD", "BY", "TEXT"}}
+		for _, s := range all {
+			rows = append(rows, []string{s.ID, s.When(), s.ThreadID, cmp.Or(s.Name, s.Author), s.Text})
+		}
+		table(cmd, rows)
 	})
 	cmd.AddCommand(addScheduleCommand(), &cobra.Command{
 		Use: "cancel ID", Short: "Cancel a schedule", Args: takesID(record.SchedulePrefix),
 		RunE: withHub(func(cmd *cobra.Command, hub *client.Client, args []string) error {
-			s, err := client.Do[schedule.Schedule](cmd.Context(), hub, client.Request{Method: http.MethodDelete, Path: "/schedules/" + url.PathEscape(args[0])})
-			if err == nil {
-				say(cmd, "Cancelled %s.", s.ID)
+			s, err := client.Delete[schedule.Schedule](cmd.Context(), hub, "/schedules/"+url.PathEscape(args[0]))
+			if err != nil {
+				return err
 			}
-			return err
+			say(cmd, "Cancelled %s.", s.ID)
+			return nil
 		}),
 	})
 	return cmd
@@ -57,19 +52,14 @@ func addScheduleCommand() *cobra.Command {
   earshot schedules add --cron "0 9 * * mon" --zone Europe/Berlin "list stale pull requests"`,
 	}
 	var body api.NewSchedule
-	flags, show := cmd.Flags(), jsonFlag(cmd)
+	flags := cmd.Flags()
 	flags.StringVar(&body.In, "in", "", "run once after this `wait`, such as 90m")
 	flags.StringVar(&body.At, "at", "", "run once at this `time`, such as \"2030-01-31 09:00\"")
 	flags.StringVar(&body.Cron, "cron", "", "run by this `expression` of five fields")
 	flags.StringVar(&body.Zone, "zone", "", "the time `zone` (default the hub's)")
 	flags.StringVar(&body.Thread, "thread", "chat", "a topic's `name` or a Thread's ID")
-	cmd.RunE = withHub(func(cmd *cobra.Command, hub *client.Client, args []string) error {
+	return showFromHub(cmd, func(hub *client.Client, args []string) (schedule.Schedule, error) {
 		body.Text = strings.Join(args, " ")
-		s, err := client.Do[schedule.Schedule](cmd.Context(), hub, client.Request{Method: http.MethodPost, Path: "/schedules", Body: body})
-		if err != nil {
-			return err
-		}
-		return show(s, func() { say(cmd, "Set %s: %s.", s.ID, s.When()) })
-	})
-	return cmd
+		return client.Post[schedule.Schedule](cmd.Context(), hub, "/schedules", body)
+	}, func(s schedule.Schedule) { say(cmd, "Set %s: %s.", s.ID, s.When()) })
 }

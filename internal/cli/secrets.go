@@ -30,19 +30,13 @@ func secretsCommand() *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	vault := vaultFlag(cmd)
-	cmd.AddCommand(secretsSetCommand(vault), secretsListCommand(vault), secretsRemoveCommand(vault), secretsImportCommand(vault), secretsScrubCommand())
+	cmd.AddCommand(secretsSetCommand(), secretsListCommand(), secretsRemoveCommand(), secretsImportCommand(), secretsScrubCommand())
 	return cmd
 }
 
-// vaultFlag adds --data to cmd, and returns a way to open the vault there.
-func vaultFlag(cmd *cobra.Command) func() *secret.Vault {
-	return func() *secret.Vault {
-		return secret.OpenVault(string(dataDir(cmd)))
-	}
-}
+func openVault(cmd *cobra.Command) *secret.Vault { return secret.OpenVault(string(dataDir(cmd))) }
 
-func secretsSetCommand(vault func() *secret.Vault) *cobra.Command {
+func secretsSetCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "set NAME",
 		Short:   "Store a value from a hidden prompt or standard input",
@@ -59,7 +53,7 @@ func secretsSetCommand(vault func() *secret.Vault) *cobra.Command {
 			if err != nil {
 				return fmt.Errorf("read the value of %s: %w", name, err)
 			}
-			if err := vault().Set(name, value); err != nil {
+			if err := openVault(cmd).Set(name, value); err != nil {
 				return err
 			}
 			if len(value) < redact.MinLength {
@@ -118,7 +112,7 @@ func readTypedValue(readLine func() ([]byte, error)) (string, error) {
 	}
 }
 
-func secretsListCommand(vault func() *secret.Vault) *cobra.Command {
+func secretsListCommand() *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:     "list",
@@ -127,7 +121,7 @@ func secretsListCommand(vault func() *secret.Vault) *cobra.Command {
 		Example: "  earshot secrets list --json",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			entries, err := vault().List()
+			entries, err := openVault(cmd).List()
 			switch {
 			case err != nil:
 				return err
@@ -149,7 +143,7 @@ func secretsListCommand(vault func() *secret.Vault) *cobra.Command {
 	return cmd
 }
 
-func secretsRemoveCommand(vault func() *secret.Vault) *cobra.Command {
+func secretsRemoveCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "rm NAME",
 		Short:   "Remove a value from the vault",
@@ -159,7 +153,7 @@ func secretsRemoveCommand(vault func() *secret.Vault) *cobra.Command {
 			if err := secret.CheckName(args[0]); err != nil {
 				return err
 			}
-			if err := vault().Remove(args[0]); err != nil {
+			if err := openVault(cmd).Remove(args[0]); err != nil {
 				return err
 			}
 			_, err := fmt.Fprintf(cmd.OutOrStdout(), "Removed %s.\n", args[0])
@@ -168,7 +162,7 @@ func secretsRemoveCommand(vault func() *secret.Vault) *cobra.Command {
 	}
 }
 
-func secretsImportCommand(vault func() *secret.Vault) *cobra.Command {
+func secretsImportCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "import FILE",
 		Short: "Store the values of a .env file, and suggest presets",
@@ -177,11 +171,11 @@ func secretsImportCommand(vault func() *secret.Vault) *cobra.Command {
 		Example: "  earshot secrets import .env",
 		Args:    takes(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			variables, err := readEnvFile(cmd.InOrStdin(), args[0])
+			variables, err := readEnvFile(cmd, args[0])
 			if err != nil {
 				return fmt.Errorf("nothing was imported from %s: %w", args[0], err)
 			}
-			report, err := importVariables(vault(), variables)
+			report, err := importVariables(openVault(cmd), variables)
 			if err != nil {
 				return fmt.Errorf("nothing was imported from %s: %w", args[0], err)
 			}
@@ -191,15 +185,20 @@ func secretsImportCommand(vault func() *secret.Vault) *cobra.Command {
 	}
 }
 
-func readEnvFile(in io.Reader, path string) ([]secret.Variable, error) {
-	if path != "-" {
-		file, err := os.Open(path)
-		if err != nil {
-			return nil, err
-		}
-		defer file.Close()
-		in = file
+// openInput opens a file, or standard input for "-".
+func openInput(cmd *cobra.Command, path string) (io.ReadCloser, error) {
+	if path == "-" {
+		return io.NopCloser(cmd.InOrStdin()), nil
 	}
+	return os.Open(path)
+}
+
+func readEnvFile(cmd *cobra.Command, path string) ([]secret.Variable, error) {
+	in, err := openInput(cmd, path)
+	if err != nil {
+		return nil, err
+	}
+	defer in.Close()
 	data, err := io.ReadAll(io.LimitReader(in, secret.MaxEnvFile+1))
 	if err != nil {
 		return nil, err

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"strings"
 	"time"
 
@@ -67,18 +66,17 @@ func sendCommand() *cobra.Command {
 }
 
 func readMessagePart(cmd *cobra.Command, path string) (string, error) {
-	source, name := cmd.InOrStdin(), "standard input"
-	if path != "-" {
-		file, err := os.Open(path)
-		if err != nil {
-			return "", err
-		}
-		defer file.Close()
-		source, name = file, path
+	source, err := openInput(cmd, path)
+	if err != nil {
+		return "", err
+	}
+	defer source.Close()
+	if path == "-" {
+		path = "standard input"
 	}
 	text, err := io.ReadAll(io.LimitReader(transform.NewReader(source, unicode.BOMOverride(transform.Nop)), client.MaxMessage+1))
 	if len(text) > client.MaxMessage {
-		return "", fmt.Errorf("%s is over 25 MiB, the most in one message; send the part that matters", name)
+		return "", fmt.Errorf("%s is over 25 MiB, the most in one message; send the part that matters", path)
 	}
 	return string(text), err
 }
@@ -107,7 +105,8 @@ func printAnswer(cmd *cobra.Command, hub *client.Client, sent client.Receipt, ti
 		return nil
 	})
 	if errors.Is(err, context.DeadlineExceeded) {
-		err = fmt.Errorf("%s was not fully answered within %s; the work goes on, and `earshot chat --thread %s` follows it", sent.ID, timeout, sent.ThreadID)
+		err = fmt.Errorf("%s was not fully answered within %s; the work goes on, and `earshot chat --thread %s` follows it",
+			sent.ID, timeout, sent.ThreadID)
 	}
 	return errors.Join(show(all, func() {}), err)
 }

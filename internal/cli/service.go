@@ -54,10 +54,10 @@ func describeService(cmd *cobra.Command, args []string) (s service.Service, defi
 	}
 	// A mistake is better found now than in the system's log.
 	role, flags, err := rootCommand().Find(args)
-	if err == nil {
-		err = errors.Join(role.ParseFlags(flags), role.ValidateArgs(role.Flags().Args()))
-	}
 	if err != nil {
+		return s, definition, err
+	}
+	if err := errors.Join(role.ParseFlags(flags), role.ValidateArgs(role.Flags().Args())); err != nil {
 		return s, definition, err
 	}
 	if cmd.Name() == "install" && args[0] == "runner" && !role.Flags().Changed("hub") {
@@ -68,7 +68,8 @@ func describeService(cmd *cobra.Command, args []string) (s service.Service, defi
 	}
 	program, noProgram := os.Executable()
 	dir, noDir := os.Getwd()
-	s = service.Service{Role: args[0], Command: append([]string{program}, args...), Dir: dir, Path: os.Getenv("PATH"), Home: xdg.Home, ConfigHome: xdg.ConfigHome}
+	command := append([]string{program}, args...)
+	s = service.Service{Role: args[0], Command: command, Dir: dir, Path: os.Getenv("PATH"), Home: xdg.Home, ConfigHome: xdg.ConfigHome}
 	definition, err = s.Definition(runtime.GOOS)
 	return s, definition, errors.Join(noProgram, noDir, err)
 }
@@ -87,7 +88,8 @@ func installService(cmd *cobra.Command, s service.Service, definition service.De
 	if err := os.WriteFile(definition.File, []byte(definition.Text), 0o600); err != nil {
 		return err
 	}
-	say(cmd, "Wrote %s.\nThe service does not get this shell's variables: put its keys and tokens in %s. Then start it:\n\n  %s", definition.File, s.EnvFile(), definition.Start)
+	say(cmd, "Wrote %s.\nThe service does not get this shell's variables: put its keys and tokens in %s. Then start it:\n\n  %s",
+		definition.File, s.EnvFile(), definition.Start)
 	return nil
 }
 

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"fmt"
-	"net/http"
 	"net/url"
 
 	"github.com/spf13/cobra"
@@ -25,7 +24,7 @@ func statusCommand() *cobra.Command {
 	cmd.RunE = withHub(func(cmd *cobra.Command, hub *client.Client, _ []string) error {
 		ctx := cmd.Context()
 		for _, id := range *dismiss {
-			if _, err := client.Do[struct{}](ctx, hub, client.Request{Method: http.MethodDelete, Path: "/alerts/" + url.PathEscape(id)}); err != nil {
+			if _, err := client.Delete[struct{}](ctx, hub, "/alerts/"+url.PathEscape(id)); err != nil {
 				return err
 			}
 		}

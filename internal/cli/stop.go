@@ -36,11 +36,7 @@ func stopCommand() *cobra.Command {
 }
 
 func stopOne(cmd *cobra.Command, id string) error {
-	hub, err := client.Find(dataDir(cmd))
-	outcome := ""
-	if err == nil {
-		outcome, err = hub.Stop(cmd.Context(), id)
-	}
+	outcome, err := onHub(cmd, func(hub *client.Client) (string, error) { return hub.Stop(cmd.Context(), id) })
 	if errors.Is(err, client.ErrUnreachable) && record.JobPrefix.Names(id) {
 		ended, localErr := app.StopUnattended(cmd.Context(), string(dataDir(cmd)), id)
 		if localErr != nil {
@@ -50,10 +46,11 @@ func stopOne(cmd *cobra.Command, id string) error {
 			outcome = id + " had ended already (" + string(ended.Status) + ")."
 		}
 	}
-	if err == nil {
-		say(cmd, "%s", outcome)
+	if err != nil {
+		return err
 	}
-	return err
+	say(cmd, "%s", outcome)
+	return nil
 }
 
 func runningIDs(ctx context.Context, hub *client.Client) (ids []string) {

@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"errors"
-	"net/http"
 	"net/url"
 	"os"
 	"time"
@@ -22,7 +21,8 @@ func tokensCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "tokens",
 		Short: "Make, list and revoke tokens for people, scripts and runners",
-		Long:  "Make, list and revoke tokens for people, scripts and runners.\n\nThese commands ask the running hub. With none, or with --database, they use the store directly.",
+		Long: "Make, list and revoke tokens for people, scripts and runners.\n\n" +
+			"These commands ask the running hub. With none, or with --database, they use the store directly.",
 	}
 	cmd.Example = "  earshot tokens create laptop --scope runner\n  earshot tokens list\n  earshot tokens revoke laptop"
 	cmd.AddCommand(createTokenCommand(), listTokensCommand(), revokeTokenCommand())
@@ -47,12 +47,13 @@ func createTokenCommand() *cobra.Command {
 			order.Scopes = append(order.Scopes, access.Scope(scope))
 		}
 		issued, err := onHubOrStore(cmd, func(hub *client.Client) (access.Issued, error) {
-			return client.Do[access.Issued](cmd.Context(), hub, client.Request{Method: http.MethodPost, Path: "/tokens", Body: order})
+			return client.Post[access.Issued](cmd.Context(), hub, "/tokens", order)
 		}, func(tx *store.Tx) (access.Issued, error) { return access.Create(tx, order) })
-		if err == nil {
-			say(cmd, "%s", issued.Value)
+		if err != nil {
+			return err
 		}
-		return err
+		say(cmd, "%s", issued.Value)
+		return nil
 	}
 	return cmd
 }
@@ -85,12 +86,13 @@ func revokeTokenCommand() *cobra.Command {
 		Args:  takes(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			_, err := onHubOrStore(cmd, func(hub *client.Client) (struct{}, error) {
-				return client.Do[struct{}](cmd.Context(), hub, client.Request{Method: http.MethodDelete, Path: "/tokens/" + url.PathEscape(args[0])})
+				return client.Delete[struct{}](cmd.Context(), hub, "/tokens/"+url.PathEscape(args[0]))
 			}, func(tx *store.Tx) (struct{}, error) { return struct{}{}, access.Revoke(tx, args[0]) })
-			if err == nil {
-				say(cmd, "Revoked %s.", args[0])
+			if err != nil {
+				return err
 			}
-			return err
+			say(cmd, "Revoked %s.", args[0])
+			return nil
 		},
 	}
 }
@@ -109,10 +111,7 @@ func database(cmd *cobra.Command) string {
 func onHubOrStore[T any](cmd *cobra.Command, ask func(*client.Client) (T, error), change func(*store.Tx) (T, error)) (result T, err error) {
 	remote := os.Getenv("EARSHOT_URL") != ""
 	if !cmd.Flags().Changed("database") && (remote || database(cmd) == "") {
-		var hub *client.Client
-		if hub, err = client.Find(dataDir(cmd)); err == nil {
-			result, err = ask(hub)
-		}
+		result, err = onHub(cmd, ask)
 		// With --data too, EARSHOT_URL may name the hub that is about to start there.
 		if !errors.Is(err, client.ErrUnreachable) || remote && !cmd.Flags().Changed("data") {
 			return result, err

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
@@ -18,7 +19,7 @@ import (
 	"earshot/internal/client"
 	"earshot/internal/datadir"
 	"earshot/internal/record"
-	"earshot/internal/redact"
+	"earshot/internal/version"
 )
 
 func init() { register(groupRun, upCommand) }
@@ -31,33 +32,22 @@ func upCommand() *cobra.Command {
 			"goes to earshot.log in the data folder; otherwise the log goes to standard error.\n" +
 			"Jobs that are running when it ends go on, and the next start takes their results.",
 		Example: "  earshot up --workspace ~/my-repo\n  earshot up --model ollama/qwen3\n  earshot up --no-chat",
-		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) > 0 {
-				return errors.New("up takes no argument; name the folder with --workspace")
-			}
-			return nil
-		},
+		Args:    takesNone("up takes no argument; name the folder with --workspace"),
 	}
-	options := app.Options{Secrets: new(redact.Set)}
-	loadConfig := configFlag(cmd)
+	var options app.Options
 	addDatabaseFlag(cmd)
 	cmd.Flags().StringVar(&options.Listen, "listen", app.DefaultListen, "the API's `address`")
 	cmd.Flags().StringVar(&options.Workspace, "workspace", "", "the `folder` to work on (default the current one)")
 	cmd.Flags().StringVar(&options.Model, "model", "", "the Workers' model, as `PROVIDER/NAME`")
 	noChat := cmd.Flags().Bool("no-chat", false, "show the log instead of the chat, on a terminal too")
 	_ = cmd.MarkFlagDirname("workspace")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
-		if options.Config, err = loadConfig(); err != nil {
-			return err
-		}
-		options.Data, options.Database = dataDir(cmd), database(cmd)
+	return withOptions(cmd, &options, func([]string) error {
+		options.Database = database(cmd)
 		return up(cmd, options, !*noChat && chat.Interactive(cmd.InOrStdin(), cmd.OutOrStdout()))
-	}
-	return cmd
+	})
 }
 
 func up(cmd *cobra.Command, options app.Options, chatting bool) error {
-	logTo(cmd.ErrOrStderr(), options.Secrets)
 	if chatting {
 		log := &logFile{path: options.Data.Path(datadir.Log), limit: maxLogSize}
 		// Only a run on a terminal leaves a log, so without one this is the first.
@@ -73,13 +63,15 @@ func up(cmd *cobra.Command, options app.Options, chatting bool) error {
 	if err != nil {
 		return err
 	}
-	logStart(hub.URL)
+	slog.Info("started", "version", version.String(), "url", hub.URL)
 	ctx, cancel := untilStopped(cmd.Context(), hub)
 	defer cancel()
 	api := &client.Client{URL: hub.URL, Token: hub.Token}
-	if err = greet(cmd, hub, api, chatting); err == nil && chatting {
+	switch err = greet(cmd, hub, api, chatting); {
+	case err != nil:
+	case chatting:
 		err = chat.Run(ctx, chat.Options{Hub: api, In: cmd.InOrStdin(), Out: cmd.OutOrStdout()})
-	} else if err == nil {
+	default:
 		<-ctx.Done()
 	}
 	if ctx.Err() != nil {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 
@@ -17,6 +18,16 @@ func takes(least, most int) cobra.PositionalArgs {
 			return nil
 		}
 		return fmt.Errorf("write it as `%s %s`", cmd.Parent().CommandPath(), cmd.Use)
+	}
+}
+
+// takesNone answers any argument with the advice.
+func takesNone(advice string) cobra.PositionalArgs {
+	return func(_ *cobra.Command, args []string) error {
+		if len(args) > 0 {
+			return errors.New(advice)
+		}
+		return nil
 	}
 }
 

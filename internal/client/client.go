@@ -44,12 +44,14 @@ func Find(dir datadir.Dir) (*Client, error) {
 		return nil, errors.New("EARSHOT_URL must be a URL such as http://127.0.0.1:7411")
 	}
 	if c.Token == "" && onThisMachine(c.URL, local) {
-		c.Token, err = dir.Read(datadir.Token)
+		if c.Token, err = dir.Read(datadir.Token); err != nil {
+			return nil, err
+		}
 	}
-	if c.Token == "" && err == nil {
-		err = fmt.Errorf("there is no token for %s; set EARSHOT_TOKEN", c.URL)
+	if c.Token == "" {
+		return nil, fmt.Errorf("there is no token for %s; set EARSHOT_TOKEN", c.URL)
 	}
-	return c, err
+	return c, nil
 }
 
 // onThisMachine keeps the local owner's token from being sent to another hub.
@@ -66,12 +68,6 @@ type Problem struct {
 }
 
 func (p *Problem) Error() string { return p.Detail }
-
-// IsStatus reports whether the hub answered with this status.
-func IsStatus(err error, status int) bool {
-	problem, ok := errors.AsType[*Problem](err)
-	return ok && problem.Status == status
-}
 
 // transient reports whether the same call may yet succeed.
 func transient(err error) bool {
@@ -136,6 +132,16 @@ func Do[T any](ctx context.Context, c *Client, r Request) (answer T, err error) 
 // Get is [Do] for a GET.
 func Get[T any](ctx context.Context, c *Client, path string) (T, error) {
 	return Do[T](ctx, c, Request{Method: http.MethodGet, Path: path})
+}
+
+// Post is [Do] for a POST. The body may be nil.
+func Post[T any](ctx context.Context, c *Client, path string, body any) (T, error) {
+	return Do[T](ctx, c, Request{Method: http.MethodPost, Path: path, Body: body})
+}
+
+// Delete is [Do] for a DELETE.
+func Delete[T any](ctx context.Context, c *Client, path string) (T, error) {
+	return Do[T](ctx, c, Request{Method: http.MethodDelete, Path: path})
 }
 
 // All returns every item of a list.

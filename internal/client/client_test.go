@@ -26,7 +26,7 @@ func TestFollowResumesAfterTheLastWholeEvent(t *testing.T) {
 	defer server.Close()
 	var got []string
 	err := (&Client{URL: server.URL}).Follow(t.Context(), 7, func(e Event) { got = append(got, e.Job.ID) }, func(bool) {})
-	if !IsStatus(err, http.StatusUnauthorized) || !slices.Equal(got, []string{"first", "second"}) {
+	if p, ok := errors.AsType[*Problem](err); !ok || p.Status != http.StatusUnauthorized || !slices.Equal(got, []string{"first", "second"}) {
 		t.Errorf("got %q, and then %v", got, err)
 	}
 }

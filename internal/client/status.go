@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"errors"
 	"net/http"
 
 	"earshot/internal/link"
@@ -26,11 +27,9 @@ type Status struct {
 
 // A Runner is what the hub knows of one runner.
 type Runner struct {
-	Name        string   `json:"name"`
-	Connected   bool     `json:"connected"`
-	Sandbox     string   `json:"sandbox"`
-	SandboxGaps []string `json:"sandbox_gaps"`
-
+	Name       string           `json:"name"`
+	Connected  bool             `json:"connected"`
+	Sandbox    string           `json:"sandbox"`
 	Workspaces []link.Workspace `json:"workspaces"`
 }
 
@@ -66,7 +65,7 @@ func (c *Client) Overview(ctx context.Context) (o Overview, err error) {
 // Approvals returns the pending ones, or none if the token may not see them.
 func (c *Client) Approvals(ctx context.Context) ([]Approval, error) {
 	pending, err := All[Approval](ctx, c, "/approvals?state=pending")
-	if IsStatus(err, http.StatusForbidden) {
+	if problem, ok := errors.AsType[*Problem](err); ok && problem.Status == http.StatusForbidden {
 		return []Approval{}, nil
 	}
 	return pending, err

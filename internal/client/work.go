@@ -3,7 +3,6 @@ package client
 import (
 	"context"
 	"fmt"
-	"net/http"
 	"net/url"
 
 	"earshot/internal/link"
@@ -18,7 +17,7 @@ func (c *Client) Stop(ctx context.Context, id string) (outcome string, err error
 	} else if !record.WorkerPrefix.Names(id) {
 		return "", fmt.Errorf("%q is not the ID of a Worker (wkr_…) or a job (job_…); `earshot status` lists them", record.Line(id, 60))
 	}
-	_, err = Do[struct{}](ctx, c, Request{Method: http.MethodDelete, Path: path + url.PathEscape(id)})
+	_, err = Delete[struct{}](ctx, c, path+url.PathEscape(id))
 	return outcome, err
 }
 
@@ -29,5 +28,5 @@ func (c *Client) Diff(ctx context.Context, worker string) (link.Patch, error) {
 
 // Apply applies that to the workspace's files.
 func (c *Client) Apply(ctx context.Context, worker string) (link.Patch, error) {
-	return Do[link.Patch](ctx, c, Request{Method: http.MethodPost, Path: "/workers/" + url.PathEscape(worker) + "/apply"})
+	return Post[link.Patch](ctx, c, "/workers/"+url.PathEscape(worker)+"/apply", nil)
 }
