@@ -1,17 +1,17 @@
 package chat
 
 import (
-	"regexp"
 	"strings"
-	"sync"
+
+	"earshot/internal/lazy"
 )
 
 // indent sets a body off from headings, so that no text can pose as one.
 const indent = "  "
 
 var (
-	emphasis = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile("`[^`]+`|\\*\\*[^*`\\s][^*`]*\\*\\*") })
-	listMark = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^ *(?:[-*+] |\d+[.)] )?`) })
+	emphasis = lazy.Regexp("`[^`]+`|\\*\\*[^*`\\s][^*`]*\\*\\*")
+	listMark = lazy.Regexp(`^ *(?:[-*+] |\d+[.)] )?`)
 )
 
 // markdown sets a model's text line by line. It only tints and wraps: a link's

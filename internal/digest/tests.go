@@ -3,7 +3,8 @@ package digest
 import (
 	"regexp"
 	"strings"
-	"sync"
+
+	"earshot/internal/lazy"
 )
 
 // A testStyle is one way in which test runners name a failed test.
@@ -12,9 +13,7 @@ type testStyle struct {
 	pattern func() *regexp.Regexp
 }
 
-func style(hint, pattern string) testStyle {
-	return testStyle{hint, sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })}
-}
+func style(hint, pattern string) testStyle { return testStyle{hint, lazy.Regexp(pattern)} }
 
 var testStyles = []testStyle{
 	style("--- FAIL: ", `^--- FAIL: (\S+)`),                                          // go test

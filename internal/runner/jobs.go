@@ -6,11 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
+	"earshot/internal/lazy"
 	"earshot/internal/link"
 	"earshot/internal/runner/confine"
 	"earshot/internal/runner/workspace"
@@ -106,10 +105,7 @@ func (r *Runner) running(id string) bool {
 
 // ownArguments finds $@, $*, $1 and their kin, after passing over text in which
 // the shell would not expand them, such as awk '{print $1}'.
-var ownArguments = sync.OnceValue(func() *regexp.Regexp {
-	const argument = `\$\{?[@*1-9]`
-	return regexp.MustCompile(`(?s)^(?:\\.|'[^']*'|"(?:\\.|[^"\\])*"|[^\\'"])*(?:"(?:\\.|[^"\\])*)?` + argument)
-})
+var ownArguments = lazy.Regexp(`(?s)^(?:\\.|'[^']*'|"(?:\\.|[^"\\])*"|[^\\'"])*(?:"(?:\\.|[^"\\])*)?` + `\$\{?[@*1-9]`)
 
 // expandNamed fills in the command of a [jobs.NAME] section.
 func (r *Runner) expandNamed(spec *link.JobSpec) error {

@@ -1,11 +1,10 @@
 package secret
 
 import (
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
+	"earshot/internal/lazy"
 	"earshot/internal/redact"
 )
 
@@ -15,30 +14,32 @@ const stockValues = "password passwd secret changeme change-me change_me changei
 	"root admin administrator guest user username test dummy default disabled required optional none null undefined true false " +
 	"placeholder database replaceme replace-me replace_me notneeded not-needed not_needed unused"
 
-var settingForms = sync.OnceValue(func() (forms struct{ standIn, place, word, ordinary, publicName, cloudID *regexp.Regexp }) {
-	forms.standIn = regexp.MustCompile(`(?i)^(\$[{(A-Z_]\w*[^@]*[})]|(?-i:\$[A-Z_][A-Z0-9_]*|\$[a-z_]+)|<.*>|\{\{.*|[\[{(|>].{0,1}|(env|file|vault|op):.*|x+|\W*|your[-_ ].*|.*[-_ ]here|ENC\[.*)$`)
-	forms.place = regexp.MustCompile(`^((\.{1,2}|~)/[\w./-]*|(/[a-z0-9_.-]+)+/?|[\w./-]+\.(json|pem|key|p12|txt|ya?ml))$`)
-	forms.word = regexp.MustCompile(`^([A-Z]?[a-z]{1,14}|[A-Z]{1,14}|[\d.:]{1,15}|[\w.+-]+@[a-z0-9.-]+\.[a-z]+|([a-z0-9-]+\.)+[a-z]{2,}(:\d+)?)$`)
-	forms.ordinary = regexp.MustCompile(`^[A-Za-z][a-z]*([-_. ][a-z]+)*$`)
-	forms.publicName = regexp.MustCompile(`(?i)public|publishable|(^|[^a-z])(ids?|sid|sha\d*|commit|version|hash|digest|checksum|host(name)?|bucket|arn|image|model|name|user(name)?|e?mail|path|dir|file|cert(ificate)?)$|certificate|(?-i:Id$)`)
-	forms.cloudID = regexp.MustCompile(`^[a-z]+-[0-9a-f]{8,17}$`)
-	return forms
-})
+var (
+	standInForm = lazy.Regexp(`(?i)^(\$[{(A-Z_]\w*[^@]*[})]|(?-i:\$[A-Z_][A-Z0-9_]*|\$[a-z_]+)|<.*>|\{\{.*|` +
+		`[\[{(|>].{0,1}|(env|file|vault|op):.*|x+|\W*|your[-_ ].*|.*[-_ ]here|ENC\[.*)$`)
+	placeForm = lazy.Regexp(`^((\.{1,2}|~)/[\w./-]*|(/[a-z0-9_.-]+)+/?|[\w./-]+\.(json|pem|key|p12|txt|ya?ml))$`)
+	wordForm  = lazy.Regexp(`^([A-Z]?[a-z]{1,14}|[A-Z]{1,14}|[\d.:]{1,15}|` +
+		`[\w.+-]+@[a-z0-9.-]+\.[a-z]+|([a-z0-9-]+\.)+[a-z]{2,}(:\d+)?)$`)
+	ordinaryForm = lazy.Regexp(`^[A-Za-z][a-z]*([-_. ][a-z]+)*$`)
+	publicName   = lazy.Regexp(`(?i)public|publishable|(^|[^a-z])(ids?|sid|sha\d*|commit|version|hash|digest|checksum|` +
+		`host(name)?|bucket|arn|image|model|name|user(name)?|e?mail|path|dir|file|cert(ificate)?)$|certificate|(?-i:Id$)`)
+	cloudIDForm = lazy.Regexp(`^[a-z]+-[0-9a-f]{8,17}$`)
+)
 
 // SecretsIn returns what is secret in one setting of a file such as .env: its
 // value, the password in its URL, or nothing, as for NODE_ENV=development.
 func SecretsIn(name, value string) []redact.Secret {
-	forms, value := settingForms(), strings.TrimSpace(value)
+	value = strings.TrimSpace(value)
 	var parts []string
 	switch {
-	case isStock(value) || forms.standIn.MatchString(value) || forms.place.MatchString(value):
+	case isStock(value) || standInForm().MatchString(value) || placeForm().MatchString(value):
 	case strings.Contains(value, "://") && !strings.Contains(value, "\n"):
 		parts = secretsInURL(value)
 	case Ordinary(value) && !redact.PasswordName(name): // as in AUTH=kerberos
 	case redact.SecretName(name):
 		parts = []string{value}
 	case strings.Contains(value, "-----BEGIN ") && !strings.Contains(value, "PRIVATE KEY"):
-	case redact.Random(value) && !forms.publicName.MatchString(name) && !forms.cloudID.MatchString(value) && !forms.word.MatchString(value):
+	case redact.Random(value) && !publicName().MatchString(name) && !cloudIDForm().MatchString(value) && !wordForm().MatchString(value):
 		parts = []string{value}
 	default:
 		parts = byPattern(value)
@@ -53,14 +54,14 @@ func SecretsIn(name, value string) []redact.Secret {
 // Ordinary reports whether a value is a word or two that any text might have too.
 func Ordinary(value string) bool {
 	const longest = 14
-	return len(value) <= longest && settingForms().ordinary.MatchString(value) && redact.Spellable(value)
+	return len(value) <= longest && ordinaryForm().MatchString(value) && redact.Spellable(value)
 }
 
 // Public reports whether a variable's name says that builds put its value in what
 // they send to browsers.
 func Public(name string) bool {
-	return slices.ContainsFunc([]string{"VITE_", "NEXT_PUBLIC_", "NUXT_PUBLIC_", "EXPO_PUBLIC_", "REACT_APP_", "VUE_APP_", "GATSBY_", "PUBLIC_"},
-		func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+	prefixes := []string{"VITE_", "NEXT_PUBLIC_", "NUXT_PUBLIC_", "EXPO_PUBLIC_", "REACT_APP_", "VUE_APP_", "GATSBY_", "PUBLIC_"}
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 }
 
 func isStock(value string) bool {
@@ -95,7 +96,7 @@ func secretsInURL(address string) []string {
 func secretsInVault(name string, stored item) []redact.Secret {
 	value := string(stored.Value)
 	found := SecretsIn(name, value)
-	ordinary := isStock(value) || settingForms().word.MatchString(value) && !redact.Random(value) || strings.Contains(value, "://")
+	ordinary := isStock(value) || wordForm().MatchString(value) && !redact.Random(value) || strings.Contains(value, "://")
 	if whole := (redact.Secret{Name: name, Value: value}); !stored.Imported && !ordinary && !slices.Contains(found, whole) {
 		return append(found, whole)
 	}

@@ -4,11 +4,10 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
+	"earshot/internal/lazy"
 	"earshot/internal/record"
 )
 
@@ -82,15 +81,11 @@ func (s *site) bringsOutside(c *call, response *http.Response) bool {
 }
 
 var (
-	codeHostAPI = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`^(api\.(github\.com|[^/]+\.ghe\.com|bitbucket\.org)|([^/]+\.)?git(hub|lab)\.[^/]+(/[^/]+)?/api)/` +
-			`|/api/(v[13]/repos/[^/]+/|v3/search/(issues|code|commits|repositories)|v4/(projects|groups|issues|merge_requests|snippets)\b)`)
-	})
+	codeHostAPI = lazy.Regexp(`^(api\.(github\.com|[^/]+\.ghe\.com|bitbucket\.org)|([^/]+\.)?git(hub|lab)\.[^/]+(/[^/]+)?/api)/` +
+		`|/api/(v[13]/repos/[^/]+/|v3/search/(issues|code|commits|repositories)|v4/(projects|groups|issues|merge_requests|snippets)\b)`)
 	// codeHostFiles is what a code host serves as a git server or a package registry.
-	codeHostFiles = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`^([^/]+\.pkg\.github\.com|ghcr\.io)/|/(info/refs|git-upload-pack)$` +
-			`|/api/v4/((projects|groups?)/[^/]+/(-/)?)?packages/[a-z]`)
-	})
+	codeHostFiles = lazy.Regexp(`^([^/]+\.pkg\.github\.com|ghcr\.io)/|/(info/refs|git-upload-pack)$` +
+		`|/api/v4/((projects|groups?)/[^/]+/(-/)?)?packages/[a-z]`)
 )
 
 // fromCodeHost reports whether an answer is from the API of a code host, where

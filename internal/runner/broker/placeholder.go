@@ -6,10 +6,10 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
+
+	"earshot/internal/lazy"
 )
 
 // placeholderSize is the length of a whole placeholder.
@@ -17,9 +17,9 @@ const placeholderSize = len(PlaceholderPrefix) + 32
 
 var (
 	// A body may be source code or prose that names the prefix, so it takes a whole placeholder.
-	wholePlaceholder = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(PlaceholderPrefix + `[0-9a-f]{32}`) })
-	anyPlaceholder   = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(PlaceholderPrefix + `[0-9A-Za-z]`) })
-	percentEscape    = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`%[0-9A-Fa-f]{2}`) })
+	wholePlaceholder = lazy.Regexp(PlaceholderPrefix + `[0-9a-f]{32}`)
+	anyPlaceholder   = lazy.Regexp(PlaceholderPrefix + `[0-9A-Za-z]`)
+	percentEscape    = lazy.Regexp(`%[0-9A-Fa-f]{2}`)
 )
 
 // unescaped undoes the valid percent escapes. [url.PathUnescape] gives up at a stray "%".

@@ -3,10 +3,9 @@ package broker
 import (
 	"encoding/json"
 	"net/http"
-	"regexp"
 	"strings"
-	"sync"
 
+	"earshot/internal/lazy"
 	"earshot/internal/runner/broker/policy"
 )
 
@@ -15,11 +14,9 @@ var errPush = &refusal{http.StatusForbidden, "no_push",
 		"Commit your work; a Worker's branch goes out through the publish tool, which checks it first."}
 
 // refMutation matches a call of one of GitHub's or GitLab's mutations that write refs.
-var refMutation = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?s)\bmutation\b.*\b(createCommitOnBranch|(create|update|delete)Refs?|createLinkedBranch|mergeBranch|` +
-		`(merge|revert|enqueue)PullRequest|updatePullRequestBranch|enablePullRequestAutoMerge|` +
-		`commitCreate|createBranch|branchDelete|tag(Create|Delete)|mergeRequestAccept)[\s,\x{feff}]*[(#]`)
-})
+var refMutation = lazy.Regexp(`(?s)\bmutation\b.*\b(createCommitOnBranch|(create|update|delete)Refs?|createLinkedBranch|mergeBranch|` +
+	`(merge|revert|enqueue)PullRequest|updatePullRequestBranch|enablePullRequestAutoMerge|` +
+	`commitCreate|createBranch|branchDelete|tag(Create|Delete)|mergeRequestAccept)[\s,\x{feff}]*[(#]`)
 
 // refusePush keeps publish the one way to write to a repository. CodeHost says
 // that the request is for a code host's API, whatever its address.

@@ -6,12 +6,11 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
+	"earshot/internal/lazy"
 	"earshot/internal/runner/broker"
 	"earshot/internal/runner/sandbox"
 )
@@ -51,9 +50,7 @@ const (
 	toolWait  = 10 * time.Second
 )
 
-var packageTool = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`\b(np[mx]|pnpm|yarn|pip[3x]?|uvx?|poetry|tox|nox|make)\b`)
-})
+var packageTool = lazy.Regexp(`\b(np[mx]|pnpm|yarn|pip[3x]?|uvx?|poetry|tox|nox|make)\b`)
 
 // Command returns the confined form of a request, and grants or renews its lease.
 func (c *Confiner) Command(ctx context.Context, req Request) (sandbox.Command, error) {

@@ -10,8 +10,9 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"time"
+
+	"earshot/internal/lazy"
 )
 
 const askTimeout = 20 * time.Second
@@ -150,7 +151,7 @@ func (t settings) npmRegistries() map[string]string {
 	return registries
 }
 
-var userInfo = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`://[^/\s]*@`) })
+var userInfo = lazy.Regexp(`://[^/\s]*@`)
 
 // withoutLogins removes the user and password from each URL in text.
 func withoutLogins(text string) string { return userInfo().ReplaceAllString(text, "://") }

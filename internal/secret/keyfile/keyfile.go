@@ -82,7 +82,7 @@ func Outline(name string, data []byte) string {
 func Without(name string, data []byte, scrubber *redact.Scrubber) string {
 	text := string(data)
 	if IsGitFile(name) {
-		text = forms().login.ReplaceAllString(text, "$1")
+		text = loginForm().ReplaceAllString(text, "$1")
 	}
 	for _, value := range Values(name, data) {
 		text = strings.ReplaceAll(text, value.Value, "")

@@ -6,10 +6,10 @@ package keyfile
 
 import (
 	"path"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
+
+	"earshot/internal/lazy"
 )
 
 // A kind is how much a file's name says.
@@ -30,8 +30,8 @@ const (
 const (
 	envNames   = ".env .env.* .env-* .env_* *.env .envrc .envrc.* .dev.vars .dev.vars.*"
 	loginNames = ".netrc _netrc .pgpass pgpass.conf .git-credentials .vault-token"
-	keyNames   = "id_rsa id_dsa id_ecdsa id_ed25519 master.key *.p12 *.pfx *.jks *.jceks *.keystore *.ppk *.kdbx *.keytab " +
-		".htpasswd .mylogin.cnf *.tfstate .aws/credentials passwords.txt passwords.csv secrets.txt credentials.txt *credentials.csv *accesskeys.csv"
+	keyNames   = "id_rsa id_dsa id_ecdsa id_ed25519 master.key *.p12 *.pfx *.jks *.jceks *.keystore *.ppk *.kdbx *.keytab " + ".htpasswd .mylogin.cnf *.tfstate .aws/credentials " +
+		"passwords.txt passwords.csv secrets.txt credentials.txt *credentials.csv *accesskeys.csv"
 	likelyNames = ".npmrc .yarnrc .yarnrc.yml .pypirc .my.cnf .pg_service.conf .s3cfg .boto .dockercfg .docker/config.json .terraformrc " +
 		".authinfo .flaskenv .renviron env env.local env.list env.txt kubeconfig *.kubeconfig .kube/config *.tfvars *.tfvars.json " +
 		"*.pem *.key *.p8 *.ovpn *.secret *.token .bundle/config gradle.properties local.properties key.properties " +
@@ -39,19 +39,19 @@ const (
 	settingsNames = "*.json *.jsonc *.yaml *.yml *.toml *.ini *cfg *.conf *.cnf *config *.properties *.xml *.hcl *.plist inventory hosts"
 	shellNames    = "*.sh *.bash *.zsh *.fish *.ps1 *.bat"
 	sourceNames   = "*.go *.py *.js *.mjs *.cjs *.jsx *.ts *.tsx *.vue *.svelte *.rb *.php *.java *.kt *.kts *.scala *.groovy *.gradle *.rs " +
-		"*.c *.h *.cc *.cpp *.hpp *.cs *.swift *.m *.dart *.ex *.exs *.erl *.lua *.pl *.r *.sql *.tf *.html *.css *.md *.mdx *.rst *.proto " + shellNames
+		"*.c *.h *.cc *.cpp *.hpp *.cs *.swift *.m *.dart *.ex *.exs *.erl *.lua *.pl *.r " +
+		"*.sql *.tf *.html *.css *.md *.mdx *.rst *.proto " + shellNames
 )
 
-var naming = sync.OnceValue(func() (n struct{ backup, sample, telling, script, wordy *regexp.Regexp }) {
-	n.backup = regexp.MustCompile(`(~|\.(bak|backup|old|orig|save|copy)\d*| copy( \d+)?)+$`)
+var (
+	backupName = lazy.Regexp(`(~|\.(bak|backup|old|orig|save|copy)\d*| copy( \d+)?)+$`)
 	// Samples are meant to be shared.
-	n.sample = regexp.MustCompile(`(^|[._-])(example|sample|template|tmpl|dist|defaults|schema)(\.[a-z]+)?$`)
-	n.telling = regexp.MustCompile(`(^|[/._-])(secrets?|credentials?|creds|passwords?|passwd|pass|token|api[_-]?keys?)` +
+	sampleName  = lazy.Regexp(`(^|[._-])(example|sample|template|tmpl|dist|defaults|schema)(\.[a-z]+)?$`)
+	tellingName = lazy.Regexp(`(^|[/._-])(secrets?|credentials?|creds|passwords?|passwd|pass|token|api[_-]?keys?)` +
 		`((\.[a-z]+)?\.(txt|csv|jsonc?|ya?ml|toml|ini|cfg|conf|properties|xml|hcl|plist|xcconfig))?$|(^|/)(\.?secrets|credentials)/[^/]+$`)
-	n.script = regexp.MustCompile(`(^|[._-])(secrets?|credentials|creds|local_settings|env|config)(\.[a-z]+)?\.[a-z]+$`)
-	n.wordy = regexp.MustCompile(`\.log(\.\d+)?$|(^|/)(readme|package\.json)$|(^|/)(locales?|langs?|i18n|l10n|translations)/`)
-	return n
-})
+	scriptName = lazy.Regexp(`(^|[._-])(secrets?|credentials|creds|local_settings|env|config)(\.[a-z]+)?\.[a-z]+$`)
+	wordyName  = lazy.Regexp(`\.log(\.\d+)?$|(^|/)(readme|package\.json)$|(^|/)(locales?|langs?|i18n|l10n|translations)/`)
+)
 
 // Named reports whether a path's name alone makes it worth reading for secrets.
 func Named(name string) bool { return kindOf(name) >= likely }
@@ -85,27 +85,27 @@ func IsPersonal(name string) bool { return slices.Contains(strings.Fields(Person
 
 // original returns, in lower case, the name of the file that a backup was made of.
 func original(name string) string {
-	return naming().backup.ReplaceAllString(strings.ToLower(name), "")
+	return backupName().ReplaceAllString(strings.ToLower(name), "")
 }
 
 func kindOf(name string) kind {
 	name = original(name)
-	n, base := naming(), path.Base(name)
+	base := path.Base(name)
 	if matches(sourceNames, name) {
-		if matches(shellNames, name) || n.script.MatchString(base) {
+		if matches(shellNames, name) || scriptName().MatchString(base) {
 			return script
 		}
 		return source
 	}
-	switch sample := n.sample.MatchString(base); {
+	switch sample := sampleName().MatchString(base); {
 	case sample:
 	case isEnv(name), matches(loginNames, name), matches(keyNames, name):
 		return certain
 	case matches(likelyNames, name):
 		return likely
-	case n.wordy.MatchString(name):
+	case wordyName().MatchString(name):
 		return wordy
-	case n.telling.MatchString(name) && !IsGitFile(name):
+	case tellingName().MatchString(name) && !IsGitFile(name):
 		return likely
 	}
 	if matches(settingsNames, name) || base[0] == '.' && strings.HasSuffix(base, "rc") {

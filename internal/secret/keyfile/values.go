@@ -10,24 +10,24 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"unicode"
 
 	"github.com/tailscale/hujson"
 
+	"earshot/internal/lazy"
 	"earshot/internal/redact"
 	"earshot/internal/secret"
 )
 
-var forms = sync.OnceValue(func() (f struct{ setting, netrc, pgpass, privateKey, login *regexp.Regexp }) {
+var (
 	// A line of YAML, TOML, INI, HCL or .npmrc, even one that is commented out.
-	f.setting = regexp.MustCompile(`(?m)^[\s#;-]*(?:export )?(?://\S*:)?["']?([\w.-]+)["']?[ \t]*(?:=|:[ \t])[ \t]*(?:"((?:[^"\\\n]|\\.)*)"|'([^'\n]*)'|([^\s"'].*?)(?:[ \t]+#.*|[ \t\r]*)$)`)
-	f.netrc = regexp.MustCompile(`\b(?:password|account)\s+(?:"([^"\n]*)"|(\S+))`)
-	f.pgpass = regexp.MustCompile(`(?m)^(?:(?:[^:\\\n]|\\.)*:){4}([^\r\n]+)`)
-	f.privateKey = regexp.MustCompile(`(?s)-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----.*?-----END [A-Z0-9 ]*-----`)
-	f.login = regexp.MustCompile(`(?i)\b(https?://)([^\s/]+)@`)
-	return f
-})
+	settingForm = lazy.Regexp(`(?m)^[\s#;-]*(?:export )?(?://\S*:)?["']?([\w.-]+)["']?[ \t]*(?:=|:[ \t])[ \t]*` +
+		`(?:"((?:[^"\\\n]|\\.)*)"|'([^'\n]*)'|([^\s"'].*?)(?:[ \t]+#.*|[ \t\r]*)$)`)
+	netrcForm      = lazy.Regexp(`\b(?:password|account)\s+(?:"([^"\n]*)"|(\S+))`)
+	pgpassForm     = lazy.Regexp(`(?m)^(?:(?:[^:\\\n]|\\.)*:){4}([^\r\n]+)`)
+	privateKeyForm = lazy.Regexp(`(?s)-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----.*?-----END [A-Z0-9 ]*-----`)
+	loginForm      = lazy.Regexp(`(?i)\b(https?://)([^\s/]+)@`)
+)
 
 // valuesIn reads a file by its format.
 func valuesIn(name string, k kind, text string) (values []redact.Secret) {
@@ -43,10 +43,10 @@ func valuesIn(name string, k kind, text string) (values []redact.Secret) {
 	case k == settings:
 		return byPattern(text, isSought)
 	case strings.Contains(base, "netrc") || base == ".authinfo":
-		return captured(forms().netrc, text, base)
+		return captured(netrcForm(), text, base)
 	case strings.Contains(base, "pgpass"):
-		return captured(forms().pgpass, text, base)
-	case forms().privateKey.MatchString(text) && strings.HasPrefix(strings.TrimSpace(text), "-----"):
+		return captured(pgpassForm(), text, base)
+	case privateKeyForm().MatchString(text) && strings.HasPrefix(strings.TrimSpace(text), "-----"):
 		return certainValues(text)
 	case strings.Contains(text, "-----BEGIN ") && !strings.ContainsAny(text, "\"'_"):
 		return nil // certificates and public keys
@@ -75,7 +75,7 @@ func settingsIn(name, text string) (all []redact.Secret) {
 			all = append(all, redact.Secret{Name: v.Name, Value: v.Value})
 		}
 	}
-	for _, line := range forms().setting.FindAllStringSubmatch(text, -1) {
+	for _, line := range settingForm().FindAllStringSubmatch(text, -1) {
 		all = append(all, redact.Secret{Name: line[1], Value: line[2] + line[3] + line[4]})
 	}
 	return all
@@ -152,7 +152,7 @@ func captured(format *regexp.Regexp, text, name string) (values []redact.Secret)
 
 // logins returns the passwords in web URLs, and the tokens that stand as a user.
 func logins(text, name string) (values []redact.Secret) {
-	for _, match := range forms().login.FindAllStringSubmatch(text, -1) {
+	for _, match := range loginForm().FindAllStringSubmatch(text, -1) {
 		user, password, _ := strings.Cut(match[2], ":")
 		if redact.Random(user) {
 			values = append(values, redact.Secret{Name: name, Value: user})
@@ -207,7 +207,7 @@ func certainValues(text string) (values []redact.Secret) {
 		_, findings := scrubber.String(s.Value)
 		return slices.ContainsFunc(findings, func(found redact.Finding) bool { return found.Certain })
 	}
-	for _, block := range forms().privateKey.FindAllString(text, maxValues) {
+	for _, block := range privateKeyForm().FindAllString(text, maxValues) {
 		values = append(values, redact.Secret{Name: "private key", Value: block})
 	}
 	return slices.DeleteFunc(append(values, redact.Values([]byte(text))...), func(s redact.Secret) bool { return !isCertain(s) })

@@ -4,10 +4,10 @@ import (
 	"net/http"
 	"net/url"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
+
+	"earshot/internal/lazy"
 )
 
 // A Repo is "owner/name".
@@ -45,15 +45,15 @@ func IsPush(method, decodedPath, query string) bool {
 }
 
 var (
-	gitFile  = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\.git/(refs|objects|info/refs|head)(/|$)`) })
-	refRoute = sync.OnceValue(func() *regexp.Regexp {
-		const (
-			gitHub = `/(repos/[^/]+|repositories)/[^/]+/(git|contents|merges|merge-upstream|import|pulls/[^/]+/(merge|update-branch)|branches/.+/rename)(/|$)`
-			gitLab = `/projects/.+/(repository/((files|branches|tags|submodules|merged_branches|changelog)(/|$)|commits(/.+/(cherry_pick|revert))?(\.json)?$)` +
-				`|merge_requests/[^/]+/(merge|rebase)(\.json)?$)`
-		)
-		return regexp.MustCompile(gitHub + "|" + gitLab)
-	})
+	gitFile  = lazy.Regexp(`\.git/(refs|objects|info/refs|head)(/|$)`)
+	refRoute = lazy.Regexp(gitHubRefRoutes + "|" + gitLabRefRoutes)
+)
+
+const (
+	gitHubRefRoutes = `/(repos/[^/]+|repositories)/[^/]+/` +
+		`(git|contents|merges|merge-upstream|import|pulls/[^/]+/(merge|update-branch)|branches/.+/rename)(/|$)`
+	gitLabRefRoutes = `/projects/.+/(repository/((files|branches|tags|submodules|merged_branches|changelog)(/|$)` +
+		`|commits(/.+/(cherry_pick|revert))?(\.json)?$)|merge_requests/[^/]+/(merge|rebase)(\.json)?$)`
 )
 
 // WritesRefs reports whether a write to this route of GitHub's or GitLab's API
