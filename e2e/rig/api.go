@@ -87,9 +87,7 @@ func (a *API) Try(method, path string, body any, headers ...string) (Answer, err
 func (a *API) Expect(status int, method, path string, body any, headers ...string) Answer {
 	a.TB.Helper()
 	answer, err := a.Try(method, path, body, headers...)
-	if err != nil {
-		a.TB.Fatal(err)
-	}
+	must(a.TB, err)
 	if answer.Status != status {
 		a.TB.Fatalf("%s %s: status %d, want %d: %.500s", method, path, answer.Status, status, answer.Body)
 	}
@@ -99,9 +97,7 @@ func (a *API) Expect(status int, method, path string, body any, headers ...strin
 // Get reads the JSON at a path.
 func Get[T any](a *API, path string) (value T) {
 	a.TB.Helper()
-	if err := a.Expect(http.StatusOK, http.MethodGet, path, nil).Decode(&value); err != nil {
-		a.TB.Fatal(err)
-	}
+	must(a.TB, a.Expect(http.StatusOK, http.MethodGet, path, nil).Decode(&value))
 	return value
 }
 

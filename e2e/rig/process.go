@@ -60,9 +60,7 @@ func Spawn(tb testing.TB, cmd *exec.Cmd) *Process {
 	tb.Helper()
 	p := &Process{Cmd: cmd, exited: make(chan struct{})}
 	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &p.output, &p.output, time.Second
-	if err := cmd.Start(); err != nil {
-		tb.Fatal(err)
-	}
+	must(tb, cmd.Start())
 	go func() {
 		_ = cmd.Wait()
 		close(p.exited)
@@ -103,13 +101,8 @@ func NeedsOneProcess(tb testing.TB) {
 func (w *World) upApart(args ...string) {
 	w.tb.Helper()
 	w.Serve(append([]string{"hub"}, args...)...)
-	hub, api := w.Process, *w.API
-	hub.runner = w.Join(w, "local")
-	w.tb.Cleanup(func() {
-		if !hub.Exited() {
-			api.stopEverything()
-		}
-	})
+	w.Process.runner = w.Join(w, "local")
+	w.stopJobsAtEnd() // before the runner is killed
 }
 
 // Join starts this World's runner under a new token, and waits for the hub's welcome.
@@ -142,7 +135,11 @@ func (w *World) Serve(args ...string) {
 		w.URL, _ = dir.Read(datadir.URL)
 		return w.URL != ""
 	})
-	api := *w.API
+	w.stopJobsAtEnd()
+}
+
+func (w *World) stopJobsAtEnd() {
+	p, api := w.Process, *w.API
 	w.tb.Cleanup(func() {
 		if !p.Exited() {
 			api.stopEverything()

@@ -28,10 +28,15 @@ import (
 func Binary(tb testing.TB) string {
 	tb.Helper()
 	path, err := build()
+	must(tb, err)
+	return path
+}
+
+func must(tb testing.TB, err error) {
+	tb.Helper()
 	if err != nil {
 		tb.Fatal(err)
 	}
-	return path
 }
 
 var build = sync.OnceValues(func() (string, error) {
@@ -99,9 +104,7 @@ func New(tb testing.TB, o Options) *World {
 	tb.Helper()
 	// A short path leaves room for the names of sockets.
 	root, err := os.MkdirTemp("", "es")
-	if err != nil {
-		tb.Fatal(err)
-	}
+	must(tb, err)
 	w := &World{
 		tb: tb, API: &API{TB: tb, Token: "owner-" + rand.Text()}, ModelKey: "model-" + rand.Text(),
 		Home: filepath.Join(root, "home"), Data: filepath.Join(root, "data"), Workspace: filepath.Join(root, "repo"),

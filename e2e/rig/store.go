@@ -33,25 +33,19 @@ func (w *World) OnPostgres() bool { return store.IsURL(w.Database) }
 // Stored returns every value in a PostgreSQL database.
 func (w *World) Stored() (all []byte) {
 	w.tb.Helper()
-	must := func(err error) {
-		w.tb.Helper()
-		if err != nil {
-			w.tb.Fatal(err)
-		}
-	}
 	ctx := w.tb.Context()
 	conn, err := pgx.Connect(ctx, w.Database)
-	must(err)
+	must(w.tb, err)
 	defer conn.Close(ctx)
 	// An error of Query comes again from its rows.
 	rows, _ := conn.Query(ctx, `SELECT tablename FROM pg_tables WHERE schemaname = 'public'`)
 	tables, err := pgx.CollectRows(rows, pgx.RowTo[string])
-	must(err)
+	must(w.tb, err)
 	for _, table := range tables {
 		for rows, _ = conn.Query(ctx, `SELECT * FROM `+pgx.Identifier{table}.Sanitize()); rows.Next(); {
 			all = fmt.Appendf(all, "%s\n", rows.RawValues())
 		}
-		must(rows.Err())
+		must(w.tb, rows.Err())
 	}
 	return all
 }

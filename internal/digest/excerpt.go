@@ -18,10 +18,7 @@ func (l line) cost() int { return len(strconv.Itoa(l.number)) + len(": \n") + le
 func render(lines []line) string {
 	var b strings.Builder
 	for _, l := range lines {
-		b.WriteString(strconv.Itoa(l.number))
-		b.WriteString(": ")
-		b.WriteString(l.text)
-		b.WriteByte('\n')
+		fmt.Fprintf(&b, "%d: %s\n", l.number, l.text)
 	}
 	return b.String()
 }

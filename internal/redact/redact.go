@@ -29,17 +29,17 @@ const (
 // A Secret is a value to hide, and the name to show in its place.
 type Secret struct{ Name, Value string }
 
-// A Finding says that a value was hidden.
+// A Finding says that a value was hidden. A job's spool stores it under these names.
 type Finding struct {
 	// Name is the secret's, or the pattern's, such as "GitHub token".
-	Name string
+	Name string `json:"name"`
 	// Known is true for a value that the Scrubber was given.
-	Known bool
+	Known bool `json:"known"`
 	// Certain is true when the owner should rotate the key: it is known and no
 	// fixture, or has a well-known shape. Other findings are a precaution.
-	Certain bool
+	Certain bool `json:"certain"`
 	// Fingerprint tells two values apart without revealing them.
-	Fingerprint string
+	Fingerprint string `json:"fingerprint"`
 }
 
 // A Scrubber hides secrets. It is immutable, and safe for concurrent use.

@@ -184,7 +184,7 @@ func (r *Runner) Answer(ctx context.Context, answer link.Answer) (link.Receipt, 
 	if answer.Scope == link.Always && !r.options.OwnHub || answer.Scope != link.Always && r.brokerAsks(ctx, ofCallback) {
 		answer.Scope = link.ForWorker
 	}
-	late, err := r.confiner.Broker.Answer(ctx, answer.Fingerprint, answer.Approve, broker.Scope(answer.Scope))
+	late, err := r.confiner.Broker.Answer(ctx, answer.Fingerprint, answer.Approve, answer.Scope)
 	if errors.Is(err, broker.ErrNoAsk) {
 		return link.Receipt{Gone: true}, nil
 	}
@@ -227,14 +227,7 @@ func (r *Runner) ForgetHost(ctx context.Context, host string) error {
 
 // Audit implements [link.Approvals].
 func (r *Runner) Audit(ctx context.Context, req link.AuditRequest) (link.AuditPage, error) {
-	stored, err := r.confiner.Broker.Audit(ctx, req.Cursor, req.Limit)
-	page := link.AuditPage{Items: []link.AuditRecord{}, NextCursor: stored.NextCursor, HasMore: stored.HasMore}
-	for _, a := range stored.Items {
-		page.Items = append(page.Items, link.AuditRecord{
-			Time: a.Time, Decision: a.Decision, Holder: a.Holder, Credential: a.Credential,
-			Method: a.Method, Host: a.Host, Path: a.Path, Reason: a.Reason, Ask: a.Ask,
-		})
-	}
+	page, err := r.confiner.Broker.Audit(ctx, req.Cursor, req.Limit)
 	return page, r.brokerFailure(err)
 }
 

@@ -15,6 +15,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"earshot/internal/link"
 	"earshot/internal/redact"
 	"earshot/internal/runner/broker"
 	"earshot/internal/runner/confine"
@@ -143,7 +144,7 @@ func denyAsks(ctx context.Context, control broker.Control, holder string) (notic
 			if len(notices) < maxNotices && !slices.Contains(notices, notice) {
 				notices = append(notices, notice)
 			}
-			_, _ = control.Answer(ctx, ask.Fingerprint, false, broker.Once) // unanswered, it is not sent either
+			_, _ = control.Answer(ctx, ask.Fingerprint, false, link.Once) // unanswered, it is not sent either
 		}
 	}
 	return notices

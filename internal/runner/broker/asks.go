@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"earshot/internal/link"
+	"earshot/internal/public"
 	"earshot/internal/record"
 	"earshot/internal/runner/broker/audit"
 )
@@ -34,10 +36,10 @@ type storedAsk struct {
 	// Request is the digest of the exact request.
 	Request string `json:"request"`
 	// Decision is audit.Approved, audit.Denied or, while pending, empty.
-	Decision string `json:"decision,omitempty"`
-	Scope    Scope  `json:"scope,omitempty"`
-	Late     bool   `json:"late,omitempty"`
-	Used     bool   `json:"used,omitempty"`
+	Decision string     `json:"decision,omitempty"`
+	Scope    link.Scope `json:"scope,omitempty"`
+	Late     bool       `json:"late,omitempty"`
+	Used     bool       `json:"used,omitempty"`
 }
 
 func (s *state) pending() []Ask {
@@ -144,10 +146,10 @@ func (b *Broker) Watch(ctx context.Context, since string) (Snapshot, error) {
 }
 
 // Answer implements [Control].
-func (b *Broker) Answer(_ context.Context, fingerprint string, approve bool, scope Scope) (late bool, err error) {
-	decision, scope := audit.Approved, cmp.Or(scope, Once)
+func (b *Broker) Answer(_ context.Context, fingerprint string, approve bool, scope link.Scope) (late bool, err error) {
+	decision, scope := audit.Approved, cmp.Or(scope, link.Once)
 	if !approve {
-		decision, scope = audit.Denied, Once
+		decision, scope = audit.Denied, link.Once
 	}
 	err = b.update(func(s *state) error {
 		ask := s.findAsk(func(a *storedAsk) bool { return a.Fingerprint == fingerprint })
@@ -159,22 +161,22 @@ func (b *Broker) Answer(_ context.Context, fingerprint string, approve bool, sco
 			return nil
 		case ask.Decision != "":
 			return ErrAnswered
-		case scope != Once && scope != ForHolder && scope != Always:
+		case scope != link.Once && scope != link.ForWorker && scope != link.Always:
 			return fmt.Errorf("the scope is %q; use once, worker or always", scope)
-		case scope != Once && ask.Credential != "":
+		case scope != link.Once && ask.Credential != "":
 			return fmt.Errorf("a use of %s can be approved only once; to allow it always, add a rule to its allow list", ask.Credential)
 		}
 		late = b.waiting[fingerprint] == 0
 		// A wider answer lives in the list of hosts, so that forgetting the host ends it.
-		ask.Decision, ask.Scope, ask.Late, ask.Used, ask.Expires = decision, scope, late, scope != Once, fromNow(answerLife)
+		ask.Decision, ask.Scope, ask.Late, ask.Used, ask.Expires = decision, scope, late, scope != link.Once, fromNow(answerLife)
 		s.allowHost(ask.Ask, scope)
-		return b.audit.Append(audit.Record{Decision: decision, Holder: ask.Holder, Credential: ask.Credential, Host: ask.Host, Reason: string(scope), Ask: fingerprint})
+		return b.audit.Append(link.AuditRecord{Decision: decision, Holder: ask.Holder, Credential: ask.Credential, Host: ask.Host, Reason: string(scope), Ask: fingerprint})
 	})
 	return late, err
 }
 
-func (s *state) allowHost(ask Ask, scope Scope) {
-	hosts := map[Scope]*[]string{ForHolder: &s.Leases[ask.Holder].Hosts, Always: &s.Hosts}[scope]
+func (s *state) allowHost(ask Ask, scope link.Scope) {
+	hosts := map[link.Scope]*[]string{link.ForWorker: &s.Leases[ask.Holder].Hosts, link.Always: &s.Hosts}[scope]
 	if hosts != nil && !slices.Contains(*hosts, ask.Host) {
 		*hosts = append(*hosts, ask.Host)
 	}
@@ -183,7 +185,7 @@ func (s *state) allowHost(ask Ask, scope Scope) {
 // ForgetHost implements [Control].
 func (b *Broker) ForgetHost(_ context.Context, host string) error {
 	return b.update(func(s *state) error {
-		s.Hosts = slices.DeleteFunc(s.Hosts, func(each string) bool { return each == hostPort("https", host) })
+		s.Hosts = slices.DeleteFunc(s.Hosts, func(each string) bool { return each == public.HostPort("https", host) })
 		return nil
 	})
 }

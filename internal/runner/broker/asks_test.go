@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"earshot/internal/config"
+	"earshot/internal/link"
 )
 
 func TestLateApprovalIsExactStoredAndUsedOnce(t *testing.T) {
@@ -30,20 +31,20 @@ func TestLateApprovalIsExactStoredAndUsedOnce(t *testing.T) {
 		t.Fatalf("asks: %+v", asks)
 	}
 	r.want(asks[0].Line, worker, "KEY", "POST "+api+"/v1/refunds", "amount=1")
-	r.want(fmt.Sprint(r.Answer(t.Context(), asks[0].Fingerprint, true, Always)), "only once")
-	r.want(fmt.Sprint(r.Answer(t.Context(), "made-up", true, Once)), ErrNoAsk.Error())
-	r.want(fmt.Sprint(r.Answer(t.Context(), asks[0].Fingerprint, true, Once)), "true <nil>")
-	r.want(fmt.Sprint(r.Answer(t.Context(), asks[0].Fingerprint, false, Once)), ErrAnswered.Error())
+	r.want(fmt.Sprint(r.Answer(t.Context(), asks[0].Fingerprint, true, link.Always)), "only once")
+	r.want(fmt.Sprint(r.Answer(t.Context(), "made-up", true, link.Once)), ErrNoAsk.Error())
+	r.want(fmt.Sprint(r.Answer(t.Context(), asks[0].Fingerprint, true, link.Once)), "true <nil>")
+	r.want(fmt.Sprint(r.Answer(t.Context(), asks[0].Fingerprint, false, link.Once)), ErrAnswered.Error())
 	r.restart()
 	r.want(refund("amount=2"), "approval is pending")
 	r.want(refund("amount=1"), " 200 ", "amount=1")
 	r.want(refund("amount=1"), "approval is pending")
-	must(r.Answer(t.Context(), asks[0].Fingerprint, true, Once))
+	must(r.Answer(t.Context(), asks[0].Fingerprint, true, link.Once))
 	r.want(refund("amount=1"), "approval is pending")
-	must(r.Answer(t.Context(), asks[1].Fingerprint, false, Once))
+	must(r.Answer(t.Context(), asks[1].Fingerprint, false, link.Once))
 	r.want(refund("amount=2"), "[denied]")
 
-	must(r.Answer(t.Context(), r.asks()[0].Fingerprint, true, Once))
+	must(r.Answer(t.Context(), r.asks()[0].Fingerprint, true, link.Once))
 	check(r.update(func(s *state) error { s.Asks[len(s.Asks)-1].Expires = fromNow(-time.Second); return nil }))
 	r.want(refund("amount=1"), "approval is pending")
 	r.wantHits(1)
@@ -104,16 +105,16 @@ func TestLeaseLife(t *testing.T) {
 func TestUnlistedHostScopes(t *testing.T) {
 	const host = "https://docs.example.com/"
 	r := newRig(t, nil)
-	approve := func(scope Scope) {
+	approve := func(scope link.Scope) {
 		r.want(r.do("GET", host, ""), "approval is pending")
 		must(r.Answer(t.Context(), r.asks()[0].Fingerprint, true, scope))
 		r.want(r.do("GET", host, ""), " 200 ")
 	}
-	approve(Once)
-	approve(ForHolder)
+	approve(link.Once)
+	approve(link.ForWorker)
 	r.want(r.do("GET", host, "")+r.dialed.Load().(string), " 200 ", "203.0.113.7:443")
 	r.grant(Terms{Holder: "wkr_two"})
-	approve(Always)
+	approve(link.Always)
 	r.restart()
 	r.grant(Terms{Holder: "wkr_three"})
 	r.want(r.do("GET", host, ""), " 200 ")
@@ -126,7 +127,7 @@ func TestPrivateAddressesCannotBeApproved(t *testing.T) {
 	for _, scheme := range []string{"http://", "https://"} {
 		r.want(r.do("GET", scheme+r.upstream.Listener.Addr().String(), ""), "not a public address")
 		r.want(r.do("GET", scheme+"rebound.example.com", ""), "approval is pending")
-		must(r.Answer(t.Context(), r.asks()[0].Fingerprint, true, Always))
+		must(r.Answer(t.Context(), r.asks()[0].Fingerprint, true, link.Always))
 		r.want(r.do("GET", scheme+"rebound.example.com", ""), "not a public address")
 	}
 	if dialed := r.dialed.Load(); dialed != nil {
@@ -202,7 +203,7 @@ func TestAnApprovalShowsAndBindsHeaders(t *testing.T) {
 	r := newRig(t, nil)
 	refund := func(headers ...string) string { return r.do("POST", api+"/v1/refunds", "amount=1", headers...) }
 	r.want(refund("Stripe-Account: acct_1", "Idempotency-Key: a"), "approval is pending", `/v1/refunds [Stripe-Account: "acct_1"] with 8 bytes`)
-	must(r.Answer(t.Context(), r.asks()[0].Fingerprint, true, Once))
+	must(r.Answer(t.Context(), r.asks()[0].Fingerprint, true, link.Once))
 	for _, other := range [][]string{
 		nil, {"Stripe-Account: acct_2"}, {"Stripe-Account: acct_1", "Stripe-Account: acct_2"},
 		{"Stripe-Account: acct_1", "Content-Type: application/json"},
@@ -233,7 +234,7 @@ func TestACredentialWithNoValueIsLoggedAsRefused(t *testing.T) {
 
 	r = newRig(t, nil, unset, credential(func(c *config.Credential) { c.Value = "op://vault/item/field" }))
 	r.want(r.do("POST", api+"/v1/refunds", "amount=1"), "approval is pending")
-	must(r.Answer(t.Context(), r.asks()[0].Fingerprint, true, Once))
+	must(r.Answer(t.Context(), r.asks()[0].Fingerprint, true, link.Once))
 	r.want(r.do("POST", api+"/v1/refunds", "amount=1"), " 502 ", "nothing was sent")
 	r.want(fmt.Sprint(decisions(r)), "[asked refused approval_pending approved once refused no_value]")
 	r.wantHits(0)

@@ -32,6 +32,7 @@ import (
 	"earshot/internal/redact"
 	"earshot/internal/runner/broker/audit"
 	"earshot/internal/runner/broker/ca"
+	"earshot/internal/runner/disk"
 )
 
 const auditFileSize = 8 << 20
@@ -162,7 +163,7 @@ func (b *Broker) listenOnSocket() error {
 		}
 	}
 	b.info.Socket, b.info.Bundle = filepath.Join(dir, "proxy.sock"), filepath.Join(dir, "ca-bundle.pem")
-	if err := replaceFile(b.info.Bundle, ca.Bundle(b.ca.PEM()), 0o644); err != nil {
+	if err := disk.Replace(b.info.Bundle, ca.Bundle(b.ca.PEM()), 0o644); err != nil {
 		return err
 	}
 	listener, err := ListenSocket(b.info.Socket)
@@ -243,7 +244,7 @@ func (b *Broker) Close() error {
 func (b *Broker) Describe(context.Context) (Info, error) { return b.info, nil }
 
 // Audit implements [Control].
-func (b *Broker) Audit(_ context.Context, cursor string, limit int) (audit.Page, error) {
+func (b *Broker) Audit(_ context.Context, cursor string, limit int) (link.AuditPage, error) {
 	return b.audit.Read(cursor, limit)
 }
 

@@ -7,7 +7,6 @@ import (
 
 	"earshot/internal/link"
 	"earshot/internal/redact"
-	"earshot/internal/runner/broker/audit"
 )
 
 // Errors that keep their identity across a control socket.
@@ -45,15 +44,15 @@ type Control interface {
 	Watch(ctx context.Context, since string) (Snapshot, error)
 	// Answer decides an ask. It reports whether the answer is late: no request
 	// was waiting for it, so the holder must be told to try again.
-	Answer(ctx context.Context, fingerprint string, approve bool, scope Scope) (late bool, err error)
-	// ForgetHost takes back an answer of scope [Always].
+	Answer(ctx context.Context, fingerprint string, approve bool, scope link.Scope) (late bool, err error)
+	// ForgetHost takes back an answer of scope [link.Always].
 	ForgetHost(ctx context.Context, host string) error
 
 	// Traces says how to hide the broker's values without holding them. With wait,
 	// it answers as soon as the version differs from since, or after [WatchLimit].
 	Traces(ctx context.Context, since string, wait bool) (redact.Offer, error)
 	// Audit reads the audit log from a cursor.
-	Audit(ctx context.Context, cursor string, limit int) (audit.Page, error)
+	Audit(ctx context.Context, cursor string, limit int) (link.AuditPage, error)
 	// Counts returns how often each decision was made since the broker started.
 	Counts(ctx context.Context) (map[string]int64, error)
 }
@@ -75,23 +74,13 @@ type Info struct {
 	Credentials []link.Credential `json:"credentials"`
 }
 
-// A Scope is how far an approval reaches. All but Once are for hosts only.
-type Scope string
-
-// The scopes. An empty one means Once.
-const (
-	Once      Scope = "once"
-	ForHolder Scope = "worker"
-	Always    Scope = "always"
-)
-
 // A Snapshot is everything that waits for a person, and who has read outside content.
 type Snapshot struct {
 	// Version never repeats, across restarts too.
 	Version string `json:"version"`
 	// Asks come oldest first.
 	Asks []Ask `json:"asks"`
-	// Hosts are those that were allowed for [Always].
+	// Hosts are those that were allowed for [link.Always].
 	Hosts []string `json:"hosts"`
 	// Outside has, in order, the holders that have read outside content or were
 	// marked, until their lease is revoked. A holder is here before it gets the

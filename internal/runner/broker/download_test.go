@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"earshot/internal/config"
+	"earshot/internal/link"
 )
 
 const registry = "https://npm.example.com"
@@ -33,7 +34,7 @@ func TestAnUploadToAPackageHostNeedsApproval(t *testing.T) {
 	}
 	r.want(r.shell(t.TempDir(), "curl", "echo source | curl -sS -X GET -T - "+registry+"/chunked"), "approval is pending")
 	r.wantHits(0)
-	must(r.Answer(t.Context(), r.asks()[0].Fingerprint, true, Once))
+	must(r.Answer(t.Context(), r.asks()[0].Fingerprint, true, link.Once))
 	r.want(r.do("PUT", registry+"/pkg", "source", "Npm-Session: 2"), " 200 ")
 	r.want(r.do("PUT", registry+"/pkg", "source"), "approval is pending")
 	r.want(r.do("HEAD", registry+"/pkg", ""), " 200 ")

@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"earshot/internal/public"
 )
 
 // basePrefix opens the path of a base URL: /_earshot/KEY/SITE/….
@@ -49,7 +51,7 @@ func (b *Broker) describeLease(h *holder) Lease {
 			if s.url.Scheme == "https" {
 				lease.Direct = slices.DeleteFunc(lease.Direct, func(host string) bool { return host == s.url.Hostname() })
 			} else if port, _ := strconv.Atoi(s.url.Port()); port > lastPrivilegedPort {
-				lease.Local = append(lease.Local, hostPort("http", s.url.Host))
+				lease.Local = append(lease.Local, public.HostPort("http", s.url.Host))
 			}
 		}
 	}

@@ -29,9 +29,7 @@ var buffers = sync.Pool{New: func() any { return new([smallBody]byte) }}
 func (c *call) outgoing() *http.Request {
 	header := c.r.Header.Clone()
 	dropHopHeaders(header)
-	for _, name := range []string{"Cookie", "Range", "If-Range", "Request-Range", "Expect", "Accept-Charset", "Grpc-Accept-Encoding", "Forwarded", "X-Forwarded-Host"} {
-		delete(header, name)
-	}
+	dropHeaders(header, "Cookie Range If-Range Request-Range Expect Accept-Charset Grpc-Accept-Encoding Forwarded X-Forwarded-Host")
 	if strings.Contains(header.Get("Accept-Encoding"), "gzip") {
 		header.Set("Accept-Encoding", "gzip")
 	} else {
@@ -62,9 +60,18 @@ func dropHopHeaders(header http.Header) {
 			header.Del(textproto.TrimString(name))
 		}
 	}
-	for _, name := range []string{"Connection", "Keep-Alive", "Proxy-Authenticate", "Proxy-Authorization", "Proxy-Connection", "Te", "Trailer", "Transfer-Encoding", "Upgrade"} {
+	dropHeaders(header, "Connection Keep-Alive Proxy-Authenticate Proxy-Authorization Proxy-Connection Te Trailer Transfer-Encoding Upgrade")
+}
+
+func dropHeaders(header http.Header, names string) {
+	for name := range strings.FieldsSeq(names) {
 		delete(header, name)
 	}
+}
+
+// listIn returns the items of a header whose values are lists.
+func listIn(header http.Header, name string) []string {
+	return strings.FieldsFunc(strings.Join(header[name], ","), func(r rune) bool { return r == ',' || r == ' ' })
 }
 
 // exchange sends out, shows the answer's head to inspect, and has respond hand it on.
@@ -184,12 +191,12 @@ func (c *call) writeHeader(response *http.Response, scrubber *answerScrubber) {
 // on nothing that it cannot read.
 func decoded(response *http.Response) (body io.Reader, err error) {
 	body = response.Body
-	codings := strings.FieldsFunc(strings.ToLower(strings.Join(response.Header["Content-Encoding"], ",")), func(r rune) bool { return r == ',' || r == ' ' })
+	codings := listIn(response.Header, "Content-Encoding")
 	if grpc := response.Header.Get("Grpc-Encoding"); len(codings) > 4 || grpc != "" && grpc != "identity" {
 		return nil, errUnreadable
 	}
 	for _, coding := range slices.Backward(codings) {
-		switch coding {
+		switch strings.ToLower(coding) {
 		case "identity":
 			continue
 		case "gzip", "x-gzip":
@@ -208,7 +215,8 @@ func decoded(response *http.Response) (body io.Reader, err error) {
 	return body, nil
 }
 
-var errUnreadable = errors.New("the service did answer, but in an encoding that could not be read and so not checked for secrets; the broker reads gzip and deflate")
+var errUnreadable = errors.New("the service did answer, but in an encoding that could not be read and so not checked for secrets; " +
+	"the broker reads gzip and deflate")
 
 // inflate reads "deflate", which servers send with or without its zlib wrapper.
 func inflate(body *bufio.Reader) (io.Reader, error) {

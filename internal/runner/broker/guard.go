@@ -61,11 +61,9 @@ func fieldNames(fields string) (names []string) {
 }
 
 func isOverrideHeader(name string) bool {
-	switch plainName(name) {
-	case "x-http-method-override", "x-http-method", "x-method-override", "x-original-method", "x-original-url", "x-original-uri", "x-rewrite-url":
-		return true
-	}
-	return false
+	return slices.Contains([]string{
+		"x-http-method-override", "x-http-method", "x-method-override", "x-original-method", "x-original-url", "x-original-uri", "x-rewrite-url",
+	}, plainName(name))
 }
 
 func isOverrideField(name string) bool {
@@ -76,11 +74,9 @@ func isOverrideField(name string) bool {
 func plainName(name string) string { return strings.ReplaceAll(strings.ToLower(name), "_", "-") }
 
 func isKeyHeader(name string) bool {
-	switch plainName(name) {
-	case "authorization", "x-api-key", "api-key", "apikey", "x-goog-api-key", "private-token", "job-token", "x-auth-token", "x-access-token":
-		return true
-	}
-	return false
+	return slices.Contains([]string{
+		"authorization", "x-api-key", "api-key", "apikey", "x-goog-api-key", "private-token", "job-token", "x-auth-token", "x-access-token",
+	}, plainName(name))
 }
 
 // isOwnKey reports whether a header holds the placeholder and no other key.

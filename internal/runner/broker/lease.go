@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"earshot/internal/public"
 )
 
 // PlaceholderPrefix opens every placeholder. Letters and digits follow it.
@@ -90,7 +92,7 @@ func hostSet(origins []string) map[string]bool {
 	hosts := map[string]bool{}
 	for _, origin := range origins {
 		scheme, host, _ := strings.Cut(origin, "://")
-		hosts[hostPort(scheme, host)] = true
+		hosts[public.HostPort(scheme, host)] = true
 	}
 	return hosts
 }

@@ -147,7 +147,7 @@ func (o *outbound) openThrough(ctx context.Context, proxy *url.URL, host string)
 	if proxy.Scheme != "http" && proxy.Scheme != "https" {
 		return nil, fmt.Errorf("the broker's own HTTPS_PROXY is %s, and it tunnels only through http and https proxies", proxy.Scheme)
 	}
-	conn, err := o.dial(ctx, "tcp", hostPort(proxy.Scheme, proxy.Host))
+	conn, err := o.dial(ctx, "tcp", public.HostPort(proxy.Scheme, proxy.Host))
 	if err != nil {
 		return nil, err
 	}

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"earshot/internal/config"
+	"earshot/internal/link"
 )
 
 func (r *rig) outside() []string { return must(r.Watch(r.tb.Context(), "")).Outside }
@@ -47,7 +48,7 @@ func TestApprovedHostsAreOutsideContent(t *testing.T) {
 	const host = "https://docs.example.com/"
 	r := newRig(t, nil)
 	r.want(r.do("GET", host, "")+fmt.Sprint(r.outside()), "approval is pending", "[]")
-	must(r.Answer(t.Context(), r.asks()[0].Fingerprint, true, Always))
+	must(r.Answer(t.Context(), r.asks()[0].Fingerprint, true, link.Always))
 	before := must(r.Watch(t.Context(), "")).Version
 	r.want(r.do("GET", host, ""), " 200 ")
 	if after := must(r.Watch(t.Context(), "")); after.Version == before || fmt.Sprint(after.Outside) != "[wkr_one]" {

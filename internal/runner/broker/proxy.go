@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"earshot/internal/link"
 	"earshot/internal/public"
 	"earshot/internal/record"
 	"earshot/internal/runner/broker/audit"
@@ -34,7 +35,7 @@ type call struct {
 	body []byte
 	// relayed says that the sandbox, not the client, named the lease.
 	relayed bool
-	entry   audit.Record
+	entry   link.AuditRecord
 }
 
 // A refusal is the broker's own answer to a request.
@@ -56,7 +57,7 @@ var errNotProxied = &refusal{http.StatusForbidden, "not_proxied",
 	"This is the credential broker. Use it as HTTPS_PROXY, or through a credential's $NAME_URL. At a credential's own loopback url, send $NAME as the key."}
 
 func (b *Broker) handle(w http.ResponseWriter, r *http.Request) {
-	c := &call{w: w, r: r, entry: audit.Record{Method: record.Head(r.Method, 20)}}
+	c := &call{w: w, r: r, entry: link.AuditRecord{Method: record.Head(r.Method, 20)}}
 	err := b.identify(c)
 	if err == nil {
 		ctx, cancel := context.WithCancel(r.Context())
@@ -114,7 +115,7 @@ func (b *Broker) identify(c *call) error {
 		c.target, path = &url.URL{Scheme: c.base.url.Scheme, Host: c.base.url.Host}, c.base.url.EscapedPath()+path
 	}
 	c.setPath(path)
-	c.target.RawQuery, c.entry.Host = r.URL.RawQuery, hostPort(c.target.Scheme, c.target.Host)
+	c.target.RawQuery, c.entry.Host = r.URL.RawQuery, public.HostPort(c.target.Scheme, c.target.Host)
 	if inTunnel {
 		return b.checkHost(c, tunnel)
 	}
@@ -124,7 +125,7 @@ func (b *Broker) identify(c *call) error {
 // checkHost holds a request to the host of its connection.
 func (b *Broker) checkHost(c *call, tunnel *tunnelConn) error {
 	c.relayed = tunnel.relayed
-	asked := hostPort(tunnel.scheme, c.r.Host)
+	asked := public.HostPort(tunnel.scheme, c.r.Host)
 	switch {
 	case c.r.Method == http.MethodConnect:
 	case asked == tunnel.host:
@@ -227,8 +228,6 @@ func (b *Broker) recordRefusal(c *call, reason string) {
 		b.options.Log.Error("a refusal is missing from the broker's audit log", "error", err)
 	}
 }
-
-func hostPort(scheme, authority string) string { return public.HostPort(scheme, authority) }
 
 func defaultPort(scheme string) string {
 	if scheme == "http" {

@@ -13,8 +13,8 @@ import (
 	"net/http"
 	"time"
 
+	"earshot/internal/link"
 	"earshot/internal/redact"
-	"earshot/internal/runner/broker/audit"
 )
 
 // controlPath opens the path of each call, and carries the protocol's version.
@@ -22,17 +22,17 @@ const controlPath = "/v1/"
 
 // arguments and results have the fields of every control call.
 type arguments struct {
-	Terms       Terms    `json:"terms,omitzero"`
-	Holder      string   `json:"holder,omitempty"`
-	Holders     []string `json:"holders,omitempty"`
-	Since       string   `json:"since,omitempty"`
-	Wait        bool     `json:"wait,omitempty"`
-	Fingerprint string   `json:"fingerprint,omitempty"`
-	Approve     bool     `json:"approve,omitempty"`
-	Scope       Scope    `json:"scope,omitempty"`
-	Host        string   `json:"host,omitempty"`
-	Cursor      string   `json:"cursor,omitempty"`
-	Limit       int      `json:"limit,omitempty"`
+	Terms       Terms      `json:"terms,omitzero"`
+	Holder      string     `json:"holder,omitempty"`
+	Holders     []string   `json:"holders,omitempty"`
+	Since       string     `json:"since,omitempty"`
+	Wait        bool       `json:"wait,omitempty"`
+	Fingerprint string     `json:"fingerprint,omitempty"`
+	Approve     bool       `json:"approve,omitempty"`
+	Scope       link.Scope `json:"scope,omitempty"`
+	Host        string     `json:"host,omitempty"`
+	Cursor      string     `json:"cursor,omitempty"`
+	Limit       int        `json:"limit,omitempty"`
 }
 
 type results struct {
@@ -42,7 +42,7 @@ type results struct {
 	Snapshot Snapshot         `json:"snapshot,omitzero"`
 	Holders  []string         `json:"holders,omitempty"`
 	Late     bool             `json:"late,omitempty"`
-	Page     audit.Page       `json:"page,omitzero"`
+	Page     link.AuditPage   `json:"page,omitzero"`
 	Counts   map[string]int64 `json:"counts,omitzero"`
 	Offer    redact.Offer     `json:"offer,omitzero"`
 	Error    string           `json:"error,omitempty"`
@@ -209,7 +209,7 @@ func (c *Client) Watch(ctx context.Context, since string) (Snapshot, error) {
 }
 
 // Answer implements [Control].
-func (c *Client) Answer(ctx context.Context, fingerprint string, approve bool, scope Scope) (bool, error) {
+func (c *Client) Answer(ctx context.Context, fingerprint string, approve bool, scope link.Scope) (bool, error) {
 	out, err := c.call(ctx, "answer", arguments{Fingerprint: fingerprint, Approve: approve, Scope: scope})
 	return out.Late, err
 }
@@ -227,7 +227,7 @@ func (c *Client) Traces(ctx context.Context, since string, wait bool) (redact.Of
 }
 
 // Audit implements [Control].
-func (c *Client) Audit(ctx context.Context, cursor string, limit int) (audit.Page, error) {
+func (c *Client) Audit(ctx context.Context, cursor string, limit int) (link.AuditPage, error) {
 	out, err := c.call(ctx, "audit", arguments{Cursor: cursor, Limit: limit})
 	return out.Page, err
 }

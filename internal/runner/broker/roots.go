@@ -9,6 +9,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+
+	"earshot/internal/runner/disk"
 )
 
 func (b *Broker) rootsDir() string { return filepath.Join(b.options.StateDir, "roots") }
@@ -33,7 +35,7 @@ func (b *Broker) storeRoots(roots string) (string, error) {
 			os.Remove(filepath.Join(b.rootsDir(), file.Name()))
 		}
 	}
-	return name, replaceFile(filepath.Join(b.rootsDir(), name), []byte(roots), 0o600)
+	return name, disk.Replace(filepath.Join(b.rootsDir(), name), []byte(roots), 0o600)
 }
 
 // downloadTransport trusts a package host as the holder's own tools would.

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"earshot/internal/config"
+	"earshot/internal/public"
 	"earshot/internal/runner/broker/mint"
 	"earshot/internal/runner/broker/policy"
 )
@@ -77,7 +78,7 @@ func (b *Broker) addSite(s site, address string) (err error) {
 	if s.rules, err = policy.NewRules(s.base, s.credential.Allow, s.credential.Ask); err != nil {
 		return err
 	}
-	host := hostPort(s.url.Scheme, s.url.Host)
+	host := public.HostPort(s.url.Scheme, s.url.Host)
 	b.sites[host] = append(b.sites[host], &s)
 	b.named[s.name] = append(b.named[s.name], &s)
 	return nil

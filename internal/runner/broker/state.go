@@ -20,6 +20,7 @@ import (
 
 	"earshot/internal/runner/broker/audit"
 	"earshot/internal/runner/broker/ca"
+	"earshot/internal/runner/disk"
 )
 
 const (
@@ -146,25 +147,11 @@ func (s *state) prune() {
 func (b *Broker) save() error {
 	text, err := json.Marshal(&b.state)
 	if err == nil {
-		err = replaceFile(b.statePath(), text, 0o600)
+		err = disk.Replace(b.statePath(), text, 0o600)
 	}
 	if err != nil {
 		return fmt.Errorf("save the broker's state: %w", err)
 	}
 	b.saved = text
 	return nil
-}
-
-// replaceFile leaves the old content or the new, whenever the machine stops.
-func replaceFile(path string, content []byte, mode os.FileMode) error {
-	file, err := os.CreateTemp(filepath.Dir(path), ".new-*")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(file.Name())
-	_, err = file.Write(content)
-	if err := errors.Join(err, file.Chmod(mode), file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), path)
 }

@@ -32,10 +32,7 @@ func (f roundTripFunc) RoundTrip(r *http.Request) (*http.Response, error) { retu
 // dialWebSocket sends out as a handshake. If the service does not take it, the
 // connection is nil and the answer is an ordinary one.
 func (c *call) dialWebSocket(transport http.RoundTripper, out *http.Request) (*websocket.Conn, *http.Response, error) {
-	options := &websocket.DialOptions{HTTPHeader: out.Header}
-	for protocol := range strings.FieldsFuncSeq(strings.Join(out.Header["Sec-Websocket-Protocol"], ","), func(r rune) bool { return r == ',' || r == ' ' }) {
-		options.Subprotocols = append(options.Subprotocols, protocol)
-	}
+	options := &websocket.DialOptions{HTTPHeader: out.Header, Subprotocols: listIn(out.Header, "Sec-Websocket-Protocol")}
 	if strings.Contains(out.Header.Get("Sec-Websocket-Extensions"), "permessage-deflate") {
 		options.CompressionMode = websocket.CompressionContextTakeover
 	}

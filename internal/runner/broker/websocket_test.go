@@ -12,6 +12,7 @@ import (
 	"github.com/coder/websocket"
 
 	"earshot/internal/config"
+	"earshot/internal/link"
 )
 
 // talk is a service that echoes its key in the way that each message names.
@@ -98,7 +99,7 @@ func TestWebSocketsObeyRulesApprovalsAndTheLease(t *testing.T) {
 	r.want(refusal, "approval is pending", "use KEY for a WebSocket to "+api+"/live")
 	r.want(r.do("GET", r.base()+"/v1/charges", "", "Connection: Upgrade", "Upgrade: SPDY/3.1"), "[upgrade]")
 	r.wantHits(0)
-	must(r.Answer(t.Context(), r.asks()[0].Fingerprint, true, Once))
+	must(r.Answer(t.Context(), r.asks()[0].Fingerprint, true, link.Once))
 	conn, _ := r.openSocket(api + "/live")
 	r.want(fmt.Sprint(r.outside(), must(r.Audit(t.Context(), "", 0))), "[wkr_one]", "allowed wkr_one KEY GET api.example.com:443 /live")
 	check(r.Revoke(t.Context(), worker))

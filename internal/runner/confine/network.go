@@ -2,7 +2,6 @@ package confine
 
 import (
 	"context"
-	"crypto/rand"
 	"crypto/sha256"
 	"fmt"
 	"maps"
@@ -16,6 +15,7 @@ import (
 
 	"earshot/internal/runner/broker"
 	"earshot/internal/runner/broker/ca"
+	"earshot/internal/runner/disk"
 	"earshot/internal/runner/sandbox"
 )
 
@@ -49,13 +49,11 @@ func (c *Confiner) connect(ctx context.Context, req Request, policy *sandbox.Pol
 	if err != nil {
 		return nil, err
 	}
-	policy.BrokerAddr, policy.BrokerSocket = info.Address, info.Socket
-	if control := c.options.Config.Broker.Socket; control != "" {
-		policy.BrokerSocket = filepath.Join(ProxyDir(control), filepath.Base(info.Socket))
-	}
+	policy.BrokerAddr, policy.BrokerSocket = info.Address, c.proxySocket(info)
 	policy.Readable = append(policy.Readable, bundle)
 	policy.BrokerAliases, policy.Services = map[string]string{}, map[string]string{}
-	for _, host := range append(slices.DeleteFunc(slices.Clone(req.Downloads), func(host string) bool { return !c.needsRelay(host) }), lease.Local...) {
+	relayed := slices.DeleteFunc(slices.Clone(req.Downloads), func(host string) bool { return !c.needsRelay(host) })
+	for _, host := range append(relayed, lease.Local...) {
 		policy.BrokerAliases[host] = lease.Greeting(host)
 	}
 	for _, host := range req.Named {
@@ -93,14 +91,10 @@ func (c *Confiner) bundle(info broker.Info, extra string) (string, error) {
 	dir := filepath.Join(c.options.Dir, "certificates")
 	path := filepath.Join(dir, fmt.Sprintf("%.8x.pem", sha256.Sum256(roots)))
 	if stored, _ := os.ReadFile(path); !slices.Equal(stored, roots) {
-		draft := filepath.Join(dir, rand.Text())
 		if err := os.MkdirAll(dir, 0o700); err != nil {
 			return "", err
 		}
-		if err := os.WriteFile(draft, roots, 0o644); err != nil {
-			return "", err
-		}
-		if err := os.Rename(draft, path); err != nil {
+		if err := disk.Replace(path, roots, 0o644); err != nil {
 			return "", err
 		}
 	}

@@ -20,14 +20,18 @@ func (c *Confiner) Transport(ctx context.Context, holder string) (*http.Transpor
 	if err != nil {
 		return nil, err
 	}
-	socket := info.Socket
-	if control := c.options.Config.Broker.Socket; control != "" {
-		socket = filepath.Join(ProxyDir(control), filepath.Base(socket))
-	}
 	return &http.Transport{
 		Proxy: http.ProxyURL(lease.ProxyURL(info.Address)), DisableKeepAlives: true,
 		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
-			return new(net.Dialer).DialContext(ctx, "unix", socket)
+			return new(net.Dialer).DialContext(ctx, "unix", c.proxySocket(info))
 		},
 	}, nil
+}
+
+// proxySocket is where this process finds the broker's proxy.
+func (c *Confiner) proxySocket(info broker.Info) string {
+	if control := c.options.Config.Broker.Socket; control != "" {
+		return filepath.Join(ProxyDir(control), filepath.Base(info.Socket))
+	}
+	return info.Socket
 }

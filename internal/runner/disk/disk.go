@@ -37,6 +37,21 @@ func SaveBytes(path, draft string, data []byte) error {
 	return SyncDir(filepath.Dir(path))
 }
 
+// Replace leaves the old content or the new, whenever the machine stops. Unlike
+// [Save], it allows several writers.
+func Replace(path string, content []byte, mode os.FileMode) error {
+	file, err := os.CreateTemp(filepath.Dir(path), ".new-*")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(file.Name())
+	_, err = file.Write(content)
+	if err := errors.Join(err, file.Chmod(mode), file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	return os.Rename(file.Name(), path)
+}
+
 // Load reads a record that [Save] wrote.
 func Load(path string, value any) error {
 	data, err := os.ReadFile(path)

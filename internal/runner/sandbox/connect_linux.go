@@ -52,12 +52,10 @@ func (g *guard) noteListener(c *heldCall) {
 
 // owns reports whether there are listeners, and all are the job's.
 func (g *guard) owns(inodes []string) bool {
-	for _, inode := range inodes {
-		if _, ok := g.own.Load(inode); !ok {
-			return false
-		}
-	}
-	return len(inodes) > 0
+	return len(inodes) > 0 && !slices.ContainsFunc(inodes, func(inode string) bool {
+		_, ok := g.own.Load(inode)
+		return !ok
+	})
 }
 
 // connect lets the caller reach the routes, the services' sockets and the job's

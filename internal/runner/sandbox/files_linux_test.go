@@ -80,7 +80,7 @@ func TestInPlaceGitCannotBeMadeToRunAnything(t *testing.T) {
 		f.blocked("echo x >>.git/config", "echo x >.git/hooks/pre-commit", "echo x >.git/commondir", "mv .git old", "chmod +x .git/hooks/sample")
 
 		c, err := f.box.Wrap(f.policy, []string{"true"}, nil)
-		if want := f.box.Kind() == Landlock; err != nil || (c.Notice != "") != want {
+		if want := f.box.kind == Landlock; err != nil || (c.Notice != "") != want {
 			f.Errorf("the notice is %q (%v), want one: %v", c.Notice, err, want)
 		}
 	})
@@ -95,7 +95,7 @@ func TestMaskedFilesShowOnlyTheirStandIn(t *testing.T) {
 		f.policy.Masks = map[string]string{f.work + "/.env": "API_KEY=\n", f.work + "/web/.env.local": "", f.work + "/gone": ""}
 
 		out := f.works("cat README .env web/.env.local web/settings || true")
-		if strings.Contains(out, canary) || !strings.Contains(out, "open") || strings.Contains(out, "API_KEY=") != (f.box.Kind() == Bubblewrap) {
+		if strings.Contains(out, canary) || !strings.Contains(out, "open") || strings.Contains(out, "API_KEY=") != (f.box.kind == Bubblewrap) {
 			f.Errorf("the files read %q", out)
 		}
 		f.blocked("mv .env plain", "ln .env plain", "echo x >.env", "mv web old")

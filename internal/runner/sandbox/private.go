@@ -44,9 +44,7 @@ func notPublic(dir string) []string {
 		}
 		if info, err := entry.Info(); err == nil && info.Mode().Perm()&0o004 == 0 {
 			paths = append(paths, path)
-			if entry.IsDir() {
-				return fs.SkipDir
-			}
+			return skip(entry)
 		}
 		return nil
 	})

@@ -48,7 +48,7 @@ func TestEnvironmentIsExactAndPrivate(t *testing.T) {
 		f.Cleanup(func() { _ = neighbour.Wait() })
 		pid := neighbour.Process.Pid
 		f.blocked(fmt.Sprintf("cat /proc/%d/environ", pid), fmt.Sprintf("prlimit --pid %d --nofile=9", pid), "unshare --user true")
-		if f.box.Kind() == Bubblewrap || f.box.abi >= abiScopes {
+		if f.box.kind == Bubblewrap || f.box.abi >= abiScopes {
 			f.blocked(fmt.Sprintf("kill -0 %d", pid))
 		}
 

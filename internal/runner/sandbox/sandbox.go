@@ -98,9 +98,6 @@ func Choose(ctx context.Context, setting, stateDir string) (*Sandbox, error) {
 		ErrUnavailable, strings.Join(failures, "\n"))
 }
 
-// Kind returns the mechanism in use.
-func (s *Sandbox) Kind() Kind { return s.kind }
-
 // Wrap returns the command that runs argv under policy, with env as its whole
 // environment. A bare argv[0] is looked up in env's PATH. Wrap reads the state
 // of the policy's paths, so call it anew for each run.

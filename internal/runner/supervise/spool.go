@@ -15,9 +15,11 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"time"
 
 	"earshot/internal/link"
 	"earshot/internal/record"
+	"earshot/internal/redact"
 	"earshot/internal/runner/disk"
 )
 
@@ -202,6 +204,19 @@ func (s *Spool) Read(id string, offset int64) ([]byte, error) {
 	}
 	defer output.Close()
 	return io.ReadAll(io.NewSectionReader(output, offset, link.MaxRead))
+}
+
+// Findings says what was scrubbed from the output of a job that has ended.
+func (s *Spool) Findings(id string) (findings []redact.Finding) {
+	if _, known := s.Job(id); !known || disk.Load(filepath.Join(s.jobDir(id), findingsFile), &findings) != nil {
+		return nil
+	}
+	return findings
+}
+
+// ForgetReleased frees the IDs of the jobs that were released before a time.
+func (s *Spool) ForgetReleased(before time.Time) error {
+	return disk.RemoveOlder(s.tombstone(""), before)
 }
 
 // Release drops an ended job, and remembers its ID.

@@ -14,6 +14,7 @@ import (
 
 	"earshot/internal/record"
 	"earshot/internal/redact"
+	"earshot/internal/runner/disk"
 )
 
 // reportEvery is the least time between two reports of new output.
@@ -169,7 +170,7 @@ func (s *supervisor) store(pipe *os.File, known *redact.Set, log io.Writer) erro
 	err = errors.Join(err, scrubbed.Close())
 	if findings := scrubbed.Findings(); len(findings) > 0 {
 		// The values are hidden either way, so this is no reason to fail the job.
-		_ = saveFindings(s.dir, findings)
+		_ = disk.Save(filepath.Join(s.dir, findingsFile), findings)
 	}
 	return err
 }

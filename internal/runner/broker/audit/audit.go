@@ -15,10 +15,13 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
 	"time"
+
+	"earshot/internal/link"
 )
 
 // The decisions.
@@ -36,26 +39,10 @@ const (
 	maxPage   = 500
 )
 
-// A Record names a credential and never holds one.
-type Record struct {
-	Version    int       `json:"v"`
-	Time       time.Time `json:"time"`
-	Decision   string    `json:"decision"`
-	Holder     string    `json:"holder,omitempty"`
-	Credential string    `json:"credential,omitempty"`
-	Method     string    `json:"method,omitempty"`
-	Host       string    `json:"host,omitempty"`
-	Path       string    `json:"path,omitempty"`
-	Reason     string    `json:"reason,omitempty"`
-	// Ask is the fingerprint of the approval that the record is about.
-	Ask string `json:"ask,omitempty"`
-}
-
-// A Page is a run of records, oldest first.
-type Page struct {
-	Items      []Record `json:"items"`
-	NextCursor string   `json:"next_cursor"`
-	HasMore    bool     `json:"has_more"`
+// A storedRecord is one line of a file.
+type storedRecord struct {
+	Version int `json:"v"`
+	link.AuditRecord
 }
 
 // A Log is a folder of files, each named for its offset in the whole log.
@@ -112,9 +99,9 @@ func (l *Log) create(start int64) (*os.File, error) {
 }
 
 // Append stamps and writes a record.
-func (l *Log) Append(r Record) error {
-	r.Version, r.Time = version, time.Now().UTC()
-	line, err := json.Marshal(&r)
+func (l *Log) Append(r link.AuditRecord) error {
+	r.Time = time.Now().UTC()
+	line, err := json.Marshal(storedRecord{version, r})
 	if err != nil {
 		return err
 	}
@@ -130,11 +117,11 @@ func (l *Log) Append(r Record) error {
 		line = append([]byte{'\n'}, line...)
 	}
 	n, err := l.file.Write(line)
-	l.end, l.torn = l.end+int64(n), err != nil
-	if err == nil {
-		l.counts[r.Decision]++
+	if l.end, l.torn = l.end+int64(n), err != nil; err != nil {
+		return err
 	}
-	return err
+	l.counts[r.Decision]++
+	return nil
 }
 
 func (l *Log) rotate() error {
@@ -159,23 +146,23 @@ func (l *Log) Counts() map[string]int64 {
 
 // Read returns up to limit records (500 at most) from cursor on. An empty
 // cursor is the oldest record that is kept.
-func (l *Log) Read(cursor string, limit int) (Page, error) {
+func (l *Log) Read(cursor string, limit int) (link.AuditPage, error) {
 	l.mu.Lock()
-	bounds := append(append([]int64{}, l.starts...), l.end)
+	bounds := append(slices.Clone(l.starts), l.end)
 	l.mu.Unlock()
 	end := bounds[len(bounds)-1]
 	at, err := strconv.ParseInt("0"+cursor, 10, 64)
 	if err != nil || at > end {
-		return Page{}, errors.New("this is not a cursor of the audit log; leave it out to start from the oldest record")
+		return link.AuditPage{}, errors.New("this is not a cursor of the audit log; leave it out to start from the oldest record")
 	}
 	if limit <= 0 || limit > maxPage {
 		limit = maxPage
 	}
-	page := Page{Items: []Record{}}
+	page := link.AuditPage{Items: []link.AuditRecord{}}
 	for i := 0; i+1 < len(bounds) && len(page.Items) < limit; i++ {
 		if at < bounds[i+1] {
 			if at, err = l.readFile(&page, limit, bounds[i], max(at, bounds[i]), bounds[i+1]); err != nil {
-				return Page{}, err
+				return link.AuditPage{}, err
 			}
 		}
 	}
@@ -184,7 +171,7 @@ func (l *Log) Read(cursor string, limit int) (Page, error) {
 }
 
 // readFile adds the records between at and end, and returns where it stopped.
-func (l *Log) readFile(page *Page, limit int, start, at, end int64) (int64, error) {
+func (l *Log) readFile(page *link.AuditPage, limit int, start, at, end int64) (int64, error) {
 	file, err := os.Open(l.path(start))
 	if errors.Is(err, fs.ErrNotExist) {
 		return end, nil
@@ -195,7 +182,7 @@ func (l *Log) readFile(page *Page, limit int, start, at, end int64) (int64, erro
 	lines := bufio.NewScanner(io.NewSectionReader(file, at-start, end-at))
 	for len(page.Items) < limit && lines.Scan() {
 		at += int64(len(lines.Bytes())) + 1
-		var r Record
+		var r link.AuditRecord
 		if json.Unmarshal(lines.Bytes(), &r) == nil {
 			page.Items = append(page.Items, r)
 		}

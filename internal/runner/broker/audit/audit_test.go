@@ -3,7 +3,10 @@ package audit
 import (
 	"os"
 	"strconv"
+	"strings"
 	"testing"
+
+	"earshot/internal/link"
 )
 
 func TestCursorSurvivesRotationRestartAndATornLine(t *testing.T) {
@@ -14,7 +17,7 @@ func TestCursorSurvivesRotationRestartAndATornLine(t *testing.T) {
 			t.Fatal(err)
 		}
 		for i := range 7 {
-			if err := log.Append(Record{Decision: Allowed, Path: strconv.Itoa(round*7 + i)}); err != nil {
+			if err := log.Append(link.AuditRecord{Decision: Allowed, Path: strconv.Itoa(round*7 + i)}); err != nil {
 				t.Fatal(err)
 			}
 		}
@@ -24,12 +27,15 @@ func TestCursorSurvivesRotationRestartAndATornLine(t *testing.T) {
 				t.Fatal(err)
 			}
 			for _, r := range page.Items {
-				if r.Path != strconv.Itoa(next) || r.Version != 1 {
+				if r.Path != strconv.Itoa(next) {
 					t.Fatalf("got %+v, want record %d", r, next)
 				}
 				next++
 			}
 			cursor, more = page.NextCursor, page.HasMore
+		}
+		if text, _ := os.ReadFile(log.file.Name()); !strings.Contains(string(text), `{"v":1,"time":"`) {
+			t.Errorf("the stored lines lack their version: %s", text)
 		}
 		if _, err := log.Read("nonsense", 1); err == nil {
 			t.Error("a bad cursor was taken")

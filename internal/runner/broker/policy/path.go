@@ -8,6 +8,7 @@ package policy
 import (
 	"errors"
 	"net/url"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -57,13 +58,8 @@ func ParsePath(escaped string) (Path, error) {
 // Under returns the rest of p if it lies at or below base.
 func (p Path) Under(base Path) (Path, bool) {
 	base = base.trimmed()
-	if len(p) < len(base) {
+	if len(p) < len(base) || !slices.Equal(p[:len(base)], base) {
 		return nil, false
-	}
-	for i := range base {
-		if p[i] != base[i] {
-			return nil, false
-		}
 	}
 	if len(p) == len(base) {
 		return Path{""}, true

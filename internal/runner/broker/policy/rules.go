@@ -71,11 +71,8 @@ func (r *Rules) decide(method string, path Path) Verdict {
 		return Deny
 	}
 	verdict := Deny
-	for _, allow := range r.allow {
-		if matches(allow, method, path) {
-			verdict = Allow
-			break
-		}
+	if slices.ContainsFunc(r.allow, func(allow config.Rule) bool { return matches(allow, method, path) }) {
+		verdict = Allow
 	}
 	for _, ask := range r.ask {
 		// Many servers ignore case and a final slash, so neither escapes an ask rule.
@@ -89,12 +86,9 @@ func (r *Rules) decide(method string, path Path) Verdict {
 }
 
 func (r *Rules) excepted(ask config.Rule, method string, path Path) bool {
-	for _, allow := range r.allow {
-		if matches(allow, method, path) && covers(ask, allow) && !covers(allow, ask) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(r.allow, func(allow config.Rule) bool {
+		return matches(allow, method, path) && covers(ask, allow) && !covers(allow, ask)
+	})
 }
 
 // covers reports whether wide matches all that narrow does.
