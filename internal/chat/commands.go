@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"net/url"
 	"strings"
 
@@ -83,10 +82,11 @@ func indented(text string) string { return indent + strings.ReplaceAll(text, "\n
 
 func (c *Chat) status(ctx context.Context) error {
 	overview, err := c.Hub.Overview(ctx)
-	if err == nil {
-		c.screen.print(func(s Style) string { return s.Overview(overview) })
+	if err != nil {
+		return err
 	}
-	return err
+	c.screen.print(func(s Style) string { return s.Overview(overview) })
+	return nil
 }
 
 // only returns the one candidate, and never guesses among several.
@@ -120,10 +120,11 @@ func (c *Chat) stop(ctx context.Context, id string) error {
 		}
 	}
 	outcome, err := c.Hub.Stop(ctx, id)
-	if err == nil {
-		c.answer(outcome)
+	if err != nil {
+		return err
 	}
-	return err
+	c.answer(outcome)
+	return nil
 }
 
 // answerApproval approves or denies. With no ID it takes only one that is on the screen,
@@ -140,12 +141,12 @@ func (c *Chat) answerApproval(ctx context.Context, name, id, scope string) (err 
 	body := struct {
 		Scope string `json:"scope,omitempty"`
 	}{scope}
-	_, err = client.Do[struct{}](ctx, c.Hub, client.Request{Method: http.MethodPost, Path: "/approvals/" + url.PathEscape(id) + name, Body: body})
-	if err == nil {
-		c.answer(map[string]string{"/approve": "Approved ", "/deny": "Denied "}[name] + id + ".")
-		c.refresh()
+	if _, err := client.Post[struct{}](ctx, c.Hub, "/approvals/"+url.PathEscape(id)+name, body); err != nil {
+		return err
 	}
-	return err
+	c.answer(map[string]string{"/approve": "Approved ", "/deny": "Denied "}[name] + id + ".")
+	c.refresh()
+	return nil
 }
 
 func (c *Chat) patch(ctx context.Context, name, id string) error {
@@ -160,18 +161,19 @@ func (c *Chat) patch(ctx context.Context, name, id string) error {
 	if err := record.WorkerPrefix.Require(name, id); err != nil {
 		return err
 	}
+	fetch := c.Hub.Diff
 	if name == "/apply" {
-		patch, err := c.Hub.Apply(ctx, id)
-		if err == nil {
-			c.answer(Applied(patch))
-		}
-		return err
+		fetch = c.Hub.Apply
 	}
-	patch, err := c.Hub.Diff(ctx, id)
-	if err == nil {
+	switch patch, err := fetch(ctx, id); {
+	case err != nil:
+		return err
+	case name == "/apply":
+		c.answer(Applied(patch))
+	default:
 		c.screen.print(func(s Style) string { return indented(s.Diff(patch)) })
 	}
-	return err
+	return nil
 }
 
 func (c *Chat) recall(ctx context.Context, id, cursor string) error {

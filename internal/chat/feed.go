@@ -123,17 +123,22 @@ func (c *Chat) refresh() {
 	}
 }
 
+func (c *Chat) readPanel(ctx context.Context) (b panel, err error) {
+	if b.offline, b.unsent = c.offline.Load(), int(c.unsent.Load()); b.offline {
+		return b, nil
+	}
+	if b.Status, err = c.Hub.Status(ctx); err != nil {
+		return b, err
+	}
+	b.approvals, err = c.Hub.Approvals(ctx)
+	return b, err
+}
+
 // keepPanel reads the panel after each event, and each second while work runs.
 // An idle chat asks the hub nothing.
 func (c *Chat) keepPanel(ctx context.Context) {
 	for {
-		b := panel{offline: c.offline.Load(), unsent: int(c.unsent.Load())}
-		var err error
-		if !b.offline {
-			if b.Status, err = c.Hub.Status(ctx); err == nil {
-				b.approvals, err = c.Hub.Approvals(ctx)
-			}
-		}
+		b, err := c.readPanel(ctx)
 		if err == nil {
 			c.screen.show(b)
 		}

@@ -89,11 +89,11 @@ func (l *lines) read(ctx context.Context) error {
 // catchUp waits until all that the Thread holds now has been printed.
 func (l *lines) catchUp(ctx context.Context, threadID string) error {
 	thread, err := client.Get[record.Thread](ctx, l.chat.Hub, "/threads/"+threadID)
-	for err == nil && ctx.Err() == nil {
-		if _, shown := l.chat.own(); shown >= thread.Triggers {
-			break
-		}
+	if err != nil {
+		return err
+	}
+	for _, shown := l.chat.own(); shown < thread.Triggers && ctx.Err() == nil; _, shown = l.chat.own() {
 		time.Sleep(10 * time.Millisecond)
 	}
-	return err
+	return nil
 }

@@ -34,7 +34,8 @@ func (s Style) Overview(o client.Overview) string {
 	}
 	footer := "Earshot " + o.Version + "\nModels: " + Models(o.Status)
 	for _, runner := range o.Runners {
-		footer += "\nRunner " + runner.Name + map[bool]string{true: ": connected", false: ": away"}[runner.Connected] + ", sandbox " + runner.Sandbox
+		state := map[bool]string{true: "connected", false: "away"}[runner.Connected]
+		footer += "\nRunner " + runner.Name + ": " + state + ", sandbox " + runner.Sandbox
 	}
 	return strings.Join(append(parts, s.tinted(dim, footer, "", "")), "\n\n")
 }
@@ -94,7 +95,8 @@ func (s Style) work(status client.Status, now time.Time) (rows []string) {
 		if w.Problem != "" {
 			about = s.paint(yellow, record.Line(w.Problem, 300))
 		}
-		rows = append(rows, s.cut(indent+s.paint(green, record.Line(w.ID, 40))+" "+s.paint(dim, record.Line(string(w.State), 20)+" "+age(w.Created, now))+" "+about))
+		state := s.paint(dim, record.Line(string(w.State), 20)+" "+age(w.Created, now))
+		rows = append(rows, s.cut(indent+s.paint(green, record.Line(w.ID, 40))+" "+state+" "+about))
 		for _, job := range status.Jobs {
 			if job.WorkerID == w.ID {
 				rows = append(rows, s.job(job, indent+"  ", now)...)
@@ -120,7 +122,8 @@ func (s Style) job(job record.Job, margin string, now time.Time) []string {
 	if job.Started != nil {
 		since = *job.Started
 	}
-	rows := []string{s.cut(margin + s.paint(cyan, record.Line(job.ID, 40)) + " " + s.paint(dim, state+" "+age(since, now)) + " " + record.Line(job.Command, 160))}
+	state = s.paint(dim, state+" "+age(since, now))
+	rows := []string{s.cut(margin + s.paint(cyan, record.Line(job.ID, 40)) + " " + state + " " + record.Line(job.Command, 160))}
 	if job.Progress != "" {
 		rows = append(rows, s.cut(margin+"  "+s.paint(dim, record.Line(job.Progress, 160))))
 	}

@@ -201,11 +201,14 @@ func (w *waiter) answers(ctx context.Context, message record.Trigger, workers []
 		return false, nil
 	}
 	detail, err := Get[triggerDetail](ctx, w.Client, "/triggers/"+t.ID)
+	if err != nil {
+		return false, err
+	}
 	answered := ""
 	for _, link := range detail.Links {
 		if link.Relation == "answers" {
 			answered = link.ID
 		}
 	}
-	return err == nil && cmp.Or(answered, message.ID) == message.ID, err
+	return cmp.Or(answered, message.ID) == message.ID, nil
 }

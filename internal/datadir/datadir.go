@@ -55,7 +55,8 @@ func (d Dir) Lock() (unlock func() error, err error) {
 		return nil, fmt.Errorf("lock the data folder: %w", err)
 	}
 	if !locked {
-		return nil, fmt.Errorf("the data folder %s is already in use by another Earshot process; talk to that one with `earshot chat`, or choose another folder with --data", d)
+		return nil, fmt.Errorf("the data folder %s is already in use by another Earshot process; "+
+			"talk to that one with `earshot chat`, or choose another folder with --data", d)
 	}
 	return file.Unlock, nil
 }

@@ -76,15 +76,16 @@ func (s *tour) askForAFix(ctx context.Context) error {
 }
 
 func (s *tour) askSomethingElse(ctx context.Context) error {
-	s.enter(ctx, "The tests run as a background job. Earshot keeps listening, so ask it something else.", "meanwhile, what does HTTP 409 mean?")
+	s.enter(ctx, "The tests run as a background job. Earshot keeps listening, so ask it something else.",
+		"meanwhile, what does HTTP 409 mean?")
 	if err := s.await(ctx, "the answer", func() bool { return s.said(record.KindReply, "Conflict").ID != "" }); err != nil {
 		return err
 	}
 	job, err := client.Get[record.Job](ctx, s.Hub, "/jobs/"+s.slow.ID)
-	if err == nil && job.Status != record.JobRunning {
-		err = fmt.Errorf("the tests should still be running, but they are %s: %s", job.Status, job.Summary)
+	if err != nil || job.Status == record.JobRunning {
+		return err
 	}
-	return err
+	return fmt.Errorf("the tests should still be running, but they are %s: %s", job.Status, job.Summary)
 }
 
 func (s *tour) changeCourse(ctx context.Context) error {

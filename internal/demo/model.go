@@ -111,7 +111,8 @@ func decide(v view, said string) args {
 	case strings.Contains(said, "fix") && worker == nil:
 		return args{"action": "start", "task": "Fix the failing tests", "text": "On it. A Worker is running the tests, and will report here."}
 	case strings.Contains(said, "409"):
-		return args{"action": "reply", "text": "409 Conflict: the request clashes with the resource's present state, such as an edit to an outdated version."}
+		return args{"action": "reply", "text": "409 Conflict: the request clashes with the resource's present state, " +
+			"such as an edit to an outdated version."}
 	}
 	return args{"action": "reply", "text": "The demo's model is scripted, and knows only its own story. `earshot up` uses a real one."}
 }
@@ -159,7 +160,8 @@ func work(v view) model.Message {
 
 // answers reports whether the latest message holds the result of this tool.
 func (v view) answers(tool string) bool {
-	return len(v.messages) > 1 && slices.ContainsFunc(v.messages[len(v.messages)-2].Calls, func(c model.ToolCall) bool { return c.Name == tool })
+	called := func(c model.ToolCall) bool { return c.Name == tool }
+	return len(v.messages) > 1 && slices.ContainsFunc(v.messages[len(v.messages)-2].Calls, called)
 }
 
 func sleep(ctx context.Context, d time.Duration) error {

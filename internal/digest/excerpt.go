@@ -27,7 +27,8 @@ func (c *collector) excerpt(steps []*step, failed bool) string {
 	if c.size <= record.MaxExcerpt {
 		return render(c.opening)
 	}
-	sel := selector{room: record.MaxExcerpt, candidates: map[int]*candidate{}, words: map[string]bool{}, shapes: map[uint64]int{}, groups: map[*group]int{}}
+	sel := selector{room: record.MaxExcerpt, candidates: map[int]*candidate{}}
+	sel.words, sel.shapes, sel.groups = map[string]bool{}, map[uint64]int{}, map[*group]int{}
 	for _, s := range steps {
 		sel.considerStep(s, failed || s.failed())
 	}
@@ -122,12 +123,9 @@ func (s *step) worth(f *finding) float64 {
 // nearFailure reports whether a line is close to a failed test or the step's end.
 func (s *step) nearFailure(number int) bool {
 	const reach = 150
-	for _, g := range s.groups {
-		if g.kind == test && slices.ContainsFunc(g.findings, func(f *finding) bool { return f.number-reach/5 < number && number < f.number+reach }) {
-			return true
-		}
-	}
-	return s.end()-number < reach
+	near := func(f *finding) bool { return f.number-reach/5 < number && number < f.number+reach }
+	holdsNear := func(g *group) bool { return g.kind == test && slices.ContainsFunc(g.findings, near) }
+	return s.end()-number < reach || slices.ContainsFunc(s.groups, holdsNear)
 }
 
 // considerRun considers lines from the first (+1) or the last (-1) at a fading worth.

@@ -79,7 +79,8 @@ func classify(body string, m marks) kind {
 		return verdict
 	case isPass(body), m&saysPassed != 0 && m&bad == 0:
 		return routine
-	case hasPrefix(body, "$ ", "+ ", "++ ", "[command]", "##[group]", "RUN ", "Step ") && !hasPrefix(body, "+  "), strings.HasPrefix(body, "[") && strings.Contains(body, "] RUN "):
+	case hasPrefix(body, "$ ", "+ ", "++ ", "[command]", "##[group]", "RUN ", "Step ") && !hasPrefix(body, "+  "),
+		strings.HasPrefix(body, "[") && strings.Contains(body, "] RUN "):
 		return command
 	case m&namesPlace != 0 && isLibraryFrame(body, m):
 		return frame
@@ -107,7 +108,8 @@ func classify(body string, m marks) kind {
 		return place
 	case m&saysTrouble != 0:
 		return trouble
-	case hasPrefix(body, "Download", "Compiling ", "Collecting ", "Requirement already", "Progress", "Get:", "Unpacking ", "Setting up ", "remote: ", "go: downloading"):
+	case hasPrefix(body, "Download", "Compiling ", "Collecting ", "Requirement already", "Progress", "Get:",
+		"Unpacking ", "Setting up ", "remote: ", "go: downloading"):
 		return routine
 	}
 	return ordinary

@@ -114,7 +114,8 @@ func shorten(text string, limit int) string {
 func trimJobAndStep(raw string) string {
 	_, rest, _ := strings.Cut(raw, "\t")
 	_, rest, _ = strings.Cut(rest, "\t")
-	if rest = strings.TrimPrefix(rest, "\uFEFF"); len(rest) > actionsStamp && hasPrefix(rest[actionsStamp:], "Z ") && trimTimestamp(rest) != rest {
+	rest = strings.TrimPrefix(rest, "\uFEFF")
+	if len(rest) > actionsStamp && hasPrefix(rest[actionsStamp:], "Z ") && trimTimestamp(rest) != rest {
 		return rest
 	}
 	return raw

@@ -83,7 +83,8 @@ func (s *step) add(l line, cleaning bool) {
 			l.kind = test
 		}
 	}
-	if hasPrefix(l.text, errorMarker) || hasPrefix(text, "Process completed with exit code", "The operation was canceled", "ERROR: Job failed") {
+	if hasPrefix(l.text, errorMarker) ||
+		hasPrefix(text, "Process completed with exit code", "The operation was canceled", "ERROR: Job failed") {
 		l.kind, s.stopped = flagged, true
 	}
 	if cleaning && l.kind != flagged {

@@ -57,11 +57,18 @@ func (t *tally) add(body string, m marks) {
 		total, _ := leadingNumber(body[strings.LastIndexByte(body, ' ')+1:])
 		t.addCounts(counted(body), total)
 	case hasPrefix(body, "Tests: ", "Tests  ", "test result: ", "OK ("), // Jest, Vitest, Cargo, PHPUnit
-		digits > 0 && hasPrefix(body[digits:], " passed", " failed", " skipped", " error in ", " errors in ") && strings.Contains(body, " in ") && hasSuffix(body, "s", ")") && !contains(body, " file"), // pytest
-		digits > 0 && hasPrefix(body[digits:], " passing", " failing", " example", " runs, ", " tests, ", " test, ", " tests completed", " test completed"):                                              // Mocha, RSpec, Minitest, ExUnit, Gradle
+		digits > 0 && isPytestReport(body, body[digits:]),
+		// Mocha, RSpec, Minitest, ExUnit, Gradle
+		digits > 0 && hasPrefix(body[digits:], " passing", " failing", " example", " runs, ", " tests, ", " test, "),
+		digits > 0 && hasPrefix(body[digits:], " tests completed", " test completed"):
 		counts := counted(body)
 		t.addCounts(counts, counts["tests"]+counts["test"]+counts["examples"]+counts["example"]+counts["runs"])
 	}
+}
+
+func isPytestReport(body, afterCount string) bool {
+	return hasPrefix(afterCount, " passed", " failed", " skipped", " error in ", " errors in ") &&
+		strings.Contains(body, " in ") && hasSuffix(body, "s", ")") && !contains(body, " file")
 }
 
 func (t *tally) addGo(body string) bool {

@@ -40,7 +40,8 @@ var testStyles = []testStyle{
 // failedTest returns the name of the test that a line reports as failed, and
 // the index of its style.
 func failedTest(body string, m marks) (name string, style int) {
-	if m&(saysFailed|saysError) == 0 && !startsNumbered(body) && !hasPrefix(body, "___", "not ok ", "rspec ", "✖") && !strings.Contains(body, "●") {
+	if m&(saysFailed|saysError) == 0 && !startsNumbered(body) &&
+		!hasPrefix(body, "___", "not ok ", "rspec ", "✖") && !strings.Contains(body, "●") {
 		return "", 0
 	}
 	for i, s := range testStyles {

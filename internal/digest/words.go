@@ -40,7 +40,8 @@ var phrases = sync.OnceValue(func() *vocabulary {
 		saysFailed: "fail,fails,failed,failure,failures,failing,problem,problems,offense,offenses,violation,violations,vulnerabilities,issues",
 		saysTrouble: "cannot,can't,couldn't,could not,unable,denied,refused,rejected,forbidden,unauthorized,invalid,missing," +
 			"undefined,unexpected,unknown,unresolved,unsupported,unrecognized,unreachable,unbound,incompatible,mismatch," +
-			"conflict,conflicts,illegal,expired,timeout,exceeded,exceeds,not found,not installed,not permitted,not accessible,not available,unavailable,not allowed," +
+			"conflict,conflicts,illegal,expired,timeout,exceeded,exceeds," +
+			"not found,not installed,not permitted,not accessible,not available,unavailable,not allowed," +
 			"not defined,not set,not met,not formatted,no such,no matching,does not,did not,doesn't,must be,is required," +
 			"would reformat,would be reformatted,out of date,out of sync,already exists,already in use,too many,broken," +
 			"bad,reset by peer,unmet,cancelled,canceled,aborting,please",
@@ -121,7 +122,8 @@ func inContext(m marks, before, word, after string) marks {
 			return saysCount
 		case counted && !hasPrefix(after, ":", " TS", "  ") && !upper, counted && hasPrefix(after, ": ", "=") && len(word) > 5:
 			return m | saysCount | countsFailed
-		case m == saysFailed && (upper || word[len(word)-1] == 'd' && (after == "" || after == "." || hasPrefix(after, " to ", " with ", ":", "!"))):
+		case m == saysFailed && (upper ||
+			word[len(word)-1] == 'd' && (after == "" || after == "." || hasPrefix(after, " to ", " with ", ":", "!"))):
 			return m | statesFailed
 		case m == saysError && (upper || isLabel(before, after)):
 			return m | labelsError
@@ -157,7 +159,8 @@ func inName(before, after string) bool {
 // isLabel reports whether a word such as "error" heads a message.
 func isLabel(before, after string) bool {
 	// At most the tool's name comes first, as in "npm error".
-	return !strings.Contains(strings.TrimSpace(before), " ") && (before == "" || isLetter(before[0]) && after != "") || hasPrefix(after, ":", "]", "[", "!", "  ") ||
+	return !strings.Contains(strings.TrimSpace(before), " ") && (before == "" || isLetter(before[0]) && after != "") ||
+		hasPrefix(after, ":", "]", "[", "!", "  ") ||
 		hasSuffix(before, ": ", "level=", `"level":"`, " - ") && hasPrefix(after, " ", `"`)
 }
 

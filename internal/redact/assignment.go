@@ -174,7 +174,8 @@ func (s site) form(c *cursor, b binding) form {
 		return either(isPair, program, mention)
 	case b.operator == "||":
 		return program
-	case b.operator == ":" && b.tight && (s.follows("-passin ", "-passout ", "-pass ", "-password ") || s.follows(" /") && s.name == "password"):
+	case b.operator == ":" && b.tight &&
+		(s.follows("-passin ", "-passout ", "-pass ", "-password ") || s.follows(" /") && s.name == "password"):
 		return credential // as OpenSSL and Windows write it
 	case b.operator == ":-":
 		return either(s.follows("${"), program, noForm)

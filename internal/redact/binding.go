@@ -150,7 +150,8 @@ func passField(c *cursor, enders string) {
 	for c.span(fieldValue, maxValue); c.pos-start < maxValue; c.span(fieldValue, maxValue) {
 		end := c.pos
 		separator := c.acceptAny("&amp;", "&", `\u0026`, ";", ",", "<", `\u003c`)
-		if separator == "" || strings.Contains(enders, strings.Replace(separator, `\u0026`, "&", 1)[:1]) || c.sees("/") || seesField(c, separator) {
+		ends := separator == "" || strings.Contains(enders, strings.Replace(separator, `\u0026`, "&", 1)[:1])
+		if ends || c.sees("/") || seesField(c, separator) {
 			c.pos = end
 			break
 		}

@@ -53,7 +53,8 @@ func labelsName(before []byte) bool {
 		return true
 	}
 	isLabel := func(word string) bool { return bytes.EqualFold(label[max(len(label)-len(word), 0):], []byte(word)) }
-	return len(label) > 0 && labelEnd[label[len(label)-1]] && (isLabel("name") || isLabel("key")) && bytes.ContainsAny(front[len(label):], `:=>\`)
+	return len(label) > 0 && labelEnd[label[len(label)-1]] && (isLabel("name") || isLabel("key")) &&
+		bytes.ContainsAny(front[len(label):], `:=>\`)
 }
 
 var labelGap, labelEnd = oneOf(` "'\:=>`), oneOf("eyEY")
@@ -109,7 +110,8 @@ func nextLineValue(s site, f form) *hit {
 		}
 		isAlone = isAlone && (c.peek() == endOfText || seesLineEnd(c) || c.sees(`"`))
 		c.pos = end
-		return h.when(isAlone && len(value) >= minAssigned && (quote != "" || !hasSuffix(value, ",", ";")) && s.holdsSecret(value, f, quote != ""))
+		isWhole := quote != "" || !hasSuffix(value, ",", ";")
+		return h.when(isAlone && len(value) >= minAssigned && isWhole && s.holdsSecret(value, f, quote != ""))
 	}
 	return &hit{followUp: &followUp{match, nil, 1}}
 }

@@ -34,7 +34,8 @@ func isTemplate(value string) bool {
 	switch first {
 	case '$':
 		// $TOKEN, $(cat x) and $this->key, but not a hash or $tr0ng!Pass.
-		return !hasPrefix(value, "$2a$", "$2b$", "$2y$", "$argon2") && (contains(value, "${", "$(") || !mixed(value) || !strings.ContainsAny(value, "!#%^&*"))
+		isHash := hasPrefix(value, "$2a$", "$2b$", "$2y$", "$argon2")
+		return !isHash && (contains(value, "${", "$(") || !mixed(value) || !strings.ContainsAny(value, "!#%^&*"))
 	case '%':
 		return len(value) < minAssigned || last == '%' || strings.IndexByte("({[", value[1]) >= 0 || !mixed(value)
 	case '{', '<', '[', '(':
@@ -48,14 +49,15 @@ func isTemplate(value string) bool {
 }
 
 func isReference(value string) bool {
-	return hasPrefix(value, "./", "../", "~/", "env:", "file:", "vault:", "op://", "arn:", "ssm:", "classpath:", "ENC[", "ENC(", "sha256:", "sha512-") ||
-		value[0] == '/' && (!capitals.any(value) || !digits.any(value))
+	return hasPrefix(value, "./", "../", "~/", "env:", "file:", "vault:", "op://", "arn:", "ssm:", "classpath:", "ENC[", "ENC(") ||
+		hasPrefix(value, "sha256:", "sha512-") || value[0] == '/' && (!capitals.any(value) || !digits.any(value))
 }
 
 // isExpression recognises the start of getKey(), keys[0], !ok and settings.key.
 func isExpression(value string) bool {
 	// No language goes on with a word right after a bracket closes.
-	if i := strings.IndexAny(value, ")]}"); i >= 0 && i+1 < len(value) && alphanumeric[value[i+1]] && mixed(value) && !strings.Contains(value, "[]") {
+	i := strings.IndexAny(value, ")]}")
+	if i >= 0 && i+1 < len(value) && alphanumeric[value[i+1]] && mixed(value) && !strings.Contains(value, "[]") {
 		return false
 	}
 	operand := strings.TrimLeft(value, "!&*@:-+")
@@ -93,7 +95,8 @@ func isSelector(rest string) bool {
 		rest = rest[:i]
 	}
 	return !slices.ContainsFunc(strings.Split(rest, "."), func(field string) bool {
-		return !isIdentifier(strings.TrimPrefix(field, "#")) || chosenDigits(field) > 2 && !isConstant(field) && !slices.ContainsFunc(nameWords(field), isSecretNoun)
+		return !isIdentifier(strings.TrimPrefix(field, "#")) ||
+			chosenDigits(field) > 2 && !isConstant(field) && !slices.ContainsFunc(nameWords(field), isSecretNoun)
 	})
 }
 
@@ -102,7 +105,9 @@ func isCall(value string) bool {
 	if i < 0 || mixed(value) && strings.ContainsAny(value, "#%^@~") {
 		return false
 	}
-	return i == 0 || isIdentifier(value[:i]) && (digits.count(value[:i]) <= 2 || len(value[:i]) >= minRandom) || strings.Contains(value[:i], ".") && dotted.all(value[:i])
+	callee := value[:i]
+	return i == 0 || isIdentifier(callee) && (digits.count(callee) <= 2 || len(callee) >= minRandom) ||
+		strings.Contains(callee, ".") && dotted.all(callee)
 }
 
 // isPlaceholder recognises what documents show in place of a secret, and the
@@ -124,9 +129,11 @@ func isPlaceholder(value string) bool {
 // isLocation recognises paths, addresses and the versions of packages.
 func isLocation(value string) bool {
 	version, _, _ := strings.Cut(strings.TrimLeft(value, "^~<>=v"), "-")
+	isVersion := strings.Contains(version, ".") &&
+		(digits.count(version)+max(strings.Count(version, "."), 2) == len(version) || version != value && digits[version[0]])
 	return value[0] == '/' || strings.Contains(value, "://") || strings.HasPrefix(value[1:], `:\`) ||
 		isOneOf(path.Ext(value), ".pem .key .crt .pub .p12 .pfx .jks .json .txt .yml .yaml .html .js .ts .py .go") ||
-		hasPrefix(value, "npm:", "workspace:") || strings.Contains(version, ".") && (digits.count(version)+max(strings.Count(version, "."), 2) == len(version) || version != value && digits[version[0]])
+		hasPrefix(value, "npm:", "workspace:") || isVersion
 }
 
 // isFragment recognises a regular expression, a flag, and the code between two

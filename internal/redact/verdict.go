@@ -20,7 +20,8 @@ func (s site) holdsSecret(value string, f form, quoted bool) bool {
 		return false
 	}
 	// A selector such as user.password says what it is, and john.doe does not.
-	dottedWords := (f == credential || f == setting && s.kind == passwordName) && dotted.all(value) && !hasSuffix(value, ".") && !hasProgramWord(value)
+	configured := f == credential || f == setting && s.kind == passwordName
+	dottedWords := configured && dotted.all(value) && !hasSuffix(value, ".") && !hasProgramWord(value)
 	if !isLiteral(value, quoted || dottedWords) {
 		return false
 	}

@@ -13,7 +13,8 @@ func isLabel(value string, g grade) bool {
 	switch {
 	case strings.Contains(value, " "):
 		return !isPhrase(value, " ", 4) || capitals.any(value)
-	case !digits.any(value) && strings.ContainsFunc(value, func(r rune) bool { return r > 127 }), strings.Contains(value, `\u`) && !strings.Contains(value, `\u00`):
+	case !digits.any(value) && strings.ContainsFunc(value, func(r rune) bool { return r > 127 }),
+		strings.Contains(value, `\u`) && !strings.Contains(value, `\u00`):
 		return true
 	case g > words:
 		// "Password?" is a caption still, and auth#VerifyPassword a name.
@@ -28,8 +29,8 @@ func isLabel(value string, g grade) bool {
 
 // isCaption knows "password" in other languages that have the Latin alphabet.
 func isCaption(value string) bool {
-	return isOneOf(strings.ToLower(value), "kennwort wachtwoord wagwoord salasana adgangskode kodeord losenord haslo jelszo parola parool parole "+
-		"contrasena contrasenya contrasinal lozinka cyfrinair nenosiri mot-de-passe")
+	return isOneOf(strings.ToLower(value), "kennwort wachtwoord wagwoord salasana adgangskode kodeord losenord haslo jelszo "+
+		"parola parool parole contrasena contrasenya contrasinal lozinka cyfrinair nenosiri mot-de-passe")
 }
 
 // isVariable recognises a value without quotes that is a variable, a type or a
@@ -74,13 +75,15 @@ func repeatsName(value, name string) bool {
 // isWeakSecret recognises values such as super-secret-key.
 func isWeakSecret(value string) bool {
 	value = strings.ToLower(value)
-	return contains(value, "secret", "secure") && (hasPrefix(value, "super", "very", "top") || hasPrefix(value, "my") && !hasSuffix(value, "secret"))
+	return contains(value, "secret", "secure") &&
+		(hasPrefix(value, "super", "very", "top") || hasPrefix(value, "my") && !hasSuffix(value, "secret"))
 }
 
 // isObviousPassword recognises rootpass and my-db-password.
 func isObviousPassword(value string) bool {
 	return smalls.all(strings.ReplaceAll(value, "-", "")) && hasSuffix(value, "pass", "password", "passwd", "pwd") &&
-		hasPrefix(value, "my", "root", "admin", "db", "test", "dev", "prod", "staging", "local", "app", "postgres", "pg", "redis", "mongo", "strong", "secret")
+		hasPrefix(value, "my", "root", "admin", "db", "test", "dev", "prod", "staging", "local", "app",
+			"postgres", "pg", "redis", "mongo", "strong", "secret")
 }
 
 func isSecretNoun(word string) bool {
@@ -91,8 +94,8 @@ func hasProgramWord(value string) bool { return slices.ContainsFunc(nameWords(va
 
 // isProgramWord knows the words of types, variables and messages.
 func isProgramWord(word string) bool {
-	return isSecretNoun(word) || isOneOf(word, "str string bytes byte text char int integer number bool boolean object any unknown never unicode "+
-		"varchar binary array list buffer option optional type field null none nil true false undefined empty blank "+
+	return isSecretNoun(word) || isOneOf(word, "str string bytes byte text char int integer number bool boolean object any unknown "+
+		"never unicode varchar binary array list buffer option optional type field null none nil true false undefined empty blank "+
 		"value val input data arg args argument param params parameter config options flag result response request body header "+
 		"current previous existing default given provided supplied stored saved candidate new old user name login "+
 		"hash hashed digest plain plaintext encrypted decrypted encoded decoded generated random salt bcrypt "+

@@ -126,18 +126,20 @@ func (w *Writer) use(s *Scrubber) {
 	}
 }
 
-func (w *Writer) Write(data []byte) (int, error) {
+func (w *Writer) Write(data []byte) (written int, _ error) {
 	if w.current != nil {
 		w.use(w.current())
 	}
-	written := 0
-	for w.err == nil && written < len(data) {
-		chunk := data[written:min(written+maxChunk, len(data))]
-		if w.err = w.send(w.scrub(chunk, false)); w.err == nil {
-			written += len(chunk)
-		}
+	if w.err != nil {
+		return 0, w.err
 	}
-	return written, w.err
+	for chunk := range slices.Chunk(data, maxChunk) {
+		if w.err = w.send(w.scrub(chunk, false)); w.err != nil {
+			return written, w.err
+		}
+		written += len(chunk)
+	}
+	return written, nil
 }
 
 // Close writes what was held back. It does not close the destination.
@@ -145,10 +147,10 @@ func (w *Writer) Close() error {
 	if errors.Is(w.err, errClosed) {
 		return nil
 	}
-	if w.err == nil {
-		w.err = w.send(w.scrub(nil, true))
-	}
 	if w.err != nil {
+		return w.err
+	}
+	if w.err = w.send(w.scrub(nil, true)); w.err != nil {
 		return w.err
 	}
 	w.err = errClosed

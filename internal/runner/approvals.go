@@ -92,9 +92,11 @@ func (r *Runner) startOrEndHeld(ctx context.Context, held heldJob) error {
 	switch {
 	case r.started(id):
 		return nil // by another call meanwhile, so the changes may be its own
-	case err == nil && code.files != held.Files:
-		return r.cancel(id, "files changed after the approver was asked, and the approval does not cover them; start it again, and change nothing while it waits")
-	case err == nil:
+	case err != nil:
+	case code.files != held.Files:
+		return r.cancel(id, "files changed after the approver was asked, and the approval does not cover them; "+
+			"start it again, and change nothing while it waits")
+	default:
 		err = r.startJob(ctx, held.Spec, true)
 	}
 	err = r.refusal(err)

@@ -42,9 +42,10 @@ func (r *Runner) PostCallback(ctx context.Context, callback link.Callback) (link
 		result, err := r.postThroughBroker(ctx, callbackHolder+callback.Job, req)
 		return result, r.brokerFailure(err)
 	}
-	result, err := post(ctx, req, &http.Transport{DisableKeepAlives: true, DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
+	dial := func(ctx context.Context, _, _ string) (net.Conn, error) {
 		return new(net.Dialer).DialContext(ctx, "tcp", service)
-	}})
+	}
+	result, err := post(ctx, req, &http.Transport{DisableKeepAlives: true, DialContext: dial})
 	return result, r.refusal(err)
 }
 

@@ -65,7 +65,8 @@ func Exec(ctx context.Context, options Options, program Program) (exitCode int, 
 	defer confiner.Close()
 
 	exposed := func(name string) bool { return options.Config.Credentials[name].Exposed() }
-	values, err := exposedValues(ctx, options, slices.DeleteFunc(slices.Clone(program.Credentials), func(name string) bool { return !exposed(name) }))
+	brokered := func(name string) bool { return !exposed(name) }
+	values, err := exposedValues(ctx, options, slices.DeleteFunc(slices.Clone(program.Credentials), brokered))
 	if err != nil {
 		return 0, err
 	}

@@ -37,7 +37,8 @@ func (r *Runner) terms(ctx context.Context, spec link.JobSpec) (confine.Request,
 	for _, name := range spec.Credentials {
 		// An exposed one goes by the named job's own list.
 		if !slices.Contains(terms.Credentials, name) && !r.options.Config.Credentials[name].Exposed() {
-			return confine.Request{}, fmt.Errorf("this runner does not offer the credential %.80q; its owner can add it under [credentials] and to any list in runner.credentials, or take it out of the Worker's profile", name)
+			return confine.Request{}, fmt.Errorf("this runner does not offer the credential %.80q; "+
+				"its owner can add it under [credentials] and to any list in runner.credentials, or take it out of the Worker's profile", name)
 		}
 	}
 	return confine.Request{Terms: terms, Patient: spec.Name != ""}, nil
@@ -51,7 +52,8 @@ func exposedValues(ctx context.Context, options Options, names []string) (env []
 			return nil, fmt.Errorf("read the credential %s: %w", name, err)
 		}
 		if len(value) < redact.MinLength {
-			return nil, fmt.Errorf("the value of %s has under %d bytes, too few to mask in the job's output; choose a longer one", name, redact.MinLength)
+			return nil, fmt.Errorf("the value of %s has under %d bytes, too few to mask in the job's output; choose a longer one",
+				name, redact.MinLength)
 		}
 		options.Secrets.Add(name, value)
 		env = append(env, name+"="+value)

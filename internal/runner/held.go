@@ -157,7 +157,8 @@ func (h *heldJobs) state(calls func() []link.JobState) (link.State, <-chan struc
 	state.Jobs = append(state.Jobs, calls()...)
 	for _, held := range h.jobs {
 		if !slices.ContainsFunc(state.Jobs, func(job link.JobState) bool { return job.ID == held.Spec.ID }) {
-			state.Jobs = append(state.Jobs, link.JobState{ID: held.Spec.ID, Status: record.JobQueued, Progress: "waiting for approval", ExitCode: -1})
+			queued := link.JobState{ID: held.Spec.ID, Status: record.JobQueued, Progress: "waiting for approval", ExitCode: -1}
+			state.Jobs = append(state.Jobs, queued)
 		}
 	}
 	return state, changed, err

@@ -235,7 +235,8 @@ func (r *Runner) refusal(err error) error {
 	if err == nil {
 		return nil
 	}
-	for _, kept := range []error{link.ErrAway, link.ErrFull, link.ErrStale, link.ErrUnknownOutcome, context.Canceled, context.DeadlineExceeded} {
+	known := []error{link.ErrAway, link.ErrFull, link.ErrStale, link.ErrUnknownOutcome, context.Canceled, context.DeadlineExceeded}
+	for _, kept := range known {
 		if errors.Is(err, kept) {
 			return kept
 		}

@@ -39,7 +39,8 @@ func (r *Runner) StartModelCall(ctx context.Context, call link.ModelCall) error 
 func (r *Runner) credentialFor(ctx context.Context, call link.ModelCall) (string, error) {
 	name := r.options.Config.Providers[call.Provider].Credential
 	if name == "" {
-		return "", fmt.Errorf("it has no credential for this provider; in its configuration, set credential under [providers.%.80s]", call.Provider)
+		return "", fmt.Errorf("it has no credential for this provider; "+
+			"in its configuration, set credential under [providers.%.80s]", call.Provider)
 	}
 	info, err := r.confiner.Broker.Describe(ctx)
 	if err != nil {
@@ -50,7 +51,8 @@ func (r *Runner) credentialFor(ctx context.Context, call link.ModelCall) (string
 		return "", fmt.Errorf("its broker has no credential %s; add [credentials.%[1]s] to the broker's configuration", name)
 	}
 	if base := info.Credentials[i].URL; !strings.HasPrefix(call.URL, base+"/") {
-		return "", fmt.Errorf("its credential %s is for %s, and the call is to %.200s; make the credential's url and the provider's base_url agree", name, base, call.URL)
+		return "", fmt.Errorf("its credential %s is for %s, and the call is to %.200s; "+
+			"make the credential's url and the provider's base_url agree", name, base, call.URL)
 	}
 	// The broker's answer to a missing value would read as an outage.
 	if own, ok := r.options.Config.Credentials[name]; ok && r.options.Config.Broker.Socket == "" {

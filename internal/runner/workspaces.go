@@ -48,11 +48,13 @@ func findSources(c *config.Config, flag string) ([]workspace.Source, error) {
 
 func newSource(name, path string, section config.Workspace) (workspace.Source, error) {
 	resolved, err := realPath(path)
-	if info, statErr := os.Stat(resolved); err == nil && statErr == nil && !info.IsDir() {
+	// What has no real path cannot be found either, so its own error stays.
+	if info, _ := os.Stat(resolved); info != nil && !info.IsDir() {
 		err = errors.New("it is not a folder")
 	}
 	if err != nil {
-		return workspace.Source{}, fmt.Errorf("the workspace %s cannot be used: %w; check --workspace and the paths in the configuration", path, err)
+		return workspace.Source{}, fmt.Errorf("the workspace %s cannot be used: %w; "+
+			"check --workspace and the paths in the configuration", path, err)
 	}
 	return workspace.Source{
 		Name: name, Path: resolved, Setup: section.Setup, Copy: section.Copy,

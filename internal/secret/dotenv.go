@@ -142,7 +142,8 @@ func (r *envReader) quoted(quote byte, line string) (string, error) {
 			case line[i] != quote:
 				value.WriteByte(line[i])
 			case withoutComment(" "+line[i+1:]) != "":
-				return "", fmt.Errorf("text follows the closing %c on line %d; put the other kind of quotes around a value that holds one", quote, r.line)
+				return "", fmt.Errorf("text follows the closing %c on line %d; "+
+					"put the other kind of quotes around a value that holds one", quote, r.line)
 			default:
 				return value.String(), nil
 			}

@@ -82,17 +82,15 @@ func (v *Vault) load() (contents, error) {
 func (v *Vault) save(c contents) error {
 	var sealed bytes.Buffer
 	writer, err := age.Encrypt(&sealed, v.identity.Recipient())
-	if err == nil {
-		err = errors.Join(json.NewEncoder(writer).Encode(c.items), writer.Close())
-	}
 	if err != nil {
 		return fmt.Errorf("encrypt the vault: %w", err)
 	}
-	data, err := json.MarshalIndent(envelope{vaultVersion, c.keyStore, v.identity.Recipient().String(), sealed.Bytes()}, "", "  ")
-	if err == nil {
-		err = replaceFile(v.path(), append(data, '\n'))
+	if err := errors.Join(json.NewEncoder(writer).Encode(c.items), writer.Close()); err != nil {
+		return fmt.Errorf("encrypt the vault: %w", err)
 	}
-	if err != nil {
+	file := envelope{vaultVersion, c.keyStore, v.identity.Recipient().String(), sealed.Bytes()}
+	data, _ := json.MarshalIndent(file, "", "  ") // text, numbers and bytes always marshal
+	if err := replaceFile(v.path(), append(data, '\n')); err != nil {
 		return fmt.Errorf("write the vault: %w", err)
 	}
 	return nil

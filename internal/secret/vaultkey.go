@@ -152,7 +152,8 @@ func (v *Vault) readKeyring(account string) (*age.X25519Identity, error) {
 		key, err = v.keyring.get(account)
 	}
 	if err != nil {
-		v.keyErr = fmt.Errorf("the key of %s is in the OS keyring, which did not give it: %w; unlock the keyring, as the user who made the vault", v.path(), err)
+		v.keyErr = fmt.Errorf("the key of %s is in the OS keyring, which did not give it: %w; "+
+			"unlock the keyring, as the user who made the vault", v.path(), err)
 		v.keyRetry = time.Now().Add(keyringPause)
 		return nil, v.keyErr
 	}

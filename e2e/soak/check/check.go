@@ -130,19 +130,18 @@ func (a *audit) fetch(path string) ([]byte, error) {
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
 	a.Keys.Search("GET "+path, body)
-	if err == nil && response.StatusCode != http.StatusOK {
-		err = fmt.Errorf("%s: %.300s", response.Status, body)
+	if err != nil || response.StatusCode == http.StatusOK {
+		return body, err
 	}
-	return body, err
+	return body, fmt.Errorf("%s: %.300s", response.Status, body)
 }
 
 // get reads a path that must answer, and decodes it unless into is nil.
 func (a *audit) get(path string, into any) []byte {
 	body, err := a.fetch(path)
-	if err == nil && into != nil {
-		err = json.Unmarshal(body, into)
-	}
 	if err != nil {
+		a.fail(NoDamage, "GET %s: %v", path, err)
+	} else if err := json.Unmarshal(body, into); into != nil && err != nil {
 		a.fail(NoDamage, "GET %s: %v", path, err)
 	}
 	return body

@@ -36,12 +36,13 @@ func (k *Keys) Search(where string, data []byte) {
 // may be at work there, so a file that vanishes is no error.
 func (k *Keys) SearchFiles(root string) error {
 	return filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.Type().IsRegular() {
-			var data []byte
-			data, err = os.ReadFile(path)
-			k.Search(path, data)
-		}
 		if os.IsNotExist(err) && path != root {
+			return nil
+		} else if err != nil || !entry.Type().IsRegular() {
+			return err
+		}
+		data, err := os.ReadFile(path)
+		if k.Search(path, data); os.IsNotExist(err) && path != root {
 			return nil
 		}
 		return err

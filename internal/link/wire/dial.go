@@ -78,14 +78,14 @@ func NewDialer(o Options) (*Dialer, error) {
 
 func parseHub(address string) (*url.URL, error) {
 	hub, err := url.Parse(address)
-	if err == nil {
-		hub.Scheme = map[string]string{"https": "https", "wss": "https", "http": "http", "ws": "http"}[hub.Scheme]
-	}
-	if err != nil || hub.Scheme == "" || hub.Hostname() == "" || hub.User != nil {
+	schemes := map[string]string{"https": "https", "wss": "https", "http": "http", "ws": "http"}
+	if err != nil || schemes[hub.Scheme] == "" || hub.Hostname() == "" || hub.User != nil {
 		return nil, errors.New("the hub's address must be a URL such as https://earshot.example.com, with no password in it")
 	}
+	hub.Scheme = schemes[hub.Scheme]
 	if ip, _ := netip.ParseAddr(hub.Hostname()); hub.Scheme == "http" && !ip.IsLoopback() && hub.Hostname() != "localhost" {
-		return nil, fmt.Errorf("%s is plain HTTP to another machine, which would expose the token and let anyone on the way run commands here; use https://", hub)
+		return nil, fmt.Errorf("%s is plain HTTP to another machine, "+
+			"which would expose the token and let anyone on the way run commands here; use https://", hub)
 	}
 	return hub, nil
 }
@@ -127,7 +127,8 @@ func (d *Dialer) Serve(ctx context.Context, runner link.Runner) error {
 func (d *Dialer) serveOnce(ctx context.Context, hub *url.URL, runner link.Runner, welcomed func(string)) error {
 	dialling, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
-	socket, resp, err := websocket.Dial(dialling, hub.JoinPath(Path).String(), &websocket.DialOptions{HTTPClient: d.client, HTTPHeader: d.header}) //nolint:bodyclose // The library closes it.
+	options := &websocket.DialOptions{HTTPClient: d.client, HTTPHeader: d.header}
+	socket, resp, err := websocket.Dial(dialling, hub.JoinPath(Path).String(), options) //nolint:bodyclose // The library closes it.
 	if err != nil {
 		return explain(resp, err)
 	}
@@ -141,7 +142,8 @@ func explain(resp *http.Response, err error) error {
 		return fmt.Errorf("%w; if the hub's certificate is from your own authority, name that with --ca-file", err)
 	}
 	var problem struct{ Detail string }
-	if resp == nil || resp.Body == nil || resp.Header.Get("Content-Type") != "application/problem+json" || json.NewDecoder(resp.Body).Decode(&problem) != nil {
+	isProblem := resp != nil && resp.Body != nil && resp.Header.Get("Content-Type") == "application/problem+json"
+	if !isProblem || json.NewDecoder(resp.Body).Decode(&problem) != nil {
 		return err
 	}
 	return &Goodbye{Reason: problem.Detail, Final: resp.StatusCode/100 == 4 && resp.StatusCode != http.StatusTooManyRequests}

@@ -89,10 +89,12 @@ func (b *Broker) awaitApproval(c *call, line, group string, identity ...string) 
 		case ask.Decision == audit.Approved:
 			return b.updateLocked(func(*state) error { ask.Used = true; return nil })
 		case ask.Decision == audit.Denied:
-			return refuse(http.StatusForbidden, "denied", "An approver denied this request. Do not try it again or another way; say in your report that it was denied.")
+			return refuse(http.StatusForbidden, "denied",
+				"An approver denied this request. Do not try it again or another way; say in your report that it was denied.")
 		case ctx.Err() != nil:
 			return refuse(http.StatusForbidden, "approval_pending",
-				"This request was not sent: approval is pending (%s). Carry on with other work or wait; when you are told that it was approved, send exactly the same request again.", ask.Line)
+				"This request was not sent: approval is pending (%s). Carry on with other work or wait; "+
+					"when you are told that it was approved, send exactly the same request again.", ask.Line)
 		}
 		b.waitForChange(ctx, ask.Fingerprint)
 	}
@@ -117,7 +119,8 @@ func (b *Broker) addAsk(c *call, request, line, group string) error {
 	return b.updateLocked(func(s *state) error {
 		own := slices.DeleteFunc(s.pending(), func(a Ask) bool { return a.Holder != c.holder.Holder })
 		if len(own) >= maxAsksOfHolder {
-			return refuse(http.StatusTooManyRequests, "too_many_asks", "%d of your requests already wait for approval. Wait for their answers.", len(own))
+			return refuse(http.StatusTooManyRequests, "too_many_asks",
+				"%d of your requests already wait for approval. Wait for their answers.", len(own))
 		}
 		c.entry.Ask = request + "-" + strings.ToLower(rand.Text()[:8])
 		s.Asks = append(s.Asks, &storedAsk{Request: request, Ask: Ask{
@@ -170,7 +173,9 @@ func (b *Broker) Answer(_ context.Context, fingerprint string, approve bool, sco
 		// A wider answer lives in the list of hosts, so that forgetting the host ends it.
 		ask.Decision, ask.Scope, ask.Late, ask.Used, ask.Expires = decision, scope, late, scope != link.Once, fromNow(answerLife)
 		s.allowHost(ask.Ask, scope)
-		return b.audit.Append(link.AuditRecord{Decision: decision, Holder: ask.Holder, Credential: ask.Credential, Host: ask.Host, Reason: string(scope), Ask: fingerprint})
+		return b.audit.Append(link.AuditRecord{
+			Decision: decision, Holder: ask.Holder, Credential: ask.Credential, Host: ask.Host, Reason: string(scope), Ask: fingerprint,
+		})
 	})
 	return late, err
 }

@@ -167,10 +167,11 @@ func (b *Broker) listenOnSocket() error {
 		return err
 	}
 	listener, err := ListenSocket(b.info.Socket)
-	if err == nil {
-		b.listeners = append(b.listeners, listener)
+	if err != nil {
+		return err
 	}
-	return err
+	b.listeners = append(b.listeners, listener)
+	return nil
 }
 
 // ListenSocket listens on a unix socket, in place of one that a dead process

@@ -19,7 +19,8 @@ func (b *Broker) isDownload(c *call) bool {
 	if c.holder.named[c.entry.Host] {
 		return false
 	}
-	for began := time.Now(); c.holder.Learning && !c.holder.downloads[c.entry.Host] && c.ctx.Err() == nil && time.Since(began) < b.options.Hold/2; {
+	deadline := time.Now().Add(b.options.Hold / 2)
+	for c.holder.Learning && !c.holder.downloads[c.entry.Host] && c.ctx.Err() == nil && time.Now().Before(deadline) {
 		time.Sleep(20 * time.Millisecond)
 		c.holder = cmp.Or(b.holder(c.holder.key), c.holder)
 	}
@@ -62,7 +63,8 @@ func (b *Broker) download(c *call) error {
 		return b.noteOutside(c)
 	})
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return fmt.Errorf("%w. The owner can name its CA in their own settings, outside the project: npm's cafile, pip's cert, or SSL_CERT_FILE", err)
+		return fmt.Errorf("%w. The owner can name its CA in their own settings, outside the project: "+
+			"npm's cafile, pip's cert, or SSL_CERT_FILE", err)
 	}
 	return err
 }

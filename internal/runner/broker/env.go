@@ -66,7 +66,8 @@ func (l Lease) ProxyURL(address string) *url.URL {
 // Greeting is what a relay sends to the proxy ahead of a client's own bytes, to
 // lead a connection for the loopback address host through the broker.
 func (l Lease) Greeting(host string) string {
-	return fmt.Sprintf("CONNECT %s HTTP/1.1\r\nHost: %[1]s\r\nProxy-Authorization: %s\r\n%s: 1\r\n\r\n", host, basic("earshot", l.Key), relayHeader)
+	return fmt.Sprintf("CONNECT %s HTTP/1.1\r\nHost: %[1]s\r\nProxy-Authorization: %s\r\n%s: 1\r\n\r\n",
+		host, basic("earshot", l.Key), relayHeader)
 }
 
 // Env returns a job's variables as NAME=value. Address (host and port) and

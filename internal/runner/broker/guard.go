@@ -17,7 +17,8 @@ func (b *Broker) checkRequest(c *call, s *site) error {
 			return overridden(name)
 		}
 		if name == "Upgrade" && values[0] != "h2c" && !c.wantsWebSocket() {
-			return refuse(http.StatusForbidden, "upgrade", "A credential can be used for no upgrade but a WebSocket, since the traffic could not be checked.")
+			return refuse(http.StatusForbidden, "upgrade",
+				"A credential can be used for no upgrade but a WebSocket, since the traffic could not be checked.")
 		}
 		if name != s.header && !isKeyHeader(name) {
 			continue
@@ -101,5 +102,6 @@ func overridden(name string) error {
 }
 
 func foreignKey(where string, s *site) error {
-	return refuse(http.StatusForbidden, "foreign_key", "This request brings a key of its own in %s. Send $%s in %s, and no other key.", where, s.name, s.keyPlace())
+	return refuse(http.StatusForbidden, "foreign_key",
+		"This request brings a key of its own in %s. Send $%s in %s, and no other key.", where, s.name, s.keyPlace())
 }

@@ -39,7 +39,8 @@ func (b *Broker) admitHost(c *call) (err error) {
 
 func privateHost(host string) error {
 	return refuse(http.StatusForbidden, "private_address",
-		"%s is not a public address, so it cannot be approved. The owner can name it as a credential's url, or as a service:\n\n[workspace]\nservices = { NAME = %q }", host, host)
+		"%s is not a public address, so it cannot be approved. "+
+			"The owner can name it as a credential's url, or as a service:\n\n[workspace]\nservices = { NAME = %q }", host, host)
 }
 
 // passOn forwards a request that uses no credential.

@@ -107,33 +107,39 @@ func (b *Broker) refuseNoValue(c *call, cause error) error {
 
 func (b *Broker) storedValue(c *call, s *site) (string, error) {
 	value, err := b.options.Resolve(c.ctx, s.credential.Value)
-	if err == nil && value == "" {
-		err = fmt.Errorf("%s is empty", s.credential.Value)
+	if err != nil || value != "" {
+		return value, err
 	}
-	return value, err
+	return "", fmt.Errorf("%s is empty", s.credential.Value)
 }
 
 // value is what is sent: the stored value, or a token minted from it.
 func (b *Broker) value(c *call, s *site) (string, error) {
+	defer b.awaitRunner(c.ctx)
 	value, err := b.storedValue(c, s)
-	if err == nil && s.source != nil {
-		if value, err = s.source.Token(c.ctx, value); err == nil {
-			b.options.Secrets.Add(s.name, value)
+	if err != nil {
+		return "", err
+	}
+	if s.source != nil {
+		if value, err = s.source.Token(c.ctx, value); err != nil {
+			return "", err
 		}
+		b.options.Secrets.Add(s.name, value)
 	}
-	if err == nil && (value == "" || !httpguts.ValidHeaderFieldValue(value)) {
-		err = fmt.Errorf("%s is empty or has a line break", s.credential.Value)
+	if value == "" || !httpguts.ValidHeaderFieldValue(value) {
+		return "", fmt.Errorf("%s is empty or has a line break", s.credential.Value)
 	}
-	if err == nil && s.header == "" {
-		// Services quote a URL in redirects and errors.
-		if b.options.Secrets.Add(s.name, value); len(value) < redact.MinLength {
-			err = fmt.Errorf("it has under %d bytes, too few to mask where the service repeats the URL; choose a longer one", redact.MinLength)
-		} else if escaped := escapeInPath(value); s.keyInPath() && escaped != value {
-			b.options.Secrets.Add(s.name, escaped)
-		}
+	if s.header != "" {
+		return value, nil
 	}
-	b.awaitRunner(c.ctx)
-	return value, err
+	// Services quote a URL in redirects and errors.
+	if b.options.Secrets.Add(s.name, value); len(value) < redact.MinLength {
+		return "", fmt.Errorf("it has under %d bytes, too few to mask where the service repeats the URL; choose a longer one", redact.MinLength)
+	}
+	if escaped := escapeInPath(value); s.keyInPath() && escaped != value {
+		b.options.Secrets.Add(s.name, escaped)
+	}
+	return value, nil
 }
 
 // askAboutRequest binds an approval to the method, the URL, the headers that may
@@ -168,7 +174,8 @@ func (b *Broker) askAboutRequest(c *call, action string, s *site) error {
 	if c.entry.Credential != "" {
 		group = c.r.Method + " " + c.entry.Host + withoutIDs(c.target.RawPath)
 	}
-	return b.awaitApproval(c, line, group, method, c.target.Scheme, c.entry.Host, c.target.RequestURI(), bound, fmt.Sprintf("%x", sha256.Sum256(c.body)))
+	bodySum := fmt.Sprintf("%x", sha256.Sum256(c.body))
+	return b.awaitApproval(c, line, group, method, c.target.Scheme, c.entry.Host, c.target.RequestURI(), bound, bodySum)
 }
 
 // show returns text as one line for an approver, and whether that is all of it.

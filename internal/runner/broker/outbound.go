@@ -143,7 +143,7 @@ func (o *outbound) open(ctx context.Context, host string, named bool) (net.Conn,
 	return o.dialPublic(ctx, "tcp", host)
 }
 
-func (o *outbound) openThrough(ctx context.Context, proxy *url.URL, host string) (net.Conn, error) {
+func (o *outbound) openThrough(ctx context.Context, proxy *url.URL, host string) (_ net.Conn, err error) {
 	if proxy.Scheme != "http" && proxy.Scheme != "https" {
 		return nil, fmt.Errorf("the broker's own HTTPS_PROXY is %s, and it tunnels only through http and https proxies", proxy.Scheme)
 	}
@@ -157,21 +157,25 @@ func (o *outbound) openThrough(ctx context.Context, proxy *url.URL, host string)
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
+	defer func() {
+		if err != nil {
+			conn.Close()
+		}
+	}()
 	request := &http.Request{Method: http.MethodConnect, URL: &url.URL{Opaque: host}, Host: host, Header: http.Header{}}
 	if password, _ := proxy.User.Password(); proxy.User != nil {
 		request.Header.Set("Proxy-Authorization", basic(proxy.User.Username(), password))
 	}
-	reader := bufio.NewReader(conn)
-	var response *http.Response
-	if err = request.Write(conn); err == nil {
-		response, err = http.ReadResponse(reader, request) //nolint:bodyclose // The body is the tunnel.
-	}
-	if err == nil && response.StatusCode != http.StatusOK {
-		err = fmt.Errorf("the proxy at %s answered %d", proxy.Host, response.StatusCode)
-	}
-	if err != nil {
-		conn.Close()
+	if err := request.Write(conn); err != nil {
 		return nil, err
+	}
+	reader := bufio.NewReader(conn)
+	response, err := http.ReadResponse(reader, request) //nolint:bodyclose // The body is the tunnel.
+	if err != nil {
+		return nil, err
+	}
+	if response.StatusCode != http.StatusOK {
+		return nil, fmt.Errorf("the proxy at %s answered %d", proxy.Host, response.StatusCode)
 	}
 	return &readerConn{conn, reader}, nil
 }

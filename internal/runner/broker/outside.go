@@ -102,6 +102,6 @@ func fromCodeHost(c *call, response *http.Response) bool {
 func (c *call) namesCodeHostAPI() bool {
 	// Every request passes here, and the plain searches cost far less than the pattern.
 	host, path := hostOf(c.entry.Host), strings.ToLower(c.target.Path)
-	return (strings.Contains(host, "git") || strings.HasSuffix(host, ".ghe.com") || host == "api.bitbucket.org" || strings.Contains(path, "/api/")) &&
-		codeHostAPI().MatchString(host+path)
+	likelyHost := strings.Contains(host, "git") || strings.HasSuffix(host, ".ghe.com") || host == "api.bitbucket.org"
+	return (likelyHost || strings.Contains(path, "/api/")) && codeHostAPI().MatchString(host+path)
 }

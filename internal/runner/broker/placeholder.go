@@ -102,7 +102,7 @@ func sendsPlaceholder(body []byte) bool {
 	if json.Unmarshal(body, &fields) != nil || fields["model"] == nil && fields["messages"] == nil && fields["contents"] == nil {
 		return true
 	}
-	prompt := []string{"messages", "contents", "input", "prompt", "suffix", "prediction", "system", "instructions", "systemInstruction", "system_instruction", "tools"}
+	prompt := strings.Fields("messages contents input prompt suffix prediction system instructions systemInstruction system_instruction tools")
 	for name, value := range fields {
 		if !slices.Contains(prompt, name) && wholePlaceholder().Match(value) {
 			return true
@@ -130,7 +130,8 @@ func (w *watchedBody) Read(p []byte) (int, error) {
 func misplaced(where string, s *site) error {
 	if s == nil {
 		return refuse(http.StatusForbidden, "placeholder",
-			"This request has a placeholder in %s, and no credential of yours is for this address. A placeholder works only at its credential's url: use $NAME_URL.", where)
+			"This request has a placeholder in %s, and no credential of yours is for this address. "+
+				"A placeholder works only at its credential's url: use $NAME_URL.", where)
 	}
 	return refuse(http.StatusForbidden, "placeholder",
 		"This request has a placeholder in %s, where the broker puts no value. Send $%s in %s, or leave it out. "+

@@ -54,19 +54,20 @@ var errLeaseEnded = &refusal{http.StatusForbidden, "no_lease",
 	"This lease is unknown or has ended. Use the proxy variables and $NAME_URL of the running job; those of another job do not carry over."}
 
 var errNotProxied = &refusal{http.StatusForbidden, "not_proxied",
-	"This is the credential broker. Use it as HTTPS_PROXY, or through a credential's $NAME_URL. At a credential's own loopback url, send $NAME as the key."}
+	"This is the credential broker. Use it as HTTPS_PROXY, or through a credential's $NAME_URL. " +
+		"At a credential's own loopback url, send $NAME as the key."}
 
 func (b *Broker) handle(w http.ResponseWriter, r *http.Request) {
 	c := &call{w: w, r: r, entry: link.AuditRecord{Method: record.Head(r.Method, 20)}}
-	err := b.identify(c)
-	if err == nil {
-		ctx, cancel := context.WithCancel(r.Context())
-		defer cancel()
-		defer context.AfterFunc(c.holder.life, cancel)()
-		c.ctx = ctx
-		err = b.route(c)
+	if err := b.identify(c); err != nil {
+		b.writeRefusal(c, err)
+		return
 	}
-	if err != nil {
+	ctx, cancel := context.WithCancel(r.Context())
+	defer cancel()
+	defer context.AfterFunc(c.holder.life, cancel)()
+	c.ctx = ctx
+	if err := b.route(c); err != nil {
 		b.writeRefusal(c, err)
 	}
 }
@@ -137,7 +138,8 @@ func (b *Broker) checkHost(c *call, tunnel *tunnelConn) error {
 		}
 		return nil
 	}
-	return refuse(http.StatusMisdirectedRequest, "host_mismatch", "This connection is for %s, and the request names another host.", tunnel.host)
+	return refuse(http.StatusMisdirectedRequest, "host_mismatch",
+		"This connection is for %s, and the request names another host.", tunnel.host)
 }
 
 func (c *call) setPath(escaped string) {

@@ -62,16 +62,19 @@ func ServeControl(ctx context.Context, listener net.Listener, control Control, t
 		return fmt.Errorf("the broker's control token must have at least %d characters", MinToken)
 	}
 	want := sha256.Sum256([]byte("Bearer " + token))
-	server := &http.Server{ReadHeaderTimeout: 10 * time.Second, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		var in arguments
-		var out results
-		var err error
+	serve := func(w http.ResponseWriter, r *http.Request) (results, error) {
 		if got := sha256.Sum256([]byte(r.Header.Get("Authorization"))); subtle.ConstantTimeCompare(got[:], want[:]) != 1 {
 			w.WriteHeader(http.StatusUnauthorized)
-			err = errors.New("the broker refused this control token; give the runner the one that the broker was started with")
-		} else if err = json.NewDecoder(http.MaxBytesReader(w, r.Body, 1<<20)).Decode(&in); err == nil {
-			out, err = dispatch(r.Context(), control, r.URL.Path, in)
+			return results{}, errors.New("the broker refused this control token; give the runner the one that the broker was started with")
 		}
+		var in arguments
+		if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, 1<<20)).Decode(&in); err != nil {
+			return results{}, err
+		}
+		return dispatch(r.Context(), control, r.URL.Path, in)
+	}
+	server := &http.Server{ReadHeaderTimeout: 10 * time.Second, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		out, err := serve(w, r)
 		if err != nil {
 			out = results{Error: err.Error()}
 		}

@@ -49,7 +49,8 @@ func (b *Broker) addCredential(name string) error {
 	if err != nil {
 		return err
 	}
-	api := site{name: name, credential: credential, header: "Authorization", username: credential.Username, transport: b.out.transportWith(roots)}
+	api := site{name: name, credential: credential, header: "Authorization", username: credential.Username}
+	api.transport = b.out.transportWith(roots)
 	if header, template, ok := strings.Cut(credential.Header, ":"); ok {
 		api.header, api.template = http.CanonicalHeaderKey(header), strings.TrimSpace(template)
 	} else if credential.KeyInURL() {

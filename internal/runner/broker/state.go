@@ -119,11 +119,7 @@ func (b *Broker) updateLocked(change func(*state) error) error {
 	}
 	before, hosts, exposed := b.state.pending(), slices.Clone(b.state.Hosts), b.state.exposed()
 	b.state.prune()
-	err := change(&b.state)
-	if err == nil {
-		err = b.save()
-	}
-	if err != nil {
+	if err := b.changeAndSave(change); err != nil {
 		b.state = state{}
 		_ = json.Unmarshal(b.saved, &b.state) // It was parsed or written before.
 		return err
@@ -144,12 +140,15 @@ func (s *state) prune() {
 	s.Asks = slices.DeleteFunc(s.Asks, func(a *storedAsk) bool { return now.After(a.Expires) })
 }
 
-func (b *Broker) save() error {
-	text, err := json.Marshal(&b.state)
-	if err == nil {
-		err = disk.Replace(b.statePath(), text, 0o600)
+func (b *Broker) changeAndSave(change func(*state) error) error {
+	if err := change(&b.state); err != nil {
+		return err
 	}
+	text, err := json.Marshal(&b.state)
 	if err != nil {
+		return fmt.Errorf("save the broker's state: %w", err)
+	}
+	if err := disk.Replace(b.statePath(), text, 0o600); err != nil {
 		return fmt.Errorf("save the broker's state: %w", err)
 	}
 	b.saved = text

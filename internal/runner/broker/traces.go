@@ -75,7 +75,8 @@ func (b *Broker) Traces(ctx context.Context, since string, wait bool) (redact.Of
 // LearnValues reads the credentials into a set, so that one that was rotated is
 // hidden too. 1Password may ask a person, so its values count only once something
 // else has needed them.
-func LearnValues(ctx context.Context, credentials map[string]config.Credential, resolve func(context.Context, string) (string, error), set *redact.Set) {
+func LearnValues(ctx context.Context, credentials map[string]config.Credential,
+	resolve func(context.Context, string) (string, error), set *redact.Set) {
 	for name, credential := range credentials {
 		if strings.HasPrefix(credential.Value, "op://") {
 			continue

@@ -28,7 +28,8 @@ func (b *Broker) connect(c *call) error {
 	}
 	host := c.entry.Host
 	sites, named := b.sites[host], c.holder.named[host]
-	if c.r.Header[relayHeader] != nil || len(c.holder.granted(sites)) > 0 || len(sites) > 0 && !named || strings.HasSuffix(host, ":80") || b.isDownload(c) {
+	ofCredential := len(c.holder.granted(sites)) > 0 || len(sites) > 0 && !named
+	if c.r.Header[relayHeader] != nil || ofCredential || strings.HasSuffix(host, ":80") || b.isDownload(c) {
 		return b.intercept(c)
 	}
 	if err := b.admitHost(c); err != nil {

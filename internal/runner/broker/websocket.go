@@ -43,11 +43,11 @@ func (c *call) dialWebSocket(transport http.RoundTripper, out *http.Request) (*w
 		r = r.WithContext(r.Context())
 		r.URL, r.Host = out.URL, ""
 		response, err := transport.RoundTrip(r)
-		if err == nil && response.StatusCode != http.StatusSwitchingProtocols {
-			declined = response
-			return nil, errors.ErrUnsupported
+		if err != nil || response.StatusCode == http.StatusSwitchingProtocols {
+			return response, err
 		}
-		return response, err
+		declined = response
+		return nil, errors.ErrUnsupported
 	})}
 	far, response, err := websocket.Dial(c.ctx, c.target.Scheme+"://"+c.entry.Host, options)
 	if declined != nil {

@@ -121,10 +121,11 @@ func (c *Confiner) openBroker() error {
 		Credentials: o.Config.Credentials, StateDir: filepath.Join(o.Dir, "broker"),
 		Resolve: o.Resolver.Resolve, Secrets: o.Secrets, LeaseLife: o.LeaseLife,
 	})
-	if err == nil {
-		c.Broker, c.closeBroker = own, own.Close
+	if err != nil {
+		return err
 	}
-	return err
+	c.Broker, c.closeBroker = own, own.Close
+	return nil
 }
 
 // ProxyDir is the folder of the proxy's socket, for a broker whose control socket

@@ -38,13 +38,14 @@ func (c *Confiner) grant(ctx context.Context, terms broker.Terms) (broker.Lease,
 	defer c.leases.mu.Unlock()
 	terms.Hosts = c.options.Config.Runner.Hosts
 	lease, err := c.Broker.Grant(ctx, terms)
-	if err == nil {
-		c.leases.known[terms.Holder] = grant{terms, halfway(lease.Expires)}
-		if terms.Learning {
-			go c.addLateDownloads(terms.Holder)
-		}
+	if err != nil {
+		return lease, err
 	}
-	return lease, err
+	c.leases.known[terms.Holder] = grant{terms, halfway(lease.Expires)}
+	if terms.Learning {
+		go c.addLateDownloads(terms.Holder)
+	}
+	return lease, nil
 }
 
 // addLateDownloads widens a lease that began before the tools had answered.

@@ -22,7 +22,8 @@ func (s *Sandbox) Describe() Report {
 		r.InForce = []string{files, network,
 			"Each job has its own loopback network and sees only its own processes.",
 			"In a folder used in place, files that hold secrets are hidden and .git is read-only."}
-		r.Gaps = []string{"In a folder used in place, a job can open a file that is made or replaced while it runs; the secrets in it are only redacted."}
+		r.Gaps = []string{"In a folder used in place, a job can open a file that is made or replaced while it runs; " +
+			"the secrets in it are only redacted."}
 	case Landlock:
 		r.InForce = []string{files, network,
 			"Landlock filters TCP by port only, so Earshot checks the address of each connection itself.",

@@ -29,15 +29,15 @@ func newGuard(p *plan) (*guard, error) {
 	g := &guard{view: p.View, routes: map[netip.AddrPort]netip.AddrPort{}}
 	for _, r := range p.Routes {
 		g.routes[r.Inside] = r.Inside
-		if r.Network == "unix" {
-			relay, err := net.ListenTCP("tcp", &net.TCPAddr{IP: r.Inside.Addr().AsSlice()})
-			if err != nil && r.Inside.Addr().Is4() {
-				return nil, fmt.Errorf("relay to the broker: %w", err)
-			}
-			if err == nil {
-				g.routes[r.Inside] = netip.AddrPortFrom(r.Inside.Addr(), uint16(relay.Addr().(*net.TCPAddr).Port))
-				go r.serve(relay)
-			}
+		if r.Network != "unix" {
+			continue
+		}
+		switch relay, err := net.ListenTCP("tcp", &net.TCPAddr{IP: r.Inside.Addr().AsSlice()}); {
+		case err == nil:
+			g.routes[r.Inside] = netip.AddrPortFrom(r.Inside.Addr(), uint16(relay.Addr().(*net.TCPAddr).Port))
+			go r.serve(relay)
+		case r.Inside.Addr().Is4(): // IPv6 may be switched off
+			return nil, fmt.Errorf("relay to the broker: %w", err)
 		}
 	}
 	return g, nil

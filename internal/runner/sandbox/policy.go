@@ -99,7 +99,8 @@ func loopbackAddrs(address string) ([]netip.AddrPort, error) {
 	for _, literal := range literals {
 		addr, err := netip.ParseAddrPort(literal)
 		if err != nil || !addr.Addr().IsLoopback() || addr.Port() == 0 {
-			return nil, fmt.Errorf(`%q is neither a loopback address such as "127.0.0.1:5432" nor a socket's absolute path; forward a remote service to a local port`, address)
+			return nil, fmt.Errorf(`%q is neither a loopback address such as "127.0.0.1:5432" nor a socket's absolute path; `+
+				`forward a remote service to a local port`, address)
 		}
 		addrs = append(addrs, addr)
 	}

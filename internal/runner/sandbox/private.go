@@ -21,7 +21,7 @@ func PrivatePaths() []string {
 			paths = append(paths, home)
 		}
 	}
-	for _, name := range []string{"SSH_AUTH_SOCK", "XDG_RUNTIME_DIR", "GNUPGHOME", "DOCKER_HOST", "CONTAINER_HOST", "DBUS_SESSION_BUS_ADDRESS"} {
+	for _, name := range strings.Fields("SSH_AUTH_SOCK XDG_RUNTIME_DIR GNUPGHOME DOCKER_HOST CONTAINER_HOST DBUS_SESSION_BUS_ADDRESS") {
 		value := os.Getenv(name)
 		if rest, ok := strings.CutPrefix(value, "unix:path="); ok {
 			value, _, _ = strings.Cut(rest, ",")

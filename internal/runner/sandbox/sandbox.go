@@ -82,10 +82,7 @@ func Choose(ctx context.Context, setting, stateDir string) (*Sandbox, error) {
 	var failures []string
 	for _, kind := range candidates {
 		s := &Sandbox{kind: kind, self: self, passedOver: failures}
-		err := s.locate()
-		if err == nil {
-			err = s.selfTest(ctx, stateDir)
-		}
+		err := s.prove(ctx, stateDir)
 		if err == nil {
 			return s, nil
 		}

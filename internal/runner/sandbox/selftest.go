@@ -18,6 +18,14 @@ const (
 	probePassed     = "confined"
 )
 
+// prove finds the mechanism on this machine, and tests it.
+func (s *Sandbox) prove(ctx context.Context, stateDir string) error {
+	if err := s.locate(); err != nil {
+		return err
+	}
+	return s.selfTest(ctx, stateDir)
+}
+
 // selfTest runs [probe] in the sandbox, against a file and listeners of its own.
 func (s *Sandbox) selfTest(ctx context.Context, stateDir string) error {
 	ctx, cancel := context.WithTimeout(ctx, selfTestTimeout)
@@ -88,10 +96,10 @@ func probe() (int, error) {
 		return 1, errors.New("a closed port could be reached")
 	}
 	conn, err := net.Dial("tcp", open)
-	if err == nil {
-		_, err = io.ReadFull(conn, make([]byte, 1))
-	}
 	if err != nil {
+		return 1, fmt.Errorf("the broker's address is out of reach: %w", err)
+	}
+	if _, err := io.ReadFull(conn, make([]byte, 1)); err != nil {
 		return 1, fmt.Errorf("the broker's address is out of reach: %w", err)
 	}
 	fmt.Println(probePassed)

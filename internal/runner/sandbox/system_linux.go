@@ -88,7 +88,8 @@ func landlockNotice(v *view) string {
 	if len(dirs) == 0 {
 		return ""
 	}
-	notice := fmt.Sprintf("Landlock guards part of %s, so nothing can be created, renamed or removed directly in it; its files and other folders are writable.", strings.Join(dirs, " and "))
+	notice := fmt.Sprintf("Landlock guards part of %s, so nothing can be created, renamed or removed directly in it; "+
+		"its files and other folders are writable.", strings.Join(dirs, " and "))
 	var closed []string
 	for _, path := range slices.Sorted(maps.Keys(v.Masks)) {
 		if name, inside := strings.CutPrefix(path, v.Dir+"/"); inside {

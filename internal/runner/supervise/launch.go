@@ -131,14 +131,16 @@ func fifoFile(fd int, name string) *os.File {
 // requestStop tells the supervisor in dir to stop its job, if there still is one.
 func requestStop(dir string) error {
 	control, err := openFIFO(filepath.Join(dir, controlFIFO), os.O_WRONLY)
-	if err == nil {
-		defer control.Close()
-		_, err = control.WriteString("s")
-	}
-	if errors.Is(err, syscall.ENXIO) || errors.Is(err, syscall.EPIPE) || errors.Is(err, fs.ErrNotExist) {
+	if errors.Is(err, syscall.ENXIO) || errors.Is(err, fs.ErrNotExist) {
 		return nil
+	} else if err != nil {
+		return err
 	}
-	return err
+	defer control.Close()
+	if _, err := control.WriteString("s"); !errors.Is(err, syscall.EPIPE) {
+		return err
+	}
+	return nil
 }
 
 // explainWrite words a failed write to the spool, without its path.

@@ -190,10 +190,7 @@ func (d *drainer) Read(p []byte) (int, error) {
 		return n, err
 	}
 	raw, err := d.pipe.SyscallConn()
-	if err == nil {
-		err = raw.Control(func(fd uintptr) { n, _ = syscall.Read(int(fd), p) })
-	}
-	if err != nil || n <= 0 || d.drained >= maxPipeSize {
+	if err != nil || raw.Control(func(fd uintptr) { n, _ = syscall.Read(int(fd), p) }) != nil || n <= 0 || d.drained >= maxPipeSize {
 		return 0, io.EOF
 	}
 	d.drained += n

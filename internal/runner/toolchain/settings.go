@@ -67,7 +67,8 @@ func (s *Set) askGo(ctx context.Context) (map[string]string, error) {
 // askNPM, like askPip, spares the tool's slow start where the environment names
 // the registry and the user has no settings file.
 func (s *Set) askNPM(ctx context.Context) (map[string]string, error) {
-	if given := s.settingsInVariables("npm_config_"); given["registry"] != "" && !s.anyExists("~/.npmrc", given["userconfig"], given["globalconfig"]) {
+	given := s.settingsInVariables("npm_config_")
+	if given["registry"] != "" && !s.anyExists("~/.npmrc", given["userconfig"], given["globalconfig"]) {
 		return given, nil
 	}
 	return s.askJSON(ctx, "npm", "config", "list", "--json", "--no-update-notifier", "--cache="+os.DevNull, "--logs-dir="+os.DevNull)

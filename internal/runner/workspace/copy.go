@@ -56,12 +56,15 @@ func (p *preparation) copyMatch(ctx context.Context, clone *os.Root, match strin
 		return named && name == itself || slices.ContainsFunc(strings.Split(name, "/"), keyfile.Foreign)
 	})
 	withheld := p.withhold(ctx, searched, "Files that hold secrets are copied only if the copy setting names each: %s.")
-	for _, name := range names {
-		if err == nil && !slices.Contains(withheld, name) {
-			err = p.copyFile(clone, name, name == itself)
+	if err != nil {
+		return err
+	}
+	for _, name := range slices.DeleteFunc(names, func(name string) bool { return slices.Contains(withheld, name) }) {
+		if err := p.copyFile(clone, name, name == itself); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }
 
 func (p *preparation) copyFile(clone *os.Root, to string, followLink bool) error {

@@ -72,7 +72,8 @@ func (m *Manager) Deliver(ctx context.Context, req link.DeliverRequest) (link.Br
 
 // withWork commits what is in a clone, and gives use its commits in a repository
 // of their own. The branch has no name if the Worker has changed nothing.
-func (m *Manager) withWork(ctx context.Context, w *worker, message string, use func(quarantine git, tip string, branch link.Branch) error) (err error) {
+func (m *Manager) withWork(ctx context.Context, w *worker, message string,
+	use func(quarantine git, tip string, branch link.Branch) error) (err error) {
 	scratch, err := os.MkdirTemp(m.scratchDir(), "")
 	if err != nil {
 		return m.orFull(err)
@@ -152,11 +153,11 @@ func unbundle(ctx context.Context, user, quarantine git, bundle string) (tip str
 	if err := os.WriteFile(filepath.Join(quarantine.dir, "objects", "info", "alternates"), []byte(objects+"\n"), 0o600); err != nil {
 		return "", err
 	}
-	shallow, err := os.ReadFile(filepath.Join(filepath.Dir(objects), "shallow"))
-	if err == nil {
-		err = os.WriteFile(filepath.Join(quarantine.dir, "shallow"), shallow, 0o600)
-	}
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if shallow, err := os.ReadFile(filepath.Join(filepath.Dir(objects), "shallow")); err == nil {
+		if err := os.WriteFile(filepath.Join(quarantine.dir, "shallow"), shallow, 0o600); err != nil {
+			return "", err
+		}
+	} else if !errors.Is(err, fs.ErrNotExist) {
 		return "", err
 	}
 	// Unlike fetch, this takes nothing but a bundle, and makes no ref.
@@ -190,11 +191,13 @@ func (m *Manager) publish(ctx context.Context, quarantine git, w *worker, tip st
 	user := receiving(w)
 	if current := user.commit(ctx, w.branchRef()); current != tip {
 		if current != "" && current != w.Tip && !quarantine.isAncestor(ctx, current, tip) {
-			return fmt.Errorf("%s has commits that are not the Worker's, and they would be lost; the user can rename that branch, and then the work can be delivered", w.branch())
+			return fmt.Errorf("%s has commits that are not the Worker's, and they would be lost; "+
+				"the user can rename that branch, and then the work can be delivered", w.branch())
 		}
 		err := user.receive(ctx, quarantine, w.branchRef())
 		if err != nil && strings.Contains(strings.ToLower(err.Error()), "refusing to fetch into") {
-			return fmt.Errorf("%s is checked out in the workspace, so it cannot be moved; the user can switch to another branch, and then the work can be delivered", w.branch())
+			return fmt.Errorf("%s is checked out in the workspace, so it cannot be moved; "+
+				"the user can switch to another branch, and then the work can be delivered", w.branch())
 		} else if err != nil {
 			return fmt.Errorf("the repository refused the Worker's commits: %w", err)
 		}

@@ -95,15 +95,18 @@ func (m *Manager) onFile(ctx context.Context, w *worker, req link.FileRequest, t
 		}
 	}
 	call.Path = record.Line(m.scrub(req.Path), 300)
-	var text string
-	if call.target, err = resolve(root, name); err == nil && place.InPlace {
-		err = m.guardInPlace(ctx, w, call)
+	fail := func(err error) (string, error) { return "", fmt.Errorf("%s %w", call.Path, explainFile(err)) }
+	if call.target, err = resolve(root, name); err != nil {
+		return fail(err)
 	}
-	if err == nil {
-		text, err = tool(call)
+	if place.InPlace {
+		if err := m.guardInPlace(ctx, w, call); err != nil {
+			return fail(err)
+		}
 	}
+	text, err := tool(call)
 	if err != nil {
-		return "", fmt.Errorf("%s %w", call.Path, explainFile(err))
+		return fail(err)
 	}
 	return record.Storable(text), nil
 }

@@ -105,7 +105,8 @@ func (k *Keys) Masking(ctx context.Context) (Masking, error) {
 	k.review(ctx, k.likely(paths), keyfile.MaxSize)
 	private := k.review(ctx, paths, keyfile.MaxSize)
 	if len(private) > maxMasks {
-		return Masking{}, fmt.Errorf("over %d files in the workspace hold secrets, too many to hide: %s; delete them or move them away", maxMasks, some(k.names(private)))
+		return Masking{}, fmt.Errorf("over %d files in the workspace hold secrets, too many to hide: %s; delete them or move them away",
+			maxMasks, some(k.names(private)))
 	}
 
 	masking, room := Masking{Masks: map[string]string{}}, maxMaskText
@@ -194,10 +195,11 @@ func (k *Keys) walk(ctx context.Context) (paths []string, err error) {
 		}
 		return ctx.Err()
 	})
-	if err == nil {
-		maps.DeleteFunc(k.files, func(path string, _ *fileScan) bool { return !present[path] && within(k.dir, path) })
+	if err != nil {
+		return paths, err
 	}
-	return paths, err
+	maps.DeleteFunc(k.files, func(path string, _ *fileScan) bool { return !present[path] && within(k.dir, path) })
+	return paths, nil
 }
 
 // likely keeps the paths that may hold a value which no pattern would find elsewhere.

@@ -207,7 +207,8 @@ func (c *committed) search(ctx context.Context, values []redact.Secret) {
 		return
 	}
 	grep := c.git.given(strings.Join(slices.Collect(maps.Keys(asked)), "\n"))
-	options := []string{"grep", "-F", "-I", "-o", "-z", "--no-color", "--no-line-number", "--no-column", "--no-textconv", "--no-recurse-submodules", "-f", "-", c.head}
+	options := []string{"grep", "-F", "-I", "-o", "-z", "--no-color", "--no-line-number", "--no-column",
+		"--no-textconv", "--no-recurse-submodules", "-f", "-", c.head}
 	matches, _ := grep.text(ctx, slices.Concat(options, c.accepted, []string{"--"})...) // it fails when it finds nothing
 	for match := range strings.SplitSeq(matches, "\n") {
 		where, text, _ := strings.Cut(match, "\x00")

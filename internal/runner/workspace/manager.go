@@ -239,10 +239,10 @@ func (m *Manager) load(id string) (*worker, error) {
 // loadPresent is load for a caller that needs the clone's files.
 func (m *Manager) loadPresent(id string) (*worker, error) {
 	w, err := m.load(id)
-	if err == nil && w.Removed {
-		return nil, fmt.Errorf("the clone of %s was removed after its end; what it delivered is on %s", id, w.branch())
+	if err != nil || !w.Removed {
+		return w, err
 	}
-	return w, err
+	return nil, fmt.Errorf("the clone of %s was removed after its end; what it delivered is on %s", id, w.branch())
 }
 
 func (m *Manager) save(w *worker) error { return disk.Save(m.recordPath(w.ID), w) }

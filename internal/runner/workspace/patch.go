@@ -123,7 +123,8 @@ func (m *Manager) unapplied(ctx context.Context, w *worker, tip string) (string,
 	case fits(tip, w.Base) == nil:
 		return "", already
 	}
-	return "", fmt.Errorf("the changes of %s conflict with your files, so nothing was changed (%w); commit your own changes and run `git cherry-pick %.12s..%s` to resolve it, or ask for the work again",
+	return "", fmt.Errorf("the changes of %s conflict with your files, so nothing was changed (%w); "+
+		"commit your own changes and run `git cherry-pick %.12s..%s` to resolve it, or ask for the work again",
 		w.ID, conflict, from, w.branch())
 }
 

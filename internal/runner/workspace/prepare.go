@@ -60,7 +60,8 @@ func (m *Manager) prepare(ctx context.Context, req link.PrepareRequest) (*worker
 	p := &preparation{worker: w, manager: m, source: source, user: git{dir: w.Top}}
 	if w.Top == "" {
 		w.Top, w.Checkout.InPlace, w.Checkout.Base = source.Path, true, "the folder itself"
-		p.notice("The workspace is not a git repository, so the work is done in place: changes reach the files at once, with no branch to review. Run `git init` there to give each Worker its own clone.")
+		p.notice("The workspace is not a git repository, so the work is done in place: " +
+			"changes reach the files at once, with no branch to review. Run `git init` there to give each Worker its own clone.")
 	}
 	// Whatever is there is half a clone from a crash, which no Worker has seen.
 	place := m.placeOf(w)

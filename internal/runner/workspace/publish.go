@@ -68,7 +68,8 @@ func (m *Manager) Push(ctx context.Context, req link.PushRequest, optedIn bool) 
 	})
 }
 
-func (m *Manager) planned(ctx context.Context, req link.PushRequest, optedIn bool, then func(context.Context, *publication, link.Push) error) (push link.Push, err error) {
+func (m *Manager) planned(ctx context.Context, req link.PushRequest, optedIn bool,
+	then func(context.Context, *publication, link.Push) error) (push link.Push, err error) {
 	leave, err := m.enter(ctx, req.Fence)
 	if err != nil {
 		return push, err
@@ -76,17 +77,19 @@ func (m *Manager) planned(ctx context.Context, req link.PushRequest, optedIn boo
 	defer leave()
 	limited, cancel := context.WithTimeout(ctx, pushLimit)
 	defer cancel()
+	defer func() {
+		if err != nil && ctx.Err() == nil && limited.Err() != nil {
+			err = fmt.Errorf("the remote took over %s", pushLimit)
+		}
+	}()
 	p, err := m.publication(limited, req)
-	if err == nil {
-		push, err = p.plan(limited, optedIn)
+	if err != nil {
+		return push, err
 	}
-	if err == nil {
-		err = then(limited, p, push)
+	if push, err = p.plan(limited, optedIn); err != nil {
+		return push, err
 	}
-	if err != nil && ctx.Err() == nil && limited.Err() != nil {
-		err = fmt.Errorf("the remote took over %s", pushLimit)
-	}
-	return push, err
+	return push, then(limited, p, push)
 }
 
 func (m *Manager) publication(ctx context.Context, req link.PushRequest) (*publication, error) {
@@ -122,7 +125,8 @@ func (p *publication) look(ctx context.Context) (state remoteState, err error) {
 	branch, base := "refs/heads/"+p.Branch, "refs/heads/"+p.PushRequest.Base
 	listing, err := p.user.text(ctx, "ls-remote", "--symref", "--", p.remote, "HEAD", branch, base)
 	if err != nil {
-		return state, fmt.Errorf("%w; the runner needs git access to %s that asks no question, such as a credential helper or an SSH agent", err, p.remote)
+		return state, fmt.Errorf("%w; the runner needs git access to %s that asks no question, "+
+			"such as a credential helper or an SSH agent", err, p.remote)
 	}
 	tips := map[string]string{}
 	for line := range strings.SplitSeq(listing, "\n") {
@@ -159,7 +163,8 @@ func (p *publication) permit(state remoteState, optedIn bool) error {
 	case strings.HasPrefix(p.Branch, "earshot/"+string(record.WorkerPrefix)):
 		return nil // it carries on the pull request of a Worker that has ended
 	case !optedIn:
-		return fmt.Errorf("%s is a person's branch; pushing to it needs push_branches under [github] in the runner's configuration, so open a pull request instead", p.Branch)
+		return fmt.Errorf("%s is a person's branch; pushing to it needs push_branches under [github] in the runner's configuration, "+
+			"so open a pull request instead", p.Branch)
 	case state.standard == "":
 		return fmt.Errorf("%s does not say which is its default branch, so only %s may be pushed", p.remote, p.branch())
 	}
@@ -170,10 +175,10 @@ func (p *publication) permit(state remoteState, optedIn bool) error {
 // the Worker's base may have the user's uncommitted changes or unpushed commits.
 func (p *publication) plan(ctx context.Context, optedIn bool) (link.Push, error) {
 	state, err := p.look(ctx)
-	if err == nil {
-		err = p.permit(state, optedIn)
-	}
 	if err != nil {
+		return link.Push{}, err
+	}
+	if err := p.permit(state, optedIn); err != nil {
 		return link.Push{}, err
 	}
 	// What the Worker changed since from goes on top of onto, which the remote has.

@@ -31,8 +31,8 @@ func (p *publication) squashOnto(ctx context.Context, from, onto string) (string
 		return "", err
 	}
 	if err := g.run(ctx, "apply", "--cached", "--3way", "--allow-empty", "--whitespace=nowarn", patch.Name()); err != nil {
-		return "", fmt.Errorf("the work builds on changes that are not on %s of %s, such as the user's uncommitted ones, and those are never pushed; "+
-			"report the local branch instead (%w)", p.PushRequest.Base, p.remote, err)
+		return "", fmt.Errorf("the work builds on changes that are not on %s of %s, such as the user's uncommitted ones, "+
+			"and those are never pushed; report the local branch instead (%w)", p.PushRequest.Base, p.remote, err)
 	}
 	tree, err := g.text(ctx, "write-tree")
 	if err != nil {
@@ -67,7 +67,8 @@ func (p *publication) describe(ctx context.Context, onto, commit string) (link.P
 		return link.Push{}, err
 	}
 	g := p.user.given(commits + "\n")
-	files, err := g.list(ctx, "diff-tree", "--stdin", "--no-commit-id", "-r", "-m", "--root", "--no-renames", "--ignore-submodules=none", "--name-only", "-z")
+	files, err := g.list(ctx, "diff-tree", "--stdin", "--no-commit-id", "-r", "-m", "--root", "--no-renames",
+		"--ignore-submodules=none", "--name-only", "-z")
 	files = slices.DeleteFunc(files, func(name string) bool { return !configuresCI(name) })
 	slices.Sort(files)
 	return link.Push{Commit: commit, Stat: strings.TrimSpace(stat), CI: p.manager.Sanitize(some(slices.Compact(files)))}, err
@@ -77,8 +78,8 @@ func (p *publication) describe(ctx context.Context, onto, commit string) (link.P
 // to run, with which secrets.
 var ciNames = []string{
 	".github/workflows", ".github/actions", ".gitlab-ci.", ".gitlab/ci", ".gitea/workflows", ".forgejo/workflows", ".circleci", ".buildkite",
-	".ci/", ".cirrus.", ".drone.", ".semaphore", ".teamcity", ".tekton", ".travis.", ".woodpecker", ".appveyor.", "appveyor.", "action.yml", "action.yaml",
-	".azure-pipelines", "azure-pipelines", "bitbucket-pipelines.", "buildspec.", "cloudbuild.", "jenkinsfile",
+	".ci/", ".cirrus.", ".drone.", ".semaphore", ".teamcity", ".tekton", ".travis.", ".woodpecker", ".appveyor.", "appveyor.",
+	"action.yml", "action.yaml", ".azure-pipelines", "azure-pipelines", "bitbucket-pipelines.", "buildspec.", "cloudbuild.", "jenkinsfile",
 }
 
 func configuresCI(name string) bool {

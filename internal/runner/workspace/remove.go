@@ -107,11 +107,12 @@ func (m *Manager) RestoreClone(ctx context.Context, fence link.Fence) (link.Rest
 		return link.Restoration{}, err
 	}
 	source, err := m.source(w.Checkout.Workspace)
-	if !w.Removed {
-		err = nil // a clone that is there needs no workspace of that name
-	} else if err == nil {
-		err = m.remake(ctx, w, source)
+	if !w.Removed { // a clone that is there needs no workspace of that name
+		return link.Restoration{Count: w.Restores, Setup: source.Setup}, nil
+	} else if err != nil {
+		return link.Restoration{}, err
 	}
+	err = m.remake(ctx, w, source)
 	return link.Restoration{Count: w.Restores, Setup: source.Setup}, err
 }
 

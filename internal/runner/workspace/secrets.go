@@ -52,7 +52,8 @@ func (m *Manager) checkForSecrets(ctx context.Context, g git, w *worker, tip str
 	if scan.finish(); len(scan.leaks) == 0 {
 		return checkForMarkers(ctx, g, w, tip)
 	}
-	return fmt.Errorf("the work was not delivered, because its commits hold the value of %s. Take the value out and read it from the environment instead, "+
+	return fmt.Errorf("the work was not delivered, because its commits hold the value of %s. "+
+		"Take the value out and read it from the environment instead, "+
 		"then run `git reset --soft %.12s` so that no earlier commit keeps it, and report again", m.scrub(some(scan.leaks)), w.Base)
 }
 

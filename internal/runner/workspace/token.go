@@ -57,7 +57,8 @@ func (m *Manager) InTokenClone(ctx context.Context, spec link.JobSpec, running f
 		return err
 	}
 	if w.Top == "" {
-		return errors.New("the workspace is no git repository, so there is no clone for this token's jobs; run `git init` there, or use the owner's token")
+		return errors.New("the workspace is no git repository, so there is no clone for this token's jobs; " +
+			"run `git init` there, or use the owner's token")
 	}
 	unlock, err := m.lock(ctx, w.ID)
 	if err != nil {

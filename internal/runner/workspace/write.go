@@ -26,7 +26,8 @@ func (c *fileCall) existing() (string, fs.FileMode, error) {
 	}
 	data, mode, err := readRegular(c.root, c.target)
 	if len(data) > 0 && (c.private || keyfile.Closed(c.target)) {
-		return "", 0, errors.New("holds values that you cannot see, so the file tools do not change it; tell the user what to set, or in a clone append to it in the shell")
+		return "", 0, errors.New("holds values that you cannot see, so the file tools do not change it; " +
+			"tell the user what to set, or in a clone append to it in the shell")
 	}
 	return string(data), mode, err
 }
@@ -88,7 +89,8 @@ func (c *fileCall) edit() (string, error) {
 	case (count == 0 && redact.HasMarker(old) || redact.HasMarker(replacement) && !redact.HasMarker(old)) && c.hidesSecret(text):
 		return "", errMarker
 	case count == 0 && strings.Contains(strings.Join(strings.Fields(text), " "), strings.Join(strings.Fields(old), " ")):
-		return "", errors.New("has that text only with other spaces, tabs or line breaks; read the lines again and copy them exactly, without their numbers")
+		return "", errors.New("has that text only with other spaces, tabs or line breaks; " +
+			"read the lines again and copy them exactly, without their numbers")
 	case count == 0:
 		return "", errors.New("does not contain the text to replace; read the file again and copy the text exactly, without line numbers")
 	case count > 1 && !c.All:
@@ -139,12 +141,10 @@ func (c *fileCall) replace(text string, mode fs.FileMode) error {
 	if err != nil {
 		return err
 	}
+	defer c.root.Remove(draft) //nolint:errcheck // it is gone after the rename
 	_, err = file.WriteString(text)
-	if err = errors.Join(err, file.Chmod(mode), file.Sync(), file.Close()); err == nil {
-		err = c.root.Rename(draft, c.target)
+	if err := errors.Join(err, file.Chmod(mode), file.Sync(), file.Close()); err != nil {
+		return err
 	}
-	if err != nil {
-		_ = c.root.Remove(draft) // the first error is the one to tell
-	}
-	return err
+	return c.root.Rename(draft, c.target)
 }

@@ -30,8 +30,8 @@ const (
 const (
 	envNames   = ".env .env.* .env-* .env_* *.env .envrc .envrc.* .dev.vars .dev.vars.*"
 	loginNames = ".netrc _netrc .pgpass pgpass.conf .git-credentials .vault-token"
-	keyNames   = "id_rsa id_dsa id_ecdsa id_ed25519 master.key *.p12 *.pfx *.jks *.jceks *.keystore *.ppk *.kdbx *.keytab " + ".htpasswd .mylogin.cnf *.tfstate .aws/credentials " +
-		"passwords.txt passwords.csv secrets.txt credentials.txt *credentials.csv *accesskeys.csv"
+	keyNames   = "id_rsa id_dsa id_ecdsa id_ed25519 master.key *.p12 *.pfx *.jks *.jceks *.keystore *.ppk *.kdbx *.keytab .htpasswd " +
+		".mylogin.cnf *.tfstate .aws/credentials passwords.txt passwords.csv secrets.txt credentials.txt *credentials.csv *accesskeys.csv"
 	likelyNames = ".npmrc .yarnrc .yarnrc.yml .pypirc .my.cnf .pg_service.conf .s3cfg .boto .dockercfg .docker/config.json .terraformrc " +
 		".authinfo .flaskenv .renviron env env.local env.list env.txt kubeconfig *.kubeconfig .kube/config *.tfvars *.tfvars.json " +
 		"*.pem *.key *.p8 *.ovpn *.secret *.token .bundle/config gradle.properties local.properties key.properties " +

@@ -79,10 +79,11 @@ func (a *Authority) Leaf(host string) (*tls.Certificate, error) {
 		template.DNSNames = []string{host}
 	}
 	leaf, err := issue(template, leafLife, &a.root)
-	if err == nil {
-		a.leaves[host] = leaf
+	if err != nil {
+		return nil, err
 	}
-	return leaf, err
+	a.leaves[host] = leaf
+	return leaf, nil
 }
 
 // issue signs template for a new key; with no signer, it signs itself.

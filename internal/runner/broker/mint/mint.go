@@ -126,7 +126,8 @@ func appJWT(app int64, keyPEM string) (string, error) {
 	// GitHub allows ten minutes, and advises dating back for clock drift.
 	now := time.Now().Unix()
 	encode := base64.RawURLEncoding.EncodeToString
-	unsigned := encode([]byte(`{"alg":"RS256","typ":"JWT"}`)) + "." + encode(fmt.Appendf(nil, `{"iat":%d,"exp":%d,"iss":"%d"}`, now-60, now+480, app))
+	claims := fmt.Appendf(nil, `{"iat":%d,"exp":%d,"iss":"%d"}`, now-60, now+480, app)
+	unsigned := encode([]byte(`{"alg":"RS256","typ":"JWT"}`)) + "." + encode(claims)
 	sum := sha256.Sum256([]byte(unsigned))
 	signature, err := rsa.SignPKCS1v15(rand.Reader, key, crypto.SHA256, sum[:])
 	return unsigned + "." + encode(signature), err

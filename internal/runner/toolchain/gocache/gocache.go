@@ -85,12 +85,7 @@ func (c cache) serve(in io.Reader, out io.Writer) error {
 		if err := responses.Encode(answer); err != nil {
 			return err
 		}
-		var r request
-		var body []byte
-		err := requests.Decode(&r)
-		if err == nil && r.BodySize > 0 {
-			err = requests.Decode(&body)
-		}
+		r, body, err := readRequest(requests)
 		if errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
@@ -101,6 +96,14 @@ func (c cache) serve(in io.Reader, out io.Writer) error {
 		}
 		answer.ID = r.ID
 	}
+}
+
+func readRequest(in *json.Decoder) (r request, body []byte, err error) {
+	if err := in.Decode(&r); err != nil || r.BodySize <= 0 {
+		return r, nil, err
+	}
+	err = in.Decode(&body)
+	return r, body, err
 }
 
 func (c cache) answer(r request, body []byte) (response, error) {
