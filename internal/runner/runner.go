@@ -85,8 +85,6 @@ func Reexec() {
 
 // Open starts a runner, and finds the jobs of an earlier one again.
 func Open(options Options) (*Runner, error) {
-	options.Secrets = cmp.Or(options.Secrets, new(redact.Set))
-	options.Resolver = cmp.Or(options.Resolver, secret.NewResolver(options.DataDir, options.Secrets))
 	sources, err := findSources(options.Config, options.Workspace)
 	if err != nil {
 		return nil, err

@@ -16,7 +16,9 @@ import (
 	"earshot/internal/config"
 	"earshot/internal/link"
 	"earshot/internal/record"
+	"earshot/internal/redact"
 	"earshot/internal/runner"
+	"earshot/internal/secret"
 )
 
 // actAsEarshot makes the test binary a runner that a test can kill. It starts
@@ -25,7 +27,7 @@ func actAsEarshot() {
 	if len(os.Args) != 4 || os.Args[1] != "act-as-earshot" {
 		return
 	}
-	r, err := runner.Open(runner.Options{Config: &config.Config{}, DataDir: os.Args[2], Workspace: os.Args[3]})
+	r, err := runner.Open(plainOptions(os.Args[2], os.Args[3]))
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -110,7 +112,7 @@ func TestJobStartsAfterTheBinaryIsDeleted(t *testing.T) {
 
 func TestSecondRunnerOnOneDataFolderIsRefused(t *testing.T) {
 	r := newRig(t, t.TempDir(), "")
-	_, err := runner.Open(runner.Options{Config: &config.Config{}, DataDir: r.data, Workspace: r.dir})
+	_, err := runner.Open(plainOptions(r.data, r.dir))
 	refused(t, err, "another Earshot")
 }
 
@@ -128,4 +130,10 @@ func TestWatchVersionsNeverRepeatAndCloseWakesWatchers(t *testing.T) {
 	after, err := r.Watch(t.Context(), "")
 	check(t, err)
 	equal(t, after.Version == before.Version, false)
+}
+
+func plainOptions(data, workspace string) runner.Options {
+	secrets := new(redact.Set)
+	resolver := secret.NewResolver(data, secrets)
+	return runner.Options{Config: &config.Config{}, DataDir: data, Workspace: workspace, Secrets: secrets, Resolver: resolver}
 }

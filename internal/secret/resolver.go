@@ -35,13 +35,11 @@ type Resolver struct {
 }
 
 // NewResolver returns a Resolver for the vault in dataDir. It adds each value
-// that it resolves to seen, which may be nil, and keeps all of the vault there.
+// that it resolves to seen, and keeps all of the vault there.
 func NewResolver(dataDir string, seen *redact.Set) *Resolver {
-	r := &Resolver{vault: OpenVault(dataDir), seen: seen}
-	r.follower = &vaultFollower{vault: r.vault, set: seen}
-	if seen != nil {
-		seen.Poll(r.follower.check)
-	}
+	vault := OpenVault(dataDir)
+	r := &Resolver{vault: vault, seen: seen, follower: &vaultFollower{vault: vault, set: seen}}
+	seen.Poll(r.follower.check)
 	return r
 }
 
@@ -71,9 +69,7 @@ func (r *Resolver) Resolve(ctx context.Context, ref string) (value string, err e
 	if err != nil {
 		return "", err
 	}
-	if r.seen != nil {
-		r.seen.Add(name, value)
-	}
+	r.seen.Add(name, value)
 	return value, nil
 }
 

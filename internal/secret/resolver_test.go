@@ -56,7 +56,7 @@ func TestOnlyAnAbsentValueIsNotSet(t *testing.T) {
 		{"pasted:by-mistake", "must be a reference", false},
 		{"env:", "must be a reference", false},
 	} {
-		_, err := NewResolver(dir, nil).Resolve(t.Context(), test.ref)
+		_, err := NewResolver(dir, new(redact.Set)).Resolve(t.Context(), test.ref)
 		if wantError(t, err, test.want); errors.Is(err, ErrNotSet) != test.notSet || strings.Contains(err.Error(), "mistake") {
 			t.Errorf("%s: %v", test.ref, err)
 		}
@@ -80,7 +80,7 @@ func TestOnePasswordIsAskedOnceAMinute(t *testing.T) {
 	t.Setenv("OP_DIR", dir)
 	must(t, os.WriteFile(filepath.Join(dir, "op"), []byte(standInOp), 0o700))
 	synctest.Test(t, func(t *testing.T) {
-		r := NewResolver(dir, nil)
+		r := NewResolver(dir, new(redact.Set))
 		for _, value := range []string{"first", "second"} {
 			must(t, os.WriteFile(dir+"/value", []byte(value+"\n"), 0o600))
 			var wg sync.WaitGroup

@@ -63,7 +63,6 @@ func TestHeldRequestGoesOnWhenApprovedOverTheControlSocket(t *testing.T) {
 		t.Errorf("renew: %v", err)
 	}
 	transport := NewTransport(client, Terms{Holder: "model", Credentials: []string{"KEY"}})
-	defer transport.Close()
 	before, done := must(client.Watch(t.Context(), "")), make(chan string)
 	go func() {
 		response := must(transport.RoundTrip(must(http.NewRequest(http.MethodPost, api+"/v1/refunds", nil)))) //nolint:bodyclose // It is, below.

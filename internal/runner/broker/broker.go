@@ -57,7 +57,6 @@ type Options struct {
 	LeaseLife time.Duration
 	// Hold is how long a request waits for an approval, 45 seconds by default.
 	Hold time.Duration
-	Log  *slog.Logger
 
 	// Proxy, LookupHost and Dial replace the way out. By default they are the
 	// environment's proxy variables and the system's resolver and network.
@@ -103,7 +102,6 @@ var _ Control = (*Broker)(nil)
 func Open(options Options) (*Broker, error) {
 	options.LeaseLife = cmp.Or(options.LeaseLife, 10*time.Minute)
 	options.Hold = cmp.Or(options.Hold, 45*time.Second)
-	options.Log = cmp.Or(options.Log, slog.Default())
 	b := &Broker{
 		options: options, out: newOutbound(options), sites: map[string][]*site{}, named: map[string][]*site{},
 		version: rand.Text(), changed: make(chan struct{}), waiting: map[string]int{},
@@ -131,7 +129,7 @@ func (b *Broker) listenOnPort() error {
 	}
 	listener, err := net.Listen("tcp", cmp.Or(address, b.state.Address, "127.0.0.1:0"))
 	if err != nil && address == "" && b.state.Address != "" {
-		b.options.Log.Warn("the broker's port is taken; jobs from before the restart that use it are cut off", "address", b.state.Address)
+		slog.Warn("the broker's port is taken; jobs from before the restart that use it are cut off", "address", b.state.Address)
 		listener, err = net.Listen("tcp", "127.0.0.1:0")
 	}
 	if err != nil {
@@ -207,13 +205,13 @@ func (b *Broker) serve() {
 		Handler: http.HandlerFunc(b.handle), Protocols: &protocols, ConnContext: rememberTunnel,
 		BaseContext:       func(net.Listener) context.Context { return b.life },
 		ReadHeaderTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
-		ErrorLog: slog.NewLogLogger(b.options.Log.Handler(), slog.LevelDebug),
+		ErrorLog: slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug),
 	}
 	b.intercepted = &connQueue{conns: make(chan net.Conn), life: b.life}
 	for _, listener := range append([]net.Listener{b.intercepted}, b.listeners...) {
 		go func() {
 			if err := b.server.Serve(listener); b.life.Err() == nil {
-				b.options.Log.Error("the broker stopped listening", "error", err)
+				slog.Error("the broker stopped listening", "error", err)
 			}
 		}()
 	}

@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"net/netip"
 	"net/url"
@@ -227,7 +228,7 @@ func (b *Broker) writeRefusal(c *call, err error) {
 
 func (b *Broker) recordRefusal(c *call, reason string) {
 	if err := b.record(c, audit.Refused, reason); err != nil && b.life.Err() == nil {
-		b.options.Log.Error("a refusal is missing from the broker's audit log", "error", err)
+		slog.Error("a refusal is missing from the broker's audit log", "error", err)
 	}
 }
 

@@ -23,7 +23,7 @@ type Transport struct {
 	renewAt time.Time
 }
 
-// NewTransport returns a transport for a holder. Call [Transport.Close] when done.
+// NewTransport returns a transport for a holder.
 func NewTransport(control Control, terms Terms) *Transport {
 	return &Transport{control: control, terms: terms}
 }
@@ -74,14 +74,4 @@ func (t *Transport) ready(ctx context.Context) (*http.Transport, error) {
 		}
 	}
 	return t.proxy, nil
-}
-
-// Close revokes the lease.
-func (t *Transport) Close() error {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.renewAt = (time.Time{}); t.proxy != nil {
-		t.proxy.CloseIdleConnections()
-	}
-	return t.control.Revoke(context.Background(), t.terms.Holder)
 }
