@@ -15,11 +15,6 @@ import (
 	"earshot/internal/record"
 )
 
-func init() {
-	register(groupTalk, approveCommand, denyCommand)
-	register(groupKeys, hostsCommand)
-}
-
 func approveCommand() *cobra.Command {
 	var consent api.Consent
 	cmd := verdictCommand("approve", "Approve a request, or list those that wait", &consent, &consent.Only)

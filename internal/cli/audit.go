@@ -11,8 +11,6 @@ import (
 	"earshot/internal/link"
 )
 
-func init() { register(groupKeys, auditCommand) }
-
 func runnerFlag(cmd *cobra.Command) *string {
 	return cmd.Flags().String("runner", "", "the runner's `name`, where there are several")
 }

@@ -12,8 +12,6 @@ import (
 	"earshot/internal/hub/ops/backup"
 )
 
-func init() { register(groupAdmin, backupCommand, restoreCommand) }
-
 func backupCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "backup FILE",

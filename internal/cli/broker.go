@@ -8,8 +8,6 @@ import (
 	"earshot/internal/runner/broker"
 )
 
-func init() { register(groupKeys, brokerCommand) }
-
 func brokerCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "broker",

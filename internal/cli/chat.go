@@ -7,8 +7,6 @@ import (
 	"earshot/internal/client"
 )
 
-func init() { register(groupTalk, chatCommand) }
-
 func chatCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "chat",

@@ -7,8 +7,6 @@ import (
 	"earshot/internal/hub/api"
 )
 
-func init() { register(groupTalk, consoleCommand) }
-
 func consoleCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "console",

@@ -12,8 +12,6 @@ import (
 	"earshot/internal/hub/oversight/spend"
 )
 
-func init() { register(groupAdmin, costCommand) }
-
 var costGroups = map[string]func(spend.Row) string{
 	"day":   func(r spend.Row) string { return r.Day },
 	"agent": func(r spend.Row) string { return r.Agent },

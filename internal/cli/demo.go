@@ -19,8 +19,6 @@ import (
 	"earshot/internal/redact"
 )
 
-func init() { register(groupRun, demoCommand) }
-
 const (
 	demoPause = 1800 * time.Millisecond
 	// demoOffer is how long the offer to stay up stands.

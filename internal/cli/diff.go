@@ -13,8 +13,6 @@ import (
 	"earshot/internal/redact"
 )
 
-func init() { register(groupTalk, diffCommand, applyCommand) }
-
 func diffCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "diff ID",

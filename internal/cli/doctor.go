@@ -9,8 +9,6 @@ import (
 	"earshot/internal/app"
 )
 
-func init() { register(groupKeys, doctorCommand) }
-
 func doctorCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor",

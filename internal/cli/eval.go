@@ -18,8 +18,6 @@ import (
 	"earshot/internal/redact"
 )
 
-func init() { register(groupAdmin, evalCommand) }
-
 func evalCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "eval MODEL MODEL...",

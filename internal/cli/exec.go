@@ -14,8 +14,6 @@ import (
 	"earshot/internal/record"
 )
 
-func init() { register(groupKeys, execCommand) }
-
 // terminalVariables tell a program what it is drawing on.
 var terminalVariables = []string{"TERM", "COLORTERM", "TERM_PROGRAM", "NO_COLOR", "EDITOR", "PAGER"}
 

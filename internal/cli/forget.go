@@ -11,8 +11,6 @@ import (
 	"earshot/internal/hub/memory/forget"
 )
 
-func init() { register(groupAdmin, forgetCommand) }
-
 func forgetCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "forget ID",

@@ -10,8 +10,6 @@ import (
 	"earshot/internal/hub/api"
 )
 
-func init() { register(groupAdmin, gateCommand) }
-
 func gateCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "gate", Short: "Show what became of the latest events, and why", Args: cobra.NoArgs}
 	cmd.Example = "  earshot gate\n  earshot gate --limit 200 --json"

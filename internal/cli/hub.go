@@ -9,8 +9,6 @@ import (
 	"earshot/internal/app"
 )
 
-func init() { register(groupRun, hubCommand) }
-
 func hubCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "hub",

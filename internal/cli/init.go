@@ -12,8 +12,6 @@ import (
 	"earshot/internal/config"
 )
 
-func init() { register(groupRun, initCommand) }
-
 func initCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "init",

@@ -18,8 +18,6 @@ import (
 	"earshot/internal/record"
 )
 
-func init() { register(groupTalk, jobsCommand) }
-
 func jobsCommand() *cobra.Command {
 	cmd := jobsListCommand()
 	cmd.Use, cmd.Short = "jobs", "List, start, follow and stop background jobs"

@@ -11,8 +11,6 @@ import (
 	"earshot/internal/record"
 )
 
-func init() { register(groupTalk, notesCommand) }
-
 func notesCommand() *cobra.Command {
 	cmd := notesListCommand()
 	cmd.Use, cmd.Aliases, cmd.Short = "notes", nil, "List and change standing facts and instructions"

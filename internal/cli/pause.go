@@ -9,8 +9,6 @@ import (
 	"earshot/internal/record"
 )
 
-func init() { register(groupAdmin, pauseCommand, resumeCommand) }
-
 func pauseCommand() *cobra.Command {
 	return pausingCommand("pause", "Pause every agent, or one Worker; events are still stored",
 		"Paused. Events are still stored, and jobs that were started go on. `earshot resume` ends the pause.")

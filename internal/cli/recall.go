@@ -9,8 +9,6 @@ import (
 	"earshot/internal/hub/memory/recall"
 )
 
-func init() { register(groupTalk, recallCommand) }
-
 func recallCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "recall ID",

@@ -14,8 +14,6 @@ import (
 	"earshot/internal/redact"
 )
 
-func init() { register(groupKeys, redactCommand) }
-
 func redactCommand() *cobra.Command {
 	var names []string
 	cmd := &cobra.Command{

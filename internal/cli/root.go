@@ -1,5 +1,5 @@
-// Package cli is the earshot command. Each file adds one command, or one family
-// of them, with [register].
+// Package cli is the earshot command. Each file has one command, or one family
+// of them, which [register] adds.
 package cli
 
 import (
@@ -27,7 +27,16 @@ const (
 
 var commands []func() *cobra.Command
 
-// register adds commands to a group. Each file calls it from init.
+func init() {
+	register(groupRun, demoCommand, hubCommand, initCommand, runnerCommand, upCommand)
+	register(groupTalk, approveCommand, denyCommand, chatCommand, consoleCommand, diffCommand, applyCommand, jobsCommand,
+		notesCommand, recallCommand, schedulesCommand, searchCommand, sendCommand, statusCommand, stopCommand)
+	register(groupKeys, hostsCommand, auditCommand, brokerCommand, doctorCommand, execCommand, redactCommand, secretsCommand)
+	register(groupAdmin, backupCommand, restoreCommand, costCommand, evalCommand, forgetCommand, gateCommand, pauseCommand,
+		resumeCommand, runnersCommand, serviceCommand, tokensCommand, versionCommand)
+}
+
+// register adds commands to a group.
 func register(group string, makers ...func() *cobra.Command) {
 	for _, build := range makers {
 		commands = append(commands, func() *cobra.Command {

@@ -17,11 +17,6 @@ import (
 	"earshot/internal/redact"
 )
 
-func init() {
-	register(groupRun, runnerCommand)
-	register(groupAdmin, runnersCommand)
-}
-
 func runnerCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "runner --hub URL",

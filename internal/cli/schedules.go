@@ -13,8 +13,6 @@ import (
 	"earshot/internal/record"
 )
 
-func init() { register(groupTalk, schedulesCommand) }
-
 func schedulesCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "schedules", Short: "List, add and cancel what is to be done later", Args: cobra.NoArgs}
 	cmd.Example = "  earshot schedules\n  earshot schedules add --in 1h \"check the deploy\""

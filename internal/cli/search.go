@@ -14,8 +14,6 @@ import (
 	"earshot/internal/hub/memory/search"
 )
 
-func init() { register(groupTalk, searchCommand) }
-
 func searchCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "search WORDS...",

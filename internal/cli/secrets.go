@@ -18,8 +18,6 @@ import (
 	"earshot/internal/secret"
 )
 
-func init() { register(groupKeys, secretsCommand) }
-
 func secretsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "secrets",

@@ -17,8 +17,6 @@ import (
 	"earshot/internal/record"
 )
 
-func init() { register(groupTalk, sendCommand) }
-
 func sendCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "send [TEXT...]",

@@ -15,8 +15,6 @@ import (
 	"earshot/internal/service"
 )
 
-func init() { register(groupAdmin, serviceCommand) }
-
 func serviceCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "service", Short: "Keep Earshot running, with systemd or launchd"}
 	cmd.Example = "  earshot service install\n  earshot service uninstall"

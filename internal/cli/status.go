@@ -10,8 +10,6 @@ import (
 	"earshot/internal/client"
 )
 
-func init() { register(groupTalk, statusCommand) }
-
 func statusCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "status",

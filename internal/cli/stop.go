@@ -13,8 +13,6 @@ import (
 	"earshot/internal/record"
 )
 
-func init() { register(groupTalk, stopCommand) }
-
 func stopCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "stop ID...",

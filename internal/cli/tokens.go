@@ -15,8 +15,6 @@ import (
 	"earshot/internal/hub/store"
 )
 
-func init() { register(groupAdmin, tokensCommand) }
-
 func tokensCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "tokens",

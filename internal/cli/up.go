@@ -22,8 +22,6 @@ import (
 	"earshot/internal/version"
 )
 
-func init() { register(groupRun, upCommand) }
-
 func upCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "up",

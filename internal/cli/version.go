@@ -8,8 +8,6 @@ import (
 	"earshot/internal/version"
 )
 
-func init() { register(groupAdmin, versionCommand) }
-
 func versionCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "version", Short: "Print the version", Example: "  earshot version --json", Args: cobra.NoArgs}
 	show := jsonFlag(cmd)
