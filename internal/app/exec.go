@@ -13,6 +13,7 @@ import (
 	"earshot/internal/datadir"
 	"earshot/internal/hub/model/anthropic"
 	"earshot/internal/hub/model/providers"
+	"earshot/internal/link/wire"
 	"earshot/internal/runner"
 	"earshot/internal/secret"
 )
@@ -52,7 +53,7 @@ func Exec(ctx context.Context, options Options, program Program, modelKeys bool)
 	hub, _ := options.Data.Read(datadir.URL) // there may be none
 	return runner.Exec(ctx, runner.Options{
 		Config: &cfg, DataDir: string(options.Data), Workspace: options.Workspace,
-		Resolver: resolver, Secrets: options.Secrets, HubPort: portOf(hub),
+		Resolver: resolver, Secrets: options.Secrets, HubPorts: wire.Ports(hub),
 	}, program)
 }
 

@@ -35,7 +35,7 @@ func RunRunner(ctx context.Context, options Options, hubs wire.Options) error {
 	takeBack := datadir.Dir(data).LendRoom()
 	local, err := runner.Open(runner.Options{
 		Config: options.Config, DataDir: data, Workspace: options.Workspace, Resolver: resolver, Secrets: options.Secrets,
-		HubPort: portOf(hubs.Hubs[0]),
+		HubPorts: wire.Ports(hubs.Hubs...),
 	})
 	if takeBack(); err != nil {
 		return err

@@ -2,9 +2,8 @@ package app
 
 import (
 	"context"
-	"strconv"
-	"strings"
 
+	"earshot/internal/link/wire"
 	"earshot/internal/runner"
 )
 
@@ -20,7 +19,7 @@ func Up(ctx context.Context, options Options) (*Hub, error) {
 func (h *Hub) wireLocalRunner(ctx context.Context) error {
 	local, err := runner.Open(runner.Options{
 		Config: h.Config, DataDir: string(h.Data), Workspace: h.Workspace, Resolver: h.resolver, Secrets: h.Secrets,
-		HubPort: portOf(h.URL), OwnHub: true,
+		HubPorts: wire.Ports(h.URL), OwnHub: true,
 	})
 	if err != nil {
 		return err
@@ -29,10 +28,4 @@ func (h *Hub) wireLocalRunner(ctx context.Context) error {
 	serve, err := h.runners.Connect(ctx, local)
 	h.tasks = append(h.tasks, serve)
 	return err
-}
-
-// portOf returns the port in a local hub's URL, or 0.
-func portOf(address string) int {
-	port, _ := strconv.Atoi(address[strings.LastIndex(address, ":")+1:])
-	return port
 }

@@ -57,7 +57,7 @@ func Exec(ctx context.Context, options Options, program Program) (exitCode int, 
 	defer func() { _ = unlock() }()
 	confiner, err := confine.Open(confine.Options{
 		Config: options.Config, DataDir: options.DataDir, Dir: dir, Workspaces: []string{source.Path},
-		HubPort: options.HubPort, Resolver: options.Resolver, Secrets: options.Secrets,
+		HubPorts: options.HubPorts, Resolver: options.Resolver, Secrets: options.Secrets,
 	})
 	if err != nil {
 		return 0, err

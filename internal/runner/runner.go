@@ -40,8 +40,8 @@ type Options struct {
 	Resolver *secret.Resolver
 	// Secrets has the values to hide. Those added later count from then on.
 	Secrets *redact.Set
-	// HubPort is the port of a hub on this machine, if there is one.
-	HubPort int
+	// HubPorts are closed to jobs, as a hub may be on this machine.
+	HubPorts []int
 	// OwnHub says that the hub is in this process, so that its owner is this
 	// runner's user. No other hub can allow a host for good.
 	OwnHub bool
@@ -145,7 +145,7 @@ func (r *Runner) open(dir string, sources []workspace.Source) (err error) {
 	}
 	r.confiner, err = confine.Open(confine.Options{
 		Workspaces: folders, LeaseLife: r.options.LeaseLife,
-		Config: r.options.Config, DataDir: r.options.DataDir, Dir: dir, HubPort: r.options.HubPort,
+		Config: r.options.Config, DataDir: r.options.DataDir, Dir: dir, HubPorts: r.options.HubPorts,
 		Resolver: r.options.Resolver, Secrets: r.options.Secrets, Live: r.liveHolders,
 	})
 	if err != nil {

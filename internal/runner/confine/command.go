@@ -77,9 +77,7 @@ func (c *Confiner) Command(ctx context.Context, req Request) (sandbox.Command, e
 	}
 	policy.Masks = c.tools.Masks(policy.Readable, c.options.Secrets.Scrubber())
 	maps.Copy(policy.Masks, req.Masks)
-	if c.options.HubPort != 0 {
-		policy.ClosedPorts = []int{c.options.HubPort}
-	}
+	policy.ClosedPorts = c.options.HubPorts
 	if req.Holder != "" {
 		cancel() // The indexes are never waited for here: the broker does that, if need be.
 		req.Learning = !c.tools.Answered()

@@ -36,8 +36,8 @@ type Options struct {
 	// Open takes what lies in them off this process's PATH, or a command could
 	// plant a git there that then runs unconfined.
 	Workspaces []string
-	// HubPort is closed to commands, even where other loopback ports are not.
-	HubPort  int
+	// HubPorts are closed to commands, even where other loopback ports are not.
+	HubPorts []int
 	Resolver *secret.Resolver
 	Secrets  *redact.Set
 	// Live returns the holders whose commands still run, to renew their leases.

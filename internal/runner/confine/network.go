@@ -77,7 +77,7 @@ func (c *Confiner) needsRelay(address string) bool {
 	host, digits, _ := net.SplitHostPort(address)
 	ip, _ := netip.ParseAddr(host)
 	port, _ := strconv.Atoi(digits)
-	return (host == "localhost" || ip.IsLoopback()) && port > 1023 && port != c.options.HubPort
+	return (host == "localhost" || ip.IsLoopback()) && port > 1023 && !slices.Contains(c.options.HubPorts, port)
 }
 
 // bundle returns a file of the broker's roots and those that the user's tools
