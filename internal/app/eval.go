@@ -5,8 +5,6 @@ import (
 	"errors"
 	"os"
 
-	"golang.org/x/sync/errgroup"
-
 	"earshot/internal/config"
 	"earshot/internal/datadir"
 	"earshot/internal/hub/ops/eval"
@@ -39,16 +37,10 @@ func Replay(ctx context.Context, options Options, routerModel string, events []e
 			return run, err
 		}
 	}
-	ctx, stop := context.WithCancel(ctx)
-	var tasks errgroup.Group
-	for _, task := range h.tasks {
-		tasks.Go(func() error { return task(ctx) })
-	}
+	h.runTasks(ctx)
 	run, err = eval.Replay(ctx, h.intake, events, progress)
 	run.Model = routerModel
-	stop()
-	if failed := tasks.Wait(); !errors.Is(failed, context.Canceled) {
-		err = errors.Join(err, failed)
-	}
-	return run, err
+	h.stop()
+	<-h.done
+	return run, errors.Join(err, h.err)
 }

@@ -8,7 +8,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
+	"os"
 
 	"golang.org/x/sync/errgroup"
 
@@ -19,8 +19,10 @@ import (
 	"earshot/internal/hub/agent"
 	"earshot/internal/hub/api"
 	"earshot/internal/hub/channel"
+	"earshot/internal/hub/console"
 	"earshot/internal/hub/intake"
 	"earshot/internal/hub/model/providers"
+	"earshot/internal/hub/ops/storage"
 	"earshot/internal/hub/runners"
 	"earshot/internal/hub/store"
 	"earshot/internal/redact"
@@ -48,7 +50,6 @@ type Hub struct {
 	URL, Token string
 
 	Options
-	features
 	resolver *secret.Resolver
 	db       *store.DB
 	people   *access.Directory
@@ -59,7 +60,8 @@ type Hub struct {
 	api      *api.Server
 	senders  map[string]channel.Sender
 	agents   agents
-	front    front
+	listener *api.Listener
+	console  *console.Console
 
 	// tasks run in the background until the hub stops; closers run after them.
 	tasks   []func(context.Context) error
@@ -75,14 +77,14 @@ func StartHub(ctx context.Context, options Options) (*Hub, error) {
 }
 
 func start(ctx context.Context, options Options, extra ...func(*Hub, context.Context) error) (*Hub, error) {
-	h := &Hub{Options: options, done: make(chan struct{})}
+	h := &Hub{Options: options}
 	steps := append([]func(*Hub, context.Context) error{
-		(*Hub).openData, (*Hub).wireCore, (*Hub).listen,
+		(*Hub).openData, (*Hub).openStore, (*Hub).wireSeal, (*Hub).wireCore, (*Hub).listen,
 		(*Hub).wireMemory, (*Hub).wireApprovals, (*Hub).wireChannels, (*Hub).wireSchedules,
 		(*Hub).wireCluster, (*Hub).wireMCP, (*Hub).wireConsole, (*Hub).wireVia, (*Hub).wireAgents,
 	}, extra...)
 	takeBack := h.Data.LendRoom()
-	for _, step := range append(steps, (*Hub).serve) {
+	for _, step := range append(steps, (*Hub).announce) {
 		if err := step(h, ctx); err != nil {
 			takeBack()
 			return nil, errors.Join(err, h.close())
@@ -93,6 +95,13 @@ func start(ctx context.Context, options Options, extra ...func(*Hub, context.Con
 		return nil, errors.Join(err, h.close())
 	}
 	h.background(footprint.TrimAtRest)
+	h.runTasks(ctx)
+	return h, nil
+}
+
+// runTasks starts the tasks. Once one fails or stop is called, the rest end and the hub closes.
+func (h *Hub) runTasks(ctx context.Context) {
+	h.done = make(chan struct{})
 	ctx, h.stop = context.WithCancel(context.WithoutCancel(ctx))
 	group, ctx := errgroup.WithContext(ctx)
 	for _, task := range h.tasks {
@@ -107,15 +116,12 @@ func start(ctx context.Context, options Options, extra ...func(*Hub, context.Con
 		h.err = errors.Join(group.Wait(), h.close())
 		close(h.done)
 	}()
-	return h, nil
 }
 
-func (h *Hub) openData(ctx context.Context) error {
-	absolute, err := filepath.Abs(string(h.Data))
-	if err != nil {
+func (h *Hub) openData(ctx context.Context) (err error) {
+	if h.Data, err = h.Data.Abs(); err != nil {
 		return err
 	}
-	h.Data = datadir.Dir(absolute)
 	unlock, err := h.Data.Lock()
 	if err != nil {
 		return err
@@ -124,10 +130,20 @@ func (h *Hub) openData(ctx context.Context) error {
 	if h.Token, err = h.Data.OwnerToken(); err != nil {
 		return fmt.Errorf("keep the owner's token: %w", err)
 	}
-	h.resolver = secret.NewResolver(absolute, h.Secrets)
 	h.Secrets.Add("EARSHOT_TOKEN", h.Token)
-	learnSecrets(ctx, h.Config, h.resolver)
-	return h.openStore(ctx)
+	h.resolver = h.learnSecrets(ctx)
+	return nil
+}
+
+func (h *Hub) openStore(ctx context.Context) (err error) {
+	if h.db, err = storage.OpenForHub(ctx, h.Data, h.Database, h.Secrets); err != nil {
+		return err
+	}
+	h.closers = append(h.closers, h.db.Close)
+	if err := h.db.HoldCheckpoints(ctx, true); err != nil {
+		return err
+	}
+	return storage.Join(ctx, h.db, h.Data, h.Token, h.Config.Callbacks)
 }
 
 func (h *Hub) wireCore(context.Context) (err error) {
@@ -143,11 +159,25 @@ func (h *Hub) wireCore(context.Context) (err error) {
 	h.senders = map[string]channel.Sender{}
 	h.tokens = &access.Tokens{DB: h.db, People: h.people, OwnerToken: h.Token}
 	h.api = api.New(api.Options{
-		DB: h.db, Intake: h.intake, Runners: h.runners, Hooks: map[string]channel.Hook{}, Models: h.modelNames,
-		Tokens: h.tokens,
+		DB: h.db, Intake: h.intake, Runners: h.runners, Hooks: map[string]channel.Hook{}, Models: h.modelNames, Tokens: h.tokens,
 	})
-	h.api.AddTokens()
 	return nil
+}
+
+// listen takes the port early, so that other features know the hub's address.
+func (h *Hub) listen(context.Context) (err error) {
+	if h.listener, err = api.Listen(h.Listen, h.Config.Hub); err != nil {
+		return err
+	}
+	h.URL, h.closers = h.listener.URL, append(h.closers, h.listener.Close)
+	h.tasks = append(h.tasks, func(ctx context.Context) error { return h.listener.Serve(ctx, h.api) })
+	return nil
+}
+
+// announce tells clients on this machine where the hub is.
+func (h *Hub) announce(context.Context) error {
+	h.closers = append(h.closers, func() error { return os.RemoveAll(h.Data.Path(datadir.URL)) })
+	return h.Data.Write(datadir.URL, h.URL)
 }
 
 // background adds a task that cannot fail.
@@ -164,7 +194,7 @@ func (h *Hub) Done() <-chan struct{} { return h.done }
 // Stop drains the API, then lets go of every agent and runner, and returns once
 // the hub is closed. Jobs go on.
 func (h *Hub) Stop() error {
-	h.front.drain(h.Config.Hub.Drain.Duration, h.done)
+	h.listener.Drain(h.Config.Hub.Drain.Duration, h.done)
 	h.stop()
 	<-h.done
 	return h.err

@@ -2,27 +2,17 @@ package app
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
-	"fmt"
-	"os"
-	"path/filepath"
 
-	"earshot/internal/datadir"
 	"earshot/internal/link/wire"
 	"earshot/internal/runner"
 	"earshot/internal/secret"
 )
 
-// identityFile is in the runner's own part of the data folder, and so stays
-// with its clones and jobs.
-const identityFile = "runner/identity"
-
 // RunRunner runs a runner for hubs elsewhere, until ctx ends or one of them
 // refuses it for good. Its jobs go on either way.
-func RunRunner(ctx context.Context, options Options, hubs wire.Options) error {
-	data, err := filepath.Abs(string(options.Data))
-	if err != nil {
+func RunRunner(ctx context.Context, options Options, hubs wire.Options) (err error) {
+	if options.Data, err = options.Data.Abs(); err != nil {
 		return err
 	}
 	// A mistake in the options is reported before anything is made.
@@ -30,35 +20,27 @@ func RunRunner(ctx context.Context, options Options, hubs wire.Options) error {
 		return err
 	}
 	options.Secrets.Add("EARSHOT_RUNNER_TOKEN", hubs.Token)
-	resolver := secret.NewResolver(data, options.Secrets)
-	learnSecrets(ctx, options.Config, resolver)
-	takeBack := datadir.Dir(data).LendRoom()
-	local, err := runner.Open(runner.Options{
-		Config: options.Config, DataDir: data, Workspace: options.Workspace, Resolver: resolver, Secrets: options.Secrets,
-		HubPorts: wire.Ports(hubs.Hubs...),
-	})
+	resolver := options.learnSecrets(ctx)
+	takeBack := options.Data.LendRoom()
+	local, err := runner.Open(options.forRunner(resolver, hubs.Hubs...))
 	if takeBack(); err != nil {
 		return err
 	}
-	var dialer *wire.Dialer
-	if hubs.Identity, err = runnerIdentity(datadir.Dir(data)); err == nil {
-		dialer, err = wire.NewDialer(hubs)
+	defer func() { err = errors.Join(err, local.Close()) }()
+	if hubs.Identity, err = options.Data.RunnerIdentity(); err != nil {
+		return err
 	}
-	if err == nil {
-		err = dialer.Serve(ctx, local)
+	dialer, err := wire.NewDialer(hubs)
+	if err != nil {
+		return err
 	}
-	return errors.Join(err, local.Close())
+	return dialer.Serve(ctx, local)
 }
 
-// runnerIdentity returns the secret by which a hub knows this runner again.
-func runnerIdentity(data datadir.Dir) (string, error) {
-	identity, err := data.Read(identityFile)
-	if identity == "" && err == nil {
-		identity = rand.Text()
-		err = errors.Join(os.MkdirAll(filepath.Dir(data.Path(identityFile)), 0o700), data.Write(identityFile, identity))
+// forRunner returns the options of a runner whose hubs have these URLs.
+func (o Options) forRunner(resolver *secret.Resolver, hubs ...string) runner.Options {
+	return runner.Options{
+		Config: o.Config, DataDir: string(o.Data), Workspace: o.Workspace,
+		Resolver: resolver, Secrets: o.Secrets, HubPorts: wire.Ports(hubs...),
 	}
-	if err != nil {
-		return "", fmt.Errorf("keep the runner's identity: %w", err)
-	}
-	return identity, nil
 }

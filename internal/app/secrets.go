@@ -2,28 +2,30 @@ package app
 
 import (
 	"context"
-	"strings"
 
 	"earshot/internal/config"
 	"earshot/internal/hub/model/providers"
 	"earshot/internal/secret"
 )
 
-// learnSecrets resolves every known reference once, so that the scrubber hides
-// a value even before its first use. One that is missing is reported where it
-// is needed.
-func learnSecrets(ctx context.Context, cfg *config.Config, resolver *secret.Resolver) {
-	for _, preset := range providers.Presets() {
-		if preset.KeyVariable != "" {
-			_, _ = resolver.Resolve(ctx, "env:"+preset.KeyVariable)
-		}
+// learnSecrets returns a resolver that has read every known reference, so that
+// the scrubber hides a value even before its first use.
+func (o Options) learnSecrets(ctx context.Context) *secret.Resolver {
+	resolver := secret.NewResolver(string(o.Data), o.Secrets)
+	resolver.Learn(ctx, append(providers.KeyReferences(), o.Config.References...))
+	return resolver
+}
+
+// MissingKey returns the providers of which one's key would give Earshot a model.
+func MissingKey(ctx context.Context, options Options) []providers.Preset {
+	return providers.MissingKey(ctx, options.Config, options.Model, secret.NewResolver(string(options.Data), options.Secrets).Resolve)
+}
+
+// CheckModels returns the default models, and what is wrong with them or their keys.
+func CheckModels(ctx context.Context, cfg *config.Config, resolver *secret.Resolver) (router, worker string, err error) {
+	catalog, err := providers.New(cfg, "", resolver.Resolve)
+	if err != nil {
+		return "", "", err
 	}
-	for _, reference := range cfg.References {
-		if strings.HasPrefix(reference, "op://") {
-			// The password manager may wait for a person, which must not hold up the start.
-			go func() { _, _ = resolver.Resolve(ctx, reference) }()
-		} else {
-			_, _ = resolver.Resolve(ctx, reference)
-		}
-	}
+	return catalog.Check(ctx)
 }

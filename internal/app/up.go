@@ -3,7 +3,6 @@ package app
 import (
 	"context"
 
-	"earshot/internal/link/wire"
 	"earshot/internal/runner"
 )
 
@@ -17,10 +16,9 @@ func Up(ctx context.Context, options Options) (*Hub, error) {
 }
 
 func (h *Hub) wireLocalRunner(ctx context.Context) error {
-	local, err := runner.Open(runner.Options{
-		Config: h.Config, DataDir: string(h.Data), Workspace: h.Workspace, Resolver: h.resolver, Secrets: h.Secrets,
-		HubPorts: wire.Ports(h.URL), OwnHub: true,
-	})
+	options := h.forRunner(h.resolver, h.URL)
+	options.OwnHub = true
+	local, err := runner.Open(options)
 	if err != nil {
 		return err
 	}

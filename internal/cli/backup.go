@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"earshot/internal/app"
 	"earshot/internal/hub/ops/backup"
+	"earshot/internal/hub/ops/storage"
 )
 
 func backupCommand() *cobra.Command {
@@ -23,7 +23,7 @@ func backupCommand() *cobra.Command {
 	}
 	addDatabaseFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		location, err := app.FindStore(dataDir(cmd), database(cmd))
+		location, err := storage.Find(dataDir(cmd), database(cmd))
 		if err != nil {
 			return err
 		}
@@ -50,8 +50,8 @@ func restoreCommand() *cobra.Command {
 	addDatabaseFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		data := dataDir(cmd)
-		if err := os.MkdirAll(string(data), 0o700); err != nil {
-			return fmt.Errorf("make the data folder: %w; choose another with --data", err)
+		if err := data.Make(); err != nil {
+			return err
 		}
 		if database(cmd) == "" {
 			unlock, err := data.Lock()
@@ -60,7 +60,7 @@ func restoreCommand() *cobra.Command {
 			}
 			defer func() { _ = unlock() }()
 		}
-		db, err := app.OpenStore(cmd.Context(), data, database(cmd))
+		db, err := storage.Open(cmd.Context(), data, database(cmd))
 		if err != nil {
 			return err
 		}

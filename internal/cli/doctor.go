@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"earshot/internal/app"
+	"earshot/internal/doctor"
 )
 
 func doctorCommand() *cobra.Command {
@@ -20,8 +21,8 @@ func doctorCommand() *cobra.Command {
 	}
 	loadConfig, show := configFlag(cmd), jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		checks := app.Doctor(cmd.Context(), loadConfig, dataDir(cmd))
-		ok := !slices.ContainsFunc(checks, func(c app.Check) bool { return c.Status == app.CheckFailed })
+		checks := doctor.Run(cmd.Context(), loadConfig, dataDir(cmd), app.CheckModels)
+		ok := !slices.ContainsFunc(checks, func(c doctor.Check) bool { return c.Status == doctor.Failed })
 		err := show(map[string]any{"ok": ok, "checks": checks}, func() {
 			for _, check := range checks {
 				lines := slices.Concat([]string{strings.TrimSpace(check.Summary)}, check.Details, check.Advice)

@@ -12,6 +12,7 @@ import (
 
 	"earshot/internal/app"
 	"earshot/internal/record"
+	"earshot/internal/runner"
 )
 
 // terminalVariables tell a program what it is drawing on.
@@ -27,7 +28,7 @@ func execCommand() *cobra.Command {
 		Example: "  earshot exec -- my-agent\n  earshot exec --credential STRIPE_KEY -- sh -c 'curl \"$STRIPE_KEY_URL/v1/charges\"'",
 		Args:    takes(1, -1),
 	}
-	options, program, flags := app.Options{}, app.Program{}, cmd.Flags()
+	options, program, flags := app.Options{}, runner.Program{}, cmd.Flags()
 	flags.SetInterspersed(false)
 	flags.StringVar(&options.Workspace, "workspace", "", "the `folder` to run in (default the current one)")
 	flags.StringSliceVar(&program.Credentials, "credential", nil, "also grant the credential `NAME` (repeatable)")

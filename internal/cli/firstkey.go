@@ -23,7 +23,7 @@ func askForKey(cmd *cobra.Command, options app.Options) error {
 	}
 	names := make([]string, len(slots))
 	for i, slot := range slots {
-		names[i] = slot.Provider
+		names[i] = slot.Name
 	}
 	say(cmd, "Earshot needs a key for a model (%s).", strings.Join(names, ", "))
 	say(cmd, "Paste one to keep it in the encrypted vault, or press Enter to skip.")
@@ -54,10 +54,10 @@ func askForKey(cmd *cobra.Command, options app.Options) error {
 			}
 		}
 	}
-	if err := openVault(cmd).Set(slots[chosen].Variable, key); err != nil {
+	if err := openVault(cmd).Set(slots[chosen].KeyVariable, key); err != nil {
 		return err
 	}
-	say(cmd, "Stored as %s.\n", slots[chosen].Variable)
+	say(cmd, "Stored as %s.\n", slots[chosen].KeyVariable)
 	return nil
 }
 

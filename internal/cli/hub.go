@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"earshot/internal/app"
+	"earshot/internal/hub/api"
 )
 
 func hubCommand() *cobra.Command {
@@ -19,7 +20,7 @@ func hubCommand() *cobra.Command {
 	}
 	options, flags := app.Options{}, cmd.Flags()
 	addDatabaseFlag(cmd)
-	flags.StringVar(&options.Listen, "listen", app.DefaultListen, "the API's `address`")
+	flags.StringVar(&options.Listen, "listen", api.DefaultListen, "the API's `address`")
 	flags.StringVar(&options.Model, "model", "", "the Workers' model, as `PROVIDER/NAME`")
 	certFile := flags.String("tls-cert", "", "the `file` with the certificate and its chain")
 	keyFile := flags.String("tls-key", "", "the `file` with the certificate's key")

@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"earshot/internal/app"
 	"earshot/internal/client"
 	"earshot/internal/record"
+	"earshot/internal/runner"
 )
 
 func stopCommand() *cobra.Command {
@@ -36,7 +36,7 @@ func stopCommand() *cobra.Command {
 func stopOne(cmd *cobra.Command, id string) error {
 	outcome, err := onHub(cmd, func(hub *client.Client) (string, error) { return hub.Stop(cmd.Context(), id) })
 	if errors.Is(err, client.ErrUnreachable) && record.JobPrefix.Names(id) {
-		ended, localErr := app.StopUnattended(cmd.Context(), string(dataDir(cmd)), id)
+		ended, localErr := runner.StopUnattended(cmd.Context(), string(dataDir(cmd)), id)
 		if localErr != nil {
 			return errors.Join(err, localErr)
 		}

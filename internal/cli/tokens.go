@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"earshot/internal/app"
 	"earshot/internal/client"
 	"earshot/internal/hub/access"
+	"earshot/internal/hub/ops/storage"
 	"earshot/internal/hub/store"
 )
 
@@ -115,7 +115,7 @@ func onHubOrStore[T any](cmd *cobra.Command, ask func(*client.Client) (T, error)
 			return result, err
 		}
 	}
-	db, err := app.OpenStore(cmd.Context(), dataDir(cmd), database(cmd))
+	db, err := storage.Open(cmd.Context(), dataDir(cmd), database(cmd))
 	if err != nil {
 		return result, err
 	}

@@ -18,6 +18,7 @@ import (
 	"earshot/internal/chat"
 	"earshot/internal/client"
 	"earshot/internal/datadir"
+	"earshot/internal/hub/api"
 	"earshot/internal/record"
 	"earshot/internal/version"
 )
@@ -34,7 +35,7 @@ func upCommand() *cobra.Command {
 	}
 	var options app.Options
 	addDatabaseFlag(cmd)
-	cmd.Flags().StringVar(&options.Listen, "listen", app.DefaultListen, "the API's `address`")
+	cmd.Flags().StringVar(&options.Listen, "listen", api.DefaultListen, "the API's `address`")
 	cmd.Flags().StringVar(&options.Workspace, "workspace", "", "the `folder` to work on (default the current one)")
 	cmd.Flags().StringVar(&options.Model, "model", "", "the Workers' model, as `PROVIDER/NAME`")
 	noChat := cmd.Flags().Bool("no-chat", false, "show the log instead of the chat, on a terminal too")

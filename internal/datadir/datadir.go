@@ -26,6 +26,8 @@ const (
 	Token          = "token"
 	URL            = "url"
 	CallbackSecret = "callback-secret"
+	// UsesPostgres is there if the folder's hub last ran on PostgreSQL.
+	UsesPostgres = "uses-postgres"
 
 	lock    = "earshot.lock"
 	reserve = "reserve"
@@ -43,11 +45,25 @@ func Default() string { return cmp.Or(os.Getenv("EARSHOT_DATA"), config.DefaultD
 // Path returns the path of one of the folder's files.
 func (d Dir) Path(name string) string { return filepath.Join(string(d), name) }
 
+// Abs returns the folder by its absolute path.
+func (d Dir) Abs() (Dir, error) {
+	path, err := filepath.Abs(string(d))
+	return Dir(path), err
+}
+
+// Make makes the folder if need be.
+func (d Dir) Make() error {
+	if err := os.MkdirAll(string(d), 0o700); err != nil {
+		return fmt.Errorf("make the data folder: %w; choose another with --data", err)
+	}
+	return nil
+}
+
 // Lock makes the folder if need be, and keeps other hubs out of it until unlock
 // is called or the process ends.
 func (d Dir) Lock() (unlock func() error, err error) {
-	if err := os.MkdirAll(string(d), 0o700); err != nil {
-		return nil, fmt.Errorf("make the data folder: %w; choose another with --data", err)
+	if err := d.Make(); err != nil {
+		return nil, err
 	}
 	file := flock.New(d.Path(lock))
 	locked, err := file.TryLock()
@@ -105,9 +121,29 @@ func (d Dir) SigningSecret() (string, error) {
 	return d.keep(CallbackSecret, "whsec_"+base64.StdEncoding.EncodeToString([]byte(rand.Text() + rand.Text())[:48]))
 }
 
+// RunnerIdentity returns the secret by which a hub knows this folder's runner
+// again. It is made on first use, and stays with the runner's clones and jobs.
+func (d Dir) RunnerIdentity() (string, error) {
+	identity, err := d.keep("runner/identity", rand.Text())
+	if err != nil {
+		return "", fmt.Errorf("keep the runner's identity: %w", err)
+	}
+	return identity, nil
+}
+
+// Broker places a broker in the folder, with a token that is made on first use.
+func (d Dir) Broker() (config.Broker, error) {
+	const token = "broker/token"
+	_, err := d.keep(token, rand.Text())
+	return config.Broker{Socket: d.Path("broker/control.sock"), Token: "file:" + d.Path(token)}, err
+}
+
 func (d Dir) keep(name, fresh string) (string, error) {
 	if value, err := d.Read(name); value != "" || err != nil {
 		return value, err
+	}
+	if err := os.MkdirAll(filepath.Dir(d.Path(name)), 0o700); err != nil {
+		return "", err
 	}
 	return fresh, d.Write(name, fresh)
 }

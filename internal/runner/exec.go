@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"earshot/internal/config"
 	"earshot/internal/link"
 	"earshot/internal/redact"
 	"earshot/internal/runner/broker"
@@ -29,12 +31,12 @@ const maxExecs = 64
 // A Program is what [Exec] runs.
 type Program struct {
 	Argv []string
-	// Env is added to that of a job, and Aliases gives further variables the
-	// value of one of the broker's.
-	Env     []string
-	Aliases map[string]string
-	// Credentials may name exposed ones too.
+	// Env is added to that of a job.
+	Env []string
+	// Credentials are granted beside the default Worker's, and may name exposed ones too.
 	Credentials []string
+	// ModelKeys are further credentials, by the names that providers' clients look for.
+	ModelKeys map[string]config.Credential
 	// Hosts may be reached, and ReadPaths read.
 	Hosts, ReadPaths []string
 	// Tell shows the user a notice, before the program starts or after its end.
@@ -45,6 +47,8 @@ type Program struct {
 // process's standard streams. It needs no runner and disturbs none. Nobody is
 // there to approve, so whatever would be asked is denied.
 func Exec(ctx context.Context, options Options, program Program) (exitCode int, err error) {
+	var aliases map[string]string
+	options.Config, aliases = program.addGrants(*options.Config)
 	sources, err := findSources(options.Config, cmp.Or(options.Workspace, "."))
 	if err != nil {
 		return 0, err
@@ -79,7 +83,7 @@ func Exec(ctx context.Context, options Options, program Program) (exitCode int, 
 	holder := "exec_" + strings.ToLower(rand.Text()[:12])
 	defer confiner.Keep(holder)()
 	command, err := confiner.Command(ctx, confine.Request{
-		Argv: program.Argv, Env: slices.Concat(program.Env, values), Aliases: program.Aliases,
+		Argv: program.Argv, Env: slices.Concat(program.Env, values), Aliases: aliases,
 		Tree: source.Path, Dir: source.Path, InPlace: true, Masks: masking.Masks, Patient: true,
 		Private:  filepath.Join(options.DataDir, "exec", "homes", fmt.Sprintf("%.6x", sha256.Sum256([]byte(source.Path)))),
 		Readable: slices.Concat(source.ReadPaths, program.ReadPaths), Services: source.Services,
@@ -104,6 +108,21 @@ func Exec(ctx context.Context, options Options, program Program) (exitCode int, 
 		program.Tell(notice)
 	}
 	return exitCode, err
+}
+
+// addGrants completes the program's Credentials. It returns a configuration that
+// has them all, and the variables that lead a provider's clients to the broker.
+func (p *Program) addGrants(cfg config.Config) (_ *config.Config, aliases map[string]string) {
+	all, aliases := map[string]config.Credential{}, map[string]string{}
+	maps.Copy(all, cfg.Credentials)
+	// A real value is given only to those who ask for it by name.
+	names := slices.DeleteFunc(slices.Clone(cfg.Worker.Credentials), func(name string) bool { return all[name].Exposed() })
+	for name, key := range p.ModelKeys {
+		all[name], names = key, append(names, name)
+		aliases[strings.TrimSuffix(name, "_API_KEY")+"_BASE_URL"] = name + "_URL"
+	}
+	cfg.Credentials, p.Credentials = all, slices.Compact(slices.Sorted(slices.Values(append(names, p.Credentials...))))
+	return &cfg, aliases
 }
 
 // takeExecSlot returns a folder for a broker that no other process has. Slots are

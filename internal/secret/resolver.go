@@ -73,6 +73,31 @@ func (r *Resolver) Resolve(ctx context.Context, ref string) (value string, err e
 	return value, nil
 }
 
+// Learn resolves references only to have their values hidden. One that is missing
+// is reported where it is needed.
+func (r *Resolver) Learn(ctx context.Context, refs []string) {
+	for _, ref := range refs {
+		if strings.HasPrefix(ref, "op://") {
+			// The password manager may wait for a person, which must not hold up the start.
+			go func() { _, _ = r.Resolve(ctx, ref) }()
+		} else {
+			_, _ = r.Resolve(ctx, ref)
+		}
+	}
+}
+
+// Store puts a value in the vault, and has it hidden from then on.
+func (r *Resolver) Store(name, value string) error {
+	if err := OpenVault(r.vault.dir).Set(name, value); err != nil {
+		return err
+	}
+	_, err := r.Resolve(context.Background(), "vault:"+name)
+	return err
+}
+
+// Stored lists what the vault holds.
+func (r *Resolver) Stored() ([]Entry, error) { return OpenVault(r.vault.dir).List() }
+
 func readSecretFile(path string) (string, error) {
 	if rest, ok := strings.CutPrefix(path, "~/"); ok {
 		home, err := os.UserHomeDir()

@@ -72,6 +72,7 @@ func New(options Options) *Server {
 	s.addJobs()
 	s.addStatus()
 	s.addEvents()
+	s.addTokens()
 	return s
 }
 

@@ -18,7 +18,7 @@ import (
 
 // AddRunners adds the route that runners dial, and those that manage them. The
 // HTTP server does not wait for a link to end; wait does.
-func (s *Server) AddRunners() (wait func()) {
+func (s *Server) AddRunners() (wait func() error) {
 	handle(s, op{route: "GET /runners", summary: "List the runners, all on one page", scopes: needs(access.Read)},
 		func(ctx context.Context, _ *struct{}) (record.Page[runners.Runner], error) {
 			all, err := runners.List(s.DB.Read(ctx))
@@ -43,9 +43,10 @@ func (s *Server) AddRunners() (wait func()) {
 			conn.Close(s.serveLink(r, conn))
 		}
 	}), access.Runner)
-	return func() {
+	return func() error {
 		links.Lock()
 		defer links.Unlock()
+		return nil
 	}
 }
 

@@ -9,8 +9,7 @@ import (
 	"earshot/internal/record"
 )
 
-// AddTokens adds the routes with which the owner manages named tokens.
-func (s *Server) AddTokens() {
+func (s *Server) addTokens() {
 	owner := needs(access.Own)
 	handle(s, op{route: "POST /tokens", summary: "Make a named token", scopes: owner, status: http.StatusCreated},
 		func(ctx context.Context, in *struct{ Body access.Order }) (access.Issued, error) {

@@ -2,7 +2,10 @@ package approvals
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
 
@@ -133,4 +136,21 @@ func expire(tx *store.Tx, a Approval) error {
 	}
 	return tell(tx, a, record.Wake, "expired with no answer, so it was not done",
 		"Say so in your report, or make the request again to ask afresh.")
+}
+
+// AnswerAs takes a person's verdict from a channel. Whoever gave it sees the error.
+func AnswerAs(ctx context.Context, db *store.DB, person access.Person, id string, approve bool) error {
+	if !person.Approves() {
+		return record.Refuse(record.ErrForbidden, `only an approver can answer this; the owner can give you role = "approver" under [people]`)
+	}
+	err := db.Write(ctx, func(tx *store.Tx) error {
+		who := access.Principal{Name: person.Name, Scopes: []access.Scope{access.Approve}}
+		_, err := Answer(tx, who, id, Verdict{Approve: approve})
+		return err
+	})
+	if err != nil && !record.Refused(err) {
+		slog.Error("could not store the answer to an approval", "approval", id, "error", err)
+		return errors.New("the answer could not be stored; try again")
+	}
+	return err
 }

@@ -14,8 +14,8 @@ import (
 
 // A Vault takes secrets, and gives no value back.
 type Vault interface {
-	List() ([]secret.Entry, error)
-	Set(name, value string) error
+	Stored() ([]secret.Entry, error)
+	Store(name, value string) error
 }
 
 // auditPages bounds how far one view reads on through an audit log.
@@ -51,7 +51,7 @@ func credentialsPage(v *visit) (view, error) {
 	}
 	vault := v.console.Vault(all)
 	if page.Local = vault != nil; page.Local && v.who.May(access.Own) {
-		page.Stored, page.VaultProblem = vault.List()
+		page.Stored, page.VaultProblem = vault.Stored()
 	}
 	return view{Template: "credentials", Title: "Credentials", Section: "credentials", Page: page}, err
 }
@@ -94,7 +94,7 @@ func setSecret(v *visit) error {
 	if vault == nil {
 		return record.Refuse(record.ErrForbidden, "values stay on the runner; run `earshot secrets set NAME` there")
 	}
-	if err := vault.Set(strings.TrimSpace(v.PostForm.Get("name")), strings.TrimSpace(v.PostForm.Get("value"))); err != nil {
+	if err := vault.Store(strings.TrimSpace(v.PostForm.Get("name")), strings.TrimSpace(v.PostForm.Get("value"))); err != nil {
 		return record.Refuse(record.ErrInvalid, "%v", err)
 	}
 	return nil

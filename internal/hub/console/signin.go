@@ -3,6 +3,7 @@ package console
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"net/http"
 	"net/netip"
 	"net/url"
@@ -20,6 +21,17 @@ const maxSignIn = 16 << 10
 func (c *Console) SignInLink(ctx context.Context, token string) (string, error) {
 	link, err := issue(ctx, c.DB, linkPass, token, LinkLife)
 	return c.PublicURL + "/ui/sign-in?code=" + link.secret, err
+}
+
+// OwnerLink is [Console.SignInLink] for the owner or, if none can be stored, the
+// address of the sign-in page.
+func (c *Console) OwnerLink(ctx context.Context) string {
+	link, err := c.SignInLink(ctx, c.Tokens.OwnerToken)
+	if err != nil {
+		slog.Warn("no sign-in link could be made; try `earshot console`", "error", err)
+		return c.PublicURL + "/ui/"
+	}
+	return link
 }
 
 // knownHost defeats DNS rebinding, which needs a name that is the attacker's own.

@@ -1,4 +1,4 @@
-package app
+package api
 
 import (
 	"context"
@@ -8,13 +8,11 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"os"
 	"strconv"
 	"sync/atomic"
 	"time"
 
 	"earshot/internal/config"
-	"earshot/internal/datadir"
 	"earshot/internal/hub/store"
 )
 
@@ -24,29 +22,32 @@ const DefaultListen = "127.0.0.1:7411"
 // drainTime is how long requests under way get to finish.
 const drainTime = 5 * time.Second
 
-// front is the state of the hub's HTTP server.
-type front struct {
+// A Listener is a hub's port.
+type Listener struct {
+	// URL is where clients on this machine reach it.
+	URL string
+
+	socket   net.Listener
 	draining atomic.Bool
 	// changing counts the requests under way that may change something.
 	changing atomic.Int64
 }
 
-// listen takes the port early, so that other features know the hub's address.
-func (h *Hub) listen(context.Context) error {
-	settings := h.Config.Hub
-	address, err := listenAddress(h.Listen, settings)
+// Listen takes the port. Requests wait until [Listener.Serve] is called.
+func Listen(listen string, settings config.Hub) (*Listener, error) {
+	address, err := listenAddress(listen, settings)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	var own *certificate
 	if settings.TLSCert != "" || settings.TLSKey != "" {
 		if own, err = loadCertificate(settings.TLSCert, settings.TLSKey); err != nil {
-			return err
+			return nil, err
 		}
 	}
 	listener, err := net.Listen("tcp", address.String())
 	if err != nil {
-		return fmt.Errorf("%w; choose another address with --listen", err)
+		return nil, fmt.Errorf("%w; choose another address with --listen", err)
 	}
 	scheme, host, port := "http", "127.0.0.1", strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
 	if address.IP != nil && !address.IP.IsUnspecified() {
@@ -56,13 +57,7 @@ func (h *Hub) listen(context.Context) error {
 		scheme, host = "https", own.hostFor(host)
 		listener = tls.NewListener(listener, &tls.Config{GetCertificate: own.current, NextProtos: []string{"h2", "http/1.1"}})
 	}
-	h.URL = scheme + "://" + net.JoinHostPort(host, port)
-	h.closers = append(h.closers, func() error {
-		_ = listener.Close() // The server has closed it, if it ever ran.
-		return nil
-	})
-	h.tasks = append(h.tasks, func(ctx context.Context) error { return serveUntil(ctx, listener, h.front.count(h.api)) })
-	return nil
+	return &Listener{URL: scheme + "://" + net.JoinHostPort(host, port), socket: listener}, nil
 }
 
 // listenAddress refuses to send tokens in the clear beyond this machine.
@@ -78,27 +73,14 @@ func listenAddress(listen string, settings config.Hub) (*net.TCPAddr, error) {
 	return address, nil
 }
 
-// serve tells clients on this machine where the hub is.
-func (h *Hub) serve(context.Context) error {
-	h.closers = append(h.closers, func() error { return os.RemoveAll(h.Data.Path(datadir.URL)) })
-	return h.Data.Write(datadir.URL, h.URL)
-}
+// Draining reports whether [Listener.Drain] has begun.
+func (l *Listener) Draining() bool { return l.draining.Load() }
 
-func (f *front) count(next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.Method != http.MethodGet {
-			f.changing.Add(1)
-			defer f.changing.Add(-1)
-		}
-		next.ServeHTTP(w, r)
-	})
-}
-
-// drain is the first step of a stop. The hub says that it is not ready, serves
+// Drain is the first step of a stop. The hub says that it is not ready, serves
 // on while a load balancer notices, and finishes the changes under way. Streams
 // are not waited for: their readers come back with a cursor.
-func (f *front) drain(notice time.Duration, stopped <-chan struct{}) {
-	if f.draining.Swap(true) {
+func (l *Listener) Drain(notice time.Duration, stopped <-chan struct{}) {
+	if l.draining.Swap(true) {
 		return
 	}
 	select {
@@ -107,18 +89,32 @@ func (f *front) drain(notice time.Duration, stopped <-chan struct{}) {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), drainTime)
 	defer cancel()
-	for f.changing.Load() > 0 && store.Sleep(ctx, 10*time.Millisecond) {
+	for l.changing.Load() > 0 && store.Sleep(ctx, 10*time.Millisecond) {
 	}
 }
 
-func serveUntil(ctx context.Context, listener net.Listener, handler http.Handler) error {
+// Close gives the port back. [Listener.Serve] has done so, if it ever ran.
+func (l *Listener) Close() error {
+	_ = l.socket.Close()
+	return nil
+}
+
+// Serve answers requests until ctx ends.
+func (l *Listener) Serve(ctx context.Context, handler http.Handler) error {
+	counted := func(w http.ResponseWriter, r *http.Request) {
+		if r.Method != http.MethodGet {
+			l.changing.Add(1)
+			defer l.changing.Add(-1)
+		}
+		handler.ServeHTTP(w, r)
+	}
 	server := &http.Server{
-		Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
+		Handler: http.HandlerFunc(counted), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
 		BaseContext: func(net.Listener) context.Context { return ctx },
 		ErrorLog:    slog.NewLogLogger(slog.Default().Handler(), slog.LevelWarn),
 	}
 	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(listener) }()
+	go func() { failed <- server.Serve(l.socket) }()
 	select {
 	case err := <-failed:
 		return err

@@ -1,4 +1,7 @@
-package app
+// Package doctor looks at what Earshot needs and what protects it.
+//
+// [Run] changes nothing, calls no model, and shows no secret.
+package doctor
 
 import (
 	"cmp"
@@ -14,7 +17,6 @@ import (
 
 	"earshot/internal/config"
 	"earshot/internal/datadir"
-	"earshot/internal/hub/model/providers"
 	"earshot/internal/redact"
 	"earshot/internal/runner/broker"
 	"earshot/internal/runner/sandbox"
@@ -23,12 +25,12 @@ import (
 
 // The statuses of a [Check].
 const (
-	CheckOK      = "ok"
-	CheckWarning = "warning"
-	CheckFailed  = "failed"
+	OK      = "ok"
+	Warning = "warning"
+	Failed  = "failed"
 )
 
-// A Check is one finding of [Doctor].
+// A Check is one finding of [Run].
 type Check struct {
 	Name    string `json:"name"`
 	Status  string `json:"status"`
@@ -40,25 +42,29 @@ type Check struct {
 
 func checked(name, summary string, err error) Check {
 	if err != nil {
-		return Check{Name: name, Status: CheckFailed, Summary: err.Error()}
+		return Check{Name: name, Status: Failed, Summary: err.Error()}
 	}
-	return Check{Name: name, Status: CheckOK, Summary: summary}
+	return Check{Name: name, Status: OK, Summary: summary}
 }
 
 func (c Check) warn(advice string) Check {
-	c.Status, c.Advice = CheckWarning, append(c.Advice, advice)
+	c.Status, c.Advice = Warning, append(c.Advice, advice)
 	return c
 }
 
-// Doctor looks at what Earshot needs and what protects it. It changes nothing,
-// calls no model, and shows no secret.
-func Doctor(ctx context.Context, load func() (*config.Config, error), data datadir.Dir) []Check {
+// Models says which models are in force, or what keeps them from being called.
+type Models func(context.Context, *config.Config, *secret.Resolver) (router, worker string, err error)
+
+// Run makes every check that the configuration allows.
+func Run(ctx context.Context, load func() (*config.Config, error), data datadir.Dir, models Models) []Check {
 	secrets := new(redact.Set)
 	resolver := secret.NewResolver(string(data), secrets)
 	cfg, err := load()
 	checks := []Check{checkConfig(cfg, err), checkData(string(data)), checkGit(ctx), checkVault(string(data))}
 	if err == nil {
-		checks = append(checks, checkModel(ctx, cfg, resolver), checkCredentials(ctx, cfg, resolver))
+		router, worker, err := models(ctx, cfg, resolver)
+		summary := fmt.Sprintf("%s routes and %s works; no key is missing, and none was tried", router, worker)
+		checks = append(checks, checked("model", summary, err), checkCredentials(ctx, cfg, resolver))
 		checks = append(checks, checkMCP(cfg)...)
 	}
 	checks = append(checks, checkSandbox(ctx, cmp.Or(cfg, &config.Config{}).Sandbox))
@@ -117,19 +123,6 @@ func checkVault(dir string) Check {
 	return check
 }
 
-func checkModel(ctx context.Context, cfg *config.Config, resolver *secret.Resolver) Check {
-	catalog, err := providers.New(cfg, "", resolver.Resolve)
-	if err != nil {
-		return checked("model", "", err)
-	}
-	router, routerErr := catalog.Router(ctx)
-	worker, workerErr := catalog.Worker(ctx, "")
-	if err = cmp.Or(routerErr, workerErr); err == nil {
-		err = cmp.Or(catalog.CheckKey(ctx, router), catalog.CheckKey(ctx, worker))
-	}
-	return checked("model", fmt.Sprintf("%s routes and %s works; no key is missing, and none was tried", router, worker), err)
-}
-
 func checkCredentials(ctx context.Context, cfg *config.Config, resolver *secret.Resolver) Check {
 	brokered, exposed, err := listCredentials(ctx, cfg, resolver)
 	for _, profile := range append(slices.Collect(maps.Values(cfg.Workers)), cfg.Worker) {
@@ -155,12 +148,14 @@ func checkMCP(cfg *config.Config) []Check {
 	check := checked("mcp", "some servers' programs are to hold real keys", nil)
 	for _, name := range slices.Sorted(maps.Keys(cfg.MCP)) {
 		if server := cfg.MCP[name]; server.Withheld() {
-			check = check.warn(fmt.Sprintf(`[mcp.%s] will not start, as its env or args name a secret. Name the key under credentials instead, or set expose = "env".`, name))
+			check = check.warn("[mcp." + name + "] will not start, as its env or args name a secret. " +
+				`Name the key under credentials instead, or set expose = "env".`)
 		} else if server.Expose == "env" {
-			check = check.warn(fmt.Sprintf("[mcp.%s] gets real values, and can do as it likes with them. For a key that goes over HTTP, prefer credentials.", name))
+			check = check.warn("[mcp." + name + "] gets real values, and can do as it likes with them. " +
+				"For a key that goes over HTTP, prefer credentials.")
 		}
 	}
-	if check.Status == CheckOK {
+	if check.Status == OK {
 		return nil
 	}
 	return []Check{check}
@@ -201,7 +196,8 @@ func checkSandbox(ctx context.Context, setting config.Sandbox) Check {
 		return checked("sandbox", "", err)
 	}
 	report := box.Describe()
-	check := Check{Name: "sandbox", Status: CheckOK, Summary: string(report.Kind) + " passed its self-test", Details: report.InForce, Advice: report.Advice}
+	check := checked("sandbox", string(report.Kind)+" passed its self-test", nil)
+	check.Details, check.Advice = report.InForce, report.Advice
 	for _, gap := range report.Gaps {
 		check.Details = append(check.Details, "Left open: "+gap)
 	}
@@ -209,7 +205,7 @@ func checkSandbox(ctx context.Context, setting config.Sandbox) Check {
 		check.Summary = "off"
 	}
 	if report.Kind != sandbox.Bubblewrap {
-		check.Status = CheckWarning
+		check.Status = Warning
 	}
 	return check
 }

@@ -1,0 +1,86 @@
+package providers
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"regexp"
+	"strings"
+
+	"earshot/internal/config"
+	"earshot/internal/hub/model/anthropic"
+)
+
+// Check returns the default models, and what is wrong with them or their keys. It calls neither.
+func (c *Catalog) Check(ctx context.Context) (router, worker string, err error) {
+	router, routerErr := c.Router(ctx)
+	worker, workerErr := c.Worker(ctx, "")
+	if err := cmp.Or(routerErr, workerErr); err != nil {
+		return router, worker, err
+	}
+	return router, worker, cmp.Or(c.CheckKey(ctx, router), c.CheckKey(ctx, worker))
+}
+
+// MissingKey returns the presets of which one's key would give Earshot a model. It
+// returns none if there is a key, or if cfg says where one is. Its arguments are those of [New].
+func MissingKey(ctx context.Context, cfg *config.Config, override string, resolve func(context.Context, string) (string, error)) []Preset {
+	named, _, _ := strings.Cut(cmp.Or(override, cfg.Worker.Model, cfg.Router.Model), "/")
+	if section := cfg.Providers[named]; named == "" && len(cfg.Providers) > 0 || section.Key != "" || section.Via != "" {
+		return nil
+	}
+	var missing []Preset
+	for _, preset := range Presets() {
+		if preset.KeyVariable == "" || named != "" && named != preset.Name {
+			continue
+		}
+		for _, scheme := range []string{"env:", "vault:"} {
+			if _, err := resolve(ctx, scheme+preset.KeyVariable); err == nil {
+				return nil
+			}
+		}
+		missing = append(missing, preset)
+	}
+	return missing
+}
+
+// KeyReferences returns where in the environment the presets' keys would be.
+func KeyReferences() (references []string) {
+	for _, preset := range Presets() {
+		if preset.KeyVariable != "" {
+			references = append(references, "env:"+preset.KeyVariable)
+		}
+	}
+	return references
+}
+
+// Credentials makes a credential of each provider's key, under the name that its
+// clients look for. A section of that name is the user's own word on its rules,
+// and one that exposes its value is left out. skipped hears of a key that makes none.
+func (c *Catalog) Credentials(ctx context.Context, skipped func(provider string, err error)) map[string]config.Credential {
+	all := map[string]config.Credential{}
+	for _, access := range c.Keyed(ctx) {
+		name := cmp.Or(access.KeyVariable, regexp.MustCompile(`^\d|\W`).ReplaceAllString(strings.ToUpper(access.Name), "_")+"_API_KEY")
+		if _, taken := all[name]; taken {
+			continue
+		}
+		if section, configured := c.config.Credentials[name]; configured {
+			all[name] = section
+		} else if made, err := access.credential().Settled(name); err != nil {
+			skipped(access.Name, err)
+		} else {
+			all[name] = made
+		}
+	}
+	maps.DeleteFunc(all, func(_ string, credential config.Credential) bool { return credential.Exposed() })
+	return all
+}
+
+func (a Access) credential() config.Credential {
+	credential := config.Credential{Value: a.Key, URL: strings.TrimRight(a.BaseURL, "/"), Preset: "openai"}
+	if a.Format == anthropic.Format {
+		credential.URL, credential.Preset = strings.TrimSuffix(credential.URL, "/v1"), "anthropic"
+	} else if a.Name == "deepseek" {
+		credential.Preset = a.Name
+	}
+	return credential
+}
