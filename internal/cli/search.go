@@ -74,7 +74,7 @@ func showIndex(cmd *cobra.Command, hub *client.Client, rebuild bool, show func(a
 	if rebuild {
 		request = client.Request{Method: http.MethodPost, Path: "/search/rebuild"}
 	}
-	status, err := client.Do[search.Status](cmd.Context(), hub, request)
+	status, err := client.Do[search.IndexStatus](cmd.Context(), hub, request)
 	if err != nil {
 		return err
 	}

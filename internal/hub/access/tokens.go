@@ -51,7 +51,8 @@ type Issued struct {
 func Create(tx *store.Tx, order Order) (Issued, error) {
 	if len(order.Name) > maxName || !validName.MatchString(order.Name) {
 		return Issued{}, record.Refuse(record.ErrInvalid,
-			"%q cannot name a token; use up to %d letters, digits, dots, dashes and underscores, and begin with a letter or digit", record.Line(order.Name, maxName), maxName)
+			"%q cannot name a token; use up to %d letters, digits, dots, dashes and underscores, and begin with a letter or digit",
+			record.Line(order.Name, maxName), maxName)
 	}
 	unknown := func(scope Scope) bool { return !slices.Contains(Grantable, scope) }
 	if len(order.Scopes) == 0 || slices.ContainsFunc(order.Scopes, unknown) {
@@ -62,11 +63,12 @@ func Create(tx *store.Tx, order Order) (Issued, error) {
 		return Issued{}, err
 	}
 	if taken && !order.Replace {
-		return Issued{}, record.Refuse(record.ErrConflict, "there is a token named %q already; choose another name, or replace it with --replace", order.Name)
+		return Issued{}, record.Refuse(record.ErrConflict,
+			"there is a token named %q already; choose another name, or replace it with --replace", order.Name)
 	}
 	value := "earshot_" + strings.ToLower(rand.Text())
 	scopes := slices.DeleteFunc(slices.Clone(Grantable), func(scope Scope) bool { return !slices.Contains(order.Scopes, scope) })
-	token, err := keep(tx, order.Name, value, scopes)
+	token, err := save(tx, order.Name, value, scopes)
 	return Issued{token, value}, err
 }
 
@@ -77,11 +79,11 @@ func ShareOwner(tx *store.Tx, name, value string) error {
 	if err := tx.Exec(`DELETE FROM tokens WHERE name = $1 OR hash = $2`, name, hash(value)); err != nil || value == "" {
 		return err
 	}
-	_, err := keep(tx, name, value, []Scope{Own})
+	_, err := save(tx, name, value, []Scope{Own})
 	return err
 }
 
-func keep(tx *store.Tx, name, value string, scopes []Scope) (Token, error) {
+func save(tx *store.Tx, name, value string, scopes []Scope) (Token, error) {
 	tx.Hint(Topic)
 	return store.One(tx, scanToken, `INSERT INTO tokens (name, hash, scopes, created) VALUES ($1, $2, $3, now_ms())
 		ON CONFLICT (name) DO UPDATE SET hash = excluded.hash, scopes = excluded.scopes, created = excluded.created

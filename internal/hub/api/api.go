@@ -116,15 +116,18 @@ func (s *Server) authenticate(r *http.Request) (access.Principal, error) {
 	return principal, err
 }
 
-// MountOpen adds a handler that does its own authentication, or needs none.
-func (s *Server) MountOpen(pattern string, handler http.Handler) { s.open.Handle(pattern, handler) }
+// bearer returns the token in an Authorization header that has been accepted.
+func bearer(header string) string {
+	_, token, _ := strings.Cut(header, " ")
+	return strings.TrimSpace(token)
+}
 
-// Mount adds a handler for tokens with any of the scopes, or for every token if
-// none is given. [access.From] tells it whose the request is.
+// Mount adds a handler for tokens with any of the scopes. [access.From]
+// tells it whose the request is.
 func (s *Server) Mount(pattern string, handler http.Handler, scopes ...access.Scope) {
 	s.guarded.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
-		if len(scopes) > 0 && !access.From(r.Context()).May(scopes...) {
-			WriteError(w, access.From(r.Context()).Need(scopes...))
+		if err := access.From(r.Context()).Need(scopes...); err != nil {
+			WriteError(w, err)
 			return
 		}
 		handler.ServeHTTP(w, r)

@@ -23,14 +23,14 @@ type Consent struct {
 
 // AddApprovals adds the routes of approvals, allowed hosts and the audit log.
 func (s *Server) AddApprovals() {
-	read, approve := needs(access.Read, access.Approve), needs(access.Approve)
+	read := needs(access.Read, access.Approve)
 	handle(s, op{route: "GET /approvals", summary: "List approvals, oldest first", scopes: read}, s.listApprovals)
 	handle(s, op{route: "GET /approvals/{id}", summary: "Get an approval", scopes: read},
 		func(ctx context.Context, in *ByID) (approvals.Approval, error) {
 			return approvals.Show(s.DB.Read(ctx), access.From(ctx), in.ID)
 		})
-	handle(s, op{route: "POST /approvals/{id}/approve", summary: "Approve what an approval shows", scopes: approve}, s.approve)
-	handle(s, op{route: "POST /approvals/{id}/deny", summary: "Deny what an approval shows", scopes: approve}, s.deny)
+	handle(s, op{route: "POST /approvals/{id}/approve", summary: "Approve what an approval shows", scopes: canApprove}, s.approve)
+	handle(s, op{route: "POST /approvals/{id}/deny", summary: "Deny what an approval shows", scopes: canApprove}, s.deny)
 	s.addAudit()
 }
 

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strconv"
 
-	"earshot/internal/hub/access"
 	"earshot/internal/hub/runners"
 	"earshot/internal/hub/store"
 	"earshot/internal/link"
@@ -21,10 +20,9 @@ type OnRunner struct {
 
 // addAudit is for approvers alone: the log tells of private Workers' requests too.
 func (s *Server) addAudit() {
-	approve := needs(access.Approve)
-	handle(s, op{route: "GET /audit", summary: "Read the broker's decisions, oldest first", scopes: approve}, s.audit)
-	handle(s, op{route: "GET /allowed-hosts", summary: "List the hosts that were approved for good", scopes: approve}, s.allowedHosts)
-	handle(s, op{route: "DELETE /allowed-hosts/{host}", summary: "Take such an approval back", scopes: approve}, s.forgetHost)
+	handle(s, op{route: "GET /audit", summary: "Read the broker's decisions, oldest first", scopes: canApprove}, s.audit)
+	handle(s, op{route: "GET /allowed-hosts", summary: "List the hosts that were approved for good", scopes: canApprove}, s.allowedHosts)
+	handle(s, op{route: "DELETE /allowed-hosts/{host}", summary: "Take such an approval back", scopes: canApprove}, s.forgetHost)
 }
 
 func (s *Server) audit(ctx context.Context, in *struct {
@@ -53,7 +51,8 @@ func (s *Server) forgetHost(ctx context.Context, in *struct {
 		return before, err
 	}
 	if !slices.Contains(before.Items, in.Host) && !slices.Contains(before.Items, in.Host+":443") {
-		return before, record.Refuse(record.ErrNotFound, "%q is not among the allowed hosts; give it as they are listed", record.Line(in.Host, 100))
+		return before, record.Refuse(record.ErrNotFound,
+			"%q is not among the allowed hosts; give it as they are listed", record.Line(in.Host, 100))
 	}
 	_, err = askRunner(ctx, s, in.OnRunner, func(runner link.Approvals) (any, error) { return nil, runner.ForgetHost(ctx, in.Host) })
 	if err != nil {
@@ -71,10 +70,16 @@ func askRunner[T any](ctx context.Context, s *Server, on OnRunner, call func(lin
 	if err != nil {
 		return result, err
 	}
-	if result, err = call(runner); err != nil && !errors.Is(err, link.ErrAway) {
-		err = record.Refuse(record.ErrInvalid, "%v", err)
+	result, err = call(runner)
+	return result, runnerRefusal(record.ErrInvalid, err)
+}
+
+// runnerRefusal passes a runner's error on as the caller's to mend, unless the runner is away.
+func runnerRefusal(kind, err error) error {
+	if err == nil || errors.Is(err, link.ErrAway) {
+		return err
 	}
-	return result, err
+	return record.Refuse(kind, "%v", err)
 }
 
 // chooseRunner never guesses: a cursor means nothing in another runner's log.

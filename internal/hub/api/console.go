@@ -4,8 +4,6 @@ import (
 	"context"
 	"net/http"
 	"strings"
-
-	"earshot/internal/hub/access"
 )
 
 // A ConsoleLink signs one browser in to the console.
@@ -21,7 +19,7 @@ type Console interface {
 
 // AddConsole serves the console at /ui/, and sends a browser there from /.
 func (s *Server) AddConsole(console Console) {
-	s.MountOpen("/ui/", console)
+	s.open.Handle("/ui/", console)
 	s.open.HandleFunc("GET /{$}", func(w http.ResponseWriter, r *http.Request) {
 		if strings.Contains(r.Header.Get("Accept"), "text/html") {
 			http.Redirect(w, r, "/ui/", http.StatusSeeOther)
@@ -29,12 +27,11 @@ func (s *Server) AddConsole(console Console) {
 			s.serveGuarded(w, r)
 		}
 	})
-	handle(s, op{route: "POST /console/links", summary: "Make a one-time sign-in link", scopes: needs(access.Read), status: http.StatusCreated},
+	handle(s, op{route: "POST /console/links", summary: "Make a one-time sign-in link", scopes: canRead, status: http.StatusCreated},
 		func(ctx context.Context, in *struct {
 			Authorization string `header:"Authorization" hidden:"true"`
 		}) (ConsoleLink, error) {
-			_, token, _ := strings.Cut(in.Authorization, " ")
-			link, err := console.SignInLink(ctx, strings.TrimSpace(token))
+			link, err := console.SignInLink(ctx, bearer(in.Authorization))
 			return ConsoleLink{link}, err
 		})
 }

@@ -3,7 +3,6 @@ package api
 import (
 	"context"
 
-	"earshot/internal/hub/access"
 	"earshot/internal/hub/ops/eval"
 )
 
@@ -14,7 +13,7 @@ type EvalEvents struct {
 
 // AddEval adds the route that exports events for `earshot eval`.
 func (s *Server) AddEval() {
-	handle(s, op{route: "GET /eval/events", summary: "Export the latest events that reached the Router", scopes: needs(access.Read)},
+	handle(s, op{route: "GET /eval/events", summary: "Export the latest events that reached the Router", scopes: canRead},
 		func(ctx context.Context, in *struct {
 			Last int `query:"last" default:"100" minimum:"1" maximum:"10000"`
 		}) (EvalEvents, error) {

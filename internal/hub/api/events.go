@@ -9,7 +9,6 @@ import (
 	"strconv"
 	"time"
 
-	"earshot/internal/hub/access"
 	"earshot/internal/hub/jobs"
 	"earshot/internal/hub/store"
 	"earshot/internal/record"
@@ -17,12 +16,13 @@ import (
 
 const (
 	keepAlive = 15 * time.Second
-	// stalled is how long a reader may take nothing before it is dropped.
-	stalled = time.Minute
+	// writeTimeout is how long a reader may take nothing before it is dropped.
+	writeTimeout = time.Minute
 )
 
 func (s *Server) addEvents() {
-	s.handleRaw(op{route: "GET /events", summary: "Follow Triggers, Workers and jobs", scopes: needs(access.Read)}, "text/event-stream", s.streamEvents)
+	s.handleRaw(op{route: "GET /events", summary: "Follow Triggers, Workers and jobs", scopes: canRead},
+		"text/event-stream", s.streamEvents)
 }
 
 // streamEvents reads from the store at the reader's own pace, so a slow reader
@@ -45,9 +45,10 @@ func (s *Server) streamEvents(w http.ResponseWriter, req *http.Request) error {
 	var checked time.Time
 	// The stream ends on any failure, and the reader comes back with its last ID.
 	_ = s.DB.Await(ctx, store.EventsTopic, func() (bool, error) {
-		_ = control.SetWriteDeadline(time.Now().Add(stalled))
+		_ = control.SetWriteDeadline(time.Now().Add(writeTimeout))
 		if time.Since(checked) > keepAlive {
-			if err := s.stillValid(req); err != nil {
+			// A token that has been revoked meanwhile ends its stream.
+			if _, err := s.authenticate(req); err != nil && req.Header.Get("Authorization") != "" {
 				return false, err
 			}
 			checked = time.Now()
@@ -55,13 +56,13 @@ func (s *Server) streamEvents(w http.ResponseWriter, req *http.Request) error {
 		}
 		for more := true; more; {
 			page, err := store.Events(r, viewer(ctx), store.Span{Cursor: cursor})
-			if err == nil {
-				err = stillKept(r, cursor)
-			}
-			if err == nil {
-				err = writeEvents(w, r, page.Items)
-			}
 			if err != nil {
+				return false, err
+			}
+			if err := stillKept(r, cursor); err != nil {
+				return false, err
+			}
+			if err := writeEvents(w, r, page.Items); err != nil {
 				return false, err
 			}
 			cursor, more = page.NextCursor, page.HasMore
@@ -79,15 +80,8 @@ func stillKept(r store.Reader, cursor string) error {
 	}
 	oldest, err := store.Value[int64](r, `SELECT COALESCE(MIN(seq), 0) FROM events`)
 	if err == nil && after < oldest-1 {
-		return newProblem(http.StatusGone, "the events after %d are no longer all kept; read what you need afresh, and follow from last_event in /status", after)
-	}
-	return err
-}
-
-// stillValid ends the stream of a token that has been revoked meanwhile.
-func (s *Server) stillValid(req *http.Request) (err error) {
-	if req.Header.Get("Authorization") != "" {
-		_, err = s.authenticate(req)
+		return newProblem(http.StatusGone,
+			"the events after %d are no longer all kept; read what you need afresh, and follow from last_event in /status", after)
 	}
 	return err
 }

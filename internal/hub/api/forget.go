@@ -3,7 +3,6 @@ package api
 import (
 	"context"
 
-	"earshot/internal/hub/access"
 	"earshot/internal/hub/memory/forget"
 )
 
@@ -14,11 +13,11 @@ type Leak struct {
 
 // AddForgetting adds the routes that erase content for good.
 func (s *Server) AddForgetting(eraser *forget.Eraser) {
-	handle(s, op{route: "DELETE /records/{id}", summary: "Forget a record, and every copy of it", scopes: needs(access.Own)},
+	handle(s, op{route: "DELETE /records/{id}", summary: "Forget a record, and every copy of it", scopes: ownerOnly},
 		func(ctx context.Context, in *ByID) (forget.Erasure, error) {
 			return eraser.Forget(ctx, viewer(ctx), in.ID)
 		})
-	handle(s, op{route: "POST /secrets/scrub", summary: "Take a leaked value out of every record", scopes: needs(access.Own)},
+	handle(s, op{route: "POST /secrets/scrub", summary: "Take a leaked value out of every record", scopes: ownerOnly},
 		func(ctx context.Context, in *struct{ Body Leak }) (forget.Scrubbing, error) {
 			return eraser.Scrub(ctx, in.Body.Value)
 		})

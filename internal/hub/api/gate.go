@@ -3,7 +3,6 @@ package api
 import (
 	"context"
 
-	"earshot/internal/hub/access"
 	"earshot/internal/hub/intake"
 )
 
@@ -15,7 +14,7 @@ type GateReview struct {
 
 // AddGate adds GET /gate.
 func (s *Server) AddGate() {
-	handle(s, op{route: "GET /gate", summary: "See what the gate and the Router made of the latest events", scopes: needs(access.Read)},
+	handle(s, op{route: "GET /gate", summary: "See what the gate and the Router made of the latest events", scopes: canRead},
 		func(ctx context.Context, in *struct {
 			Limit int `query:"limit" minimum:"1" maximum:"500" default:"50"`
 		}) (GateReview, error) {

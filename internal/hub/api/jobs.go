@@ -36,14 +36,16 @@ type startedJob struct {
 }
 
 func (s *Server) addJobs() {
-	read, write := needs(access.Read, access.Jobs), needs(access.Jobs)
-	handleFully(s, op{route: "POST /jobs", summary: "Start a job", scopes: write, status: http.StatusAccepted}, s.startJob)
+	read := needs(access.Read, access.Jobs)
+	handleFully(s, op{route: "POST /jobs", summary: "Start a job", scopes: canRunJobs, status: http.StatusAccepted}, s.startJob)
 	handle(s, op{route: "GET /jobs", summary: "List jobs, oldest first", scopes: read}, s.listJobs)
 	handle(s, op{route: "GET /jobs/{id}", summary: "Get a job's status", scopes: read}, s.job)
 	handle(s, op{route: "GET /jobs/{id}/result", summary: "Get an ended job's result", scopes: read}, s.jobResult)
 	handle(s, op{route: "GET /jobs/{id}/output", summary: "Read a job's output as text", scopes: read}, s.jobOutput)
-	s.handleRaw(op{route: "GET /jobs/{id}/log", summary: "Get a job's output byte for byte", scopes: read}, "application/octet-stream", s.jobLog)
-	handle(s, op{route: "DELETE /jobs/{id}", summary: "Ask for a job to be stopped", scopes: write, status: http.StatusAccepted}, s.stopJob)
+	s.handleRaw(op{route: "GET /jobs/{id}/log", summary: "Get a job's output byte for byte", scopes: read},
+		"application/octet-stream", s.jobLog)
+	handle(s, op{route: "DELETE /jobs/{id}", summary: "Ask for a job to be stopped", scopes: canRunJobs, status: http.StatusAccepted},
+		changing(s, stopJob))
 }
 
 func (s *Server) startJob(ctx context.Context, in *struct {
@@ -51,7 +53,8 @@ func (s *Server) startJob(ctx context.Context, in *struct {
 	Body jobs.Order
 }) (*startedJob, error) {
 	if in.key() == "" {
-		return nil, newProblem(http.StatusBadRequest, "send an Idempotency-Key header: any name, new for each fresh run, and the same when you retry")
+		return nil, newProblem(http.StatusBadRequest,
+			"send an Idempotency-Key header: any name, new for each fresh run, and the same when you retry")
 	}
 	job, err := store.Write(ctx, s.DB, func(tx *store.Tx) (record.Job, error) {
 		return jobs.StartFor(tx, access.From(ctx), in.key(), in.Body)
@@ -70,7 +73,7 @@ func (s *Server) listJobs(ctx context.Context, in *struct {
 }
 
 func (s *Server) job(ctx context.Context, in *ByID) (record.Job, error) {
-	return visible(ctx, s.DB.Read(ctx), record.JobPrefix, in.ID, jobs.Get)
+	return visible(s.DB.Read(ctx), viewer(ctx), record.JobPrefix, in.ID, jobs.Get)
 }
 
 func (s *Server) jobResult(ctx context.Context, in *ByID) (JobResult, error) {
@@ -103,21 +106,18 @@ func (s *Server) jobLog(w http.ResponseWriter, r *http.Request) error {
 	return nil
 }
 
-func (s *Server) stopJob(ctx context.Context, in *ByID) (StopReceipt, error) {
-	return store.Write(ctx, s.DB, func(tx *store.Tx) (StopReceipt, error) {
-		if err := store.CheckKind(tx, viewer(ctx), record.JobPrefix, in.ID); err != nil {
-			return StopReceipt{}, err
-		}
-		job, asked, err := jobs.Stop(tx, in.ID)
-		switch {
-		case err != nil || asked:
-		case job.Status.Ended():
-			err = jobConflict(job, "cannot be stopped any more")
-		default:
-			err = jobConflict(job, "is being stopped already")
-		}
+func stopJob(tx *store.Tx, who store.Viewer, id string) (StopReceipt, error) {
+	if err := store.CheckKind(tx, who, record.JobPrefix, id); err != nil {
+		return StopReceipt{}, err
+	}
+	job, asked, err := jobs.Stop(tx, id)
+	switch {
+	case err != nil || asked:
 		return StopReceipt{job.ID, job.Status}, err
-	})
+	case job.Status.Ended():
+		return StopReceipt{}, jobConflict(job, "cannot be stopped any more")
+	}
+	return StopReceipt{}, jobConflict(job, "is being stopped already")
 }
 
 func jobConflict(job record.Job, consequence string) *Problem {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"net/http"
 
-	"earshot/internal/hub/access"
 	"earshot/internal/hub/memory/notes"
 	"earshot/internal/hub/store"
 	"earshot/internal/record"
@@ -25,15 +24,15 @@ type NoteEdit struct {
 
 // AddNotes adds the routes that list and change Notes.
 func (s *Server) AddNotes() {
-	read, own := needs(access.Read), needs(access.Own)
-	handle(s, op{route: "GET /notes", summary: "List the Notes that are in force or proposed", scopes: read}, s.listNotes)
-	handle(s, op{route: "GET /notes/{id}", summary: "Get a Note", scopes: read}, func(ctx context.Context, in *ByID) (record.Note, error) {
+	handle(s, op{route: "GET /notes", summary: "List the Notes that are in force or proposed", scopes: canRead}, s.listNotes)
+	handle(s, op{route: "GET /notes/{id}", summary: "Get a Note", scopes: canRead}, func(ctx context.Context, in *ByID) (record.Note, error) {
 		return notes.Get(s.DB.Read(ctx), viewer(ctx), in.ID)
 	})
-	handle(s, op{route: "POST /notes", summary: "Add a Note", scopes: own, status: http.StatusCreated}, s.addNote)
-	handle(s, op{route: "PUT /notes/{id}", summary: "Change a Note's text", scopes: own}, s.editNote)
-	handle(s, op{route: "POST /notes/{id}/approve", summary: "Put a proposed Note in force", scopes: own}, s.changeNote(notes.Approve))
-	handle(s, op{route: "DELETE /notes/{id}", summary: "End a Note, or turn a proposed one down", scopes: own}, s.changeNote(notes.Remove))
+	handle(s, op{route: "POST /notes", summary: "Add a Note", scopes: ownerOnly, status: http.StatusCreated}, s.addNote)
+	handle(s, op{route: "PUT /notes/{id}", summary: "Change a Note's text", scopes: ownerOnly}, s.editNote)
+	handle(s, op{route: "POST /notes/{id}/approve", summary: "Put a proposed Note in force", scopes: ownerOnly}, changing(s, notes.Approve))
+	handle(s, op{route: "DELETE /notes/{id}", summary: "End a Note, or turn a proposed one down", scopes: ownerOnly},
+		changing(s, notes.Remove))
 }
 
 func (s *Server) listNotes(ctx context.Context, in *struct {
@@ -56,10 +55,4 @@ func (s *Server) editNote(ctx context.Context, in *struct {
 	Body NoteEdit
 }) (record.Note, error) {
 	return store.Write(ctx, s.DB, func(tx *store.Tx) (record.Note, error) { return notes.Edit(tx, viewer(ctx), in.ID, in.Body.Text) })
-}
-
-func (s *Server) changeNote(change func(*store.Tx, store.Viewer, string) (record.Note, error)) func(context.Context, *ByID) (record.Note, error) {
-	return func(ctx context.Context, in *ByID) (record.Note, error) {
-		return store.Write(ctx, s.DB, func(tx *store.Tx) (record.Note, error) { return change(tx, viewer(ctx), in.ID) })
-	}
 }

@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"time"
 
-	"earshot/internal/hub/access"
 	"earshot/internal/hub/ops/metrics"
 	"earshot/internal/hub/store"
 )
@@ -17,7 +16,7 @@ const readyTimeout = 3 * time.Second
 // AddOperations adds /readyz and /metrics.
 func (s *Server) AddOperations(draining func() bool, m *metrics.Metrics) {
 	// A load balancer has no token, so this tells nothing but the state.
-	s.MountOpen("GET /readyz", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	s.open.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
 		ctx, cancel := context.WithTimeout(r.Context(), readyTimeout)
 		defer cancel()
 		switch err := s.DB.Check(ctx); {
@@ -30,8 +29,8 @@ func (s *Server) AddOperations(draining func() bool, m *metrics.Metrics) {
 		default:
 			writeJSON(w, http.StatusOK, map[string]string{"status": "ready"})
 		}
-	}))
-	s.handleRaw(op{route: "GET /metrics", summary: "Get figures for Prometheus", scopes: needs(access.Read)}, metrics.ContentType,
+	})
+	s.handleRaw(op{route: "GET /metrics", summary: "Get figures for Prometheus", scopes: canRead}, metrics.ContentType,
 		func(w http.ResponseWriter, r *http.Request) error {
 			var text bytes.Buffer
 			if err := m.Write(r.Context(), &text); err != nil {

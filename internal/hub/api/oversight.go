@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"earshot/internal/config"
-	"earshot/internal/hub/access"
 	"earshot/internal/hub/crew"
 	"earshot/internal/hub/oversight/pause"
 	"earshot/internal/hub/oversight/spend"
@@ -25,7 +24,7 @@ type Pausing struct {
 
 // AddOversight adds the routes for cost, pausing and resuming.
 func (s *Server) AddOversight(limits config.Limits) {
-	handle(s, op{route: "GET /cost", summary: "See what models have cost", scopes: needs(access.Read)},
+	handle(s, op{route: "GET /cost", summary: "See what models have cost", scopes: canRead},
 		func(ctx context.Context, in *struct {
 			Days int `query:"days" default:"30" minimum:"1" maximum:"3660" doc:"Today and the days before it."`
 		}) (cost Cost, err error) {
@@ -37,37 +36,16 @@ func (s *Server) AddOversight(limits config.Limits) {
 		})
 
 	// Pausing is as harmless as stopping; resuming may spend more than was allowed.
-	send, approve := needs(access.Send), needs(access.Approve)
-	handle(s, op{route: "POST /pause", summary: "Pause every agent", scopes: send},
+	handle(s, op{route: "POST /pause", summary: "Pause every agent", scopes: canSend},
 		func(ctx context.Context, _ *struct{}) (Pausing, error) {
 			return Pausing{true}, s.DB.Write(ctx, pause.All)
 		})
-	handle(s, op{route: "POST /resume", summary: "End a pause, or go on past a cap", scopes: approve},
+	handle(s, op{route: "POST /resume", summary: "End a pause, or go on past a cap", scopes: canApprove},
 		func(ctx context.Context, _ *struct{}) (Pausing, error) {
 			return Pausing{false}, s.DB.Write(ctx, pause.ResumeAll)
 		})
-	handle(s, op{route: "POST /workers/{id}/pause", summary: "Pause a Worker", scopes: send},
-		func(ctx context.Context, in *ByID) (record.Worker, error) {
-			return s.changeWorker(ctx, in.ID, func(tx *store.Tx, w record.Worker) error {
-				return crew.Pause(tx, w, "by "+access.From(ctx).Name)
-			})
-		})
-	handle(s, op{route: "POST /workers/{id}/resume", summary: "Let a paused Worker go on", scopes: approve},
-		func(ctx context.Context, in *ByID) (record.Worker, error) {
-			return s.changeWorker(ctx, in.ID, pause.ResumeWorker)
-		})
-}
-
-// changeWorker returns the Worker as it is after the change.
-func (s *Server) changeWorker(ctx context.Context, id string, change func(*store.Tx, record.Worker) error) (record.Worker, error) {
-	return store.Write(ctx, s.DB, func(tx *store.Tx) (record.Worker, error) {
-		w, err := visible(ctx, tx, record.WorkerPrefix, id, crew.Get)
-		if err == nil {
-			err = change(tx, w)
-		}
-		if err != nil {
-			return w, err
-		}
-		return detailedWorker(tx, w.ID)
-	})
+	handle(s, op{route: "POST /workers/{id}/pause", summary: "Pause a Worker", scopes: canSend},
+		s.changeWorker(func(tx *store.Tx, w record.Worker, by string) error { return crew.Pause(tx, w, "by "+by) }))
+	handle(s, op{route: "POST /workers/{id}/resume", summary: "Let a paused Worker go on", scopes: canApprove},
+		s.changeWorker(func(tx *store.Tx, w record.Worker, _ string) error { return pause.ResumeWorker(tx, w) }))
 }

@@ -83,7 +83,8 @@ var statuses = []struct {
 	{context.Canceled, http.StatusServiceUnavailable},
 }
 
-func problemOf(err error) *Problem {
+// ProblemOf words an error as the API does, and logs one that the caller cannot mend.
+func ProblemOf(err error) *Problem {
 	if problem, ok := errors.AsType[*Problem](err); ok {
 		return problem
 	}
@@ -98,7 +99,7 @@ func problemOf(err error) *Problem {
 
 // WriteError answers a request with the [Problem] for an error.
 func WriteError(w http.ResponseWriter, err error) {
-	problem := problemOf(err)
+	problem := ProblemOf(err)
 	w.Header().Set("Content-Type", problemType)
 	w.WriteHeader(problem.Status)
 	_ = json.NewEncoder(w).Encode(problem)

@@ -3,13 +3,12 @@ package api
 import (
 	"context"
 
-	"earshot/internal/hub/access"
 	"earshot/internal/hub/memory/recall"
 )
 
 // AddRecall adds the route that opens any record by its ID.
 func (s *Server) AddRecall() {
-	handle(s, op{route: "GET /recall/{id}", summary: "Open any record, with its links", scopes: needs(access.Read)}, s.recall)
+	handle(s, op{route: "GET /recall/{id}", summary: "Open any record, with its links", scopes: canRead}, s.recall)
 }
 
 func (s *Server) recall(ctx context.Context, in *struct {

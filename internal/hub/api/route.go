@@ -29,6 +29,11 @@ type op struct {
 
 func needs(scopes ...access.Scope) []access.Scope { return scopes }
 
+var (
+	canRead, canSend, canRunJobs = needs(access.Read), needs(access.Send), needs(access.Jobs)
+	canApprove, ownerOnly        = needs(access.Approve), needs(access.Own)
+)
+
 func (o op) operation() huma.Operation {
 	method, pattern, _ := strings.Cut(o.route, " ")
 	var security []map[string][]string
@@ -36,7 +41,8 @@ func (o op) operation() huma.Operation {
 		security = append(security, map[string][]string{"token": {string(scope)}})
 	}
 	return huma.Operation{
-		OperationID: huma.GenerateOperationID(method, pattern, struct{}{}), Method: method, Path: pattern, Summary: o.summary, Security: security,
+		OperationID: huma.GenerateOperationID(method, pattern, struct{}{}),
+		Method:      method, Path: pattern, Summary: o.summary, Security: security,
 		// The library refuses a body that reaches its limit, not one that passes it.
 		DefaultStatus: cmp.Or(o.status, http.StatusOK), MaxBodyBytes: cmp.Or(o.maxBody, MaxBody) + 1, BodyReadTimeout: bodyTimeout,
 	}
@@ -80,7 +86,7 @@ func handleFully[In, Out any](s *Server, o op, handler func(context.Context, *In
 	huma.Register(s.huma, operation, func(ctx context.Context, in *In) (*Out, error) {
 		out, err := handler(ctx, in)
 		if err != nil {
-			return nil, problemOf(err)
+			return nil, ProblemOf(err)
 		}
 		return out, nil
 	})
@@ -125,11 +131,30 @@ func (k Keyed) key() string { return strings.Trim(k.Key, `"`) }
 
 func viewer(ctx context.Context) store.Viewer { return access.From(ctx).Viewer() }
 
-// visible returns a record, if the request's principal may see it.
-func visible[T any](ctx context.Context, r store.Reader, kind record.Prefix, id string, get func(store.Reader, string) (T, error)) (T, error) {
-	if err := store.CheckKind(r, viewer(ctx), kind, id); err != nil {
-		var zero T
+// A getter reads a record, whoever may see it.
+type getter[T any] = func(r store.Reader, id string) (T, error)
+
+// visible returns a record, if the viewer may see it.
+func visible[T any](r store.Reader, who store.Viewer, kind record.Prefix, id string, get getter[T]) (zero T, err error) {
+	if err := store.CheckKind(r, who, kind, id); err != nil {
 		return zero, err
 	}
 	return get(r, id)
+}
+
+// A byID handler needs nothing but the ID in its path.
+type byID[T any] = func(context.Context, *ByID) (T, error)
+
+// changing makes a handler of a change that the owning package checks against a viewer.
+func changing[T any](s *Server, change func(*store.Tx, store.Viewer, string) (T, error)) byID[T] {
+	return func(ctx context.Context, in *ByID) (T, error) {
+		return store.Write(ctx, s.DB, func(tx *store.Tx) (T, error) { return change(tx, viewer(ctx), in.ID) })
+	}
+}
+
+// deleting makes a handler of a removal that has nothing to answer.
+func (s *Server) deleting(remove func(tx *store.Tx, id string) error) byID[struct{}] {
+	return func(ctx context.Context, in *ByID) (struct{}, error) {
+		return struct{}{}, s.DB.Write(ctx, func(tx *store.Tx) error { return remove(tx, in.ID) })
+	}
 }

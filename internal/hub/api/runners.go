@@ -5,7 +5,6 @@ import (
 	"errors"
 	"log/slog"
 	"net/http"
-	"strings"
 	"sync"
 
 	"earshot/internal/hub/access"
@@ -19,20 +18,18 @@ import (
 // AddRunners adds the route that runners dial, and those that manage them. The
 // HTTP server does not wait for a link to end; wait does.
 func (s *Server) AddRunners() (wait func() error) {
-	handle(s, op{route: "GET /runners", summary: "List the runners, all on one page", scopes: needs(access.Read)},
+	handle(s, op{route: "GET /runners", summary: "List the runners, all on one page", scopes: canRead},
 		func(ctx context.Context, _ *struct{}) (record.Page[runners.Runner], error) {
 			all, err := runners.List(s.DB.Read(ctx))
 			return record.Page[runners.Runner]{Items: all, NextCursor: "0"}, err
 		})
-	handle(s, op{route: "DELETE /runners/{id}", summary: "Forget the runner with this name, and end its jobs", scopes: needs(access.Own)},
-		func(ctx context.Context, in *ByID) (struct{}, error) {
-			return struct{}{}, s.DB.Write(ctx, func(tx *store.Tx) error {
-				if err := runners.Forget(tx, in.ID); err != nil {
-					return err
-				}
-				return jobs.Abandon(tx, in.ID)
-			})
-		})
+	handle(s, op{route: "DELETE /runners/{id}", summary: "Forget the runner with this name, and end its jobs", scopes: ownerOnly},
+		s.deleting(func(tx *store.Tx, name string) error {
+			if err := runners.Forget(tx, name); err != nil {
+				return err
+			}
+			return jobs.Abandon(tx, name)
+		}))
 	var links sync.RWMutex
 	s.Mount("GET "+wire.Path, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		links.RLock()
@@ -52,8 +49,7 @@ func (s *Server) AddRunners() (wait func() error) {
 
 // serveLink works with a runner until either side leaves or its token is revoked.
 func (s *Server) serveLink(r *http.Request, conn *wire.Conn) wire.Goodbye {
-	_, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	ctx, cancel := s.Tokens.WhileValid(r.Context(), strings.TrimSpace(token))
+	ctx, cancel := s.Tokens.WhileValid(r.Context(), bearer(r.Header.Get("Authorization")))
 	defer cancel()
 	caller := runners.Caller{Identity: conn.Identity, Token: access.From(ctx).Name}
 	runner, err := s.Runners.Admit(ctx, conn.Runner(), caller)

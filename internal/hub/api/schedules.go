@@ -18,16 +18,15 @@ type NewSchedule struct {
 
 // AddSchedules adds the routes under /schedules.
 func (s *Server) AddSchedules() {
-	read, send := needs(access.Read), needs(access.Send)
-	handle(s, op{route: "GET /schedules", summary: "List the schedules that have runs to come", scopes: read},
+	handle(s, op{route: "GET /schedules", summary: "List the schedules that have runs to come", scopes: canRead},
 		func(ctx context.Context, in *Paging) (record.Page[schedule.Schedule], error) {
 			return schedule.List(s.DB.Read(ctx), viewer(ctx), in.span())
 		})
-	handle(s, op{route: "GET /schedules/{id}", summary: "Get a schedule", scopes: read},
+	handle(s, op{route: "GET /schedules/{id}", summary: "Get a schedule", scopes: canRead},
 		func(ctx context.Context, in *ByID) (schedule.Schedule, error) {
 			return schedule.Get(s.DB.Read(ctx), viewer(ctx), in.ID)
 		})
-	handle(s, op{route: "POST /schedules", summary: "Have something done later", scopes: send, status: http.StatusCreated},
+	handle(s, op{route: "POST /schedules", summary: "Have something done later", scopes: canSend, status: http.StatusCreated},
 		func(ctx context.Context, in *struct {
 			Keyed
 			Body NewSchedule
@@ -40,8 +39,5 @@ func (s *Server) AddSchedules() {
 				return schedule.AddOnce(tx, thread.ID, access.From(ctx).Name, in.key(), in.Body.Wish)
 			})
 		})
-	handle(s, op{route: "DELETE /schedules/{id}", summary: "Cancel a schedule", scopes: send},
-		func(ctx context.Context, in *ByID) (schedule.Schedule, error) {
-			return store.Write(ctx, s.DB, func(tx *store.Tx) (schedule.Schedule, error) { return schedule.Cancel(tx, viewer(ctx), in.ID) })
-		})
+	handle(s, op{route: "DELETE /schedules/{id}", summary: "Cancel a schedule", scopes: canSend}, changing(s, schedule.Cancel))
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"net/http"
 
-	"earshot/internal/hub/access"
 	"earshot/internal/hub/memory/search"
 )
 
@@ -21,7 +20,7 @@ type searchInput struct {
 
 // AddSearch adds the routes that search the index and look after it.
 func (s *Server) AddSearch(index *search.Index) {
-	handle(s, op{route: "GET /search", summary: "Search, best first", scopes: needs(access.Read)},
+	handle(s, op{route: "GET /search", summary: "Search, best first", scopes: canRead},
 		func(ctx context.Context, in *searchInput) (search.Results, error) {
 			q := search.Query{Text: in.Text, Thread: in.Thread, Author: in.Author, Mode: search.Mode(in.Mode), Cursor: in.Cursor, Limit: in.Limit}
 			if err := q.Between(in.Since, in.Until); err != nil {
@@ -29,21 +28,15 @@ func (s *Server) AddSearch(index *search.Index) {
 			}
 			return index.Search(ctx, viewer(ctx), q)
 		})
-	handle(s, op{route: "GET /search/status", summary: "See how far the index has come", scopes: needs(access.Read)},
-		func(ctx context.Context, _ *struct{}) (IndexStatus, error) { return s.indexStatus(ctx, index) })
-	handle(s, op{route: "POST /search/rebuild", summary: "Build the index afresh", scopes: needs(access.Own), status: http.StatusAccepted},
-		func(ctx context.Context, _ *struct{}) (IndexStatus, error) {
+	status := func(ctx context.Context, _ *struct{}) (search.IndexStatus, error) {
+		return index.Status(s.DB.Read(ctx))
+	}
+	handle(s, op{route: "GET /search/status", summary: "See how far the index has come", scopes: canRead}, status)
+	handle(s, op{route: "POST /search/rebuild", summary: "Build the index afresh", scopes: ownerOnly, status: http.StatusAccepted},
+		func(ctx context.Context, in *struct{}) (search.IndexStatus, error) {
 			if err := index.Rebuild(ctx); err != nil {
-				return IndexStatus{}, err
+				return search.IndexStatus{}, err
 			}
-			return s.indexStatus(ctx, index)
+			return status(ctx, in)
 		})
-}
-
-// IndexStatus has a name of its own in the OpenAPI document.
-type IndexStatus search.Status
-
-func (s *Server) indexStatus(ctx context.Context, index *search.Index) (IndexStatus, error) {
-	status, err := index.Status(s.DB.Read(ctx))
-	return IndexStatus(status), err
 }

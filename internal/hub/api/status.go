@@ -3,7 +3,6 @@ package api
 import (
 	"context"
 
-	"earshot/internal/hub/access"
 	"earshot/internal/hub/crew"
 	"earshot/internal/hub/jobs"
 	"earshot/internal/hub/mailbox"
@@ -34,11 +33,9 @@ type Status struct {
 const maxAlerts = 50
 
 func (s *Server) addStatus() {
-	handle(s, op{route: "GET /status", summary: "See what is going on", scopes: needs(access.Read)}, s.status)
-	handle(s, op{route: "DELETE /alerts/{id}", summary: "Dismiss an alert", scopes: needs(access.Own)},
-		func(ctx context.Context, in *ByID) (struct{}, error) {
-			return struct{}{}, s.DB.Write(ctx, func(tx *store.Tx) error { return outbox.Dismiss(tx, record.Storable(in.ID)) })
-		})
+	handle(s, op{route: "GET /status", summary: "See what is going on", scopes: canRead}, s.status)
+	handle(s, op{route: "DELETE /alerts/{id}", summary: "Dismiss an alert", scopes: ownerOnly},
+		s.deleting(func(tx *store.Tx, id string) error { return outbox.Dismiss(tx, record.Storable(id)) }))
 }
 
 func (s *Server) status(ctx context.Context, _ *struct{}) (status Status, err error) {

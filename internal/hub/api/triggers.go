@@ -9,7 +9,6 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
-	"earshot/internal/hub/access"
 	"earshot/internal/hub/channel"
 	"earshot/internal/hub/intake"
 	"earshot/internal/hub/mailbox"
@@ -49,29 +48,27 @@ type TriggerDetail struct {
 	Decisions []record.Decision `json:"decisions"`
 }
 
-const plainText = "text/plain; charset=utf-8"
-
 func (s *Server) addTriggers() {
-	handle(s, op{route: "POST /triggers", summary: "Send a message", scopes: needs(access.Send), status: http.StatusAccepted, maxBody: MaxEvent}, s.send)
-	handle(s, op{route: "GET /triggers/{id}", summary: "Get a Trigger", scopes: needs(access.Read)}, s.trigger)
-	s.handleRaw(op{route: "GET /triggers/{id}/body", summary: "Get a Trigger's whole body", scopes: needs(access.Read)}, plainText, s.serveContent(store.Body))
-	s.handleRaw(op{route: "GET /triggers/{id}/text", summary: "Get a Trigger's whole text", scopes: needs(access.Read)}, plainText,
-		s.serveContent(func(r store.Reader, t record.Trigger) ([]byte, error) {
-			text, err := store.Text(r, t)
-			return []byte(text), err
-		}))
+	handle(s, op{route: "POST /triggers", summary: "Send a message", scopes: canSend, status: http.StatusAccepted, maxBody: MaxEvent}, s.send)
+	handle(s, op{route: "GET /triggers/{id}", summary: "Get a Trigger", scopes: canRead}, s.trigger)
+	s.addContent("body", store.Body)
+	s.addContent("text", func(r store.Reader, t record.Trigger) ([]byte, error) {
+		text, err := store.Text(r, t)
+		return []byte(text), err
+	})
 }
 
 func (s *Server) send(ctx context.Context, in *struct {
 	Keyed
 	Body NewMessage
 }) (channel.Receipt, error) {
-	return s.Intake.Send(ctx, intake.Message{From: viewer(ctx), Thread: in.Body.Thread, Text: in.Body.Text, Body: string(in.Body.Body), Key: in.key()})
+	m := intake.Message{From: viewer(ctx), Thread: in.Body.Thread, Text: in.Body.Text, Body: string(in.Body.Body), Key: in.key()}
+	return s.Intake.Send(ctx, m)
 }
 
 func (s *Server) trigger(ctx context.Context, in *ByID) (detail TriggerDetail, err error) {
 	r := s.DB.Read(ctx)
-	if detail.Trigger, err = visible(ctx, r, record.TriggerPrefix, in.ID, store.Trigger); err != nil {
+	if detail.Trigger, err = visible(r, viewer(ctx), record.TriggerPrefix, in.ID, store.Trigger); err != nil {
 		return detail, err
 	}
 	if detail.Links, err = recall.Links(r, viewer(ctx), in.ID); err != nil {
@@ -81,18 +78,21 @@ func (s *Server) trigger(ctx context.Context, in *ByID) (detail TriggerDetail, e
 	return detail, err
 }
 
-func (s *Server) serveContent(content func(store.Reader, record.Trigger) ([]byte, error)) func(http.ResponseWriter, *http.Request) error {
-	return func(w http.ResponseWriter, req *http.Request) error {
+// addContent adds the route for one of a Trigger's long parts.
+func (s *Server) addContent(part string, content func(store.Reader, record.Trigger) ([]byte, error)) {
+	route := op{route: "GET /triggers/{id}/" + part, summary: "Get a Trigger's whole " + part, scopes: canRead}
+	s.handleRaw(route, "text/plain; charset=utf-8", func(w http.ResponseWriter, req *http.Request) error {
 		r := s.DB.Read(req.Context())
-		t, err := visible(req.Context(), r, record.TriggerPrefix, req.PathValue("id"), store.Trigger)
+		t, err := visible(r, viewer(req.Context()), record.TriggerPrefix, req.PathValue("id"), store.Trigger)
 		if err != nil {
 			return err
 		}
 		data, err := content(r, t)
-		if err == nil {
-			detail := fmt.Sprintf("the Range or condition does not fit these %d bytes; leave it out to get them all", len(data))
-			http.ServeContent(&plainProblem{ResponseWriter: w, detail: detail}, req, "", t.Time, bytes.NewReader(data))
+		if err != nil {
+			return err
 		}
-		return err
-	}
+		detail := fmt.Sprintf("the Range or condition does not fit these %d bytes; leave it out to get them all", len(data))
+		http.ServeContent(&plainProblem{ResponseWriter: w, detail: detail}, req, "", t.Time, bytes.NewReader(data))
+		return nil
+	})
 }

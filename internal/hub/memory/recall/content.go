@@ -154,7 +154,8 @@ func (p part) quote(offset int64, tokens int) (string, int64, error) {
 		return "", 0, err
 	}
 	raw := string(data)
-	if over := sort.Search(len(raw)+1, func(n int) bool { return window.Tokens(quote(record.Head(raw, n))) > tokens }); over <= len(raw) || int64(len(raw)) < left {
+	over := sort.Search(len(raw)+1, func(n int) bool { return window.Tokens(quote(record.Head(raw, n))) > tokens })
+	if over <= len(raw) || int64(len(raw)) < left {
 		// Four bytes always hold a character, so the cursor moves on.
 		if fits := record.Clip(raw, max(min(over, len(raw))-1, 4)); fits != "" {
 			raw = fits

@@ -18,28 +18,28 @@ import (
 type kind struct {
 	open    func(r store.Reader, id string) (document, error)
 	summary func(r store.Reader, id string) (string, error)
-	// leads and trails select the links that the record's own columns give.
+	// first and last select the links that the record's own columns give.
 	// They are listed before and after the stored ones.
-	leads, trails []edge
+	first, last []edge
 }
 
 // kindOf takes an ID that has passed [store.Check].
 func kindOf(id string) kind {
 	switch record.Prefix(id[:len(record.TriggerPrefix)]) {
 	case record.TriggerPrefix:
-		return kind{openTrigger, triggerSummary, triggerLeads, triggerTrails}
+		return kind{openTrigger, triggerSummary, triggerFirstEdges, triggerLastEdges}
 	case record.ThreadPrefix:
-		return kind{openThread, threadSummary, threadLeads, nil}
+		return kind{openThread, threadSummary, threadFirstEdges, nil}
 	case record.WorkerPrefix:
-		return kind{openWorker, workerSummary, workerLeads, workerTrails}
+		return kind{openWorker, workerSummary, workerFirstEdges, workerLastEdges}
 	case record.JobPrefix:
-		return kind{openJob, jobSummary, jobLeads, nil}
+		return kind{openJob, jobSummary, jobFirstEdges, nil}
 	case record.NotePrefix:
 		return kind{openNote, noteSummary, nil, nil}
 	case record.StepPrefix:
-		return kind{openStep, stepSummary, stepLeads, nil}
+		return kind{openStep, stepSummary, stepFirstEdges, nil}
 	default:
-		return kind{openCall, callSummary, callLeads, nil}
+		return kind{openCall, callSummary, callFirstEdges, nil}
 	}
 }
 
@@ -52,7 +52,8 @@ func openTrigger(r store.Reader, id string) (document, error) {
 	if err != nil {
 		return document{}, err
 	}
-	if t.Kind != record.KindMessage && t.Source != outbox.Source && !strings.HasPrefix(record.Line(text, record.MaxSummary), t.Summary) || text == "" {
+	hasSummary := strings.HasPrefix(record.Line(text, record.MaxSummary), t.Summary)
+	if t.Kind != record.KindMessage && t.Source != outbox.Source && !hasSummary || text == "" {
 		text = strings.TrimSpace(t.Summary + "\n" + text)
 	}
 	from, where := " from "+record.Line(t.Author, 40), ""
@@ -63,17 +64,16 @@ func openTrigger(r store.Reader, id string) (document, error) {
 		// A name and an address are the stranger's own words too.
 		text, from, where = "From "+t.Author+where+"\n\n"+text, "", ""
 	}
-	doc := document{outside: t.Outside || t.SecondHand, heading: fmt.Sprintf("%s %s%s in %s, %s%s", t.ID, t.Kind, from, t.ThreadID, window.Clock(t.Time), where)}
+	heading := fmt.Sprintf("%s %s%s in %s, %s%s", t.ID, t.Kind, from, t.ThreadID, window.Clock(t.Time), where)
 	c := content{text: text, failed: t.Kind == record.KindCIFailed}
 	if t.Attached {
 		body, err := store.Body(r, t)
 		if err != nil {
-			return doc, err
+			return document{}, err
 		}
 		c.log = section(string(body))
 	}
-	doc.content = c
-	return doc, nil
+	return document{heading: heading, outside: t.Outside || t.SecondHand, content: c}, nil
 }
 
 func triggerSummary(r store.Reader, id string) (string, error) {
@@ -122,7 +122,8 @@ func openJob(r store.Reader, id string) (document, error) {
 	if job.Output > 0 {
 		c.log = jobs.Log(r, job)
 	}
-	return document{heading: fmt.Sprintf("%s job, %s, made %s", id, job.Status, window.Clock(job.Created)), outside: job.Outside, content: c}, err
+	heading := fmt.Sprintf("%s job, %s, made %s", id, job.Status, window.Clock(job.Created))
+	return document{heading: heading, outside: job.Outside, content: c}, err
 }
 
 func jobSummary(r store.Reader, id string) (string, error) {
@@ -135,19 +136,19 @@ func jobSummary(r store.Reader, id string) (string, error) {
 
 func openNote(r store.Reader, id string) (document, error) {
 	note, err := store.Note(r, id)
-	heading := fmt.Sprintf("%s Note, %s, by %s, %s", id, standing(note), note.Author, window.Clock(note.Updated))
+	heading := fmt.Sprintf("%s Note, %s, by %s, %s", id, noteState(note), note.Author, window.Clock(note.Updated))
 	return document{heading: heading, outside: note.Outside, content: content{text: note.Text}}, err
 }
 
 func noteSummary(r store.Reader, id string) (string, error) {
 	note, err := store.Note(r, id)
 	if note.Outside || note.State == record.NoteProposed {
-		return "Note, " + standing(note), err
+		return "Note, " + noteState(note), err
 	}
-	return "Note, " + standing(note) + ": " + record.Line(note.Text, record.MaxSummary), err
+	return "Note, " + noteState(note) + ": " + record.Line(note.Text, record.MaxSummary), err
 }
 
-func standing(note record.Note) string {
+func noteState(note record.Note) string {
 	if note.State == record.NoteActive {
 		return "in force"
 	}
@@ -190,10 +191,18 @@ func stepSummary(r store.Reader, id string) (string, error) {
 	}, `SELECT seq, agent_id, created FROM steps WHERE id = $1`, id)
 }
 
+// A Call is a tool call's name, its step, and its result before any cut.
+type Call struct{ Name, Step, Result string }
+
+// LoadCall takes an ID that has passed [store.Check].
+func LoadCall(r store.Reader, id string) (c Call, err error) {
+	err = store.Each(r, func(row store.Row) error { return row.Scan(&c.Name, &c.Step, &c.Result) },
+		`SELECT name, step_id, CASE WHEN full_result = '' THEN result ELSE full_result END FROM calls WHERE id = $1`, id)
+	return c, err
+}
+
 func openCall(r store.Reader, id string) (document, error) {
-	var stepID, result string
-	err := store.Each(r, func(row store.Row) error { return row.Scan(&stepID, &result) },
-		`SELECT step_id, CASE WHEN full_result = '' THEN result ELSE full_result END FROM calls WHERE id = $1`, id)
+	call, err := LoadCall(r, id)
 	if err != nil {
 		return document{}, err
 	}
@@ -201,8 +210,8 @@ func openCall(r store.Reader, id string) (document, error) {
 	if err != nil {
 		return document{}, err
 	}
-	outside, err := agent.Exposed(r, stepID)
-	return document{heading: id + " " + summary, outside: outside, content: content{text: result}}, err
+	outside, err := agent.Exposed(r, call.Step)
+	return document{heading: id + " " + summary, outside: outside, content: content{text: call.Result}}, err
 }
 
 func callSummary(r store.Reader, id string) (string, error) {

@@ -23,32 +23,34 @@ const (
 type edge struct{ relation, query string }
 
 var (
-	triggerLeads  = []edge{{"thread", `SELECT thread_id FROM triggers WHERE id = $1`}}
-	triggerTrails = []edge{
+	triggerFirstEdges = []edge{{"thread", `SELECT thread_id FROM triggers WHERE id = $1`}}
+	triggerLastEdges  = []edge{
 		{"author", `SELECT w.id FROM triggers t JOIN workers w ON w.id = t.author WHERE t.id = $1 AND t.source = 'earshot'`},
 		{"decided_in", `SELECT step_id FROM decisions WHERE trigger_id = $1 AND step_id <> '' ORDER BY seq DESC LIMIT 3`},
 	}
-	threadLeads = []edge{{"worker", `SELECT worker_id FROM follows WHERE thread_id = $1 ORDER BY created DESC LIMIT 50`}}
-	workerLeads = []edge{
+	threadFirstEdges = []edge{{"worker", `SELECT worker_id FROM follows WHERE thread_id = $1 ORDER BY created DESC LIMIT 50`}}
+	workerFirstEdges = []edge{
 		{"thread", `SELECT thread_id FROM workers WHERE id = $1`},
 		{string(store.Reported), `SELECT report FROM workers WHERE id = $1 AND report <> ''`},
 		{"latest_step", `SELECT id FROM steps WHERE agent_id = $1 ORDER BY seq DESC LIMIT 1`},
 	}
-	workerTrails = []edge{
+	workerLastEdges = []edge{
 		{"follows", `SELECT thread_id FROM follows WHERE worker_id = $1 ORDER BY created DESC LIMIT 50`},
 		{"job", `SELECT id FROM jobs WHERE worker_id = $1 ORDER BY seq DESC LIMIT 50`},
 	}
-	jobLeads = []edge{
+	jobFirstEdges = []edge{
 		{"worker", `SELECT worker_id FROM jobs WHERE id = $1`},
 		{"thread", `SELECT thread_id FROM jobs WHERE id = $1`},
 	}
-	stepLeads = []edge{
-		{"previous", `SELECT o.id FROM steps s JOIN steps o ON o.agent_id = s.agent_id WHERE s.id = $1 AND o.seq < s.seq AND NOT o.forgotten ORDER BY o.seq DESC LIMIT 1`},
-		{"next", `SELECT o.id FROM steps s JOIN steps o ON o.agent_id = s.agent_id WHERE s.id = $1 AND o.seq > s.seq AND NOT o.forgotten ORDER BY o.seq LIMIT 1`},
+	stepFirstEdges = []edge{
+		{"previous", `SELECT o.id FROM steps s JOIN steps o ON o.agent_id = s.agent_id
+			WHERE s.id = $1 AND o.seq < s.seq AND NOT o.forgotten ORDER BY o.seq DESC LIMIT 1`},
+		{"next", `SELECT o.id FROM steps s JOIN steps o ON o.agent_id = s.agent_id
+			WHERE s.id = $1 AND o.seq > s.seq AND NOT o.forgotten ORDER BY o.seq LIMIT 1`},
 		{"worker", `SELECT w.id FROM steps s JOIN workers w ON w.id = s.agent_id WHERE s.id = $1`},
 		{"call", `SELECT id FROM calls WHERE step_id = $1 ORDER BY seq LIMIT 50`},
 	}
-	callLeads = []edge{{"step", `SELECT step_id FROM calls WHERE id = $1`}}
+	callFirstEdges = []edge{{"step", `SELECT step_id FROM calls WHERE id = $1`}}
 )
 
 // stored lists the relations of the links table, those that matter most first,
@@ -130,7 +132,7 @@ func neighbours(r store.Reader, id string) (links []record.Link, err error) {
 			}
 		}
 	}
-	for _, e := range kindOf(id).leads {
+	for _, e := range kindOf(id).first {
 		follow(e.relation, e.query, id)
 	}
 	for _, s := range stored {
@@ -138,7 +140,7 @@ func neighbours(r store.Reader, id string) (links []record.Link, err error) {
 			ORDER BY seq DESC LIMIT $3) newest ORDER BY seq`, id, s.forward, perEdge)
 		follow(s.backward, `SELECT from_id FROM links WHERE to_id = $1 AND relation = $2 LIMIT $3`, id, s.forward, perEdge)
 	}
-	for _, e := range kindOf(id).trails {
+	for _, e := range kindOf(id).last {
 		follow(e.relation, e.query, id)
 	}
 	return links, err
@@ -170,11 +172,4 @@ func (result *Result) addLinks(r store.Reader, viewer store.Viewer, after string
 
 func linkLine(link record.Link) string {
 	return "\n- " + link.Relation + ": " + link.ID + " " + link.Summary
-}
-
-func linkTokens(links []record.Link) (tokens int) {
-	for _, link := range links {
-		tokens += window.Tokens(linkLine(link))
-	}
-	return tokens
 }

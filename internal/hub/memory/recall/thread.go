@@ -11,7 +11,7 @@ import (
 )
 
 // How many Triggers one page looks at, without a pattern and with one.
-const listReach, grepReach = 200, 5000
+const listRows, grepRows = 200, 5000
 
 func openThread(r store.Reader, id string) (document, error) {
 	t, err := store.Thread(r, id)
@@ -41,9 +41,9 @@ func (l listing) page(q Query, tokens int) (page, error) {
 	if err != nil {
 		return page{}, err
 	}
-	reach := listReach
+	rows := listRows
 	if q.Grep != "" {
-		reach = grepReach
+		rows = grepRows
 	}
 	var lines []string
 	full := false
@@ -65,7 +65,8 @@ func (l listing) page(q Query, tokens int) (page, error) {
 		}
 		before = t.Seq
 		return nil
-	}, `SELECT `+store.TriggerColumns+` FROM triggers t WHERE t.thread_id = $1 AND t.seq < $2 ORDER BY t.seq DESC LIMIT $3`, l.thread.ID, before, reach)
+	}, `SELECT `+store.TriggerColumns+` FROM triggers t WHERE t.thread_id = $1 AND t.seq < $2 ORDER BY t.seq DESC LIMIT $3`,
+		l.thread.ID, before, rows)
 	if len(lines) == 0 && q.Grep != "" {
 		lines = []string{noMatch}
 	}

@@ -102,7 +102,8 @@ func loadJob(r store.Reader, id string) (document, error) {
 		return document{}, err
 	}
 	privateTo, err := store.Value[string](r, `SELECT private_to FROM jobs WHERE id = $1`, id)
-	return document{id, job.ThreadID, privateTo, job.WorkerID, job.Created, job.Summary + "\n" + record.Head(job.Command, 1000) + "\n" + job.Excerpt}, err
+	text := job.Summary + "\n" + record.Head(job.Command, 1000) + "\n" + job.Excerpt
+	return document{id, job.ThreadID, privateTo, job.WorkerID, job.Created, text}, err
 }
 
 func loadNote(r store.Reader, id string) (document, error) {

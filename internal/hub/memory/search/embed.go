@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"sync"
 	"time"
 
 	"earshot/internal/hub/agent/window"
@@ -19,52 +18,27 @@ const (
 	embedBatch = 32
 	// embedTokens suits the smallest models in use.
 	embedTokens = 256
-	// A search waits queryPatience for its vector, and after a failure does
-	// without one for coolOff.
-	queryPatience, coolOff = 3 * time.Second, 15 * time.Second
-	batchPatience          = 2 * time.Minute
+	// A search waits queryTimeout for its vector, and after a failure does
+	// without one for retryAfter.
+	queryTimeout, retryAfter = 3 * time.Second, 15 * time.Second
+	batchTimeout             = 2 * time.Minute
 )
 
-// health remembers the embeddings model's latest failure.
-type health struct {
-	mu     sync.Mutex
-	err    error
-	failed time.Time
+// An attempt is how the latest call of the embeddings model went.
+type attempt struct {
+	err error
+	at  time.Time
 }
 
-func (h *health) note(err error) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.err, h.failed = err, time.Now()
-}
-
-func (h *health) recent() error {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if time.Since(h.failed) > coolOff {
-		return nil
-	}
-	return h.err
-}
-
-func (h *health) problem() string {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if h.err == nil {
-		return ""
-	}
-	return h.err.Error()
-}
-
-func (ix *Index) embed(ctx context.Context, patience time.Duration, texts ...string) ([][]float32, error) {
-	limited, cancel := context.WithTimeout(ctx, patience)
+func (ix *Index) embed(ctx context.Context, timeout time.Duration, texts ...string) ([][]float32, error) {
+	limited, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	vectors, _, err := ix.Embedder.Embed(limited, texts)
 	if errors.Is(err, context.DeadlineExceeded) {
-		err = errors.New(ix.Model + " did not answer within " + patience.String())
+		err = errors.New(ix.Model + " did not answer within " + timeout.String())
 	}
 	if ctx.Err() == nil {
-		ix.health.note(err)
+		ix.lastEmbed.Store(&attempt{err, time.Now()})
 	}
 	return vectors, err
 }
@@ -86,13 +60,7 @@ func (ix *Index) followWithVectors(ctx context.Context) {
 }
 
 // CatchUpVectors embeds every document that the index has so far.
-func (ix *Index) CatchUpVectors(ctx context.Context) error {
-	for {
-		if more, err := ix.stepVectors(ctx); !more || err != nil {
-			return err
-		}
-	}
-}
+func (ix *Index) CatchUpVectors(ctx context.Context) error { return untilDone(ctx, ix.stepVectors) }
 
 // An embedding is a document and its vector, which is nil if the model will not
 // take the text.
@@ -125,7 +93,7 @@ func (ix *Index) stepVectors(ctx context.Context) (more bool, err error) {
 	}
 	return true, ix.amend(ctx, func(tx *store.Tx, s *state) error {
 		if s.Vector != before.Vector {
-			return errOvertaken
+			return errStale
 		}
 		// A local server may put another model behind the same name.
 		if s.Vector.Model != ix.Model || s.Vector.Dimensions != dimensions {
@@ -148,7 +116,7 @@ func (ix *Index) embedAll(ctx context.Context, batch []embedding) (dimensions in
 		}
 		texts[i] = window.Head(d.text, embedTokens)
 	}
-	vectors, err := ix.embed(ctx, batchPatience, texts...)
+	vectors, err := ix.embed(ctx, batchTimeout, texts...)
 	if err == nil {
 		for i := range batch {
 			batch[i].vector = vectors[i]
@@ -158,14 +126,14 @@ func (ix *Index) embedAll(ctx context.Context, batch []embedding) (dimensions in
 	// Servers report a text that is too long as they do an outage. A short one
 	// tells the two apart, so that one bad text cannot hold up all the rest.
 	const probe = "hello"
-	if vectors, err = ix.embed(ctx, batchPatience, probe); err != nil {
+	if vectors, err = ix.embed(ctx, batchTimeout, probe); err != nil {
 		return 0, err
 	}
 	dimensions = len(vectors[0])
 	for i, text := range texts {
-		for _, attempt := range []string{text, record.Head(text, len(text)/4), probe} {
-			if vectors, err = ix.embed(ctx, batchPatience, attempt); err == nil {
-				if attempt != probe && len(vectors[0]) == dimensions {
+		for _, shorter := range []string{text, record.Head(text, len(text)/4), probe} {
+			if vectors, err = ix.embed(ctx, batchTimeout, shorter); err == nil {
+				if shorter != probe && len(vectors[0]) == dimensions {
 					batch[i].vector = vectors[0]
 				}
 				break

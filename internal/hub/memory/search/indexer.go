@@ -14,16 +14,17 @@ import (
 const (
 	// A batch ends at so many records or terms: intake waits while it is written.
 	batchRecords, batchTerms = 128, 20000
-	// gather is how long changes are left to pile up.
-	gather = 300 * time.Millisecond
-	// yield is how many times as long as it worked the indexer rests while
+	// batchDelay is how long changes are left to pile up.
+	batchDelay = 300 * time.Millisecond
+	// restFactor is how many times as long as it worked the indexer rests while
 	// events keep coming.
-	yield = 20
+	restFactor = 20
 )
 
 // walks select every record after a position, about in order of age.
 var walks = []string{
-	`SELECT t.id, h.seq, t.seq FROM threads h JOIN triggers t ON t.thread_id = h.id AND t.seq > CASE WHEN h.seq = $1 THEN $2 ELSE CAST(0 AS BIGINT) END
+	`SELECT t.id, h.seq, t.seq FROM threads h JOIN triggers t
+		ON t.thread_id = h.id AND t.seq > CASE WHEN h.seq = $1 THEN $2 ELSE CAST(0 AS BIGINT) END
 		WHERE h.seq >= $1 ORDER BY h.seq, t.seq LIMIT $3`,
 	`SELECT id, seq, seq FROM workers WHERE seq > $1 AND seq > $2 ORDER BY seq LIMIT $3`,
 	`SELECT id, seq, seq FROM jobs WHERE seq > $1 AND seq > $2 ORDER BY seq LIMIT $3`,
@@ -43,14 +44,14 @@ func (ix *Index) Run(ctx context.Context) {
 }
 
 func (ix *Index) follow(ctx context.Context) (time.Duration, error) {
-	for rest := gather; store.Sleep(ctx, rest); {
+	for rest := batchDelay; store.Sleep(ctx, rest); {
 		began, changed := time.Now(), ix.DB.Changed(store.EventsTopic)
 		if more, err := ix.step(ctx); !more || err != nil {
 			return store.SlowPoll, err
 		}
 		select {
 		case <-changed:
-			rest = min(time.Since(began)*yield, store.SlowPoll)
+			rest = min(time.Since(began)*restFactor, store.SlowPoll)
 		default:
 			rest = 0
 		}
@@ -59,9 +60,11 @@ func (ix *Index) follow(ctx context.Context) (time.Duration, error) {
 }
 
 // CatchUp indexes the text of all that has been stored so far.
-func (ix *Index) CatchUp(ctx context.Context) error {
+func (ix *Index) CatchUp(ctx context.Context) error { return untilDone(ctx, ix.step) }
+
+func untilDone(ctx context.Context, step func(context.Context) (more bool, err error)) error {
 	for {
-		if more, err := ix.step(ctx); !more || err != nil {
+		if more, err := step(ctx); !more || err != nil {
 			return err
 		}
 	}
@@ -101,10 +104,10 @@ func (ix *Index) step(ctx context.Context) (more bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	overtaken := true
+	stale := true
 	err = ix.amend(ctx, func(tx *store.Tx, s *state) error {
-		if overtaken = s.Text != before.Text; overtaken {
-			return errOvertaken
+		if stale = s.Text != before.Text; stale {
+			return errStale
 		}
 		s.Text = changes[taken-1].after
 		tx.Hint(indexedTopic)
@@ -115,11 +118,11 @@ func (ix *Index) step(ctx context.Context) (more bool, err error) {
 		}
 		return nil
 	})
-	return more || overtaken || taken < len(changes), err
+	return more || stale || taken < len(changes), err
 }
 
 func (ix *Index) amend(ctx context.Context, change func(*store.Tx, *state) error) error {
-	return ix.DB.Write(ctx, func(tx *store.Tx) error { return amend(tx, func(s *state) error { return change(tx, s) }) })
+	return ix.DB.Write(ctx, func(tx *store.Tx) error { return amend(tx, change) })
 }
 
 // pending takes what is new before it goes on with a walk.
@@ -191,7 +194,8 @@ func (ix *Index) put(tx *store.Tx, s *state, e entry) error {
 	}
 	s.Docs, s.LastDoc = s.Docs+1, s.LastDoc+1
 	err := tx.Exec(`INSERT INTO search_docs (doc, record_id, thread_id, private_to, author, created, length, fingerprint)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8)`, s.LastDoc, e.id, e.threadID, e.privateTo, authorTerm(e.author), e.created.UnixMilli(), len(e.terms), e.fingerprint)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8)`,
+		s.LastDoc, e.id, e.threadID, e.privateTo, authorTerm(e.author), e.created.UnixMilli(), len(e.terms), e.fingerprint)
 	if err != nil {
 		return err
 	}
@@ -211,17 +215,19 @@ func (ix *Index) remove(tx *store.Tx, s *state, id string) error {
 // Erase takes a record out of the index in the write that erases or scrubs it.
 // Whatever is left of the record is indexed afresh.
 func (ix *Index) Erase(tx *store.Tx, id string) error {
-	docs, err := store.All(tx, func(row store.Row) (d document, err error) {
-		err = row.Scan(&d.threadID, &d.privateTo)
-		return d, err
-	}, `SELECT thread_id, private_to FROM search_docs WHERE record_id = $1`, id)
-	if err == nil && len(docs) > 0 {
-		err = store.Announce(tx, id, docs[0].threadID, docs[0].privateTo)
-	}
+	var indexed bool
+	var threadID, privateTo string
+	err := store.Each(tx, func(row store.Row) error { return row.Scan(&indexed, &threadID, &privateTo) },
+		`SELECT TRUE, thread_id, private_to FROM search_docs WHERE record_id = $1`, id)
 	if err != nil {
 		return err
 	}
-	return amend(tx, func(s *state) error {
+	if indexed {
+		if err := store.Announce(tx, id, threadID, privateTo); err != nil {
+			return err
+		}
+	}
+	return amend(tx, func(tx *store.Tx, s *state) error {
 		s.Text.Erasures++
 		return ix.remove(tx, s, id)
 	})
@@ -231,12 +237,12 @@ func (ix *Index) Erase(tx *store.Tx, id string) error {
 func (ix *Index) Rebuild(ctx context.Context) error {
 	return ix.amend(ctx, func(tx *store.Tx, s *state) error {
 		last, err := store.LastEvent(tx)
+		if err != nil {
+			return err
+		}
 		// Numbers are not used again, so work that is under way cannot land on another document.
 		*s = state{Format: format, LastDoc: s.LastDoc, Text: textState{last, position{Table: 1}, s.Text.Erasures + 1}}
-		for i := 0; i < len(ix.engine().empty) && err == nil; i++ {
-			err = tx.Exec(ix.engine().empty[i])
-		}
 		tx.Hint(store.EventsTopic)
-		return err
+		return execAll(tx, ix.engine().empty)
 	})
 }

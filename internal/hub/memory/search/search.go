@@ -13,6 +13,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"earshot/internal/hub/memory/recall"
@@ -26,8 +27,8 @@ const (
 	MaxQuery     = 2000
 	DefaultLimit = 20
 	MaxResults   = 500
-	// freshen is how many batches a search indexes itself, to see what is newest.
-	freshen = 16
+	// ownBatches is how many batches a search indexes itself, to see what is newest.
+	ownBatches = 16
 )
 
 // An Index is the search index of one database.
@@ -37,8 +38,8 @@ type Index struct {
 	Model    string
 	Embedder model.Embedder
 
-	stepping sync.Mutex
-	health   health
+	stepping  sync.Mutex
+	lastEmbed atomic.Pointer[attempt]
 }
 
 // A Mode picks the rankings that a search uses.
@@ -97,7 +98,7 @@ func (ix *Index) Search(ctx context.Context, viewer store.Viewer, q Query) (Resu
 		return Results{}, err
 	}
 	results := Results{Items: []Hit{}}
-	if !ix.freshen(ctx) {
+	if !ix.indexNewest(ctx) {
 		results.Degraded = "the index is catching up"
 	}
 	found, problem, err := ix.rank(ctx, viewer, q)
@@ -131,20 +132,25 @@ func (ix *Index) check(r store.Reader, viewer store.Viewer, q Query) error {
 	return nil
 }
 
-// freshen indexes what was stored before the search began, if that is little. A
+// indexNewest indexes what was stored before the search began, if that is little. A
 // failure is left for [Index.Run] to report: a full disk must not stop a read.
-func (ix *Index) freshen(ctx context.Context) (fresh bool) {
+func (ix *Index) indexNewest(ctx context.Context) (fresh bool) {
 	r := ix.DB.Read(ctx)
 	last, err := store.LastEvent(r)
-	for i := 0; i <= freshen && err == nil; i++ {
-		var s state
-		if s, err = loadState(r); err != nil || s.Format == format && last-s.Text.Event > freshen*batchRecords {
+	if err != nil {
+		return false
+	}
+	for range ownBatches + 1 {
+		s, err := loadState(r)
+		if err != nil || s.Format == format && last-s.Text.Event > ownBatches*batchRecords {
 			return false
 		}
 		if s.Format == format && s.Text.Event >= last && s.Text.Walk.Table == 0 {
 			return true
 		}
-		_, err = ix.step(ctx)
+		if _, err := ix.step(ctx); err != nil {
+			return false
+		}
 	}
 	return false
 }
@@ -152,7 +158,10 @@ func (ix *Index) freshen(ctx context.Context) (fresh bool) {
 func (ix *Index) rank(ctx context.Context, viewer store.Viewer, q Query) (found []scored, problem string, err error) {
 	r := ix.DB.Read(ctx)
 	s, err := loadState(r)
-	if err == nil && q.Mode != VectorOnly {
+	if err != nil {
+		return nil, "", err
+	}
+	if q.Mode != VectorOnly {
 		found, err = ix.byText(r, viewer, q, s)
 	}
 	if err != nil || q.Mode == TextOnly || ix.Model == "" {
@@ -182,9 +191,10 @@ func fuse(lists ...[]scored) []scored {
 func hitOf(r store.Reader, viewer store.Viewer, doc int64) (hit Hit, err error) {
 	err = store.Each(r, func(row store.Row) error { return row.Scan(&hit.ID, &hit.ThreadID, store.Time(&hit.Time)) },
 		`SELECT record_id, thread_id, created FROM search_docs WHERE doc = $1`, doc)
-	if err == nil {
-		hit.Summary, err = recall.Summary(r, viewer, hit.ID)
+	if err != nil {
+		return hit, err
 	}
+	hit.Summary, err = recall.Summary(r, viewer, hit.ID)
 	return hit, err
 }
 
@@ -205,13 +215,15 @@ func ParseTime(text string) (time.Time, error) {
 	if age, err := time.ParseDuration(text); err == nil && age >= 0 {
 		return time.Now().Add(-age), nil
 	}
-	return time.Time{}, record.Refuse(record.ErrInvalid, "%q is not a time; write 2026-03-14, 2026-03-14T09:30:00Z, or an age such as 36h or 7d", record.Line(text, 40))
+	return time.Time{}, record.Refuse(record.ErrInvalid,
+		"%q is not a time; write 2026-03-14, 2026-03-14T09:30:00Z, or an age such as 36h or 7d", record.Line(text, 40))
 }
 
 // Between sets Since and Until from what [ParseTime] reads.
 func (q *Query) Between(since, until string) (err error) {
-	if q.Since, err = ParseTime(since); err == nil {
-		q.Until, err = ParseTime(until)
+	if q.Since, err = ParseTime(since); err != nil {
+		return err
 	}
+	q.Until, err = ParseTime(until)
 	return err
 }

@@ -156,7 +156,7 @@ func TestTheIndexComesBackFromTheRecordsAlone(t *testing.T) {
 
 		must(t, db.Exec(t.Context(), `DELETE FROM search_state`))
 		check()
-		if status := rt.Must(ix.Status(db.Read(t.Context()))); status != (search.Status{Documents: 5}) {
+		if status := rt.Must(ix.Status(db.Read(t.Context()))); status != (search.IndexStatus{Documents: 5}) {
 			t.Errorf("the status is %+v", status)
 		}
 

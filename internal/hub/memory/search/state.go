@@ -53,16 +53,16 @@ func loadState(r store.Reader) (s state, err error) {
 	return s, json.Unmarshal(stored, &s)
 }
 
-// errOvertaken means that someone else changed the state first.
-var errOvertaken = errors.New("the index has moved on")
+// errStale means that someone else changed the state first.
+var errStale = errors.New("the index has moved on")
 
 // amend changes the state, and whatever goes with it, in one write.
-func amend(tx *store.Tx, change func(*state) error) error {
+func amend(tx *store.Tx, change func(*store.Tx, *state) error) error {
 	s, err := loadState(tx)
 	if err != nil {
 		return err
 	}
-	if err := change(&s); errors.Is(err, errOvertaken) {
+	if err := change(tx, &s); errors.Is(err, errStale) {
 		return nil
 	} else if err != nil {
 		return err
@@ -71,11 +71,12 @@ func amend(tx *store.Tx, change func(*state) error) error {
 	if err != nil {
 		return err
 	}
-	return tx.Exec(`INSERT INTO search_state (one, progress) VALUES (1, $1) ON CONFLICT (one) DO UPDATE SET progress = excluded.progress`, string(stored))
+	return tx.Exec(`INSERT INTO search_state (one, progress) VALUES (1, $1)
+		ON CONFLICT (one) DO UPDATE SET progress = excluded.progress`, string(stored))
 }
 
-// A Status says how far the index has come.
-type Status struct {
+// An IndexStatus says how far the index has come.
+type IndexStatus struct {
 	Documents  int64  `json:"documents"`
 	Behind     int64  `json:"behind" doc:"Changes that are not indexed yet."`
 	Rebuilding bool   `json:"rebuilding"`
@@ -86,18 +87,21 @@ type Status struct {
 }
 
 // Status returns how far the index has come.
-func (ix *Index) Status(r store.Reader) (Status, error) {
+func (ix *Index) Status(r store.Reader) (IndexStatus, error) {
 	s, err := loadState(r)
 	if err != nil {
-		return Status{}, err
+		return IndexStatus{}, err
 	}
 	last, err := store.LastEvent(r)
 	if err != nil {
-		return Status{}, err
+		return IndexStatus{}, err
 	}
-	status := Status{
+	status := IndexStatus{
 		Documents: s.Docs, Behind: max(last-s.Text.Event, 0), Rebuilding: s.Format != format || s.Text.Walk.Table > 0,
-		Embeddings: ix.Model, Problem: ix.health.problem(),
+		Embeddings: ix.Model,
+	}
+	if last := ix.lastEmbed.Load(); last != nil && last.err != nil {
+		status.Problem = last.err.Error()
 	}
 	if ix.Model == "" || s.Vector.Model != ix.Model {
 		return status, nil

@@ -64,7 +64,7 @@ type clause []string
 
 // clausesOf reads a query. It has no syntax, so any text is safe.
 func clausesOf(text string) []clause {
-	var telling, common []clause
+	var specific, common []clause
 	add := func(to *[]clause, words ...string) {
 		var c clause
 		for _, word := range words {
@@ -78,19 +78,19 @@ func clausesOf(text string) []clause {
 		switch {
 		case unspaced && utf8.RuneCountInString(word) > 1:
 			for _, pair := range pairs(word) {
-				add(&telling, pair)
+				add(&specific, pair)
 			}
 		case english.IsStopWord(strings.ToLower(word)):
 			add(&common, stem(word))
 		default:
-			add(&telling, stem(word))
-			add(&telling, parts(word)...)
+			add(&specific, stem(word))
+			add(&specific, parts(word)...)
 		}
 	}
-	if len(telling) == 0 {
+	if len(specific) == 0 {
 		return common
 	}
-	return telling
+	return specific
 }
 
 // wordsOf yields each word without its accents, and whether it is a run of a
@@ -102,7 +102,8 @@ func wordsOf(text string) iter.Seq2[string, bool] {
 		start, current := 0, gap
 		for i, r := range text {
 			class := gap
-			if r >= 0xE00 && (r == 'ー' || unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Hangul, unicode.Thai, unicode.Lao, unicode.Khmer, unicode.Myanmar)) {
+			if r >= 0xE00 && (r == 'ー' || unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Hangul,
+				unicode.Thai, unicode.Lao, unicode.Khmer, unicode.Myanmar)) {
 				class = unspaced
 			} else if r == '_' || unicode.IsLetter(r) || unicode.IsDigit(r) || unicode.IsMark(r) {
 				class = spaced

@@ -54,9 +54,9 @@ func (ix *Index) engine() *engine {
 func (e *engine) all(terms ...string) string { return "(" + strings.Join(terms, e.and) + ")" }
 
 const (
-	// reach is how many of a clause's newest matches are read. A clause that has
+	// maxMatches is how many of a clause's newest matches are read. A clause that has
 	// more is common.
-	reach = 1000
+	maxMatches = 1000
 	// BM25's constants, and the length of a document that is neither short nor long.
 	k1, b, usualLength = 1.2, 0.5, 40
 )
@@ -119,7 +119,7 @@ func (ix *Index) byText(r store.Reader, viewer store.Viewer, q Query, s state) (
 	var newest [][]posting
 	for _, c := range clausesOf(q.Text) {
 		expression := t.all(c...)
-		if found := t.find(expression, reach); len(found) == reach {
+		if found := t.find(expression, maxMatches); len(found) == maxMatches {
 			common, newest = append(common, expression), append(newest, found)
 		} else if len(found) > 0 {
 			rare = append(rare, expression)
@@ -128,17 +128,17 @@ func (ix *Index) byText(r store.Reader, viewer store.Viewer, q Query, s state) (
 	}
 	var together []posting
 	if len(common) > 1 {
-		together = t.find(t.all(common...), reach)
+		together = t.find(t.all(common...), maxMatches)
 	}
 	for i, found := range newest {
 		// How thickly its newest matches lie tells how many there are in all.
-		matches := reach * float64(s.Docs) / float64(max(s.LastDoc-found[reach-1].doc+1, reach))
+		matches := maxMatches * float64(s.Docs) / float64(max(s.LastDoc-found[maxMatches-1].doc+1, maxMatches))
 		found = append(found, together...)
 		if len(rare) > 0 {
-			found = append(found, t.find(t.all(common[i], "("+strings.Join(rare, t.or)+")"), len(rare)*reach)...)
+			found = append(found, t.find(t.all(common[i], "("+strings.Join(rare, t.or)+")"), len(rare)*maxMatches)...)
 		}
 		slices.SortFunc(found, func(x, y posting) int { return cmp.Compare(x.doc, y.doc) })
-		credit(max(matches, reach), slices.Compact(found))
+		credit(max(matches, maxMatches), slices.Compact(found))
 	}
 	return ranked(scores), t.err
 }

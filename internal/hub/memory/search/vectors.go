@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -22,8 +21,8 @@ const (
 	minSimilarity = 0.2
 	// maxIndexed is the most dimensions that pgvector can index.
 	maxIndexed = 2000
-	// scanPatience bounds a scan, which begins with the newest vectors.
-	scanPatience = 3 * time.Second
+	// scanTimeout bounds a scan, which begins with the newest vectors.
+	scanTimeout = 3 * time.Second
 
 	dropPGVectors = `DROP TABLE IF EXISTS search_pgvectors`
 )
@@ -52,36 +51,38 @@ func (ix *Index) resetVectors(tx *store.Tx, s *state, dimensions int) error {
 		statements = append(statements, `CREATE INDEX ON search_pgvectors USING hnsw (vector vector_cosine_ops)`)
 	}
 	// The extension may be missing, or not this role's to create.
-	s.Vector.PGVector = tx.Try(func() (err error) {
-		for i := 0; i < len(statements) && err == nil; i++ {
-			err = tx.Exec(statements[i])
+	s.Vector.PGVector = tx.Try(func() error { return execAll(tx, statements) }) == nil
+	return nil
+}
+
+func execAll(tx *store.Tx, statements []string) error {
+	for _, statement := range statements {
+		if err := tx.Exec(statement); err != nil {
+			return err
 		}
-		return err
-	}) == nil
+	}
 	return nil
 }
 
 // insert passes over a document that was erased while it was being embedded.
 func (v vectorState) insert(tx *store.Tx, batch []embedding) (err error) {
-	for i := 0; i < len(batch) && err == nil; i++ {
-		switch e := batch[i]; {
+	for _, e := range batch {
+		switch {
 		case !slices.ContainsFunc(e.vector, func(x float32) bool { return x != 0 }):
 		case v.PGVector:
-			err = tx.Exec(`INSERT INTO search_pgvectors (doc, vector) SELECT doc, $2::text::vector FROM search_docs WHERE doc = $1`, e.doc, literal(e.vector))
+			err = tx.Exec(`INSERT INTO search_pgvectors (doc, vector) SELECT doc, $2::text::vector FROM search_docs WHERE doc = $1`,
+				e.doc, literal(e.vector))
 		default:
 			err = tx.Exec(`INSERT INTO search_vectors (doc, vector) SELECT doc, $2 FROM search_docs WHERE doc = $1`, e.doc, quantize(e.vector))
 		}
+		if err != nil {
+			return err
+		}
 	}
-	return err
+	return nil
 }
 
-func literal(vector []float32) string {
-	numbers := make([]string, len(vector))
-	for i, x := range vector {
-		numbers[i] = strconv.FormatFloat(float64(x), 'g', -1, 32)
-	}
-	return "[" + strings.Join(numbers, ",") + "]"
-}
+func literal(vector []float32) string { return strings.ReplaceAll(fmt.Sprint(vector), " ", ",") }
 
 // quantize keeps a vector's direction in one signed byte for each dimension.
 func quantize(vector []float32) []byte {
@@ -105,10 +106,10 @@ func cosine(x, y []byte) float64 {
 // byVector returns the nearest documents. With an error, it returns those that
 // it got to.
 func (ix *Index) byVector(ctx context.Context, viewer store.Viewer, q Query, v vectorState) ([]scored, error) {
-	if err := ix.health.recent(); err != nil {
-		return nil, err
+	if last := ix.lastEmbed.Load(); last != nil && last.err != nil && time.Since(last.at) <= retryAfter {
+		return nil, last.err
 	}
-	vectors, err := ix.embed(ctx, queryPatience, window.Head(q.Text, embedTokens))
+	vectors, err := ix.embed(ctx, queryTimeout, window.Head(q.Text, embedTokens))
 	if err != nil {
 		return nil, err
 	}
@@ -142,7 +143,7 @@ func (ix *Index) byVector(ctx context.Context, viewer store.Viewer, q Query, v v
 
 // scan compares one vector at a time, so its memory does not grow with the index.
 func scan(r store.Reader, target []byte, query string, args []any) (near []scored, err error) {
-	deadline := time.Now().Add(scanPatience)
+	deadline := time.Now().Add(scanTimeout)
 	err = store.Each(r, func(row store.Row) error {
 		var doc int64
 		var vector []byte

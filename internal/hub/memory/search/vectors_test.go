@@ -64,7 +64,7 @@ func TestAnotherModelEmbedsEverythingAgain(t *testing.T) {
 
 		endpoint := &embedder{padding: 8}
 		ix := &search.Index{DB: db, Model: "test/second", Embedder: endpoint}
-		progress := func() search.Status { return rt.Must(ix.Status(db.Read(t.Context()))) }
+		progress := func() search.IndexStatus { return rt.Must(ix.Status(db.Read(t.Context()))) }
 		if expect(t, ix, search.Query{Text: "automobile"}); progress().Embedded != 0 {
 			t.Errorf("before embedding: %+v", progress())
 		}

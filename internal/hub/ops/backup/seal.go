@@ -10,6 +10,9 @@ import (
 // sealRow seals what an earlier release left in clear, in a store that no hub has
 // upgraded yet. The key is the draft's own, and goes with it.
 func (t table) sealRow(draft *store.Tx, values []any) (err error) {
+	if !t.toBackup {
+		return nil
+	}
 	place := func(name string) *any {
 		return &values[slices.IndexFunc(t.columns, func(c column) bool { return c.name == name })]
 	}

@@ -29,7 +29,7 @@ func copyTables(schema, source store.Reader, target *store.Tx) (total int64, err
 		return 0, err
 	}
 	for _, name := range slices.DeleteFunc(names, leftOut) {
-		t := table{name: quote(name), leaving: schema == store.Reader(target)}
+		t := table{name: quote(name), toBackup: schema == store.Reader(target)}
 		t.columns, err = store.All(schema, func(row store.Row) (c column, err error) {
 			err = row.Scan(&c.name, &c.kind)
 			return c, err
@@ -47,10 +47,9 @@ func copyTables(schema, source store.Reader, target *store.Tx) (total int64, err
 }
 
 type table struct {
-	name    string
-	columns []column
-	// leaving says that its rows go into a backup.
-	leaving bool
+	name     string
+	columns  []column
+	toBackup bool
 }
 
 type column struct{ name, kind string }
@@ -99,14 +98,17 @@ func (t table) copy(source store.Reader, target *store.Tx) (rows int64, err erro
 	}
 	err = store.Each(source, func(row store.Row) error {
 		values, bytes, err := t.scan(row)
-		if err == nil && t.leaving {
-			err = t.sealRow(target, values)
+		if err != nil {
+			return err
+		}
+		if err := t.sealRow(target, values); err != nil {
+			return err
 		}
 		batch, size, rows = append(batch, values...), size+bytes, rows+1
-		if err == nil && (size >= batchBytes || len(batch) == batchRows*len(t.columns)) {
-			err = flush()
+		if size < batchBytes && len(batch) < batchRows*len(t.columns) {
+			return nil
 		}
-		return err
+		return flush()
 	}, "SELECT "+t.columnList()+" FROM "+t.name)
 	if err != nil {
 		return 0, err
