@@ -9,7 +9,6 @@ import (
 )
 
 func (h *Hub) wireCluster(ctx context.Context) error {
-	h.runners.OwnIdentity = h.Data.RunnerIdentity
 	h.closers = append(h.closers, h.api.AddRunners())
 	h.api.AddOperations(h.listener.Draining, &metrics.Metrics{DB: h.db, Runners: h.runners})
 	if h.db.Shared() {

@@ -3,6 +3,7 @@ package app
 import (
 	"context"
 
+	"earshot/internal/hub/runners"
 	"earshot/internal/runner"
 )
 
@@ -23,7 +24,17 @@ func (h *Hub) wireLocalRunner(ctx context.Context) error {
 		return err
 	}
 	h.closers = append(h.closers, local.Close)
-	serve, err := h.runners.Connect(ctx, local)
-	h.tasks = append(h.tasks, serve)
-	return err
+	// The runner shares the data folder, and so the vault.
+	h.console.Vault = h.resolver
+	// With this it keeps its name and its Workers if it later runs apart from the hub.
+	identity, err := h.Data.RunnerIdentity()
+	if err != nil {
+		return err
+	}
+	connection, err := h.runners.Admit(ctx, local, runners.Caller{Identity: identity})
+	if err != nil {
+		return err
+	}
+	h.tasks = append(h.tasks, connection.Serve)
+	return nil
 }

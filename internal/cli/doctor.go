@@ -21,7 +21,7 @@ func doctorCommand() *cobra.Command {
 	}
 	loadConfig, show := configFlag(cmd), jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		checks := doctor.Run(cmd.Context(), loadConfig, dataDir(cmd), app.CheckModels)
+		checks := app.Doctor(cmd.Context(), loadConfig, dataDir(cmd))
 		ok := !slices.ContainsFunc(checks, func(c doctor.Check) bool { return c.Status == doctor.Failed })
 		err := show(map[string]any{"ok": ok, "checks": checks}, func() {
 			for _, check := range checks {

@@ -4,10 +4,10 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
-	"io"
 	"net/http"
+	"strings"
 
-	"earshot/internal/client"
+	"earshot/internal/hub/api"
 )
 
 // A recorder keeps the answer to a call of the API within this process.
@@ -17,57 +17,38 @@ type recorder struct {
 	status int
 }
 
-func (r *recorder) Header() http.Header {
-	if r.header == nil {
-		r.header = http.Header{}
-	}
-	return r.header
-}
-
+func (r *recorder) Header() http.Header    { return r.header }
 func (r *recorder) WriteHeader(status int) { r.status = cmp.Or(r.status, status) }
 
-func (r *recorder) problem() *client.Problem {
-	problem := &client.Problem{Status: r.status, Detail: http.StatusText(r.status)}
-	_ = json.Unmarshal(r.Bytes(), problem)
-	return problem
-}
-
-// pass has the API answer a request, as the visitor's.
-func (v *visit) pass(w http.ResponseWriter, call client.Request) error {
-	var body io.Reader = http.NoBody
-	if call.Body != nil {
-		data, err := json.Marshal(call.Body)
-		if err != nil {
-			return err
-		}
-		body = bytes.NewReader(data)
-	}
-	req, err := http.NewRequestWithContext(v.Context(), call.Method, call.Path, body)
+// forward has the API answer a request, as the visitor's. A route is a method and
+// a path; the idempotency key and the JSON body may be empty.
+func (v *visit) forward(w http.ResponseWriter, route, key string, body []byte) error {
+	method, path, _ := strings.Cut(route, " ")
+	req, err := http.NewRequestWithContext(v.Context(), method, path, bytes.NewReader(body))
 	if err != nil {
 		return err
 	}
-	if call.Header != nil {
-		req.Header = call.Header
-	}
-	req.Header.Set("Content-Type", "application/json")
+	req.Header = http.Header{"Content-Type": {"application/json"}, "Idempotency-Key": {key}}
 	v.console.API.ServeHTTP(w, req)
 	return nil
 }
 
-// call returns the body of the API's answer, or a [*client.Problem].
-func (v *visit) call(call client.Request) ([]byte, error) {
-	var answer recorder
-	if err := v.pass(&answer, call); err != nil {
+// call returns the body of the API's answer, or a [*api.Problem].
+func (v *visit) call(route, key string, body []byte) ([]byte, error) {
+	answer := recorder{header: http.Header{}}
+	if err := v.forward(&answer, route, key, body); err != nil {
 		return nil, err
 	}
 	if answer.status >= http.StatusMultipleChoices {
-		return nil, answer.problem()
+		problem := &api.Problem{Status: answer.status, Detail: http.StatusText(answer.status)}
+		_ = json.Unmarshal(answer.Bytes(), problem)
+		return nil, problem
 	}
 	return answer.Bytes(), nil
 }
 
 func get[T any](v *visit, path string) (value T, err error) {
-	body, err := v.call(client.Request{Method: http.MethodGet, Path: path})
+	body, err := v.call("GET "+path, "", nil)
 	if err != nil {
 		return value, err
 	}

@@ -16,7 +16,6 @@ import (
 
 	"earshot/internal/hub/access"
 	"earshot/internal/hub/agent"
-	"earshot/internal/hub/runners"
 	"earshot/internal/hub/store"
 	"earshot/internal/record"
 )
@@ -32,8 +31,8 @@ type Options struct {
 	Drafts         *agent.Drafts
 	// Models says which models are in force, or why there are none.
 	Models func(context.Context) (router, worker string, err error)
-	// Vault returns the vault of whichever runner shares the hub's process, or nil.
-	Vault func([]runners.Runner) Vault
+	// Vault is nil unless a runner shares the hub's process. Set it before the first request.
+	Vault Vault
 }
 
 // A Console serves the pages.
@@ -101,25 +100,29 @@ type visit struct {
 // handle adds a route for those who are signed in.
 func (c *Console) handle(pattern string, serve func(http.ResponseWriter, *visit) error) {
 	c.routes.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
-		who, session, err := c.identify(r)
-		if errors.Is(err, access.ErrUnknownToken) {
+		v := &visit{Request: r, console: c, r: c.DB.Read(r.Context())}
+		switch err := v.answer(w, serve); {
+		case errors.Is(err, access.ErrUnknownToken):
 			askToSignIn(w, http.StatusUnauthorized, signInPage{Next: pageOf(r)})
-			return
-		}
-		v := &visit{r.WithContext(access.With(r.Context(), who)), c, who, who.Viewer(), session, c.DB.Read(r.Context())}
-		if err == nil {
-			err = who.Need(access.Read)
-		}
-		if err == nil && r.Method == http.MethodPost {
-			err = v.readForm(w)
-		}
-		if err == nil {
-			err = serve(w, v)
-		}
-		if err != nil && !errors.Is(r.Context().Err(), context.Canceled) {
-			fail(w, r, frame{Who: who, FormToken: session.formToken()}, err)
+		case err != nil && !errors.Is(r.Context().Err(), context.Canceled):
+			fail(w, r, frame{Who: v.who, FormToken: v.session.formToken()}, err)
 		}
 	})
+}
+
+// answer finds out who the visitor is, and serves them if they may read.
+func (v *visit) answer(w http.ResponseWriter, serve func(http.ResponseWriter, *visit) error) (err error) {
+	if v.who, v.session, err = v.console.identify(v.Request); err != nil {
+		return err
+	}
+	if err := v.who.Need(access.Read); err != nil {
+		return err
+	}
+	v.Request, v.viewer = v.WithContext(access.With(v.Context(), v.who)), v.who.Viewer()
+	if err := v.readForm(w); err != nil {
+		return err
+	}
+	return serve(w, v)
 }
 
 // pageOf returns the page that a request is for, or that its form was on.
@@ -131,6 +134,9 @@ func pageOf(r *http.Request) string {
 }
 
 func (v *visit) readForm(w http.ResponseWriter) error {
+	if v.Method != http.MethodPost {
+		return nil
+	}
 	v.Body = http.MaxBytesReader(w, v.Body, maxForm)
 	if err := v.ParseForm(); err != nil {
 		return record.Refuse(record.ErrInvalid, "the form is damaged or over 1 MiB; send long texts with `earshot send`")

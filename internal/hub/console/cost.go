@@ -2,14 +2,16 @@ package console
 
 import (
 	"cmp"
+	"errors"
 	"maps"
 	"slices"
 	"strconv"
 	"time"
 
 	"earshot/internal/hub/api"
+	"earshot/internal/hub/crew"
 	"earshot/internal/hub/oversight/spend"
-	"earshot/internal/hub/store"
+	"earshot/internal/record"
 )
 
 const defaultDays, maxDays, maxBars = 14, 90, 10
@@ -62,9 +64,10 @@ func costPage(v *visit) (view, error) {
 	c.Models = c.bars(report.Items, maxBars, func(row spend.Row) string { return row.Model })
 	c.Agents = c.bars(report.Items, maxBars, func(row spend.Row) string { return row.Agent })
 	for i, agent := range c.Agents {
-		c.Agents[i].About, err = store.Optional[string](v.r, `SELECT task FROM workers WHERE id = $1 AND private_to IN ('', $2)`, agent.Name, v.viewer)
-		if err != nil {
+		if w, err := crew.Get(v.r, agent.Name); err != nil && !errors.Is(err, record.ErrNotFound) {
 			return view{}, err
+		} else if v.viewer.Sees(w.PrivateTo) {
+			c.Agents[i].About = w.Task
 		}
 	}
 	return view{Template: "cost", Title: "Cost", Section: "cost", Page: c}, nil

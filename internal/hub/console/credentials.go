@@ -21,8 +21,8 @@ type Vault interface {
 // auditPages bounds how far one view reads on through an audit log.
 const auditPages = 20
 
-// A keyring is what one runner says of its credentials.
-type keyring struct {
+// runnerCredentials is what one runner says of its credentials.
+type runnerCredentials struct {
 	runners.Runner
 	// Audit is newest first. Behind says that later records are yet to be read.
 	Audit   []link.AuditRecord
@@ -33,7 +33,7 @@ type keyring struct {
 
 func credentialsPage(v *visit) (view, error) {
 	var page struct {
-		Runners []keyring
+		Runners []runnerCredentials
 		// Local is set where values can be added.
 		Local        bool
 		Stored       []secret.Entry
@@ -41,7 +41,7 @@ func credentialsPage(v *visit) (view, error) {
 	}
 	all, err := runners.List(v.r)
 	for _, runner := range all {
-		k := keyring{Runner: runner}
+		k := runnerCredentials{Runner: runner}
 		if runner.Connected && v.who.May(access.Approve) {
 			if err := k.load(v); err != nil {
 				k.Problem = err.Error()
@@ -49,16 +49,15 @@ func credentialsPage(v *visit) (view, error) {
 		}
 		page.Runners = append(page.Runners, k)
 	}
-	vault := v.console.Vault(all)
-	if page.Local = vault != nil; page.Local && v.who.May(access.Own) {
-		page.Stored, page.VaultProblem = vault.Stored()
+	if page.Local = v.console.Vault != nil; page.Local && v.who.May(access.Own) {
+		page.Stored, page.VaultProblem = v.console.Vault.Stored()
 	}
 	return view{Template: "credentials", Title: "Credentials", Section: "credentials", Page: page}, err
 }
 
 // load finds the end of an audit log, which reads forwards only, by going on
 // from near where the last view ended.
-func (k *keyring) load(v *visit) error {
+func (k *runnerCredentials) load(v *visit) error {
 	runner := "runner=" + url.QueryEscape(k.Name)
 	remembered, _ := v.console.auditCursors.LoadAndDelete(k.Name)
 	cursor, _ := remembered.(string)
@@ -86,15 +85,10 @@ func setSecret(v *visit) error {
 	if err := v.who.Need(access.Own); err != nil {
 		return err
 	}
-	all, err := runners.List(v.r)
-	if err != nil {
-		return err
-	}
-	vault := v.console.Vault(all)
-	if vault == nil {
+	if v.console.Vault == nil {
 		return record.Refuse(record.ErrForbidden, "values stay on the runner; run `earshot secrets set NAME` there")
 	}
-	if err := vault.Store(strings.TrimSpace(v.PostForm.Get("name")), strings.TrimSpace(v.PostForm.Get("value"))); err != nil {
+	if err := v.console.Vault.Store(strings.TrimSpace(v.PostForm.Get("name")), strings.TrimSpace(v.PostForm.Get("value"))); err != nil {
 		return record.Refuse(record.ErrInvalid, "%v", err)
 	}
 	return nil

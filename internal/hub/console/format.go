@@ -19,7 +19,7 @@ func functions() template.FuncMap {
 		"linked": linked, "inline": inline, "markdown": markdown, "web": webAddress, "line": record.Line, "clip": clip,
 		"words": words, "speaker": speaker, "tone": tone, "plural": plural, "count": count, "money": money,
 		"size": window.Size, "ago": ago, "span": span, "took": took, "join": strings.Join,
-		"gist": gist, "indent": indent, "firstCalls": firstCalls, "percent": percent[int], "fraction": percent[float64],
+		"mainArgument": mainArgument, "indent": indent, "firstCalls": firstCalls, "percent": percent[int], "fraction": percent[float64],
 		"iso":    func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
 		"static": func(name string) string { return "/ui/static/" + name + "?v=" + staticVersion() },
 		"key":    rand.Text,

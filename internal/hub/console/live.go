@@ -14,14 +14,14 @@ import (
 )
 
 const (
-	// beat is how soon a change shows that comes with no hint.
-	beat = time.Second
-	// breath is the least time between two messages, so a flood folds into few.
-	breath    = 80 * time.Millisecond
-	keepAlive = 15 * time.Second
-	// stalled is how long a browser may take nothing before it is dropped.
-	stalled  = time.Minute
-	maxDraft = 8 << 10
+	// pollInterval is how soon a change shows that comes with no hint.
+	pollInterval = time.Second
+	// minInterval is the least time between two messages, so a flood folds into few.
+	minInterval = 80 * time.Millisecond
+	keepAlive   = 15 * time.Second
+	// writeTimeout is how long a browser may take nothing before it is dropped.
+	writeTimeout = time.Minute
+	maxDraft     = 8 << 10
 )
 
 // version changes when a page may have.
@@ -47,13 +47,13 @@ func stream(w http.ResponseWriter, v *visit) error {
 		changed := v.console.DB.Changed(store.EventsTopic)
 		drafts, drafted := v.console.Drafts.Watch(v.viewer)
 		// On any failure the stream ends, and the browser comes back.
-		if s.tell(drafts) != nil || !store.Sleep(ctx, breath) {
+		if s.tell(drafts) != nil || !store.Sleep(ctx, minInterval) {
 			return nil
 		}
 		select {
 		case <-changed:
 		case <-drafted:
-		case <-time.After(beat):
+		case <-time.After(pollInterval):
 		case <-ctx.Done():
 		}
 	}
@@ -86,7 +86,7 @@ func (f *follower) tell(drafts []agent.Draft) error {
 		return err
 	}
 	control := http.NewResponseController(f.w)
-	_ = control.SetWriteDeadline(time.Now().Add(stalled))
+	_ = control.SetWriteDeadline(time.Now().Add(writeTimeout))
 	fmt.Fprintf(f.w, "retry: 1000\ndata: %s\n\n", data)
 	return control.Flush()
 }

@@ -5,9 +5,9 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 
-	"earshot/internal/client"
 	"earshot/internal/digest"
 	"earshot/internal/hub/jobs"
 	"earshot/internal/hub/memory/recall"
@@ -17,14 +17,14 @@ import (
 
 // One page of a log has at most so many bytes and lines.
 const (
-	stretchBytes = 48 << 10
-	stretchLines = 400
+	pageBytes = 48 << 10
+	pageLines = 400
 )
 
 const plainText = "text/plain; charset=utf-8"
 
-// A stretch is a bounded part of a long text.
-type stretch struct {
+// A textPage is a bounded part of a long text.
+type textPage struct {
 	ID    string
 	Lines []logLine
 	// From and To are its place among Size bytes.
@@ -41,12 +41,12 @@ type logLine struct {
 	Text string
 }
 
-// stretchOf returns the part that the visit asks for, or else the start or the end.
-func stretchOf(v *visit, id string, text io.ReaderAt, size int64, atEnd bool) (s stretch, err error) {
+// textPageOf returns the part that the visit asks for, or else the start or the end.
+func textPageOf(v *visit, id string, text io.ReaderAt, size int64, atEnd bool) (s textPage, err error) {
 	if from := v.number("from", -1); from >= 0 || v.FormValue("before") == "" && !atEnd {
 		s, err = readForward(text, min(max(from, 0), size), size)
 	} else {
-		s, err = readBack(text, min(v.number("before", size), size), stretchBytes, stretchLines)
+		s, err = readBack(text, min(v.number("before", size), size), pageBytes, pageLines)
 	}
 	s.ID, s.Size, s.Find = id, size, v.FormValue("find")
 	if err != nil || s.Find == "" {
@@ -59,27 +59,27 @@ func stretchOf(v *visit, id string, text io.ReaderAt, size int64, atEnd bool) (s
 	return s, err
 }
 
-func readForward(text io.ReaderAt, from, size int64) (stretch, error) {
-	lines, err := readLines(text, from, min(from+stretchBytes, size))
-	if from+stretchBytes < size && len(lines) > 1 {
+func readForward(text io.ReaderAt, from, size int64) (textPage, error) {
+	lines, err := readLines(text, from, min(from+pageBytes, size))
+	if from+pageBytes < size && len(lines) > 1 {
 		lines = lines[:len(lines)-1]
 	}
-	return stretchFrom(from, lines[:min(len(lines), stretchLines)]), err
+	return textPageFrom(from, lines[:min(len(lines), pageLines)]), err
 }
 
-func readBack(text io.ReaderAt, before, maxBytes int64, maxLines int) (stretch, error) {
+func readBack(text io.ReaderAt, before, maxBytes int64, maxLines int) (textPage, error) {
 	from := max(before-maxBytes, 0)
 	lines, err := readLines(text, from, before)
 	for len(lines) > maxLines || len(lines) > 1 && from == before-maxBytes && from > 0 {
 		// The first line may be only the end of one.
 		from, lines = from+int64(len(lines[0])), lines[1:]
 	}
-	s := stretchFrom(from, lines)
+	s := textPageFrom(from, lines)
 	s.AtEnd = true
 	return s, err
 }
 
-func readLines(text io.ReaderAt, from, to int64) (lines [][]byte, err error) {
+func readLines(text io.ReaderAt, from, to int64) ([][]byte, error) {
 	if from >= to {
 		return nil, nil
 	}
@@ -87,14 +87,11 @@ func readLines(text io.ReaderAt, from, to int64) (lines [][]byte, err error) {
 	if _, err := text.ReadAt(data, from); err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
-	for line := range bytes.Lines(data) {
-		lines = append(lines, line)
-	}
-	return lines, nil
+	return slices.Collect(bytes.Lines(data)), nil
 }
 
-func stretchFrom(from int64, lines [][]byte) stretch {
-	s := stretch{From: from, To: from}
+func textPageFrom(from int64, lines [][]byte) textPage {
+	s := textPage{From: from, To: from}
 	for _, line := range lines {
 		s.Lines = append(s.Lines, logLine{s.To, digest.Clean(record.Storable(strings.TrimRight(string(line), "\r\n")))})
 		s.To += int64(len(line))
@@ -105,14 +102,14 @@ func stretchFrom(from int64, lines [][]byte) stretch {
 func jobPage(v *visit, id string) (view, error) {
 	var page struct {
 		record.Job
-		Log   stretch
+		Log   textPage
 		Graph graph
 	}
 	var err error
 	if page.Job, err = jobs.Get(v.r, id); err != nil {
 		return view{}, err
 	}
-	if page.Log, err = stretchOf(v, id, jobs.Log(v.r, page.Job), page.Output, true); err != nil {
+	if page.Log, err = textPageOf(v, id, jobs.Log(v.r, page.Job), page.Output, true); err != nil {
 		return view{}, err
 	}
 	page.Graph, err = graphOf(v, id)
@@ -126,8 +123,7 @@ func download(w http.ResponseWriter, v *visit) (err error) {
 	if err := store.Check(v.r, v.viewer, id); err != nil {
 		return err
 	}
-	var text string
-	var path string
+	var text, path string
 	switch {
 	case record.JobPrefix.Names(id):
 		path = "/jobs/" + id + "/log"
@@ -136,7 +132,7 @@ func download(w http.ResponseWriter, v *visit) (err error) {
 	case record.StepPrefix.Names(id):
 		text, err = wholeWindow(v, id)
 	case record.CallPrefix.Names(id):
-		_, _, text, err = loadCall(v, id)
+		text, _, err = contentOf(v, id)
 	default:
 		err = record.Refuse(record.ErrNotFound, "%s has nothing to download", id)
 	}
@@ -145,7 +141,7 @@ func download(w http.ResponseWriter, v *visit) (err error) {
 	}
 	w.Header().Set("Content-Disposition", `attachment; filename="`+id+`.txt"`)
 	if path != "" {
-		return v.pass(w, client.Request{Method: http.MethodGet, Path: path})
+		return v.forward(w, "GET "+path, "", nil)
 	}
 	w.Header().Set("Content-Type", plainText)
 	_, _ = io.WriteString(w, text)

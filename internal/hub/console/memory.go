@@ -7,15 +7,10 @@ import (
 	"strconv"
 	"strings"
 
+	"earshot/internal/hub/memory/search"
 	"earshot/internal/hub/store"
 	"earshot/internal/record"
 )
-
-type hit struct {
-	ID       string `json:"id"`
-	ThreadID string `json:"thread_id"`
-	Summary  string `json:"summary"`
-}
 
 // searchOrOpen takes an ID in the search box straight to its record.
 func searchOrOpen(w http.ResponseWriter, v *visit) error {
@@ -29,27 +24,32 @@ func searchOrOpen(w http.ResponseWriter, v *visit) error {
 func memoryPage(v *visit) (_ view, err error) {
 	var page struct {
 		Query string
-		Hits  record.Page[hit]
+		Hits  search.Results
 		Notes []record.Note
 		// Older is how many Notes to skip for the next page.
 		Older int64
 	}
 	if page.Query = strings.TrimSpace(v.FormValue("q")); page.Query != "" {
 		query := url.Values{"q": {page.Query}, "cursor": {v.FormValue("cursor")}, "limit": {strconv.Itoa(listLength)}}
-		page.Hits, err = get[record.Page[hit]](v, "/search?"+query.Encode())
+		page.Hits, err = get[search.Results](v, "/search?"+query.Encode())
 		return view{Template: "memory", Title: page.Query, Section: "memory", Still: true, Page: page}, err
 	}
 	skip := min(v.number("skip", 0), math.MaxInt32)
 	page.Notes, err = store.All(v.r, store.ScanNote, `SELECT `+store.NoteColumns+` FROM notes n
 		WHERE n.state IN ('active', 'proposed') AND NOT n.forgotten AND n.private_to IN ('', $1)
 		ORDER BY n.created DESC, n.id LIMIT $2 OFFSET $3`, v.viewer, listLength+1, skip)
+	if err != nil {
+		return view{}, err
+	}
 	if len(page.Notes) > listLength {
 		page.Notes, page.Older = page.Notes[:listLength], skip+listLength
 	}
-	for i := 0; i < len(page.Notes) && err == nil; i++ {
-		page.Notes[i].Cites, err = store.Linked(v.r, page.Notes[i].ID, store.Cites)
+	for i, note := range page.Notes {
+		if page.Notes[i].Cites, err = store.Linked(v.r, note.ID, store.Cites); err != nil {
+			return view{}, err
+		}
 	}
-	return view{Template: "memory", Title: "Memory", Section: "memory", Page: page}, err
+	return view{Template: "memory", Title: "Memory", Section: "memory", Page: page}, nil
 }
 
 func notePage(v *visit, id string) (_ view, err error) {
@@ -57,8 +57,9 @@ func notePage(v *visit, id string) (_ view, err error) {
 		record.Note
 		Graph graph
 	}
-	if page.Note, err = store.Note(v.r, id); err == nil {
-		page.Graph, err = graphOf(v, id)
+	if page.Note, err = store.Note(v.r, id); err != nil {
+		return view{}, err
 	}
+	page.Graph, err = graphOf(v, id)
 	return view{Template: "note", Title: "Note", Section: "memory", Page: page}, err
 }

@@ -156,7 +156,7 @@ func TestALogWithNoLineEndsIsCutToo(t *testing.T) {
 	w := s.addWork("one", "", "minified", []byte(strings.Repeat("é\xff", 1<<19)))
 	v := s.signIn(s.owner)
 	for _, path := range []string{w.job, w.job + "?from=7", w.job + "?from=99999999999", w.job + "?before=-1", w.trigger, w.worker} {
-		if size := len(v.page(path, http.StatusOK)); size > 3*stretchBytes {
+		if size := len(v.page(path, http.StatusOK)); size > 3*pageBytes {
 			t.Errorf("/ui/%s has %d bytes", path, size)
 		}
 	}

@@ -80,8 +80,8 @@ func (p pass) token(r store.Reader) (string, error) {
 	return string(token), err
 }
 
-// spend is [pass.token] for the last time.
-func (p pass) spend(ctx context.Context, db *store.DB) (string, error) {
+// redeem is [pass.token] for the last time.
+func (p pass) redeem(ctx context.Context, db *store.DB) (string, error) {
 	// A wrong guess must not take a turn at the one writer.
 	if _, err := p.token(db.Read(ctx)); err != nil {
 		return "", err

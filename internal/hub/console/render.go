@@ -3,15 +3,14 @@ package console
 import (
 	"bytes"
 	"embed"
-	"errors"
 	"html/template"
+	"io"
 	"io/fs"
 	"net/http"
-	"strings"
+	"path"
 	"sync"
 	"time"
 
-	"earshot/internal/client"
 	"earshot/internal/hub/access"
 	"earshot/internal/hub/api"
 	"earshot/internal/hub/store"
@@ -64,24 +63,22 @@ func page(build func(*visit) (view, error)) func(http.ResponseWriter, *visit) er
 // templates are parsed one page at a time, on first use.
 var templates sync.Map
 
-func templateOf(name string) (*template.Template, error) {
-	if parsed, ok := templates.Load(name); ok {
-		return parsed.(*template.Template), nil
+func execute(out io.Writer, f frame) error {
+	if parsed, ok := templates.Load(f.Template); ok {
+		return parsed.(*template.Template).Execute(out, f)
 	}
-	parsed, err := template.New("layout.html").Funcs(functions()).ParseFS(files, "templates/layout.html", "templates/parts.html", "templates/"+name+".html")
-	if err == nil {
-		templates.Store(name, parsed)
+	parsed, err := template.New("layout.html").Funcs(functions()).
+		ParseFS(files, "templates/layout.html", "templates/parts.html", "templates/"+f.Template+".html")
+	if err != nil {
+		return err
 	}
-	return parsed, err
+	templates.Store(f.Template, parsed)
+	return parsed.Execute(out, f)
 }
 
 func render(w http.ResponseWriter, status int, f frame) {
 	var out bytes.Buffer
-	parsed, err := templateOf(f.Template)
-	if err == nil {
-		err = parsed.Execute(&out, f)
-	}
-	if err != nil {
+	if err := execute(&out, f); err != nil {
 		api.WriteError(w, err)
 		return
 	}
@@ -93,12 +90,7 @@ func render(w http.ResponseWriter, status int, f frame) {
 // fail shows an error as the API would word it: as a page, or as bare text for
 // the script to show.
 func fail(w http.ResponseWriter, r *http.Request, f frame, err error) {
-	problem, ok := errors.AsType[*client.Problem](err)
-	if !ok {
-		var answer recorder
-		api.WriteError(&answer, err)
-		problem = answer.problem()
-	}
+	problem := api.ProblemOf(err)
 	if fromScript(r) {
 		http.Error(w, problem.Detail, problem.Status)
 		return
@@ -130,7 +122,7 @@ func serveStatic(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Cache-Control", "max-age=31536000, immutable")
 	}
 	// The type is named here, as a machine's own table may be wrong about it.
-	_, extension, _ := strings.Cut(name, ".")
-	w.Header().Set("Content-Type", map[string]string{"css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}[extension]+"; charset=utf-8")
+	types := map[string]string{".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+	w.Header().Set("Content-Type", types[path.Ext(name)]+"; charset=utf-8")
 	http.ServeContent(w, r, name, time.Time{}, bytes.NewReader(content))
 }

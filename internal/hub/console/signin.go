@@ -84,14 +84,14 @@ func askToSignIn(w http.ResponseWriter, status int, page signInPage) {
 	render(w, status, frame{view: view{Template: "signin", Title: "Sign in", Page: page}})
 }
 
-// followLink spends a one-time link. Without one, it shows the form.
+// followLink redeems a one-time link. Without one, it shows the form.
 func (c *Console) followLink(w http.ResponseWriter, r *http.Request) {
 	code := r.URL.Query().Get("code")
 	if code == "" || r.Method == http.MethodHead {
 		askToSignIn(w, http.StatusOK, signInPage{})
 		return
 	}
-	token, err := pass{linkPass, code}.spend(r.Context(), c.DB)
+	token, err := pass{linkPass, code}.redeem(r.Context(), c.DB)
 	if err == nil {
 		err = c.beginSession(w, r, token)
 	} else if _, _, unknown := c.identify(r); unknown == nil {
@@ -140,7 +140,7 @@ func (c *Console) beginSession(w http.ResponseWriter, r *http.Request, token str
 }
 
 func (c *Console) signOut(w http.ResponseWriter, v *visit) error {
-	if _, err := v.session.spend(v.Context(), c.DB); err != nil && !errors.Is(err, access.ErrUnknownToken) {
+	if _, err := v.session.redeem(v.Context(), c.DB); err != nil && !errors.Is(err, access.ErrUnknownToken) {
 		return err
 	}
 	cookie := c.cookie(v.Request)

@@ -41,7 +41,7 @@ func newSite(tb testing.TB, db *store.DB) *site {
 	server.AddOversight(config.Limits{})
 	return &site{tb: tb, owner: tokens.OwnerToken, Console: New(Options{
 		DB: db, Tokens: tokens, API: server, URL: localURL, PublicURL: "https://earshot.example",
-		Drafts: new(agent.Drafts), Models: models, Vault: func([]runners.Runner) Vault { return nil },
+		Drafts: new(agent.Drafts), Models: models,
 	})}
 }
 

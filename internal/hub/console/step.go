@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -39,10 +38,15 @@ func turns(v *visit, where string, args ...any) ([]turn, error) {
 		t.Latency *= time.Millisecond
 		return t, err
 	}, `SELECT id, seq, agent_id, model, created, latency_ms, COALESCE(cost, -1), conversation_id FROM steps `+where, args...)
-	for i := 0; i < len(list) && err == nil; i++ {
-		list[i].Step, err = agent.Step(v.r, list[i].ID)
+	if err != nil {
+		return nil, err
 	}
-	return list, err
+	for i, t := range list {
+		if list[i].Step, err = agent.Step(v.r, t.ID); err != nil {
+			return nil, err
+		}
+	}
+	return list, nil
 }
 
 // firstCalls bounds the calls that one step shows.
@@ -57,8 +61,8 @@ func indent(arguments string) string {
 	return laid.String()
 }
 
-// gist returns the argument that says most about a tool call.
-func gist(arguments string) string {
+// mainArgument returns the argument that says most about a tool call.
+func mainArgument(arguments string) string {
 	var named map[string]any
 	_ = json.Unmarshal([]byte(arguments), &named)
 	for _, name := range []string{"command", "path", "query", "id", "job_id", "text"} {
@@ -69,14 +73,14 @@ func gist(arguments string) string {
 	return record.Line(arguments, 100)
 }
 
-// A sight is all that one model call was given.
-type sight struct {
+// A modelInput is all that one model call was given.
+type modelInput struct {
 	turn
 	// Conversation has the steps before this one.
 	window.Conversation
 }
 
-func sightOf(v *visit, id string) (s sight, err error) {
+func modelInputOf(v *visit, id string) (s modelInput, err error) {
 	all, err := turns(v, `WHERE conversation_id = (SELECT conversation_id FROM steps WHERE id = $1)
 		AND seq <= (SELECT seq FROM steps WHERE id = $1) ORDER BY seq`, id)
 	if err != nil || len(all) == 0 {
@@ -87,7 +91,8 @@ func sightOf(v *visit, id string) (s sight, err error) {
 		s.Steps = append(s.Steps, earlier.Step)
 	}
 	var tools []byte
-	err = store.Each(v.r, func(row store.Row) error { return row.Scan(&s.System, &tools) }, `SELECT system, tools FROM conversations WHERE id = $1`, s.conversation)
+	err = store.Each(v.r, func(row store.Row) error { return row.Scan(&s.System, &tools) },
+		`SELECT system, tools FROM conversations WHERE id = $1`, s.conversation)
 	if err != nil || len(tools) == 0 {
 		return s, err
 	}
@@ -95,7 +100,7 @@ func sightOf(v *visit, id string) (s sight, err error) {
 }
 
 // transcript returns the window's turns as text, in the order of the request.
-func (s sight) transcript() string {
+func (s modelInput) transcript() string {
 	var text strings.Builder
 	for _, message := range s.Request(s.Step).Messages {
 		fmt.Fprintf(&text, "\n===== %s =====\n", message.Role)
@@ -113,7 +118,7 @@ func (s sight) transcript() string {
 }
 
 func wholeWindow(v *visit, id string) (string, error) {
-	s, err := sightOf(v, id)
+	s, err := modelInputOf(v, id)
 	text := "===== system =====\n" + s.System + "\n\n===== tools =====\n"
 	for _, tool := range s.Tools {
 		text += fmt.Sprintf("%s: %s\n%s\n", tool.Name, tool.Description, tool.Schema)
@@ -129,16 +134,13 @@ type share struct {
 }
 
 // shares divides the window's estimated tokens among its parts.
-func (s sight) shares() []share {
-	opening, fresh := s.Opening, window.Tokens(s.Input)
+func (s modelInput) shares() []share {
+	opening, fresh, history := s.Opening, window.Tokens(s.Input), 0
 	if n := len(s.Steps); n > 0 {
 		opening = s.Steps[0].Opening
 		for _, call := range s.Steps[n-1].Calls {
 			fresh += window.Tokens(call.Result)
 		}
-	}
-	history := 0
-	if len(s.Steps) > 0 {
 		history = max(s.Step.Estimate-s.Fixed()-window.Tokens(opening)-fresh, 0)
 	}
 	parts := []share{{Name: "Prompt and tools", Tokens: s.Fixed()}, {Name: "Opening", Tokens: window.Tokens(opening)},
@@ -161,7 +163,7 @@ type pointer struct {
 // pointers sorts the newest IDs of a window by whether their content was in it.
 func pointers(v *visit, transcript string) (inline, spilled []pointer, err error) {
 	ids := record.IDsIn(transcript)
-	seen := letters(transcript)
+	seen := withoutLayout(transcript)
 	for _, id := range slices.Backward(ids[max(len(ids)-shownPointers, 0):]) {
 		p := pointer{ID: id}
 		if p.Summary, err = recall.Summary(v.r, v.viewer, id); record.Refused(err) {
@@ -174,7 +176,7 @@ func pointers(v *visit, transcript string) (inline, spilled []pointer, err error
 		case err != nil:
 			return nil, nil, err
 		case size == 0:
-		case int64(len(text)) >= size && strings.Contains(seen, letters(text)):
+		case int64(len(text)) >= size && strings.Contains(seen, withoutLayout(text)):
 			inline = append(inline, p)
 		default:
 			p.Spilled = size
@@ -184,8 +186,8 @@ func pointers(v *visit, transcript string) (inline, spilled []pointer, err error
 	return inline, spilled, nil
 }
 
-// letters drops the white space and quotation marks that a window adds.
-func letters(text string) string {
+// withoutLayout drops the white space and quotation marks that a window adds.
+func withoutLayout(text string) string {
 	return strings.Map(func(r rune) rune {
 		if r <= ' ' || r == '>' || r == '|' {
 			return -1
@@ -207,8 +209,8 @@ func contentOf(v *visit, id string) (text string, size int64, err error) {
 		err = store.Each(v.r, func(row store.Row) error { return row.Scan(&text, &size) },
 			`SELECT COALESCE((SELECT data FROM job_output WHERE job_id = $1 AND start = 0), ''), output_size FROM jobs WHERE id = $1`, id)
 	case record.CallPrefix.Names(id):
-		_, _, text, err = loadCall(v, id)
-		size = int64(len(text))
+		call, err := recall.LoadCall(v.r, id)
+		return call.Result, int64(len(call.Result)), err
 	case record.NotePrefix.Names(id):
 		note, err := store.Note(v.r, id)
 		return note.Text, int64(len(note.Text)), err
@@ -217,7 +219,7 @@ func contentOf(v *visit, id string) (text string, size int64, err error) {
 }
 
 func stepPage(v *visit, id string) (view, error) {
-	s, err := sightOf(v, id)
+	s, err := modelInputOf(v, id)
 	if err != nil {
 		return view{}, err
 	}
@@ -238,33 +240,24 @@ func stepPage(v *visit, id string) (view, error) {
 	if n := len(s.Steps); n > 0 {
 		page.Results = firstCalls(s.Steps[n-1])
 	}
-	page.Inline, page.Spilled, err = pointers(v, s.transcript())
-	for seq, into := range map[int64]*string{s.Seq - 1: &page.Previous, s.Seq + 1: &page.Next} {
-		err = errors.Join(err, stepAt(v, s.Agent, seq, into))
+	for into, distance := range map[*string]int{&page.Previous: -1, &page.Next: 1, &page.LastSpill: -len(s.Steps) - 1} {
+		seq := s.Seq + int64(distance)
+		if *into, err = store.Optional[string](v.r, `SELECT id FROM steps WHERE agent_id = $1 AND seq = $2`, s.Agent, seq); err != nil {
+			return view{}, err
+		}
 	}
-	err = errors.Join(err, stepAt(v, s.Agent, s.Seq-int64(len(s.Steps))-1, &page.LastSpill))
+	page.Inline, page.Spilled, err = pointers(v, s.transcript())
 	return view{Template: "step", Title: "What the model saw", Section: "work", Still: true, Page: page}, err
 }
 
-func stepAt(v *visit, agentID string, seq int64, id *string) (err error) {
-	*id, err = store.Optional[string](v.r, `SELECT id FROM steps WHERE agent_id = $1 AND seq = $2`, agentID, seq)
-	return err
-}
-
-func loadCall(v *visit, id string) (name, stepID, result string, err error) {
-	err = store.Each(v.r, func(row store.Row) error { return row.Scan(&name, &stepID, &result) },
-		`SELECT name, step_id, CASE WHEN full_result = '' THEN result ELSE full_result END FROM calls WHERE id = $1`, id)
-	return name, stepID, result, err
-}
-
 func callPage(v *visit, id string) (view, error) {
-	name, stepID, result, err := loadCall(v, id)
+	call, err := recall.LoadCall(v.r, id)
 	if err != nil {
 		return view{}, err
 	}
-	content, err := stretchOf(v, id, strings.NewReader(result), int64(len(result)), false)
-	return view{Template: "call", Title: name, Section: "work", Still: true, Page: struct {
+	content, err := textPageOf(v, id, strings.NewReader(call.Result), int64(len(call.Result)), false)
+	return view{Template: "call", Title: call.Name, Section: "work", Still: true, Page: struct {
 		Name, Step string
-		Result     stretch
-	}{name, stepID, content}}, err
+		Result     textPage
+	}{call.Name, call.Step, content}}, err
 }

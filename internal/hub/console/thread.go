@@ -1,7 +1,6 @@
 package console
 
 import (
-	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -51,7 +50,8 @@ func entryOf(v *visit, t record.Trigger, textLimit int) (e entry, err error) {
 			return e, err
 		}
 		e.Unsent, err = store.Optional[string](v.r, `SELECT error FROM outbox
-			WHERE thread_id = $1 AND created BETWEEN $3 AND $3 + 60000 AND record_id = $2 AND state IN ('pending', 'failed')`, t.ThreadID, t.ID, t.Time.UnixMilli())
+			WHERE thread_id = $1 AND created BETWEEN $3 AND $3 + 60000 AND record_id = $2 AND state IN ('pending', 'failed')`,
+			t.ThreadID, t.ID, t.Time.UnixMilli())
 	} else if len(e.Decisions) == 0 && t.Gate == record.Wake {
 		e.Given, err = store.Column[string](v.r, `SELECT w.id FROM links l JOIN workers w ON w.id = l.from_id
 			WHERE l.to_id = $1 AND l.relation = $2 AND w.private_to IN ('', $3) LIMIT 5`, t.ID, store.Given, v.viewer)
@@ -59,7 +59,7 @@ func entryOf(v *visit, t record.Trigger, textLimit int) (e entry, err error) {
 	return e, err
 }
 
-// A conversation is a stretch of a Thread, oldest first.
+// A conversation is a part of a Thread, oldest first.
 type conversation struct {
 	ThreadID string
 	Entries  []entry
@@ -105,13 +105,13 @@ func threadPage(v *visit, id string) (view, error) {
 	if err := page.Timeline.load(v, before, listLength); err != nil {
 		return view{}, err
 	}
-	var landmarks []record.Link
+	var waking []record.Link
 	for _, e := range slices.Backward(page.Timeline.Entries) {
 		if e.Gate == record.Wake && !e.Ours {
-			landmarks = append(landmarks, record.Link{ID: e.ID, Relation: string(e.Kind), Summary: e.Summary})
+			waking = append(waking, record.Link{ID: e.ID, Relation: string(e.Kind), Summary: e.Summary})
 		}
 	}
-	page.Graph, err = graphOf(v, id, landmarks...)
+	page.Graph, err = graphOf(v, id, waking...)
 	return view{Template: "thread", Title: page.Title, Section: "threads", Page: page}, err
 }
 
@@ -153,7 +153,7 @@ func triggerPage(v *visit, id string) (view, error) {
 		Thread record.Thread
 		// Around is the position to ask of its Thread, to see it among others.
 		Around  int64
-		Content stretch
+		Content textPage
 		// ShownIn has the first model calls that saw its ID.
 		ShownIn []string
 		Graph   graph
@@ -163,20 +163,28 @@ func triggerPage(v *visit, id string) (view, error) {
 		return view{}, err
 	}
 	page.Around = t.Seq + listLength/2
-	var failures [5]error
-	page.entry, failures[0] = entryOf(v, t, len(t.Text))
-	page.Thread, failures[1] = store.Thread(v.r, t.ThreadID)
-	page.Graph, failures[2] = graphOf(v, id)
-	page.ShownIn, failures[3] = store.Column[string](v.r, `SELECT s.id FROM shown h JOIN steps s ON s.id = h.step_id
+	if page.entry, err = entryOf(v, t, len(t.Text)); err != nil {
+		return view{}, err
+	}
+	if page.Thread, err = store.Thread(v.r, t.ThreadID); err != nil {
+		return view{}, err
+	}
+	page.ShownIn, err = store.Column[string](v.r, `SELECT s.id FROM shown h JOIN steps s ON s.id = h.step_id
 		WHERE h.record_id = $1 AND NOT s.forgotten AND s.private_to IN ('', $2) ORDER BY s.created LIMIT 6`, id, v.viewer)
+	if err != nil {
+		return view{}, err
+	}
 	if t.Attached || page.Cut {
 		part := storedPart{v.r, id, "text"}
 		if t.Attached {
 			part.name = "body"
 		}
-		page.Content, failures[4] = stretchOf(v, id, part, t.BodySize, t.Kind == record.KindCIFailed)
+		if page.Content, err = textPageOf(v, id, part, t.BodySize, t.Kind == record.KindCIFailed); err != nil {
+			return view{}, err
+		}
 	}
-	return view{Template: "trigger", Title: t.Summary, Section: "threads", Still: page.Content.Find != "", Page: page}, errors.Join(failures[:]...)
+	page.Graph, err = graphOf(v, id)
+	return view{Template: "trigger", Title: t.Summary, Section: "threads", Still: page.Content.Find != "", Page: page}, err
 }
 
 // A storedPart reads a Trigger's long text or body, a piece at a time.
@@ -186,6 +194,7 @@ type storedPart struct {
 }
 
 func (s storedPart) ReadAt(p []byte, offset int64) (int, error) {
-	data, err := store.Value[[]byte](s.r, `SELECT substr(data, $3, $4) FROM contents WHERE trigger_id = $1 AND part = $2`, s.id, s.name, offset+1, len(p))
+	data, err := store.Value[[]byte](s.r, `SELECT substr(data, $3, $4) FROM contents WHERE trigger_id = $1 AND part = $2`,
+		s.id, s.name, offset+1, len(p))
 	return copy(p, data), store.Found(s.id, err)
 }

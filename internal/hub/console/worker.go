@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"earshot/internal/hub/approvals"
+	"earshot/internal/hub/crew"
 	"earshot/internal/hub/jobs"
 	"earshot/internal/hub/store"
 	"earshot/internal/link"
@@ -38,7 +39,7 @@ type workerView struct {
 // A jobTail is a running job and its last lines.
 type jobTail struct {
 	record.Job
-	Log stretch
+	Log textPage
 }
 
 func workerPage(v *visit, id string) (_ view, err error) {
@@ -52,11 +53,15 @@ func workerPage(v *visit, id string) (_ view, err error) {
 }
 
 func (w *workerView) loadReport(v *visit) error {
-	reports, err := store.All(v.r, store.ScanTrigger, `SELECT `+store.TriggerColumns+` FROM workers w JOIN triggers t ON t.id = w.report WHERE w.id = $1`, w.ID)
-	if len(reports) == 0 {
+	detail, err := crew.Detail(v.r, w.Worker)
+	if err != nil || detail.Report == nil {
 		return err
 	}
-	report, err := entryOf(v, reports[0], len(reports[0].Text))
+	t, err := store.Trigger(v.r, detail.Report.ID)
+	if err != nil {
+		return err
+	}
+	report, err := entryOf(v, t, len(t.Text))
 	w.Report = &report
 	return err
 }
@@ -98,11 +103,16 @@ func (w *workerView) loadJobs(v *visit) error {
 
 func jobsAmong(v *visit, query string, args ...any) ([]record.Job, error) {
 	ids, err := store.Column[string](v.r, query, args...)
-	list := make([]record.Job, len(ids))
-	for i := 0; i < len(ids) && err == nil; i++ {
-		list[i], err = jobs.Get(v.r, ids[i])
+	if err != nil {
+		return nil, err
 	}
-	return list, err
+	list := make([]record.Job, len(ids))
+	for i, id := range ids {
+		if list[i], err = jobs.Get(v.r, id); err != nil {
+			return nil, err
+		}
+	}
+	return list, nil
 }
 
 // A timeline sets a Worker's jobs against its messages and model calls.
@@ -139,7 +149,8 @@ func (t *timeline) load(v *visit, w record.Worker, latest []record.Job) (err err
 	if err != nil {
 		return err
 	}
-	t.Steps, err = store.All(v.r, scan, `SELECT id, model, TRUE, created FROM steps WHERE agent_id = $1 ORDER BY seq DESC LIMIT $2`, w.ID, workerMarks)
+	t.Steps, err = store.All(v.r, scan, `SELECT id, model, TRUE, created FROM steps WHERE agent_id = $1 ORDER BY seq DESC LIMIT $2`,
+		w.ID, workerMarks)
 	if t.Start, t.End = w.Created, w.Updated; w.State.Live() {
 		t.End = time.Now()
 	}
@@ -184,9 +195,10 @@ func workPage(v *visit) (view, error) {
 	} else if page.Workers, err = tasks(v, ids); len(page.Workers) == listLength {
 		last = page.Workers[listLength-1].ID
 	}
-	if err == nil {
-		page.Earlier, err = store.Optional[int64](v.r, `SELECT seq FROM `+table+` WHERE id = $1 AND seq > 1`, last)
+	if err != nil {
+		return view{}, err
 	}
+	page.Earlier, err = store.Optional[int64](v.r, `SELECT seq FROM `+table+` WHERE id = $1 AND seq > 1`, last)
 	return view{Template: "work", Title: "Work", Section: "work", Page: page}, err
 }
 
@@ -226,8 +238,8 @@ func splitDiff(patch string) (files []diffFile, cut bool) {
 		}
 		line = strings.TrimRight(line, "\r\n")
 		if header, ok := strings.CutPrefix(line, "diff --git "); ok {
-			files, inHunk = append(files, diffFile{Name: header[strings.LastIndex(header, " b/")+1:]}), false
-			files[len(files)-1].Name = strings.TrimPrefix(files[len(files)-1].Name, "b/")
+			name := strings.TrimPrefix(header[strings.LastIndex(header, " b/")+1:], "b/")
+			files, inHunk = append(files, diffFile{Name: name}), false
 			continue
 		} else if len(files) == 0 {
 			files = append(files, diffFile{})

@@ -49,7 +49,8 @@ func (c *Connection) claim(tx *store.Tx, caller Caller) error {
 		return err
 	}
 	if len(c.Name) > 64 || !validName.MatchString(c.Name) || len(described) > maxDescription {
-		return record.Refuse(record.ErrInvalid, "a runner needs a plain name of up to 64 characters, and at most %d MiB of workspaces and jobs", maxDescription>>20)
+		return record.Refuse(record.ErrInvalid,
+			"a runner needs a plain name of up to 64 characters, and at most %d MiB of workspaces and jobs", maxDescription>>20)
 	}
 	if err := c.mayClaim(tx, identity, caller.Token); err != nil {
 		return err
@@ -83,7 +84,8 @@ func (c *Connection) mayClaim(r store.Reader, identity, token string) error {
 
 // open lets work reach the runner.
 func (c *Connection) open(tx *store.Tx) error {
-	held, err := tx.Changed(`UPDATE runners SET connected = TRUE, lease_until = now_ms() + $3 WHERE name = $1 AND holder = $2`, c.Name, c.holder, c.term())
+	held, err := tx.Changed(`UPDATE runners SET connected = TRUE, lease_until = now_ms() + $3 WHERE name = $1 AND holder = $2`,
+		c.Name, c.holder, c.term())
 	if err != nil || !held {
 		return cmp.Or(err, errLeaseLost)
 	}
@@ -95,14 +97,16 @@ func (c *Connection) open(tx *store.Tx) error {
 
 func (c *Connection) release(tx *store.Tx) error {
 	tx.Hint(Topic)
-	return tx.Exec(`UPDATE runners SET connected = FALSE, holder = '', lease_until = 0, seen = now_ms() WHERE name = $1 AND holder = $2`, c.Name, c.holder)
+	return tx.Exec(`UPDATE runners SET connected = FALSE, holder = '', lease_until = 0, seen = now_ms() WHERE name = $1 AND holder = $2`,
+		c.Name, c.holder)
 }
 
 // keepLease returns once the lease is lost or ctx ends.
 func (c *Connection) keepLease(ctx context.Context) {
 	held, cancel := store.Keep(ctx, func(ctx context.Context) (bool, error) {
 		return store.Write(ctx, c.registry.DB, func(tx *store.Tx) (bool, error) {
-			return tx.Changed(`UPDATE runners SET seen = now_ms(), lease_until = now_ms() + $3 WHERE name = $1 AND holder = $2`, c.Name, c.holder, c.term())
+			return tx.Changed(`UPDATE runners SET seen = now_ms(), lease_until = now_ms() + $3 WHERE name = $1 AND holder = $2`,
+				c.Name, c.holder, c.term())
 		})
 	})
 	defer cancel()
@@ -125,7 +129,8 @@ func holderOf(r store.Reader, name string) (string, error) {
 
 // Reset ends the holds that no running hub can have. A hub calls it as it starts.
 func Reset(ctx context.Context, db *store.DB) error {
-	return db.Exec(ctx, `UPDATE runners SET connected = FALSE, holder = '', lease_until = 0 WHERE NOT $1 OR lease_until >= $2`, db.Shared(), endless)
+	return db.Exec(ctx, `UPDATE runners SET connected = FALSE, holder = '', lease_until = 0 WHERE NOT $1 OR lease_until >= $2`,
+		db.Shared(), endless)
 }
 
 // Forget drops a runner that is away, which frees its name.

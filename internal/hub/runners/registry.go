@@ -31,9 +31,6 @@ type Session struct {
 type Registry struct {
 	DB       *store.DB
 	Sessions []Session
-	// OwnIdentity, if set, gives that of the runner in this process, so that it
-	// keeps its name and its Workers if it later runs apart from the hub.
-	OwnIdentity func() (string, error)
 	// Traces, if set, is traded with each runner, but for one in the process of a lone hub.
 	Traces *Traces
 
@@ -79,22 +76,6 @@ func (r *Registry) Get(name string) (link.Runner, error) {
 		}
 	}
 	return nil, fmt.Errorf("%q: %w", name, link.ErrAway)
-}
-
-// Connect makes a runner in this process known. The caller then runs serve,
-// which puts the runner to work until it goes away or the context ends.
-func (r *Registry) Connect(ctx context.Context, runner link.Runner) (serve func(context.Context) error, err error) {
-	var caller Caller
-	if r.OwnIdentity != nil {
-		if caller.Identity, err = r.OwnIdentity(); err != nil {
-			return nil, err
-		}
-	}
-	c, err := r.Admit(ctx, runner, caller)
-	if err != nil {
-		return nil, err
-	}
-	return c.Serve, nil
 }
 
 // Admit gives a runner its name, in place of any earlier connection of its own.

@@ -116,22 +116,26 @@ func (c *Connection) serveRelay(ctx context.Context) {
 
 func (c *Connection) performRelayed(ctx context.Context, id string) {
 	db := c.registry.DB
-	var call link.Call
-	outcome := link.Failure(link.ErrAway)
-	request, err := store.Value[[]byte](db.Read(ctx), `SELECT request FROM relay WHERE id = $1`, id)
-	if err == nil {
-		request, err = c.box.Open(request)
-	}
-	if err == nil && json.Unmarshal(request, &call) == nil {
-		outcome = link.Perform(ctx, c.runner, call)
-	}
-	answer, _ := json.Marshal(outcome) // Its result has been through JSON already.
+	answer, _ := json.Marshal(c.outcomeOf(ctx, id)) // Its result has been through JSON already.
 	record := func(tx *store.Tx) error {
 		tx.Hint(relayTopic(id))
 		return tx.Exec(`UPDATE relay SET outcome = $2, request = '', updated = now_ms() WHERE id = $1`, id, answer)
 	}
 	for db.Write(ctx, record) != nil && store.Sleep(ctx, time.Second) {
 	}
+}
+
+// outcomeOf performs a call. One that cannot be read fails as if the runner were away.
+func (c *Connection) outcomeOf(ctx context.Context, id string) link.Outcome {
+	locked, err := store.Value[[]byte](c.registry.DB.Read(ctx), `SELECT request FROM relay WHERE id = $1`, id)
+	if err != nil {
+		return link.Failure(link.ErrAway)
+	}
+	var call link.Call
+	if request, err := c.box.Open(locked); err != nil || json.Unmarshal(request, &call) != nil {
+		return link.Failure(link.ErrAway)
+	}
+	return link.Perform(ctx, c.runner, call)
 }
 
 // abandoned is how long an outcome waits for a caller that may have died.

@@ -9,10 +9,15 @@ import (
 
 	"earshot/internal/config"
 	"earshot/internal/hub/model/anthropic"
+	"earshot/internal/secret"
 )
 
 // Check returns the default models, and what is wrong with them or their keys. It calls neither.
-func (c *Catalog) Check(ctx context.Context) (router, worker string, err error) {
+func Check(ctx context.Context, cfg *config.Config, resolver *secret.Resolver) (router, worker string, err error) {
+	c, err := New(cfg, "", resolver.Resolve)
+	if err != nil {
+		return "", "", err
+	}
 	router, routerErr := c.Router(ctx)
 	worker, workerErr := c.Worker(ctx, "")
 	if err := cmp.Or(routerErr, workerErr); err != nil {

@@ -4,6 +4,8 @@ import (
 	"context"
 
 	"earshot/internal/config"
+	"earshot/internal/datadir"
+	"earshot/internal/doctor"
 	"earshot/internal/hub/model/providers"
 	"earshot/internal/secret"
 )
@@ -21,11 +23,7 @@ func MissingKey(ctx context.Context, options Options) []providers.Preset {
 	return providers.MissingKey(ctx, options.Config, options.Model, secret.NewResolver(string(options.Data), options.Secrets).Resolve)
 }
 
-// CheckModels returns the default models, and what is wrong with them or their keys.
-func CheckModels(ctx context.Context, cfg *config.Config, resolver *secret.Resolver) (router, worker string, err error) {
-	catalog, err := providers.New(cfg, "", resolver.Resolve)
-	if err != nil {
-		return "", "", err
-	}
-	return catalog.Check(ctx)
+// Doctor looks at what Earshot needs and what protects it.
+func Doctor(ctx context.Context, load func() (*config.Config, error), data datadir.Dir) []doctor.Check {
+	return doctor.Run(ctx, load, data, providers.Check)
 }
