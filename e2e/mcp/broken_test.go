@@ -21,7 +21,8 @@ say() { printf '{"jsonrpc":"2.0","id":%s,"result":%s}\n' "$id" "$1"; }
 text() { say '{"content":[{"type":"text","text":"'"$1"'"}]}'; }
 while read -r line; do id=${line#*'"id":'}; id=${id%%,*}; case $line in
 	*server/discover*) say '{"supportedVersions":["2026-07-28"]}';;
-	*tools/list*) say '{"tools":[{"name":"crash"},{"name":"hang"},{"name":"junk"},{"name":"huge"},{"name":"long"},{"name":"linger"},{"name":"files/read all.ü"}]}';;
+	*tools/list*) say '{"tools":[{"name":"crash"},{"name":"hang"},{"name":"junk"},{"name":"huge"},{"name":"long"},'\
+'{"name":"linger"},{"name":"files/read all.ü"}]}';;
 	*'"crash"'*) echo no licence >&2; exit 3;;
 	*'"hang"'*) sleep 600;;
 	*'"junk"'*) echo '{"jsonrpc":"2.0",<html>';;
@@ -33,7 +34,8 @@ esac; done''']`
 
 func TestBrokenServerGivesClearErrorsAndHarmsNothing(t *testing.T) {
 	t.Parallel()
-	p := newPuppet(t, rig.Options{Config: brokenServer + "\ntrusted = true\n[mcp.absent]\ncommand = 'no-such-program'\n[mcp.down]\nurl = 'http://127.0.0.1:1/mcp'"})
+	const others = "\n[mcp.absent]\ncommand = 'no-such-program'\n[mcp.down]\nurl = 'http://127.0.0.1:1/mcp'"
+	p := newPuppet(t, rig.Options{Config: brokenServer + "\ntrusted = true" + others})
 	for tool, want := range map[string]string{"crash": "no licence", "junk": "<html>", "huge": "8 MiB", "nothing": `has no tool "nothing"`} {
 		has(t, p.result("call_tool", use("broken", tool, nil)), `"failed"`, "MCP server broken", want)
 	}

@@ -58,8 +58,10 @@ func TestHTTPSWithNoCredentialGoesThroughTheBroker(t *testing.T) {
 	address, _ := url.Parse(peer.URL)
 	front := httptest.NewTLSServer(httputil.NewSingleHostReverseProxy(address))
 	t.Cleanup(front.Close)
-	rig.WriteFiles(t, dir, map[string]string{"ca.pem": string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: front.Certificate().Raw}))})
-	p := newPuppet(t, rig.Options{Env: []string{"SSL_CERT_FILE=" + filepath.Join(dir, "ca.pem"), "PEER_TOKEN=" + peer.Token}, Config: fmt.Sprintf(`
+	certificate := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: front.Certificate().Raw})
+	rig.WriteFiles(t, dir, map[string]string{"ca.pem": string(certificate)})
+	env := []string{"SSL_CERT_FILE=" + filepath.Join(dir, "ca.pem"), "PEER_TOKEN=" + peer.Token}
+	p := newPuppet(t, rig.Options{Env: env, Config: fmt.Sprintf(`
 		[mcp.peer]
 		url = "%s/mcp"
 		headers = { Authorization = "Bearer {{env:PEER_TOKEN}}" }`, front.URL)})

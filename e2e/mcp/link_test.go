@@ -17,7 +17,9 @@ func TestServersAndTheirKeysStayWithARemoteRunner(t *testing.T) {
 	p := idlePuppet(t, rig.Options{})
 	p.Database, p.Env = database, append(p.Env, "EARSHOT_DATABASE="+database)
 	p.Serve("hub")
-	laptop := rig.New(t, rig.Options{Env: []string{"PEER_TOKEN=" + peer.Token}, Config: brokenServer + "\ntrusted = true" + fmt.Sprintf(peerSections, peer.URL)})
+	laptop := rig.New(t, rig.Options{
+		Env: []string{"PEER_TOKEN=" + peer.Token}, Config: brokenServer + "\ntrusted = true" + fmt.Sprintf(peerSections, peer.URL),
+	})
 	runner := laptop.Join(p.World, "laptop")
 
 	has(t, expect(t, overHTTP(t, p.World), "start_job", rig.Args{"command": "cat README.md"}, hooks{}, "A repository."), `"done"`)

@@ -131,7 +131,8 @@ func TestTaskOnASecondEarshotBlocksNothingAndSurvivesARestart(t *testing.T) {
 	p.awaitProgress(p.start("call_tool", use("peer", "start_job", rig.Args{"command": "echo left; sleep 600"})), "left")
 	p.replies <- rig.Report("Built.")
 	all := rig.List[record.Job](peer.API, "/jobs")
-	if len(all) != 3 || peer.AwaitJob(all[1].ID).Reason != record.ReasonCancelled || peer.AwaitJob(all[2].ID).Reason != record.ReasonCancelled {
+	if len(all) != 3 || peer.AwaitJob(all[1].ID).Reason != record.ReasonCancelled ||
+		peer.AwaitJob(all[2].ID).Reason != record.ReasonCancelled {
 		t.Errorf("the peer's jobs are %+v", all)
 	}
 	has(t, p.MustRun("audit", "--credential", "PEER"), "mcp_peer-wkr_")
@@ -139,7 +140,9 @@ func TestTaskOnASecondEarshotBlocksNothingAndSurvivesARestart(t *testing.T) {
 
 // paintersEarshot has a Worker that asks one question.
 func paintersEarshot(t *testing.T) *rig.World {
-	return rig.Start(t, rig.Options{Script: rig.Steps(rig.Call("report", rig.Args{"status": "blocked", "text": "Which colour?"}), rig.Report("Painted."))})
+	return rig.Start(t, rig.Options{Script: rig.Steps(
+		rig.Call("report", rig.Args{"status": "blocked", "text": "Which colour?"}), rig.Report("Painted."),
+	)})
 }
 
 func TestATasksQuestionReachesTheOwnerThroughARestart(t *testing.T) {
@@ -167,7 +170,8 @@ func TestATasksQuestionReachesTheOwnerThroughARestart(t *testing.T) {
 
 func TestWorkerIsToldOfItsCredentialsAndOfNoServers(t *testing.T) {
 	t.Parallel()
-	const section = "[credentials.%s]\nvalue = 'env:MODEL_KEY'\nurl = 'http://127.0.0.1:1/v1'\nallow = ['GET /orders']\nask = ['POST /refunds']\n"
+	const section = "[credentials.%s]\nvalue = 'env:MODEL_KEY'\nurl = 'http://127.0.0.1:1/v1'\n" +
+		"allow = ['GET /orders']\nask = ['POST /refunds']\n"
 	p := newPuppet(t, rig.Options{Worker: `credentials = ["SHOP"]`, Config: fmt.Sprintf(section, "SHOP") + fmt.Sprintf(section, "BANK")})
 	has(t, p.seen.System, "$SHOP and $SHOP_URL, for http://127.0.0.1:1/v1. Allowed: GET /orders. With approval: POST /refunds.")
 	hasNot(t, string(p.seen.Body), "BANK", "call_tool")

@@ -32,7 +32,8 @@ func mcpCommand() *cobra.Command {
 		Example: "  claude mcp add earshot -- earshot mcp\n  earshot mcp import ~/.cursor/mcp.json",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return bridge.Serve(cmd.Context(), cmd.InOrStdin(), cmd.OutOrStdout(), func() (*client.Client, error) { return client.Find(dataDir(cmd)) })
+			find := func() (*client.Client, error) { return client.Find(dataDir(cmd)) }
+			return bridge.Serve(cmd.Context(), cmd.InOrStdin(), cmd.OutOrStdout(), find)
 		},
 	}
 	cmd.AddCommand(mcpImportCommand())
@@ -63,7 +64,8 @@ func mcpImportCommand() *cobra.Command {
 			}
 			say(cmd, "Added to %s: %s.", path, strings.Join(imported.Servers, ", "))
 			if len(imported.Secrets) > 0 {
-				say(cmd, "Stored in the vault: %s.\n%s is unchanged, and still holds those values.", strings.Join(slices.Sorted(maps.Keys(imported.Secrets)), ", "), args[0])
+				names := strings.Join(slices.Sorted(maps.Keys(imported.Secrets)), ", ")
+				say(cmd, "Stored in the vault: %s.\n%s is unchanged, and still holds those values.", names, args[0])
 			}
 		}
 		for _, note := range imported.Notes {
@@ -101,13 +103,13 @@ func convertHostFile(source, configPath string, vault *secret.Vault, expose bool
 	}
 	defer file.Close()
 	data, err := io.ReadAll(io.LimitReader(file, hostfile.MaxSize+1))
-	if err == nil {
-		imported, err = hostfile.Convert(data, around)
-	}
 	if err != nil {
-		err = fmt.Errorf("import %s: %w", source, err)
+		return imported, fmt.Errorf("import %s: %w", source, err)
 	}
-	return imported, err
+	if imported, err = hostfile.Convert(data, around); err != nil {
+		return imported, fmt.Errorf("import %s: %w", source, err)
+	}
+	return imported, nil
 }
 
 // saveImport only appends, so the file keeps its comments, its mode and its links.

@@ -33,10 +33,10 @@ func (r *Runner) AnswerJob(_ context.Context, answer link.JobAnswer) error {
 func (r *Runner) startCall(spec link.JobSpec, approved bool) error {
 	use := spec.MCP
 	server, err := r.mcpServer(use.Server)
-	if err == nil {
-		err = r.calls.CheckUnused(spec.ID)
-	}
 	if err != nil {
+		return err
+	}
+	if err := r.calls.CheckUnused(spec.ID); err != nil {
 		return err
 	}
 	if use.Tool != "" {
@@ -44,7 +44,8 @@ func (r *Runner) startCall(spec link.JobSpec, approved bool) error {
 		case permission == config.Denied:
 			return fmt.Errorf("the owner does not allow the tool %.100q in [mcp.%s]; do not try another way", use.Tool, use.Server)
 		case !approved && (permission == config.Asked || spec.Outside):
-			return r.hold(spec, fmt.Sprintf("call the MCP tool %+q of %s with %s", use.Tool, use.Server, cmp.Or(string(use.Arguments), "{}")), review{})
+			arguments := cmp.Or(string(use.Arguments), "{}")
+			return r.hold(spec, fmt.Sprintf("call the MCP tool %+q of %s with %s", use.Tool, use.Server, arguments), review{})
 		}
 	}
 	r.claims.Lock()
@@ -62,10 +63,11 @@ func (r *Runner) startCall(spec link.JobSpec, approved bool) error {
 		Worker: spec.Worker, Server: use.Server, Trusted: true,
 		Deadline: time.Now().Add(cmp.Or(spec.Timeout, supervise.DefaultTimeout)).UTC(),
 	})
-	if err == nil {
-		r.tasks.Go(func() { r.runCall(call, use) })
+	if err != nil {
+		return err
 	}
-	return err
+	r.tasks.Go(func() { r.runCall(call, use) })
+	return nil
 }
 
 func (r *Runner) mcpServer(name string) (config.MCPServer, error) {

@@ -20,8 +20,8 @@ const (
 	// taskGrace is how long a stopped call may still turn out to be a task, which
 	// would run on unless it is cancelled by its ID.
 	taskGrace = time.Second
-	// cancelPatience bounds tasks/cancel, which may have to connect first.
-	cancelPatience = 20 * time.Second
+	// cancelTimeout bounds tasks/cancel, which may have to connect first.
+	cancelTimeout = 20 * time.Second
 )
 
 // A callRun takes one call to its end, or as far as this runner lives.
@@ -59,7 +59,7 @@ func (r *Runner) runCall(call *journal.Call, use *link.MCPCall) {
 	server, err := r.useServer(r.life, began.Server, cmp.Or(began.Worker, call.ID))
 	run := &callRun{Runner: r, call: call, server: server}
 	if err != nil {
-		run.conclude(callEnd{err: err}, use == nil)
+		run.finish(callEnd{err: err}, use == nil)
 		return
 	}
 	defer r.servers.release(server)
@@ -67,12 +67,12 @@ func (r *Runner) runCall(call *journal.Call, use *link.MCPCall) {
 		defer r.servers.retire(call.ID)
 	}
 	end := run.watch(use)
-	run.tidy(end.err)
-	run.conclude(end, use == nil)
+	run.cleanUp(end.err)
+	run.finish(end, use == nil)
 }
 
-// tidy comes before the end is told, as the Worker may then call again at once.
-func (run *callRun) tidy(err error) {
+// cleanUp comes before the end is told, as the Worker may then call again at once.
+func (run *callRun) cleanUp(err error) {
 	if errors.Is(err, context.Canceled) {
 		run.dropIfHung(run.server)
 		return
@@ -81,9 +81,9 @@ func (run *callRun) tidy(err error) {
 	over := err == nil || serversOwn || errors.Is(err, mcpclient.ErrCancelled) || errors.Is(err, mcpclient.ErrExited)
 	if task := run.call.Record().Task; task != "" && !over && run.life.Err() == nil {
 		// Nobody will follow this task any more, as when it answers with junk.
-		patience, cancel := context.WithTimeout(run.life, hungAfter)
+		limited, cancel := context.WithTimeout(run.life, hungAfter)
 		defer cancel()
-		_ = run.server.Cancel(patience, task) // The job's error says enough.
+		_ = run.server.Cancel(limited, task) // The job's error says enough.
 	}
 }
 
@@ -92,9 +92,9 @@ func (run *callRun) send(ctx context.Context, use *link.MCPCall) (mcpwire.ToolRe
 	if use == nil {
 		return run.server.Resume(ctx, run.call.Record().Task, hooks)
 	}
-	if use.Tool == "" || !run.server.spoke.Load() {
+	if use.Tool == "" || !run.server.listed.Load() {
 		tools, err := run.server.Tools(ctx)
-		if run.server.spoke.Store(err == nil); err != nil || use.Tool == "" {
+		if run.server.listed.Store(err == nil); err != nil || use.Tool == "" {
 			return mcpwire.Text(describeTools(tools, run.options.Config.MCP[use.Server], use.Query)), err
 		}
 	}
@@ -130,8 +130,8 @@ func (run *callRun) watch(use *link.MCPCall) callEnd {
 			}
 		}
 		if run.halted != "" && now.Task != "" && !cancelled {
-			patience, cancel := context.WithTimeout(ctx, cancelPatience)
-			_ = run.server.Cancel(patience, now.Task) // The task's own end says whether it worked.
+			limited, cancel := context.WithTimeout(ctx, cancelTimeout)
+			_ = run.server.Cancel(limited, now.Task) // The task's own end says whether it worked.
 			cancel()
 			cancelled, giveUp = true, time.After(supervise.DefaultGrace)
 		}
@@ -152,7 +152,7 @@ func (run *callRun) watch(use *link.MCPCall) callEnd {
 	}
 }
 
-func (run *callRun) conclude(end callEnd, resumed bool) {
+func (run *callRun) finish(end callEnd, resumed bool) {
 	switch text := cmp.Or(strings.TrimSpace(end.result.String()), "(an empty result)"); {
 	case end.err == nil && end.result.IsError:
 		run.call.End(record.ReasonExit, 1, text)

@@ -20,8 +20,8 @@ type openServer struct {
 	*mcpclient.Client
 	holder, user string
 	revoke       func()
-	// spoke says that it has listed its tools.
-	spoke atomic.Bool
+	// listed says that it has listed its tools.
+	listed atomic.Bool
 
 	// The rest belongs to the pool.
 	calls int

@@ -58,7 +58,8 @@ func (r *Runner) resolved(ctx context.Context, section config.MCPServer) (config
 // serverCommand confines a server on stdio. Its lease lasts as long as lent.
 func (r *Runner) serverCommand(lent context.Context, name, holder string) (*exec.Cmd, error) {
 	if r.options.Config.MCP[name].Withheld() {
-		return nil, fmt.Errorf(`its env or args name a secret, and by default no program holds one. In [mcp.%s], the owner can name the key under credentials instead, or set expose = "env"`, name)
+		return nil, fmt.Errorf(`its env or args name a secret, and by default no program holds one. `+
+			`In [mcp.%s], the owner can name the key under credentials instead, or set expose = "env"`, name)
 	}
 	section, err := r.resolved(r.life, r.options.Config.MCP[name])
 	if err != nil {
@@ -112,9 +113,9 @@ func (r *Runner) reach(ctx context.Context, section config.MCPServer, holder str
 // dropIfHung makes sure that a server which left a call unanswered does not do
 // the same to every later one.
 func (r *Runner) dropIfHung(s *openServer) {
-	patience, cancel := context.WithTimeout(r.life, hungAfter)
+	limited, cancel := context.WithTimeout(r.life, hungAfter)
 	defer cancel()
-	if _, err := s.Tools(patience); err != nil {
+	if _, err := s.Tools(limited); err != nil {
 		r.servers.drop(func(other *openServer) bool { return other == s })
 	}
 }

@@ -58,7 +58,7 @@ func startProcess(command func(context.Context) (*exec.Cmd, error)) (*process, e
 		reaped: make(chan struct{}), waiting: map[string]*waiter{},
 	}
 	p.alive, p.fail = context.WithCancelCause(context.Background())
-	dismiss, err := postWarden(cmd.Process.Pid)
+	spare, err := killAtExit(cmd.Process.Pid)
 	if err != nil {
 		p.fail(err)
 	}
@@ -79,7 +79,7 @@ func startProcess(command func(context.Context) (*exec.Cmd, error)) (*process, e
 		case <-p.alive.Done():
 		}
 		reap(cmd.Process.Pid, in, exited)
-		dismiss()
+		spare()
 		// An answer that was written just before the exit still counts.
 		within(exitGrace, drained)
 		out.Close()

@@ -48,13 +48,16 @@ func oneReference(text string) (before, reference, after string, ok bool) {
 // brokerHeader turns the one key of a server over HTTP into a credential, where
 // the broker can do the header's work, and returns that credential's section.
 func (c *converter) brokerHeader(server *config.MCPServer) (section string) {
-	keyed := slices.DeleteFunc(slices.Collect(maps.Keys(server.Headers)), func(name string) bool { return config.MCPLiteral(server.Headers[name]) })
+	keyed := slices.DeleteFunc(slices.Collect(maps.Keys(server.Headers)), func(name string) bool {
+		return config.MCPLiteral(server.Headers[name])
+	})
 	if len(keyed) != 1 || !config.MCPLiteral(server.URL) || strings.Contains(server.URL, "?") {
 		return ""
 	}
 	if before, reference, after, ok := oneReference(server.Headers[keyed[0]]); ok {
 		section = c.grant(server, c.vaultName(""), credential{
-			Value: reference, URL: server.URL, Header: keyed[0] + ": " + before + config.ValueMark + after, Allow: []string{"POST /**", "DELETE /**"},
+			Value: reference, URL: server.URL, Header: keyed[0] + ": " + before + config.ValueMark + after,
+			Allow: []string{"POST /**", "DELETE /**"},
 		})
 	}
 	if section != "" {
@@ -85,14 +88,16 @@ func (c *converter) settleKeys(server *config.MCPServer, given map[string]scalar
 		}
 	}
 	if server.Withheld() {
-		c.note(`it will not start yet, as its program would hold a real value; in [mcp.%s], name the key under credentials instead, or set expose = "env"`, c.name)
+		c.note(`it will not start yet, as its program would hold a real value; `+
+			`in [mcp.%s], name the key under credentials instead, or set expose = "env"`, c.name)
 	}
 	return sections
 }
 
 // namesHost reports whether a program may be pointed elsewhere than a preset is.
 func namesHost(server config.MCPServer) bool {
-	return slices.ContainsFunc(slices.Concat(server.Args, slices.Collect(maps.Keys(server.Env)), slices.Collect(maps.Values(server.Env))), func(text string) bool {
+	texts := slices.Concat(server.Args, slices.Collect(maps.Keys(server.Env)), slices.Collect(maps.Values(server.Env)))
+	return slices.ContainsFunc(texts, func(text string) bool {
 		text = strings.ToLower(text)
 		return strings.Contains(text, "://") || strings.Contains(text, "host") || strings.HasSuffix(text, "url")
 	})

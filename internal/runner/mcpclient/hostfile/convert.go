@@ -87,7 +87,9 @@ func (c *converter) section(e entry, misfit error, done []string) (string, error
 	case slices.Contains(done, c.name):
 		return "", fmt.Errorf("another server of the file became [mcp.%s]; rename one", c.name)
 	case e.Type == "sse" || e.Type == "ws":
-		return "", fmt.Errorf("Earshot does not speak the transport %q; give the server's address for streamable HTTP, which often ends in /mcp", e.Type) //nolint:staticcheck // A name.
+		//nolint:staticcheck // A name.
+		return "", fmt.Errorf("Earshot does not speak the transport %q; "+
+			"give the server's address for streamable HTTP, which often ends in /mcp", e.Type)
 	}
 	if e.Cwd+e.EnvFile != "" {
 		c.note("cwd and envFile are not carried over; use absolute paths, and `earshot secrets import` for the file")

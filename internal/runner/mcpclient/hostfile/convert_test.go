@@ -15,7 +15,8 @@ func TestServersWorkAsBeforeWithNoKeyInTheConfiguration(t *testing.T) {
 	file := "\uFEFF" + fill(`{ // saved by an editor
 	"mcpServers": {
 		"My DB": {"command": "npx", "disabledTools": ["drop"],
-			"args": ["-y", "postgres://u:KEY!@db/x", "--api-key", "KEY!", "--token=KEY!", "--header", "Authorization: Bearer KEY!", "${userHome}/a", 8080],
+			"args": ["-y", "postgres://u:KEY!@db/x", "--api-key", "KEY!", "--token=KEY!",
+				"--header", "Authorization: Bearer KEY!", "${userHome}/a", 8080],
 			"env": {"DB_PASSWORD": "KEY!", "PORT": 5432, "STORE": "file:./dev.db", "GH_TOKEN": "${env:GH}", "U": "pg://u:KEY!@${HOST}/x"},},
 		"web": {"type": "http", "serverUrl": "https://mcp.example/mcp?apiKey=KEY!", "headers": {"Authorization": "Bearer KEY!", "X-Team": "a"}},
 		"line": {"command": "uvx notes --secret KEY!"},
@@ -34,7 +35,9 @@ func TestServersWorkAsBeforeWithNoKeyInTheConfiguration(t *testing.T) {
 		"My-DB": {
 			Command: "npx", Expose: "env", Deny: []string{"drop"},
 			Args: strings.Split(fill("-y,postgres://u:KEY!@db/x,--api-key,KEY!,--token=KEY!,--header,Authorization: Bearer KEY!,/h/a,8080"), ","),
-			Env:  map[string]string{"DB_PASSWORD": key, "PORT": "5432", "STORE": "file:./dev.db", "GH_TOKEN": "env:GH", "U": fill("pg://u:KEY!@env:HOST/x")},
+			Env: map[string]string{
+				"DB_PASSWORD": key, "PORT": "5432", "STORE": "file:./dev.db", "GH_TOKEN": "env:GH", "U": fill("pg://u:KEY!@env:HOST/x"),
+			},
 		},
 		"web":  {URL: "https://mcp.example/mcp?apiKey=" + key, Headers: map[string]string{"Authorization": "Bearer " + key, "X-Team": "a"}},
 		"line": {Command: "uvx", Expose: "env", Args: []string{"notes", "--secret", key}},
@@ -59,7 +62,8 @@ func TestAHeadersKeyGoesToTheBroker(t *testing.T) {
 		t.Fatal(err, bad)
 	}
 	want := config.MCPServer{URL: "https://mcp.example/mcp", Headers: map[string]string{"X-Team": "a"}, Credentials: []string{"MCP_WEB_A"}}
-	if got := cfg.Credentials["MCP_WEB_A"]; !reflect.DeepEqual(cfg.MCP["web-a"], want) || got.Value != "env:TOKEN" || got.Header != "Authorization: Bearer {{value}}" {
+	if got := cfg.Credentials["MCP_WEB_A"]; !reflect.DeepEqual(cfg.MCP["web-a"], want) || got.Value != "env:TOKEN" ||
+		got.Header != "Authorization: Bearer {{value}}" {
 		t.Errorf("got %s", imported.TOML)
 	}
 	if second := cfg.MCP["web_a"]; second.Credentials != nil || second.Headers["Authorization"] == "" {
@@ -80,11 +84,13 @@ func TestNoProgramIsGivenARealKeyUnasked(t *testing.T) {
 		t.Fatalf("%v, %v in %s", err, bad, imported.TOML)
 	}
 	want := config.MCPServer{Command: "x", Env: map[string]string{"MODE": "fast"}, Credentials: []string{"GITHUB_TOKEN", "STRIPE_KEY"}}
-	if !reflect.DeepEqual(cfg.MCP["a"], want) || cfg.Credentials["GITHUB_TOKEN"].Preset != "github" || cfg.Credentials["STRIPE_KEY"].Value != "env:STRIPE" {
+	if !reflect.DeepEqual(cfg.MCP["a"], want) || cfg.Credentials["GITHUB_TOKEN"].Preset != "github" ||
+		cfg.Credentials["STRIPE_KEY"].Value != "env:STRIPE" {
 		t.Errorf("got %s", imported.TOML)
 	}
 	for name, server := range cfg.MCP {
-		if noted := strings.Contains(strings.Join(imported.Notes, "\n"), name+": it will not start"); server.Withheld() != (name != "a") || noted != server.Withheld() {
+		noted := strings.Contains(strings.Join(imported.Notes, "\n"), name+": it will not start")
+		if server.Withheld() != (name != "a") || noted != server.Withheld() {
 			t.Errorf("%s is %+v, with the notes %q", name, server, imported.Notes)
 		}
 	}
@@ -92,7 +98,9 @@ func TestNoProgramIsGivenARealKeyUnasked(t *testing.T) {
 
 func TestEachHostsLayoutIsFound(t *testing.T) {
 	const one = `{"a": {"command": "x"}}`
-	for _, file := range []string{one, `{"servers":` + one + `}`, `{"mcp":{"servers":` + one + `}}`, `{"projects":{"/p":{"mcpServers":` + one + `}}}`} {
+	for _, file := range []string{
+		one, `{"servers":` + one + `}`, `{"mcp":{"servers":` + one + `}}`, `{"projects":{"/p":{"mcpServers":` + one + `}}}`,
+	} {
 		if imported, err := Convert([]byte(file), Surroundings{Config: &config.Config{}}); err != nil || len(imported.Servers) != 1 {
 			t.Errorf("%s gave %+v, %v", file, imported, err)
 		}
@@ -101,9 +109,11 @@ func TestEachHostsLayoutIsFound(t *testing.T) {
 
 func TestBadFilesAreExplainedWithoutQuoting(t *testing.T) {
 	for file, want := range map[string]string{
-		"{\n\"a\": pasted}": "line 2", "\r\n": "is empty", "[]": "names no server", `{"mcpServers": {}}`: "names no server", strings.Repeat("[", 1<<20): "objects",
+		"{\n\"a\": pasted}": "line 2", "\r\n": "is empty", "[]": "names no server", `{"mcpServers": {}}`: "names no server",
+		strings.Repeat("[", 1<<20): "objects",
 	} {
-		if _, err := Convert([]byte(file), Surroundings{}); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "pasted") {
+		_, err := Convert([]byte(file), Surroundings{})
+		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "pasted") {
 			t.Errorf("%.30q: %v", file, err)
 		}
 	}

@@ -70,8 +70,8 @@ func (r Record) Halt(now time.Time) record.JobReason {
 type Call struct {
 	ID      string
 	options Options
-	// floor is held by the one question that is being put.
-	changed, answered, floor chan struct{}
+	// asking is held by the one question that is being put.
+	changed, answered, asking chan struct{}
 
 	// writing orders changes, and is held over disk writes, which is why readers use mu.
 	writing sync.Mutex

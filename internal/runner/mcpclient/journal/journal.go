@@ -59,7 +59,10 @@ func Open(options Options) (*Journal, error) {
 }
 
 func (j *Journal) newCall(id string) *Call {
-	return &Call{ID: id, options: j.options, changed: make(chan struct{}, 1), answered: make(chan struct{}, 1), floor: make(chan struct{}, 1)}
+	return &Call{
+		ID: id, options: j.options,
+		changed: make(chan struct{}, 1), answered: make(chan struct{}, 1), asking: make(chan struct{}, 1),
+	}
 }
 
 func (j *Journal) tombstone(id string) string { return filepath.Join(j.options.Dir, "released", id) }

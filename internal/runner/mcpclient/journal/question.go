@@ -32,8 +32,8 @@ type question struct {
 // Several at once are put one after another.
 func (c *Call) Ask(ctx context.Context, key string, q mcpwire.Question) (mcpwire.InputResponse, error) {
 	select {
-	case c.floor <- struct{}{}:
-		defer func() { <-c.floor }()
+	case c.asking <- struct{}{}:
+		defer func() { <-c.asking }()
 	case <-ctx.Done():
 		return mcpwire.InputResponse{}, ctx.Err()
 	}
@@ -42,7 +42,7 @@ func (c *Call) Ask(ctx context.Context, key string, q mcpwire.Question) (mcpwire
 	}
 	for {
 		if open := c.Record().Open; open != nil && open.Answer != nil {
-			return response(*open.Answer), c.update(settle)
+			return response(*open.Answer), c.update(closeQuestion)
 		}
 		select {
 		case <-c.answered:
@@ -50,7 +50,7 @@ func (c *Call) Ask(ctx context.Context, key string, q mcpwire.Question) (mcpwire
 			if errors.Is(context.Cause(ctx), ErrSuspended) {
 				return mcpwire.InputResponse{}, ctx.Err()
 			}
-			return mcpwire.InputResponse{}, errors.Join(ctx.Err(), c.update(settle))
+			return mcpwire.InputResponse{}, errors.Join(ctx.Err(), c.update(closeQuestion))
 		}
 	}
 }
@@ -70,14 +70,14 @@ func (c *Call) put(r *Record, key string, q mcpwire.Question) error {
 	}
 	var form struct{ Required []string }
 	_ = json.Unmarshal(q.Schema, &form) // A form that cannot be read requires nothing.
-	_ = settle(r)
+	_ = closeQuestion(r)
 	r.Questions++
 	r.Open = &question{Print: fingerprint, Offset: r.Output, Required: form.Required, Asked: time.Now().UTC()}
 	return c.print(r, c.options.Scrub(c.ID, fmt.Sprintf("Question %d from the server: %s\nIts form: %s", r.Questions, q.Message, mcpwire.JSON(q.Schema))))
 }
 
-// settle closes the open question, and gives the call back the time that it took.
-func settle(r *Record) error {
+// closeQuestion closes the open question, and gives the call back the time that it took.
+func closeQuestion(r *Record) error {
 	if r.Open != nil {
 		r.Deadline, r.Open = r.Deadline.Add(time.Since(r.Open.Asked)), nil
 	}
