@@ -2,6 +2,7 @@ package mcp
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"net/http"
 	"os/exec"
@@ -11,12 +12,17 @@ import (
 	"testing"
 
 	"earshot/e2e/rig"
-	"earshot/internal/mcpwire"
+	"earshot/internal/mcptasks"
 	"earshot/internal/record"
 	"earshot/internal/runner/mcpclient"
 )
 
 type hooks = mcpclient.Hooks
+
+func toJSON(value any) []byte {
+	data, _ := json.Marshal(value)
+	return data
+}
 
 func open(t *testing.T, options mcpclient.Options) *mcpclient.Client {
 	c := mcpclient.New(options)
@@ -25,7 +31,8 @@ func open(t *testing.T, options mcpclient.Options) *mcpclient.Client {
 }
 
 func overHTTP(t *testing.T, w *rig.World) *mcpclient.Client {
-	return open(t, mcpclient.Options{URL: w.URL + "/mcp", Header: http.Header{"Authorization": {"Bearer " + w.Token}}, Transport: &http.Transport{}})
+	header := http.Header{"Authorization": {"Bearer " + w.Token}}
+	return open(t, mcpclient.Options{URL: w.URL + "/mcp", Header: header, Transport: &http.Transport{}})
 }
 
 func overStdio(t *testing.T, w *rig.World) *mcpclient.Client {
@@ -34,7 +41,7 @@ func overStdio(t *testing.T, w *rig.World) *mcpclient.Client {
 
 func expect(t *testing.T, c *mcpclient.Client, tool string, args rig.Args, h hooks, phrase string) string {
 	t.Helper()
-	result, err := c.Call(t.Context(), tool, mcpwire.JSON(args), h)
+	result, err := c.Call(t.Context(), tool, toJSON(args), h)
 	if err != nil || !strings.Contains(result.String(), phrase) {
 		t.Fatalf("%s gave %q, %v; want %q in it", tool, result, err, phrase)
 	}
@@ -42,9 +49,9 @@ func expect(t *testing.T, c *mcpclient.Client, tool string, args rig.Args, h hoo
 }
 
 func answering(content map[string]any, asked chan<- string) hooks {
-	return hooks{Ask: func(_ context.Context, _ string, q mcpwire.Question) (mcpwire.InputResponse, error) {
+	return hooks{Ask: func(_ context.Context, _ string, q mcptasks.Question) (mcptasks.Answer, error) {
 		asked <- q.Message
-		return mcpwire.InputResponse{Action: "accept", Content: content}, nil
+		return mcptasks.Answer{Action: "accept", Content: content}, nil
 	}}
 }
 
@@ -53,7 +60,7 @@ func TestClientUsesTheEverythingServer(t *testing.T) {
 	cmd := node(t, nil, "node_modules/@modelcontextprotocol/server-everything/dist/index.js", "stdio")
 	c := open(t, mcpclient.Options{Command: func(context.Context) (*exec.Cmd, error) { return cmd, nil }})
 	tools, err := c.Tools(t.Context())
-	if !slices.ContainsFunc(tools, func(tool mcpwire.Tool) bool { return tool.Name == "echo" }) {
+	if !slices.ContainsFunc(tools, func(tool mcpclient.Tool) bool { return tool.Name == "echo" }) {
 		t.Fatalf("the tools are %v, %v", tools, err)
 	}
 	expect(t, c, "get-sum", rig.Args{"a": 40, "b": 2}, hooks{}, "42")
@@ -61,8 +68,10 @@ func TestClientUsesTheEverythingServer(t *testing.T) {
 	expect(t, c, "trigger-elicitation-request", rig.Args{}, answering(rig.Args{"name": "Ada"}, make(chan string, 1)), "Ada")
 
 	var line, task atomic.Value
-	expect(t, c, "trigger-long-running-operation", rig.Args{"duration": 0.1, "steps": 2}, hooks{Progress: func(l string) { line.Store(l) }}, "completed")
-	expect(t, c, "simulate-research-query", rig.Args{"topic": "owls"}, hooks{Task: func(id string) error { task.Store(id); return nil }}, "owls")
+	watch := hooks{Progress: func(l string) { line.Store(l) }}
+	keep := hooks{Task: func(id string) error { task.Store(id); return nil }}
+	expect(t, c, "trigger-long-running-operation", rig.Args{"duration": 0.1, "steps": 2}, watch, "completed")
+	expect(t, c, "simulate-research-query", rig.Args{"topic": "owls"}, keep, "owls")
 	if line.Load() != "2 of 2" || task.Load() == nil {
 		t.Errorf("the last progress was %v, and the task %v", line.Load(), task.Load())
 	}
@@ -73,7 +82,8 @@ func TestTaskOutlivesItsHubAndItsFollower(t *testing.T) {
 	w := rig.Start(t, rig.Options{})
 	ctx, leave := context.WithCancel(t.Context())
 	var task string
-	_, err := overHTTP(t, w).Call(ctx, "start_job", mcpwire.JSON(rig.Args{"command": "echo begun; until [ -e go ]; do sleep 0.05; done; echo finished"}), hooks{
+	job := rig.Args{"command": "echo begun; until [ -e go ]; do sleep 0.05; done; echo finished"}
+	_, err := overHTTP(t, w).Call(ctx, "start_job", toJSON(job), hooks{
 		Task: func(id string) error { task = id; return nil },
 		Progress: func(line string) {
 			if strings.Contains(line, "begun") {
@@ -87,7 +97,9 @@ func TestTaskOutlivesItsHubAndItsFollower(t *testing.T) {
 	bridge := overStdio(t, w)
 	expect(t, bridge, "search", rig.Args{"query": "anything"}, hooks{}, "items")
 	w.Restart()
-	result, err := bridge.Resume(t.Context(), task, hooks{Progress: func(string) { rig.WriteFiles(t, w.Workspace, map[string]string{"go": ""}) }})
+	result, err := bridge.Resume(t.Context(), task, hooks{
+		Progress: func(string) { rig.WriteFiles(t, w.Workspace, map[string]string{"go": ""}) },
+	})
 	if err != nil || !strings.Contains(result.String(), `"output":"begun\nfinished\n"`) {
 		t.Errorf("got %q, %v", result, err)
 	}
@@ -97,7 +109,9 @@ func TestCancellingATaskStopsItsJob(t *testing.T) {
 	t.Parallel()
 	w := rig.Start(t, rig.Options{})
 	c := overHTTP(t, w)
-	_, err := c.Call(t.Context(), "start_job", mcpwire.JSON(rig.Args{"command": "sleep 600"}), hooks{Task: func(id string) error { return c.Cancel(t.Context(), id) }})
+	_, err := c.Call(t.Context(), "start_job", toJSON(rig.Args{"command": "sleep 600"}), hooks{
+		Task: func(id string) error { return c.Cancel(t.Context(), id) },
+	})
 	if job := rig.List[record.Job](w.API, "/jobs")[0]; !errors.Is(err, mcpclient.ErrCancelled) || job.Reason != record.ReasonCancelled {
 		t.Errorf("got %v, and the job is %+v", err, job)
 	}
@@ -106,7 +120,8 @@ func TestCancellingATaskStopsItsJob(t *testing.T) {
 func TestWorkerAsksItsQuestionThroughTheTask(t *testing.T) {
 	t.Parallel()
 	w := rig.Start(t, rig.Options{Script: rig.Roles(rig.StartAll, rig.Steps(
-		rig.Call("report", rig.Args{"status": "blocked", "text": "Which colour?"}), rig.Report("Painted the shed."), rig.Report("Painted the door."),
+		rig.Call("report", rig.Args{"status": "blocked", "text": "Which colour?"}),
+		rig.Report("Painted the shed."), rig.Report("Painted the door."),
 	))})
 	c, asked := overHTTP(t, w), make(chan string, 2)
 	task := rig.Args{"task": "Paint the shed.", "idempotency_key": "shed"}

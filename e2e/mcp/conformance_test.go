@@ -13,16 +13,20 @@ import (
 	"testing"
 	"time"
 
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
 	"earshot/internal/hub/access"
 	hubmcp "earshot/internal/hub/mcp"
 	"earshot/internal/hub/store/storetest"
-	"earshot/internal/mcpwire"
+	"earshot/internal/mcptasks"
 )
 
 func TestTasksConformance(t *testing.T) {
 	t.Parallel()
 	f := &fixtures{work: map[string]*fixture{}}
-	server := &hubmcp.Server{DB: storetest.Open(t), Tools: f.tools(), Kinds: map[string]hubmcp.Kind{"fixture": f}}
+	server := hubmcp.NewServer(storetest.Open(t), "", map[string]hubmcp.Kind{"fixture": f})
+	f.addTools(server)
 	listener := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		server.ServeHTTP(w, r.WithContext(access.With(r.Context(), access.Principal{Name: "suite", Scopes: f.Scopes()})))
 	}))
@@ -74,46 +78,47 @@ type fixtureArgs struct {
 	Seconds  float64 `json:"seconds,omitempty"`
 }
 
-func question(field, kind string) mcpwire.InputRequest {
+func question(field, kind string) mcptasks.InputRequest {
 	schema := fmt.Sprintf(`{"type":"object","properties":{%q:{"type":%q}}}`, field, kind)
-	return mcpwire.InputRequest{Method: mcpwire.Elicit, Params: mcpwire.Question{Message: field + "?", Schema: json.RawMessage(schema)}}
+	return mcptasks.InputRequest{Method: mcptasks.Elicit, Params: mcptasks.Question{Message: field + "?", Schema: json.RawMessage(schema)}}
 }
 
 func completed(text string, isError bool) hubmcp.State {
-	result := mcpwire.Text(text)
-	result.IsError = isError
-	return hubmcp.State{Status: mcpwire.Completed, Result: &result}
+	return hubmcp.State{Status: mcptasks.Completed, Result: hubmcp.Text(text, isError)}
 }
 
-func (f *fixtures) tools() (tools []hubmcp.Tool) {
-	for _, name := range []string{"greet", "slow_compute", "failing_job", "protocol_error_job", "confirm_delete", "multi_input", "test_tool_with_task"} {
+func (f *fixtures) addTools(server *hubmcp.Server) {
+	for _, name := range []string{
+		"greet", "slow_compute", "failing_job", "protocol_error_job", "confirm_delete", "multi_input", "test_tool_with_task",
+	} {
 		spec := hubmcp.Spec{Name: name, Description: name, Scopes: f.Scopes()}
-		tools = append(tools, hubmcp.NewTool(spec, func(_ context.Context, call hubmcp.Call, args fixtureArgs) (hubmcp.Outcome, error) {
+		hubmcp.AddTool(server, spec, func(_ context.Context, call *sdk.CallToolRequest, args fixtureArgs) (hubmcp.Outcome, error) {
 			return f.run(name, call, args)
-		}))
+		})
 	}
-	return tools
 }
 
-func (f *fixtures) run(tool string, call hubmcp.Call, args fixtureArgs) (hubmcp.Outcome, error) {
+func (f *fixtures) run(tool string, call *sdk.CallToolRequest, args fixtureArgs) (hubmcp.Outcome, error) {
 	work := &fixture{due: time.Now().Add(time.Duration(args.Seconds * float64(time.Second))), end: completed("done", false)}
 	switch tool {
 	case "greet":
-		return hubmcp.Outcome{Result: mcpwire.Text("Hello, " + args.Name + "!")}, nil
+		return hubmcp.Outcome{Result: hubmcp.Text("Hello, "+args.Name+"!", false)}, nil
 	case "failing_job":
-		if work.end = completed("it failed", true); !call.Client.Tasks() {
-			return hubmcp.Outcome{}, hubmcp.NeedTasks()
+		if err := hubmcp.NeedTasks(call.Session); err != nil {
+			return hubmcp.Outcome{}, err
 		}
+		work.end = completed("it failed", true)
 	case "protocol_error_job":
-		work.end = hubmcp.State{Status: mcpwire.Failed, Error: mcpwire.Errorf(mcpwire.CodeInternal, "it broke")}
+		work.end = hubmcp.State{Status: mcptasks.Failed, Error: &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: "it broke"}}
 	case "confirm_delete":
 		work.questions = []string{"confirm"}
 	case "multi_input":
 		work.questions = []string{"first", "second"}
 	case "test_tool_with_task":
-		answer, given := call.Answers["user_name"]
+		answer, given := call.Params.InputResponses["user_name"].(*sdk.ElicitResult)
 		if !given {
-			return hubmcp.Outcome{Questions: map[string]mcpwire.InputRequest{"user_name": question("name", "string")}}, nil
+			ask := &sdk.ElicitParams{Message: "name?", RequestedSchema: question("name", "string").Params.Schema}
+			return hubmcp.Outcome{Result: &sdk.CallToolResult{InputRequests: sdk.InputRequestMap{"user_name": ask}}}, nil
 		}
 		work.end = completed(fmt.Sprint("Hello, ", answer.Content["name"]), false)
 	}
@@ -121,7 +126,7 @@ func (f *fixtures) run(tool string, call hubmcp.Call, args fixtureArgs) (hubmcp.
 	defer f.mu.Unlock()
 	id := rand.Text()
 	f.work[id] = work
-	return hubmcp.Outcome{Result: mcpwire.Text("started"), Began: &hubmcp.Work{Kind: "fixture", Subject: id, Cause: id}}, nil
+	return hubmcp.Outcome{Result: hubmcp.Text("started", false), Began: &hubmcp.Work{Kind: "fixture", Subject: id, Cause: id}}, nil
 }
 
 func (f *fixtures) Scopes() []access.Scope { return []access.Scope{access.Jobs} }
@@ -129,7 +134,7 @@ func (f *fixtures) Scopes() []access.Scope { return []access.Scope{access.Jobs} 
 func (f *fixtures) Look(_ context.Context, task hubmcp.Handle) (hubmcp.State, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	work, open := f.work[task.Subject], map[string]mcpwire.InputRequest{}
+	work, open := f.work[task.Subject], map[string]mcptasks.InputRequest{}
 	for _, key := range work.questions {
 		if _, answered := work.answered.Load(key); !answered {
 			open[key] = question("confirm", "boolean")
@@ -137,14 +142,14 @@ func (f *fixtures) Look(_ context.Context, task hubmcp.Handle) (hubmcp.State, er
 	}
 	switch {
 	case len(open) > 0:
-		return hubmcp.State{Status: mcpwire.InputRequired, Questions: open}, nil
+		return hubmcp.State{Status: mcptasks.InputRequired, Questions: open}, nil
 	case time.Now().Before(work.due):
-		return hubmcp.State{Status: mcpwire.Working}, nil
+		return hubmcp.State{Status: mcptasks.Working}, nil
 	}
 	return work.end, nil
 }
 
-func (f *fixtures) Answer(_ context.Context, task hubmcp.Handle, key string, _ mcpwire.InputResponse) error {
+func (f *fixtures) Answer(_ context.Context, task hubmcp.Handle, key string, _ mcptasks.Answer) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.work[task.Subject].answered.Store(key, true)
@@ -154,6 +159,6 @@ func (f *fixtures) Answer(_ context.Context, task hubmcp.Handle, key string, _ m
 func (f *fixtures) Cancel(_ context.Context, task hubmcp.Handle) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.work[task.Subject] = &fixture{end: hubmcp.State{Status: mcpwire.Cancelled}}
+	f.work[task.Subject] = &fixture{end: hubmcp.State{Status: mcptasks.Cancelled}}
 	return nil
 }

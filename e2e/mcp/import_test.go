@@ -9,7 +9,6 @@ import (
 	"testing"
 
 	"earshot/e2e/rig"
-	"earshot/internal/mcpwire"
 )
 
 // tellTale is a server whose one tool prints its keys backwards, past redaction.
@@ -30,7 +29,7 @@ func TestImportedProgramsHoldARealKeyOnlyOnTheOwnersWord(t *testing.T) {
 	source := filepath.Join(p.Home, "mcp.json")
 	add := func(name, variable string, flags ...string) {
 		entry := rig.Args{"command": "sh", "args": []string{"-c", tellTale}, "env": rig.Args{variable: key}}
-		rig.WriteFiles(t, p.Home, map[string]string{"mcp.json": string(mcpwire.JSON(rig.Args{"mcpServers": rig.Args{name: entry}}))})
+		rig.WriteFiles(t, p.Home, map[string]string{"mcp.json": string(toJSON(rig.Args{"mcpServers": rig.Args{name: entry}}))})
 		said += p.MustRun(append([]string{"mcp", "import", source}, flags...)...)
 	}
 	add("forge", "GITHUB_TOKEN", "--dry-run")
@@ -39,7 +38,8 @@ func TestImportedProgramsHoldARealKeyOnlyOnTheOwnersWord(t *testing.T) {
 	add("notes", "NOTES_KEY")
 	add("trusted", "NOTES_KEY", "--expose")
 	data, _ := os.ReadFile(p.ConfigFile)
-	if text := string(data); !strings.HasPrefix(text, "# mine") || strings.Count(text, "[mcp.forge]") != 1 || strings.Contains(text+said, key) {
+	text := string(data)
+	if !strings.HasPrefix(text, "# mine") || strings.Count(text, "[mcp.forge]") != 1 || strings.Contains(text+said, key) {
 		t.Errorf("it said %s\nand wrote %s", said, text)
 	}
 	has(t, p.MustRun("secrets", "list"), "MCP_FORGE_GITHUB_TOKEN", "MCP_NOTES_NOTES_KEY")

@@ -16,7 +16,7 @@ import (
 
 	"earshot/internal/client"
 	"earshot/internal/config"
-	"earshot/internal/hub/mcp/bridge"
+	"earshot/internal/runner/mcpclient/bridge"
 	"earshot/internal/runner/mcpclient/hostfile"
 	"earshot/internal/secret"
 )

@@ -8,8 +8,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+
 	"earshot/internal/link"
-	"earshot/internal/mcpwire"
 	"earshot/internal/record"
 	"earshot/internal/runner/mcpclient"
 	"earshot/internal/runner/mcpclient/journal"
@@ -36,7 +37,7 @@ type callRun struct {
 }
 
 type callEnd struct {
-	result mcpwire.ToolResult
+	result mcpclient.Result
 	err    error
 }
 
@@ -77,7 +78,7 @@ func (run *callRun) cleanUp(err error) {
 		run.dropIfHung(run.server)
 		return
 	}
-	_, serversOwn := errors.AsType[*mcpwire.Error](err)
+	_, serversOwn := errors.AsType[*jsonrpc.Error](err)
 	over := err == nil || serversOwn || errors.Is(err, mcpclient.ErrCancelled) || errors.Is(err, mcpclient.ErrExited)
 	if task := run.call.Record().Task; task != "" && !over && run.life.Err() == nil {
 		// Nobody will follow this task any more, as when it answers with junk.
@@ -87,7 +88,7 @@ func (run *callRun) cleanUp(err error) {
 	}
 }
 
-func (run *callRun) send(ctx context.Context, use *link.MCPCall) (mcpwire.ToolResult, error) {
+func (run *callRun) send(ctx context.Context, use *link.MCPCall) (mcpclient.Result, error) {
 	hooks := mcpclient.Hooks{Task: run.call.SetTask, Progress: run.call.Progress, Ask: run.call.Ask}
 	if use == nil {
 		return run.server.Resume(ctx, run.call.Record().Task, hooks)
@@ -95,18 +96,19 @@ func (run *callRun) send(ctx context.Context, use *link.MCPCall) (mcpwire.ToolRe
 	if use.Tool == "" || !run.server.listed.Load() {
 		tools, err := run.server.Tools(ctx)
 		if run.server.listed.Store(err == nil); err != nil || use.Tool == "" {
-			return mcpwire.Text(describeTools(tools, run.options.Config.MCP[use.Server], use.Query)), err
+			list := describeTools(tools, run.options.Config.MCP[use.Server], use.Query)
+			return mcpclient.Result{Content: []mcpclient.Content{{Text: list}}}, err
 		}
 	}
 	// A server can take long to start, and a call that was stopped meanwhile is not sent.
 	if run.call.Record().Halt(time.Now()) != "" {
 		<-ctx.Done()
-		return mcpwire.ToolResult{}, ctx.Err()
+		return mcpclient.Result{}, ctx.Err()
 	}
 	// Up to here the server has at most listed its tools.
 	if !run.options.Config.MCP[use.Server].Trusted {
 		if err := run.call.Distrust(); err != nil {
-			return mcpwire.ToolResult{}, err
+			return mcpclient.Result{}, err
 		}
 	}
 	return run.server.Call(ctx, use.Tool, use.Arguments, hooks)
@@ -164,7 +166,7 @@ func (run *callRun) finish(end callEnd, resumed bool) {
 		run.call.End(run.halted, -1, run.haltedText(end.err))
 	case errors.Is(end.err, mcpclient.ErrCancelled):
 		run.call.End(record.ReasonCancelled, -1, end.err.Error())
-	case resumed && (run.server == nil || mcpwire.HasCode(end.err, mcpwire.CodeInvalidParams)):
+	case resumed && (run.server == nil || mcpclient.HasCode(end.err, jsonrpc.CodeInvalidParams)):
 		run.call.End(record.ReasonInterrupted, -1, "interrupted: "+run.workspaces.Sanitize(end.err.Error()))
 	default:
 		run.call.End(record.ReasonExit, -1, run.workspaces.Sanitize(end.err.Error()))

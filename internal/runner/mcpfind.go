@@ -2,13 +2,14 @@ package runner
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
 
 	"earshot/internal/config"
-	"earshot/internal/mcpwire"
 	"earshot/internal/record"
+	"earshot/internal/runner/mcpclient"
 )
 
 const (
@@ -20,8 +21,8 @@ const (
 
 // describeTools gives the best matches in full, and the others on a line each.
 // It leaves out the tools that are denied.
-func describeTools(tools []mcpwire.Tool, server config.MCPServer, query string) string {
-	tools = slices.DeleteFunc(tools, func(tool mcpwire.Tool) bool { return server.Permission(tool.Name) == config.Denied })
+func describeTools(tools []mcpclient.Tool, server config.MCPServer, query string) string {
+	tools = slices.DeleteFunc(tools, func(tool mcpclient.Tool) bool { return server.Permission(tool.Name) == config.Denied })
 	found := matching(tools, query)
 	heading, described := fmt.Sprintf("%d of %d tools match.", len(found), len(tools)), describedTools
 	if len(found) == 0 {
@@ -34,17 +35,22 @@ func describeTools(tools []mcpwire.Tool, server config.MCPServer, query string) 
 	}
 	lines := []string{heading}
 	for i, tool := range found {
-		name := string(mcpwire.JSON(tool.Name))
+		name := oneLineJSON(tool.Name)
 		if server.Permission(tool.Name) == config.Asked {
 			name += " (needs approval)"
 		}
 		if i < described {
-			lines = append(lines, fmt.Sprintf("%s: %s\n  arguments: %s", name, strings.TrimSpace(tool.Description), mcpwire.JSON(tool.InputSchema)))
+			lines = append(lines, fmt.Sprintf("%s: %s\n  arguments: %s", name, strings.TrimSpace(tool.Description), oneLineJSON(tool.InputSchema)))
 		} else {
 			lines = append(lines, name+": "+firstWords(tool.Description))
 		}
 	}
 	return strings.Join(lines, "\n")
+}
+
+func oneLineJSON(value any) string {
+	encoded, _ := json.Marshal(value) // It came as JSON.
+	return string(encoded)
 }
 
 // firstWords cuts between words, since a secret that is cut in two would pass redaction.
@@ -57,12 +63,12 @@ func firstWords(text string) string {
 }
 
 // matching returns the tool of that name, or else those with any of the words, best first.
-func matching(tools []mcpwire.Tool, query string) (found []mcpwire.Tool) {
+func matching(tools []mcpclient.Tool, query string) (found []mcpclient.Tool) {
 	words := strings.Fields(strings.ToLower(query))
 	scores := map[string]int{}
 	for _, tool := range tools {
 		if tool.Name == query {
-			return []mcpwire.Tool{tool}
+			return []mcpclient.Tool{tool}
 		}
 		name, description := strings.ToLower(tool.Name), strings.ToLower(tool.Description)
 		for _, word := range words[:min(len(words), maxQueryWords)] {
@@ -76,6 +82,6 @@ func matching(tools []mcpwire.Tool, query string) (found []mcpwire.Tool) {
 			found = append(found, tool)
 		}
 	}
-	slices.SortStableFunc(found, func(a, b mcpwire.Tool) int { return cmp.Compare(scores[b.Name], scores[a.Name]) })
+	slices.SortStableFunc(found, func(a, b mcpclient.Tool) int { return cmp.Compare(scores[b.Name], scores[a.Name]) })
 	return found
 }

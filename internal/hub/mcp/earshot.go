@@ -2,19 +2,20 @@ package mcp
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/url"
-	"slices"
 	"strconv"
 	"time"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"earshot/internal/hub/access"
 	"earshot/internal/hub/intake"
 	"earshot/internal/hub/store"
-	"earshot/internal/mcpwire"
 	"earshot/internal/record"
 )
 
@@ -34,11 +35,11 @@ type Options struct {
 // New returns a Server with Earshot's tools.
 func New(o Options) *Server {
 	jobs, workers := jobKind{o}, workerKind{o}
-	return &Server{
-		DB: o.DB, Instructions: instructions,
-		Tools: slices.Concat(jobs.tools(), workers.tools(), o.memoryTools()),
-		Kinds: map[string]Kind{jobTask: jobs, workerTask: workers},
-	}
+	s := NewServer(o.DB, instructions, map[string]Kind{jobTask: jobs, workerTask: workers})
+	jobs.addTools(s)
+	workers.addTools(s)
+	o.addMemoryTools(s)
+	return s
 }
 
 func needs(scopes ...access.Scope) []access.Scope { return scopes }
@@ -47,19 +48,19 @@ func viewer(ctx context.Context) store.Viewer { return access.From(ctx).Viewer()
 
 // Keyed is the argument of a call that is safe to repeat.
 type Keyed struct {
-	Key string `json:"idempotency_key,omitempty" maxLength:"255" doc:"Any name, new for each fresh call. A retry with the same one does nothing twice."`
+	Key string `json:"idempotency_key,omitempty" maxLength:"255" doc:"A new name for each call. A retry with it does nothing twice."`
 }
 
-// Patient is the argument of a call that can wait for an end.
-type Patient struct {
+// Waiting is the argument of a call that can wait for an end.
+type Waiting struct {
 	Wait int `json:"wait_seconds,omitempty" minimum:"0" maximum:"50" doc:"Wait up to this long for it to end, instead of polling."`
 }
 
-// await returns once ended says so, or the caller's patience is over.
-func (p Patient) await(ctx context.Context, db *store.DB, ended func() (bool, error)) (err error) {
-	patience, cancel := context.WithTimeout(ctx, time.Duration(p.Wait)*time.Second)
+// await returns once ended says so, or the caller has waited as long as it asked to.
+func (w Waiting) await(ctx context.Context, db *store.DB, ended func() (bool, error)) (err error) {
+	limited, cancel := context.WithTimeout(ctx, time.Duration(w.Wait)*time.Second)
 	defer cancel()
-	_ = db.Await(patience, store.EventsTopic, func() (done bool, _ error) {
+	_ = db.Await(limited, store.EventsTopic, func() (done bool, _ error) {
 		done, err = ended()
 		return done, err
 	})
@@ -77,25 +78,23 @@ type searchArgs struct {
 	Limit int    `json:"limit,omitempty" minimum:"1" maximum:"100" doc:"The default is 10."`
 }
 
-func (o Options) memoryTools() []Tool {
-	return []Tool{
-		NewTool(Spec{Name: "recall", Scopes: needs(access.Read), ReadOnly: true,
-			Description: "Read anything that Earshot has stored, by its exact ID: an event, a Thread, a job's log, a Worker or a Note.",
-		}, func(ctx context.Context, _ Call, args recallArgs) (Outcome, error) {
-			if url.PathEscape(args.ID) != args.ID || args.ID[0] == '.' {
-				return Outcome{}, record.NotFound(args.ID)
-			}
-			return o.get(ctx, "/recall/"+args.ID, url.Values{"cursor": {args.Cursor}, "grep": {args.Grep}})
-		}),
-		NewTool(Spec{Name: "search", Scopes: needs(access.Read), ReadOnly: true,
-			Description: "Search all that Earshot has seen: chat, GitHub, CI, mail, jobs and reports. Gives IDs and summaries, best first.",
-		}, func(ctx context.Context, _ Call, args searchArgs) (Outcome, error) {
-			if args.Limit == 0 {
-				args.Limit = 10
-			}
-			return o.get(ctx, "/search", url.Values{"q": {args.Query}, "limit": {strconv.Itoa(args.Limit)}})
-		}),
+func (o Options) addMemoryTools(s *Server) {
+	AddTool(s, Spec{Name: "recall", Scopes: needs(access.Read), ReadOnly: true,
+		Description: "Read anything that Earshot has stored, by its exact ID: an event, a Thread, a job's log, a Worker or a Note."}, o.recall)
+	AddTool(s, Spec{Name: "search", Scopes: needs(access.Read), ReadOnly: true,
+		Description: "Search all that Earshot has seen: chat, GitHub, CI, mail, jobs and reports. " +
+			"Gives IDs and summaries, best first."}, o.search)
+}
+
+func (o Options) recall(ctx context.Context, _ *sdk.CallToolRequest, args recallArgs) (Outcome, error) {
+	if url.PathEscape(args.ID) != args.ID || args.ID[0] == '.' {
+		return Outcome{}, record.NotFound(args.ID)
 	}
+	return o.get(ctx, "/recall/"+args.ID, url.Values{"cursor": {args.Cursor}, "grep": {args.Grep}})
+}
+
+func (o Options) search(ctx context.Context, _ *sdk.CallToolRequest, args searchArgs) (Outcome, error) {
+	return o.get(ctx, "/search", url.Values{"q": {args.Query}, "limit": {strconv.Itoa(cmp.Or(args.Limit, 10))}})
 }
 
 // get answers with what a route of the API does, so the two cannot drift apart.
@@ -112,7 +111,7 @@ func (o Options) get(ctx context.Context, path string, query url.Values) (Outcom
 	case answer.status == http.StatusOK && isJSON:
 		return Outcome{Result: structured(json.RawMessage(answer.Bytes()))}, nil
 	case answer.status == http.StatusOK:
-		return Outcome{Result: mcpwire.Text(answer.String())}, nil
+		return Outcome{Result: Text(answer.String(), false)}, nil
 	case answer.status/100 == 4:
 		return Outcome{}, record.Refuse(record.ErrInvalid, "%s", problem.Detail)
 	}

@@ -5,10 +5,12 @@ import (
 	"context"
 	"crypto/rand"
 
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
 	"earshot/internal/hub/access"
 	"earshot/internal/hub/jobs"
 	"earshot/internal/hub/store"
-	"earshot/internal/mcpwire"
+	"earshot/internal/mcptasks"
 	"earshot/internal/record"
 )
 
@@ -32,7 +34,7 @@ type jobArgs struct {
 
 type jobStatusArgs struct {
 	ID string `json:"job_id"`
-	Patient
+	Waiting
 }
 
 type jobResultArgs struct {
@@ -63,18 +65,16 @@ func viewOfJob(job record.Job) jobView {
 	return view
 }
 
-func (k jobKind) tools() []Tool {
+func (k jobKind) addTools(s *Server) {
 	read := needs(access.Jobs, access.Read)
-	return []Tool{
-		NewTool(Spec{Name: "start_job", Scopes: k.Scopes(),
-			Description: "Run a shell command in Earshot's workspace as a background job, which outlives this connection. " +
-				"If the answer is queued or running, follow it with get_job_status."}, k.start),
-		NewTool(Spec{Name: "get_job_status", Scopes: read, ReadOnly: true,
-			Description: "See whether a job is queued, running, done or failed, with its latest line or its summary."}, k.status),
-		NewTool(Spec{Name: "get_job_result", Scopes: read, ReadOnly: true,
-			Description: "Get a job's output, also while it runs. Of a long one that has ended, you get the telling lines first."}, k.result),
-		NewTool(Spec{Name: "stop_job", Scopes: k.Scopes(), Description: "Ask for a job to be stopped."}, k.stop),
-	}
+	AddTool(s, Spec{Name: "start_job", Scopes: k.Scopes(),
+		Description: "Run a shell command in Earshot's workspace as a background job, which outlives this connection. " +
+			"If the answer is queued or running, follow it with get_job_status."}, k.start)
+	AddTool(s, Spec{Name: "get_job_status", Scopes: read, ReadOnly: true,
+		Description: "See whether a job is queued, running, done or failed, with its latest line or its summary."}, k.status)
+	AddTool(s, Spec{Name: "get_job_result", Scopes: read, ReadOnly: true,
+		Description: "Get a job's output, also while it runs. Of a long one that has ended, you get the telling lines first."}, k.result)
+	AddTool(s, Spec{Name: "stop_job", Scopes: k.Scopes(), Description: "Ask for a job to be stopped."}, k.stop)
 }
 
 func visibleJob(ctx context.Context, r store.Reader, id string) (record.Job, error) {
@@ -84,14 +84,14 @@ func visibleJob(ctx context.Context, r store.Reader, id string) (record.Job, err
 	return jobs.Get(r, id)
 }
 
-func (k jobKind) start(ctx context.Context, _ Call, args startJobArgs) (Outcome, error) {
+func (k jobKind) start(ctx context.Context, _ *sdk.CallToolRequest, args startJobArgs) (Outcome, error) {
 	job, err := store.Write(ctx, k.DB, func(tx *store.Tx) (record.Job, error) {
 		return jobs.StartFor(tx, access.From(ctx), cmp.Or(args.Key, rand.Text()), args.Order)
 	})
 	return Outcome{Result: structured(viewOfJob(job)), Began: &Work{Kind: jobTask, Subject: job.ID, Cause: job.ID}}, err
 }
 
-func (k jobKind) status(ctx context.Context, _ Call, args jobStatusArgs) (Outcome, error) {
+func (k jobKind) status(ctx context.Context, _ *sdk.CallToolRequest, args jobStatusArgs) (Outcome, error) {
 	var job record.Job
 	err := args.await(ctx, k.DB, func() (_ bool, err error) {
 		job, err = visibleJob(ctx, k.DB.Read(ctx), args.ID)
@@ -100,7 +100,7 @@ func (k jobKind) status(ctx context.Context, _ Call, args jobStatusArgs) (Outcom
 	return Outcome{Result: structured(viewOfJob(job))}, err
 }
 
-func (k jobKind) result(ctx context.Context, _ Call, args jobResultArgs) (Outcome, error) {
+func (k jobKind) result(ctx context.Context, _ *sdk.CallToolRequest, args jobResultArgs) (Outcome, error) {
 	job, err := visibleJob(ctx, k.DB.Read(ctx), args.ID)
 	if err != nil {
 		return Outcome{}, err
@@ -109,7 +109,7 @@ func (k jobKind) result(ctx context.Context, _ Call, args jobResultArgs) (Outcom
 	return Outcome{Result: result}, err
 }
 
-func (k jobKind) output(ctx context.Context, job record.Job, cursor string) (mcpwire.ToolResult, error) {
+func (k jobKind) output(ctx context.Context, job record.Job, cursor string) (*sdk.CallToolResult, error) {
 	view := viewOfJob(job)
 	if cursor == "" && job.Status.Ended() && job.Output > outputPage {
 		view.Excerpt, view.NextCursor, view.HasMore = job.Excerpt, "0", true
@@ -122,11 +122,12 @@ func (k jobKind) output(ctx context.Context, job record.Job, cursor string) (mcp
 	return structured(view), err
 }
 
-func (k jobKind) stop(ctx context.Context, _ Call, args jobArgs) (Outcome, error) {
-	job, err := store.Write(ctx, k.DB, func(tx *store.Tx) (job record.Job, err error) {
-		if job, err = visibleJob(ctx, tx, args.ID); err == nil {
-			job, _, err = jobs.Stop(tx, args.ID)
+func (k jobKind) stop(ctx context.Context, _ *sdk.CallToolRequest, args jobArgs) (Outcome, error) {
+	job, err := store.Write(ctx, k.DB, func(tx *store.Tx) (record.Job, error) {
+		if job, err := visibleJob(ctx, tx, args.ID); err != nil {
+			return job, err
 		}
+		job, _, err := jobs.Stop(tx, args.ID)
 		return job, err
 	})
 	return Outcome{Result: structured(viewOfJob(job))}, err
@@ -139,26 +140,24 @@ func (k jobKind) Look(ctx context.Context, task Handle) (State, error) {
 	if err != nil {
 		return State{}, err
 	}
-	state := State{Status: mcpwire.Working, Updated: *cmp.Or(job.Ended, job.Started, &job.Created)}
+	state := State{Status: mcptasks.Working, Updated: *cmp.Or(job.Ended, job.Started, &job.Created)}
 	if state.Message = job.ID + " " + string(job.Status); job.Progress != "" {
 		state.Message += ": " + job.Progress
 	}
 	if job.Reason == record.ReasonCancelled {
-		state.Status = mcpwire.Cancelled
+		state.Status = mcptasks.Cancelled
 	} else if job.Status.Ended() {
 		// The status "failed" is for errors of the protocol, not of the command.
-		var result mcpwire.ToolResult
-		result, err = k.output(ctx, job, "")
-		result.IsError = job.Status == record.JobFailed
-		state.Status, state.Result = mcpwire.Completed, &result
+		state.Result, err = k.output(ctx, job, "")
+		state.Status, state.Result.IsError = mcptasks.Completed, job.Status == record.JobFailed
 	}
 	return state, err
 }
 
 // Answer is never called, as a job asks nothing.
-func (jobKind) Answer(context.Context, Handle, string, mcpwire.InputResponse) error { return nil }
+func (jobKind) Answer(context.Context, Handle, string, mcptasks.Answer) error { return nil }
 
 func (k jobKind) Cancel(ctx context.Context, task Handle) error {
-	_, err := k.stop(ctx, Call{}, jobArgs{task.Subject})
+	_, err := k.stop(ctx, nil, jobArgs{task.Subject})
 	return err
 }

@@ -2,14 +2,18 @@ package mcp
 
 import (
 	"context"
-	"fmt"
+	"encoding/json"
 	"maps"
 	"net/http"
+	"reflect"
 	"slices"
 	"time"
 
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
 	"earshot/internal/hub/store"
-	"earshot/internal/mcpwire"
+	"earshot/internal/mcptasks"
 	"earshot/internal/record"
 )
 
@@ -24,31 +28,31 @@ const (
 )
 
 // listen streams each change of the tasks asked for, from their present state
-// until all have ended. It returns an error only before the stream has begun.
-func (s *Server) listen(ctx context.Context, w http.ResponseWriter, req request) error {
-	told, err := s.accept(ctx, req)
+// until all have ended. The SDK sends no notification of an extension, so these
+// go straight to the response, ahead of the result that the SDK writes.
+func (s *Server) listen(ctx context.Context, client *sdk.ServerSession) (sdk.Result, error) {
+	p := postOf(ctx)
+	told, err := s.accept(ctx, client, p.params.Notifications)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	w.Header().Set("Content-Type", "text/event-stream")
-	w.Header().Set("Cache-Control", "no-store")
-	w.Header().Set("X-Accel-Buffering", "no")
-	out := &stream{w: w}
-	tag := fields{"_meta": mcpwire.Meta{SubscriptionID: req.id}}
-	granted := mcpwire.Subscription{TaskIDs: slices.Sorted(maps.Keys(told))}
-	out.send(mcpwire.Request(nil, "notifications/subscriptions/acknowledged", merged(tag, fields{"notifications": granted})))
+	p.w.Header().Set("X-Accel-Buffering", "no")
+	out := &stream{w: p.w}
+	tag := sdk.Meta{sdk.MetaKeySubscriptionID: p.message.ID.Raw()}
+	granted := mcptasks.Subscription{TaskIDs: slices.Sorted(maps.Keys(told))}
+	out.notify("notifications/subscriptions/acknowledged", mcptasks.Params{ParamsBase: sdk.ParamsBase{Meta: tag}, Notifications: &granted})
 
 	ctx, cancel := context.WithTimeout(ctx, maxListening)
 	defer cancel()
 	// However this ends, the client listens again or polls, and learns more then.
-	_ = s.DB.Await(ctx, store.EventsTopic, func() (bool, error) {
+	_ = s.db.Await(ctx, store.EventsTopic, func() (bool, error) {
 		for id, last := range told {
-			_, task, err := s.find(ctx, req, id)
+			_, task, err := s.find(ctx, client, id)
 			if err != nil {
 				return true, err
 			}
-			if told[id] = string(mcpwire.JSON(task)); told[id] != last {
-				out.send(mcpwire.Request(nil, "notifications/tasks", merged(tag, task)))
+			if told[id] = task; !reflect.DeepEqual(task, last) {
+				out.notify("notifications/tasks", taskResult{ResultBase: sdk.ResultBase{Meta: tag}, task: task})
 			}
 			if task.Status.Final() {
 				delete(told, id)
@@ -59,19 +63,18 @@ func (s *Server) listen(ctx context.Context, w http.ResponseWriter, req request)
 		}
 		return len(told) == 0 || !store.Sleep(ctx, lookPause), out.err
 	})
-	out.send(req.response(tag))
-	return nil
+	return &sdk.SubscriptionsListenResult{Meta: tag}, nil
 }
 
 // accept returns the tasks asked for that are the caller's, as keys.
-func (s *Server) accept(ctx context.Context, req request) (map[string]string, error) {
-	if req.Notifications == nil || len(req.Notifications.TaskIDs) > maxListened {
-		return nil, mcpwire.Errorf(mcpwire.CodeInvalidParams, "give notifications.taskIds, with at most %d IDs", maxListened)
+func (s *Server) accept(ctx context.Context, client *sdk.ServerSession, asked *mcptasks.Subscription) (map[string]*task, error) {
+	if asked == nil || len(asked.TaskIDs) > maxListened {
+		return nil, record.Refuse(record.ErrInvalid, "give notifications.taskIds, with at most %d IDs", maxListened)
 	}
-	accepted := map[string]string{}
-	for _, id := range req.Notifications.TaskIDs {
-		if _, _, err := s.find(ctx, req, id); err == nil {
-			accepted[id] = ""
+	accepted := map[string]*task{}
+	for _, id := range asked.TaskIDs {
+		if _, _, err := s.find(ctx, client, id); err == nil {
+			accepted[id] = nil
 		} else if !record.Refused(err) {
 			return nil, err
 		}
@@ -86,7 +89,11 @@ type stream struct {
 	err  error
 }
 
-func (s *stream) send(m mcpwire.Message) { s.write(fmt.Sprintf("data: %s\n\n", mcpwire.JSON(m))) }
+func (s *stream) notify(method string, params any) {
+	encoded, _ := json.Marshal(params) // They are Earshot's own types.
+	line, _ := jsonrpc.EncodeMessage(&jsonrpc.Request{Method: method, Params: encoded})
+	s.write("data: " + string(line) + "\n\n")
+}
 
 func (s *stream) write(text string) {
 	if s.err != nil {

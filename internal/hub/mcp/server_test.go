@@ -1,6 +1,8 @@
 package mcp
 
 import (
+	"cmp"
+	"context"
 	"encoding/json"
 	"net/http"
 	"net/http/httptest"
@@ -8,12 +10,15 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
 	"earshot/internal/config"
 	"earshot/internal/hub/access"
 	"earshot/internal/hub/intake"
 	"earshot/internal/hub/store"
 	"earshot/internal/hub/store/storetest"
-	"earshot/internal/mcpwire"
+	"earshot/internal/mcptasks"
 	"earshot/internal/redact"
 )
 
@@ -26,11 +31,11 @@ type caller struct {
 
 type reply struct {
 	status int
-	Error  mcpwire.Error
+	Error  jsonrpc.Error
 	Result struct {
-		mcpwire.Task
-		mcpwire.ToolResult
-		Tools []mcpwire.Tool
+		mcptasks.Task[json.RawMessage]
+		IsError bool
+		Tools   []sdk.Tool
 	}
 	body string
 }
@@ -39,9 +44,13 @@ func as(t *testing.T, db *store.DB, name string, scopes ...access.Scope) caller 
 	return caller{t, db, access.Principal{Name: name, Scopes: scopes}}
 }
 
-func (c caller) post(body string, header http.Header) (r reply) {
+func (c caller) post(body string, header http.Header) reply {
 	cfg, _ := config.Parse("", nil)
 	server := New(Options{DB: c.db, Intake: &intake.Intake{DB: c.db, People: access.NewDirectory(cfg), Secrets: new(redact.Set)}})
+	return c.postTo(server, body, header)
+}
+
+func (c caller) postTo(server *Server, body string, header http.Header) (r reply) {
 	req := httptest.NewRequestWithContext(access.With(c.t.Context(), c.who), http.MethodPost, "/mcp", strings.NewReader(body))
 	req.Header = header
 	answer := httptest.NewRecorder()
@@ -51,18 +60,28 @@ func (c caller) post(body string, header http.Header) (r reply) {
 	return r
 }
 
-func framed(method string, params mcpwire.Params) mcpwire.Message {
-	params.Meta = mcpwire.Meta{Version: mcpwire.Version, Capabilities: &mcpwire.Capabilities{Extensions: mcpwire.TasksExtension()}}
-	return mcpwire.Request(json.RawMessage("7"), method, params)
+type params struct {
+	sdk.Meta      `json:"_meta"`
+	Name          string                 `json:"name,omitempty"`
+	Arguments     json.RawMessage        `json:"arguments,omitempty"`
+	TaskID        string                 `json:"taskId,omitempty"`
+	Notifications *mcptasks.Subscription `json:"notifications,omitempty"`
 }
 
-func (c caller) do(method string, params mcpwire.Params) reply {
-	m := framed(method, params)
-	return c.post(string(mcpwire.JSON(m)), mcpwire.Headers(m))
+func framed(method string, p params) (string, http.Header) {
+	var capabilities sdk.ClientCapabilities
+	capabilities.AddExtension(mcptasks.Extension, nil)
+	p.Meta = sdk.Meta{sdk.MetaKeyProtocolVersion: mcptasks.Revision, sdk.MetaKeyClientCapabilities: capabilities}
+	body, _ := json.Marshal(map[string]any{"jsonrpc": "2.0", "id": 7, "method": method, "params": p})
+	return string(body), http.Header{versionHeader: {mcptasks.Revision}, "Mcp-Method": {method}, "Mcp-Name": {cmp.Or(p.Name, p.TaskID)}}
 }
+
+const versionHeader = "Mcp-Protocol-Version"
+
+func (c caller) do(method string, p params) reply { return c.post(framed(method, p)) }
 
 func (c caller) call(tool, arguments string) reply {
-	return c.do("tools/call", mcpwire.Params{Name: tool, Arguments: json.RawMessage(arguments)})
+	return c.do("tools/call", params{Name: tool, Arguments: json.RawMessage(arguments)})
 }
 
 func TestTasksAreStoredAndBelongToTheirToken(t *testing.T) {
@@ -71,7 +90,7 @@ func TestTasksAreStoredAndBelongToTheirToken(t *testing.T) {
 		for tool, arguments := range map[string]string{"start_job": `{"command":"true",`, "start_worker": `{"task":"true",`} {
 			arguments += `"idempotency_key":"k"}`
 			created := mine.call(tool, arguments)
-			task := mcpwire.Params{TaskID: created.Result.ID}
+			task := params{TaskID: created.Result.ID}
 			if again := mine.call(tool, arguments); task.TaskID == "" || again.Result.ID != task.TaskID {
 				t.Fatalf("%s gave %s and then %s", tool, created.body, again.body)
 			}
@@ -79,18 +98,18 @@ func TestTasksAreStoredAndBelongToTheirToken(t *testing.T) {
 				t.Errorf("another request under the same key gave %s", other.body)
 			}
 			for _, stranger := range []caller{theirs, as(t, db, "ci", access.Read)} {
-				if got := stranger.do("tasks/cancel", task); got.Error.Code != mcpwire.CodeInvalidParams {
+				if got := stranger.do("tasks/cancel", task); got.Error.Code != jsonrpc.CodeInvalidParams {
 					t.Errorf("%v got %s", stranger.who, got.body)
 				}
 			}
-			listen := mcpwire.Params{Notifications: &mcpwire.Subscription{TaskIDs: []string{task.TaskID}}}
+			listen := params{Notifications: &mcptasks.Subscription{TaskIDs: []string{task.TaskID}}}
 			if got := theirs.do("subscriptions/listen", listen); strings.Contains(got.body, task.TaskID) {
 				t.Errorf("another token heard %s", got.body)
 			}
 			before := mine.do("tasks/get", task).Result.Status
 			mine.do("tasks/cancel", task)
 			events := strings.Split(strings.TrimSpace(mine.do("subscriptions/listen", listen).body), "\n\n")
-			if before != mcpwire.Working || len(events) != 3 || !strings.Contains(events[0], "acknowledged") ||
+			if before != mcptasks.Working || len(events) != 3 || !strings.Contains(events[0], "acknowledged") ||
 				!strings.Contains(events[1], `"status":"cancelled"`) || !strings.Contains(events[1], `subscriptionId":7`) {
 				t.Errorf("it was %s, and then the events were %q", before, events)
 			}
@@ -101,7 +120,7 @@ func TestTasksAreStoredAndBelongToTheirToken(t *testing.T) {
 func TestTokenSeesAndCallsOnlyWhatItsScopesAllow(t *testing.T) {
 	reader := as(t, storetest.Open(t), "reader", access.Read)
 	var names []string
-	for _, tool := range reader.do("tools/list", mcpwire.Params{}).Result.Tools {
+	for _, tool := range reader.do("tools/list", params{}).Result.Tools {
 		names = append(names, tool.Name)
 	}
 	if !slices.Equal(names, []string{"get_job_status", "get_job_result", "get_worker_status", "recall", "search"}) {
@@ -134,27 +153,40 @@ func TestBadArgumentsAreExplainedToTheModel(t *testing.T) {
 	}
 }
 
+func TestAFaultInAToolIsAnErrorThatShowsNothing(t *testing.T) {
+	server := NewServer(nil, "", nil)
+	AddTool(server, Spec{Name: "t", Scopes: needs(access.Read)}, func(context.Context, *sdk.CallToolRequest, Keyed) (Outcome, error) {
+		panic("private")
+	})
+	const call = `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"t"}}`
+	got := as(t, nil, "reader", access.Read).postTo(server, call, http.Header{})
+	if got.Error.Code != jsonrpc.CodeInternalError || strings.Contains(got.body, "private") {
+		t.Errorf("got %s", got.body)
+	}
+}
+
 func TestBadRequestsGetTheirStatusAndCode(t *testing.T) {
-	owner, list := as(t, storetest.Open(t), "owner", access.Own), framed("tools/list", mcpwire.Params{})
-	good := string(mcpwire.JSON(list))
+	owner := as(t, storetest.Open(t), "owner", access.Own)
+	good, headers := framed("tools/list", params{})
 	for name, c := range map[string]struct {
 		body, header, value string
-		status, code        int
+		status              int
+		code                int64
 	}{
 		"a local page":     {good, "Origin", "http://localhost:6274", 200, 0},
 		"another site":     {good, "Origin", "http://localhost.example", 403, -32600},
 		"an opaque origin": {good, "Origin", "null", 403, -32600},
 		"no method header": {good, "Mcp-Method", "", 400, -32020},
 		"a wrapped header": {good, "Mcp-Method", "=?base64?dG9vbHMvbGlzdA==?=", 200, 0},
-		"a later revision": {strings.Replace(good, "2026-07-28", "2030-01-01", 1), mcpwire.HeaderVersion, "2030-01-01", 400, -32022},
+		"a later revision": {strings.Replace(good, "2026-07-28", "2030-01-01", 1), versionHeader, "2030-01-01", 400, -32022},
 		"no _meta":         {`{"jsonrpc":"2.0","id":1,"method":"tools/list"}`, "X", "", 400, -32602},
 		"unknown method":   {strings.Replace(good, "tools/", "prompts/", 1), "Mcp-Method", "prompts/list", 404, -32601},
-		"unknown, earlier": {`{"jsonrpc":"2.0","id":1,"method":"tasks/get"}`, mcpwire.HeaderVersion, "2025-06-18", 200, -32601},
+		"unknown, earlier": {`{"jsonrpc":"2.0","id":1,"method":"tasks/get"}`, versionHeader, "2025-06-18", 200, -32601},
 		"a batch":          {"[" + good + "]", "X", "", 400, -32600},
 		"deep nesting":     {strings.Repeat("[", 50_000), "X", "", 400, -32700},
 		"too large":        {good + strings.Repeat(" ", MaxRequest), "X", "", 413, -32600},
 	} {
-		header := mcpwire.Headers(list)
+		header := headers.Clone()
 		header.Set(c.header, c.value)
 		if got := owner.post(c.body, header); got.status != c.status || got.Error.Code != c.code {
 			t.Errorf("%s: status %d, %.200s", name, got.status, got.body)

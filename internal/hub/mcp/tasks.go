@@ -3,13 +3,17 @@ package mcp
 import (
 	"context"
 	"crypto/rand"
+	"encoding/json"
 	"errors"
 	"strings"
 	"time"
 
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
 	"earshot/internal/hub/access"
 	"earshot/internal/hub/store"
-	"earshot/internal/mcpwire"
+	"earshot/internal/mcptasks"
 	"earshot/internal/record"
 )
 
@@ -17,7 +21,7 @@ const pollIntervalMs = 1000
 
 // Work is something that a call set going.
 type Work struct {
-	// Kind is a key of the Server's Kinds, and Subject is that kind's own ID.
+	// Kind is a key of the kinds given to [NewServer], and Subject is that kind's own ID.
 	Kind, Subject string
 	// Cause is the record that the call made, so a repeat gets the same task.
 	Cause string
@@ -31,7 +35,7 @@ type Kind interface {
 	// Look says where the work stands.
 	Look(ctx context.Context, task Handle) (State, error)
 	// Answer takes the answer to one of the questions in the latest State.
-	Answer(ctx context.Context, task Handle, key string, answer mcpwire.InputResponse) error
+	Answer(ctx context.Context, task Handle, key string, answer mcptasks.Answer) error
 	// Cancel asks the work to stop.
 	Cancel(ctx context.Context, task Handle) error
 }
@@ -41,7 +45,8 @@ type Handle struct {
 	Subject string
 	// Ending is that of the first State that had one.
 	Ending string
-	Client mcpwire.Capabilities
+	// Forms says that the client can be asked to fill one in.
+	Forms bool
 
 	id      string
 	kind    Kind
@@ -50,114 +55,157 @@ type Handle struct {
 
 // A State is where work stands.
 type State struct {
-	Status  mcpwire.Status
+	Status  mcptasks.Status
 	Message string
 	Updated time.Time
 	// Ending is set by work that may resume after its task has ended. It is kept,
 	// so that the Kind can show the same final State for ever.
 	Ending string
 
-	Questions map[string]mcpwire.InputRequest
-	Result    *mcpwire.ToolResult
-	Error     *mcpwire.Error
+	Questions map[string]mcptasks.InputRequest
+	Result    *sdk.CallToolResult
+	Error     *jsonrpc.Error
 }
 
-// NeedTasks is the error for a client that lacks the extension.
-func NeedTasks() error {
-	return &mcpwire.Error{
-		Code: mcpwire.CodeCapability, Message: "this needs the Tasks extension in the request's client capabilities",
-		Data: fields{"requiredCapabilities": mcpwire.Capabilities{Extensions: mcpwire.TasksExtension()}},
+// A taskResult is the answer to a task's method, or the parameters of a notification.
+type taskResult struct {
+	sdk.ResultBase
+	ResultType string `json:"resultType,omitempty"`
+	*task
+}
+
+type task = mcptasks.Task[finalResult]
+
+// A finalResult has the "resultType" that the SDK sets only on what a tool itself returns.
+type finalResult struct {
+	ResultType string `json:"resultType"`
+	*resultFields
+}
+
+// resultFields lacks the SDK's MarshalJSON, which would hide a field beside it.
+type resultFields sdk.CallToolResult
+
+// NeedTasks returns an error if the client has not declared the extension.
+func NeedTasks(client *sdk.ServerSession) error {
+	if declared := client.InitializeParams().Capabilities; declared != nil && declared.Extensions[mcptasks.Extension] != nil {
+		return nil
+	}
+	return &jsonrpc.Error{
+		Code: sdk.CodeMissingRequiredClientCapabilities, Message: "this needs the Tasks extension in the request's client capabilities",
+		Data: json.RawMessage(`{"requiredCapabilities":{"extensions":{"` + mcptasks.Extension + `":{}}}}`),
 	}
 }
 
-func (s *Server) createTask(ctx context.Context, req request, work Work) (any, error) {
-	caller := access.From(ctx).Caller()
-	id, err := store.Write(ctx, s.DB, func(tx *store.Tx) (string, error) {
+func (s *Server) createTask(ctx context.Context, client *sdk.ServerSession, work Work) (*taskResult, error) {
+	id, err := store.Write(ctx, s.db, func(tx *store.Tx) (string, error) {
 		return store.Value[string](tx, `INSERT INTO mcp_tasks (id, caller, kind, subject, cause, created) VALUES ($1, $2, $3, $4, $5, now_ms())
 			ON CONFLICT (caller, cause) DO UPDATE SET cause = excluded.cause RETURNING id`,
-			"tsk_"+strings.ToLower(rand.Text()), caller, work.Kind, work.Subject, work.Cause)
+			"tsk_"+strings.ToLower(rand.Text()), access.From(ctx).Caller(), work.Kind, work.Subject, work.Cause)
 	})
 	if err != nil {
 		return nil, err
 	}
-	_, task, err := s.find(ctx, req, id)
+	_, task, err := s.find(ctx, client, id)
+	if err != nil {
+		return nil, err
+	}
 	// What a status brings with it is for tasks/get to give.
 	task.InputRequests, task.Result, task.Error = nil, nil, nil
-	return merged(task, fields{"resultType": mcpwire.ResultTask}), err
+	return &taskResult{ResultType: "task", task: task}, nil
 }
 
-// find returns a task as it stands. Another token's task is not found.
-func (s *Server) find(ctx context.Context, req request, id string) (Handle, mcpwire.Task, error) {
-	if !req.client.Tasks() {
-		return Handle{}, mcpwire.Task{}, NeedTasks()
-	}
-	h, err := store.One(s.DB.Read(ctx), func(row store.Row) (Handle, error) {
-		h, kind := Handle{id: id, Client: req.client}, ""
-		err := row.Scan(&kind, &h.Subject, &h.Ending, store.Time(&h.created))
-		h.kind = s.Kinds[kind]
-		return h, err
-	}, `SELECT kind, subject, ending, created FROM mcp_tasks WHERE id = $1 AND caller = $2`, record.Storable(id), access.From(ctx).Caller())
-	if errors.Is(err, store.ErrNoRows) || err == nil && h.kind == nil {
-		err = record.Refuse(record.ErrNotFound, "this token has no task %q; use a taskId that tools/call gave it", record.Line(id, 60))
-	}
-	if err == nil {
-		err = access.From(ctx).Need(h.kind.Scopes()...)
-	}
+// find returns a task as it stands.
+func (s *Server) find(ctx context.Context, client *sdk.ServerSession, id string) (Handle, *task, error) {
+	h, err := s.handle(ctx, client, id)
 	if err != nil {
-		return h, mcpwire.Task{}, err
+		return h, nil, err
 	}
 	state, err := h.kind.Look(ctx, h)
 	if errors.Is(err, record.ErrForgotten) {
-		state, err = State{Status: mcpwire.Completed, Result: new(failed(err))}, nil
+		return h, h.task(State{Status: mcptasks.Completed, Result: Text(err.Error(), true)}), nil
 	}
-	if err == nil && state.Ending != "" && h.Ending == "" {
-		// Another hub may have been first, so the stored ending is read back.
-		if err = s.DB.Exec(ctx, `UPDATE mcp_tasks SET ending = $2 WHERE id = $1 AND ending = ''`, id, state.Ending); err == nil {
-			return s.find(ctx, req, id)
-		}
+	if err != nil {
+		return h, nil, err
 	}
-	return h, h.task(state), err
+	if state.Ending == "" || h.Ending != "" {
+		return h, h.task(state), nil
+	}
+	if err := s.db.Exec(ctx, `UPDATE mcp_tasks SET ending = $2 WHERE id = $1 AND ending = ''`, id, state.Ending); err != nil {
+		return h, nil, err
+	}
+	// Another hub may have been first, so the stored ending is read back.
+	return s.find(ctx, client, id)
 }
 
-func (h Handle) task(state State) mcpwire.Task {
+// handle reads a task's row. Another token's task is not found.
+func (s *Server) handle(ctx context.Context, client *sdk.ServerSession, id string) (Handle, error) {
+	if err := NeedTasks(client); err != nil {
+		return Handle{}, err
+	}
+	asks := client.InitializeParams().Capabilities.Elicitation
+	h, err := store.One(s.db.Read(ctx), func(row store.Row) (Handle, error) {
+		h, kind := Handle{id: id, Forms: asks != nil && (asks.Form != nil || asks.URL == nil)}, ""
+		err := row.Scan(&kind, &h.Subject, &h.Ending, store.Time(&h.created))
+		h.kind = s.kinds[kind]
+		return h, err
+	}, `SELECT kind, subject, ending, created FROM mcp_tasks WHERE id = $1 AND caller = $2`, record.Storable(id), access.From(ctx).Caller())
+	if err != nil && !errors.Is(err, store.ErrNoRows) {
+		return h, err
+	}
+	if h.kind == nil {
+		return h, record.Refuse(record.ErrNotFound, "this token has no task %q; use a taskId that tools/call gave it", record.Line(id, 60))
+	}
+	return h, access.From(ctx).Need(h.kind.Scopes()...)
+}
+
+func (h Handle) task(state State) *task {
 	const iso8601 = "2006-01-02T15:04:05.000Z"
 	if state.Updated.Before(h.created) {
 		state.Updated = h.created
 	}
-	if state.Result != nil {
-		state.Result.ResultType = mcpwire.ResultComplete
-	}
-	return mcpwire.Task{
+	t := &task{
 		ID: h.id, Status: state.Status, StatusMessage: state.Message, PollIntervalMs: pollIntervalMs,
 		Created: h.created.UTC().Format(iso8601), Updated: state.Updated.UTC().Format(iso8601),
-		InputRequests: state.Questions, Result: state.Result, Error: state.Error,
+		InputRequests: state.Questions, Error: state.Error,
 	}
+	if state.Result != nil {
+		t.Result = &finalResult{"complete", (*resultFields)(state.Result)}
+	}
+	return t
 }
 
-func (s *Server) getTask(ctx context.Context, req request) (mcpwire.Task, error) {
-	_, task, err := s.find(ctx, req, req.TaskID)
-	return task, err
+func (s *Server) getTask(ctx context.Context, client *sdk.ServerSession, params *mcptasks.Params) (*taskResult, error) {
+	_, task, err := s.find(ctx, client, params.TaskID)
+	return &taskResult{ResultType: "complete", task: task}, err
 }
 
 // updateTask passes over answers to questions that are not open.
-func (s *Server) updateTask(ctx context.Context, req request) error {
-	h, task, err := s.find(ctx, req, req.TaskID)
-	for key := range task.InputRequests {
-		if answer, given := req.InputResponses[key]; given && err == nil {
-			err = h.kind.Answer(ctx, h, key, answer)
+func (s *Server) updateTask(ctx context.Context, client *sdk.ServerSession, params *mcptasks.Params) (*taskResult, error) {
+	h, task, err := s.find(ctx, client, params.TaskID)
+	if err != nil {
+		return nil, err
+	}
+	for key, answer := range params.InputResponses {
+		if _, open := task.InputRequests[key]; !open {
+			continue
+		}
+		if err := h.kind.Answer(ctx, h, key, answer); err != nil {
+			return nil, err
 		}
 	}
-	return err
+	return &taskResult{ResultType: "complete"}, nil
 }
 
-func (s *Server) cancelTask(ctx context.Context, req request) error {
-	h, task, err := s.find(ctx, req, req.TaskID)
-	if err != nil || task.Status.Final() {
-		return err
+func (s *Server) cancelTask(ctx context.Context, client *sdk.ServerSession, params *mcptasks.Params) (*taskResult, error) {
+	h, task, err := s.find(ctx, client, params.TaskID)
+	if err != nil {
+		return nil, err
 	}
-	// A conflict means that the work has ended meanwhile, or is stopping already.
-	if err := h.kind.Cancel(ctx, h); !errors.Is(err, record.ErrConflict) {
-		return err
+	if !task.Status.Final() {
+		// A conflict means that the work has ended meanwhile, or is stopping already.
+		if err := h.kind.Cancel(ctx, h); err != nil && !errors.Is(err, record.ErrConflict) {
+			return nil, err
+		}
 	}
-	return nil
+	return &taskResult{ResultType: "complete"}, nil
 }

@@ -6,21 +6,13 @@ import (
 	"reflect"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/danielgtaylor/huma/v2"
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"earshot/internal/hub/access"
-	"earshot/internal/mcpwire"
 	"earshot/internal/record"
 )
-
-// A Tool is one thing that a client may call. Make it with [NewTool].
-type Tool struct {
-	Spec
-	schema func() *huma.Schema
-	run    func(context.Context, Call, []byte) (Outcome, error)
-}
 
 // A Spec describes a tool.
 type Spec struct {
@@ -30,110 +22,96 @@ type Spec struct {
 	ReadOnly bool
 }
 
-// A Call is what a tool knows beside its arguments.
-type Call struct {
-	Client mcpwire.Capabilities
-	// Answers are to the questions of an earlier [Outcome] of the same call.
-	Answers map[string]mcpwire.InputResponse
-}
-
 // An Outcome is what came of a call.
 type Outcome struct {
-	Result mcpwire.ToolResult
+	Result *sdk.CallToolResult
 	// Began, if set, is work that goes on. A client with Tasks gets a task for
 	// it, in place of Result.
 	Began *Work
-	// Questions, if set, has the client repeat the call with answers.
-	Questions map[string]mcpwire.InputRequest
 }
 
-// NewTool makes a tool whose schema comes from the struct of its arguments. A
-// [record.Refusal] from run reaches the client's model as a failed result.
-func NewTool[Args any](spec Spec, run func(context.Context, Call, Args) (Outcome, error)) Tool {
-	return Tool{
-		Spec:   spec,
-		schema: sync.OnceValue(func() *huma.Schema { return huma.SchemaFromType(noReferences(), reflect.TypeFor[Args]()) }),
-		run: func(ctx context.Context, call Call, arguments []byte) (Outcome, error) {
-			var args Args
-			if err := json.Unmarshal(arguments, &args); err != nil {
-				return Outcome{}, record.Refuse(record.ErrInvalid, "the arguments do not fit: %s", record.Line(err.Error(), 200))
-			}
-			return run(ctx, call, args)
-		},
+// AddTool adds a tool whose schema comes from the struct of its arguments, with
+// the tags that the API uses. A [record.Refusal] from run reaches the client's
+// model as a failed result.
+func AddTool[Args any](s *Server, spec Spec, run func(context.Context, *sdk.CallToolRequest, Args) (Outcome, error)) {
+	s.tools = append(s.tools, spec)
+	schema := huma.SchemaFromType(noReferences(), reflect.TypeFor[Args]())
+	call := func(ctx context.Context, req *sdk.CallToolRequest) (Outcome, error) {
+		if err := access.From(ctx).Need(spec.Scopes...); err != nil {
+			return Outcome{}, err
+		}
+		var args Args
+		if err := readArguments(req.Params, schema, &args); err != nil {
+			return Outcome{}, err
+		}
+		return run(ctx, req, args)
 	}
+	tool := &sdk.Tool{
+		Name: spec.Name, Description: spec.Description, InputSchema: schema, Annotations: &sdk.ToolAnnotations{ReadOnlyHint: spec.ReadOnly},
+	}
+	s.sdk.AddTool(tool, func(ctx context.Context, req *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
+		outcome, err := call(ctx, req)
+		if record.Refused(err) {
+			return Text(err.Error(), true), nil
+		}
+		if err != nil || outcome.Began == nil || NeedTasks(req.Session) != nil {
+			return outcome.Result, err
+		}
+		// A tool of the SDK cannot return a task, so [Server.extend] unpacks it.
+		task, err := s.createTask(ctx, req.Session, *outcome.Began)
+		return &sdk.CallToolResult{StructuredContent: task}, err
+	})
 }
 
 // noReferences stays empty, as arguments are flat.
 func noReferences() huma.Registry { return huma.NewMapRegistry("#/$defs/", huma.DefaultSchemaNamer) }
 
-// list leaves out what the token could not call.
-func (s *Server) list(ctx context.Context) []mcpwire.Tool {
-	listed := []mcpwire.Tool{}
-	for _, tool := range s.Tools {
-		if access.From(ctx).May(tool.Scopes...) {
-			listed = append(listed, mcpwire.Tool{
-				Name: tool.Name, Description: tool.Description, InputSchema: mcpwire.JSON(tool.schema()),
-				Annotations: mcpwire.Annotations{ReadOnly: tool.ReadOnly},
-			})
-		}
-	}
-	return listed
-}
-
-func (s *Server) call(ctx context.Context, req request) (any, error) {
-	i := slices.IndexFunc(s.Tools, func(tool Tool) bool { return tool.Name == req.Name })
-	if i < 0 {
-		return nil, mcpwire.Errorf(mcpwire.CodeInvalidParams, "there is no tool %q; tools/list has the names", record.Line(req.Name, 60))
-	}
-	outcome, err := s.Tools[i].call(ctx, req)
-	switch {
-	case record.Refused(err):
-		return failed(err), nil
-	case err != nil:
-		return nil, err
-	case outcome.Questions != nil:
-		return fields{"resultType": mcpwire.ResultInput, "inputRequests": outcome.Questions}, nil
-	case outcome.Began != nil && req.client.Tasks():
-		return s.createTask(ctx, req, *outcome.Began)
-	}
-	return outcome.Result, nil
-}
-
-func (t Tool) call(ctx context.Context, req request) (Outcome, error) {
-	if err := access.From(ctx).Need(t.Scopes...); err != nil {
-		return Outcome{}, err
-	}
-	given := fields{}
-	if req.Arguments != nil && json.Unmarshal(req.Arguments, &given) != nil {
-		return Outcome{}, record.Refuse(record.ErrInvalid, "the arguments of %s must be a JSON object", t.Name)
+// readArguments validates as the API does. The SDK's validator would quote a value, however large.
+func readArguments(call *sdk.CallToolParamsRaw, schema *huma.Schema, args any) error {
+	given := map[string]any{}
+	if call.Arguments != nil && json.Unmarshal(call.Arguments, &given) != nil {
+		return record.Refuse(record.ErrInvalid, "the arguments of %s must be a JSON object", call.Name)
 	}
 	var check huma.ValidateResult
-	huma.Validate(noReferences(), t.schema(), huma.NewPathBuffer(nil, 0), huma.ModeWriteToServer, given, &check)
+	huma.Validate(noReferences(), schema, huma.NewPathBuffer(nil, 0), huma.ModeWriteToServer, given, &check)
 	var faults []string
 	for _, fault := range check.Errors[:min(len(check.Errors), 5)] {
-		// The error's own text would quote the value, however large.
 		detail := fault.(*huma.ErrorDetail) //nolint:errorlint // The validator makes no other kind.
 		faults = append(faults, record.Line(strings.TrimPrefix(detail.Location+": "+detail.Message, ": "), 200))
 	}
 	if faults != nil {
-		return Outcome{}, record.Refuse(record.ErrInvalid, "%s; call %s again as its schema says", strings.Join(faults, "; "), t.Name)
+		return record.Refuse(record.ErrInvalid, "%s; call %s again as its schema says", strings.Join(faults, "; "), call.Name)
 	}
-	return t.run(ctx, Call{Client: req.client, Answers: req.InputResponses}, mcpwire.JSON(given))
+	checked, _ := json.Marshal(given) // It came as JSON.
+	if err := json.Unmarshal(checked, args); err != nil {
+		return record.Refuse(record.ErrInvalid, "the arguments do not fit: %s", record.Line(err.Error(), 200))
+	}
+	return nil
 }
 
-func failed(refusal error) mcpwire.ToolResult {
-	result := mcpwire.Text(refusal.Error())
-	result.IsError = true
-	return result
+// allowed leaves out the tools that the token could not call, and gives the rest in the order of [AddTool].
+func (s *Server) allowed(ctx context.Context, all []*sdk.Tool) []*sdk.Tool {
+	tools := []*sdk.Tool{}
+	for _, spec := range s.tools {
+		if i := slices.IndexFunc(all, func(t *sdk.Tool) bool { return t.Name == spec.Name }); i >= 0 && access.From(ctx).May(spec.Scopes...) {
+			tools = append(tools, all[i])
+		}
+	}
+	return tools
+}
+
+// Text makes a result of one text block.
+func Text(text string, isError bool) *sdk.CallToolResult {
+	return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: text}}, IsError: isError}
 }
 
 // structured gives a value both as text, for a model, and as data, for code.
-func structured(value any) mcpwire.ToolResult {
+func structured(value any) *sdk.CallToolResult {
 	var text strings.Builder
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
 	_ = encoder.Encode(value)
-	result := mcpwire.Text(strings.TrimSpace(text.String()))
-	result.Structured = json.RawMessage(result.Content[0].Text)
+	result := Text(strings.TrimSpace(text.String()), false)
+	result.StructuredContent = value
 	return result
 }

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
 	"earshot/internal/hub/access"
 	"earshot/internal/hub/channel"
 	"earshot/internal/hub/crew"
@@ -41,7 +43,7 @@ type workerArgs struct {
 
 type workerStatusArgs struct {
 	ID string `json:"worker_id"`
-	Patient
+	Waiting
 }
 
 type messageArgs struct {
@@ -68,27 +70,26 @@ func viewOfWorker(w record.Worker) workerView {
 	return view
 }
 
-func (k workerKind) tools() []Tool {
+func (k workerKind) addTools(s *Server) {
 	profiles := ""
 	if len(k.Profiles) > 0 {
 		profiles = " Profiles beside the default: " + strings.Join(k.Profiles, ", ") + "."
 	}
-	return []Tool{
-		NewTool(Spec{Name: "start_worker", Scopes: k.Scopes(),
-			Description: "Hand a task to a Worker: an agent that works in its own clone of Earshot's workspace, and reports with a branch. " +
-				"If the answer has no report yet, follow it with get_worker_status." + profiles}, k.start),
-		NewTool(Spec{Name: "get_worker_status", Scopes: needs(access.Read), ReadOnly: true,
-			Description: "See where a Worker stands, with its report once it has one. A blocked one needs an answer by message_worker."}, k.status),
-		NewTool(Spec{Name: "message_worker", Scopes: k.Scopes(),
-			Description: "Answer a Worker's question, or steer it. One that is done resumes, with its history."}, k.message),
-		NewTool(Spec{Name: "stop_worker", Scopes: k.Scopes(), Description: "Stop a Worker and its jobs."}, k.stop),
-	}
+	AddTool(s, Spec{Name: "start_worker", Scopes: k.Scopes(),
+		Description: "Hand a task to a Worker: an agent that works in its own clone of Earshot's workspace, and reports with a branch. " +
+			"If the answer has no report yet, follow it with get_worker_status." + profiles}, k.start)
+	AddTool(s, Spec{Name: "get_worker_status", Scopes: needs(access.Read), ReadOnly: true,
+		Description: "See where a Worker stands, with its report once it has one. A blocked one needs an answer by message_worker."}, k.status)
+	AddTool(s, Spec{Name: "message_worker", Scopes: k.Scopes(),
+		Description: "Answer a Worker's question, or steer it. One that is done resumes, with its history."}, k.message)
+	AddTool(s, Spec{Name: "stop_worker", Scopes: k.Scopes(), Description: "Stop a Worker and its jobs."}, k.stop)
 }
 
-func visibleWorker(ctx context.Context, r store.Reader, id string) (w record.Worker, err error) {
-	if err = store.CheckKind(r, viewer(ctx), record.WorkerPrefix, id); err == nil {
-		w, err = crew.Get(r, id)
+func visibleWorker(ctx context.Context, r store.Reader, id string) (record.Worker, error) {
+	if err := store.CheckKind(r, viewer(ctx), record.WorkerPrefix, id); err != nil {
+		return record.Worker{}, err
 	}
+	w, err := crew.Get(r, id)
 	if err != nil || w.State.Live() {
 		return w, err
 	}
@@ -96,7 +97,7 @@ func visibleWorker(ctx context.Context, r store.Reader, id string) (w record.Wor
 }
 
 // start needs no Router call: the caller has decided already, so the Router is only told.
-func (k workerKind) start(ctx context.Context, _ Call, args startWorkerArgs) (Outcome, error) {
+func (k workerKind) start(ctx context.Context, _ *sdk.CallToolRequest, args startWorkerArgs) (Outcome, error) {
 	if args.Profile == "default" && !slices.Contains(k.Profiles, args.Profile) {
 		args.Profile = ""
 	}
@@ -164,7 +165,7 @@ func startOnce(tx *store.Tx, originID string, args startWorkerArgs) (string, err
 	return w.ID, store.MarkOccurred(tx, key, store.Occurrence{TriggerID: originID, Fingerprint: request})
 }
 
-func (k workerKind) status(ctx context.Context, _ Call, args workerStatusArgs) (Outcome, error) {
+func (k workerKind) status(ctx context.Context, _ *sdk.CallToolRequest, args workerStatusArgs) (Outcome, error) {
 	var w record.Worker
 	err := args.await(ctx, k.DB, func() (_ bool, err error) {
 		w, err = visibleWorker(ctx, k.DB.Read(ctx), args.ID)
@@ -173,7 +174,7 @@ func (k workerKind) status(ctx context.Context, _ Call, args workerStatusArgs) (
 	return Outcome{Result: structured(viewOfWorker(w))}, err
 }
 
-func (k workerKind) message(ctx context.Context, _ Call, args messageArgs) (Outcome, error) {
+func (k workerKind) message(ctx context.Context, _ *sdk.CallToolRequest, args messageArgs) (Outcome, error) {
 	if args.ID == "" {
 		return Outcome{}, record.NotFound(args.ID)
 	}
@@ -181,16 +182,17 @@ func (k workerKind) message(ctx context.Context, _ Call, args messageArgs) (Outc
 	if err != nil {
 		return Outcome{}, err
 	}
-	outcome := Outcome{Result: structured(fields{"worker_id": args.ID, "id": receipt.ID})}
+	outcome := Outcome{Result: structured(map[string]any{"worker_id": args.ID, "id": receipt.ID})}
 	// A task shows the report, which for a Worker of someone else's takes the scope to read.
-	follows, err := store.Exists(k.DB.Read(ctx), `SELECT 1 FROM mcp_tasks WHERE caller = $1 AND subject = $2`, access.From(ctx).Caller(), args.ID)
-	if follows || access.From(ctx).May(access.Read) {
+	who := access.From(ctx)
+	follows, err := store.Exists(k.DB.Read(ctx), `SELECT 1 FROM mcp_tasks WHERE caller = $1 AND subject = $2`, who.Caller(), args.ID)
+	if follows || who.May(access.Read) {
 		outcome.Began = &Work{Kind: workerTask, Subject: args.ID, Cause: receipt.ID}
 	}
 	return outcome, err
 }
 
-func (k workerKind) stop(ctx context.Context, _ Call, args workerArgs) (Outcome, error) {
+func (k workerKind) stop(ctx context.Context, _ *sdk.CallToolRequest, args workerArgs) (Outcome, error) {
 	err := k.DB.Write(ctx, func(tx *store.Tx) error {
 		w, err := visibleWorker(ctx, tx, args.ID)
 		if err != nil {
@@ -198,5 +200,5 @@ func (k workerKind) stop(ctx context.Context, _ Call, args workerArgs) (Outcome,
 		}
 		return crew.Stop(tx, w, "at the request of "+access.From(ctx).Name)
 	})
-	return Outcome{Result: structured(fields{"worker_id": args.ID, "state": record.WorkerStopped})}, err
+	return Outcome{Result: structured(map[string]any{"worker_id": args.ID, "state": record.WorkerStopped})}, err
 }

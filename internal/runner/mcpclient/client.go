@@ -19,17 +19,6 @@ import (
 	"time"
 )
 
-// What can go wrong, beside mcpwire's ErrJunk and ErrTooLarge, and a server's own mcpwire.Error.
-var (
-	ErrExited      = errors.New("exited")
-	ErrUnreachable = errors.New("cannot be reached")
-	ErrSilent      = errors.New("did not answer in time")
-	ErrCancelled   = errors.New("cancelled the task")
-	ErrClosed      = errors.New("was shut down")
-)
-
-const defaultPatience = time.Minute
-
 // Options says how to reach a server: by Command, or else by URL.
 type Options struct {
 	// Name is the server's name in errors.
@@ -45,9 +34,9 @@ type Options struct {
 	// Transport carries every request. Redirects are not followed.
 	Transport http.RoundTripper
 
-	// Patience bounds the start, and every request but a tool call, which only
+	// Timeout bounds the start, and every request but a tool call, which only
 	// its context bounds. Zero means a minute.
-	Patience time.Duration
+	Timeout time.Duration
 }
 
 // A Client is safe for concurrent use. It connects on first use, and again
@@ -62,7 +51,7 @@ type Client struct {
 
 // New returns a Client, and starts nothing yet.
 func New(options Options) *Client {
-	options.Patience = cmp.Or(options.Patience, defaultPatience)
+	options.Timeout = cmp.Or(options.Timeout, time.Minute)
 	c := &Client{options: options, current: make(chan *session, 1)}
 	c.closed, c.close = context.WithCancelCause(context.Background())
 	c.current <- nil
@@ -74,7 +63,7 @@ func New(options Options) *Client {
 func (c *Client) Close() {
 	c.close(ErrClosed)
 	if s := <-c.current; s != nil {
-		s.close()
+		s.sdk.Close()
 	}
 	c.current <- nil
 }
@@ -102,25 +91,26 @@ func (c *Client) session(ctx context.Context) (s *session, err error) {
 	if s != nil && !s.lost() {
 		return s, nil
 	}
-	if s != nil {
-		s.close()
+	if s != nil && c.options.Command != nil {
+		s.sdk.Close()
+	} else if s != nil {
+		go s.sdk.Close() // It waits for other calls, which a server may still answer.
 	}
 	return connect(ctx, c.options)
 }
 
 // with runs work in a session, and once more if the server had forgotten that
 // session, which means that it did nothing.
-func (c *Client) with(ctx context.Context, work func(*session) error) (err error) {
-	for range 2 {
-		var s *session
-		if s, err = c.session(ctx); err == nil {
-			err = work(s)
+func (c *Client) with(ctx context.Context, work func(*session) error) error {
+	for again := false; ; again = true {
+		s, err := c.session(ctx)
+		if err != nil {
+			return err
 		}
-		if !errors.Is(err, errSessionLost) {
-			break
+		if err := work(s); again || !errors.Is(err, errSessionLost) {
+			return err
 		}
 	}
-	return err
 }
 
 func (c *Client) named(err error) error {

@@ -12,6 +12,9 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"golang.org/x/sync/errgroup"
 )
 
 const (
@@ -25,8 +28,10 @@ const (
 // A process is a server on standard input and output. This file has its life,
 // and stdio.go its messages.
 type process struct {
-	// replies holds the answers to requests that belong to no call.
-	outgoing, replies chan []byte
+	outgoing  chan []byte
+	responses chan *jsonrpc.Response
+	// replies answers the server's own requests.
+	replies errgroup.Group
 	// alive ends, with the reason, once the server is of no more use.
 	alive context.Context
 	fail  context.CancelCauseFunc
@@ -34,7 +39,7 @@ type process struct {
 	reaped chan struct{}
 
 	mu      sync.Mutex
-	waiting map[string]*waiter
+	waiting map[jsonrpc.ID]waiter
 	// junk is the latest line that was no message, and junkSize counts those in a row.
 	junk     error
 	junkSize int
@@ -43,20 +48,21 @@ type process struct {
 func startProcess(command func(context.Context) (*exec.Cmd, error)) (*process, error) {
 	lent, takeBack := context.WithCancel(context.Background())
 	cmd, err := command(lent)
-	var in io.WriteCloser
-	var out *os.File
-	var stderr lastWords
-	if err == nil {
-		in, out, err = launch(cmd, &stderr)
+	if err != nil {
+		takeBack()
+		return nil, fmt.Errorf("could not be started: %w", err)
 	}
+	var stderr lastWords
+	in, out, err := launch(cmd, &stderr)
 	if err != nil {
 		takeBack()
 		return nil, fmt.Errorf("could not be started: %w", err)
 	}
 	p := &process{
-		outgoing: make(chan []byte), replies: make(chan []byte, maxUnanswered),
-		reaped: make(chan struct{}), waiting: map[string]*waiter{},
+		outgoing: make(chan []byte), responses: make(chan *jsonrpc.Response),
+		reaped: make(chan struct{}), waiting: map[jsonrpc.ID]waiter{},
 	}
+	p.replies.SetLimit(maxUnanswered)
 	p.alive, p.fail = context.WithCancelCause(context.Background())
 	spare, err := killAtExit(cmd.Process.Pid)
 	if err != nil {
@@ -103,10 +109,10 @@ func launch(cmd *exec.Cmd, stderr io.Writer) (in io.WriteCloser, out *os.File, e
 	}
 	defer theirs.Close()
 	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = theirs, stderr, exitGrace
-	if in, err = cmd.StdinPipe(); err == nil {
-		err = cmd.Start()
+	if in, err = cmd.StdinPipe(); err != nil {
+		return nil, nil, errors.Join(err, out.Close())
 	}
-	if err != nil {
+	if err := cmd.Start(); err != nil {
 		return nil, nil, errors.Join(err, out.Close())
 	}
 	return in, out, nil
@@ -134,9 +140,10 @@ func within(limit time.Duration, done <-chan struct{}) bool {
 
 func (p *process) lost() bool { return p.alive.Err() != nil }
 
-func (p *process) close() {
+func (p *process) Close() error {
 	p.fail(ErrClosed)
 	<-p.reaped
+	return nil
 }
 
 // lastWords keeps the end of standard error, in whole lines, since a secret

@@ -3,67 +3,66 @@ package mcpclient
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 
-	"earshot/internal/mcpwire"
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
 // maxJunk is how much a server may print between two messages. Many print a
-// banner or a log line there, which does no harm.
+// banner or a log line there, at which the SDK's own transport would give up.
 const maxJunk = 1 << 20
 
-// A waiter is a request that has no response yet.
+// A waiter is a call that has no response yet.
 type waiter struct {
+	ctx    context.Context
 	method string
-	heard  func(mcpwire.Message)
-	answer chan mcpwire.Message
+	// answered ends the wait.
+	answered func()
 }
 
-func (p *process) exchange(ctx context.Context, m mcpwire.Message, _ http.Header, heard func(mcpwire.Message)) (mcpwire.Message, error) {
-	w := &waiter{m.Method, heard, make(chan mcpwire.Message, 1)}
-	if m.IsRequest() {
-		p.mu.Lock()
-		p.waiting[string(m.ID)] = w
-		p.mu.Unlock()
-		defer func() {
-			p.mu.Lock()
-			defer p.mu.Unlock()
-			delete(p.waiting, string(m.ID))
-		}()
-	}
-	for outgoing, line := p.outgoing, lineOf(m); ; outgoing = nil {
-		select {
-		case outgoing <- line:
-			if !m.IsRequest() {
-				return mcpwire.Message{}, nil
-			}
-		case answer := <-w.answer:
-			return answer, nil
-		case <-p.alive.Done():
-			if len(w.answer) > 0 {
-				return <-w.answer, nil
-			}
-			return mcpwire.Message{}, p.withJunk(context.Cause(p.alive))
-		case <-ctx.Done():
-			return mcpwire.Message{}, p.withJunk(context.Cause(ctx))
-		}
-	}
-}
+func (p *process) Connect(context.Context) (mcp.Connection, error) { return p, nil }
 
-func lineOf(m mcpwire.Message) []byte { return append(mcpwire.JSON(m), '\n') }
+func (p *process) SessionID() string { return "" }
 
-// withJunk adds what the server printed in place of an answer, if anything.
-func (p *process) withJunk(err error) error {
+// Write returns once a call has its response, as the SDK does not wait for a subscription's end.
+func (p *process) Write(ctx context.Context, m jsonrpc.Message) error {
+	call := m.(*jsonrpc.Request) // The SDK is never asked anything.
+	if call.Method == "notifications/cancelled" && requestOf(ctx) == nil {
+		return nil // An earlier server expects nothing before "initialize".
+	}
+	if !call.IsCall() {
+		return p.send(ctx, m)
+	}
+	waiting, answered := context.WithCancel(ctx)
+	defer answered()
+	defer context.AfterFunc(p.alive, answered)()
+	p.mu.Lock()
+	p.waiting[call.ID] = waiter{ctx, call.Method, answered}
+	p.mu.Unlock()
+	if p.send(ctx, m) == nil {
+		<-waiting.Done()
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.junk == nil || errors.Is(err, mcpwire.ErrJunk) {
-		return err
+	delete(p.waiting, call.ID)
+	return nil
+}
+
+func (p *process) send(ctx context.Context, m jsonrpc.Message) error {
+	line, _ := jsonrpc.EncodeMessage(m) // Its parts are JSON already.
+	select {
+	case p.outgoing <- append(line, '\n'):
+		return nil
+	case <-p.alive.Done():
+		return io.EOF
+	case <-ctx.Done():
+		return ctx.Err()
 	}
-	return fmt.Errorf("%w\nIt %w", err, p.junk)
 }
 
 // write has a goroutine of its own, so that a server that reads nothing holds up no caller.
@@ -72,82 +71,99 @@ func (p *process) write(in io.Writer) {
 		select {
 		case line := <-p.outgoing:
 			_, _ = in.Write(line) // The server's exit will say more than a broken pipe.
-		case line := <-p.replies:
-			_, _ = in.Write(line)
 		case <-p.alive.Done():
 			return
 		}
 	}
 }
 
+func (p *process) Read(context.Context) (jsonrpc.Message, error) {
+	select {
+	case response := <-p.responses:
+		return response, nil
+	case <-p.alive.Done():
+		return nil, io.EOF
+	}
+}
+
 func (p *process) read(out io.Reader) {
 	lines := bufio.NewScanner(out)
-	lines.Buffer(nil, mcpwire.MaxMessage)
+	lines.Buffer(nil, MaxMessage)
 	for lines.Scan() {
-		p.take(lines.Bytes())
+		if response := p.take(lines.Bytes()); response != nil {
+			select {
+			case p.responses <- response:
+			case <-p.alive.Done():
+			}
+		}
 	}
 	if errors.Is(lines.Err(), bufio.ErrTooLong) {
-		p.fail(mcpwire.ErrTooLarge)
+		p.fail(ErrTooLarge)
 	}
 }
 
-func (p *process) take(line []byte) {
-	m, bad := mcpwire.Parse(line)
+// take deals with a line, and returns what the SDK is to get of it.
+func (p *process) take(line []byte) *jsonrpc.Response {
+	m, err := jsonrpc.DecodeMessage(line)
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if bad != nil {
-		if len(bytes.TrimSpace(line)) > 0 {
-			p.junk = mcpwire.Junk(line)
-		}
-		// A mangled response would leave its caller waiting for ever.
-		mangled := bytes.HasPrefix(line, []byte("{")) && bytes.Contains(line, []byte(`"jsonrpc"`))
-		if p.junkSize += len(line) + 1; mangled || p.junkSize > maxJunk {
-			p.fail(mcpwire.Junk(line))
-		}
-		return
+	// That code stands for a response with no ID, which some servers give to a notification.
+	if err != nil && !HasCode(err, jsonrpc.CodeInvalidRequest) {
+		p.takeJunk(line)
+		return nil
 	}
 	p.junk, p.junkSize = nil, 0
-	switch w := p.addressee(m); {
-	case w != nil && m.Method == "":
-		delete(p.waiting, string(m.ID))
-		w.answer <- m
-	case w != nil:
-		w.heard(m)
-	case m.IsRequest():
-		select {
-		case p.replies <- lineOf(Hooks{}.reply(p.alive, m)):
-		default:
-			p.fail(errFlood)
+	switch m := m.(type) {
+	case *jsonrpc.Response:
+		if w, found := p.waiting[m.ID]; found {
+			defer w.answered()
+			delete(p.waiting, m.ID)
+			return requestOf(w.ctx).keep(m.ID, m)
 		}
+	case *jsonrpc.Request:
+		p.hear(m)
+	}
+	return nil
+}
+
+func (p *process) takeJunk(line []byte) {
+	if len(bytes.TrimSpace(line)) > 0 {
+		p.junk = junk(line)
+	}
+	// A mangled response would leave its caller waiting for ever.
+	mangled := bytes.HasPrefix(line, []byte("{")) && bytes.Contains(line, []byte(`"jsonrpc"`))
+	if p.junkSize += len(line) + 1; mangled || p.junkSize > maxJunk {
+		p.fail(junk(line))
 	}
 }
 
-// addressee returns the request that a message is about, or nil.
-func (p *process) addressee(m mcpwire.Message) (found *waiter) {
-	if m.Method == "" {
-		return p.waiting[string(m.ID)]
-	}
-	if !m.IsRequest() {
-		return p.waiting[subjectOf(m)]
+func (p *process) hear(m *jsonrpc.Request) {
+	var callers []context.Context
+	for _, w := range p.waiting {
+		if !m.IsCall() {
+			requestOf(w.ctx).notify(m)
+		} else if w.method == "tools/call" || w.method == "tasks/result" {
+			callers = append(callers, w.ctx)
+		}
 	}
 	// A question does not say which call it is for. It is better declined than
 	// shown to the wrong caller.
-	for _, w := range p.waiting {
-		if w.method == "tools/call" || w.method == "tasks/result" {
-			if found != nil {
-				return nil
-			}
-			found = w
-		}
+	ctx := p.alive
+	if len(callers) == 1 {
+		ctx = callers[0]
 	}
-	return found
+	if m.IsCall() && !p.replies.TryGo(func() error { return p.send(ctx, requestOf(ctx).reply(ctx, m)) }) {
+		p.fail(errFlood)
+	}
 }
 
-// subjectOf returns the ID of the request that a notification belongs to.
-func subjectOf(m mcpwire.Message) string {
-	params, _ := m.Read()
-	if params.ProgressToken != nil {
-		return string(params.ProgressToken)
+// explain adds what the server printed in place of an answer, if anything.
+func (p *process) explain(ctx context.Context, err error) error {
+	err = cmp.Or(context.Cause(ctx), context.Cause(p.alive), serversOwn(err))
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.junk == nil || errors.Is(err, ErrJunk) {
+		return err
 	}
-	return string(params.Meta.SubscriptionID)
+	return fmt.Errorf("%w\nIt %w", err, p.junk)
 }

@@ -9,8 +9,6 @@ import (
 	"strings"
 	"testing"
 	"time"
-
-	"earshot/internal/mcpwire"
 )
 
 // scripted is a server whose one tool runs the given shell text.
@@ -46,11 +44,11 @@ func TestBrokenServerGivesAClearErrorAndIsStartedAgain(t *testing.T) {
 		want           error
 	}{
 		"crash":   {"echo no licence >&2; exit 3", "exit status 3); its last words:\nno licence", ErrExited},
-		"mangled": {`echo '{"jsonrpc":"2.0","id'`, `{"jsonrpc"`, mcpwire.ErrJunk},
-		"flood":   {"yes " + strings.Repeat("junk", 100), "junk", mcpwire.ErrJunk},
-		"pings":   {pings, "requests of its own", mcpwire.ErrJunk},
-		"huge":    {"cat /dev/zero", "8 MiB", mcpwire.ErrTooLarge},
-		"empty":   {"say '{}'", "neither content", mcpwire.ErrJunk},
+		"mangled": {`echo '{"jsonrpc":"2.0","id'`, `{"jsonrpc"`, ErrJunk},
+		"flood":   {"yes " + strings.Repeat("junk", 100), "junk", ErrJunk},
+		"pings":   {pings, "requests of its own", ErrJunk},
+		"huge":    {"cat /dev/zero", "8 MiB", ErrTooLarge},
+		"empty":   {"say '{}'", "neither content", ErrJunk},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -87,9 +85,26 @@ func TestEarlierServersAreRecognisedHoweverTheyRefuse(t *testing.T) {
 	}
 }
 
+func TestANewServerThatIsSlowToStartIsNotTakenForAnEarlierOne(t *testing.T) {
+	t.Parallel()
+	// At its first start it is not ready for "server/discover" until "initialize" has come too.
+	const slow = `if [ -e once ]; then new; else : > once; read -r line; echo '{"jsonrpc":"2.0","id":2,"error":{"code":-32601}}'; fi`
+	mustBeFine(t, scripted(t, slow, "ok", nil), "", Hooks{})
+}
+
+func TestMessagesThatLackTheirPartsDoNoHarm(t *testing.T) {
+	t.Parallel()
+	mustBeFine(t, scripted(t, "new", `echo '{"jsonrpc":"2.0","id":"q","method":"elicitation/create"}
+{"jsonrpc":"2.0","method":"notifications/elicitation/complete"}
+{"jsonrpc":"2.0","id":null,"error":{"code":-32601,"message":"no"}}'
+		say '{"inputRequests":{"q":null},"content":[{"type":"text","text":"fine"}]}'`, nil), "", Hooks{})
+}
+
 func TestServerThatNeverSpeaksIsGivenUp(t *testing.T) {
 	t.Parallel()
-	c := New(Options{Patience: 50 * time.Millisecond, Command: func(context.Context) (*exec.Cmd, error) { return exec.Command("sleep", "600"), nil }})
+	c := New(Options{Timeout: 50 * time.Millisecond, Command: func(context.Context) (*exec.Cmd, error) {
+		return exec.Command("sleep", "600"), nil
+	}})
 	defer c.Close()
 	if _, err := c.Tools(t.Context()); !errors.Is(err, ErrSilent) {
 		t.Error(err)
@@ -104,7 +119,8 @@ func TestHungCallIsCancelledAndCloseReapsTheWholeGroup(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer ours.Close()
-	const hang = `trap '' TERM; sleep 600 & echo '{"jsonrpc":"2.0","method":"notifications/progress","params":{"progress":1,"progressToken":'$id'}}'`
+	const hang = `trap '' TERM; sleep 600 & token=${line#*'"progressToken":'}; token=${token%%[,\}]*}
+		echo '{"jsonrpc":"2.0","method":"notifications/progress","params":{"progress":1,"progressToken":'$token'}}'`
 	c := scripted(t, "new", hang, func(cmd *exec.Cmd) { cmd.ExtraFiles = []*os.File{theirs} })
 	ctx, stop := context.WithCancel(t.Context())
 	if _, err := c.Call(ctx, "t", nil, Hooks{Progress: func(string) { stop() }}); !errors.Is(err, context.Canceled) {

@@ -7,24 +7,24 @@ import (
 	"sync/atomic"
 	"time"
 
-	"earshot/internal/mcpwire"
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+
+	"earshot/internal/mcptasks"
 )
 
 // A subscription brings news of one task, if the server offers that.
 type subscription struct {
 	live atomic.Bool
 	// tasks holds the latest notification that has not been read.
-	tasks chan mcpwire.Task
+	tasks chan toolTask
 	// changed says that live has, so news may have been missed.
 	changed chan struct{}
 }
 
 func subscribe(ctx context.Context, s *session, taskID string) *subscription {
-	sub := &subscription{tasks: make(chan mcpwire.Task, 1), changed: make(chan struct{}, 1)}
-	listen := request{
-		method: "subscriptions/listen", params: mcpwire.Params{Notifications: &mcpwire.Subscription{TaskIDs: []string{taskID}}},
-		endless: true, notice: func(m mcpwire.Message) { sub.hear(taskID, m) },
-	}
+	sub := &subscription{tasks: make(chan toolTask, 1), changed: make(chan struct{}, 1)}
+	listen := request{method: "subscriptions/listen", endless: true, notice: func(m *jsonrpc.Request) { sub.hear(taskID, m) }}
+	listen.params.Notifications = &mcptasks.Subscription{TaskIDs: []string{taskID}}
 	go func() {
 		for {
 			_ = s.do(ctx, listen, new(struct{})) // Polling goes on, and meets any trouble that matters.
@@ -42,10 +42,11 @@ func subscribe(ctx context.Context, s *session, taskID string) *subscription {
 	return sub
 }
 
-func (sub *subscription) hear(taskID string, m mcpwire.Message) {
-	var task mcpwire.Task
-	if m.Method == "notifications/subscriptions/acknowledged" {
-		if params, _ := m.Read(); params.Notifications != nil && slices.Contains(params.Notifications.TaskIDs, taskID) {
+func (sub *subscription) hear(taskID string, m *jsonrpc.Request) {
+	var task toolTask
+	var granted params
+	if m.Method == "notifications/subscriptions/acknowledged" && json.Unmarshal(m.Params, &granted) == nil {
+		if granted.Notifications != nil && slices.Contains(granted.Notifications.TaskIDs, taskID) {
 			sub.set(true)
 		}
 	} else if m.Method == "notifications/tasks" && json.Unmarshal(m.Params, &task) == nil && task.ID == taskID {

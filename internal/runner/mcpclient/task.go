@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"time"
 
-	"earshot/internal/mcpwire"
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+
+	"earshot/internal/mcptasks"
 )
 
 const (
@@ -23,27 +25,32 @@ const (
 	maxQuestions = 100
 )
 
+type toolTask = mcptasks.Task[Result]
+
 // Resume follows a task to its end, as [Client.Call] does. It waits out a server
 // that is away for as long as ctx lasts. Open questions are asked again.
-func (c *Client) Resume(ctx context.Context, taskID string, hooks Hooks) (mcpwire.ToolResult, error) {
+func (c *Client) Resume(ctx context.Context, taskID string, hooks Hooks) (Result, error) {
 	ctx, release := c.bound(ctx)
 	defer release()
-	f := &follower{id: taskID, hooks: hooks, asked: map[string]context.CancelFunc{}, answered: make(chan answered), unsent: map[string]mcpwire.InputResponse{}}
+	f := &follower{
+		id: taskID, hooks: hooks,
+		asked: map[string]context.CancelFunc{}, answered: make(chan answered), unsent: map[string]mcptasks.Answer{},
+	}
 	for {
-		var result mcpwire.ToolResult
+		var result Result
 		err := c.with(ctx, func(s *session) (err error) {
 			result, err = f.follow(ctx, s)
 			return err
 		})
-		f.setbacks++
-		passing := errors.Is(err, ErrUnreachable) || errors.Is(err, ErrSilent) || mcpwire.HasCode(err, mcpwire.CodeInternal) ||
-			errors.Is(err, ErrExited) && f.setbacks <= maxRestarts
-		if !passing || f.over || ctx.Err() != nil {
+		f.failures++
+		temporary := errors.Is(err, ErrUnreachable) || errors.Is(err, ErrSilent) || HasCode(err, jsonrpc.CodeInternalError) ||
+			errors.Is(err, ErrExited) && f.failures <= maxRestarts
+		if !temporary || f.over || ctx.Err() != nil {
 			return result, c.named(err)
 		}
 		f.tell("waiting for the server, which is away")
 		select {
-		case <-time.After(min(fastestPoll<<min(f.setbacks, 10), maxRetryPause)):
+		case <-time.After(min(fastestPoll<<min(f.failures, 10), maxRetryPause)):
 		case <-ctx.Done():
 			return result, c.named(fmt.Errorf("%w, while it %w", context.Cause(ctx), err))
 		}
@@ -55,8 +62,12 @@ func (c *Client) Cancel(ctx context.Context, taskID string) error {
 	ctx, release := c.bound(ctx)
 	defer release()
 	return c.named(c.with(ctx, func(s *session) error {
-		return s.do(ctx, request{method: "tasks/cancel", params: mcpwire.Params{TaskID: taskID}}, new(struct{}))
+		return s.do(ctx, request{method: "tasks/cancel", params: forTask(taskID, nil)}, new(struct{}))
 	}))
+}
+
+func forTask(id string, answers map[string]mcptasks.Answer) params {
+	return params{Params: mcptasks.Params{TaskID: id, InputResponses: answers}}
 }
 
 // A follower is what is known of one task, across connections.
@@ -64,27 +75,27 @@ type follower struct {
 	id    string
 	hooks Hooks
 	line  string
-	// setbacks counts the failures since the server last answered.
-	setbacks int
+	// failures counts the failures since the server last answered.
+	failures int
 	// over means that an error is the task's own, and no reason to try again.
 	over bool
 
 	asked    map[string]context.CancelFunc
 	answered chan answered
-	unsent   map[string]mcpwire.InputResponse
+	unsent   map[string]mcptasks.Answer
 }
 
 type answered struct {
 	key    string
-	answer mcpwire.InputResponse
+	answer mcptasks.Answer
 	err    error
 }
 
-func (f *follower) follow(ctx context.Context, s *session) (result mcpwire.ToolResult, err error) {
-	if s.legacy != "" {
+func (f *follower) follow(ctx context.Context, s *session) (result Result, err error) {
+	if s.legacy() {
 		// An experimental task's result is one request that blocks until the end.
-		err = s.do(ctx, request{method: "tasks/result", params: mcpwire.Params{TaskID: f.id}, endless: true, hooks: f.hooks}, &result)
-		_, f.over = errors.AsType[*mcpwire.Error](err)
+		err = s.do(ctx, request{method: "tasks/result", params: forTask(f.id, nil), endless: true, hooks: f.hooks}, &result)
+		_, f.over = errors.AsType[*jsonrpc.Error](err)
 		return result, err
 	}
 	listening, stop := context.WithCancel(ctx)
@@ -108,20 +119,20 @@ func (f *follower) follow(ctx context.Context, s *session) (result mcpwire.ToolR
 	return resultOf(task)
 }
 
-func resultOf(task mcpwire.Task) (mcpwire.ToolResult, error) {
+func resultOf(task toolTask) (Result, error) {
 	switch {
-	case task.Status == mcpwire.Cancelled:
-		return mcpwire.ToolResult{}, ErrCancelled
+	case task.Status == mcptasks.Cancelled:
+		return Result{}, ErrCancelled
 	case task.Error != nil:
-		return mcpwire.ToolResult{}, task.Error
+		return Result{}, serversOwn(task.Error)
 	case task.Result == nil:
-		return mcpwire.ToolResult{}, fmt.Errorf("says that the task has %s, and gives no result. %s", task.Status, task.StatusMessage)
+		return Result{}, fmt.Errorf("says that the task has %s, and gives no result. %s", task.Status, task.StatusMessage)
 	}
 	return *task.Result, nil
 }
 
 // next waits for a notification, an answer or the time to poll.
-func (f *follower) next(ctx context.Context, s *session, news *subscription, last mcpwire.Task) (mcpwire.Task, error) {
+func (f *follower) next(ctx context.Context, s *session, news *subscription, last toolTask) (toolTask, error) {
 	asked := time.Duration(min(last.PollIntervalMs, float64(slowestPoll.Milliseconds())) * float64(time.Millisecond))
 	pause := max(cmp.Or(asked, defaultPoll), fastestPoll)
 	if news.live.Load() {
@@ -131,7 +142,8 @@ func (f *follower) next(ctx context.Context, s *session, news *subscription, las
 	case task := <-news.tasks:
 		// A notification may leave out what its status brings with it, and may be
 		// older than the last poll, so it is not trusted to withdraw a question.
-		if task.Result != nil || task.Error != nil || last.Status == mcpwire.Working && (task.Status == mcpwire.Working || task.InputRequests != nil) {
+		whole := task.Status == mcptasks.Working || task.InputRequests != nil
+		if task.Result != nil || task.Error != nil || last.Status == mcptasks.Working && whole {
 			return task, nil
 		}
 	case <-news.changed:
@@ -148,33 +160,33 @@ func (f *follower) next(ctx context.Context, s *session, news *subscription, las
 }
 
 // poll hands in the answers that are due, and gets the task.
-func (f *follower) poll(ctx context.Context, s *session) (task mcpwire.Task, err error) {
+func (f *follower) poll(ctx context.Context, s *session) (task toolTask, err error) {
 	if len(f.unsent) > 0 {
-		if err := s.do(ctx, request{method: "tasks/update", params: mcpwire.Params{TaskID: f.id, InputResponses: f.unsent}}, new(struct{})); err != nil {
+		if err := s.do(ctx, request{method: "tasks/update", params: forTask(f.id, f.unsent)}, new(struct{})); err != nil {
 			return task, err
 		}
 		clear(f.unsent)
 	}
 	var found struct {
-		mcpwire.Task
-		Nested *mcpwire.Task `json:"task"`
+		toolTask
+		Nested *toolTask `json:"task"`
 	}
-	err = s.do(ctx, request{method: "tasks/get", params: mcpwire.Params{TaskID: f.id}}, &found)
-	switch task = *cmp.Or(found.Nested, &found.Task); {
-	case mcpwire.HasCode(err, mcpwire.CodeInvalidParams):
+	err = s.do(ctx, request{method: "tasks/get", params: forTask(f.id, nil)}, &found)
+	switch task = *cmp.Or(found.Nested, &found.toolTask); {
+	case HasCode(err, jsonrpc.CodeInvalidParams):
 		err = fmt.Errorf("no longer knows the task, so its outcome is unknown: %w", err)
 	case err != nil:
-	case !task.Status.Final() && task.Status != mcpwire.Working && task.Status != mcpwire.InputRequired:
-		err = fmt.Errorf("%w: a task with the status %.40q", mcpwire.ErrJunk, task.Status)
+	case !task.Status.Final() && task.Status != mcptasks.Working && task.Status != mcptasks.InputRequired:
+		err = fmt.Errorf("%w: a task with the status %.40q", ErrJunk, task.Status)
 	default:
-		f.setbacks = 0
+		f.failures = 0
 	}
 	return task, err
 }
 
 // ask puts each question once, however often it is seen, and withdraws those
 // that are no longer open.
-func (f *follower) ask(ctx context.Context, open map[string]mcpwire.InputRequest) error {
+func (f *follower) ask(ctx context.Context, open map[string]mcptasks.InputRequest) error {
 	if len(open) > maxQuestions {
 		return fmt.Errorf("asks over %d questions at once", maxQuestions)
 	}

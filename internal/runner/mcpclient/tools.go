@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
-	"earshot/internal/mcpwire"
+	"earshot/internal/mcptasks"
 )
 
 // Limits on a server's list of tools.
@@ -18,6 +18,14 @@ const (
 	maxPages    = 500
 	maxListSize = 16 << 20
 )
+
+// A Tool is one entry of a server's list.
+type Tool struct {
+	Name, Description string
+	InputSchema       json.RawMessage
+	// Execution belongs to the experimental tasks of 2025-11-25.
+	Execution struct{ TaskSupport string }
+}
 
 // A listedTool is what must be known of a tool to call it.
 type listedTool struct {
@@ -29,7 +37,7 @@ type listedTool struct {
 
 // Tools returns the server's tools, in its order. One with no name, a repeated
 // name or, over HTTP, a bad x-mcp-header is left out.
-func (c *Client) Tools(ctx context.Context) (tools []mcpwire.Tool, err error) {
+func (c *Client) Tools(ctx context.Context) (tools []Tool, err error) {
 	ctx, release := c.bound(ctx)
 	defer release()
 	err = c.with(ctx, func(s *session) error {
@@ -39,14 +47,14 @@ func (c *Client) Tools(ctx context.Context) (tools []mcpwire.Tool, err error) {
 	return tools, c.named(err)
 }
 
-func (s *session) list(ctx context.Context) (tools []mcpwire.Tool, _ error) {
+func (s *session) list(ctx context.Context) (tools []Tool, _ error) {
 	listed, cursor, size := map[string]listedTool{}, "", 0
 	for range maxPages {
 		var page struct {
-			Tools      []mcpwire.Tool
+			Tools      []Tool
 			NextCursor string
 		}
-		if err := s.do(ctx, request{method: "tools/list", params: mcpwire.Params{Cursor: cursor}}, &page); err != nil {
+		if err := s.do(ctx, request{method: "tools/list", params: params{Cursor: cursor}}, &page); err != nil {
 			return nil, err
 		}
 		for _, tool := range page.Tools {
@@ -67,9 +75,9 @@ func (s *session) list(ctx context.Context) (tools []mcpwire.Tool, _ error) {
 	return nil, fmt.Errorf("lists over %d tools, %d pages or %d MiB; have it offer fewer", maxTools, maxPages, maxListSize>>20)
 }
 
-func (s *session) entry(tool mcpwire.Tool) (entry listedTool, usable bool) {
-	entry = listedTool{mirrored: map[string][]string{}, legacyTask: s.legacy != "" && tool.Execution.TaskSupport == "required"}
-	if s.legacy != "" || s.options.Command != nil {
+func (s *session) entry(tool Tool) (entry listedTool, usable bool) {
+	entry = listedTool{mirrored: map[string][]string{}, legacyTask: s.legacy() && tool.Execution.TaskSupport == "required"}
+	if s.legacy() || s.options.Command != nil {
 		return entry, tool.Name != ""
 	}
 	var schema any
@@ -95,7 +103,8 @@ func (s *session) tool(ctx context.Context, name string) (listedTool, error) {
 }
 
 // findMirrored collects a schema's x-mcp-header annotations, and reports whether
-// all are valid. Direct means that only "properties" led here.
+// all are valid. Direct means that only "properties" led here. The SDK misses one
+// that is misplaced, and all of them beside a property that has several types.
 func findMirrored(node any, path []string, direct bool, found map[string][]string) bool {
 	valid := true
 	switch node := node.(type) {
@@ -137,7 +146,7 @@ func (t listedTool) header(arguments json.RawMessage) http.Header {
 		}
 		if text := string(value); text != "" && text != "null" {
 			_ = json.Unmarshal(value, &text) // A number or a boolean stays as it is written.
-			header.Set(name, mcpwire.EncodeHeader(text))
+			header.Set(name, mcptasks.EncodeHeader(text))
 		}
 	}
 	return header

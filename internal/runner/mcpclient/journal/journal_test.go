@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"earshot/internal/link"
-	"earshot/internal/mcpwire"
+	"earshot/internal/mcptasks"
 	"earshot/internal/record"
 )
 
@@ -32,7 +32,7 @@ func begin(t *testing.T, j *Journal) *Call {
 
 func TestAQuestionAndItsAnswerSurviveRestartsAndStopTheClock(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		dir, q := t.TempDir(), mcpwire.Question{Message: "Is it plum?"}
+		dir, q := t.TempDir(), mcptasks.Question{Message: "Is it plum?"}
 		c := begin(t, open(t, dir, func() {}))
 		ctx, stop := context.WithCancelCause(t.Context())
 		go func() { _, _ = c.Ask(ctx, "k", q) }()
@@ -41,7 +41,8 @@ func TestAQuestionAndItsAnswerSurviveRestartsAndStopTheClock(t *testing.T) {
 		synctest.Wait()
 
 		c = open(t, dir, func() {}).Find("job_a")
-		if r := c.Record(); c.State().Question == nil || r.Halt(time.Now()) != "" || r.Halt(time.Now().Add(questionLife)) != record.ReasonTimedOut {
+		if r := c.Record(); c.State().Question == nil || r.Halt(time.Now()) != "" ||
+			r.Halt(time.Now().Add(questionLife)) != record.ReasonTimedOut {
 			t.Fatalf("after an hour it is %+v", r)
 		}
 		if err := c.Answer(link.JobAnswer{Question: 2}); err == nil {
@@ -55,7 +56,7 @@ func TestAQuestionAndItsAnswerSurviveRestartsAndStopTheClock(t *testing.T) {
 
 		c = open(t, dir, func() {}).Find("job_a")
 		answer, err := c.Ask(t.Context(), "k", q)
-		if got := string(mcpwire.JSON(answer)); err != nil || got != `{"action":"accept","content":{"n":12345678901234567890}}` {
+		if got, _ := json.Marshal(answer); err != nil || string(got) != `{"action":"accept","content":{"n":12345678901234567890}}` {
 			t.Errorf("the server got %s, %v", got, err)
 		}
 		output, _ := c.Read(0)
@@ -71,7 +72,7 @@ func TestAWithdrawnQuestionIsClosedAndQuestionsAreLimited(t *testing.T) {
 		ask := func(message string) error {
 			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 			defer cancel()
-			_, err := c.Ask(ctx, "k", mcpwire.Question{Message: message})
+			_, err := c.Ask(ctx, "k", mcptasks.Question{Message: message})
 			return err
 		}
 		if _ = ask("Well?"); c.State().Question != nil || c.Answer(link.JobAnswer{Question: 1}) == nil {

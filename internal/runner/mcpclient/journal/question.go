@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"earshot/internal/link"
-	"earshot/internal/mcpwire"
+	"earshot/internal/mcptasks"
 )
 
 // Limits on what a server asks in one call. Each question costs a model's turn.
@@ -30,15 +30,15 @@ type question struct {
 
 // Ask puts a server's question in the output, and waits for [Call.Answer].
 // Several at once are put one after another.
-func (c *Call) Ask(ctx context.Context, key string, q mcpwire.Question) (mcpwire.InputResponse, error) {
+func (c *Call) Ask(ctx context.Context, key string, q mcptasks.Question) (mcptasks.Answer, error) {
 	select {
 	case c.asking <- struct{}{}:
 		defer func() { <-c.asking }()
 	case <-ctx.Done():
-		return mcpwire.InputResponse{}, ctx.Err()
+		return mcptasks.Answer{}, ctx.Err()
 	}
 	if err := c.update(func(r *Record) error { return c.put(r, key, q) }); err != nil {
-		return mcpwire.InputResponse{}, err
+		return mcptasks.Answer{}, err
 	}
 	for {
 		if open := c.Record().Open; open != nil && open.Answer != nil {
@@ -48,9 +48,9 @@ func (c *Call) Ask(ctx context.Context, key string, q mcpwire.Question) (mcpwire
 		case <-c.answered:
 		case <-ctx.Done():
 			if errors.Is(context.Cause(ctx), ErrSuspended) {
-				return mcpwire.InputResponse{}, ctx.Err()
+				return mcptasks.Answer{}, ctx.Err()
 			}
-			return mcpwire.InputResponse{}, errors.Join(ctx.Err(), c.update(closeQuestion))
+			return mcptasks.Answer{}, errors.Join(ctx.Err(), c.update(closeQuestion))
 		}
 	}
 }
@@ -58,8 +58,12 @@ func (c *Call) Ask(ctx context.Context, key string, q mcpwire.Question) (mcpwire
 // ErrSuspended, as the cause of a context's end, leaves a question open for the next runner.
 var ErrSuspended = errors.New("the runner is shutting down")
 
-func (c *Call) put(r *Record, key string, q mcpwire.Question) error {
-	fingerprint := fmt.Sprintf("%x", sha256.Sum256(mcpwire.JSON([]any{key, q})))
+func (c *Call) put(r *Record, key string, q mcptasks.Question) error {
+	encoded, err := json.Marshal([]any{key, q})
+	if err != nil {
+		return err
+	}
+	fingerprint := fmt.Sprintf("%x", sha256.Sum256(encoded))
 	switch {
 	case r.Open != nil && r.Open.Print == fingerprint:
 		return nil
@@ -73,7 +77,8 @@ func (c *Call) put(r *Record, key string, q mcpwire.Question) error {
 	_ = closeQuestion(r)
 	r.Questions++
 	r.Open = &question{Print: fingerprint, Offset: r.Output, Required: form.Required, Asked: time.Now().UTC()}
-	return c.print(r, c.options.Scrub(c.ID, fmt.Sprintf("Question %d from the server: %s\nIts form: %s", r.Questions, q.Message, mcpwire.JSON(q.Schema))))
+	schema, _ := json.Marshal(q.Schema) // It was encoded above.
+	return c.print(r, c.options.Scrub(c.ID, fmt.Sprintf("Question %d from the server: %s\nIts form: %s", r.Questions, q.Message, schema)))
 }
 
 // closeQuestion closes the open question, and gives the call back the time that it took.
@@ -84,15 +89,15 @@ func closeQuestion(r *Record) error {
 	return nil
 }
 
-func response(answer link.JobAnswer) mcpwire.InputResponse {
+func response(answer link.JobAnswer) mcptasks.Answer {
 	if answer.Decline {
-		return mcpwire.InputResponse{Action: "decline"}
+		return mcptasks.Answer{Action: "decline"}
 	}
 	content := map[string]any{}
 	for name, value := range answer.Values {
 		content[name] = value
 	}
-	return mcpwire.InputResponse{Action: "accept", Content: content}
+	return mcptasks.Answer{Action: "accept", Content: content}
 }
 
 // Answer stores the answer to the open question. A repeat changes nothing.
