@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"earshot/internal/hub/crew"
+	"earshot/internal/hub/mailbox"
 	"earshot/internal/hub/store"
 	"earshot/internal/link"
 	"earshot/internal/record"
@@ -181,7 +182,7 @@ func TestARoundFromThePullRequestIsAskedAboutThere(t *testing.T) {
 				}
 				review, err := store.AppendTrigger(tx, record.Trigger{ThreadID: thread.ID, Kind: record.KindMessage, Source: "github", ReplyTo: pull}, nil)
 				return errors.Join(err, crew.SetPull(tx, w.ID, crew.Pull{ThreadID: thread.ID, ReplyTo: pull}), crew.Send(tx, w, review, ""),
-					tx.Exec(`UPDATE agents SET read_seq = wake_seq WHERE id = $1`, w.ID))
+					mailbox.Agent{ID: w.ID, Role: mailbox.WorkerRole}.Advance(tx, "", 2, 0))
 			})
 			a := d.request(w, "push-detail", "")
 			d.await(func() bool { return strings.Contains(d.chat(), a.ID) })
