@@ -27,7 +27,7 @@ var mutants = []mutant{
 	{"intake does not redact", "hub/intake/intake.go", `scrubber.String(*text)`, `*text, []redact.Finding(nil)`, check.NoKeys},
 	{"a decision is not recorded", "hub/router/route.go", `mailbox.Decide(tx, e, decided...)`, `mailbox.Decide(tx, e, decided[:0]...)`, check.DecidedOnce},
 	{"a job's key is ignored", "hub/jobs/start.go", `if job, repeat, err = earlier(`, `req.Key += record.JobPrefix.New(); if job, repeat, err = earlier(`, check.RunOnce},
-	{"a report may cite anything", "hub/worker/report.go", `for _, id := range args.Cites {`, `for _, id := range args.Cites[:0] {`, check.CitesResolve},
+	{"a report may cite anything", "hub/worker/tools/report.go", `for _, id := range args.Cites {`, `for _, id := range args.Cites[:0] {`, check.CitesResolve},
 }
 
 // source returns the mutated file. It needs no compiler, so every run notices a
