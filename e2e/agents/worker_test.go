@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"earshot/e2e/rig"
@@ -177,5 +178,26 @@ func TestAPlainFolderIsWorkedOnInPlaceWithANotice(t *testing.T) {
 	_, chat := w.Send("chat", "add a file")
 	if report := w.AwaitTrigger(chat, record.KindReport, "Added a file."); w.ReadFile("new.txt") != "hello\n" || !strings.Contains(report.Text, "in place") {
 		t.Errorf("the file has %q, and the report says %q", w.ReadFile("new.txt"), report.Text)
+	}
+}
+
+func TestANoteThatChangesMeanwhileDoesNotRepeatTheReminder(t *testing.T) {
+	t.Parallel()
+	asked, noted := make(chan struct{}), make(chan struct{})
+	firstCall := sync.OnceFunc(func() {
+		close(asked)
+		<-noted
+	})
+	w := rig.Start(t, rig.Options{Script: rig.Roles(rig.StartAll, func(context.Context, modeltest.Request) modeltest.Reply {
+		firstCall()
+		return rig.Wait
+	})})
+	w.Send("chat", "work")
+	<-asked
+	w.Expect(http.StatusCreated, http.MethodPost, "/notes", rig.Args{"text": "Deploys are on Tuesdays."})
+	close(noted)
+	w.AwaitWorker(0, record.WorkerBlocked)
+	if made := calls(w, "large"); len(made) != 2 || !strings.Contains(made[1].LastText(), "Deploys are on Tuesdays.") {
+		t.Errorf("there were %d calls, the last with %q", len(made), made[len(made)-1].LastText())
 	}
 }

@@ -8,11 +8,14 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 
 	"earshot/e2e/rig"
 	"earshot/internal/hub/approvals"
 	"earshot/internal/hub/channel/slack/slacktest"
+	"earshot/internal/hub/crew"
 	"earshot/internal/hub/model/modeltest"
 	"earshot/internal/record"
 )
@@ -105,4 +108,50 @@ func (s *shop) strangersComment() string {
 		s.t.Fatalf("the delivery gave %d %s (%v)", answer.Status, answer.Body, err)
 	}
 	return answer.Field("id")
+}
+
+// An answer can find the request given up or still held, and the Worker writing its report or blocked.
+func TestAnApprovalReachesAWorkerThatReportsBlocked(t *testing.T) {
+	t.Parallel()
+	for name, asks := range map[string]modeltest.Reply{
+		"given up":  rig.Call("shell", rig.Args{"command": refund("amount=5") + " -m 1"}),
+		"held":      rig.Call("start_job", rig.Args{"command": refund("amount=5"), "idempotency_key": "k"}),
+		"named job": rig.Call("start_deploy", rig.Args{"idempotency_key": "k"}),
+	} {
+		for _, when := range []string{"during its report", "after its report"} {
+			t.Run(name+" "+when, func(t *testing.T) {
+				t.Parallel()
+				writing, written := make(chan struct{}), make(chan struct{})
+				var step atomic.Int32
+				s := openShop(t, rig.Options{
+					Config: "[jobs.deploy]\ncommand = \"sleep 600\"\nask = true",
+					Script: rig.Roles(rig.StartAll, func(_ context.Context, req modeltest.Request) modeltest.Reply {
+						switch n := step.Add(1); {
+						case n == 1:
+							return asks
+						case n == 2:
+							close(writing)
+							<-written
+							return rig.Call("report", rig.Args{"status": "blocked", "text": "It needs approval."})
+						case strings.Contains(req.Text(), "was approved by"):
+							return rig.Report("Heard.")
+						}
+						return rig.Wait
+					}),
+				})
+				_, topic := s.Send("refunds", "refund 5")
+				<-writing
+				release, asked := sync.OnceFunc(func() { close(written) }), s.question(1)
+				defer release()
+				if when == "after its report" {
+					release()
+					s.AwaitWorker(0, record.WorkerBlocked)
+				}
+				s.MustRun("approve", asked.ID)
+				s.AwaitTrigger(topic, crew.KindApproval, "was approved by")
+				release()
+				s.AwaitTrigger(topic, record.KindReport, "Heard.")
+			})
+		}
+	}
 }

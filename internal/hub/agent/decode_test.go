@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"context"
 	"fmt"
 	"reflect"
 	"strings"
@@ -37,5 +38,38 @@ func TestASchemaHasOnlyWhatAModelCanGive(t *testing.T) {
 	shape := schemaOf(reflect.TypeOf(arguments{own: true}))
 	if len(shape.Properties) != 1 || fmt.Sprint(shape.Required) != "[path]" {
 		t.Errorf("the schema has %v, and requires %q", shape.Properties, shape.Required)
+	}
+}
+
+func makes[A any](description string) func() {
+	return func() {
+		NewTool("act", description, func(context.Context, *Call, A) (Result, error) { return Result{}, nil })
+	}
+}
+
+func TestAToolThatNoProviderWouldTakeCannotBeMade(t *testing.T) {
+	type named struct {
+		Name string `json:"name"`
+	}
+	for fault, makeTool := range map[string]func(){
+		"no description": makes[named](" "),
+		"no struct":      makes[string]("Act."),
+		"no json tag":    makes[struct{ Name string }]("Act."),
+		"an odd type": makes[struct {
+			When *int `json:"when"`
+		}]("Act."),
+		"a name twice": makes[struct {
+			named
+			Other string `json:"name,omitempty"`
+		}]("Act."),
+	} {
+		func() {
+			defer func() {
+				if recover() == nil {
+					t.Errorf("a tool with %s was made", fault)
+				}
+			}()
+			makeTool()
+		}()
 	}
 }

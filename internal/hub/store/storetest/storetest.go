@@ -13,6 +13,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"earshot/internal/hub/store"
+	"earshot/internal/record"
 	"earshot/internal/redact"
 	"earshot/internal/testenv"
 )
@@ -82,4 +83,24 @@ func Write(tb testing.TB, db *store.DB, change func(*store.Tx) error) {
 	if err := db.Write(tb.Context(), change); err != nil {
 		tb.Fatal(err)
 	}
+}
+
+// Must returns what a write gives, or fails the test.
+func Must[T any](tb testing.TB, db *store.DB, change func(*store.Tx) (T, error)) T {
+	tb.Helper()
+	result, err := store.Write(tb.Context(), db, change)
+	if err != nil {
+		tb.Fatal(err)
+	}
+	return result
+}
+
+// Append stores a Trigger. One that names no Thread gets a topic of its own.
+func Append(tb testing.TB, db *store.DB, t record.Trigger) record.Trigger {
+	tb.Helper()
+	if t.ThreadID == "" {
+		topic := record.Thread{Key: rand.Text(), PrivateTo: t.PrivateTo}
+		t.ThreadID = Must(tb, db, func(tx *store.Tx) (record.Thread, error) { return store.CreateThread(tx, topic) }).ID
+	}
+	return Must(tb, db, func(tx *store.Tx) (record.Trigger, error) { return store.AppendTrigger(tx, t, nil) })
 }
