@@ -24,7 +24,8 @@ type Clone struct {
 // CloneOf returns a Worker's clone.
 func CloneOf(r store.Reader, id string) (c Clone, err error) {
 	var checkout []byte
-	err = store.Scan(r, []any{&checkout, &c.InDoubt, &c.Restores}, `SELECT checkout, clone_asked, clone_restores FROM workers WHERE id = $1`, id)
+	err = store.Scan(r, []any{&checkout, &c.InDoubt, &c.Restores},
+		`SELECT checkout, clone_asked, clone_restores FROM workers WHERE id = $1`, id)
 	if err != nil || len(checkout) == 0 {
 		return c, err
 	}

@@ -56,7 +56,8 @@ func ParseTimeout(text string) (time.Duration, error) {
 	}
 	timeout, err := time.ParseDuration(text)
 	if err != nil || timeout <= 0 || timeout > MaxTimeout {
-		return 0, record.Refuse(record.ErrInvalid, `timeout %q is not a length of time up to 168h; write it like "90s" or "20m"`, record.Line(text, 40))
+		return 0, record.Refuse(record.ErrInvalid, `timeout %q is not a length of time up to 168h; write it like "90s" or "20m"`,
+			record.Line(text, 40))
 	}
 	return timeout, nil
 }
@@ -99,7 +100,8 @@ func Find(r store.Reader, caller, key string) (record.Job, error) {
 // ID is empty if there is none.
 func Underway(tx *store.Tx, req Request) (record.Job, error) {
 	req.Spec.Timeout = cmp.Or(req.Spec.Timeout, DefaultTimeout)
-	ids, err := store.Column[string](tx, `SELECT id FROM jobs WHERE worker_id = $1 AND ended IS NULL AND quick AND NOT stopping`, req.Spec.Worker)
+	ids, err := store.Column[string](tx, `SELECT id FROM jobs WHERE worker_id = $1 AND ended IS NULL AND quick AND NOT stopping`,
+		req.Spec.Worker)
 	for _, id := range ids {
 		if same, err := req.made(tx, id); err != nil {
 			return record.Job{}, err
@@ -120,7 +122,8 @@ func (req Request) check() error {
 	case len(text) > MaxCommand && req.Spec.MCP != nil:
 		return record.Refuse(record.ErrInvalid, "the call has %d bytes, over the limit of %d; send less at a time", len(text), MaxCommand)
 	case len(text) > MaxCommand:
-		return record.Refuse(record.ErrInvalid, "the command has %d bytes, over the limit of %d; put it in a script and run that", len(text), MaxCommand)
+		return record.Refuse(record.ErrInvalid, "the command has %d bytes, over the limit of %d; put it in a script and run that",
+			len(text), MaxCommand)
 	case strings.ContainsRune(text, 0):
 		return record.Refuse(record.ErrInvalid, "the command holds a NUL byte, which no program can be given; remove it")
 	case len(req.DependsOn) > MaxDependencies:
@@ -130,7 +133,8 @@ func (req Request) check() error {
 	case req.CallbackURL == "":
 		return nil
 	}
-	if target, err := url.Parse(req.CallbackURL); err != nil || target.Hostname() == "" || target.Scheme != "http" && target.Scheme != "https" {
+	target, err := url.Parse(req.CallbackURL)
+	if err != nil || target.Hostname() == "" || target.Scheme != "http" && target.Scheme != "https" {
 		return record.Refuse(record.ErrInvalid, "callback_url must be an absolute http or https URL")
 	}
 	return nil
@@ -143,7 +147,8 @@ func earlier(tx *store.Tx, req Request) (record.Job, bool, error) {
 	}
 	same, err := req.made(tx, job.ID)
 	if err == nil && !same {
-		err = record.Refuse(record.ErrInvalid, "this idempotency key belongs to the earlier job %s, which was another request; a fresh run needs a fresh key", job.ID)
+		err = record.Refuse(record.ErrInvalid,
+			"this idempotency key belongs to the earlier job %s, which was another request; a fresh run needs a fresh key", job.ID)
 	}
 	return job, true, err
 }
@@ -151,7 +156,8 @@ func earlier(tx *store.Tx, req Request) (record.Job, bool, error) {
 func admit(tx *store.Tx, req Request) error {
 	for _, id := range req.DependsOn {
 		if err := store.CheckKind(tx, req.Viewer, record.JobPrefix, id); record.Refused(err) {
-			return record.Refuse(record.ErrInvalid, "depends_on names %q, which is no known job; use an ID that a start returned", record.Line(id, 60))
+			return record.Refuse(record.ErrInvalid, "depends_on names %q, which is no known job; use an ID that a start returned",
+				record.Line(id, 60))
 		} else if err != nil {
 			return err
 		}

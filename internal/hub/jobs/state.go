@@ -109,7 +109,8 @@ func Stop(tx *store.Tx, id string) (job record.Job, asked bool, err error) {
 func end(tx *store.Tx, state link.JobState) error {
 	var live, awaited bool
 	var callbackURL string
-	err := store.Scan(tx, []any{&live, &awaited, &callbackURL}, `SELECT ended IS NULL, awaited, callback_url FROM jobs WHERE id = $1`, state.ID)
+	err := store.Scan(tx, []any{&live, &awaited, &callbackURL},
+		`SELECT ended IS NULL, awaited, callback_url FROM jobs WHERE id = $1`, state.ID)
 	if err != nil || !live {
 		return err
 	}

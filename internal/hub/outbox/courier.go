@@ -94,7 +94,8 @@ func (c *Courier) attempt(ctx context.Context, id string) error {
 	p, err := store.Write(ctx, c.DB, func(tx *store.Tx) (delivery, error) {
 		return store.One(tx, func(row store.Row) (delivery, error) {
 			p := delivery{id: id}
-			err := row.Scan(&p.To.Channel, &p.To.To, &p.ThreadID, &p.RecordID, &p.Approval, &p.Payload, &p.attempts, &p.failures, store.Time(&p.queued))
+			err := row.Scan(&p.To.Channel, &p.To.To, &p.ThreadID, &p.RecordID, &p.Approval, &p.Payload,
+				&p.attempts, &p.failures, store.Time(&p.queued))
 			return p, err
 		}, `UPDATE outbox SET attempts = attempts + 1 WHERE id = $1 AND state = 'pending'
 			RETURNING channel, address, thread_id, record_id, approval, payload, attempts, failures, created`, id)
@@ -214,11 +215,13 @@ func recordFailure(tx *store.Tx, p delivery, failure error) error {
 	if limited, ok := errors.AsType[channel.RateLimited](failure); ok {
 		wait = limited.Wait
 	} else if p.failures >= patience && p.Payload == "" {
-		if err := alert(tx, p, ChannelDown, "send "+p.To.Channel, "%s has not got through by %s yet, and is tried again for a day: %s", cause); err != nil {
+		const format = "%s has not got through by %s yet, and is tried again for a day: %s"
+		if err := alert(tx, p, ChannelDown, "send "+p.To.Channel, format, cause); err != nil {
 			return err
 		}
 	}
-	return tx.Exec(`UPDATE outbox SET due_at = now_ms() + $2, error = $3, failures = failures + 1 WHERE id = $1`, p.id, wait.Milliseconds(), cause)
+	return tx.Exec(`UPDATE outbox SET due_at = now_ms() + $2, error = $3, failures = failures + 1 WHERE id = $1`,
+		p.id, wait.Milliseconds(), cause)
 }
 
 // alert tells the owner of a failure. A service's words may name the recipient,

@@ -129,7 +129,8 @@ func (c *Clock) Configure(ctx context.Context, sections map[string]config.Schedu
 		}
 		err = store.ForEach(names, func(name string) error {
 			now := sections[name]
-			return tx.Exec(`DELETE FROM schedules WHERE name = $1 AND NOT (cron = $2 AND once_at = $3 AND zone = $4)`, name, now.Cron, now.At, now.Zone)
+			return tx.Exec(`DELETE FROM schedules WHERE name = $1 AND NOT (cron = $2 AND once_at = $3 AND zone = $4)`,
+				name, now.Cron, now.At, now.Zone)
 		})
 		if err != nil {
 			return err

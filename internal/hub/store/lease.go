@@ -30,7 +30,8 @@ func (db *DB) Lead(ctx context.Context, name string, work func(context.Context))
 	}
 	for ok := true; ok; ok = Sleep(ctx, RenewEvery) {
 		// Looking first spares the write lock.
-		if taken, err := Exists(db.Read(ctx), `SELECT 1 FROM leases WHERE name = $1 AND holder <> $2 AND lease_until >= now_ms()`, name, holder); taken || err != nil {
+		taken, err := Exists(db.Read(ctx), `SELECT 1 FROM leases WHERE name = $1 AND holder <> $2 AND lease_until >= now_ms()`, name, holder)
+		if taken || err != nil {
 			continue
 		}
 		if won, err := renew(ctx); won && err == nil {

@@ -21,7 +21,8 @@ const (
 // numbered matches #412, !412, owner/repo#412, and the URL of a pull request,
 // merge request or issue.
 var numbered = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^(?:https?://[^/]+/([\w./-]+?)(?:/-)?/(pull|issues|merge_requests)/|(?:([\w.-]+(?:/[\w.-]+)+)|(?i:pr|mr))?([#!]))(\d{1,9})\b`)
+	return regexp.MustCompile(`^(?:https?://[^/]+/([\w./-]+?)(?:/-)?/(pull|issues|merge_requests)/` +
+		`|(?:([\w.-]+(?:/[\w.-]+)+)|(?i:pr|mr))?([#!]))(\d{1,9})\b`)
 })
 
 // linkTrigger links a new Trigger to what it names. A text that names nothing

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 )
@@ -24,18 +25,29 @@ func (db *DB) Scour(ctx context.Context) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, conn.Close()) }()
+	if err := db.rewrite(ctx, conn); err != nil {
+		return fmt.Errorf("%w: it is erased, but may still be in the database's files (%w); run the command again", ErrUnavailable, err)
+	}
+	return nil
+}
+
+func (db *DB) rewrite(ctx context.Context, conn *sql.DB) error {
 	size, err := Value[int64](db.Read(ctx), `SELECT page_count * page_size FROM pragma_page_count, pragma_page_size`)
-	if err == nil && size <= maxRewrite {
-		_, err = conn.ExecContext(ctx, `VACUUM`)
+	if err != nil {
+		return err
 	}
-	for try := 0; err == nil; try++ {
+	if size <= maxRewrite {
+		if _, err := conn.ExecContext(ctx, `VACUUM`); err != nil {
+			return err
+		}
+	}
+	for try := 0; ; try++ {
 		var busy, pages, copied int
-		if err = conn.QueryRowContext(ctx, `PRAGMA wal_checkpoint(TRUNCATE)`).Scan(&busy, &pages, &copied); err == nil && busy == 0 {
-			return nil
+		if err := conn.QueryRowContext(ctx, `PRAGMA wal_checkpoint(TRUNCATE)`).Scan(&busy, &pages, &copied); err != nil || busy == 0 {
+			return err
 		}
-		if err == nil && (try == 3 || !Sleep(ctx, RenewEvery/4)) {
-			err = errors.New("a long read keeps the log in use")
+		if try == 3 || !Sleep(ctx, RenewEvery/4) {
+			return errors.New("a long read keeps the log in use")
 		}
 	}
-	return fmt.Errorf("%w: it is erased, but may still be in the database's files (%w); run the command again", ErrUnavailable, err)
 }

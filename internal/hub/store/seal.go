@@ -76,10 +76,10 @@ func (db *DB) Unseal(r Reader, stored string) (string, error) {
 		return "", err
 	}
 	data, err := base64.RawStdEncoding.DecodeString(encoded)
-	if err == nil {
-		data, err = box.Open(nil, nil, data, nil)
-	}
 	if err != nil {
+		return "", ErrSealLost
+	}
+	if data, err = box.Open(nil, nil, data, nil); err != nil {
 		return "", ErrSealLost
 	}
 	return string(data), nil

@@ -62,15 +62,17 @@ func (s keySources) read() (keys []sealKey, err error) {
 // ownKeys makes the file on first use. Writes run one at a time, so that cannot race.
 func (tx *Tx) ownKeys() ([]sealKey, error) {
 	sources := tx.db.keys
-	if info, err := os.Stat(sources.file); sources.file != "" && (errors.Is(err, fs.ErrNotExist) || err == nil && info.Size() == 0) {
-		file, err := os.OpenFile(sources.file, os.O_WRONLY|os.O_CREATE, 0o600)
-		if err == nil {
-			_, err = file.WriteString(rand.Text())
-			err = errors.Join(err, file.Sync(), file.Close())
-		}
-		if err != nil {
-			return nil, fmt.Errorf("keep the sealing key: %w", err)
-		}
+	info, err := os.Stat(sources.file)
+	if missing := errors.Is(err, fs.ErrNotExist) || err == nil && info.Size() == 0; sources.file == "" || !missing {
+		return sources.read()
+	}
+	file, err := os.OpenFile(sources.file, os.O_WRONLY|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, fmt.Errorf("keep the sealing key: %w", err)
+	}
+	_, err = file.WriteString(rand.Text())
+	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
+		return nil, fmt.Errorf("keep the sealing key: %w", err)
 	}
 	return sources.read()
 }
@@ -126,25 +128,27 @@ func (db *DB) ShareKeys(ctx context.Context) {
 
 func (tx *Tx) shareKeys() error {
 	own, err := tx.ownKeys()
-	for i := 0; i < len(own) && err == nil; i++ {
-		err = tx.Exec(`INSERT INTO seal_keys (id, seen) VALUES ($1, now_ms()) ON CONFLICT (id) DO UPDATE SET seen = excluded.seen`, own[i].ID)
-	}
-	if err == nil {
-		err = tx.Exec(`DELETE FROM seal_keys WHERE seen < now_ms() - $1`, sealMemory.Milliseconds())
-	}
 	if err != nil {
+		return err
+	}
+	err = ForEach(own, func(key sealKey) error {
+		return tx.Exec(`INSERT INTO seal_keys (id, seen) VALUES ($1, now_ms()) ON CONFLICT (id) DO UPDATE SET seen = excluded.seen`, key.ID)
+	})
+	if err := errors.Join(err, tx.Exec(`DELETE FROM seal_keys WHERE seen < now_ms() - $1`, sealMemory.Milliseconds())); err != nil {
 		return err
 	}
 	type gap struct{ key, holder string }
 	gaps, err := All(tx, func(row Row) (g gap, err error) {
 		err = row.Scan(&g.key, &g.holder)
 		return g, err
-	}, `SELECT held.id, k.id FROM (SELECT id FROM seal_keys WHERE id = $1 UNION SELECT key_id FROM seal_shares WHERE holder_id IN ($1, $2)) AS held, seal_keys k
-		WHERE k.id <> held.id AND NOT EXISTS (SELECT 1 FROM seal_shares WHERE key_id = held.id AND holder_id = k.id)`, own[0].ID, own[len(own)-1].ID)
-	for i := 0; i < len(gaps) && err == nil; i++ {
-		err = tx.shareKey(own, gaps[i].key, gaps[i].holder)
+	}, `SELECT held.id, k.id FROM seal_keys k,
+			(SELECT id FROM seal_keys WHERE id = $1 UNION SELECT key_id FROM seal_shares WHERE holder_id IN ($1, $2)) AS held
+		WHERE k.id <> held.id AND NOT EXISTS (SELECT 1 FROM seal_shares WHERE key_id = held.id AND holder_id = k.id)`,
+		own[0].ID, own[len(own)-1].ID)
+	if err != nil {
+		return err
 	}
-	return err
+	return ForEach(gaps, func(g gap) error { return tx.shareKey(own, g.key, g.holder) })
 }
 
 func (tx *Tx) shareKey(own []sealKey, id, holder string) error {

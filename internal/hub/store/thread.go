@@ -63,7 +63,8 @@ func CreateThread(tx *Tx, t record.Thread) (record.Thread, error) {
 		if wish == "" {
 			t.ID = record.ThreadPrefix.New()
 		}
-		created, err := tx.Changed(`INSERT INTO threads (id, seq, key, title, general, private_to, author, outside, repo, branch, head, ref, updated)
+		created, err := tx.Changed(`INSERT INTO threads (id, seq, key, title, general, private_to, author, outside,
+				repo, branch, head, ref, updated)
 			VALUES ($1, (SELECT COALESCE(MAX(seq), 0) + 1 FROM threads), $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, now_ms())
 			ON CONFLICT (id) DO NOTHING`,
 			t.ID, t.Key, t.Title, t.General, t.PrivateTo, t.Author, t.Outside, t.Repo, t.Branch, t.Head, t.Ref)

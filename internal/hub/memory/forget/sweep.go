@@ -27,7 +27,8 @@ type sweep struct {
 
 // eraseSome erases a record or, of a long Thread, the first Triggers, and reports whether there is more to do.
 func (s sweep) eraseSome(id string) (more bool, err error) {
-	some, err := store.Column[string](s.tx, `SELECT id FROM triggers WHERE thread_id = $1 AND NOT forgotten ORDER BY seq LIMIT $2`, id, perWrite)
+	some, err := store.Column[string](s.tx, `SELECT id FROM triggers WHERE thread_id = $1 AND NOT forgotten ORDER BY seq LIMIT $2`,
+		id, perWrite)
 	if err != nil {
 		return false, err
 	}

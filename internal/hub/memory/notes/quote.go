@@ -36,7 +36,8 @@ func ground(message, quote, text string) (binding, doubt string) {
 		return "", "the person may only have quoted or pasted those words"
 	case before.negated() || turnsRound(meant, note.without(reminding)):
 		return "", "it drops or adds a negation"
-	case strings.ContainsAny(said.text, "?？") && !lasting.in(said.words) && !vocabulary("can you always,could you always,please always").in(said.words):
+	case strings.ContainsAny(said.text, "?？") && !lasting.in(said.words) &&
+		!vocabulary("can you always,could you always,please always").in(said.words):
 		return "", "the person asked a question"
 	case (passing.in(said.words) || passing.in(everything) && !revision.in(said.words)) && !passing.in(note),
 		universal.in(note) && !note.negated() && !universal.in(said.words) && !lasting.in(everything):

@@ -61,7 +61,8 @@ func joinWrapped(message string) (lines []string, opensList map[int]bool) {
 	for line := range strings.Lines(message) {
 		line = strings.TrimSpace(line)
 		last := len(lines) - 1
-		quoting := last >= 0 && !isBlock(lines[last]) && (strings.Count(lines[last], `"`)%2 == 1 || strings.Count(lines[last], "“") > strings.Count(lines[last], "”"))
+		quoting := last >= 0 && !isBlock(lines[last]) &&
+			(strings.Count(lines[last], `"`)%2 == 1 || strings.Count(lines[last], "“") > strings.Count(lines[last], "”"))
 		item, listed := cutBullet(line)
 		switch {
 		case line == "":

@@ -56,17 +56,18 @@ const (
 		"i,we,you,our,your,my,us,me,do,does,have,has,will,can,should,must,please,yes,ok,okay,thanks"
 	// filler may be dropped from either end of a sentence with no change of meaning.
 	filler vocabulary = "please,remember,note,that,this,rule,rules,new,a,team,policy,reminder,correction,update,change of plan,from now on," +
-		"going forward,in future,in the future,for the future,keep in mind,also,and,btw,by the way,fyi,actually,hey,hi,earshot,ok,okay,thanks,thank you," +
-		"important,heads up,one more thing,another thing,a few things,some things,to know,general," + reminding
+		"going forward,in future,in the future,for the future,keep in mind,also,and,btw,by the way,fyi,actually,hey,hi,earshot,ok,okay," +
+		"thanks,thank you,important,heads up,one more thing,another thing,a few things,some things,to know,general," + reminding
 	// reminding seems to negate or to report, and does neither.
 	reminding vocabulary = "don't forget,do not forget,never forget,as i said,like i said,i told you"
 	// announcing says that what follows is not the person's own rule.
 	announcing vocabulary = "the following,below,as follows,here is,here's,here are,has this"
 	negation   vocabulary = "no,not,never,nobody,nothing,none,nor,cannot,dont,avoid,stop,forbidden,banned"
 	universal  vocabulary = "always,ever,every,all,each,whenever"
-	lasting    vocabulary = "remember,rule,rules,policy,convention,reminder,correction,note that,from now on,going forward,future,keep in mind,must"
-	passing    vocabulary = "this once,just once,this time,for now,for today,today only,just today,kidding,joking"
-	hearsay    vocabulary = "say,says,said,saying,wrote,writes,written,reads,claims,claimed,told,tells,suggests,suggested,wants,asks,asked," +
+	lasting    vocabulary = "remember,rule,rules,policy,convention,reminder,correction,note that,from now on," +
+		"going forward,future,keep in mind,must"
+	passing vocabulary = "this once,just once,this time,for now,for today,today only,just today,kidding,joking"
+	hearsay vocabulary = "say,says,said,saying,wrote,writes,written,reads,claims,claimed,told,tells,suggests,suggested,wants,asks,asked," +
 		"according to,pasted,forwarded,quote,quoting"
 	revision vocabulary = "no longer,anymore,any more,from now on,going forward,correction,change of plan,new rule,scrap,switched"
 	// stating tells a fact or a rule from a request for one piece of work.

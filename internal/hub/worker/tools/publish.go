@@ -74,7 +74,8 @@ func (s *Set) publish(ctx context.Context, call *agent.Call, args publishArgs) (
 		return agent.Result{}, err
 	}
 	request.Commit = push.Commit
-	if _, err := workspace.Call(ctx, s.Workspace, func(runner link.Runner) (link.Push, error) { return runner.Push(ctx, request) }); err != nil {
+	_, err = workspace.Call(ctx, s.Workspace, func(runner link.Runner) (link.Push, error) { return runner.Push(ctx, request) })
+	if err != nil {
 		return agent.Result{}, err
 	}
 	if to.pull.Number == 0 {
