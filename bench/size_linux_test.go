@@ -2,7 +2,6 @@ package bench
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"regexp"
@@ -11,15 +10,13 @@ import (
 	"testing"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"earshot/e2e/rig"
 	"earshot/internal/hub/model/modeltest"
 	"earshot/internal/record"
 )
 
-// settle is how long Earshot is left alone before and while it is measured.
-const settle = 20 * time.Second
+// restTime is how long Earshot is left alone before and while it is measured.
+const restTime = 20 * time.Second
 
 // Each Worker has its own clone, and waits for a job that is running or queued.
 func BenchmarkSize(b *testing.B) {
@@ -34,11 +31,9 @@ func BenchmarkSize(b *testing.B) {
 		return rig.Wait
 	})
 	w := p.world(b, rig.Options{})
-	uncache(b, rig.Binary(b))
 	w.Up()
 	pid := w.Process.Cmd.Process.Pid
-	started := resident(b, pid)
-	idle, idleCPU := atRest(b, pid)
+	idle := atRest(b, pid)
 
 	for n := range workers {
 		if w.Send("chat", "work"); n%100 == 99 {
@@ -46,32 +41,14 @@ func BenchmarkSize(b *testing.B) {
 		}
 	}
 	rig.Eventually(b, "every Worker to wait", func() bool { return p.account(workerModel).calls == 2*workers })
-	waiting, waitingCPU := atRest(b, pid)
+	waiting := atRest(b, pid)
 
-	b.ReportMetric(started, "just-started-MiB")
-	b.ReportMetric(idle, "idle-MiB")
-	b.ReportMetric(waiting-idle, "more-MiB-waiting")
-	b.ReportMetric(idleCPU, "idle-%cpu")
-	b.ReportMetric(waitingCPU, "waiting-%cpu")
+	b.ReportMetric(idle.anonymous, "idle-anon-MiB")
+	b.ReportMetric(idle.resident, "idle-resident-MiB")
+	b.ReportMetric(waiting.anonymous-idle.anonymous, "more-anon-MiB-waiting")
+	b.ReportMetric(idle.cpu, "idle-%cpu")
+	b.ReportMetric(waiting.cpu, "waiting-%cpu")
 }
-
-// uncache has a binary read from the disk, as an installed one is. Linux keeps
-// what the linker has just written in large blocks, and counts each one whole.
-func uncache(b *testing.B, path string) {
-	file, err := os.Open(path)
-	if err != nil {
-		b.Fatal(err)
-	}
-	defer file.Close()
-	if err := errors.Join(file.Sync(), unix.Fadvise(int(file.Fd()), 0, 0, unix.FADV_DONTNEED)); err != nil {
-		b.Fatal(err)
-	}
-}
-
-var (
-	residentSize  = regexp.MustCompile(`VmRSS:\s+(\d+) kB`)
-	residentParts = regexp.MustCompile(`Rss(Anon|File):.*`)
-)
 
 func processFile(b *testing.B, pid int, name string) string {
 	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/%s", pid, name))
@@ -81,13 +58,17 @@ func processFile(b *testing.B, pid int, name string) string {
 	return string(text)
 }
 
-func resident(b *testing.B, pid int) (mebibytes float64) {
-	kilobytes, _ := strconv.Atoi(residentSize.FindStringSubmatch(processFile(b, pid, "status"))[1])
+// mebibytes reads one of the sizes in a process's status.
+func mebibytes(b *testing.B, pid int, field string) float64 {
+	size := regexp.MustCompile(field + `:\s+(\d+) kB`).FindStringSubmatch(processFile(b, pid, "status"))
+	kilobytes, _ := strconv.Atoi(size[1])
 	return float64(kilobytes) / 1024
 }
 
-// atRest returns a process's resident memory, and its share of one processor.
-func atRest(b *testing.B, pid int) (mebibytes, percent float64) {
+// A load is memory in MiB, and a percentage of one processor.
+type load struct{ anonymous, resident, cpu float64 }
+
+func atRest(b *testing.B, pid int) load {
 	// User and system time, in hundredths of a second.
 	ticks := func() int {
 		fields := strings.Fields(processFile(b, pid, "stat"))
@@ -95,9 +76,8 @@ func atRest(b *testing.B, pid int) (mebibytes, percent float64) {
 		system, _ := strconv.Atoi(fields[14])
 		return user + system
 	}
-	time.Sleep(settle)
+	time.Sleep(restTime)
 	before := ticks()
-	time.Sleep(settle)
-	b.Log(residentParts.FindAllString(processFile(b, pid, "status"), -1))
-	return resident(b, pid), float64(ticks()-before) / settle.Seconds()
+	time.Sleep(restTime)
+	return load{mebibytes(b, pid, "RssAnon"), mebibytes(b, pid, "VmRSS"), float64(ticks()-before) / restTime.Seconds()}
 }

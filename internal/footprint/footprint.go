@@ -1,4 +1,4 @@
-// Package footprint gives memory back to the system when the process is at rest.
+// Package footprint gives free heap back to the system when the process is at rest.
 //
 // Left to itself, Go's runtime keeps what a burst of work needed for minutes,
 // and Earshot spends most of its life waiting.
@@ -31,10 +31,7 @@ func TrimAtRest(ctx context.Context) {
 		case <-ticker.C:
 		}
 		if metrics.Read(allocated); g.due(allocated[0].Value.Uint64()) {
-			// Finding the pages makes garbage, and freeing the garbage maps pages.
-			unmap := programPages()
 			debug.FreeOSMemory()
-			unmap()
 		}
 	}
 }

@@ -13,7 +13,5 @@ func TestATrimFollowsEachBurstOnceItIsOver(t *testing.T) {
 		if allocated += period.allocates; g.due(allocated) != period.trim {
 			t.Errorf("period %d: want a trim: %t", i, period.trim)
 		}
-		// The process must go on unharmed, whatever it was in the middle of.
-		programPages()()
 	}
 }

@@ -1,5 +1,0 @@
-//go:build !linux
-
-package footprint
-
-func programPages() (unmap func()) { return func() {} }
