@@ -17,7 +17,7 @@ type Router struct {
 	PassThrough *bool `toml:"pass_through"`
 }
 
-func (r *Router) settle(c *checker) {
+func (r *Router) Check(c *Checker) {
 	c.modelName("model", r.Model)
 	c.modelName("fallback", r.Fallback...)
 	c.atLeast("context_tokens", &r.ContextTokens, minContextTokens, 16000)
@@ -40,7 +40,7 @@ type Profile struct {
 // MayUse reports whether the profile allows an MCP server.
 func (p Profile) MayUse(server string) bool { return p.MCP == nil || slices.Contains(p.MCP, server) }
 
-func (p *Profile) settle(c *checker) {
+func (p *Profile) Check(c *Checker) {
 	c.modelName("model", p.Model)
 	c.modelName("fallback", p.Fallback...)
 	fallback := 100000
@@ -61,10 +61,10 @@ func (c *Config) Profile(name string) Profile {
 	return c.Worker
 }
 
-func (c *checker) modelName(key string, values ...string) {
+func (c *Checker) modelName(key string, values ...string) {
 	for _, value := range values {
 		if provider, name, _ := strings.Cut(value, "/"); value != "" && (provider == "" || name == "") {
-			c.fail(key, `is %q; write it as "PROVIDER/NAME", such as "anthropic/claude-sonnet-5-6"`, value)
+			c.Fail(key, `is %q; write it as "PROVIDER/NAME", such as "anthropic/claude-sonnet-5-6"`, value)
 		}
 	}
 }

@@ -13,8 +13,8 @@ import (
 	"github.com/pelletier/go-toml/v2/unstable"
 )
 
-// A checker collects the problems of one section.
-type checker struct {
+// A Checker collects the problems of one section.
+type Checker struct {
 	config *Config
 	file   string
 	lines  map[string]int
@@ -23,19 +23,19 @@ type checker struct {
 	problems    *[]error
 }
 
-// settleAll settles every field of config that is a [section] or a map of them.
-func settleAll(config *Config, file string, text []byte) error {
+// checkAll checks every field of config that is a [Section] or a map of them.
+func checkAll(config *Config, file string, text []byte) error {
 	var problems []error
 	lines := keyLines(text)
-	settle := func(value reflect.Value, table, name string) {
-		if s, ok := value.Addr().Interface().(section); ok {
-			s.settle(&checker{config, file, lines, table, name, &problems})
+	check := func(value reflect.Value, table, name string) {
+		if s, ok := value.Addr().Interface().(Section); ok {
+			s.Check(&Checker{config, file, lines, table, name, &problems})
 		}
 	}
 	for field, value := range reflect.ValueOf(config).Elem().Fields() {
 		table := field.Tag.Get("toml")
 		if value.Kind() != reflect.Map {
-			settle(value, table, table)
+			check(value, table, table)
 			continue
 		}
 		keys := map[string]reflect.Value{}
@@ -45,16 +45,16 @@ func settleAll(config *Config, file string, text []byte) error {
 		for _, name := range slices.Sorted(maps.Keys(keys)) {
 			entry := reflect.New(value.Type().Elem()).Elem()
 			entry.Set(value.MapIndex(keys[name]))
-			settle(entry, table+"."+name, name)
+			check(entry, table+"."+name, name)
 			value.SetMapIndex(keys[name], entry)
 		}
 	}
-	anchorFiles(config, &checker{config: config, file: file, problems: &problems})
+	anchorFiles(config, &Checker{config: config, file: file, problems: &problems})
 	return errors.Join(problems...)
 }
 
 // anchorFiles makes every file: reference absolute, in whichever key holds it.
-func anchorFiles(config *Config, c *checker) {
+func anchorFiles(config *Config, c *Checker) {
 	anchored := map[string]string{}
 	for _, reference := range config.References {
 		if path, ok := strings.CutPrefix(reference, "file:"); ok {
@@ -119,9 +119,9 @@ func keyLines(text []byte) map[string]int {
 	return lines
 }
 
-// fail records a problem with one key of the section, or with the section
+// Fail records a problem with one key of the section, or with the section
 // itself if key is empty.
-func (c *checker) fail(key, format string, args ...any) {
+func (c *Checker) Fail(key, format string, args ...any) {
 	name := strings.TrimSuffix(c.table+"."+key, ".")
 	where := c.file
 	for _, known := range []string{name, c.table} {
@@ -134,14 +134,14 @@ func (c *checker) fail(key, format string, args ...any) {
 }
 
 // oneOf checks that a key, if set, has one of the allowed values.
-func (c *checker) oneOf(key, value string, allowed ...string) {
+func (c *Checker) oneOf(key, value string, allowed ...string) {
 	if value != "" && !slices.Contains(allowed, value) {
-		c.fail(key, "is %q; use one of: %s", value, strings.Join(allowed, ", "))
+		c.Fail(key, "is %q; use one of: %s", value, strings.Join(allowed, ", "))
 	}
 }
 
-// reference checks that a key, if set, refers to a secret instead of holding it.
-func (c *checker) reference(key, value string) {
+// Reference checks that a key, if set, refers to a secret instead of holding it.
+func (c *Checker) Reference(key, value string) {
 	for _, scheme := range []string{"env:", "file:", "vault:", "op://"} {
 		if name, ok := strings.CutPrefix(value, scheme); ok && name != "" {
 			c.config.References = append(c.config.References, value)
@@ -149,22 +149,22 @@ func (c *checker) reference(key, value string) {
 		}
 	}
 	if value != "" {
-		c.fail(key, "must be a reference, not the secret itself: env:NAME, file:PATH, vault:NAME or op://vault/item/field")
+		c.Fail(key, "must be a reference, not the secret itself: env:NAME, file:PATH, vault:NAME or op://vault/item/field")
 	}
 }
 
 // atLeast gives an unset number its default, and checks a set one.
-func (c *checker) atLeast(key string, value *int, least, fallback int) {
+func (c *Checker) atLeast(key string, value *int, least, fallback int) {
 	if *value == 0 {
 		*value = fallback
 	} else if *value < least {
-		c.fail(key, "is %d; it must be at least %d", *value, least)
+		c.Fail(key, "is %d; it must be at least %d", *value, least)
 	}
 }
 
 // path makes a path absolute: "~" is the home folder, and a relative path
 // starts at the configuration file.
-func (c *checker) path(value string) string {
+func (c *Checker) path(value string) string {
 	if value == "" || filepath.IsAbs(value) {
 		return value
 	}
@@ -173,7 +173,7 @@ func (c *checker) path(value string) string {
 	}
 	absolute, err := filepath.Abs(filepath.Join(filepath.Dir(c.file), value))
 	if err != nil {
-		c.fail("", "has the path %q, which cannot be resolved: %v", value, err)
+		c.Fail("", "has the path %q, which cannot be resolved: %v", value, err)
 	}
 	return absolute
 }

@@ -42,7 +42,8 @@ type Config struct {
 	References []string `toml:"-"`
 }
 
-// A section fills in its defaults and reports what is wrong with it.
-type section interface {
-	settle(c *checker)
+// A Section is one table of the file, decoded.
+type Section interface {
+	// Check fills in the defaults, and reports what is wrong.
+	Check(c *Checker)
 }

@@ -46,11 +46,11 @@ func gitHubPreset(repos []string) Credential {
 var credentialRepo = regexp.MustCompile(`^[\w.-]+/([\w.-]+|\*)$`)
 
 // applyPreset fills in the keys that the section leaves unset.
-func (d *Credential) applyPreset(c *checker) {
+func (d *Credential) applyPreset(c *Checker) {
 	c.oneOf("preset", d.Preset, "github", "stripe", "anthropic", "openai", "deepseek", "kimi")
 	for _, repo := range d.Repos {
 		if !credentialRepo.MatchString(repo) {
-			c.fail("repos", `has %q; write "owner/name" or "owner/*"`, repo)
+			c.Fail("repos", `has %q; write "owner/name" or "owner/*"`, repo)
 			return
 		}
 	}
@@ -74,6 +74,6 @@ func (d *Credential) applyPreset(c *checker) {
 		}
 		d.GitURL = host
 	case d.Preset != "github" && (d.GitURL != "" || len(d.Repos) > 0 || d.AppID != 0):
-		c.fail("", `has git_url, repos or app_id, which need preset = "github"`)
+		c.Fail("", `has git_url, repos or app_id, which need preset = "github"`)
 	}
 }

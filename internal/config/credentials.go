@@ -46,11 +46,11 @@ type Credential struct {
 // Exposed reports whether jobs get the real value, with no broker between.
 func (d Credential) Exposed() bool { return d.Expose == "env" }
 
-// Settled checks a credential that was built in code and fills in its preset
+// Checked checks a credential that was built in code and fills in its preset
 // and defaults. It leaves one from [Load] as it is.
-func (d Credential) Settled(name string) (Credential, error) {
+func (d Credential) Checked(name string) (Credential, error) {
 	var problems []error
-	d.settle(&checker{config: &Config{}, file: "configuration", table: "credentials." + name, name: name, problems: &problems})
+	d.Check(&Checker{config: &Config{}, file: "configuration", table: "credentials." + name, name: name, problems: &problems})
 	return d, errors.Join(problems...)
 }
 
@@ -62,27 +62,27 @@ var (
 	takenVariable = regexp.MustCompile(`^(PATH|HOME|SSL_CERT_FILE|GIT_SSL_CAINFO|NODE_EXTRA_CA_CERTS|\w+_CA_BUNDLE|(?i:(https?|no|all)_proxy))$`)
 )
 
-func (d *Credential) settle(c *checker) {
+func (d *Credential) Check(c *Checker) {
 	if !credentialName.MatchString(c.name) || takenVariable.MatchString(c.name) {
-		c.fail("", `needs another name: it becomes an environment variable, so use letters, digits and "_", and no name that jobs need, such as PATH`)
+		c.Fail("", `needs another name: it becomes an environment variable, so use letters, digits and "_", and no name that jobs need, such as PATH`)
 	}
 	if d.Value == "" {
-		c.fail("", `needs a value, such as value = "env:%s"`, c.name)
+		c.Fail("", `needs a value, such as value = "env:%s"`, c.name)
 	}
-	c.reference("value", d.Value)
+	c.Reference("value", d.Value)
 	c.oneOf("expose", d.Expose, "broker", "env")
 	if d.Exposed() {
 		if d.Preset+d.URL+d.Header+d.Query+d.Username+d.TokenURL != "" || len(d.Allow)+len(d.Ask) > 0 {
-			c.fail("expose", `is "env", so the job holds the value and no preset, url, header or rule could be enforced; remove them, or remove expose`)
+			c.Fail("expose", `is "env", so the job holds the value and no preset, url, header or rule could be enforced; remove them, or remove expose`)
 		}
 		return
 	}
 	if _, taken := c.config.Credentials[c.name+"_URL"]; taken {
-		c.fail("", "gives jobs $%s_URL, which is also the name of a credential; rename one of them", c.name)
+		c.Fail("", "gives jobs $%s_URL, which is also the name of a credential; rename one of them", c.name)
 	}
 	d.applyPreset(c)
 	if d.URL == "" {
-		c.fail("", `needs a url or a preset; for a secret that is not used over HTTP, set expose = "env"`)
+		c.Fail("", `needs a url or a preset; for a secret that is not used over HTTP, set expose = "env"`)
 	}
 	d.URL, d.GitURL = strings.TrimRight(d.URL, "/"), strings.TrimRight(d.GitURL, "/")
 	if d.checkKeyInURL(c) {
@@ -91,7 +91,7 @@ func (d *Credential) settle(c *checker) {
 	checkSecretURL(c, "git_url", d.GitURL)
 	checkSecretURL(c, "token_url", d.TokenURL)
 	d.CAFile = c.path(d.CAFile)
-	d.settleHeader(c)
+	d.checkHeader(c)
 	checkRules(c, "allow", d.Allow)
 	checkRules(c, "ask", d.Ask)
 	d.checkMinting(c)
@@ -101,72 +101,72 @@ func (d *Credential) settle(c *checker) {
 func (d Credential) KeyInURL() bool { return d.Query != "" || strings.Contains(d.URL, ValueMark) }
 
 // checkKeyInURL reports whether the url is worth further checks.
-func (d *Credential) checkKeyInURL(c *checker) bool {
+func (d *Credential) checkKeyInURL(c *Checker) bool {
 	head, _, inURL := strings.Cut(d.URL, ValueMark)
 	switch {
 	case inURL && strings.Contains(head, "?"):
-		c.fail("url", `has %s in its query; leave the query out, and name the parameter, as in query = "key"`, ValueMark)
+		c.Fail("url", `has %s in its query; leave the query out, and name the parameter, as in query = "key"`, ValueMark)
 		return false
 	case inURL && (strings.Count(head, "/") < 3 || strings.Count(d.URL, ValueMark) > 1):
-		c.fail("url", `can have %s once, in its path, as in "https://api.example.com/bot%[1]s"`, ValueMark)
+		c.Fail("url", `can have %s once, in its path, as in "https://api.example.com/bot%[1]s"`, ValueMark)
 		return false
 	case strings.Contains(d.TokenURL+d.GitURL, ValueMark), d.KeyInURL() && d.Preset == "github":
-		c.fail("", "cannot have its key in token_url or git_url, or in any URL with the github preset; those take it in a header")
+		c.Fail("", "cannot have its key in token_url or git_url, or in any URL with the github preset; those take it in a header")
 	case d.KeyInURL() && d.Header+d.Username != "", inURL && d.Query != "":
-		c.fail("", "names more than one place for its key; keep one of header, username, query, and %s in url", ValueMark)
+		c.Fail("", "names more than one place for its key; keep one of header, username, query, and %s in url", ValueMark)
 	case d.Query != "" && !credentialQuery.MatchString(d.Query):
-		c.fail("query", `must be the parameter's name alone, such as "key"`)
+		c.Fail("query", `must be the parameter's name alone, such as "key"`)
 	}
 	return true
 }
 
-func (d *Credential) settleHeader(c *checker) {
+func (d *Credential) checkHeader(c *Checker) {
 	switch {
 	case d.KeyInURL():
 	case d.Username != "" && d.Header != "":
-		c.fail("username", "sends Basic authentication, so it cannot be combined with header")
+		c.Fail("username", "sends Basic authentication, so it cannot be combined with header")
 	case strings.Contains(d.Username, ":"):
-		c.fail("username", `must not contain ":"`)
+		c.Fail("username", `must not contain ":"`)
 	case d.Username != "":
 	case d.Header == "":
 		d.Header = "Authorization: Bearer " + ValueMark
 	case !credentialHeader.MatchString(d.Header) || strings.Count(d.Header, ValueMark) != 1:
-		c.fail("header", `must be one line with %s once, such as "Authorization: Bearer %[1]s"`, ValueMark)
+		c.Fail("header", `must be one line with %s once, such as "Authorization: Bearer %[1]s"`, ValueMark)
 	}
 }
 
-func (d *Credential) checkMinting(c *checker) {
+func (d *Credential) checkMinting(c *Checker) {
 	if (d.TokenURL == "") != (d.ClientID == "") || d.TokenURL == "" && (len(d.Scopes) > 0 || d.Audience != "") {
-		c.fail("", "needs both token_url and client_id for OAuth")
+		c.Fail("", "needs both token_url and client_id for OAuth")
 	}
 	if (d.AppID == 0) != (d.InstallationID == 0) {
-		c.fail("", "needs both app_id and installation_id for a GitHub App")
+		c.Fail("", "needs both app_id and installation_id for a GitHub App")
 	}
 	if d.AppID != 0 && d.TokenURL != "" {
-		c.fail("token_url", "cannot be combined with app_id")
+		c.Fail("token_url", "cannot be combined with app_id")
 	}
 }
 
-func checkRules(c *checker, key string, rules []string) {
+func checkRules(c *Checker, key string, rules []string) {
 	for _, rule := range rules {
 		if _, err := ParseRule(rule); err != nil {
-			c.fail(key, "has the rule %q: %v", rule, err)
+			c.Fail(key, "has the rule %q: %v", rule, err)
 		}
 	}
 }
 
 // checkSecretURL checks an address that a secret is sent to. It never quotes
 // the address, which might hold a password.
-func checkSecretURL(c *checker, key, value string) {
+func checkSecretURL(c *Checker, key, value string) {
 	if value == "" {
 		return
 	}
 	u, err := url.Parse(value)
 	if err != nil || u.Hostname() == "" || u.Scheme != "https" && u.Scheme != "http" || u.User != nil || strings.ContainsAny(value, "?#*") {
-		c.fail(key, `must look like "https://api.example.com", with no user, query or wildcard; that covers its WebSockets too`)
+		c.Fail(key, `must look like "https://api.example.com", with no user, query or wildcard; that covers its WebSockets too`)
 		return
 	}
 	if u.Scheme == "http" && !staysOnMachine(u.Hostname()) {
-		c.fail(key, "would send the secret unencrypted; use https (plain http is for loopback addresses only)")
+		c.Fail(key, "would send the secret unencrypted; use https (plain http is for loopback addresses only)")
 	}
 }

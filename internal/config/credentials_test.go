@@ -34,10 +34,10 @@ func TestCredentialErrorsNameTheLine(t *testing.T) {
 	}
 }
 
-func TestCredentialPresetsSettleOnce(t *testing.T) {
+func TestCredentialPresetsApplyOnce(t *testing.T) {
 	for preset := range strings.FieldsSeq("github stripe anthropic openai deepseek kimi") {
-		once, err := Credential{Value: "env:KEY", Preset: preset}.Settled("KEY")
-		twice, _ := once.Settled("KEY")
+		once, err := Credential{Value: "env:KEY", Preset: preset}.Checked("KEY")
+		twice, _ := once.Checked("KEY")
 		if err != nil || len(once.Allow) == 0 || !reflect.DeepEqual(once, twice) || preset == "github" && once.GitURL != "https://github.com" {
 			t.Errorf("%s: %+v, then %+v: %v", preset, once, twice, err)
 		}

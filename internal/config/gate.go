@@ -37,7 +37,7 @@ var TaskFields = []string{"trigger", "thread", "source", "kind", "repo", "branch
 
 const maxTemplate = 8 << 10
 
-func (g *Gate) settle(c *checker) {
+func (g *Gate) Check(c *Checker) {
 	c.oneOf("mode", g.Mode, "act", "observe")
 	var names []string
 	for i := range g.Rules {
@@ -50,7 +50,7 @@ func (g *Gate) settle(c *checker) {
 			problem = "has the name of an earlier one"
 		}
 		if names = append(names, rule.Name); problem != "" {
-			c.fail("rules", "has the rule %q, which %s", rule.Name, problem)
+			c.Fail("rules", "has the rule %q, which %s", rule.Name, problem)
 		}
 	}
 }

@@ -39,41 +39,41 @@ func (g GitHub) WithDefaults() GitHub {
 	return g
 }
 
-func (g *GitHub) settle(c *checker) {
-	c.reference("webhook_secret", g.WebhookSecret)
-	c.reference("token", g.Token)
-	c.reference("private_key", g.PrivateKey)
-	c.tokenURL("api_url", g.APIURL)
+func (g *GitHub) Check(c *Checker) {
+	c.Reference("webhook_secret", g.WebhookSecret)
+	c.Reference("token", g.Token)
+	c.Reference("private_key", g.PrivateKey)
+	c.TokenURL("api_url", g.APIURL)
 	switch {
 	case g.AppID != 0 && g.Token != "":
-		c.fail("app_id", "cannot be set together with token; keep one of them")
+		c.Fail("app_id", "cannot be set together with token; keep one of them")
 	case g.AppID != 0 && g.PrivateKey == "":
-		c.fail("app_id", `needs private_key, such as "file:~/earshot.private-key.pem"`)
+		c.Fail("app_id", `needs private_key, such as "file:~/earshot.private-key.pem"`)
 	case g.AppID == 0 && g.PrivateKey != "":
-		c.fail("private_key", "needs app_id, the number on the App's settings page")
+		c.Fail("private_key", "needs app_id, the number on the App's settings page")
 	}
 	for _, repo := range g.Repos {
 		if !IsGitHubRepo(repo) {
-			c.fail("repos", `has %q; write each as "OWNER/REPO"`, repo)
+			c.Fail("repos", `has %q; write each as "OWNER/REPO"`, repo)
 		}
 	}
 	if every := g.PollEvery.Duration; every != 0 && every < time.Second {
-		c.fail("poll_every", "is %s; it must be at least 1s", every)
+		c.Fail("poll_every", "is %s; it must be at least 1s", every)
 	}
 }
 
-// tokenURL checks that a key, if set, is an address that a token may be sent to.
-func (c *checker) tokenURL(key, value string) {
+// TokenURL checks that a key, if set, is an address that a token may be sent to.
+func (c *Checker) TokenURL(key, value string) {
 	if value == "" {
 		return
 	}
 	address, err := url.Parse(value)
 	if err != nil || address.Host == "" || address.User != nil || address.RawQuery != "" {
-		c.fail(key, "must be a URL with no login or query, such as https://git.example.com/api/v3")
+		c.Fail(key, "must be a URL with no login or query, such as https://git.example.com/api/v3")
 		return
 	}
 	if address.Scheme != "https" && (address.Scheme != "http" || !staysOnMachine(address.Hostname())) {
-		c.fail(key, "must start with https://; plain http is only for a loopback address")
+		c.Fail(key, "must start with https://; plain http is only for a loopback address")
 	}
 }
 

@@ -19,9 +19,9 @@ func (g GitLab) WithDefaults() GitLab {
 	return g
 }
 
-func (g *GitLab) settle(c *checker) {
-	c.reference("webhook_secret", g.WebhookSecret)
-	c.reference("signing_token", g.SigningToken)
-	c.reference("token", g.Token)
-	c.tokenURL("api_url", g.APIURL)
+func (g *GitLab) Check(c *Checker) {
+	c.Reference("webhook_secret", g.WebhookSecret)
+	c.Reference("signing_token", g.SigningToken)
+	c.Reference("token", g.Token)
+	c.TokenURL("api_url", g.APIURL)
 }

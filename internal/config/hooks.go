@@ -26,23 +26,23 @@ type Hook struct {
 	WakeWhen map[string][]string `toml:"wake_when"`
 }
 
-func (h *Hook) settle(c *checker) {
+func (h *Hook) Check(c *Checker) {
 	if err := CheckHookName(c.name); err != nil {
-		c.fail("", "%v", err)
+		c.Fail("", "%v", err)
 	}
-	c.reference("secret", h.Secret)
-	c.reference("token", h.Token)
+	c.Reference("secret", h.Secret)
+	c.Reference("token", h.Token)
 	c.oneOf("gate", h.Gate, "wake", "tell", "store")
 	if (h.Secret == "") == (h.Token == "") {
-		c.fail("", "needs either secret, for Standard Webhooks signatures, or token")
+		c.Fail("", "needs either secret, for Standard Webhooks signatures, or token")
 	}
 	if h.TokenHeader != "" && h.Token == "" {
-		c.fail("token_header", "has no use without token")
+		c.Fail("token_header", "has no use without token")
 	}
 	template := func(key, text string) {
 		for _, field := range strings.Split(text, "{{")[1:] {
 			if path, _, closed := strings.Cut(field, "}}"); !closed || strings.TrimSpace(path) == "" {
-				c.fail(key, "has an empty or unclosed field; write one like {{build.state}}")
+				c.Fail(key, "has an empty or unclosed field; write one like {{build.state}}")
 			}
 		}
 	}
@@ -53,7 +53,7 @@ func (h *Hook) settle(c *checker) {
 	template("url", h.URL)
 	template("dedupe", h.Dedupe)
 	if h.Dedupe != "" && !strings.Contains(h.Dedupe, "{{") {
-		c.fail("dedupe", `names no field, so only one event would ever be stored; write it like "{{id}}"`)
+		c.Fail("dedupe", `names no field, so only one event would ever be stored; write it like "{{id}}"`)
 	}
 }
 

@@ -17,13 +17,13 @@ type Hub struct {
 	Drain Duration `toml:"drain"`
 }
 
-func (h *Hub) settle(c *checker) {
+func (h *Hub) Check(c *Checker) {
 	h.URL = strings.TrimRight(h.URL, "/")
 	if parsed, err := url.Parse(h.URL); h.URL != "" && (err != nil || parsed.Scheme != "http" && parsed.Scheme != "https" || parsed.Host == "" || h.URL != parsed.Scheme+"://"+parsed.Host) {
-		c.fail("url", "must be a scheme and a host, such as https://earshot.example.com")
+		c.Fail("url", "must be a scheme and a host, such as https://earshot.example.com")
 	}
 	if (h.TLSCert == "") != (h.TLSKey == "") {
-		c.fail("", "needs both tls_cert and tls_key, or neither")
+		c.Fail("", "needs both tls_cert and tls_key, or neither")
 	}
 	h.TLSCert, h.TLSKey = c.path(h.TLSCert), c.path(h.TLSKey)
 }

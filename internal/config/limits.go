@@ -24,24 +24,24 @@ type Limits struct {
 	TokensTotal     int64 `toml:"tokens_total"`
 }
 
-func (l *Limits) settle(c *checker) {
+func (l *Limits) Check(c *Checker) {
 	c.atLeast("workers", &l.Workers, 1, 8)
 	c.atLeast("replies_per_thread", &l.RepliesPerThread, 1, 30)
 	l.KeepClones.Duration = cmp.Or(l.KeepClones.Duration, 7*24*time.Hour)
-	settleCap(c, "cost_per_worker", &l.CostPerWorker, 10)
-	settleCap(c, "cost_per_day", &l.CostPerDay, 30)
-	settleCap(c, "cost_total", &l.CostTotal, 500)
-	settleCap(c, "tokens_per_worker", &l.TokensPerWorker, 20e6)
-	settleCap(c, "tokens_per_day", &l.TokensPerDay, 50e6)
-	settleCap(c, "tokens_total", &l.TokensTotal, 1e9)
+	checkCap(c, "cost_per_worker", &l.CostPerWorker, 10)
+	checkCap(c, "cost_per_day", &l.CostPerDay, 30)
+	checkCap(c, "cost_total", &l.CostTotal, 500)
+	checkCap(c, "tokens_per_worker", &l.TokensPerWorker, 20e6)
+	checkCap(c, "tokens_per_day", &l.TokensPerDay, 50e6)
+	checkCap(c, "tokens_total", &l.TokensTotal, 1e9)
 }
 
-// settleCap refuses a written zero: one person means "nothing" by it, and
+// checkCap refuses a written zero: one person means "nothing" by it, and
 // another "no limit".
-func settleCap[T float64 | int64](c *checker, key string, value *T, fallback T) {
+func checkCap[T float64 | int64](c *Checker, key string, value *T, fallback T) {
 	if _, written := c.lines[c.table+"."+key]; *value == 0 && !written {
 		*value = fallback
 	} else if inRange := *value > 0 && *value <= 1e15; !inRange { // nor is NaN
-		c.fail(key, "is %v; it must be above 0 and at most 1e15, and `earshot pause` is the way to spend nothing", *value)
+		c.Fail(key, "is %v; it must be above 0 and at most 1e15, and `earshot pause` is the way to spend nothing", *value)
 	}
 }

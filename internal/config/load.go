@@ -59,7 +59,7 @@ func Parse(path string, text []byte) (*Config, error) {
 	if err := toml.NewDecoder(bytes.NewReader(text)).DisallowUnknownFields().Decode(&config); err != nil {
 		return nil, explain(path, text, err)
 	}
-	if err := settleAll(&config, path, text); err != nil {
+	if err := checkAll(&config, path, text); err != nil {
 		return nil, err
 	}
 	return &config, nil

@@ -34,18 +34,18 @@ type Mail struct {
 // Enabled reports whether the channel is configured.
 func (m Mail) Enabled() bool { return m.IMAP != "" }
 
-func (m *Mail) settle(c *checker) {
-	c.reference("password", m.Password)
-	c.reference("smtp_password", m.SMTPPassword)
+func (m *Mail) Check(c *Checker) {
+	c.Reference("password", m.Password)
+	c.Reference("smtp_password", m.SMTPPassword)
 	bare := func(key string, addresses []string) {
 		for _, text := range addresses {
 			if parsed, err := mail.ParseAddress(text); err != nil || parsed.Address != text {
-				c.fail(key, `has %q; use plain addresses, such as "sam@example.com"`, text)
+				c.Fail(key, `has %q; use plain addresses, such as "sam@example.com"`, text)
 			}
 		}
 	}
 	if _, err := netip.ParseAddrPort(m.DNS); m.DNS != "" && err != nil {
-		c.fail("dns", `must be an IP address and a port, such as "127.0.0.1:53"`)
+		c.Fail("dns", `must be an IP address and a port, such as "127.0.0.1:53"`)
 	}
 	bare("trusted", m.Trusted)
 	bare("aliases", m.Aliases)
@@ -53,16 +53,16 @@ func (m *Mail) settle(c *checker) {
 		return
 	}
 	if _, err := mail.ParseAddress(m.Address); err != nil {
-		c.fail("address", `must be the mailbox's own address, such as "earshot@example.com"`)
+		c.Fail("address", `must be the mailbox's own address, such as "earshot@example.com"`)
 	}
 	if m.Password == "" {
-		c.fail("password", `is missing; give a reference, such as "env:MAIL_PASSWORD"`)
+		c.Fail("password", `is missing; give a reference, such as "env:MAIL_PASSWORD"`)
 	}
 	if _, err := ParseMailServer("imap", m.IMAP); err != nil {
-		c.fail("imap", "%v", err)
+		c.Fail("imap", "%v", err)
 	}
 	if _, err := ParseMailServer("smtp", m.SMTP); err != nil {
-		c.fail("smtp", "%v", err)
+		c.Fail("smtp", "%v", err)
 	}
 }
 

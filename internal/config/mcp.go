@@ -122,7 +122,7 @@ func (s MCPServer) Resolved(resolve func(reference string) (string, error)) (MCP
 		return MCPServer{}, err
 	}
 	problems = nil
-	s.checkURL(&checker{file: "configuration", table: "mcp", problems: &problems})
+	s.checkURL(&Checker{file: "configuration", table: "mcp", problems: &problems})
 	return s, errors.Join(problems...)
 }
 
@@ -141,22 +141,22 @@ func (s MCPServer) mapped(change func(key, text string) string) MCPServer {
 	return s
 }
 
-func (s MCPServer) checkURL(c *checker) {
+func (s MCPServer) checkURL(c *Checker) {
 	withoutQuery, _, _ := strings.Cut(s.URL, "?")
 	checkSecretURL(c, "url", withoutQuery)
 }
 
-func (s *MCPServer) settle(c *checker) {
+func (s *MCPServer) Check(c *Checker) {
 	if !mcpName().MatchString(c.name) {
-		c.fail("", `needs another name: up to 40 letters, digits, "-" and "_"`)
+		c.Fail("", `needs another name: up to 40 letters, digits, "-" and "_"`)
 	}
 	switch {
 	case (s.Command == "") == (s.URL == ""):
-		c.fail("", "needs either command, for a server on stdio, or url")
+		c.Fail("", "needs either command, for a server on stdio, or url")
 	case s.Command != "" && len(s.Headers) > 0:
-		c.fail("headers", "is for a server with a url; give a command its keys by env or credentials")
+		c.Fail("headers", "is for a server with a url; give a command its keys by env or credentials")
 	case s.URL != "" && len(s.Args)+len(s.Env)+len(s.ReadPaths)+len(s.Expose) > 0:
-		c.fail("url", "cannot be combined with args, env, expose or read_paths; give the server its key by headers or credentials")
+		c.Fail("url", "cannot be combined with args, env, expose or read_paths; give the server its key by headers or credentials")
 	case MCPLiteral(s.URL):
 		s.checkURL(c)
 	}
@@ -169,7 +169,7 @@ func (s *MCPServer) settle(c *checker) {
 	}
 	s.mapped(func(key, text string) string {
 		for _, mark := range mcpReference().FindAllStringSubmatch(text, -1) {
-			c.reference(key, mark[1])
+			c.Reference(key, mark[1])
 		}
 		return text
 	})
@@ -178,26 +178,26 @@ func (s *MCPServer) settle(c *checker) {
 	for _, name := range s.Credentials {
 		// A broker of its own has its own sections.
 		if credential, known := c.config.Credentials[name]; !known && c.config.Broker.Socket == "" {
-			c.fail("credentials", "names %q, but there is no [credentials.%s]", name, name)
+			c.Fail("credentials", "names %q, but there is no [credentials.%s]", name, name)
 		} else if credential.Exposed() {
-			c.fail("credentials", `names %q, which has expose = "env"; to give the server a real value, use headers, or env with expose = "env" here`, name)
+			c.Fail("credentials", `names %q, which has expose = "env"; to give the server a real value, use headers, or env with expose = "env" here`, name)
 		}
 	}
 	for i, patterns := range [][]string{s.Allow, s.Ask, s.Deny} {
 		for _, pattern := range patterns {
 			if _, err := path.Match(pattern, ""); err != nil || pattern == "" {
-				c.fail([]string{"allow", "ask", "deny"}[i], `has the bad pattern %q; write a tool's name, or one like "get_*"`, pattern)
+				c.Fail([]string{"allow", "ask", "deny"}[i], `has the bad pattern %q; write a tool's name, or one like "get_*"`, pattern)
 			}
 		}
 	}
 }
 
-func checkMCPTable(c *checker, key string, table map[string]string, validName func(string) bool) {
+func checkMCPTable(c *Checker, key string, table map[string]string, validName func(string) bool) {
 	for _, name := range slices.Sorted(maps.Keys(table)) {
 		if !validName(name) {
-			c.fail(key, "has the bad name %q", name)
+			c.Fail(key, "has the bad name %q", name)
 		} else if value := table[name]; value != "" && mcpSecretName().MatchString(name) && MCPLiteral(value) {
-			c.fail(fmt.Sprintf("%s.%s", key, name), `must hold a reference, not the secret itself, such as "vault:NAME" or "Bearer {{vault:NAME}}"`)
+			c.Fail(fmt.Sprintf("%s.%s", key, name), `must hold a reference, not the secret itself, such as "vault:NAME" or "Bearer {{vault:NAME}}"`)
 		}
 	}
 }

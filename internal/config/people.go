@@ -27,25 +27,25 @@ func (p Person) Handles() map[string]string {
 }
 
 // A name decides whose private Threads are whose, so no two people may share one.
-func (p *Person) settle(c *checker) {
+func (p *Person) Check(c *Checker) {
 	c.oneOf("role", p.Role, "owner", "approver", "member")
 	p.Role = cmp.Or(p.Role, "member")
 	switch {
 	case c.name == "" || strings.Contains(c.name, ":"):
-		c.fail("", `needs another name, with no ":" in it`)
+		c.Fail("", `needs another name, with no ":" in it`)
 	case c.name == "owner" && p.Role != "owner":
-		c.fail("", `has the name of the owner's token; choose another, or set role = "owner"`)
+		c.Fail("", `has the name of the owner's token; choose another, or set role = "owner"`)
 	}
 	if p.Slack != "" && !isSlackID(p.Slack) {
-		c.fail("slack", `must be a member ID, such as "U0123ABCD", from "Copy member ID" in a profile`)
+		c.Fail("slack", `must be a member ID, such as "U0123ABCD", from "Copy member ID" in a profile`)
 	}
 	if parsed, err := mail.ParseAddress(p.Mail); p.Mail != "" && (err != nil || parsed.Address != p.Mail) {
-		c.fail("mail", `must be a plain address, such as "sam@example.com"`)
+		c.Fail("mail", `must be a plain address, such as "sam@example.com"`)
 	}
 	for name, other := range c.config.People {
 		for source, handle := range p.Handles() {
 			if name < c.name && strings.EqualFold(handle, other.Handles()[source]) {
-				c.fail(source, "is also that of people.%s; a handle belongs to one person", name)
+				c.Fail(source, "is also that of people.%s; a handle belongs to one person", name)
 			}
 		}
 	}

@@ -44,71 +44,71 @@ type Price struct {
 // minOutputTokens is the least that every format takes.
 const minOutputTokens = 16
 
-func (p *Provider) settle(c *checker) {
+func (p *Provider) Check(c *Checker) {
 	if c.name == "" || strings.Contains(c.name, "/") {
-		c.fail("", `needs a name without "/", since models are written "PROVIDER/NAME"`)
+		c.Fail("", `needs a name without "/", since models are written "PROVIDER/NAME"`)
 	}
 	c.oneOf("format", p.Format, "openai", "openai-responses", "anthropic")
-	c.reference("key", p.Key)
+	c.Reference("key", p.Key)
 	if p.BaseURL != "" {
 		checkProviderURL(c, p.BaseURL)
 	}
 	p.checkVia(c)
-	p.check(c, "")
+	p.checkSettings(c, "")
 	for _, name := range slices.Sorted(maps.Keys(p.Models)) {
-		p.Models[name].check(c, "models."+name+".")
+		p.Models[name].checkSettings(c, "models."+name+".")
 	}
 }
 
-func (p *Provider) checkVia(c *checker) {
+func (p *Provider) checkVia(c *Checker) {
 	if p.Via != "" && !plainName.MatchString(p.Via) {
-		c.fail("via", "must be a runner's name: %s", plainNameRule)
+		c.Fail("via", "must be a runner's name: %s", plainNameRule)
 	}
 	if p.Via != "" && p.Key != "" {
-		c.fail("key", "cannot be combined with via, which keeps the key on the runner; remove it, and set credential there")
+		c.Fail("key", "cannot be combined with via, which keeps the key on the runner; remove it, and set credential there")
 	}
 	// The name is not quoted, as it might be a pasted key.
 	credential, known := c.config.Credentials[p.Credential]
 	if p.Credential != "" && (credential.Exposed() || !known && c.config.Broker.Socket == "") {
-		c.fail("credential", `must be the NAME of a [credentials.NAME] section in this file, without expose = "env"`)
+		c.Fail("credential", `must be the NAME of a [credentials.NAME] section in this file, without expose = "env"`)
 	}
 }
 
 // checkProviderURL never quotes the address, which might hold a pasted key.
-func checkProviderURL(c *checker, address string) {
+func checkProviderURL(c *Checker, address string) {
 	parsed, err := url.Parse(address)
 	if err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https" {
-		c.fail("base_url", `must be an http or https address, such as "http://127.0.0.1:8080/v1"`)
+		c.Fail("base_url", `must be an http or https address, such as "http://127.0.0.1:8080/v1"`)
 		return
 	}
 	if parsed.User != nil || strings.ContainsAny(address, "?#") {
-		c.fail("base_url", "must have no user, password, query or fragment; refer to a secret with key")
+		c.Fail("base_url", "must have no user, password, query or fragment; refer to a secret with key")
 	}
 	for _, call := range []string{"/chat/completions", "/responses", "/messages", "/embeddings"} {
 		if strings.HasSuffix(strings.TrimRight(parsed.Path, "/"), call) {
-			c.fail("base_url", "must stop before %s, which is added to it", call)
+			c.Fail("base_url", "must stop before %s, which is added to it", call)
 		}
 	}
 }
 
-func (s ModelSettings) check(c *checker, prefix string) {
+func (s ModelSettings) checkSettings(c *Checker, prefix string) {
 	c.atLeast(prefix+"max_output_tokens", &s.MaxOutputTokens, minOutputTokens, 0)
 	c.oneOf(prefix+"effort", s.Effort, "none", "minimal", "low", "medium", "high", "xhigh", "max")
 	if s.Price != nil {
-		s.Price.check(c, prefix+"price")
+		s.Price.checkRates(c, prefix+"price")
 	}
 }
 
-func (p *Price) check(c *checker, key string) {
+func (p *Price) checkRates(c *Checker, key string) {
 	if p.Input == nil || p.Output == nil {
-		c.fail(key, "needs input and output, in US dollars per million tokens")
+		c.Fail(key, "needs input and output, in US dollars per million tokens")
 		return
 	}
 	for _, rate := range []**float64{&p.Input, &p.Output, &p.CacheRead, &p.CacheWrite} {
 		if *rate == nil {
 			*rate = p.Input
 		} else if value := **rate; value < 0 || math.IsNaN(value) || math.IsInf(value, 0) {
-			c.fail(key, "holds %v; a price is a number from 0 up", value)
+			c.Fail(key, "holds %v; a price is a number from 0 up", value)
 		}
 	}
 }

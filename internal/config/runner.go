@@ -21,25 +21,25 @@ type Runner struct {
 	MaxJobs  int    `toml:"max_jobs"`
 	// Credentials are those that a hub may grant. Nil means all.
 	Credentials []string `toml:"credentials"`
-	// Hosts are allowed for good. Once settled, each has its port.
+	// Hosts are allowed for good. Once loaded, each has its port.
 	Hosts []string `toml:"hosts"`
 }
 
-func (r *Runner) settle(c *checker) {
+func (r *Runner) Check(c *Checker) {
 	r.Name = cmp.Or(r.Name, "local")
 	if !plainName.MatchString(r.Name) {
-		c.fail("name", "must be %s", plainNameRule)
+		c.Fail("name", "must be %s", plainNameRule)
 	}
 	c.atLeast("max_jobs", &r.MaxJobs, 1, 8)
 	for _, name := range r.Credentials {
 		if _, known := c.config.Credentials[name]; !known && c.config.Broker.Socket == "" {
-			c.fail("credentials", "has %q, but there is no [credentials.%s]", name, name)
+			c.Fail("credentials", "has %q, but there is no [credentials.%s]", name, name)
 		}
 	}
 	for i, host := range r.Hosts {
 		u, err := url.Parse("https://" + strings.ToLower(host))
 		if err != nil || !strings.EqualFold(u.Host, host) || !public.Name(strings.TrimSuffix(u.Hostname(), ".")) {
-			c.fail("hosts", `has %q; use a public host such as "docs.example.com", with its port unless that is 443, and list a local one under the workspace's services`, host)
+			c.Fail("hosts", `has %q; use a public host such as "docs.example.com", with its port unless that is 443, and list a local one under the workspace's services`, host)
 			continue
 		}
 		r.Hosts[i] = public.HostPort(u.Scheme, u.Host)
@@ -60,12 +60,12 @@ type Workspace struct {
 	Services  map[string]string `toml:"services"`
 }
 
-func (w *Workspace) settle(c *checker) {
+func (w *Workspace) Check(c *Checker) {
 	if w.Path == "" && w != &c.config.Workspace {
-		c.fail("", "needs a path")
+		c.Fail("", "needs a path")
 	}
 	if !plainName.MatchString(c.name) {
-		c.fail("", "needs another name: %s", plainNameRule)
+		c.Fail("", "needs another name: %s", plainNameRule)
 	}
 	w.Path = c.path(w.Path)
 	for i, readable := range w.ReadPaths {
@@ -73,12 +73,12 @@ func (w *Workspace) settle(c *checker) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(w.Services)) {
 		if address := w.Services[name]; !isService(address) {
-			c.fail("services", `has %s = %q; use a loopback address such as "127.0.0.1:5432" or a socket's absolute path, and forward a remote service to a local port`, name, address)
+			c.Fail("services", `has %s = %q; use a loopback address such as "127.0.0.1:5432" or a socket's absolute path, and forward a remote service to a local port`, name, address)
 		}
 	}
 	for _, pattern := range w.Copy {
 		if _, err := path.Match(pattern, ""); err != nil || !filepath.IsLocal(pattern) || path.Clean(pattern) == "." {
-			c.fail("copy", `has %q; use a path or pattern inside the workspace, such as "config/*.json"`, pattern)
+			c.Fail("copy", `has %q; use a path or pattern inside the workspace, such as "config/*.json"`, pattern)
 		}
 	}
 }
@@ -111,16 +111,16 @@ func (j Job) Asks() bool {
 // jobName keeps start_NAME within what every provider takes as a tool's name.
 var jobName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,58}$`)
 
-func (j *Job) settle(c *checker) {
+func (j *Job) Check(c *Checker) {
 	if !jobName.MatchString(c.name) || c.name == "job" {
-		c.fail("", `needs another name: up to 58 letters, digits, "_" and "-", and not "job"`)
+		c.Fail("", `needs another name: up to 58 letters, digits, "_" and "-", and not "job"`)
 	}
 	if j.Command == "" {
-		c.fail("", "needs a command")
+		c.Fail("", "needs a command")
 	}
 	for _, name := range j.Credentials {
 		if !c.config.Credentials[name].Exposed() {
-			c.fail("credentials", `has %q, which is no credential with expose = "env"; grant the others under [worker]`, name)
+			c.Fail("credentials", `has %q, which is no credential with expose = "env"; grant the others under [worker]`, name)
 		}
 	}
 }

@@ -3,7 +3,7 @@ package config
 // Sandbox names the sandbox that jobs run in. Empty means "auto".
 type Sandbox string
 
-func (s *Sandbox) settle(c *checker) {
+func (s *Sandbox) Check(c *Checker) {
 	c.oneOf("", string(*s), "auto", "bubblewrap", "landlock", "seatbelt", "off")
 }
 
@@ -14,10 +14,10 @@ type Broker struct {
 	Token  string `toml:"token"`
 }
 
-func (b *Broker) settle(c *checker) {
+func (b *Broker) Check(c *Checker) {
 	b.Socket = c.path(b.Socket)
-	c.reference("token", b.Token)
+	c.Reference("token", b.Token)
 	if (b.Socket == "") != (b.Token == "") {
-		c.fail("", `needs both a socket and a token, such as socket = "/run/earshot/control.sock" and token = "env:EARSHOT_BROKER_TOKEN"`)
+		c.Fail("", `needs both a socket and a token, such as socket = "/run/earshot/control.sock" and token = "env:EARSHOT_BROKER_TOKEN"`)
 	}
 }

@@ -30,31 +30,31 @@ const MaxScheduleText = 2000
 // Timing returns when the schedule runs.
 func (s Schedule) Timing() Timing { return Timing{s.Cron, s.At, s.Zone} }
 
-func (s *Schedule) settle(c *checker) {
+func (s *Schedule) Check(c *Checker) {
 	s.Thread = cmp.Or(s.Thread, "chat")
 	if !plainName.MatchString(c.name) {
-		c.fail("", "needs another name: %s", plainNameRule)
+		c.Fail("", "needs another name: %s", plainNameRule)
 	}
 	if _, err := s.Timing().Next(time.Now()); err != nil {
-		c.fail("", "cannot run: %v", err)
+		c.Fail("", "cannot run: %v", err)
 	}
 	if strings.TrimSpace(s.Text) == "" || len(s.Text) > MaxScheduleText {
-		c.fail("text", "must say what to do, in up to %d bytes", MaxScheduleText)
+		c.Fail("text", "must say what to do, in up to %d bytes", MaxScheduleText)
 	}
 	if strings.HasPrefix(s.Thread, "thr_") || len(s.Thread) > 200 {
-		c.fail("thread", `must be "chat" or a topic's name of up to 200 bytes, not a Thread's ID`)
+		c.Fail("thread", `must be "chat" or a topic's name of up to 200 bytes, not a Thread's ID`)
 	}
 	switch {
 	case s.Slack != "" && s.GitHub != "":
-		c.fail("github", "cannot be set together with slack; keep one of them")
+		c.Fail("github", "cannot be set together with slack; keep one of them")
 	case s.Slack != "" && !regexp.MustCompile(`^[CG][A-Z0-9]+$`).MatchString(s.Slack):
-		c.fail("slack", `must be a channel's ID, such as "C0123ABCD"`)
+		c.Fail("slack", `must be a channel's ID, such as "C0123ABCD"`)
 	case s.Slack != "" && !c.config.Slack.Enabled():
-		c.fail("slack", "needs the [slack] section")
+		c.Fail("slack", "needs the [slack] section")
 	case s.GitHub != "" && !regexp.MustCompile(`^[\w-]+/[\w.-]+#\d+$`).MatchString(s.GitHub):
-		c.fail("github", `must be an issue or pull request, such as "acme/app#12"`)
+		c.Fail("github", `must be an issue or pull request, such as "acme/app#12"`)
 	case s.GitHub != "" && !c.config.GitHub.CanPost():
-		c.fail("github", "needs a token or an App under [github]")
+		c.Fail("github", "needs a token or an App under [github]")
 	}
 }
 

@@ -6,4 +6,4 @@ type Search struct {
 	Embeddings string `toml:"embeddings"`
 }
 
-func (s *Search) settle(c *checker) { c.modelName("embeddings", s.Embeddings) }
+func (s *Search) Check(c *Checker) { c.modelName("embeddings", s.Embeddings) }

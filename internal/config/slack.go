@@ -15,22 +15,22 @@ type Slack struct {
 // Enabled reports whether the channel is configured.
 func (s Slack) Enabled() bool { return s.BotToken != "" }
 
-func (s *Slack) settle(c *checker) {
-	c.reference("bot_token", s.BotToken)
-	c.reference("app_token", s.AppToken)
-	c.reference("signing_secret", s.SigningSecret)
+func (s *Slack) Check(c *Checker) {
+	c.Reference("bot_token", s.BotToken)
+	c.Reference("app_token", s.AppToken)
+	c.Reference("signing_secret", s.SigningSecret)
 	switch hears := s.AppToken != "" || s.SigningSecret != ""; {
 	case hears && !s.Enabled():
-		c.fail("", "needs bot_token, the app's Bot User OAuth Token")
+		c.Fail("", "needs bot_token, the app's Bot User OAuth Token")
 	case !hears && s.Enabled():
-		c.fail("", "needs app_token for Socket Mode, or signing_secret for the Events API")
+		c.Fail("", "needs app_token for Socket Mode, or signing_secret for the Events API")
 	}
 	for _, id := range s.Trusted {
 		if !isSlackID(id) {
-			c.fail("trusted", `has %q; use member IDs, such as "U0123ABCD", from "Copy member ID" in a profile`, id)
+			c.Fail("trusted", `has %q; use member IDs, such as "U0123ABCD", from "Copy member ID" in a profile`, id)
 		}
 	}
-	c.tokenURL("api_url", s.APIURL)
+	c.TokenURL("api_url", s.APIURL)
 }
 
 func isSlackID(id string) bool { return id == strings.ToUpper(id) && !strings.ContainsAny(id, "@ ") }

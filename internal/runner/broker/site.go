@@ -41,7 +41,7 @@ func (b *Broker) addSites() error {
 }
 
 func (b *Broker) addCredential(name string) error {
-	credential, err := b.options.Credentials[name].Settled(name)
+	credential, err := b.options.Credentials[name].Checked(name)
 	if err != nil || credential.Exposed() {
 		return err
 	}

@@ -70,7 +70,7 @@ func (c *Catalog) Credentials(ctx context.Context, skipped func(provider string,
 		}
 		if section, configured := c.config.Credentials[name]; configured {
 			all[name] = section
-		} else if made, err := access.credential().Settled(name); err != nil {
+		} else if made, err := access.credential().Checked(name); err != nil {
 			skipped(access.Name, err)
 		} else {
 			all[name] = made
