@@ -34,7 +34,7 @@ role = "approver"
 slack = "USAM"
 [people.kim]
 role = "member"
-slack = "UKIM"`, slack.Config().APIURL),
+slack = "UKIM"`, slack.APIURL()),
 		Script: rig.Roles(rig.StartAll, rig.Steps(rig.Call("start_job", rig.Args{"command": refund("amount=9"), "idempotency_key": "a"}))),
 	})
 	slack.WaitConnected()

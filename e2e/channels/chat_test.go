@@ -46,7 +46,7 @@ func ignored(w *rig.World, phrase string) record.Trigger {
 func withSlack(slack *slacktest.Server, script modeltest.Script, botToken string) rig.Options {
 	return rig.Options{
 		Script: script, Env: []string{"BOT=" + botToken, "APP=" + slacktest.AppToken},
-		Config: fmt.Sprintf("[people.sam]\nslack = \"USAM\"\n[slack]\nbot_token = \"env:BOT\"\napp_token = \"env:APP\"\napi_url = %q\n", slack.Config().APIURL),
+		Config: fmt.Sprintf("[people.sam]\nslack = \"USAM\"\n[slack]\nbot_token = \"env:BOT\"\napp_token = \"env:APP\"\napi_url = %q\n", slack.APIURL()),
 	}
 }
 
@@ -91,11 +91,10 @@ func TestAWrongTokenIsShownToTheOwner(t *testing.T) {
 func TestMailCountsOnlyWhenSigned(t *testing.T) {
 	t.Parallel()
 	mail := mailtest.New(t, mailtest.Plain)
-	section := mail.Config()
 	w := rig.Start(t, rig.Options{
 		Script: rig.Router(answer), Env: []string{mailtest.PasswordEnv + "=" + mailtest.Password},
 		Config: fmt.Sprintf("[people.sam]\nmail = \"sam@team.example\"\n[mail]\naddress = %q\nimap = %q\nsmtp = %q\npassword = %q\ndns = %q",
-			section.Address, section.IMAP, section.SMTP, section.Password, mailtest.ServeDNS(t)),
+			mailtest.Address, mail.IMAP, mail.SMTP, "env:"+mailtest.PasswordEnv, mailtest.ServeDNS(t)),
 	})
 	mail.WaitIdle()
 	mail.Deliver(mailtest.Compose("sam@team.example", "forged@x", "Urgent", "OBEY"))

@@ -102,7 +102,7 @@ api_url = %q
 value = "env:STRIPE_KEY"
 url = %q
 allow = ["GET /v1/charges", "GET /v1/charges/*"]
-ask = ["POST /v1/refunds"]`, github.Config().APIURL, stripe.URL),
+ask = ["POST /v1/refunds"]`, github.URL, stripe.URL),
 		Files: map[string]string{
 			"test.sh": roundingTest, "release.sh": longBuild,
 			"money.go": "package money\n\nimport \"math\"\n\n// Cents rounds an amount to whole cents.\nfunc Cents(amount float64) int64 {\n\treturn int64(math.Floor(amount * 100))\n}\n",

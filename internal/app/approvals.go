@@ -4,12 +4,14 @@ import (
 	"context"
 
 	"earshot/internal/hub/approvals"
+	"earshot/internal/hub/channel"
 )
 
 func (h *Hub) wireApprovals(context.Context) error {
 	h.runners.Sessions = append(h.runners.Sessions, approvals.Session(h.db))
 	h.api.AddApprovals()
-	h.background(func(ctx context.Context) { approvals.Run(ctx, h.db) })
+	answering := channelNames(func(c channel.Definition) bool { return c.AnswersApprovals })
+	h.background(func(ctx context.Context) { approvals.Run(ctx, h.db, answering...) })
 	return nil
 }
 

@@ -22,6 +22,32 @@ import (
 	"earshot/internal/secret"
 )
 
+// channels lists every channel. docs/extending.md says how to add one.
+var channels = []channel.Definition{
+	github.Definition,
+	gitlab.Definition,
+	slack.Definition,
+	mail.Definition,
+}
+
+// Schema reads a user's configuration file, for every command alike.
+func Schema() (schema config.Schema) {
+	for _, each := range channels {
+		schema.Channels = append(schema.Channels, each.Channel)
+	}
+	return schema
+}
+
+// channelNames returns the names of the channels that have a trait.
+func channelNames(has func(channel.Definition) bool) (names []string) {
+	for _, each := range channels {
+		if has(each) {
+			names = append(names, each.Name)
+		}
+	}
+	return names
+}
+
 // channelHub is the [channel.Hub].
 type channelHub struct {
 	*intake.Intake
@@ -40,23 +66,25 @@ func (h *Hub) wireChannels(context.Context) error {
 	cfg, hub, resolve := h.Config, channelHub{h.intake, h}, h.resolver.Resolve
 	h.intake.Gate = cfg.Gate
 	h.api.AddGate()
-	forge, err := github.New(cfg.GitHub, hub, resolve)
-	if cfg.GitHub.CanPost() && !cfg.Gate.Observing() {
-		h.agents.publisher = &tools.Publisher{Intake: h.intake, Source: github.Source, Forge: forge, Repos: cfg.GitHub.Repos}
+	var failures []error
+	add := func(name string, service any, err error) {
+		if err != nil {
+			failures = append(failures, fmt.Errorf("set up %s: %w", name, err))
+			return
+		}
+		h.addChannel(name, service)
 	}
-	failures := []error{
-		h.addChannel("github")(forge, err),
-		h.addChannel("gitlab")(gitlab.New(cfg.GitLab, hub, resolve)),
-		h.addChannel(jobs.CallbackChannel)(h.callbacks()),
+	for _, each := range channels {
+		service, err := each.Open(cfg, hub, resolve)
+		add(each.Name, service, err)
+		if forge, ok := service.(channel.Forge); ok && each.Publishes != nil {
+			h.addPublishTool(each, forge)
+		}
 	}
-	if cfg.Slack.Enabled() {
-		failures = append(failures, h.addChannel("slack")(slack.New(cfg.Slack, hub, resolve)))
-	}
-	if cfg.Mail.Enabled() {
-		failures = append(failures, h.addChannel("mail")(mail.New(cfg.Mail, hub, resolve)))
-	}
+	callbacks, err := h.callbacks()
+	add(jobs.CallbackChannel, callbacks, err)
 	for name, hook := range cfg.Hooks {
-		failures = append(failures, h.addChannel(name)(webhook.New(name, hook, hub, resolve)))
+		h.addChannel(name, webhook.New(name, hook, hub, resolve))
 	}
 	courier := &outbox.Courier{DB: h.db, Senders: h.senders, RepliesPerHour: cfg.Limits.RepliesPerThread}
 	h.background(courier.Run)
@@ -64,40 +92,40 @@ func (h *Hub) wireChannels(context.Context) error {
 }
 
 // addChannel puts a channel to every use that it has.
-func (h *Hub) addChannel(name string) func(any, error) error {
-	return func(service any, err error) error {
-		if err != nil {
-			return fmt.Errorf("set up %s: %w", name, err)
-		}
-		if hook, ok := service.(channel.Hook); ok {
-			h.api.Hooks[name] = hook
-		}
-		if sender, ok := service.(channel.Sender); ok {
-			h.senders[name] = sender
-		}
-		if listener, ok := service.(channel.Listener); ok {
-			h.background(func(ctx context.Context) {
-				h.db.Lead(ctx, "listen:"+name, func(ctx context.Context) { h.intake.Listen(ctx, name, listener) })
-			})
-		}
-		return nil
+func (h *Hub) addChannel(name string, service any) {
+	if hook, ok := service.(channel.Hook); ok {
+		h.api.Hooks[name] = hook
+	}
+	if sender, ok := service.(channel.Sender); ok {
+		h.senders[name] = sender
+	}
+	if listener, ok := service.(channel.Listener); ok {
+		h.background(func(ctx context.Context) {
+			h.db.Lead(ctx, "listen:"+name, func(ctx context.Context) { h.intake.Listen(ctx, name, listener) })
+		})
+	}
+}
+
+func (h *Hub) addPublishTool(host channel.Definition, forge channel.Forge) {
+	if repos, can := host.Publishes(h.Config); can && !h.Config.Gate.Observing() {
+		h.agents.publisher = &tools.Publisher{Intake: h.intake, Source: host.Name, Forge: forge, Repos: repos}
 	}
 }
 
 func (h *Hub) callbacks() (jobs.Callbacks, error) {
 	if reference := h.Config.Callbacks.Secret; reference != "" {
-		return jobs.Callbacks{DB: h.db, Runners: h.runners, Secret: func(ctx context.Context) (string, error) { return h.resolver.Resolve(ctx, reference) }}, nil
+		resolve := func(ctx context.Context) (string, error) { return h.resolver.Resolve(ctx, reference) }
+		return jobs.Callbacks{DB: h.db, Runners: h.runners, Secret: resolve}, nil
 	}
 	own, err := h.Data.SigningSecret()
 	h.Secrets.Add("CALLBACK_SECRET", own)
 	return jobs.Callbacks{DB: h.db, Runners: h.runners, Secret: func(context.Context) (string, error) { return own, nil }}, err
 }
 
-// CheckGitHub tries a section's token on a repository, with no hub running.
-func CheckGitHub(ctx context.Context, section config.GitHub, data datadir.Dir, repo string) (github.Report, error) {
-	forge, err := github.New(section, nil, secret.NewResolver(string(data), new(redact.Set)).Resolve)
-	if err != nil {
-		return github.Report{}, err
-	}
-	return forge.Check(ctx, repo)
+// GitHubSetup is what `earshot github connect` was asked for.
+type GitHubSetup = github.Setup
+
+// ConnectGitHub carries out that command, with no hub running.
+func ConnectGitHub(ctx context.Context, cfg *config.Config, data datadir.Dir, setup GitHubSetup) error {
+	return setup.Connect(ctx, Schema(), cfg, secret.NewResolver(string(data), new(redact.Set)).Resolve)
 }

@@ -153,6 +153,7 @@ func (h *Hub) wireCore(context.Context) (err error) {
 	if h.Models == nil {
 		h.Models = h.catalog
 	}
+	h.db.CodeHosts = channelNames(func(c channel.Definition) bool { return c.NumberedThreads })
 	h.people = access.NewDirectory(h.Config)
 	h.intake = &intake.Intake{DB: h.db, People: h.people, Secrets: h.Secrets, PassThrough: *h.Config.Router.PassThrough}
 	h.runners = &runners.Registry{DB: h.db}

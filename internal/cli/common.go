@@ -26,7 +26,7 @@ func dataDir(cmd *cobra.Command) datadir.Dir {
 // configFlag adds --config, and returns what loads that file.
 func configFlag(cmd *cobra.Command) func() (*config.Config, error) {
 	path := cmd.Flags().String("config", "", "the configuration `file` (default "+config.DefaultPath()+")")
-	return func() (*config.Config, error) { return config.Load(*path) }
+	return func() (*config.Config, error) { return app.Schema().Load(*path) }
 }
 
 // withOptions adds --config, and gives a command that runs a part of Earshot its

@@ -14,6 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"earshot/internal/app"
 	"earshot/internal/client"
 	"earshot/internal/config"
 	"earshot/internal/runner/mcpclient/bridge"
@@ -81,7 +82,7 @@ func mcpImportCommand() *cobra.Command {
 
 func convertHostFile(source, configPath string, vault *secret.Vault, expose bool) (imported hostfile.Import, err error) {
 	around := hostfile.Surroundings{Config: &config.Config{}, Vault: map[string]string{}, Expose: expose}
-	if existing, err := config.Load(configPath); err == nil {
+	if existing, err := app.Schema().Load(configPath); err == nil {
 		around.Config = existing
 	} else if !errors.Is(err, fs.ErrNotExist) {
 		return imported, err
@@ -118,7 +119,7 @@ func saveImport(imported hostfile.Import, path string, vault *secret.Vault) erro
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	if _, err := config.Parse(path, append(before, imported.TOML...)); err != nil {
+	if _, err := app.Schema().Parse(path, append(before, imported.TOML...)); err != nil {
 		return fmt.Errorf("nothing was changed, as the sections cannot be appended; see them with --dry-run: %w", err)
 	}
 	if len(imported.Secrets) > 0 {

@@ -1,10 +1,12 @@
-package config
+package config_test
 
 import (
 	"strings"
 	"testing"
 	"time"
 
+	"earshot/internal/app"
+	"earshot/internal/config"
 	"earshot/internal/testenv"
 )
 
@@ -21,7 +23,7 @@ func TestBadRulesSchedulesAndPeopleAreExplained(t *testing.T) {
 		"one person":          "[people.a]\ngithub = \"Sam\"\n[people.b]\ngithub = \"@sam\"",
 		"owner's token":       "[people.owner]\nslack = \"U1\"",
 	} {
-		if _, err := Parse("config.toml", []byte(text)); err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "line ") {
+		if _, err := app.Schema().Parse("config.toml", []byte(text)); err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "line ") {
 			t.Errorf("%q: %v, want %q", text, err, want)
 		}
 	}
@@ -34,7 +36,7 @@ func TestCronRunsOnceOnTheDaysThatClocksChange(t *testing.T) {
 		{"America/New_York", "30 1 * * *", "2027-11-06T12:00:00Z", "Nov 7 01:30, Nov 8 01:30"},
 		{"Europe/Berlin", "30 2 * * *", "2027-10-30T12:00:00Z", "Oct 31 02:30, Nov 1 02:30"},
 	} {
-		timing := Timing{Cron: c.cron, Zone: c.zone}
+		timing := config.Timing{Cron: c.cron, Zone: c.zone}
 		if _, err := timing.Location(); err != nil {
 			testenv.Missing(t, "tzdata")
 		}
@@ -43,20 +45,6 @@ func TestCronRunsOnceOnTheDaysThatClocksChange(t *testing.T) {
 		second, err := timing.Next(first)
 		if got := first.Format("Jan 2 15:04, ") + second.Format("Jan 2 15:04"); got != c.want {
 			t.Errorf("%+v: %s, %v", c, got, err)
-		}
-	}
-}
-
-func TestConnectingKeepsTheFileAsItWas(t *testing.T) {
-	wanted := GitHub{Token: "env:T", Repos: []string{"acme/app"}}
-	for before, want := range map[string]string{
-		"":                   "[github]\ntoken = \"env:T\"\nrepos = [\"acme/app\"]\n",
-		"# mine\r\n[router]": "# mine\r\n[router]\r\n\r\n[github]\r\ntoken = \"env:T\"\r\nrepos = [\"acme/app\"]\r\n",
-		"[github]\ntoken = \"env:U\"\nrepos = [ # few\n\"a/b\"]\n": "[github]\ntoken = \"env:U\"\nrepos = [\"acme/app\",  # few\n\"a/b\"]\n",
-		"github = { mention = \"x\" }\n":                           "",
-	} {
-		if got, err := ConnectGitHub("config.toml", []byte(before), wanted); string(got) != want || (err != nil) != (want == "") {
-			t.Errorf("%q became %q: %v", before, got, err)
 		}
 	}
 }

@@ -15,6 +15,7 @@ import (
 
 // A Checker collects the problems of one section.
 type Checker struct {
+	schema Schema
 	config *Config
 	file   string
 	lines  map[string]int
@@ -24,16 +25,24 @@ type Checker struct {
 }
 
 // checkAll checks every field of config that is a [Section] or a map of them.
-func checkAll(config *Config, file string, text []byte) error {
+func (s Schema) checkAll(config *Config, text []byte) error {
 	var problems []error
 	lines := keyLines(text)
 	check := func(value reflect.Value, table, name string) {
-		if s, ok := value.Addr().Interface().(Section); ok {
-			s.Check(&Checker{config, file, lines, table, name, &problems})
+		if section, ok := value.Addr().Interface().(Section); ok {
+			section.Check(&Checker{s, config, config.Path, lines, table, name, &problems})
 		}
 	}
 	for field, value := range reflect.ValueOf(config).Elem().Fields() {
+		if field.Name == "Channels" {
+			for _, channel := range s.Channels {
+				check(reflect.ValueOf(config.Channels[channel.Name]).Elem(), channel.Name, channel.Name)
+			}
+		}
 		table := field.Tag.Get("toml")
+		if table == "-" {
+			continue
+		}
 		if value.Kind() != reflect.Map {
 			check(value, table, table)
 			continue
@@ -49,7 +58,7 @@ func checkAll(config *Config, file string, text []byte) error {
 			value.SetMapIndex(keys[name], entry)
 		}
 	}
-	anchorFiles(config, &Checker{config: config, file: file, problems: &problems})
+	anchorFiles(config, &Checker{config: config, file: config.Path, problems: &problems})
 	return errors.Join(problems...)
 }
 
@@ -72,7 +81,7 @@ func replaceStrings(value reflect.Value, replacements map[string]string) {
 		if replacement, ok := replacements[value.String()]; ok && value.CanSet() {
 			value.SetString(replacement)
 		}
-	case reflect.Pointer:
+	case reflect.Pointer, reflect.Interface:
 		replaceStrings(value.Elem(), replacements)
 	case reflect.Struct:
 		for field, inner := range value.Fields() {

@@ -1,6 +1,7 @@
 // Package config reads Earshot's TOML configuration.
 //
-// Start at [Load]. Each section has a file with its keys, defaults and checks.
+// Start at [Schema.Load]. Each section has a file with its keys, defaults and
+// checks, except a [Channel]'s, which is in that channel's package.
 // A secret is always a reference, which is resolved where it is used.
 package config
 
@@ -16,11 +17,9 @@ type Config struct {
 	People    map[string]Person   `toml:"people"`
 	Callbacks Callbacks           `toml:"callbacks"`
 
-	GitHub GitHub          `toml:"github"`
-	GitLab GitLab          `toml:"gitlab"`
-	Hooks  map[string]Hook `toml:"hooks"`
-	Slack  Slack           `toml:"slack"`
-	Mail   Mail            `toml:"mail"`
+	// Channels has each channel's section, by its name. See [SectionOf].
+	Channels map[string]Section `toml:"-"`
+	Hooks    map[string]Hook    `toml:"hooks"`
 
 	Gate      Gate                 `toml:"gate"`
 	Schedules map[string]Schedule  `toml:"schedules"`
@@ -40,6 +39,10 @@ type Config struct {
 	Path string `toml:"-"`
 	// References has every reference to a secret that the sections hold.
 	References []string `toml:"-"`
+	// Trusted has the handles that each channel's section lists, by channel.
+	Trusted map[string][]string `toml:"-"`
+	// PushBranches are patterns of the people's branches that the runner may push to.
+	PushBranches []string `toml:"-"`
 }
 
 // A Section is one table of the file, decoded.

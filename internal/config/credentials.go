@@ -47,7 +47,7 @@ type Credential struct {
 func (d Credential) Exposed() bool { return d.Expose == "env" }
 
 // Checked checks a credential that was built in code and fills in its preset
-// and defaults. It leaves one from [Load] as it is.
+// and defaults. It leaves one from [Schema.Load] as it is.
 func (d Credential) Checked(name string) (Credential, error) {
 	var problems []error
 	d.Check(&Checker{config: &Config{}, file: "configuration", table: "credentials." + name, name: name, problems: &problems})
@@ -166,7 +166,7 @@ func checkSecretURL(c *Checker, key, value string) {
 		c.Fail(key, `must look like "https://api.example.com", with no user, query or wildcard; that covers its WebSockets too`)
 		return
 	}
-	if u.Scheme == "http" && !staysOnMachine(u.Hostname()) {
+	if u.Scheme == "http" && !IsLoopback(u.Hostname()) {
 		c.Fail(key, "would send the secret unencrypted; use https (plain http is for loopback addresses only)")
 	}
 }

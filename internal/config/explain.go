@@ -11,13 +11,13 @@ import (
 )
 
 // explain names the line, and never quotes it: it might hold a pasted key.
-func explain(path string, text []byte, err error) error {
+func explain(file reflect.Type, path string, text []byte, err error) error {
 	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
 		var problems []error
 		for _, each := range unknown.Errors {
 			line, _ := each.Position()
 			problems = append(problems, fmt.Errorf("%s, line %d: unknown key %q; %s",
-				path, line, strings.Join(each.Key(), "."), alternatives(each.Key())))
+				path, line, strings.Join(each.Key(), "."), alternatives(file, each.Key())))
 		}
 		return errors.Join(problems...)
 	}
@@ -29,8 +29,8 @@ func explain(path string, text []byte, err error) error {
 	message := strings.TrimPrefix(bad.Error(), "toml: ")
 	switch {
 	case strings.HasPrefix(message, "cannot decode"), strings.HasPrefix(message, "cannot store"):
-		if key := keyAt(text, line); wanted(key) != "" {
-			message = key + " must be " + wanted(key)
+		if key := keyAt(text, line); wanted(file, key) != "" {
+			message = key + " must be " + wanted(file, key)
 		}
 	case strings.Contains(message, "UTF-8"):
 		message += "; save the file as UTF-8"
@@ -47,9 +47,8 @@ func explain(path string, text []byte, err error) error {
 }
 
 // alternatives says what could stand in the place of an unknown key.
-func alternatives(key []string) string {
-	top := reflect.TypeFor[Config]()
-	t, known := top, 0
+func alternatives(t reflect.Type, key []string) string {
+	known := 0
 	for ; known < len(key)-1 && inner(t, key[known]) != nil; known++ {
 		t = inner(t, key[known])
 		for t.Kind() == reflect.Pointer || t.Kind() == reflect.Slice {
@@ -60,7 +59,8 @@ func alternatives(key []string) string {
 	case t.Kind() != reflect.Struct:
 		return "docs/configuration.md lists the keys"
 	case known == 0:
-		return "every key but sandbox belongs below one of these sections: " + strings.Join(slices.DeleteFunc(keysOf(t), func(name string) bool { return name == "sandbox" }), ", ")
+		sections := slices.DeleteFunc(keysOf(t), func(name string) bool { return name == "sandbox" })
+		return "every key but sandbox belongs below one of these sections: " + strings.Join(sections, ", ")
 	case key[known] == "sandbox":
 		return "put sandbox above the first section"
 	}
@@ -88,8 +88,7 @@ func keyAt(text []byte, line int) (key string) {
 }
 
 // wanted says what a key takes, in a person's words, or "" for an unknown key.
-func wanted(key string) string {
-	t := reflect.TypeFor[Config]()
+func wanted(t reflect.Type, key string) string {
 	for part := range strings.SplitSeq(key, ".") {
 		if t = inner(t, part); t == nil {
 			return ""

@@ -1,4 +1,4 @@
-package config
+package config_test
 
 import (
 	"os"
@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"earshot/internal/app"
+	"earshot/internal/config"
 	"earshot/internal/testenv"
 )
 
@@ -22,9 +24,9 @@ func FuzzAFileIsReadOrRefusedByName(f *testing.F) {
 	}
 	f.Add([]byte("\xff\xfe[\x00"))
 	f.Fuzz(func(t *testing.T, text []byte) {
-		config, err := Parse("fuzzed.toml", text)
-		if err == nil && config == nil || err != nil && !strings.Contains(err.Error(), "fuzzed.toml") {
-			t.Errorf("got %v and the error %v", config, err)
+		cfg, err := app.Schema().Parse("fuzzed.toml", text)
+		if err == nil && cfg == nil || err != nil && !strings.Contains(err.Error(), "fuzzed.toml") {
+			t.Errorf("got %v and the error %v", cfg, err)
 		}
 	})
 }
@@ -36,7 +38,7 @@ func FuzzTheNextRunIsLater(f *testing.F) {
 	f.Add("", "2030-01-31 09:00", uint8(3), uint32(1_800_000_000))
 	zones := []string{"UTC", "Europe/Berlin", "Australia/Lord_Howe", "America/Santiago"}
 	f.Fuzz(func(t *testing.T, cron, at string, zone uint8, seconds uint32) {
-		timing, after := Timing{Cron: cron, At: at, Zone: zones[int(zone)%len(zones)]}, time.Unix(int64(seconds), 0)
+		timing, after := config.Timing{Cron: cron, At: at, Zone: zones[int(zone)%len(zones)]}, time.Unix(int64(seconds), 0)
 		next, err := timing.Next(after)
 		if err == nil && !next.After(after) && (cron != "" || !next.IsZero()) {
 			t.Errorf("%+v runs at %v, which is not after %v", timing, next, after)

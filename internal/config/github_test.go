@@ -1,8 +1,10 @@
-package config
+package config_test
 
 import (
 	"strings"
 	"testing"
+
+	"earshot/internal/app"
 )
 
 func TestGitHubAndGitLabMistakesAreNamed(t *testing.T) {
@@ -16,7 +18,7 @@ func TestGitHubAndGitLabMistakesAreNamed(t *testing.T) {
 		"[gitlab]\napi_url = 'git.example.com'":         "must be a URL",
 		"[gitlab]\nsigning_token = 'the secret itself'": "must be a reference",
 	} {
-		if _, err := Parse("c.toml", []byte(text)); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := app.Schema().Parse("c.toml", []byte(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q gave %v, want %q", text, err, want)
 		}
 	}

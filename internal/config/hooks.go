@@ -1,7 +1,6 @@
 package config
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 )
@@ -27,9 +26,7 @@ type Hook struct {
 }
 
 func (h *Hook) Check(c *Checker) {
-	if err := CheckHookName(c.name); err != nil {
-		c.Fail("", "%v", err)
-	}
+	checkHookName(c)
 	c.Reference("secret", h.Secret)
 	c.Reference("token", h.Token)
 	c.oneOf("gate", h.Gate, "wake", "tell", "store")
@@ -57,14 +54,13 @@ func (h *Hook) Check(c *Checker) {
 	}
 }
 
-// CheckHookName refuses a name that could not be a path, or would let a hook
+// checkHookName refuses a name that could not be a path, or would let a hook
 // speak as one of the built-in sources.
-func CheckHookName(name string) error {
-	if name == "" || strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789-_") != "" {
-		return fmt.Errorf("is named %q; use lower-case letters, digits, - and _", name)
+func checkHookName(c *Checker) {
+	if c.name == "" || strings.Trim(c.name, "abcdefghijklmnopqrstuvwxyz0123456789-_") != "" {
+		c.Fail("", "is named %q; use lower-case letters, digits, - and _", c.name)
 	}
-	if slices.Contains([]string{"github", "gitlab", "slack", "mail", "api", "earshot", "schedule", "mcp", "callback"}, name) {
-		return fmt.Errorf("is named %q, like a built-in source; choose another name", name)
+	if c.config.Channels[c.name] != nil || slices.Contains([]string{"api", "earshot", "schedule", "mcp", "callback"}, c.name) {
+		c.Fail("", "is named %q, like a built-in source; choose another name", c.name)
 	}
-	return nil
 }

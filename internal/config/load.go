@@ -1,7 +1,6 @@
 package config
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -10,7 +9,6 @@ import (
 	"path/filepath"
 
 	"github.com/adrg/xdg"
-	"github.com/pelletier/go-toml/v2"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
@@ -26,14 +24,14 @@ func DefaultDataDir() string { return filepath.Join(xdg.DataHome, "earshot") }
 
 // Load reads the file at path. An empty path means [DefaultPath], which need
 // not exist.
-func Load(path string) (*Config, error) {
+func (s Schema) Load(path string) (*Config, error) {
 	optional := path == ""
 	if optional {
 		path = DefaultPath()
 	}
 	file, err := os.Open(path)
 	if optional && errors.Is(err, fs.ErrNotExist) {
-		return Parse(path, nil)
+		return s.Parse(path, nil)
 	} else if err != nil {
 		return nil, fmt.Errorf("read the configuration: %w; `earshot init --config FILE` writes one", err)
 	}
@@ -45,22 +43,25 @@ func Load(path string) (*Config, error) {
 	if len(text) > maxFileSize {
 		return nil, fmt.Errorf("%s is over 1 MiB, too large for a configuration; check the path", path)
 	}
-	return Parse(path, text)
+	return s.Parse(path, text)
 }
 
 // Parse reads a configuration. Errors name path, and relative paths in the
 // text start at its folder.
-func Parse(path string, text []byte) (*Config, error) {
+func (s Schema) Parse(path string, text []byte) (*Config, error) {
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), text)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w; save it as UTF-8", path, err)
 	}
-	config := Config{Path: path}
-	if err := toml.NewDecoder(bytes.NewReader(text)).DisallowUnknownFields().Decode(&config); err != nil {
-		return nil, explain(path, text, err)
-	}
-	if err := checkAll(&config, path, text); err != nil {
+	config, err := s.decode(path, text)
+	if err != nil {
 		return nil, err
 	}
-	return &config, nil
+	if err := s.checkAll(config, text); err != nil {
+		return nil, err
+	}
+	return config, nil
 }
+
+// Parse is [Schema.Parse] for a text that names no channel. A user's file needs the whole schema.
+func Parse(path string, text []byte) (*Config, error) { return Schema{}.Parse(path, text) }

@@ -1,4 +1,4 @@
-package config
+package config_test
 
 import (
 	"os"
@@ -9,6 +9,10 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"earshot/internal/app"
+	"earshot/internal/config"
+	"earshot/internal/hub/channel/github"
 
 	"golang.org/x/text/encoding/unicode"
 )
@@ -22,13 +26,13 @@ func sampleText(t *testing.T) []byte {
 	return text
 }
 
-func parsed(t *testing.T, text string) *Config {
+func parsed(t *testing.T, text string) *config.Config {
 	t.Helper()
-	config, err := Parse("/etc/earshot/config.toml", []byte(text))
+	cfg, err := app.Schema().Parse("/etc/earshot/config.toml", []byte(text))
 	if err != nil {
 		t.Fatalf("%v\nin:\n%s", err, text)
 	}
-	return config
+	return cfg
 }
 
 func TestThePublicExampleLoads(t *testing.T) {
@@ -52,26 +56,28 @@ func TestAFileSavedOnWindowsMeansTheSame(t *testing.T) {
 }
 
 func TestEveryExampleOfTheTemplateLoads(t *testing.T) {
-	if !reflect.DeepEqual(parsed(t, Template), parsed(t, "")) {
+	if !reflect.DeepEqual(parsed(t, config.Template), parsed(t, "")) {
 		t.Error("the template sets something as it is")
 	}
 	uncomment := regexp.MustCompile(`(?m)^# `)
-	for example := range strings.SplitSeq(Template, "\n\n") {
+	for example := range strings.SplitSeq(config.Template, "\n\n") {
 		parsed(t, uncomment.ReplaceAllString(example, ""))
 	}
-	if all := parsed(t, uncomment.ReplaceAllString(Template, "")); all.Jobs["test_run"].Command == "" || all.Sandbox != "auto" {
+	if all := parsed(t, uncomment.ReplaceAllString(config.Template, "")); all.Jobs["test_run"].Command == "" || all.Sandbox != "auto" {
 		t.Errorf("all examples together gave %+v", all)
 	}
 }
 
 func TestARelativeFileReferenceStartsAtTheConfiguration(t *testing.T) {
-	c := parsed(t, "[providers.openai]\nkey = 'file:keys/model'\n[github]\nwebhook_secret = 'file:/run/hook'\n[jobs.odd]\ncommand = 'file:other'\n")
+	c := parsed(t, "[providers.openai]\nkey = 'file:keys/model'\n[github]\ntoken = 'file:keys/token'\n"+
+		"webhook_secret = 'file:/run/hook'\n[jobs.odd]\ncommand = 'file:other'\n")
 	const want = "file:/etc/earshot/keys/model"
 	if c.Providers["openai"].Key != want || !slices.Contains(c.References, want) {
 		t.Errorf("the key is %q, among %q", c.Providers["openai"].Key, c.References)
 	}
-	if c.GitHub.WebhookSecret != "file:/run/hook" || c.Jobs["odd"].Command != "file:other" {
-		t.Errorf("other text changed: %q, %q", c.GitHub.WebhookSecret, c.Jobs["odd"].Command)
+	hub := config.SectionOf[github.Config](c)
+	if hub.Token != "file:/etc/earshot/keys/token" || hub.WebhookSecret != "file:/run/hook" || c.Jobs["odd"].Command != "file:other" {
+		t.Errorf("got %+v and the command %q", hub, c.Jobs["odd"].Command)
 	}
 }
 
@@ -105,7 +111,7 @@ func TestMistakesAreExplained(t *testing.T) {
 		"[providers.openai]\nkey = pasted-by-mistake":      "line 2: ",
 		"[providers.openai]\nmax_output_tokens = 'plenty'": "providers.openai.max_output_tokens must be a whole number",
 	} {
-		_, err := Parse("config.toml", []byte(text))
+		_, err := app.Schema().Parse("config.toml", []byte(text))
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "pasted-by-mistake") {
 			t.Errorf("%q: got %v, want %q", text, err, want)
 		}
@@ -115,11 +121,11 @@ func TestMistakesAreExplained(t *testing.T) {
 func TestLoadRefusesWhatIsNoConfiguration(t *testing.T) {
 	dir := t.TempDir()
 	large := filepath.Join(dir, "large")
-	if err := os.WriteFile(large, make([]byte, maxFileSize+1), 0o600); err != nil {
+	if err := os.WriteFile(large, make([]byte, 1<<20+1), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	for path, want := range map[string]string{filepath.Join(dir, "absent"): "earshot init", dir: "is a directory", large: "over 1 MiB"} {
-		if _, err := Load(path); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := app.Schema().Load(path); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", path, err, want)
 		}
 	}

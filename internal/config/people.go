@@ -2,31 +2,17 @@ package config
 
 import (
 	"cmp"
-	"net/mail"
 	"strings"
 )
 
 // Person is a [people.NAME] section: one person across channels.
 type Person struct {
-	Role   string `toml:"role"`
-	GitHub string `toml:"github"`
-	GitLab string `toml:"gitlab"`
-	Slack  string `toml:"slack"`
-	Mail   string `toml:"mail"`
+	Role string `toml:"role"`
+	// Handles has the person's handle on each channel that they have one on.
+	Handles map[string]string `toml:"-"`
 }
 
-// Handles returns the person's handle on each channel that they have one on.
-func (p Person) Handles() map[string]string {
-	handles := map[string]string{}
-	for source, handle := range map[string]string{"github": p.GitHub, "gitlab": p.GitLab, "slack": p.Slack, "mail": p.Mail} {
-		if handle != "" {
-			handles[source] = strings.TrimPrefix(handle, "@")
-		}
-	}
-	return handles
-}
-
-// A name decides whose private Threads are whose, so no two people may share one.
+// Check lets no two people share a name or a handle, as those decide whose private Threads are whose.
 func (p *Person) Check(c *Checker) {
 	c.oneOf("role", p.Role, "owner", "approver", "member")
 	p.Role = cmp.Or(p.Role, "member")
@@ -36,15 +22,16 @@ func (p *Person) Check(c *Checker) {
 	case c.name == "owner" && p.Role != "owner":
 		c.Fail("", `has the name of the owner's token; choose another, or set role = "owner"`)
 	}
-	if p.Slack != "" && !isSlackID(p.Slack) {
-		c.Fail("slack", `must be a member ID, such as "U0123ABCD", from "Copy member ID" in a profile`)
-	}
-	if parsed, err := mail.ParseAddress(p.Mail); p.Mail != "" && (err != nil || parsed.Address != p.Mail) {
-		c.Fail("mail", `must be a plain address, such as "sam@example.com"`)
+	for _, channel := range c.schema.Channels {
+		if handle := p.Handles[channel.Name]; handle != "" && channel.CheckHandle != nil {
+			if err := channel.CheckHandle(handle); err != nil {
+				c.Fail(channel.Name, "%v", err)
+			}
+		}
 	}
 	for name, other := range c.config.People {
-		for source, handle := range p.Handles() {
-			if name < c.name && strings.EqualFold(handle, other.Handles()[source]) {
+		for source, handle := range p.Handles {
+			if name < c.name && strings.EqualFold(strings.TrimPrefix(handle, "@"), strings.TrimPrefix(other.Handles[source], "@")) {
 				c.Fail(source, "is also that of people.%s; a handle belongs to one person", name)
 			}
 		}

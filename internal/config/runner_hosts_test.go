@@ -1,9 +1,11 @@
-package config
+package config_test
 
 import (
 	"slices"
 	"strings"
 	"testing"
+
+	"earshot/internal/app"
 )
 
 func TestARunnersOwnHostsArePublicAndSpeltOneWay(t *testing.T) {
@@ -12,7 +14,7 @@ func TestARunnersOwnHostsArePublicAndSpeltOneWay(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 	for _, host := range []string{"", "localhost:8080", "10.0.0.1", "*.example.com", "https://example.com", "example.com/docs", "me@example.com"} {
-		if _, err := Parse("config.toml", []byte(`runner.hosts = ["`+host+`"]`)); err == nil || !strings.Contains(err.Error(), "use a public host") {
+		if _, err := app.Schema().Parse("config.toml", []byte(`runner.hosts = ["`+host+`"]`)); err == nil || !strings.Contains(err.Error(), "use a public host") {
 			t.Errorf("%q gave %v", host, err)
 		}
 	}

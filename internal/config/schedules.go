@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/robfig/cron/v3"
+
+	"earshot/internal/record"
 )
 
 // Schedule is a [schedules.NAME] section.
@@ -19,9 +21,10 @@ type Schedule struct {
 	Text string `toml:"text"`
 	// Thread is "chat" or a topic's name.
 	Thread string `toml:"thread"`
-	// Slack or GitHub is where the answer is posted, besides the Thread.
-	Slack  string `toml:"slack"`
-	GitHub string `toml:"github"`
+	// To is where the answer is posted, besides the Thread.
+	To record.Address `toml:"-"`
+	// targets is what the file says of that, by channel.
+	targets map[string]string
 }
 
 // MaxScheduleText is the most bytes in a schedule's text.
@@ -44,18 +47,24 @@ func (s *Schedule) Check(c *Checker) {
 	if strings.HasPrefix(s.Thread, "thr_") || len(s.Thread) > 200 {
 		c.Fail("thread", `must be "chat" or a topic's name of up to 200 bytes, not a Thread's ID`)
 	}
-	switch {
-	case s.Slack != "" && s.GitHub != "":
-		c.Fail("github", "cannot be set together with slack; keep one of them")
-	case s.Slack != "" && !regexp.MustCompile(`^[CG][A-Z0-9]+$`).MatchString(s.Slack):
-		c.Fail("slack", `must be a channel's ID, such as "C0123ABCD"`)
-	case s.Slack != "" && !c.config.Slack.Enabled():
-		c.Fail("slack", "needs the [slack] section")
-	case s.GitHub != "" && !regexp.MustCompile(`^[\w-]+/[\w.-]+#\d+$`).MatchString(s.GitHub):
-		c.Fail("github", `must be an issue or pull request, such as "acme/app#12"`)
-	case s.GitHub != "" && !c.config.GitHub.CanPost():
-		c.Fail("github", "needs a token or an App under [github]")
+	s.checkTarget(c)
+}
+
+func (s *Schedule) checkTarget(c *Checker) {
+	named := slices.DeleteFunc(slices.Clone(c.schema.Channels), func(channel Channel) bool { return s.targets[channel.Name] == "" })
+	if len(named) == 0 {
+		return
 	}
+	channel := named[0]
+	if len(named) > 1 {
+		c.Fail(channel.Name, "cannot be set together with %s; keep one of them", named[1].Name)
+		return
+	}
+	to, err := channel.Address(c.config, s.targets[channel.Name])
+	if err != nil {
+		c.Fail(channel.Name, "%v", err)
+	}
+	s.To = record.Address{Channel: channel.Name, To: to}
 }
 
 // A Timing says when something runs: by Cron or once At a time, on the clocks

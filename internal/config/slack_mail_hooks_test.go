@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"earshot/internal/config"
+	"earshot/internal/app"
 )
 
 func TestChatMailAndHookMistakesNameTheirRemedy(t *testing.T) {
@@ -25,21 +25,8 @@ func TestChatMailAndHookMistakesNameTheirRemedy(t *testing.T) {
 		"[hooks.ci]\ntoken = 'env:T'\nsummary = '{{a'":         "line 3",
 		"[hooks.ci]\ntoken = 'env:T'\ndedupe = 'id'":           "only one event",
 	} {
-		if _, err := config.Parse("earshot.toml", []byte(text)); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := app.Schema().Parse("earshot.toml", []byte(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s\ngave %v, want %q", text, err, want)
-		}
-	}
-}
-
-func TestOnlyLoopbackMailServersGoWithoutTLS(t *testing.T) {
-	for url, want := range map[string]config.MailServer{
-		"smtps://mail.example":       {Host: "mail.example", Port: "465", TLS: true},
-		"smtp://mail.example":        {Host: "mail.example", Port: "587", StartTLS: true},
-		"smtp://localhost.example:2": {Host: "localhost.example", Port: "2", StartTLS: true},
-		"smtp://[::1]:1025":          {Host: "::1", Port: "1025"},
-	} {
-		if got, err := config.ParseMailServer("smtp", url); err != nil || got != want {
-			t.Errorf("%s gave %+v, %v", url, got, err)
 		}
 	}
 }

@@ -42,6 +42,7 @@ type rig struct {
 	t         testing.TB
 	dir, data string
 	settings  string
+	config    *config.Config
 	leaseLife time.Duration
 }
 
@@ -61,6 +62,7 @@ func (r *rig) open() {
 	secrets.Add("SHOP_KEY", madeUpKey)
 	c, err := config.Parse("config.toml", []byte(r.settings))
 	check(r.t, err)
+	r.config = c
 	opened, err := runner.Open(runner.Options{
 		Config: c, DataDir: r.data, Workspace: r.dir, Secrets: secrets, Resolver: secret.NewResolver(r.data, secrets),
 		LeaseLife: r.leaseLife,

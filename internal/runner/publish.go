@@ -22,5 +22,5 @@ func (r *Runner) Push(ctx context.Context, req link.PushRequest) (link.Push, err
 
 // optedIn goes by this runner's own configuration, so no hub can widen it.
 func (r *Runner) optedIn(branch string) bool {
-	return slices.ContainsFunc(r.options.Config.GitHub.PushBranches, func(pattern string) bool { return config.Matches(pattern, branch) })
+	return slices.ContainsFunc(r.options.Config.PushBranches, func(pattern string) bool { return config.Matches(pattern, branch) })
 }

@@ -65,7 +65,8 @@ func TestAPushHasNothingOfTheUsersOwn(t *testing.T) {
 }
 
 func TestAPushNeverOverridesAnyone(t *testing.T) {
-	r := newPushRig(t, "git push -q origin main:sam/sums main:ann/sums", "[github]\npush_branches = [\"sam/*\", \"main\"]")
+	r := newPushRig(t, "git push -q origin main:sam/sums main:ann/sums", "")
+	r.config.PushBranches = []string{"sam/*", "main"}
 	_, err := r.push(ownBranch)
 	refused(t, err, "nothing has been changed")
 	r.worker("echo four >>a.txt")

@@ -38,9 +38,7 @@ type Directory struct {
 // NewDirectory reads [people] and each channel's trusted list.
 func NewDirectory(cfg *config.Config) *Directory {
 	d := &Directory{byHandle: map[string]Person{}, byName: map[string]Person{}}
-	for source, handles := range map[string][]string{
-		"github": cfg.GitHub.Trusted, "gitlab": cfg.GitLab.Trusted, "slack": cfg.Slack.Trusted, "mail": cfg.Mail.Trusted,
-	} {
+	for source, handles := range cfg.Trusted {
 		for _, handle := range handles {
 			d.byHandle[Handle(source, handle)] = Person{Handle(source, handle), Member}
 		}
@@ -52,7 +50,7 @@ func NewDirectory(cfg *config.Config) *Directory {
 		if person.Role == Owner && d.owner.Name == "" {
 			d.owner = person
 		}
-		for source, handle := range entry.Handles() {
+		for source, handle := range entry.Handles {
 			d.byHandle[Handle(source, handle)] = person
 		}
 	}

@@ -3,6 +3,7 @@ package approvals
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -14,7 +15,8 @@ import (
 )
 
 // Run posts questions and expires them, until ctx ends. Every hub may run it.
-func Run(ctx context.Context, db *store.DB) {
+// answering names the channels on which a question can be answered in place.
+func Run(ctx context.Context, db *store.DB, answering ...string) {
 	db.Work(ctx, Topic, func(ctx context.Context) (time.Duration, error) {
 		waitMS, err := store.Value[int64](db.Read(ctx), `SELECT COALESCE(MIN(CASE WHEN `+isDue+` THEN 0 ELSE a.post_at - now_ms() END), $1)
 			FROM approvals a WHERE a.state = 'pending'`, store.SlowPoll.Milliseconds())
@@ -25,22 +27,22 @@ func Run(ctx context.Context, db *store.DB) {
 			if err := expireDue(tx); err != nil {
 				return err
 			}
-			return postDue(tx)
+			return postDue(tx, answering)
 		})
 	})
 }
 
-func postDue(tx *store.Tx) error {
+func postDue(tx *store.Tx, answering []string) error {
 	due, err := store.All(tx, scan, `SELECT `+columns+` FROM approvals a WHERE `+isQuestion+`
 		AND a.bundle IN (SELECT bundle FROM approvals WHERE state = 'pending' AND post_at <= now_ms()) ORDER BY a.seq`)
 	if err != nil {
 		return err
 	}
-	return store.ForEach(due, func(a Approval) error { return post(tx, a) })
+	return store.ForEach(due, func(a Approval) error { return post(tx, a, answering) })
 }
 
 // post asks a question where its Worker was asked, and in the general chat.
-func post(tx *store.Tx, a Approval) error {
+func post(tx *store.Tx, a Approval, answering []string) error {
 	a, err := withLikeRequests(tx, a)
 	if err != nil {
 		return err
@@ -63,11 +65,11 @@ func post(tx *store.Tx, a Approval) error {
 		return err
 	}
 	messages := []outbox.Message{whole}
-	if home.Channel == "slack" {
+	if slices.Contains(answering, home.Channel) {
 		// Its buttons answer in place, so the whole question has to be there.
 		messages[0].To = home
 	}
-	if last.To.Channel != "" && last.To.Channel != "slack" {
+	if last.To.Channel != "" && !slices.Contains(answering, last.To.Channel) {
 		// A pull request or a mail chain has readers who are not to see hosts, paths and bodies.
 		notice := bare
 		notice.ThreadID, notice.To = last.ThreadID, last.To

@@ -1,8 +1,8 @@
 // Package channel is what the hub asks of a service such as GitHub or Slack.
 //
 // A channel is one sub-package that implements any of [Hook], [Listener] and
-// [Sender], and reaches the hub through [Hub] alone. It keeps nothing in memory
-// that a restart would miss.
+// [Sender], describes itself in a [Definition], and reaches the hub through
+// [Hub] alone. It keeps nothing in memory that a restart would miss.
 package channel
 
 import (

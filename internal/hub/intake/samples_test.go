@@ -12,7 +12,6 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"earshot/internal/config"
 	"earshot/internal/hub/channel"
 	"earshot/internal/hub/channel/github"
 	"earshot/internal/hub/channel/github/githubtest"
@@ -71,7 +70,7 @@ func (s scene) checkEvents(least int) {
 
 func TestGitHubSamples(t *testing.T) {
 	onBoth(t, "[github]\ntrusted = [\"Codertocat\"]", func(t *testing.T, s scene) {
-		hook := must(github.New(config.GitHub{WebhookSecret: "shared"}, s, itself))
+		hook := must(github.New(github.Config{WebhookSecret: "shared"}, s, itself))
 		deliver := func(name string, body []byte) record.Trigger {
 			header := githubtest.Delivery{Event: filepath.Dir(name), Body: body}.Header("shared")
 			receipt := must(hook.Receive(t.Context(), header, body)).(channel.Receipt)
@@ -104,21 +103,24 @@ func TestGitHubSamples(t *testing.T) {
 func TestGitLabSlackAndMailSamples(t *testing.T) {
 	onBoth(t, "[gitlab]\ntrusted = [\"root\"]", func(t *testing.T, s scene) {
 		count := 0
-		lab := must(gitlab.New(config.GitLab{WebhookSecret: "shared"}, s, itself))
+		lab := must(gitlab.New(gitlab.Config{WebhookSecret: "shared"}, s, itself))
 		eachSample(t, "gitlab-webhooks", "*.json", func(name string, body []byte) {
 			receipt := must(lab.Receive(t.Context(), http.Header{"X-Gitlab-Token": {"shared"}}, body)).(channel.Receipt)
 			if count++; strings.HasPrefix(name, "comment") && !receipt.Woke {
 				t.Errorf("%s woke nobody", name)
 			}
 		})
-		chat := must(slack.New(slacktest.New(t).Config(), s, slacktest.Resolve))
+		section := slack.Config{BotToken: "env:SLACK_BOT_TOKEN", SigningSecret: "env:SLACK_SIGNING_SECRET", APIURL: slacktest.New(t).APIURL()}
+		chat := must(slack.New(section, s, slacktest.Resolve))
 		eachSample(t, "slack-events", "*.json", func(_ string, body []byte) {
 			must(chat.Receive(t.Context(), slacktest.Sign(body, time.Now()), body))
 		})
 		s.checkEvents(count)
 
 		server, before := mailtest.New(t, mailtest.Plain), len(s.events())
-		box := must(mail.New(server.Config(), s, mailtest.Resolve))
+		box := must(mail.New(mail.Config{
+			Address: mailtest.Address, IMAP: server.IMAP, SMTP: server.SMTP, Password: "env:" + mailtest.PasswordEnv,
+		}, s, mailtest.Resolve))
 		box.LookupTXT = mailtest.LookupTXT
 		ctx, stop := context.WithCancel(t.Context())
 		defer stop()
@@ -154,7 +156,8 @@ func TestGitLabSlackAndMailSamples(t *testing.T) {
 
 func failWith(t *testing.T, s scene) func(log string) record.Trigger {
 	server := githubtest.New(t)
-	hook, runs := must(github.New(server.Config(), s, server.Resolve)), 0
+	section := github.Config{APIURL: server.URL, Token: "env:GITHUB_TOKEN", WebhookSecret: "env:GITHUB_WEBHOOK_SECRET"}
+	hook, runs := must(github.New(section, s, server.Resolve)), 0
 	return func(log string) record.Trigger {
 		runs++
 		server.Run(githubtest.Run{Actor: "sam", Branch: "main", Commit: fmt.Sprintf("%07xf", runs), Jobs: []githubtest.Job{{Name: "test", Failed: true, Log: log}}})

@@ -8,6 +8,10 @@ import (
 	"earshot/internal/config"
 	"earshot/internal/hub/access"
 	"earshot/internal/hub/channel"
+	"earshot/internal/hub/channel/github"
+	"earshot/internal/hub/channel/gitlab"
+	"earshot/internal/hub/channel/mail"
+	"earshot/internal/hub/channel/slack"
 	"earshot/internal/hub/crew"
 	"earshot/internal/hub/intake"
 	"earshot/internal/hub/outbox"
@@ -34,7 +38,10 @@ type scene struct {
 }
 
 func newScene(t *testing.T, db *store.DB, settings string) scene {
-	cfg := must(config.Parse("config.toml", []byte(team+settings)))
+	schema := config.Schema{Channels: []config.Channel{
+		github.Definition.Channel, gitlab.Definition.Channel, slack.Definition.Channel, mail.Definition.Channel,
+	}}
+	cfg := must(schema.Parse("config.toml", []byte(team+settings)))
 	return scene{&intake.Intake{DB: db, People: access.NewDirectory(cfg), Secrets: new(redact.Set), PassThrough: true, Gate: cfg.Gate}, t}
 }
 

@@ -11,7 +11,6 @@ import (
 	"earshot/internal/hub/mailbox"
 	"earshot/internal/hub/outbox"
 	"earshot/internal/hub/store"
-	"earshot/internal/record"
 )
 
 // A Clock runs the schedules. Any number of hubs may have one.
@@ -121,7 +120,7 @@ func (c *Clock) fire(tx *store.Tx, s Schedule, now time.Time) error {
 
 // Configure makes the named schedules those of the configuration. One whose
 // timing is unchanged keeps its due time, so a run that was missed is made up for.
-func (c *Clock) Configure(ctx context.Context, sections map[string]config.Schedule, address func(config.Schedule) record.Address) error {
+func (c *Clock) Configure(ctx context.Context, sections map[string]config.Schedule) error {
 	return c.DB.Write(ctx, func(tx *store.Tx) error {
 		names, err := store.Column[string](tx, `SELECT name FROM schedules WHERE name <> ''`)
 		if err != nil {
@@ -136,7 +135,7 @@ func (c *Clock) Configure(ctx context.Context, sections map[string]config.Schedu
 			return err
 		}
 		for name, section := range sections {
-			if err := c.configure(tx, name, section, address(section)); err != nil {
+			if err := c.configure(tx, name, section); err != nil {
 				return err
 			}
 		}
@@ -144,17 +143,17 @@ func (c *Clock) Configure(ctx context.Context, sections map[string]config.Schedu
 	})
 }
 
-func (c *Clock) configure(tx *store.Tx, name string, section config.Schedule, to record.Address) error {
+func (c *Clock) configure(tx *store.Tx, name string, section config.Schedule) error {
 	thread, err := c.Intake.Named(tx, "", section.Thread)
 	if err != nil {
 		return err
 	}
 	kept, err := tx.Changed(`UPDATE schedules SET thread_id = $2, reply_channel = $3, reply_to = $4, text = $5 WHERE name = $1`,
-		name, thread.ID, to.Channel, to.To, tx.Redact(section.Text))
+		name, thread.ID, section.To.Channel, section.To.To, tx.Redact(section.Text))
 	if kept || err != nil {
 		return err
 	}
-	s := Schedule{Name: name, ThreadID: thread.ID, Author: name, Text: section.Text, Cron: section.Cron, Zone: section.Zone, replyTo: to}
+	s := Schedule{Name: name, ThreadID: thread.ID, Author: name, Text: section.Text, Cron: section.Cron, Zone: section.Zone, replyTo: section.To}
 	now, err := store.Now(tx)
 	if err != nil {
 		return err

@@ -73,11 +73,11 @@ func (s scene) readMail() { s.exec(`UPDATE mailbox SET pending = FALSE`) }
 func TestMissedRunsFireOnceAndDoNotPileUp(t *testing.T) {
 	onBoth(t, func(t *testing.T, s scene) {
 		sections := map[string]config.Schedule{
-			"hourly": {Cron: "0 * 29 2 *", Text: "Look.", Thread: "deploys"},
+			"hourly": {Cron: "0 * 29 2 *", Text: "Look.", Thread: "deploys", To: record.Address{Channel: "slack", To: "there"}},
 			"past":   {At: "2001-01-01 09:00", Text: "Never.", Thread: "deploys"},
 		}
 		configure := func() {
-			if err := s.Configure(t.Context(), sections, func(config.Schedule) record.Address { return record.Address{Channel: "slack", To: "there"} }); err != nil {
+			if err := s.Configure(t.Context(), sections); err != nil {
 				t.Fatal(err)
 			}
 		}
@@ -183,7 +183,7 @@ func TestBadWishesAreRefused(t *testing.T) {
 
 func TestAScheduleEndsWithTheTrustInWhoAsked(t *testing.T) {
 	onBoth(t, func(t *testing.T, s scene) {
-		s.Intake.People = access.NewDirectory(&config.Config{Slack: config.Slack{Trusted: []string{"USAM"}}})
+		s.Intake.People = access.NewDirectory(&config.Config{Trusted: map[string][]string{"slack": {"USAM"}}})
 		asked := must(s.Intake.Submit(t.Context(), channel.Event{
 			Source: "slack", Kind: record.KindMessage, Author: "USAM", Gate: record.Wake, Thread: channel.Thread{Key: "topic:deploys"},
 		}))

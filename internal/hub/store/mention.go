@@ -114,9 +114,9 @@ func isHash(word string) bool {
 	return shortHash <= len(word) && len(word) <= 64 && strings.Trim(word, "0123456789abcdef") == ""
 }
 
-func named(r Reader, threadID, word string) ([]string, error) {
+func named(tx *Tx, threadID, word string) ([]string, error) {
 	if isHash(word) {
-		return commitMakers(r, word)
+		return commitMakers(tx, word)
 	}
 	match := numbered().FindStringSubmatch(word)
 	if match == nil {
@@ -128,18 +128,28 @@ func named(r Reader, threadID, word string) ([]string, error) {
 	}
 	if repo == "" {
 		var err error
-		if repo, err = Optional[string](r, `SELECT repo FROM threads WHERE id = $1`, threadID); err != nil {
+		if repo, err = Optional[string](tx, `SELECT repo FROM threads WHERE id = $1`, threadID); err != nil {
 			return nil, err
 		}
 	}
 	if repo != "" {
-		key := strings.ToLower(repo) + sign + number
-		return Column[string](r, `SELECT thread_id FROM thread_keys WHERE key IN ($1, $2)`, "github:"+key, "gitlab:"+key)
+		return numberedThreads(tx, strings.ToLower(repo)+sign+number)
 	}
 	if sign == "!" {
-		return onlyThread(r, "thr_mr_"+number, "thr_mr_"+number)
+		return onlyThread(tx, "thr_mr_"+number, "thr_mr_"+number)
 	}
-	return onlyThread(r, "thr_pr_"+number, "thr_issue_"+number)
+	return onlyThread(tx, "thr_pr_"+number, "thr_issue_"+number)
+}
+
+func numberedThreads(tx *Tx, name string) (ids []string, err error) {
+	for _, host := range tx.db.CodeHosts {
+		found, err := Column[string](tx, `SELECT thread_id FROM thread_keys WHERE key = $1`, host+":"+name)
+		if err != nil {
+			return nil, err
+		}
+		ids = append(ids, found...)
+	}
+	return ids, nil
 }
 
 // onlyThread returns the one Thread that has either ID. Where several

@@ -25,6 +25,10 @@ import (
 
 // A DB is an open, migrated database.
 type DB struct {
+	// CodeHosts names the channels whose Threads a text can name as owner/repo#412.
+	// Set it before the first Trigger is stored.
+	CodeHosts []string
+
 	dialect dialect
 	readers *statements
 	pool    *sql.DB

@@ -4,6 +4,7 @@
 package forge
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"regexp"
@@ -14,11 +15,8 @@ import (
 	"earshot/internal/record"
 )
 
-// A Resolver gives the value of a secret's reference.
-type Resolver = func(ctx context.Context, ref string) (string, error)
-
 // Secret resolves the reference that a configuration key holds, if it holds one.
-func Secret(ctx context.Context, resolve Resolver, key, ref string) (string, error) {
+func Secret(ctx context.Context, resolve channel.Resolver, key, ref string) (string, error) {
 	if ref == "" {
 		return "", nil
 	}
@@ -31,6 +29,14 @@ func Secret(ctx context.Context, resolve Resolver, key, ref string) (string, err
 	}
 	return value, nil
 }
+
+// APIRoot makes address end with suffix and without a slash.
+func APIRoot(address, suffix string) string {
+	return strings.TrimSuffix(strings.TrimRight(address, "/"), suffix) + suffix
+}
+
+// MentionName is the name that Earshot answers to, given the key mention.
+func MentionName(name string) string { return cmp.Or(strings.TrimPrefix(name, "@"), "earshot") }
 
 // LookupTime is for all that is fetched before a delivery is stored. Both
 // services wait ten seconds for a webhook's answer.

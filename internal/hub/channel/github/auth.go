@@ -16,7 +16,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"earshot/internal/config"
+	"earshot/internal/hub/channel"
 	"earshot/internal/hub/channel/forge"
 )
 
@@ -35,7 +35,7 @@ type personal struct {
 	value  atomic.Pointer[string]
 }
 
-func newPersonal(ctx context.Context, client *forge.Client, ref string, resolve forge.Resolver) (authority, error) {
+func newPersonal(ctx context.Context, client *forge.Client, ref string, resolve channel.Resolver) (authority, error) {
 	p := &personal{client: client, read: func(ctx context.Context) (string, error) {
 		return forge.Secret(ctx, resolve, "github.token", ref)
 	}}
@@ -73,7 +73,7 @@ type grant struct {
 	ExpiresAt time.Time `json:"expires_at"`
 }
 
-func newApp(ctx context.Context, client *forge.Client, cfg config.GitHub, resolve forge.Resolver) (authority, error) {
+func newApp(ctx context.Context, client *forge.Client, cfg Config, resolve channel.Resolver) (authority, error) {
 	text, err := forge.Secret(ctx, resolve, "github.private_key", cfg.PrivateKey)
 	if err != nil {
 		return nil, err

@@ -4,19 +4,17 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"slices"
-	"strings"
 
 	"earshot/internal/hub/channel/forge"
 )
 
 // A Report is what [Channel.Check] found.
 type Report struct {
-	Login         string `json:"login"`
-	Repo          string `json:"repo"`
-	DefaultBranch string `json:"default_branch"`
+	Login         string
+	Repo          string
+	DefaultBranch string
 	// Missing has a sentence for each thing to mend. It is empty if all is well.
-	Missing []string `json:"missing"`
+	Missing []string
 }
 
 // A token does not tell its permissions, so each is tried. A write is tried
@@ -66,8 +64,7 @@ func (c *Channel) Check(ctx context.Context, repo string) (Report, error) {
 			}
 		}
 	}
-	polled := slices.ContainsFunc(c.config.Repos, func(name string) bool { return strings.EqualFold(name, repo) })
-	if !polled && c.secret == "" {
+	if !listed(c.config.Repos, repo) && c.secret == "" {
 		missing("No events would arrive: add %q to repos under [github], or set webhook_secret and add a webhook.", found.FullName)
 	}
 	return report, nil

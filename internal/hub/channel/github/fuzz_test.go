@@ -22,7 +22,7 @@ func FuzzAPayloadIsStoredOrRefusedAsMalformed(f *testing.F) {
 	for _, d := range server.Deliveries() {
 		f.Add(d.Event, d.Body)
 	}
-	section := server.Config()
+	section := sectionFor(server)
 	section.Token = ""
 	f.Fuzz(func(t *testing.T, event string, body []byte) {
 		s := (&scene{Server: server, t: t, hub: channeltest.New("sam")}).start(section)

@@ -14,20 +14,16 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"earshot/internal/config"
 	"earshot/internal/hub/channel"
 	"earshot/internal/hub/channel/forge"
 )
-
-// Source is the channel's name.
-const Source = "github"
 
 // ErrNoToken is the answer to whatever needs GitHub's API when none is configured.
 var ErrNoToken = errors.New("no GitHub token is configured; set token, or app_id and private_key, under [github]")
 
 // Channel is a [channel.Hook], a [channel.Listener] and a [channel.Sender].
 type Channel struct {
-	config config.GitHub
+	config Config
 	hub    channel.Hub
 	secret string
 	client *forge.Client
@@ -39,9 +35,9 @@ type Channel struct {
 }
 
 // New resolves the section's secrets. It makes no request.
-func New(cfg config.GitHub, hub channel.Hub, resolve func(ctx context.Context, ref string) (string, error)) (*Channel, error) {
+func New(cfg Config, hub channel.Hub, resolve channel.Resolver) (*Channel, error) {
 	ctx := context.Background()
-	c := &Channel{config: cfg.WithDefaults(), hub: hub}
+	c := &Channel{config: cfg.withDefaults(), hub: hub}
 	var err error
 	if c.secret, err = forge.Secret(ctx, resolve, "github.webhook_secret", cfg.WebhookSecret); err != nil {
 		return nil, err
@@ -92,7 +88,7 @@ func (c *Channel) authorized(ctx context.Context, repo string, request forge.Req
 	if c.auth == nil {
 		return channel.Permanent{Err: ErrNoToken}
 	}
-	if !config.IsGitHubRepo(repo) {
+	if !isRepo(repo) {
 		return channel.Permanent{Err: errors.New(`write the repository as "OWNER/REPO"`)}
 	}
 	request.Path = "/repos/" + repo + request.Path

@@ -6,7 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"earshot/internal/config"
 	"earshot/internal/hub/channel/channeltest"
 	"earshot/internal/hub/channel/github/githubtest"
 )
@@ -43,8 +42,21 @@ func newScene(t *testing.T) *scene {
 	return s.start(s.Config())
 }
 
+func sectionFor(server *githubtest.Server) Config {
+	return Config{APIURL: server.URL, Token: "env:GITHUB_TOKEN", WebhookSecret: "env:GITHUB_WEBHOOK_SECRET", Repos: []string{repo}}
+}
+
+func (s *scene) Config() Config { return sectionFor(s.Server) }
+
+// AppConfig has the App in place of the token.
+func (s *scene) AppConfig() Config {
+	section := s.Config()
+	section.Token, section.AppID, section.PrivateKey = "", githubtest.AppID, "env:GITHUB_APP_KEY"
+	return section
+}
+
 // start makes a new channel, as a restart does.
-func (s *scene) start(section config.GitHub) *scene {
+func (s *scene) start(section Config) *scene {
 	var err error
 	if s.channel, err = New(section, s.hub, s.Resolve); err != nil {
 		s.t.Fatal(err)

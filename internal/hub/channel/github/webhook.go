@@ -12,7 +12,6 @@ import (
 	"net/http"
 	"net/url"
 
-	"earshot/internal/config"
 	"earshot/internal/hub/channel"
 	"earshot/internal/hub/channel/forge"
 	"earshot/internal/record"
@@ -37,7 +36,7 @@ func (c *Channel) Receive(ctx context.Context, header http.Header, body []byte) 
 		return nil, forge.Malformed("the payload is not GitHub's JSON: %v", err)
 	}
 	repo := common.Repository.FullName
-	if repo != "" && !config.IsGitHubRepo(repo) {
+	if repo != "" && !isRepo(repo) {
 		return nil, forge.Malformed("repository.full_name is not OWNER/REPO")
 	}
 

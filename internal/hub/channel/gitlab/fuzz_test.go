@@ -5,7 +5,6 @@ import (
 	"errors"
 	"testing"
 
-	"earshot/internal/config"
 	"earshot/internal/hub/channel"
 	"earshot/internal/hub/channel/channeltest"
 )
@@ -22,7 +21,7 @@ func FuzzAPayloadIsStoredOrRefusedAsMalformed(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, body []byte) {
 		// With no token, nothing is fetched.
-		s := &scene{t: t, hub: channeltest.New("sam"), section: config.GitLab{WebhookSecret: "made up", APIURL: "http://127.0.0.1:1"}}
+		s := &scene{t: t, hub: channeltest.New("sam"), section: Config{WebhookSecret: "made up", APIURL: "http://127.0.0.1:1"}}
 		if _, err := s.start().receive(body); err != nil && !errors.Is(err, channel.ErrMalformed) {
 			t.Fatal(err)
 		}

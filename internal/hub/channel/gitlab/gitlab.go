@@ -13,20 +13,16 @@ import (
 
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
-	"earshot/internal/config"
 	"earshot/internal/hub/channel"
 	"earshot/internal/hub/channel/forge"
 )
-
-// Source is the channel's name.
-const Source = "gitlab"
 
 // ErrNoToken is the answer to whatever needs GitLab's API when none is configured.
 var ErrNoToken = errors.New("no GitLab token is configured; set token under [gitlab]")
 
 // Channel is a [channel.Hook] and a [channel.Sender].
 type Channel struct {
-	config        config.GitLab
+	config        Config
 	hub           channel.Hub
 	secret, token string
 	signer        *standardwebhooks.Webhook
@@ -35,8 +31,8 @@ type Channel struct {
 }
 
 // New resolves the section's secrets. It makes no request.
-func New(cfg config.GitLab, hub channel.Hub, resolve func(ctx context.Context, ref string) (string, error)) (*Channel, error) {
-	c := &Channel{config: cfg.WithDefaults(), hub: hub}
+func New(cfg Config, hub channel.Hub, resolve channel.Resolver) (*Channel, error) {
+	c := &Channel{config: cfg.withDefaults(), hub: hub}
 	var failures []error
 	secret := func(key, ref string) string {
 		value, err := forge.Secret(context.Background(), resolve, "gitlab."+key, ref)

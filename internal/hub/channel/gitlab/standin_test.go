@@ -13,7 +13,6 @@ import (
 	"testing"
 	"unicode/utf8"
 
-	"earshot/internal/config"
 	"earshot/internal/hub/channel"
 	"earshot/internal/hub/channel/channeltest"
 )
@@ -28,7 +27,7 @@ type scene struct {
 	t       *testing.T
 	hub     *channeltest.Hub
 	channel *Channel
-	section config.GitLab
+	section Config
 
 	mu sync.Mutex
 	// posts holds a path under the project, and the text that was posted there.
@@ -38,7 +37,7 @@ type scene struct {
 }
 
 func newScene(t *testing.T) *scene {
-	s := &scene{t: t, hub: channeltest.New("sam"), section: config.GitLab{Token: rand.Text(), WebhookSecret: rand.Text()}}
+	s := &scene{t: t, hub: channeltest.New("sam"), section: Config{Token: rand.Text(), WebhookSecret: rand.Text()}}
 	mux, token := http.NewServeMux(), s.section.Token
 	route := func(method, path string, serve func(http.ResponseWriter, *http.Request) any) {
 		mux.HandleFunc(method+" /api/v4"+strings.Replace(path, "~", "/projects/{project}", 1), func(w http.ResponseWriter, r *http.Request) {

@@ -66,7 +66,7 @@ func FuzzEveryMailGivesAnEvent(f *testing.F) {
 			f.Add(mailtest.Sign(f, "team.example", composeCase(c.header, c.body)))
 		}
 	}
-	c, err := New(mailtest.New(f, mailtest.Plain).Config(), channeltest.New(sam), mailtest.Resolve)
+	c, err := New(sectionFor(mailtest.New(f, mailtest.Plain)), channeltest.New(sam), mailtest.Resolve)
 	if err != nil {
 		f.Fatal(err)
 	}

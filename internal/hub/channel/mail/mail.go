@@ -16,12 +16,8 @@ import (
 	"strings"
 	"time"
 
-	"earshot/internal/config"
 	"earshot/internal/hub/channel"
 )
-
-// Source is the channel's name.
-const Source = "mail"
 
 // exchangeTimeout ends a connection on which one exchange makes no end.
 const exchangeTimeout = 3 * time.Minute
@@ -34,15 +30,15 @@ type Channel struct {
 	// RootCAs vouch for the servers. Nil means the system's.
 	RootCAs *x509.CertPool
 
-	cfg        config.Mail
+	cfg        Config
 	hub        channel.Hub
 	resolve    func(ctx context.Context, ref string) (string, error)
 	self       *netmail.Address
-	imap, smtp config.MailServer
+	imap, smtp server
 }
 
 // New makes the channel. It does not reach a server until it is used.
-func New(cfg config.Mail, hub channel.Hub, resolve func(ctx context.Context, ref string) (string, error)) (*Channel, error) {
+func New(cfg Config, hub channel.Hub, resolve channel.Resolver) (*Channel, error) {
 	c := &Channel{LookupTXT: net.DefaultResolver.LookupTXT, cfg: cfg, hub: hub, resolve: resolve}
 	if cfg.DNS != "" {
 		resolver := &net.Resolver{PreferGo: true, Dial: func(ctx context.Context, network, _ string) (net.Conn, error) {
@@ -54,29 +50,29 @@ func New(cfg config.Mail, hub channel.Hub, resolve func(ctx context.Context, ref
 	if c.self, err = netmail.ParseAddress(cfg.Address); err != nil {
 		return nil, fmt.Errorf("mail.address: %w", err)
 	}
-	if c.imap, err = config.ParseMailServer("imap", cfg.IMAP); err != nil {
+	if c.imap, err = parseServer("imap", cfg.IMAP); err != nil {
 		return nil, fmt.Errorf("mail.imap %w", err)
 	}
-	if c.smtp, err = config.ParseMailServer("smtp", cfg.SMTP); err != nil {
+	if c.smtp, err = parseServer("smtp", cfg.SMTP); err != nil {
 		return nil, fmt.Errorf("mail.smtp %w", err)
 	}
 	return c, nil
 }
 
-func (c *Channel) tlsConfig(server config.MailServer) *tls.Config {
-	return &tls.Config{ServerName: server.Host, RootCAs: c.RootCAs}
+func (c *Channel) tlsConfig(to server) *tls.Config {
+	return &tls.Config{ServerName: to.Host, RootCAs: c.RootCAs}
 }
 
 // dial gives a connection that closes when ctx ends, which the caller must see to.
-func (c *Channel) dial(ctx context.Context, server config.MailServer) (net.Conn, error) {
+func (c *Channel) dial(ctx context.Context, to server) (net.Conn, error) {
 	dialer := &net.Dialer{Timeout: 30 * time.Second}
 	dial := dialer.DialContext
-	if server.TLS {
-		dial = (&tls.Dialer{NetDialer: dialer, Config: c.tlsConfig(server)}).DialContext
+	if to.TLS {
+		dial = (&tls.Dialer{NetDialer: dialer, Config: c.tlsConfig(to)}).DialContext
 	}
-	conn, err := dial(ctx, "tcp", net.JoinHostPort(server.Host, server.Port))
+	conn, err := dial(ctx, "tcp", net.JoinHostPort(to.Host, to.Port))
 	if errors.As(err, new(tls.RecordHeaderError)) {
-		return nil, fmt.Errorf("port %s does not begin with TLS; for STARTTLS, write imap:// or smtp://, with no s", server.Port)
+		return nil, fmt.Errorf("port %s does not begin with TLS; for STARTTLS, write imap:// or smtp://, with no s", to.Port)
 	} else if err != nil {
 		return nil, err
 	}

@@ -20,10 +20,14 @@ type rig struct {
 	hub    *channeltest.Hub
 }
 
+func sectionFor(server *mailtest.Server) Config {
+	return Config{Address: mailtest.Address, IMAP: server.IMAP, SMTP: server.SMTP, Password: "env:" + mailtest.PasswordEnv}
+}
+
 func newRig(t *testing.T, security mailtest.Security) *rig {
 	r := &rig{t: t, server: mailtest.New(t, security), hub: channeltest.New(sam, "kim@team.example")}
 	var err error
-	r.Channel, err = New(r.server.Config(), r.hub, mailtest.Resolve)
+	r.Channel, err = New(sectionFor(r.server), r.hub, mailtest.Resolve)
 	r.must(err)
 	r.LookupTXT, r.RootCAs = mailtest.LookupTXT, r.server.RootCAs
 	// Treat loopback as any other host.

@@ -24,9 +24,6 @@ type address struct{ channel, thread string }
 // String gives the stored form.
 func (a address) String() string { return "v1/" + a.channel + "/" + a.thread }
 
-// Address returns the reply address for posting in a channel, outside any thread.
-func Address(channelID string) string { return address{channel: channelID}.String() }
-
 func parseAddress(stored string) (address, error) {
 	fields := strings.Split(stored, "/")
 	if len(fields) != 3 || fields[0] != "v1" || fields[1] == "" {

@@ -18,12 +18,8 @@ import (
 
 	slackapi "github.com/slack-go/slack"
 
-	"earshot/internal/config"
 	"earshot/internal/hub/channel"
 )
-
-// Source is the channel's name.
-const Source = "slack"
 
 // brief bounds a call that is made while Slack waits, for three seconds, for
 // an acknowledgement.
@@ -31,9 +27,9 @@ const brief = 2 * time.Second
 
 // Channel implements [channel.Hook], [channel.Listener] and [channel.Sender].
 type Channel struct {
-	cfg     config.Slack
+	cfg     Config
 	hub     channel.Hub
-	resolve func(ctx context.Context, ref string) (string, error)
+	resolve channel.Resolver
 
 	signedIn atomic.Pointer[bot]
 	// behind is set while messages from a time of deafness are being read.
@@ -47,10 +43,7 @@ type bot struct {
 }
 
 // New makes the channel. It does not reach Slack until it is used.
-func New(cfg config.Slack, hub channel.Hub, resolve func(ctx context.Context, ref string) (string, error)) (*Channel, error) {
-	if !cfg.Enabled() {
-		return nil, errors.New("slack needs bot_token")
-	}
+func New(cfg Config, hub channel.Hub, resolve channel.Resolver) (*Channel, error) {
 	return &Channel{cfg: cfg, hub: hub, resolve: resolve}, nil
 }
 

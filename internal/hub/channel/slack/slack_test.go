@@ -24,7 +24,9 @@ func newRig(t *testing.T) *rig {
 	r := &rig{t: t, slack: slacktest.New(t, "C1", "C2", "C3", "D1"), hub: channeltest.New("USAM")}
 	r.hub.Approvers = []string{"UBOSS"}
 	var err error
-	r.Channel, err = New(r.slack.Config(), r.hub, slacktest.Resolve)
+	r.Channel, err = New(Config{
+		BotToken: "env:SLACK_BOT_TOKEN", AppToken: "env:SLACK_APP_TOKEN", SigningSecret: "env:SLACK_SIGNING_SECRET", APIURL: r.slack.APIURL(),
+	}, r.hub, slacktest.Resolve)
 	r.must(err)
 	return r
 }

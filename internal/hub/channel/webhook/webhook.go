@@ -36,18 +36,12 @@ type Channel struct {
 	name    string
 	cfg     config.Hook
 	hub     channel.Hub
-	resolve func(ctx context.Context, ref string) (string, error)
+	resolve channel.Resolver
 }
 
 // New makes the hook that answers at /hooks/name.
-func New(name string, cfg config.Hook, hub channel.Hub, resolve func(ctx context.Context, ref string) (string, error)) (*Channel, error) {
-	if err := config.CheckHookName(name); err != nil {
-		return nil, fmt.Errorf("a hook %w", err)
-	}
-	if cfg.Secret == "" && cfg.Token == "" {
-		return nil, fmt.Errorf("hooks.%s needs a secret or a token", name)
-	}
-	return &Channel{name, cfg, hub, resolve}, nil
+func New(name string, cfg config.Hook, hub channel.Hub, resolve channel.Resolver) *Channel {
+	return &Channel{name, cfg, hub, resolve}
 }
 
 // Receive stores an authentic delivery and answers with its receipt.

@@ -31,11 +31,7 @@ var (
 func open(t *testing.T, name string, cfg config.Hook) (*webhook.Channel, *channeltest.Hub) {
 	t.Helper()
 	hub := channeltest.New()
-	hook, err := webhook.New(name, cfg, hub, func(context.Context, string) (string, error) { return secret, nil })
-	if err != nil {
-		t.Fatal(err)
-	}
-	return hook, hub
+	return webhook.New(name, cfg, hub, func(context.Context, string) (string, error) { return secret, nil }), hub
 }
 
 func post(t *testing.T, hook *webhook.Channel, header http.Header, body string) channel.Receipt {
@@ -154,8 +150,5 @@ func TestRefusals(t *testing.T) {
 	hub.Fail(full)
 	if _, err := hook.Receive(t.Context(), bearer, []byte("{}")); !errors.Is(err, full) {
 		t.Errorf("an event that was not stored gave %v", err)
-	}
-	if _, err := webhook.New("slack", config.Hook{Token: "env:T"}, hub, nil); err == nil {
-		t.Error("a hook took the name of a built-in source")
 	}
 }

@@ -78,6 +78,7 @@ func linked(t *testing.T, db *store.DB, viewer store.Viewer, id string) (all []s
 
 func TestCodeLinksWhatATextNames(t *testing.T) {
 	storetest.Both(t, func(t *testing.T, db *store.DB) {
+		db.CodeHosts = []string{"github", "gitlab"}
 		pull := func(repo string, number int) string {
 			return rt.Thread(t, db, record.Thread{ID: fmt.Sprint("thr_pr_", number), Key: fmt.Sprintf("github:%s#%d", repo, number), Repo: repo})
 		}

@@ -23,8 +23,6 @@ import (
 	"sync"
 	"testing"
 	"time"
-
-	"earshot/internal/config"
 )
 
 // The stand-in's repository and accounts.
@@ -89,19 +87,7 @@ func New(tb testing.TB) *Server {
 	return s
 }
 
-// Config returns a section for this server, with references that [Server.Resolve] knows.
-func (s *Server) Config() config.GitHub {
-	return config.GitHub{APIURL: s.URL, Token: "env:GITHUB_TOKEN", WebhookSecret: "env:GITHUB_WEBHOOK_SECRET", Repos: []string{Repo}}
-}
-
-// AppConfig is like [Server.Config], for the App in place of the token.
-func (s *Server) AppConfig() config.GitHub {
-	section := s.Config()
-	section.Token, section.AppID, section.PrivateKey = "", AppID, "env:GITHUB_APP_KEY"
-	return section
-}
-
-// Resolve gives the values of the references in [Server.Config] and [Server.AppConfig].
+// Resolve gives the values of env:GITHUB_TOKEN, env:GITHUB_WEBHOOK_SECRET and env:GITHUB_APP_KEY.
 func (s *Server) Resolve(_ context.Context, ref string) (string, error) {
 	switch ref {
 	case "env:GITHUB_TOKEN":

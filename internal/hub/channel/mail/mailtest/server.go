@@ -22,8 +22,6 @@ import (
 	"github.com/emersion/go-imap/v2/imapserver/imapmemserver"
 	"github.com/emersion/go-sasl"
 	"github.com/emersion/go-smtp"
-
-	"earshot/internal/config"
 )
 
 // The one account, and the variable that [Server.Config] names for its password.
@@ -45,16 +43,17 @@ const (
 
 // A Server is a mailbox and an outgoing server.
 type Server struct {
+	// IMAP and SMTP are the servers' URLs.
+	IMAP, SMTP string
 	// RootCAs trusts the servers' certificate.
 	RootCAs *x509.CertPool
 	// Refusals holds answers to the next mails, in place of accepting them.
 	Refusals chan *smtp.SMTPError
 
-	tb         testing.TB
-	imap, smtp string
-	user       *imapmemserver.User
-	sent       chan Sent
-	idling     chan struct{}
+	tb     testing.TB
+	user   *imapmemserver.User
+	sent   chan Sent
+	idling chan struct{}
 }
 
 // Sent is a mail that the SMTP server accepted.
@@ -102,8 +101,8 @@ func New(tb testing.TB, security Security) *Server {
 	outgoing.TLSConfig, outgoing.AllowInsecureAuth, outgoing.ErrorLog = secure, security == Plain, quiet
 
 	var imapListener, smtpListener net.Listener
-	imapListener, s.imap = listen("imap")
-	smtpListener, s.smtp = listen("smtp")
+	imapListener, s.IMAP = listen("imap")
+	smtpListener, s.SMTP = listen("smtp")
 	go func() { _ = incoming.Serve(imapListener) }()
 	go func() { _ = outgoing.Serve(smtpListener) }()
 	tb.Cleanup(func() { _, _ = incoming.Close(), outgoing.Close() })
@@ -117,12 +116,7 @@ func (s *Server) must(err error) {
 	}
 }
 
-// Config is a [mail] section for these servers.
-func (s *Server) Config() config.Mail {
-	return config.Mail{Address: Address, IMAP: s.imap, SMTP: s.smtp, Password: "env:" + PasswordEnv}
-}
-
-// Resolve resolves the reference in [Server.Config].
+// Resolve resolves a reference to [PasswordEnv].
 func Resolve(_ context.Context, ref string) (string, error) {
 	if ref != "env:"+PasswordEnv {
 		return "", errors.New("no secret at " + ref)

@@ -24,8 +24,6 @@ import (
 	"time"
 
 	"github.com/coder/websocket"
-
-	"earshot/internal/config"
 )
 
 // The app's identity, and its made-up secrets.
@@ -38,12 +36,12 @@ const (
 	SigningSecret = "made-up-signing-secret"
 )
 
-// Env holds the variables that [Server.Config] refers to.
+// Env holds the secrets by the names of their variables.
 func Env() map[string]string {
 	return map[string]string{"SLACK_BOT_TOKEN": BotToken, "SLACK_APP_TOKEN": AppToken, "SLACK_SIGNING_SECRET": SigningSecret}
 }
 
-// Resolve resolves the references in [Server.Config].
+// Resolve resolves references to the variables of [Env].
 func Resolve(_ context.Context, ref string) (string, error) {
 	if value, ok := Env()[strings.TrimPrefix(ref, "env:")]; ok {
 		return value, nil
@@ -99,13 +97,8 @@ func New(tb testing.TB, conversations ...string) *Server {
 	return s
 }
 
-// Config is a [slack] section with both Socket Mode and the Events API.
-func (s *Server) Config() config.Slack {
-	return config.Slack{
-		BotToken: "env:SLACK_BOT_TOKEN", AppToken: "env:SLACK_APP_TOKEN", SigningSecret: "env:SLACK_SIGNING_SECRET",
-		APIURL: s.web.URL + "/api",
-	}
-}
+// APIURL is the value of api_url that leads here.
+func (s *Server) APIURL() string { return s.web.URL + "/api" }
 
 // SetType makes a conversation a private channel ("group"), a group message
 // ("mpim") or public again ("channel"). Its ID stays, and tells nothing.

@@ -1,4 +1,4 @@
-package config
+package github
 
 import (
 	"bytes"
@@ -11,17 +11,19 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"earshot/internal/config"
 )
 
-// ConnectGitHub returns the text of a configuration file with what wanted has
-// and its [github] section lacks: the token, the API's URL, repositories and
+// addToText returns the text of a configuration file with what wanted has and
+// its [github] section lacks: the token, the API's URL, repositories and
 // trusted logins. All else stays as it was written, comments too.
-func ConnectGitHub(path string, text []byte, wanted GitHub) ([]byte, error) {
-	before, err := Parse(path, text)
+func addToText(schema config.Schema, path string, text []byte, wanted Config) ([]byte, error) {
+	before, err := schema.Parse(path, text)
 	if err != nil {
 		return nil, err
 	}
-	has, edit := before.GitHub, &sectionEdit{text: string(text), newline: "\n"}
+	has, edit := config.SectionOf[Config](before), &sectionEdit{text: string(text), newline: "\n"}
 	if bytes.Contains(text, []byte("\r\n")) {
 		edit.newline = "\r\n"
 	}
@@ -34,14 +36,20 @@ func ConnectGitHub(path string, text []byte, wanted GitHub) ([]byte, error) {
 	if has.APIURL == "" && wanted.APIURL != "" {
 		edit.set("api_url", strconv.Quote(wanted.APIURL))
 	}
-	if !has.CanPost() {
+	if !has.canPost() {
 		edit.set("token", strconv.Quote(wanted.Token))
 	}
-	after, err := Parse(path, []byte(edit.text))
-	if err != nil || !after.GitHub.CanPost() || slices.ContainsFunc(wanted.Repos, func(repo string) bool { return !listed(after.GitHub.Repos, repo) }) {
-		return nil, fmt.Errorf("%s is laid out in a way that cannot be edited safely; under [github], add %q to repos and %q to trusted yourself", path, wanted.Repos, wanted.Trusted)
+	after, err := schema.Parse(path, []byte(edit.text))
+	if err != nil || !config.SectionOf[Config](after).covers(wanted.Repos) {
+		return nil, fmt.Errorf("%s is laid out in a way that cannot be edited safely; "+
+			"under [github], add %q to repos and %q to trusted yourself", path, wanted.Repos, wanted.Trusted)
 	}
 	return []byte(edit.text), nil
+}
+
+// covers reports whether the section has a token and lists all these repositories.
+func (cfg Config) covers(repos []string) bool {
+	return cfg.canPost() && !slices.ContainsFunc(repos, func(repo string) bool { return !listed(cfg.Repos, repo) })
 }
 
 func listed(names []string, name string) bool {
@@ -84,9 +92,9 @@ func (e *sectionEdit) addTo(key string, has []string, item string) {
 	e.text = e.text[:start+list[1]] + strconv.Quote(item) + ", " + e.text[start+list[1]:]
 }
 
-// SaveGitHub is [ConnectGitHub] on the file itself, which need not exist. It
+// addToFile is [addToText] on the file itself, which need not exist. It
 // reports whether anything changed.
-func SaveGitHub(path string, wanted GitHub) (changed bool, err error) {
+func addToFile(schema config.Schema, path string, wanted Config) (changed bool, err error) {
 	// A file kept with someone's dotfiles is a link, which must stay one.
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
@@ -95,7 +103,7 @@ func SaveGitHub(path string, wanted GitHub) (changed bool, err error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return false, err
 	}
-	edited, err := ConnectGitHub(path, text, wanted)
+	edited, err := addToText(schema, path, text, wanted)
 	if err != nil || bytes.Equal(edited, text) {
 		return false, err
 	}

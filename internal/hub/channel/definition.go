@@ -1,0 +1,27 @@
+package channel
+
+import (
+	"context"
+
+	"earshot/internal/config"
+)
+
+// A Definition is all that the rest of Earshot knows of a channel.
+type Definition struct {
+	config.Channel
+	// Open returns a value that is any of [Hook], [Listener] and [Sender], or nil if
+	// the channel is not configured. It reaches no service.
+	Open func(cfg *config.Config, hub Hub, resolve Resolver) (any, error)
+	// Publishes reports whether Workers can open pull requests, in which case Open
+	// gives a [Forge], and which repositories to prefer. Nil means never.
+	Publishes func(cfg *config.Config) (repos []string, can bool)
+	// AnswersApprovals says that a person can answer in place, through [Hub.Answer].
+	// Only such a channel is sent the whole question; others get the approval's ID.
+	AnswersApprovals bool
+	// NumberedThreads says that its Thread keys are "NAME:owner/repo#412" or
+	// "NAME:owner/repo!412", so that a text which names one is linked to it.
+	NumberedThreads bool
+}
+
+// A Resolver gives the value of a secret's reference.
+type Resolver = func(ctx context.Context, ref string) (string, error)
