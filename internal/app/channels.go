@@ -16,6 +16,7 @@ import (
 	"earshot/internal/hub/intake"
 	"earshot/internal/hub/jobs"
 	"earshot/internal/hub/memory/forget"
+	"earshot/internal/hub/model/providers"
 	"earshot/internal/hub/outbox"
 	"earshot/internal/hub/worker/tools"
 	"earshot/internal/redact"
@@ -31,7 +32,8 @@ var channels = []channel.Definition{
 }
 
 // Schema reads a user's configuration file, for every command alike.
-func Schema() (schema config.Schema) {
+func Schema() config.Schema {
+	schema := config.Schema{Formats: providers.Formats()}
 	for _, each := range channels {
 		schema.Channels = append(schema.Channels, each.Channel)
 	}

@@ -48,7 +48,9 @@ func (p *Provider) Check(c *Checker) {
 	if c.name == "" || strings.Contains(c.name, "/") {
 		c.Fail("", `needs a name without "/", since models are written "PROVIDER/NAME"`)
 	}
-	c.oneOf("format", p.Format, "openai", "openai-responses", "anthropic")
+	if c.schema.Formats != nil {
+		c.oneOf("format", p.Format, c.schema.Formats...)
+	}
 	c.Reference("key", p.Key)
 	if p.BaseURL != "" {
 		checkProviderURL(c, p.BaseURL)

@@ -12,7 +12,7 @@ import (
 // A Schema is what a file may name beyond this package's own keys.
 type Schema struct {
 	Channels []Channel
-	// Formats are the values of a provider's format.
+	// Formats are the values of a provider's format. Nil takes any.
 	Formats []string
 }
 

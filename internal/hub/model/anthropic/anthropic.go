@@ -18,19 +18,14 @@ import (
 // Format is the format's name in the configuration.
 const Format = "anthropic"
 
-const (
-	// defaultVersion is the older one, which gateways know.
-	defaultVersion = "2023-06-01"
-	// DefaultMaxTokens has to cover the thinking too.
-	DefaultMaxTokens = 32000
-)
+// Definition describes the format to the catalog.
+var Definition = wire.Format{Name: Format, Title: "Anthropic", Open: func(e wire.Endpoint) model.Client { return &Client{e} }}
+
+// defaultVersion is the older one, which gateways know.
+const defaultVersion = "2023-06-01"
 
 // A Client is a [model.Client]. Its base URL may end in /v1 or leave it out.
-type Client struct {
-	wire.Endpoint
-	// Version is the anthropic-version header, if not the default.
-	Version string
-}
+type Client struct{ wire.Endpoint }
 
 type request struct {
 	Model        string       `json:"model"`
@@ -74,7 +69,7 @@ var cacheMarker = json.RawMessage(`{"type":"ephemeral"}`)
 // Complete implements [model.Client].
 func (c *Client) Complete(ctx context.Context, req model.Request) (model.Answer, error) {
 	body := request{
-		Model: c.Model, MaxTokens: cmp.Or(c.MaxOutputTokens, DefaultMaxTokens), Stream: true,
+		Model: c.Model, MaxTokens: cmp.Or(c.MaxOutputTokens, wire.DefaultMaxTokens), Stream: true,
 		OutputConfig: outputConfig{c.Effort}, Messages: messages(wire.Turns(req.Messages)),
 	}
 	for _, each := range req.Tools {

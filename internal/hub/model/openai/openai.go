@@ -20,13 +20,11 @@ import (
 // Format is the format's name in the configuration.
 const Format = "openai"
 
+// Definition describes the format to the catalog.
+var Definition = wire.Format{Name: Format, Title: "OpenAI", Embeds: true, Open: func(e wire.Endpoint) model.Client { return &Client{e} }}
+
 // A Client is a [model.Client] and a [model.Embedder].
-type Client struct {
-	wire.Endpoint
-	// OnlyMaxTokens is for a server that knows no other name for the output
-	// limit, whatever the model.
-	OnlyMaxTokens bool
-}
+type Client struct{ wire.Endpoint }
 
 type request struct {
 	Model               string          `json:"model"`

@@ -20,9 +20,7 @@ import (
 
 	"earshot/internal/config"
 	"earshot/internal/hub/model"
-	"earshot/internal/hub/model/anthropic"
 	"earshot/internal/hub/model/openai"
-	"earshot/internal/hub/model/responses"
 	"earshot/internal/hub/model/wire"
 )
 
@@ -48,6 +46,7 @@ type Catalog struct {
 type provider struct {
 	Preset
 	section config.Provider
+	format  wire.Format
 	key     wire.Key
 }
 
@@ -64,7 +63,7 @@ func New(cfg *config.Config, override string, resolve func(ctx context.Context, 
 	}
 	var problems []error
 	for _, name := range slices.Sorted(maps.Keys(c.providers)) {
-		problems = append(problems, c.providers[name].settle(resolve))
+		problems = append(problems, c.providers[name].applySection(resolve))
 	}
 	named := c.namedModels()
 	if override != "" {
@@ -81,12 +80,14 @@ func New(cfg *config.Config, override string, resolve func(ctx context.Context, 
 	return c, nil
 }
 
-func (p *provider) settle(resolve func(context.Context, string) (string, error)) error {
+func (p *provider) applySection(resolve func(context.Context, string) (string, error)) error {
 	p.Format = cmp.Or(p.section.Format, p.Format)
-	if p.Format == anthropic.Format {
-		p.BaseURL = cmp.Or(p.AnthropicURL, p.BaseURL)
+	known := slices.Index(Formats(), p.Format)
+	if known < 0 {
+		return fmt.Errorf("[providers.%s] has the format %q; use one of: %s", p.Name, p.Format, strings.Join(Formats(), ", "))
 	}
-	if p.BaseURL = cmp.Or(p.section.BaseURL, p.BaseURL); p.BaseURL == "" {
+	p.format = formats[known]
+	if p.BaseURL = cmp.Or(p.section.BaseURL, p.OtherURLs[p.Format], p.BaseURL); p.BaseURL == "" {
 		return fmt.Errorf("[providers.%s] is not a preset, so it needs a base_url", p.Name)
 	}
 	p.key.Resolve = resolve
@@ -131,20 +132,13 @@ func (c *Catalog) Open(_ context.Context, name string) (*model.Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	own := p.section.Models[id]
-	opened := &model.Model{Name: name, Format: p.Format, Price: listPrice(name)}
-	if price := cmp.Or(own.Price, p.section.Price); price != nil {
-		opened.Price = &model.Price{Input: *price.Input, Output: *price.Output, CacheRead: *price.CacheRead, CacheWrite: *price.CacheWrite}
-	}
 	endpoint := c.endpoint(p, id)
-	opened.MaxOutput = cmp.Or(endpoint.MaxOutputTokens, anthropic.DefaultMaxTokens)
-	switch p.Format {
-	case anthropic.Format:
-		opened.Client = &anthropic.Client{Endpoint: endpoint, Version: cmp.Or(own.AnthropicVersion, p.section.AnthropicVersion)}
-	case responses.Format:
-		opened.Client = &responses.Client{Endpoint: endpoint}
-	default:
-		opened.Client = &openai.Client{Endpoint: endpoint, OnlyMaxTokens: p.Name == ollama}
+	opened := &model.Model{
+		Client: p.format.Open(endpoint), Name: name, Format: p.Format, Price: p.listPrice(id),
+		MaxOutput: cmp.Or(endpoint.MaxOutputTokens, wire.DefaultMaxTokens),
+	}
+	if price := cmp.Or(p.section.Models[id].Price, p.section.Price); price != nil {
+		opened.Price = &model.Price{Input: *price.Input, Output: *price.Output, CacheRead: *price.CacheRead, CacheWrite: *price.CacheWrite}
 	}
 	return opened, nil
 }
@@ -156,8 +150,9 @@ func (c *Catalog) Embedder(_ context.Context, name string) (model.Embedder, erro
 	if err != nil {
 		return nil, err
 	}
-	if p.Format == anthropic.Format {
-		return nil, wire.Fail(model.Setup, "%s: the Anthropic format has no embeddings; use a provider in an OpenAI format, such as openai or ollama", name)
+	if !p.format.Embeds {
+		return nil, wire.Fail(model.Setup, "%s: the %s format has no embeddings; use a provider in an OpenAI format, such as openai or ollama",
+			name, p.format.Title)
 	}
 	return &openai.Client{Endpoint: c.endpoint(p, id)}, nil
 }
@@ -165,7 +160,8 @@ func (c *Catalog) Embedder(_ context.Context, name string) (model.Embedder, erro
 func (c *Catalog) endpoint(p *provider, id string) wire.Endpoint {
 	own, all := p.section.Models[id], p.section.ModelSettings
 	endpoint := wire.Endpoint{
-		Provider: p.Name, Model: id, BaseURL: p.BaseURL, Key: p.key, Transport: c.Transports[p.Name],
+		Provider: p.Name, Model: id, BaseURL: p.BaseURL, Key: p.key, Transport: c.Transports[p.Name], OnlyMaxTokens: p.OnlyMaxTokens,
+		Version:         cmp.Or(own.AnthropicVersion, all.AnthropicVersion),
 		MaxOutputTokens: cmp.Or(own.MaxOutputTokens, all.MaxOutputTokens),
 		Effort:          cmp.Or(own.Effort, all.Effort),
 		IdleTimeout:     cmp.Or(own.IdleTimeout, all.IdleTimeout).Duration,
@@ -202,5 +198,5 @@ func (p *provider) local() bool {
 		return false
 	}
 	ip, _ := netip.ParseAddr(address.Hostname())
-	return p.Name == ollama || address.Hostname() == "localhost" || ip.IsLoopback() || ip.IsPrivate()
+	return p.SelfHosted || address.Hostname() == "localhost" || ip.IsLoopback() || ip.IsPrivate()
 }

@@ -30,7 +30,7 @@ func (s secrets) resolve(_ context.Context, ref string) (string, error) {
 }
 
 func load(text, override string, keys secrets) (*providers.Catalog, error) {
-	cfg, err := config.Parse("config.toml", []byte(text))
+	cfg, err := config.Schema{Formats: providers.Formats()}.Parse("config.toml", []byte(text))
 	if err != nil {
 		return nil, err
 	}

@@ -16,6 +16,9 @@ import (
 // Format is the format's name in the configuration.
 const Format = "openai-responses"
 
+// Definition describes the format to the catalog.
+var Definition = wire.Format{Name: Format, Title: "Responses", Embeds: true, Open: func(e wire.Endpoint) model.Client { return &Client{e} }}
+
 // A Client is a [model.Client].
 type Client struct{ wire.Endpoint }
 

@@ -27,6 +27,18 @@ const (
 	DefaultTimeout     = 20 * time.Minute
 )
 
+// DefaultMaxTokens is the output limit where one is needed and none is set. It has to cover the thinking too.
+const DefaultMaxTokens = 32000
+
+// A Format describes a wire format.
+type Format struct {
+	// Name is the value of a provider's format, and Title is for a sentence.
+	Name, Title string
+	Open        func(Endpoint) model.Client
+	// Embeds says that its servers also take OpenAI's calls for embeddings.
+	Embeds bool
+}
+
 // An Endpoint is one model at one provider.
 type Endpoint struct {
 	Provider, Model string
@@ -41,6 +53,10 @@ type Endpoint struct {
 	// MaxOutputTokens and Effort are left to the adapter when they are zero.
 	MaxOutputTokens int
 	Effort          string
+	// Version is that of the API, for a format that sends one.
+	Version string
+	// OnlyMaxTokens is for a server that knows no other name for the output limit, whatever the model.
+	OnlyMaxTokens bool
 }
 
 // Name is "provider/model".
