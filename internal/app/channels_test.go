@@ -36,7 +36,7 @@ type pagerConfig struct {
 }
 
 func (cfg *pagerConfig) Check(c *config.Checker) {
-	c.Reference("secret", cfg.Secret)
+	c.Reference("secret", &cfg.Secret)
 	c.Trust(cfg.Trusted)
 }
 

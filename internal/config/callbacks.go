@@ -6,4 +6,4 @@ type Callbacks struct {
 	Secret string `toml:"secret"`
 }
 
-func (b *Callbacks) Check(c *Checker) { c.Reference("secret", b.Secret) }
+func (b *Callbacks) Check(c *Checker) { c.Reference("secret", &b.Secret) }

@@ -3,7 +3,6 @@ package config
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -47,60 +46,16 @@ func (s Schema) checkAll(config *Config, text []byte) error {
 			check(value, table, table)
 			continue
 		}
-		keys := map[string]reflect.Value{}
-		for _, key := range value.MapKeys() {
-			keys[key.String()] = key
-		}
-		for _, name := range slices.Sorted(maps.Keys(keys)) {
+		keys := value.MapKeys()
+		slices.SortFunc(keys, func(a, b reflect.Value) int { return strings.Compare(a.String(), b.String()) })
+		for _, key := range keys {
 			entry := reflect.New(value.Type().Elem()).Elem()
-			entry.Set(value.MapIndex(keys[name]))
-			check(entry, table+"."+name, name)
-			value.SetMapIndex(keys[name], entry)
-		}
-	}
-	anchorFiles(config, &Checker{config: config, file: config.Path, problems: &problems})
-	return errors.Join(problems...)
-}
-
-// anchorFiles makes every file: reference absolute, in whichever key holds it.
-func anchorFiles(config *Config, c *Checker) {
-	anchored := map[string]string{}
-	for _, reference := range config.References {
-		if path, ok := strings.CutPrefix(reference, "file:"); ok {
-			anchored[reference] = "file:" + c.path(path)
-		}
-	}
-	if len(anchored) > 0 {
-		replaceStrings(reflect.ValueOf(config), anchored)
-	}
-}
-
-func replaceStrings(value reflect.Value, replacements map[string]string) {
-	switch value.Kind() {
-	case reflect.String:
-		if replacement, ok := replacements[value.String()]; ok && value.CanSet() {
-			value.SetString(replacement)
-		}
-	case reflect.Pointer, reflect.Interface:
-		replaceStrings(value.Elem(), replacements)
-	case reflect.Struct:
-		for field, inner := range value.Fields() {
-			if field.IsExported() {
-				replaceStrings(inner, replacements)
-			}
-		}
-	case reflect.Slice:
-		for _, element := range value.Seq2() {
-			replaceStrings(element, replacements)
-		}
-	case reflect.Map:
-		for key, old := range value.Seq2() {
-			entry := reflect.New(old.Type()).Elem()
-			entry.Set(old)
-			replaceStrings(entry, replacements)
+			entry.Set(value.MapIndex(key))
+			check(entry, table+"."+key.String(), key.String())
 			value.SetMapIndex(key, entry)
 		}
 	}
+	return errors.Join(problems...)
 }
 
 // keyLines maps each dotted key and table to the line that first names it.
@@ -150,16 +105,25 @@ func (c *Checker) oneOf(key, value string, allowed ...string) {
 }
 
 // Reference checks that a key, if set, refers to a secret instead of holding it.
-func (c *Checker) Reference(key, value string) {
+func (c *Checker) Reference(key string, value *string) {
+	*value = c.absoluteFile(*value)
 	for _, scheme := range []string{"env:", "file:", "vault:", "op://"} {
-		if name, ok := strings.CutPrefix(value, scheme); ok && name != "" {
-			c.config.References = append(c.config.References, value)
+		if name, ok := strings.CutPrefix(*value, scheme); ok && name != "" {
+			c.config.References = append(c.config.References, *value)
 			return
 		}
 	}
-	if value != "" {
+	if *value != "" {
 		c.Fail(key, "must be a reference, not the secret itself: env:NAME, file:PATH, vault:NAME or op://vault/item/field")
 	}
+}
+
+// absoluteFile gives a file: reference an absolute path, and leaves any other text alone.
+func (c *Checker) absoluteFile(value string) string {
+	if path, ok := strings.CutPrefix(value, "file:"); ok {
+		return "file:" + c.path(path)
+	}
+	return value
 }
 
 // atLeast gives an unset number its default, and checks a set one.

@@ -69,7 +69,7 @@ func (d *Credential) Check(c *Checker) {
 	if d.Value == "" {
 		c.Fail("", `needs a value, such as value = "env:%s"`, c.name)
 	}
-	c.Reference("value", d.Value)
+	c.Reference("value", &d.Value)
 	c.oneOf("expose", d.Expose, "broker", "env")
 	if d.Exposed() {
 		if d.Preset+d.URL+d.Header+d.Query+d.Username+d.TokenURL != "" || len(d.Allow)+len(d.Ask) > 0 {

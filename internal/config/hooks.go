@@ -27,8 +27,8 @@ type Hook struct {
 
 func (h *Hook) Check(c *Checker) {
 	checkHookName(c)
-	c.Reference("secret", h.Secret)
-	c.Reference("token", h.Token)
+	c.Reference("secret", &h.Secret)
+	c.Reference("token", &h.Token)
 	c.oneOf("gate", h.Gate, "wake", "tell", "store")
 	if (h.Secret == "") == (h.Token == "") {
 		c.Fail("", "needs either secret, for Standard Webhooks signatures, or token")

@@ -75,6 +75,10 @@ func TestARelativeFileReferenceStartsAtTheConfiguration(t *testing.T) {
 	if c.Providers["openai"].Key != want || !slices.Contains(c.References, want) {
 		t.Errorf("the key is %q, among %q", c.Providers["openai"].Key, c.References)
 	}
+	server := parsed(t, "[mcp.a]\ncommand = 'x'\nargs = ['file:a.db']\nenv = { TOKEN = 'file:keys/model' }").MCP["a"]
+	if server.Env["TOKEN"] != want || server.Args[0] != "file:a.db" {
+		t.Errorf("the server is %+v", server)
+	}
 	hub := config.SectionOf[github.Config](c)
 	if hub.Token != "file:/etc/earshot/keys/token" || hub.WebhookSecret != "file:/run/hook" || c.Jobs["odd"].Command != "file:other" {
 		t.Errorf("got %+v and the command %q", hub, c.Jobs["odd"].Command)

@@ -2,7 +2,6 @@ package config
 
 import (
 	"errors"
-	"fmt"
 	"maps"
 	"path"
 	"regexp"
@@ -169,10 +168,11 @@ func (s *MCPServer) Check(c *Checker) {
 	}
 	s.mapped(func(key, text string) string {
 		for _, mark := range mcpReference().FindAllStringSubmatch(text, -1) {
-			c.Reference(key, mark[1])
+			c.Reference(key, &mark[1])
 		}
 		return text
 	})
+	s.URL = c.absoluteFile(s.URL)
 	checkMCPTable(c, "env", s.Env, func(name string) bool { return name != "" && !strings.ContainsAny(name, "=\x00") })
 	checkMCPTable(c, "headers", s.Headers, httpguts.ValidHeaderFieldName)
 	for _, name := range s.Credentials {
@@ -194,10 +194,13 @@ func (s *MCPServer) Check(c *Checker) {
 
 func checkMCPTable(c *Checker, key string, table map[string]string, validName func(string) bool) {
 	for _, name := range slices.Sorted(maps.Keys(table)) {
+		if braced(table[name]) != table[name] {
+			table[name] = c.absoluteFile(table[name])
+		}
 		if !validName(name) {
 			c.Fail(key, "has the bad name %q", name)
 		} else if value := table[name]; value != "" && mcpSecretName().MatchString(name) && MCPLiteral(value) {
-			c.Fail(fmt.Sprintf("%s.%s", key, name), `must hold a reference, not the secret itself, such as "vault:NAME" or "Bearer {{vault:NAME}}"`)
+			c.Fail(key+"."+name, `must hold a reference, not the secret itself, such as "vault:NAME" or "Bearer {{vault:NAME}}"`)
 		}
 	}
 }

@@ -51,7 +51,7 @@ func (p *Provider) Check(c *Checker) {
 	if c.schema.Formats != nil {
 		c.oneOf("format", p.Format, c.schema.Formats...)
 	}
-	c.Reference("key", p.Key)
+	c.Reference("key", &p.Key)
 	if p.BaseURL != "" {
 		checkProviderURL(c, p.BaseURL)
 	}

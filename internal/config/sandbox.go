@@ -16,7 +16,7 @@ type Broker struct {
 
 func (b *Broker) Check(c *Checker) {
 	b.Socket = c.path(b.Socket)
-	c.Reference("token", b.Token)
+	c.Reference("token", &b.Token)
 	if (b.Socket == "") != (b.Token == "") {
 		c.Fail("", `needs both a socket and a token, such as socket = "/run/earshot/control.sock" and token = "env:EARSHOT_BROKER_TOKEN"`)
 	}

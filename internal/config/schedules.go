@@ -93,9 +93,11 @@ func (t Timing) Next(after time.Time) (time.Time, error) {
 	}
 	for _, layout := range []string{time.RFC3339, "2006-01-02 15:04Z07:00", "2006-01-02 15:04:05", "2006-01-02 15:04"} {
 		for _, form := range []string{t.At, strings.Replace(t.At, "T", " ", 1)} {
-			if at, err := time.ParseInLocation(layout, form, zone); err == nil && at.After(after) {
+			switch at, err := time.ParseInLocation(layout, form, zone); {
+			case err != nil:
+			case at.After(after):
 				return at, nil
-			} else if err == nil {
+			default:
 				return time.Time{}, nil
 			}
 		}

@@ -62,9 +62,9 @@ func (cfg Config) withDefaults() Config {
 func (cfg *Config) Check(c *config.Checker) {
 	c.Trust(cfg.Trusted)
 	c.AllowPush(cfg.PushBranches)
-	c.Reference("webhook_secret", cfg.WebhookSecret)
-	c.Reference("token", cfg.Token)
-	c.Reference("private_key", cfg.PrivateKey)
+	c.Reference("webhook_secret", &cfg.WebhookSecret)
+	c.Reference("token", &cfg.Token)
+	c.Reference("private_key", &cfg.PrivateKey)
 	c.TokenURL("api_url", cfg.APIURL)
 	switch {
 	case cfg.AppID != 0 && cfg.Token != "":

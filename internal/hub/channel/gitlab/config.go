@@ -40,8 +40,8 @@ func (cfg Config) withDefaults() Config {
 // Check implements [config.Section].
 func (cfg *Config) Check(c *config.Checker) {
 	c.Trust(cfg.Trusted)
-	c.Reference("webhook_secret", cfg.WebhookSecret)
-	c.Reference("signing_token", cfg.SigningToken)
-	c.Reference("token", cfg.Token)
+	c.Reference("webhook_secret", &cfg.WebhookSecret)
+	c.Reference("signing_token", &cfg.SigningToken)
+	c.Reference("token", &cfg.Token)
 	c.TokenURL("api_url", cfg.APIURL)
 }

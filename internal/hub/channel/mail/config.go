@@ -52,8 +52,8 @@ type Config struct {
 // Check implements [config.Section].
 func (cfg *Config) Check(c *config.Checker) {
 	c.Trust(cfg.Trusted)
-	c.Reference("password", cfg.Password)
-	c.Reference("smtp_password", cfg.SMTPPassword)
+	c.Reference("password", &cfg.Password)
+	c.Reference("smtp_password", &cfg.SMTPPassword)
 	bare := func(key string, addresses []string) {
 		for _, text := range addresses {
 			if checkHandle(text) != nil {

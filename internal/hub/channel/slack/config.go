@@ -38,9 +38,9 @@ type Config struct {
 // Check implements [config.Section].
 func (cfg *Config) Check(c *config.Checker) {
 	c.Trust(cfg.Trusted)
-	c.Reference("bot_token", cfg.BotToken)
-	c.Reference("app_token", cfg.AppToken)
-	c.Reference("signing_secret", cfg.SigningSecret)
+	c.Reference("bot_token", &cfg.BotToken)
+	c.Reference("app_token", &cfg.AppToken)
+	c.Reference("signing_secret", &cfg.SigningSecret)
 	switch hears := cfg.AppToken != "" || cfg.SigningSecret != ""; {
 	case hears && cfg.BotToken == "":
 		c.Fail("", "needs bot_token, the app's Bot User OAuth Token")
