@@ -27,10 +27,9 @@ type Draft struct {
 type Pull struct {
 	Number int
 	URL    string
-	// Head is its newest commit, on Branch of HeadRepo. That is empty for a deleted fork.
-	Head, Branch, HeadRepo string
-	Base                   string
-	Fork, Draft, Closed    bool
+	// Head is its newest commit, on Branch, which is to be merged into Base.
+	Head, Branch, Base  string
+	Fork, Draft, Closed bool
 	// Thread is where its events go, and ReplyTo is the address for commenting on it.
 	Thread  Thread
 	ReplyTo string

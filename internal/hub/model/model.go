@@ -56,6 +56,13 @@ type Request struct {
 	OnText, OnArguments func(delta string)
 }
 
+// ShowText passes a piece of the answer's text to OnText.
+func (r Request) ShowText(delta string) {
+	if delta != "" && r.OnText != nil {
+		r.OnText(delta)
+	}
+}
+
 // ShowArguments passes a piece of a call's arguments to OnArguments.
 func (r Request) ShowArguments(delta string) {
 	if delta != "" && r.OnArguments != nil {

@@ -155,21 +155,11 @@ func (c *Client) turnToWrite(ctx context.Context) (done func(), err error) {
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	case turn := <-c.nextWrite:
-		if err := Sleep(ctx, time.Until(turn)); err != nil {
+		if err := channel.Sleep(ctx, time.Until(turn)); err != nil {
 			c.nextWrite <- turn
 			return nil, err
 		}
 		return func() { c.nextWrite <- time.Now().Add(c.WriteGap) }, nil
-	}
-}
-
-// Sleep waits for d, or until ctx ends.
-func Sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
 	}
 }
 

@@ -48,10 +48,11 @@ func (p *personal) token(ctx context.Context, _, refused string) (string, error)
 		return *known, nil
 	}
 	value, err := p.read(ctx)
-	if err == nil {
-		p.value.Store(&value)
+	if err != nil {
+		return "", err
 	}
-	return value, err
+	p.value.Store(&value)
+	return value, nil
 }
 
 func (p *personal) login(ctx context.Context) (string, error) {
@@ -124,10 +125,11 @@ func (a *app) token(ctx context.Context, repo, refused string) (string, error) {
 		Method: http.MethodPost, Path: fmt.Sprintf("/app/installations/%d/access_tokens", installation.ID),
 		Body: map[string][]string{"repositories": {name}}, Unpaced: true,
 	}, &g)
-	if err == nil {
-		a.grants.Store(repo, g)
+	if err != nil {
+		return "", err
 	}
-	return g.Token, err
+	a.grants.Store(repo, g)
+	return g.Token, nil
 }
 
 func (a *app) login(ctx context.Context) (string, error) {

@@ -155,7 +155,7 @@ func TestCIOnTheAppsOwnPullRequestWakes(t *testing.T) {
 	eitherWay(t, func(t *testing.T, s *scene) {
 		s.start(s.AppConfig())
 		s.Push(githubtest.Bot, "earshot/wkr_abc", first)
-		if _, err := s.channel.OpenPull(t.Context(), Draft{Repo: repo, Branch: "earshot/wkr_abc", Title: "Fix"}); err != nil {
+		if _, err := s.channel.OpenPull(t.Context(), channel.Draft{Repo: repo, Branch: "earshot/wkr_abc", Title: "Fix"}); err != nil {
 			t.Fatal(err)
 		}
 		s.Run(Run{Actor: githubtest.Bot, Branch: "earshot/wkr_abc", Commit: first, Jobs: red})

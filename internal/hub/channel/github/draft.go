@@ -13,16 +13,10 @@ import (
 	"earshot/internal/record"
 )
 
-// Draft and Pull are what a [channel.Forge] deals in.
-type (
-	Draft = channel.Draft
-	Pull  = channel.Pull
-)
-
 // OpenPull opens a draft pull request, unless the branch has one already: that
 // is returned instead, also when a person has closed it. Where the repository's
 // plan has no drafts, it opens an ordinary one.
-func (c *Channel) OpenPull(ctx context.Context, draft Draft) (Pull, error) {
+func (c *Channel) OpenPull(ctx context.Context, draft channel.Draft) (channel.Pull, error) {
 	pr, err := c.pullFrom(ctx, draft)
 	if err == nil && pr == nil {
 		pr, err = c.create(ctx, draft)
@@ -34,12 +28,12 @@ func (c *Channel) OpenPull(ctx context.Context, draft Draft) (Pull, error) {
 		}
 	}
 	if err != nil {
-		return Pull{}, fmt.Errorf("open a pull request from %s in %s: %w", draft.Branch, draft.Repo, err)
+		return channel.Pull{}, fmt.Errorf("open a pull request from %s in %s: %w", draft.Branch, draft.Repo, err)
 	}
 	return c.describe(ctx, *pr)
 }
 
-func (c *Channel) pullFrom(ctx context.Context, draft Draft) (*pull, error) {
+func (c *Channel) pullFrom(ctx context.Context, draft channel.Draft) (*pull, error) {
 	owner, _, _ := strings.Cut(draft.Repo, "/")
 	var pulls []pull
 	err := c.get(ctx, draft.Repo, "/pulls?state=all&per_page=100&head="+url.QueryEscape(owner+":"+draft.Branch), &pulls)
@@ -53,7 +47,7 @@ func (c *Channel) pullFrom(ctx context.Context, draft Draft) (*pull, error) {
 	return best, err
 }
 
-func (c *Channel) create(ctx context.Context, draft Draft) (*pull, error) {
+func (c *Channel) create(ctx context.Context, draft channel.Draft) (*pull, error) {
 	var repo repository
 	if draft.Base == "" {
 		if err := c.get(ctx, draft.Repo, "", &repo); err != nil {
@@ -79,20 +73,20 @@ func (c *Channel) create(ctx context.Context, draft Draft) (*pull, error) {
 }
 
 // Pull looks up a pull request, and with it its head.
-func (c *Channel) Pull(ctx context.Context, repo string, number int) (Pull, error) {
+func (c *Channel) Pull(ctx context.Context, repo string, number int) (channel.Pull, error) {
 	var pr pull
 	if err := c.get(ctx, repo, fmt.Sprintf("/pulls/%d", number), &pr); err != nil {
-		return Pull{}, fmt.Errorf("look up PR #%d in %s: %w", number, repo, err)
+		return channel.Pull{}, fmt.Errorf("look up PR #%d in %s: %w", number, repo, err)
 	}
 	return c.describe(ctx, pr)
 }
 
-func (c *Channel) describe(ctx context.Context, pr pull) (Pull, error) {
+func (c *Channel) describe(ctx context.Context, pr pull) (channel.Pull, error) {
 	in := c.arrival(ctx, envelope{Repository: pr.Base.Repo}, nil)
 	thread, _ := in.pullThread(ctx, pr)
 	current(&thread, pr)
-	return Pull{
-		Number: pr.Number, URL: pr.URL, Head: pr.Head.SHA, Branch: pr.Head.Ref, HeadRepo: pr.Head.Repo.FullName, Base: pr.Base.Ref,
+	return channel.Pull{
+		Number: pr.Number, URL: pr.URL, Head: pr.Head.SHA, Branch: pr.Head.Ref, Base: pr.Base.Ref,
 		Fork: pr.fork(), Draft: pr.Draft, Closed: pr.closed(), Thread: thread, ReplyTo: in.replyTo("#%d", pr.Number),
 	}, in.memory.Err
 }

@@ -67,10 +67,11 @@ func (c *Channel) Login(ctx context.Context) (string, error) {
 		return *known, nil
 	}
 	login, err := c.auth.login(ctx)
-	if err == nil {
-		c.self.Store(&login)
+	if err != nil {
+		return "", err
 	}
-	return login, err
+	c.self.Store(&login)
+	return login, nil
 }
 
 // call makes a request under /repos/OWNER/REPO.

@@ -43,7 +43,7 @@ func (c *Channel) Listen(ctx context.Context) error {
 				}
 			}
 		}
-		if err := forge.Sleep(ctx, wait); err != nil {
+		if err := channel.Sleep(ctx, wait); err != nil {
 			return err
 		}
 	}

@@ -99,14 +99,17 @@ func (in *arrival) pullRequest(ctx context.Context, p payload) (channel.Receipt,
 	event.Summary = forge.Headline(fmt.Sprintf("%s %s PR #%d in %s", in.actor(), did, pr.Number, in.repo), in.memory.Quote(pr.Title, thread.Author, event.Author))
 
 	receipt, err := in.memory.Submit(ctx, event)
-	if err == nil && !late && key != in.delivery {
+	if err != nil {
+		return receipt, err
+	}
+	if !late && key != in.delivery {
 		// Only a push moves a known head, so that polling still finds one that was missed.
 		if state.Head == "" || in.Action == "synchronize" {
 			state.Head = pr.Head.SHA
 		}
 		in.memory.Save(ctx, "pull", pr.Number, pullState{state.Head, pr.closed(), pr.UpdatedAt})
 	}
-	return receipt, cmp.Or(err, in.memory.Err)
+	return receipt, in.memory.Err
 }
 
 // pullKey names the changes that polling can see too by what they are.

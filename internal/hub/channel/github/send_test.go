@@ -132,7 +132,7 @@ func TestOpenPullIsIdempotent(t *testing.T) {
 	for _, noDrafts := range []bool{false, true} {
 		s := newScene(t)
 		s.NoDrafts = noDrafts
-		draft := Draft{Repo: repo, Branch: "earshot/wkr_abc", Title: strings.Repeat("Fix ", 100), Body: strings.Repeat("cc @sam\n", 10_000)}
+		draft := channel.Draft{Repo: repo, Branch: "earshot/wkr_abc", Title: strings.Repeat("Fix ", 100), Body: strings.Repeat("cc @sam\n", 10_000)}
 		if _, err := s.channel.OpenPull(t.Context(), draft); !forge.Lasting(err) {
 			t.Errorf("before the push: %v", err)
 		}

@@ -60,10 +60,11 @@ func (c *Channel) Login(ctx context.Context) (string, error) {
 	}
 	var self user
 	_, err := c.call(ctx, forge.Request{Path: "/user"}, &self)
-	if err == nil {
-		c.self.Store(&self.Username)
+	if err != nil {
+		return "", err
 	}
-	return self.Username, err
+	c.self.Store(&self.Username)
+	return self.Username, nil
 }
 
 func (c *Channel) call(ctx context.Context, request forge.Request, result any) (forge.Answer, error) {

@@ -49,16 +49,21 @@ const maxPages = 50
 
 func (c *Channel) ownNotes(ctx context.Context, subject string) (bodies []string, err error) {
 	self, err := c.Login(ctx)
+	if err != nil {
+		return nil, err
+	}
 	path := subject + "/discussions?per_page=100"
-	for page := 0; page < maxPages && path != "" && err == nil; page++ {
+	for page := 0; page < maxPages && path != ""; page++ {
 		var discussions []struct {
 			Notes []struct {
 				Body   string
 				Author user
 			}
 		}
-		var answer forge.Answer
-		answer, err = c.call(ctx, forge.Request{Path: path}, &discussions)
+		answer, err := c.call(ctx, forge.Request{Path: path}, &discussions)
+		if err != nil {
+			return nil, err
+		}
 		for _, discussion := range discussions {
 			for _, note := range discussion.Notes {
 				if strings.EqualFold(note.Author.Username, self) {
@@ -68,5 +73,5 @@ func (c *Channel) ownNotes(ctx context.Context, subject string) (bodies []string
 		}
 		path = answer.Next
 	}
-	return bodies, err
+	return bodies, nil
 }

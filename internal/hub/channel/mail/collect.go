@@ -163,8 +163,9 @@ func (s *session) take(ctx context.Context, uid imap.UID) error {
 
 func (c *Channel) store(ctx context.Context, raw []byte, lastTry bool) error {
 	event, err := c.event(ctx, raw)
-	if err == nil || lastTry {
-		_, err = c.hub.Submit(ctx, event)
+	if err != nil && !lastTry {
+		return err
 	}
+	_, err = c.hub.Submit(ctx, event)
 	return err
 }

@@ -57,10 +57,10 @@ func (c *Channel) event(ctx context.Context, raw []byte) (channel.Event, error) 
 	event.Key = l.key(signed, whole)
 	ancestors, id := l.ancestors(), l.id(event.Key)
 	if signed == nil {
-		event.Thread = outsideThread(append(ancestors, l.enclosed[:min(len(l.enclosed), 1)]...), id)
+		event.Thread = chainThread(outsideKey, append(ancestors, l.enclosed[:min(len(l.enclosed), 1)]...), id)
 	} else {
 		event.Trust = channel.ByAuthor
-		event.Thread = personThread(event.Author, ancestors, id)
+		event.Thread = chainThread(func(id string) string { return personKey(event.Author, id) }, ancestors, id)
 		event.ReplyTo = replyAddress{1, event.Author, l.subject(), append(ancestors, id)}.String()
 	}
 	event.Thread.Private = true
@@ -140,21 +140,11 @@ func (l *letter) ancestors() []string {
 func personKey(person, id string) string { return Source + ":from:" + person + ":" + id }
 func outsideKey(id string) string        { return Source + ":outside:" + id }
 
-func personThread(person string, ancestors []string, id string) channel.Thread {
-	thread := channel.Thread{
-		Key:    personKey(person, append(ancestors, id)[0]),
-		Claims: []string{personKey(person, id)},
-	}
+// chainThread is the Thread of a mail and its ancestors, among the keys that key makes.
+func chainThread(key func(id string) string, ancestors []string, id string) channel.Thread {
+	thread := channel.Thread{Key: key(append(ancestors, id)[0]), Claims: []string{key(id)}}
 	for _, ancestor := range slices.Backward(ancestors) {
-		thread.Prefer = append(thread.Prefer, personKey(person, ancestor))
-	}
-	return thread
-}
-
-func outsideThread(ancestors []string, id string) channel.Thread {
-	thread := channel.Thread{Key: outsideKey(append(ancestors, id)[0]), Claims: []string{outsideKey(id)}}
-	for _, ancestor := range slices.Backward(ancestors) {
-		thread.Prefer = append(thread.Prefer, outsideKey(ancestor))
+		thread.Prefer = append(thread.Prefer, key(ancestor))
 	}
 	return thread
 }

@@ -35,12 +35,7 @@ func (c *Channel) Listen(ctx context.Context) error {
 	defer hangUp()
 	s := &session{Channel: c, arrived: make(chan struct{}, 1), watchdog: time.AfterFunc(exchangeTimeout, hangUp)}
 	defer s.watchdog.Stop()
-	err := s.open(connected)
-	for err == nil {
-		if err = s.collect(connected); err == nil {
-			err = s.wait(connected)
-		}
-	}
+	err := s.run(connected)
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
@@ -48,6 +43,21 @@ func (c *Channel) Listen(ctx context.Context) error {
 		err = errors.New("the server stopped answering")
 	}
 	return fmt.Errorf("mail: read %s at %s: %w", c.mailbox(), c.imap.Host, err)
+}
+
+// run returns only with an error.
+func (s *session) run(ctx context.Context) error {
+	if err := s.open(ctx); err != nil {
+		return err
+	}
+	for {
+		if err := s.collect(ctx); err != nil {
+			return err
+		}
+		if err := s.wait(ctx); err != nil {
+			return err
+		}
+	}
 }
 
 func (c *Channel) mailbox() string  { return cmp.Or(c.cfg.Mailbox, "INBOX") }

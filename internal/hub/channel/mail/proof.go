@@ -2,6 +2,7 @@ package mail
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -61,11 +62,7 @@ func (c *Channel) prove(ctx context.Context, raw []byte, l *letter) (signedField
 		if !aligned(result.Domain, sender) {
 			continue
 		}
-		err := result.Err
-		if err == nil {
-			err = c.checkCoverage(l, result.HeaderKeys)
-		}
-		switch {
+		switch err := cmp.Or(result.Err, c.checkCoverage(l, result.HeaderKeys)); {
 		case err == nil:
 			return result.HeaderKeys, nil
 		case dkim.IsTempFail(err):

@@ -176,10 +176,8 @@ func (c *Channel) pages(ctx context.Context, doing string, fetch func(cursor str
 		if !ok {
 			return err
 		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(limited.Wait):
+		if err := channel.Sleep(ctx, limited.Wait); err != nil {
+			return err
 		}
 	}
 }

@@ -76,9 +76,8 @@ func (c *Channel) keepSorting(ctx context.Context) error {
 		if refusedWith(err, "missing_scope") {
 			c.hub.Warn(ctx, Source, errors.New("it does not say which channels are private, so talk that is stored stays shared; give the app the scopes channels:read and groups:read"))
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(rereadRetry):
+		if err := channel.Sleep(ctx, rereadRetry); err != nil {
+			return err
 		}
 	}
 }

@@ -70,7 +70,7 @@ func (a *assembler) Add(data []byte) (int, error) {
 		a.counts.update(e.Message.Usage)
 	case "content_block_start":
 		a.drafts = append(a.drafts, &draft{index: e.Index, start: e.ContentBlock})
-		a.show(e.ContentBlock.Text("text"))
+		a.req.ShowText(e.ContentBlock.Text("text"))
 		return wire.PartCost + len(data), nil
 	case "content_block_delta":
 		return a.extend(e)
@@ -91,17 +91,11 @@ func (a *assembler) extend(e event) (int, error) {
 			a.req.ShowArguments(e.Delta.PartialJSON)
 			d.body.WriteString(body)
 			d.signature.WriteString(e.Delta.Signature)
-			a.show(e.Delta.Text)
+			a.req.ShowText(e.Delta.Text)
 			return len(body) + len(e.Delta.Signature), nil
 		}
 	}
 	return 0, wire.Fail(model.Outage, "the stream continues block %d, which it never started", e.Index)
-}
-
-func (a *assembler) show(text string) {
-	if text != "" && a.req.OnText != nil {
-		a.req.OnText(text)
-	}
 }
 
 func (a *assembler) Answer() (model.Answer, error) {

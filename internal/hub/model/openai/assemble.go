@@ -101,9 +101,7 @@ func (a *assembler) extend(d delta) (grew int) {
 	a.reasoning.WriteString(d.Reasoning)
 	a.reasoningContent.WriteString(d.ReasoningContent)
 	grew = len(d.Content) + len(d.Refusal) + len(d.Reasoning) + len(d.ReasoningContent)
-	if d.Content != "" && a.req.OnText != nil {
-		a.req.OnText(d.Content)
-	}
+	a.req.ShowText(d.Content)
 	for _, detail := range d.ReasoningDetails {
 		a.details = append(a.details, detail)
 		grew += len(detail)

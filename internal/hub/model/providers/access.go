@@ -34,8 +34,9 @@ func (c *Catalog) Keyed(ctx context.Context) (all []Access) {
 // CheckKey says what is wrong with the key of "provider/model", with no call to it.
 func (c *Catalog) CheckKey(ctx context.Context, name string) error {
 	p, _, err := c.find(name)
-	if err == nil {
-		_, err = p.key.Value(ctx)
+	if err != nil {
+		return err
 	}
+	_, err = p.key.Value(ctx)
 	return err
 }

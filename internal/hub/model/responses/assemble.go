@@ -80,10 +80,10 @@ func (a *assembler) Add(data []byte) (int, error) {
 	var delta string
 	// Deltas of other kinds are not text, and count for nothing.
 	_ = json.Unmarshal(e.Delta, &delta)
-	if e.Type == "response.output_text.delta" && delta != "" && a.req.OnText != nil {
-		a.req.OnText(delta)
-	}
-	if e.Type == "response.function_call_arguments.delta" {
+	switch e.Type {
+	case "response.output_text.delta":
+		a.req.ShowText(delta)
+	case "response.function_call_arguments.delta":
 		a.req.ShowArguments(delta)
 	}
 	a.streamed += len(delta)

@@ -50,9 +50,10 @@ var ErrLast = errors.New("last event")
 func (e *Endpoint) Complete(ctx context.Context, req model.Request, post Post, assembler Assembler) (model.Answer, error) {
 	var answer model.Answer
 	err := e.do(ctx, post, func(c *call, response *http.Response) (err error) {
-		if err = c.stream(response, assembler); err == nil {
-			answer, err = assembler.Answer()
+		if err := c.stream(response, assembler); err != nil {
+			return err
 		}
+		answer, err = assembler.Answer()
 		return err
 	})
 	if err != nil {
