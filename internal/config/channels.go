@@ -1,10 +1,5 @@
 package config
 
-import (
-	"net"
-	"net/url"
-)
-
 // A Channel is what reading the file needs to know of a channel.
 type Channel struct {
 	// Name is that of its section, and its key under [people.NAME] and [schedules.NAME].
@@ -35,21 +30,3 @@ func (c *Checker) Trust(handles []string) { c.config.Trusted[c.name] = handles }
 func (c *Checker) AllowPush(patterns []string) {
 	c.config.PushBranches = append(c.config.PushBranches, patterns...)
 }
-
-// TokenURL checks that a key, if set, is an address that a token may be sent to.
-func (c *Checker) TokenURL(key, value string) {
-	if value == "" {
-		return
-	}
-	address, err := url.Parse(value)
-	if err != nil || address.Host == "" || address.User != nil || address.RawQuery != "" {
-		c.Fail(key, "must be a URL with no login or query, such as https://git.example.com/api/v3")
-		return
-	}
-	if address.Scheme != "https" && (address.Scheme != "http" || !IsLoopback(address.Hostname())) {
-		c.Fail(key, "must start with https://; plain http is only for a loopback address")
-	}
-}
-
-// IsLoopback reports whether what is sent to a host stays on this machine.
-func IsLoopback(host string) bool { return host == "localhost" || net.ParseIP(host).IsLoopback() }

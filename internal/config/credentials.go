@@ -2,7 +2,6 @@ package config
 
 import (
 	"errors"
-	"net/url"
 	"regexp"
 	"strings"
 )
@@ -59,12 +58,14 @@ var (
 	credentialHeader = regexp.MustCompile(`^[A-Za-z0-9_-]+:[ -~]*$`)
 	credentialQuery  = regexp.MustCompile(`^[\w.$\[\]-]+$`)
 	// takenVariable matches what a job's environment needs for itself.
-	takenVariable = regexp.MustCompile(`^(PATH|HOME|SSL_CERT_FILE|GIT_SSL_CAINFO|NODE_EXTRA_CA_CERTS|\w+_CA_BUNDLE|(?i:(https?|no|all)_proxy))$`)
+	takenVariable = regexp.MustCompile(`^(PATH|HOME|SSL_CERT_FILE|GIT_SSL_CAINFO|NODE_EXTRA_CA_CERTS|` +
+		`\w+_CA_BUNDLE|(?i:(https?|no|all)_proxy))$`)
 )
 
 func (d *Credential) Check(c *Checker) {
 	if !credentialName.MatchString(c.name) || takenVariable.MatchString(c.name) {
-		c.Fail("", `needs another name: it becomes an environment variable, so use letters, digits and "_", and no name that jobs need, such as PATH`)
+		c.Fail("", `needs another name: it becomes an environment variable, `+
+			`so use letters, digits and "_", and no name that jobs need, such as PATH`)
 	}
 	if d.Value == "" {
 		c.Fail("", `needs a value, such as value = "env:%s"`, c.name)
@@ -73,7 +74,8 @@ func (d *Credential) Check(c *Checker) {
 	c.oneOf("expose", d.Expose, "broker", "env")
 	if d.Exposed() {
 		if d.Preset+d.URL+d.Header+d.Query+d.Username+d.TokenURL != "" || len(d.Allow)+len(d.Ask) > 0 {
-			c.Fail("expose", `is "env", so the job holds the value and no preset, url, header or rule could be enforced; remove them, or remove expose`)
+			c.Fail("expose", `is "env", so the job holds the value and no preset, url, header or rule could be enforced; `+
+				`remove them, or remove expose`)
 		}
 		return
 	}
@@ -161,8 +163,8 @@ func checkSecretURL(c *Checker, key, value string) {
 	if value == "" {
 		return
 	}
-	u, err := url.Parse(value)
-	if err != nil || u.Hostname() == "" || u.Scheme != "https" && u.Scheme != "http" || u.User != nil || strings.ContainsAny(value, "?#*") {
+	u, ok := parseWebURL(value)
+	if !ok || u.Hostname() == "" || u.User != nil || strings.ContainsAny(value, "?#*") {
 		c.Fail(key, `must look like "https://api.example.com", with no user, query or wildcard; that covers its WebSockets too`)
 		return
 	}

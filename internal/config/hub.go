@@ -1,7 +1,6 @@
 package config
 
 import (
-	"net/url"
 	"strings"
 )
 
@@ -19,7 +18,7 @@ type Hub struct {
 
 func (h *Hub) Check(c *Checker) {
 	h.URL = strings.TrimRight(h.URL, "/")
-	if parsed, err := url.Parse(h.URL); h.URL != "" && (err != nil || parsed.Scheme != "http" && parsed.Scheme != "https" || parsed.Host == "" || h.URL != parsed.Scheme+"://"+parsed.Host) {
+	if parsed, ok := parseWebURL(h.URL); h.URL != "" && (!ok || h.URL != parsed.Scheme+"://"+parsed.Host) {
 		c.Fail("url", "must be a scheme and a host, such as https://earshot.example.com")
 	}
 	if (h.TLSCert == "") != (h.TLSKey == "") {

@@ -86,8 +86,8 @@ var (
 	})
 )
 
-// braced writes a bare reference as {{REFERENCE}}.
-func braced(value string) string {
+// withBraces writes a bare reference as {{REFERENCE}}.
+func withBraces(value string) string {
 	if whole := "{{" + value + "}}"; mcpReference().FindString(whole) == whole {
 		return whole
 	}
@@ -95,12 +95,12 @@ func braced(value string) string {
 }
 
 // MCPLiteral reports whether a value of an [MCPServer] would be taken as it is.
-func MCPLiteral(value string) bool { return !mcpReference().MatchString(braced(value)) }
+func MCPLiteral(value string) bool { return !mcpReference().MatchString(withBraces(value)) }
 
 // Withheld reports whether a command's args or env name a secret that it may not hold.
 func (s MCPServer) Withheld() bool {
 	named := false
-	s.mapped(func(key, text string) string {
+	s.mapTexts(func(key, text string) string {
 		named = named || (key == "args" || key == "env") && mcpReference().MatchString(text)
 		return text
 	})
@@ -110,7 +110,7 @@ func (s MCPServer) Withheld() bool {
 // Resolved returns the section with values in place of its references.
 func (s MCPServer) Resolved(resolve func(reference string) (string, error)) (MCPServer, error) {
 	var problems []error
-	s = s.mapped(func(_, text string) string {
+	s = s.mapTexts(func(_, text string) string {
 		return mcpReference().ReplaceAllStringFunc(text, func(mark string) string {
 			value, err := resolve(strings.Trim(mark, "{}"))
 			problems = append(problems, err)
@@ -125,16 +125,16 @@ func (s MCPServer) Resolved(resolve func(reference string) (string, error)) (MCP
 	return s, errors.Join(problems...)
 }
 
-// mapped returns a copy with each text that may hold references changed.
-func (s MCPServer) mapped(change func(key, text string) string) MCPServer {
+// mapTexts returns a copy with each text that may hold references changed.
+func (s MCPServer) mapTexts(change func(key, text string) string) MCPServer {
 	s.Args, s.Env, s.Headers = slices.Clone(s.Args), maps.Clone(s.Env), maps.Clone(s.Headers)
-	s.URL = change("url", braced(s.URL))
+	s.URL = change("url", withBraces(s.URL))
 	for i, arg := range s.Args {
 		s.Args[i] = change("args", arg)
 	}
 	for key, table := range map[string]map[string]string{"env": s.Env, "headers": s.Headers} {
 		for name, value := range table {
-			table[name] = change(key, braced(value))
+			table[name] = change(key, withBraces(value))
 		}
 	}
 	return s
@@ -166,7 +166,7 @@ func (s *MCPServer) Check(c *Checker) {
 	for i, given := range s.ReadPaths {
 		s.ReadPaths[i] = c.path(given)
 	}
-	s.mapped(func(key, text string) string {
+	s.mapTexts(func(key, text string) string {
 		for _, mark := range mcpReference().FindAllStringSubmatch(text, -1) {
 			c.Reference(key, &mark[1])
 		}
@@ -180,7 +180,8 @@ func (s *MCPServer) Check(c *Checker) {
 		if credential, known := c.config.Credentials[name]; !known && c.config.Broker.Socket == "" {
 			c.Fail("credentials", "names %q, but there is no [credentials.%s]", name, name)
 		} else if credential.Exposed() {
-			c.Fail("credentials", `names %q, which has expose = "env"; to give the server a real value, use headers, or env with expose = "env" here`, name)
+			c.Fail("credentials", `names %q, which has expose = "env"; `+
+				`to give the server a real value, use headers, or env with expose = "env" here`, name)
 		}
 	}
 	for i, patterns := range [][]string{s.Allow, s.Ask, s.Deny} {
@@ -194,7 +195,7 @@ func (s *MCPServer) Check(c *Checker) {
 
 func checkMCPTable(c *Checker, key string, table map[string]string, validName func(string) bool) {
 	for _, name := range slices.Sorted(maps.Keys(table)) {
-		if braced(table[name]) != table[name] {
+		if withBraces(table[name]) != table[name] {
 			table[name] = c.absoluteFile(table[name])
 		}
 		if !validName(name) {

@@ -3,7 +3,6 @@ package config
 import (
 	"maps"
 	"math"
-	"net/url"
 	"slices"
 	"strings"
 )
@@ -78,8 +77,8 @@ func (p *Provider) checkVia(c *Checker) {
 
 // checkProviderURL never quotes the address, which might hold a pasted key.
 func checkProviderURL(c *Checker, address string) {
-	parsed, err := url.Parse(address)
-	if err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https" {
+	parsed, ok := parseWebURL(address)
+	if !ok {
 		c.Fail("base_url", `must be an http or https address, such as "http://127.0.0.1:8080/v1"`)
 		return
 	}

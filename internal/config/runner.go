@@ -39,7 +39,8 @@ func (r *Runner) Check(c *Checker) {
 	for i, host := range r.Hosts {
 		u, err := url.Parse("https://" + strings.ToLower(host))
 		if err != nil || !strings.EqualFold(u.Host, host) || !public.Name(strings.TrimSuffix(u.Hostname(), ".")) {
-			c.Fail("hosts", `has %q; use a public host such as "docs.example.com", with its port unless that is 443, and list a local one under the workspace's services`, host)
+			c.Fail("hosts", `has %q; use a public host such as "docs.example.com", with its port unless that is 443, `+
+				`and list a local one under the workspace's services`, host)
 			continue
 		}
 		r.Hosts[i] = public.HostPort(u.Scheme, u.Host)
@@ -73,7 +74,8 @@ func (w *Workspace) Check(c *Checker) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(w.Services)) {
 		if address := w.Services[name]; !isService(address) {
-			c.Fail("services", `has %s = %q; use a loopback address such as "127.0.0.1:5432" or a socket's absolute path, and forward a remote service to a local port`, name, address)
+			c.Fail("services", `has %s = %q; use a loopback address such as "127.0.0.1:5432" or a socket's absolute path, `+
+				`and forward a remote service to a local port`, name, address)
 		}
 	}
 	for _, pattern := range w.Copy {

@@ -75,7 +75,8 @@ type Timing struct{ Cron, At, Zone string }
 func (t Timing) Location() (*time.Location, error) {
 	zone, err := time.LoadLocation(cmp.Or(t.Zone, "Local"))
 	if err != nil {
-		return nil, fmt.Errorf(`the time zone %.60q is not known; use a name such as "Europe/Berlin", and install tzdata if this system lacks it`, t.Zone)
+		return nil, fmt.Errorf(`the time zone %.60q is not known; use a name such as "Europe/Berlin", `+
+			`and install tzdata if this system lacks it`, t.Zone)
 	}
 	return zone, nil
 }
@@ -113,7 +114,8 @@ func nextByCron(expression string, after time.Time) (time.Time, error) {
 	}
 	spec, err := cron.ParseStandard(expression)
 	if err != nil {
-		return time.Time{}, fmt.Errorf(`cron is minute, hour, day, month and weekday (0 to 6 from Sunday), such as "0 9 * * mon-fri": %.100s`, err.Error())
+		return time.Time{}, fmt.Errorf(`cron is minute, hour, day, month and weekday (0 to 6 from Sunday), `+
+			`such as "0 9 * * mon-fri": %.100s`, err.Error())
 	}
 	on := func(t time.Time, zone *time.Location) time.Time {
 		return time.Date(t.Year(), t.Month(), t.Day(), t.Hour(), t.Minute(), 0, 0, zone)

@@ -47,8 +47,8 @@ type Client struct {
 	// nextWrite holds the time of the next write while none is under way.
 	nextWrite chan time.Time
 
-	mu         sync.Mutex
-	quietUntil time.Time
+	mu        sync.Mutex
+	heldUntil time.Time
 }
 
 // NewClient returns a client that sends header with each request under base.
@@ -174,7 +174,7 @@ func (c *Client) open(ctx context.Context, request Request) (*http.Response, err
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	if wait := c.quiet(0); wait > 0 {
+	if wait := c.holdOff(0); wait > 0 {
 		return nil, channel.RateLimited{Wait: wait}
 	}
 	response, err := c.http.Do(out)
@@ -214,15 +214,15 @@ func (c *Client) build(ctx context.Context, request Request) (*http.Request, err
 	return out, nil
 }
 
-// quiet extends the pause in requests to at least wait, and returns what is left of it.
-func (c *Client) quiet(wait time.Duration) time.Duration {
+// holdOff extends the pause in requests to at least wait, and returns what is left of it.
+func (c *Client) holdOff(wait time.Duration) time.Duration {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	now := time.Now()
-	if until := now.Add(wait); until.After(c.quietUntil) {
-		c.quietUntil = until
+	if until := now.Add(wait); until.After(c.heldUntil) {
+		c.heldUntil = until
 	}
-	return c.quietUntil.Sub(now)
+	return c.heldUntil.Sub(now)
 }
 
 // nextPage takes only the query of the link, so that no answer can send the
@@ -253,8 +253,8 @@ func Status(err error) int {
 	return refusal.Status
 }
 
-// Lasting reports whether another try would fail in the same way.
-func Lasting(err error) bool {
+// IsPermanent reports whether another try would fail in the same way.
+func IsPermanent(err error) bool {
 	_, ok := errors.AsType[channel.Permanent](err)
 	return ok
 }
@@ -273,9 +273,10 @@ func (c *Client) refusal(request Request, response *http.Response) error {
 	detail := record.Line(strings.ReplaceAll(fmt.Sprintf("%s %s %s", said.Message, said.Error, said.Errors), `"`, ""), 300)
 	status := response.StatusCode
 	if wait := limitedFor(response, detail); wait > 0 {
-		return channel.RateLimited{Wait: c.quiet(wait)}
+		return channel.RateLimited{Wait: c.holdOff(wait)}
 	}
-	err := Refusal{status, fmt.Sprintf("%s answered %s with %d (%s)%s", c.service, request, status, cmp.Or(detail, http.StatusText(status)), advice[status])}
+	err := Refusal{status, fmt.Sprintf("%s answered %s with %d (%s)%s",
+		c.service, request, status, cmp.Or(detail, http.StatusText(status)), advice[status])}
 	if status >= 500 || status == http.StatusRequestTimeout || status == http.StatusConflict {
 		return err
 	}

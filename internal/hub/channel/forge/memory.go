@@ -19,8 +19,8 @@ type Memory struct {
 	Err error
 }
 
-// Remember returns the memory of one repository, for handling one event.
-func Remember(hub channel.Hub, source, repo string) *Memory {
+// NewMemory returns the memory of one repository, for handling one event.
+func NewMemory(hub channel.Hub, source, repo string) *Memory {
 	return &Memory{hub: hub, source: source, repo: strings.ToLower(repo)}
 }
 
@@ -134,10 +134,10 @@ func (m *Memory) Writers(ctx context.Context, number int, update func(*Writers))
 	return known
 }
 
-// Answerable returns the handle whose trust a pull request's code gets: a
+// Responsible returns the handle whose trust a pull request's code gets: a
 // stranger if any had a hand in it, or else its author. It is empty if nobody
 // is known, and for Earshot's own work under a login that is not listed.
-func (m *Memory) Answerable(w Writers) string {
+func (m *Memory) Responsible(w Writers) string {
 	if w.Ours && !m.Trusts(w.Author) {
 		w.Author = ""
 	}
@@ -152,9 +152,9 @@ func (m *Memory) Answerable(w Writers) string {
 	return w.Author
 }
 
-// Vouch gives a CI result the trust of the pull request's writers.
-func (m *Memory) Vouch(event *channel.Event, w Writers) {
-	switch who := m.Answerable(w); {
+// SetTrust gives a CI result the trust of the pull request's writers.
+func (m *Memory) SetTrust(event *channel.Event, w Writers) {
+	switch who := m.Responsible(w); {
 	case who != "" && !m.Trusts(who):
 		event.Author, event.Trust = who, channel.ByAuthor
 	case w.Ours:
@@ -162,9 +162,9 @@ func (m *Memory) Vouch(event *channel.Event, w Writers) {
 	}
 }
 
-// Quote returns a title for the summary of what actor did, unless that would
+// SafeTitle returns a title for the summary of what actor did, unless that would
 // put a stranger's words in a trusted person's mouth.
-func (m *Memory) Quote(title, writer, actor string) string {
+func (m *Memory) SafeTitle(title, writer, actor string) string {
 	if writer != "" && !m.Trusts(writer) && m.Trusts(actor) {
 		return ""
 	}

@@ -18,8 +18,8 @@ type Remark struct {
 	Quiet string
 }
 
-// Judge sets the gate of a comment, a review or a new issue.
-func (m *Memory) Judge(event *channel.Event, r Remark) {
+// SetGate sets the gate of a comment, a review or a new issue.
+func (m *Memory) SetGate(event *channel.Event, r Remark) {
 	switch {
 	case r.Echo || r.Self && r.Bot:
 		event.Kind, event.Gate, event.Why = KindEcho, record.StoreOnly, "our own comment"

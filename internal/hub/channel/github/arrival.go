@@ -29,12 +29,12 @@ type arrival struct {
 
 func (c *Channel) arrival(lookups context.Context, common envelope, raw []byte) *arrival {
 	repo := common.Repository.FullName
-	return &arrival{envelope: common, channel: c, memory: forge.Remember(c.hub, Source, repo), repo: repo, raw: raw, lookups: lookups}
+	return &arrival{envelope: common, channel: c, memory: forge.NewMemory(c.hub, Source, repo), repo: repo, raw: raw, lookups: lookups}
 }
 
 func (in *arrival) polled() bool { return in.delivery == "" }
 
-func (in *arrival) lacks(field string) error {
+func (in *arrival) missing(field string) error {
 	return forge.Malformed("a %s event needs a valid %s", in.name, field)
 }
 
@@ -57,7 +57,7 @@ func (in *arrival) fetch(result any, format string, args ...any) bool {
 // succeeded handles a lookup's error. A delivery comes once, so it goes on
 // with what it has; a poll fails and comes back.
 func (in *arrival) succeeded(err error) bool {
-	if err != nil && in.polled() && !forge.Lasting(err) {
+	if err != nil && in.polled() && !forge.IsPermanent(err) {
 		in.memory.Err = cmp.Or(in.memory.Err, err)
 	} else if err != nil {
 		slog.Warn("a GitHub lookup failed", "repo", in.repo, "error", err)
@@ -71,7 +71,7 @@ func (in *arrival) self(ctx context.Context) string {
 		return ""
 	}
 	login, err := in.channel.Login(in.lookups)
-	if !forge.Lasting(err) { // the token of a workflow has no login
+	if !forge.IsPermanent(err) { // the token of a workflow has no login
 		in.succeeded(err)
 	}
 	return in.memory.Login(ctx, login)

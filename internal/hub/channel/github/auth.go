@@ -20,8 +20,8 @@ import (
 	"earshot/internal/hub/channel/forge"
 )
 
-// An authority is a way to act on GitHub.
-type authority interface {
+// A tokenSource is a way to act on GitHub.
+type tokenSource interface {
 	// token returns a token for repo, and tries for another than the refused one.
 	token(ctx context.Context, repo, refused string) (string, error)
 	login(ctx context.Context) (string, error)
@@ -35,7 +35,7 @@ type personal struct {
 	value  atomic.Pointer[string]
 }
 
-func newPersonal(ctx context.Context, client *forge.Client, ref string, resolve channel.Resolver) (authority, error) {
+func newPersonal(ctx context.Context, client *forge.Client, ref string, resolve channel.Resolver) (tokenSource, error) {
 	p := &personal{client: client, read: func(ctx context.Context) (string, error) {
 		return forge.Secret(ctx, resolve, "github.token", ref)
 	}}
@@ -74,7 +74,7 @@ type grant struct {
 	ExpiresAt time.Time `json:"expires_at"`
 }
 
-func newApp(ctx context.Context, client *forge.Client, cfg Config, resolve channel.Resolver) (authority, error) {
+func newApp(ctx context.Context, client *forge.Client, cfg Config, resolve channel.Resolver) (tokenSource, error) {
 	text, err := forge.Secret(ctx, resolve, "github.private_key", cfg.PrivateKey)
 	if err != nil {
 		return nil, err

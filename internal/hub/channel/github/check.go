@@ -41,7 +41,7 @@ func (c *Channel) Check(ctx context.Context, repo string) (Report, error) {
 		report.Missing = append(report.Missing, fmt.Sprintf(format, args...))
 	}
 	var err error
-	if report.Login, err = c.Login(ctx); forge.Lasting(err) {
+	if report.Login, err = c.Login(ctx); forge.IsPermanent(err) {
 		missing("The token does not tell whose it is; use a personal token or a GitHub App.")
 	} else if err != nil {
 		return report, err

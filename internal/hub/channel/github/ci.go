@@ -43,7 +43,7 @@ const actionsApp = "github-actions"
 func (in *arrival) checkRun(ctx context.Context, p payload) (channel.Receipt, error) {
 	check := p.CheckRun
 	if check == nil {
-		return channel.Receipt{}, in.lacks("check_run")
+		return channel.Receipt{}, in.missing("check_run")
 	}
 	r := result{
 		progress: check.progress, key: in.resultKey("check", check.progress), job: check.ID, actions: check.App.Slug == actionsApp,
@@ -60,7 +60,7 @@ func (in *arrival) checkRun(ctx context.Context, p payload) (channel.Receipt, er
 func (in *arrival) checkSuite(ctx context.Context, p payload) (channel.Receipt, error) {
 	suite := p.CheckSuite
 	if suite == nil {
-		return channel.Receipt{}, in.lacks("check_suite")
+		return channel.Receipt{}, in.missing("check_suite")
 	}
 	r := result{progress: suite.progress, key: in.resultKey("suite", suite.progress), actions: suite.App.Slug == actionsApp, echoes: true}
 	r.Name, r.suiteID = "the checks of "+cmp.Or(suite.App.Name, "an app"), suite.ID
@@ -69,13 +69,14 @@ func (in *arrival) checkSuite(ctx context.Context, p payload) (channel.Receipt, 
 
 func (in *arrival) workflowJob(ctx context.Context, p payload) (channel.Receipt, error) {
 	if p.WorkflowJob == nil {
-		return channel.Receipt{}, in.lacks("workflow_job")
+		return channel.Receipt{}, in.missing("workflow_job")
 	}
 	return in.result(ctx, in.jobResult(*p.WorkflowJob))
 }
 
 func (in *arrival) jobResult(job workflowJob) result {
-	r := result{progress: job.progress, key: in.resultKey("job", job.progress), job: job.ID, actions: true, runID: job.RunID, attempt: job.Attempt, echoes: true}
+	r := result{progress: job.progress, key: in.resultKey("job", job.progress),
+		job: job.ID, actions: true, runID: job.RunID, attempt: job.Attempt, echoes: true}
 	for _, step := range job.Steps {
 		if failed(step.Conclusion) {
 			r.detail += fmt.Sprintf("The step %q failed.\n", step.Name)
@@ -86,7 +87,7 @@ func (in *arrival) jobResult(job workflowJob) result {
 
 func (in *arrival) workflowRun(ctx context.Context, p payload) (channel.Receipt, error) {
 	if p.WorkflowRun == nil {
-		return channel.Receipt{}, in.lacks("workflow_run")
+		return channel.Receipt{}, in.missing("workflow_run")
 	}
 	return in.runEnded(ctx, *p.WorkflowRun, false)
 }
@@ -95,8 +96,8 @@ func (in *arrival) runKey(run workflowRun) string {
 	return fmt.Sprintf("%s/%d", in.resultKey("run", run.progress), run.Attempt)
 }
 
-// lane names the runs that follow on from each other.
-func (run workflowRun) lane() string {
+// series names the runs that follow on from each other.
+func (run workflowRun) series() string {
 	return fmt.Sprintf("%d/%d/%s", run.WorkflowID, run.HeadRepository.ID, run.HeadBranch)
 }
 
@@ -105,7 +106,7 @@ func (run workflowRun) lane() string {
 func (in *arrival) runEnded(ctx context.Context, run workflowRun, overtaken bool) (channel.Receipt, error) {
 	var listing struct{ Jobs []workflowJob }
 	if in.Action == "completed" && failed(run.Conclusion) {
-		in.memory.Save(ctx, "red", run.lane(), true)
+		in.memory.Save(ctx, "red", run.series(), true)
 		for page := 1; page <= 3 && len(listing.Jobs) == (page-1)*100; page++ { // a matrix has 256 jobs at most
 			var more struct{ Jobs []workflowJob }
 			in.fetch(&more, "/actions/runs/%d/attempts/%d/jobs?per_page=100&page=%d", run.ID, max(run.Attempt, 1), page)
@@ -125,15 +126,18 @@ func (in *arrival) runEnded(ctx context.Context, run workflowRun, overtaken bool
 	r := result{progress: run.progress, key: in.runKey(run), actions: true, run: &run, overtaken: overtaken}
 	r.Name = strings.TrimSpace("the workflow " + run.Name)
 	receipt, err := in.result(ctx, r)
-	if err == nil && run.Conclusion == "success" && in.memory.Is(ctx, "red", run.lane()) {
-		in.memory.Save(ctx, "red", run.lane(), false)
+	if err != nil {
+		return receipt, err
 	}
-	return receipt, err
+	if run.Conclusion == "success" && in.memory.Is(ctx, "red", run.series()) {
+		in.memory.Save(ctx, "red", run.series(), false)
+	}
+	return receipt, nil
 }
 
 func (in *arrival) status(ctx context.Context, p payload) (channel.Receipt, error) {
-	r := result{progress: progress{ID: p.ID, Name: p.Context, Status: p.State, Conclusion: p.State, HeadSHA: p.SHA, URL: p.TargetURL}, detail: p.Description, job: p.ID}
-	r.key = in.resultKey("status", r.progress)
+	reported := progress{ID: p.ID, Name: p.Context, Status: p.State, Conclusion: p.State, HeadSHA: p.SHA, URL: p.TargetURL}
+	r := result{progress: reported, key: in.resultKey("status", reported), detail: p.Description, job: p.ID}
 	// These are the repository's own branches, so here the name is proof.
 	for _, b := range p.Branches {
 		if b.Commit.SHA == p.SHA && (r.HeadBranch == "" || b.Name == in.Repository.DefaultBranch) {
@@ -151,7 +155,7 @@ func (in *arrival) status(ctx context.Context, p payload) (channel.Receipt, erro
 
 func (in *arrival) result(ctx context.Context, r result) (channel.Receipt, error) {
 	if !forge.IsCommit(r.HeadSHA) {
-		return channel.Receipt{}, in.lacks("commit")
+		return channel.Receipt{}, in.missing("commit")
 	}
 	event := in.event("ci_progress", channel.Thread{}, "CI has no verdict yet")
 	event.Commit, event.Branch, event.URL, event.Text = r.HeadSHA, r.HeadBranch, r.URL, r.detail
@@ -201,7 +205,8 @@ func (in *arrival) explain(event *channel.Event, r result) {
 		event.Text = forge.Paragraphs(event.Text, "The job's log was not fetched, since no GitHub token is configured.")
 	} else if r.actions && r.job != 0 {
 		var log []byte
-		err := in.channel.authorized(in.lookups, in.repo, forge.Request{Path: fmt.Sprintf("/actions/jobs/%d/logs", r.job)}, func(request forge.Request) (err error) {
+		download := forge.Request{Path: fmt.Sprintf("/actions/jobs/%d/logs", r.job)}
+		err := in.channel.authorized(in.lookups, in.repo, download, func(request forge.Request) (err error) {
 			log, err = in.channel.client.Log(in.lookups, request)
 			return err
 		})

@@ -45,7 +45,7 @@ func (in *arrival) remark(ctx context.Context, r remark) (channel.Receipt, error
 	self := in.isSelf(ctx, r.author)
 	// A reply to a review comment comes back wrapped in an empty review.
 	echo := forge.Marked(r.body) || self && r.quiet == onlyComments
-	in.memory.Judge(&event, forge.Remark{Echo: echo, Self: self, Bot: r.author.bot(), Mentioned: mentioned, Quiet: r.quiet})
+	in.memory.SetGate(&event, forge.Remark{Echo: echo, Self: self, Bot: r.author.bot(), Mentioned: mentioned, Quiet: r.quiet})
 	if event.Kind == forge.KindEcho {
 		event.Summary = fmt.Sprintf("Earshot %s %s in %s", r.did, r.on, in.repo)
 	}
@@ -86,14 +86,14 @@ func (in *arrival) issueThread(ctx context.Context, i issue, lookUp bool) (chann
 	fresh := lookUp && in.fetch(&pr, "/pulls/%d", i.Number)
 	thread, _ := in.pullThread(ctx, pr)
 	if fresh {
-		current(&thread, pr)
+		markFresh(&thread, pr)
 	}
 	return thread, fmt.Sprintf("PR #%d", i.Number)
 }
 
 func (in *arrival) issue(ctx context.Context, p payload) (channel.Receipt, error) {
 	if p.Issue == nil || p.Issue.Number <= 0 {
-		return channel.Receipt{}, in.lacks("issue")
+		return channel.Receipt{}, in.missing("issue")
 	}
 	i := *p.Issue
 	thread, name := in.issueThread(ctx, i, false)
@@ -106,7 +106,8 @@ func (in *arrival) issue(ctx context.Context, p payload) (channel.Receipt, error
 	}
 	event := in.event("issue_"+cmp.Or(in.Action, "changed"), thread, "housekeeping on an issue")
 	event.URL, event.ReplyTo = i.URL, in.replyTo("#%d", i.Number)
-	event.Summary = forge.Headline(fmt.Sprintf("%s %s %s in %s", in.actor(), in.change(p), name, in.repo), in.memory.Quote(i.Title, thread.Author, event.Author))
+	title := in.memory.SafeTitle(i.Title, thread.Author, event.Author)
+	event.Summary = forge.Headline(fmt.Sprintf("%s %s %s in %s", in.actor(), in.change(p), name, in.repo), title)
 	switch in.Action {
 	case "closed", "deleted", "transferred":
 		event.Gate, event.Why, event.StandDown, event.Thread.Closed = record.Tell, "the issue was "+in.Action, true, new(true)
@@ -125,7 +126,7 @@ func (in *arrival) commentKey(sort string, id int64) string {
 
 func (in *arrival) issueComment(ctx context.Context, p payload) (channel.Receipt, error) {
 	if p.Issue == nil || p.Issue.Number <= 0 || p.Comment == nil {
-		return channel.Receipt{}, in.lacks("issue and comment")
+		return channel.Receipt{}, in.missing("issue and comment")
 	}
 	c := *p.Comment
 	thread, name := in.issueThread(ctx, *p.Issue, in.Action == "created" && in.memory.Trusts(c.User.Login) && !forge.Marked(c.Body))
@@ -148,7 +149,7 @@ func (c comment) place() string {
 
 func (in *arrival) reviewComment(ctx context.Context, p payload) (channel.Receipt, error) {
 	if !p.PullRequest.valid() || p.Comment == nil {
-		return channel.Receipt{}, in.lacks("pull_request and comment")
+		return channel.Receipt{}, in.missing("pull_request and comment")
 	}
 	c, number := *p.Comment, p.PullRequest.Number
 	thread, _ := in.pullThread(ctx, *p.PullRequest)
@@ -163,7 +164,7 @@ func (in *arrival) reviewComment(ctx context.Context, p payload) (channel.Receip
 
 func (in *arrival) commitComment(ctx context.Context, p payload) (channel.Receipt, error) {
 	if p.Comment == nil || !forge.IsCommit(p.Comment.CommitID) {
-		return channel.Receipt{}, in.lacks("comment")
+		return channel.Receipt{}, in.missing("comment")
 	}
 	c := *p.Comment
 	return in.remark(ctx, remark{
@@ -177,7 +178,7 @@ const onlyComments = "a review with no text; its comments arrive on their own"
 
 func (in *arrival) review(ctx context.Context, p payload) (channel.Receipt, error) {
 	if !p.PullRequest.valid() || p.Review == nil {
-		return channel.Receipt{}, in.lacks("pull_request and review")
+		return channel.Receipt{}, in.missing("pull_request and review")
 	}
 	v, number := *p.Review, p.PullRequest.Number
 	thread, _ := in.pullThread(ctx, *p.PullRequest)
@@ -199,7 +200,7 @@ func (in *arrival) review(ctx context.Context, p payload) (channel.Receipt, erro
 
 func (in *arrival) reviewThread(ctx context.Context, p payload) (channel.Receipt, error) {
 	if !p.PullRequest.valid() {
-		return channel.Receipt{}, in.lacks("pull_request")
+		return channel.Receipt{}, in.missing("pull_request")
 	}
 	thread, _ := in.pullThread(ctx, *p.PullRequest)
 	event := in.event("review_thread", thread, "housekeeping on a review")

@@ -28,7 +28,7 @@ type Channel struct {
 	secret string
 	client *forge.Client
 	// auth is nil without a token or an App.
-	auth authority
+	auth tokenSource
 	self atomic.Pointer[string]
 	// warned holds the lasting failures of polling that have been logged.
 	warned sync.Map

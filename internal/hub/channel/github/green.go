@@ -15,8 +15,9 @@ func (in *arrival) allPassed(sha string) bool {
 		Checks   []progress    `json:"check_runs"`
 		Statuses []struct{ State string }
 	}
-	for _, path := range []string{"/actions/runs?head_sha=%s&per_page=100", "/commits/%s/check-runs?per_page=100", "/commits/%s/status?per_page=100"} {
-		if err := in.channel.get(in.lookups, in.repo, fmt.Sprintf(path, sha), &found); !forge.Lasting(err) && !in.succeeded(err) {
+	lists := []string{"/actions/runs?head_sha=%s&per_page=100", "/commits/%s/check-runs?per_page=100", "/commits/%s/status?per_page=100"}
+	for _, path := range lists {
+		if err := in.channel.get(in.lookups, in.repo, fmt.Sprintf(path, sha), &found); !forge.IsPermanent(err) && !in.succeeded(err) {
 			return false
 		}
 	}
@@ -24,8 +25,8 @@ func (in *arrival) allPassed(sha string) bool {
 	// The newest run comes first, and stands for earlier ones of its workflow.
 	seen := map[string]bool{}
 	for _, run := range found.Runs {
-		if lane := run.lane() + run.Event; !seen[lane] {
-			seen[lane], results = true, append(results, run.progress)
+		if series := run.series() + run.Event; !seen[series] {
+			seen[series], results = true, append(results, run.progress)
 		}
 	}
 	for _, status := range found.Statuses {

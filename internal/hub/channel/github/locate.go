@@ -18,7 +18,7 @@ func (in *arrival) locate(ctx context.Context, event *channel.Event, r result, l
 	if r.run == nil && r.actions && lookUp {
 		r.run = in.findRun(r)
 	}
-	event.Trust, event.Author = channel.ByThread, in.starter(ctx, r)
+	event.Trust, event.Author = channel.ByThread, in.codeAuthor(ctx, r)
 	onDefault := in.onDefaultBranch(ctx, r, lookUp)
 	if !onDefault {
 		if pr, fresh := in.findPull(r, lookUp); pr != nil {
@@ -61,7 +61,8 @@ func (in *arrival) findRun(r result) *workflowRun {
 	var listing struct {
 		Runs []workflowRun `json:"workflow_runs"`
 	}
-	if r.suiteID != 0 && in.fetch(&listing, "/actions/runs?check_suite_id=%d", r.suiteID) && len(listing.Runs) == 1 && listing.Runs[0].HeadSHA == r.HeadSHA {
+	found := r.suiteID != 0 && in.fetch(&listing, "/actions/runs?check_suite_id=%d", r.suiteID)
+	if found && len(listing.Runs) == 1 && listing.Runs[0].HeadSHA == r.HeadSHA {
 		return &listing.Runs[0]
 	}
 	return nil
@@ -74,9 +75,9 @@ func (in *arrival) fromFork(r result) bool {
 	return r.run != nil && r.run.HeadRepository.ID != in.Repository.ID
 }
 
-// starter returns whose code ran, as far as the report tells. That is not
+// codeAuthor returns whose code ran, as far as the report tells. That is not
 // always its sender: a maintainer approves or repeats the runs of a fork.
-func (in *arrival) starter(ctx context.Context, r result) string {
+func (in *arrival) codeAuthor(ctx context.Context, r result) string {
 	var forkOwner string
 	in.memory.Load(ctx, "fork-commit", r.HeadSHA, &forkOwner)
 	switch {
@@ -158,7 +159,7 @@ func (in *arrival) onPull(ctx context.Context, event *channel.Event, r result, p
 	known, state := in.memory.Knows(ctx, commit), in.pullState(ctx, pr.Number)
 	thread, writers := in.pullThread(ctx, pr)
 	if fresh {
-		current(&thread, pr)
+		markFresh(&thread, pr)
 	} else {
 		// CI can be the first to tell of a new head.
 		thread.Moved = !known && pr.Head.SHA == r.HeadSHA
@@ -172,12 +173,12 @@ func (in *arrival) onPull(ctx context.Context, event *channel.Event, r result, p
 	}
 
 	// Until the push itself has been seen, only its run tells who made it.
-	starter := user{Login: event.Author}
-	unseenPush := r.actions && state.Head != r.HeadSHA && (r.run != nil || !starter.bot())
+	codeAuthor := user{Login: event.Author}
+	unseenPush := r.actions && state.Head != r.HeadSHA && (r.run != nil || !codeAuthor.bot())
 	neverItsHead := pr.Head.SHA != r.HeadSHA && !known
-	in.memory.Vouch(event, writers)
-	if event.Trust != channel.ByAuthor && (unseenPush || neverItsHead) && !in.memory.Trusts(starter.Login) &&
-		!in.memory.Is(ctx, "our-push", r.HeadSHA) && !in.isSelf(ctx, starter) {
+	in.memory.SetTrust(event, writers)
+	if event.Trust != channel.ByAuthor && (unseenPush || neverItsHead) && !in.memory.Trusts(codeAuthor.Login) &&
+		!in.memory.Is(ctx, "our-push", r.HeadSHA) && !in.isSelf(ctx, codeAuthor) {
 		event.Trust = channel.ByAuthor
 	}
 }

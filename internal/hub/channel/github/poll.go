@@ -38,7 +38,7 @@ func (c *Channel) Listen(ctx context.Context) error {
 		} else if err != nil {
 			slog.Warn("polling GitHub failed in part", "error", err)
 			for _, failure := range failures {
-				if forge.Lasting(failure) {
+				if forge.IsPermanent(failure) {
 					c.hub.Warn(ctx, Source, failure)
 				}
 			}
@@ -49,8 +49,8 @@ func (c *Channel) Listen(ctx context.Context) error {
 	}
 }
 
-// A watch is what polling knows of a repository.
-type watch struct {
+// A repoState is what polling knows of a repository.
+type repoState struct {
 	// Start is when polling first ran, by GitHub's clock. What is older is history.
 	Start      time.Time  `json:"start"`
 	ETag       string     `json:"etag"`
@@ -59,7 +59,7 @@ type watch struct {
 
 // A poll is one look at one repository.
 type poll struct {
-	watch
+	repoState
 	channel *Channel
 	memory  *forge.Memory
 	repo    string
@@ -68,8 +68,8 @@ type poll struct {
 // Poll stores what has happened in a repository since the last call. The first
 // call only notes the time.
 func (c *Channel) Poll(ctx context.Context, repo string) error {
-	p := &poll{channel: c, memory: forge.Remember(c.hub, Source, repo)}
-	p.memory.Load(ctx, "watch", "", &p.watch)
+	p := &poll{channel: c, memory: forge.NewMemory(c.hub, Source, repo)}
+	p.memory.Load(ctx, "watch", "", &p.repoState)
 	answer, err := c.call(ctx, repo, forge.Request{ETag: p.ETag}, &p.Repository)
 	if err != nil {
 		return err
@@ -79,7 +79,7 @@ func (c *Channel) Poll(ctx context.Context, repo string) error {
 		if p.Start.IsZero() {
 			p.Start = forge.ServerTime(answer.Header)
 		}
-		p.memory.Save(ctx, "watch", "", p.watch)
+		p.memory.Save(ctx, "watch", "", p.repoState)
 	}
 	if p.repo = p.Repository.FullName; p.memory.Err != nil {
 		return p.memory.Err
@@ -96,7 +96,7 @@ func (c *Channel) Poll(ctx context.Context, repo string) error {
 	// A token that may not read one listing still serves for the others.
 	if slices.Contains(errs, nil) {
 		errs = slices.DeleteFunc(errs, func(err error) bool {
-			if !forge.Lasting(err) {
+			if !forge.IsPermanent(err) {
 				return false
 			}
 			if _, warned := c.warned.LoadOrStore(err.Error(), true); !warned {

@@ -74,7 +74,7 @@ func (p *poll) pull(ctx context.Context, found item[pull], _ []item[pull]) error
 
 func (p *poll) reviews(ctx context.Context, pr pull) error {
 	reviews, err := list[review](ctx, p.channel, p.repo, "/pulls/"+strconv.Itoa(pr.Number)+"/reviews?per_page=100")
-	if err != nil && !forge.Lasting(err) {
+	if err != nil && !forge.IsPermanent(err) {
 		return err
 	}
 	for _, v := range reviews {
@@ -146,7 +146,8 @@ func (p *poll) comment(ctx context.Context, found item[comment], _ []item[commen
 	c := found.value
 	in := p.arrival(ctx, "issue_comment", "created", c.User, found.raw)
 	var i issue
-	if c.CreatedAt.Before(p.Start) || in.memory.Seen(ctx, in.commentKey("comment", c.ID)) || !in.fetch(&i, "/issues/%d", numberIn(c.IssueURL)) {
+	if c.CreatedAt.Before(p.Start) || in.memory.Seen(ctx, in.commentKey("comment", c.ID)) ||
+		!in.fetch(&i, "/issues/%d", numberIn(c.IssueURL)) {
 		return in.memory.Err
 	}
 	return in.submit(ctx, payload{Issue: &i, Comment: &c})
@@ -156,7 +157,8 @@ func (p *poll) reviewComment(ctx context.Context, found item[comment], _ []item[
 	c := found.value
 	in := p.arrival(ctx, "pull_request_review_comment", "created", c.User, found.raw)
 	var pr pull
-	if c.CreatedAt.Before(p.Start) || in.memory.Seen(ctx, in.commentKey("review-comment", c.ID)) || !in.fetch(&pr, "/pulls/%d", numberIn(c.PullURL)) {
+	if c.CreatedAt.Before(p.Start) || in.memory.Seen(ctx, in.commentKey("review-comment", c.ID)) ||
+		!in.fetch(&pr, "/pulls/%d", numberIn(c.PullURL)) {
 		return in.memory.Err
 	}
 	return in.submit(ctx, payload{PullRequest: &pr, Comment: &c})
@@ -174,13 +176,13 @@ func (p *poll) run(ctx context.Context, found item[workflowRun], later []item[wo
 	run := found.value
 	in := p.arrival(ctx, "workflow_run", "completed", run.Actor, found.raw)
 	news := failed(run.Conclusion) || run.Conclusion == "success" &&
-		(in.memory.Is(ctx, "red", run.lane()) || in.memory.Knows(ctx, in.memory.Key("@%s", run.HeadSHA)))
+		(in.memory.Is(ctx, "red", run.series()) || in.memory.Knows(ctx, in.memory.Key("@%s", run.HeadSHA)))
 	if !news || in.memory.Seen(ctx, in.runKey(run)) {
 		return in.memory.Err
 	}
 	overtaken := slices.ContainsFunc(later, func(other item[workflowRun]) bool {
 		next := other.value
-		return next.lane() == run.lane() && next.ID > run.ID && (next.Conclusion == "success" || failed(next.Conclusion))
+		return next.series() == run.series() && next.ID > run.ID && (next.Conclusion == "success" || failed(next.Conclusion))
 	})
 	_, err := in.runEnded(ctx, run, overtaken)
 	return err

@@ -40,7 +40,7 @@ func (in *arrival) pullThread(ctx context.Context, pr pull) (channel.Thread, for
 		Repo:  in.repo, Branch: pr.Head.Ref, Ref: fmt.Sprintf("refs/pull/%d/head", pr.Number),
 	}
 	if pr.User.Login != "" {
-		thread.Title, thread.Author = pr.Title, in.memory.Answerable(writers)
+		thread.Title, thread.Author = pr.Title, in.memory.Responsible(writers)
 	}
 	if sha := pr.Head.SHA; forge.IsCommit(sha) {
 		thread.Head, thread.Claims = sha, in.memory.Claim(ctx, sha, pr.fork())
@@ -48,14 +48,14 @@ func (in *arrival) pullThread(ctx context.Context, pr pull) (channel.Thread, for
 	return thread, writers
 }
 
-// current marks a Thread as built from the newest word on its pull request.
-func current(thread *channel.Thread, pr pull) {
+// markFresh marks a Thread as built from the newest word on its pull request.
+func markFresh(thread *channel.Thread, pr pull) {
 	thread.Moved, thread.Closed = true, new(pr.closed())
 }
 
 func (in *arrival) pullRequest(ctx context.Context, p payload) (channel.Receipt, error) {
 	if !p.PullRequest.valid() {
-		return channel.Receipt{}, in.lacks("pull_request")
+		return channel.Receipt{}, in.missing("pull_request")
 	}
 	pr := *p.PullRequest
 	key, state := in.pullKey(pr), in.pullState(ctx, pr.Number)
@@ -66,7 +66,7 @@ func (in *arrival) pullRequest(ctx context.Context, p payload) (channel.Receipt,
 	}
 	thread, writers := in.pullThread(ctx, pr)
 	if !late {
-		current(&thread, pr)
+		markFresh(&thread, pr)
 	}
 
 	event := in.event("pr_"+cmp.Or(in.Action, "changed"), thread, "housekeeping on a pull request")
@@ -94,9 +94,10 @@ func (in *arrival) pullRequest(ctx context.Context, p payload) (channel.Receipt,
 		}
 	}
 	if event.Trust == channel.Trusted {
-		in.memory.Vouch(&event, writers)
+		in.memory.SetTrust(&event, writers)
 	}
-	event.Summary = forge.Headline(fmt.Sprintf("%s %s PR #%d in %s", in.actor(), did, pr.Number, in.repo), in.memory.Quote(pr.Title, thread.Author, event.Author))
+	title := in.memory.SafeTitle(pr.Title, thread.Author, event.Author)
+	event.Summary = forge.Headline(fmt.Sprintf("%s %s PR #%d in %s", in.actor(), did, pr.Number, in.repo), title)
 
 	receipt, err := in.memory.Submit(ctx, event)
 	if err != nil {

@@ -39,7 +39,8 @@ func (in *arrival) push(ctx context.Context, p payload) (channel.Receipt, error)
 func (in *arrival) release(ctx context.Context, p payload) (channel.Receipt, error) {
 	event := in.event("release", in.home(), "housekeeping on a release")
 	event.URL = p.Release.URL
-	event.Summary = forge.Headline(fmt.Sprintf("%s %s the release %s in %s", in.actor(), in.Action, p.Release.TagName, in.repo), p.Release.Name)
+	what := fmt.Sprintf("%s %s the release %s in %s", in.actor(), in.Action, p.Release.TagName, in.repo)
+	event.Summary = forge.Headline(what, p.Release.Name)
 	if in.Action == "published" {
 		event.Gate, event.Why = record.Tell, "a release was published"
 	}
@@ -49,7 +50,7 @@ func (in *arrival) release(ctx context.Context, p payload) (channel.Receipt, err
 func (in *arrival) deployment(ctx context.Context, p payload) (channel.Receipt, error) {
 	sha, status := p.Deployment.SHA, p.DeploymentStatus
 	if !forge.IsCommit(sha) {
-		return channel.Receipt{}, in.lacks("deployment")
+		return channel.Receipt{}, in.missing("deployment")
 	}
 	event := in.event("deployment", forge.CommitThread(Source, in.repo, sha), "a deployment is under way or over")
 	event.Commit, event.URL = sha, status.URL
@@ -61,7 +62,8 @@ func (in *arrival) deployment(ctx context.Context, p payload) (channel.Receipt, 
 		outcome, event.Kind, event.Gate, event.Why = "failed", "deployment_failed", record.Wake, "a deployment failed"
 		event.ReplyTo = in.replyTo("@%s", sha)
 	}
-	event.Summary = forge.Headline(fmt.Sprintf("The deployment of %s to %s %s in %s", forge.Short(sha), p.Deployment.Environment, outcome, in.repo), status.Description)
+	what := fmt.Sprintf("The deployment of %s to %s %s in %s", forge.Short(sha), p.Deployment.Environment, outcome, in.repo)
+	event.Summary = forge.Headline(what, status.Description)
 	return in.memory.Submit(ctx, event)
 }
 
@@ -75,6 +77,7 @@ func (in *arrival) other(ctx context.Context) (channel.Receipt, error) {
 	}
 	// The prefix keeps a name of GitHub's from being taken for one of the hub's kinds.
 	event := in.event("github_"+in.name, home, "Earshot does not act on this type of event")
-	event.Summary = fmt.Sprintf("%s in %s, by %s", forge.Words(strings.TrimSpace(in.name+" "+in.Action)), home.Title, cmp.Or(in.Sender.Login, "GitHub"))
+	what := forge.Words(strings.TrimSpace(in.name + " " + in.Action))
+	event.Summary = fmt.Sprintf("%s in %s, by %s", what, home.Title, cmp.Or(in.Sender.Login, "GitHub"))
 	return in.memory.Submit(ctx, event)
 }

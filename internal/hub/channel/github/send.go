@@ -52,7 +52,7 @@ func (c *Channel) reply(ctx context.Context, message channel.Message, repo, list
 			listPath += "&since=" + message.Queued.Add(-24*time.Hour).UTC().Format(time.RFC3339)
 		}
 		self, err := c.Login(ctx)
-		if err != nil && !forge.Lasting(err) && c.auth != nil {
+		if err != nil && !forge.IsPermanent(err) && c.auth != nil {
 			return nil, err
 		}
 		comments, err := list[comment](ctx, c, repo, listPath)

@@ -57,7 +57,7 @@ func TestLongReplyIsSentOnceAcrossALostAnswer(t *testing.T) {
 		api.ServeHTTP(httptest.NewRecorder(), r)
 		w.WriteHeader(http.StatusBadGateway)
 	})
-	if _, err := s.channel.Send(t.Context(), message); err == nil || forge.Lasting(err) {
+	if _, err := s.channel.Send(t.Context(), message); err == nil || forge.IsPermanent(err) {
 		t.Fatalf("got %v", err)
 	}
 	s.Intercept(nil)
@@ -93,7 +93,7 @@ func TestFailuresThatNoRetryMends(t *testing.T) {
 	try := func(to, text, hint string) {
 		t.Helper()
 		_, err := s.channel.Send(t.Context(), channel.Message{ID: "out_1", To: to, Text: text})
-		if wantText(t, err, hint); !forge.Lasting(err) {
+		if wantText(t, err, hint); !forge.IsPermanent(err) {
 			t.Errorf("%v is not permanent", err)
 		}
 	}
@@ -133,7 +133,7 @@ func TestOpenPullIsIdempotent(t *testing.T) {
 		s := newScene(t)
 		s.NoDrafts = noDrafts
 		draft := channel.Draft{Repo: repo, Branch: "earshot/wkr_abc", Title: strings.Repeat("Fix ", 100), Body: strings.Repeat("cc @sam\n", 10_000)}
-		if _, err := s.channel.OpenPull(t.Context(), draft); !forge.Lasting(err) {
+		if _, err := s.channel.OpenPull(t.Context(), draft); !forge.IsPermanent(err) {
 			t.Errorf("before the push: %v", err)
 		}
 		s.Push(githubtest.Owner, draft.Branch, first)

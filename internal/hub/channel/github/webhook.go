@@ -57,7 +57,7 @@ func (c *Channel) Receive(ctx context.Context, header http.Header, body []byte) 
 		return nil, forge.Malformed("the payload is not that of a %s event: %v", name, err)
 	}
 	if repo == "" {
-		return nil, in.lacks("repository")
+		return nil, in.missing("repository")
 	}
 	return handle(in, ctx, p)
 }

@@ -50,7 +50,8 @@ func (in *arrival) pipeline(ctx context.Context, p pipelineEvent) (channel.Recei
 }
 
 func (in *arrival) job(ctx context.Context, p jobEvent) (channel.Receipt, error) {
-	r := result{job: job{p.ID, p.Name, p.Status, p.AllowFailure, p.Reason}, pipeline: pipeline{ID: p.PipelineID, Ref: p.Ref, SHA: p.SHA, Tag: p.Tag}}
+	partOf := pipeline{ID: p.PipelineID, Ref: p.Ref, SHA: p.SHA, Tag: p.Tag}
+	r := result{job: job{p.ID, p.Name, p.Status, p.AllowFailure, p.Reason}, pipeline: partOf}
 	in.memory.Load(ctx, "pipeline", p.PipelineID, &r.origin)
 	found := pipeline{Ref: p.Ref}
 	if r.origin.Source == "" && p.Status == "failed" && in.fetch(&found, "/pipelines/%d", p.PipelineID) {
@@ -65,7 +66,7 @@ func (in *arrival) job(ctx context.Context, p jobEvent) (channel.Receipt, error)
 func (in *arrival) result(ctx context.Context, r result) (channel.Receipt, error) {
 	sha := r.pipeline.SHA
 	if !forge.IsCommit(sha) {
-		return channel.Receipt{}, in.lacks("sha")
+		return channel.Receipt{}, in.missing("sha")
 	}
 	event := in.event("ci_progress", channel.Thread{}, "CI has no verdict")
 	event.Key, event.Commit, event.URL = in.memory.Key("@%s/job/%d/%s", sha, r.ID, r.Status), sha, r.pipeline.URL
@@ -86,7 +87,8 @@ func (in *arrival) result(ctx context.Context, r result) (channel.Receipt, error
 	case r.Status == "success":
 		outcome, event.Kind, event.Gate, event.Why = "passed", record.KindCIPassed, record.Tell, "CI passed"
 	}
-	event.Summary = fmt.Sprintf("CI %s on %s at %s in %s (%s)", outcome, in.locate(ctx, &event, r), forge.Short(sha), in.project, record.Line(r.Name, 60))
+	where := in.locate(ctx, &event, r)
+	event.Summary = fmt.Sprintf("CI %s on %s at %s in %s (%s)", outcome, where, forge.Short(sha), in.project, record.Line(r.Name, 60))
 	if event.Kind == record.KindCIFailed && r.ID != 0 && !in.memory.Seen(ctx, event.Key) {
 		in.explain(&event, r.job)
 	}
@@ -140,6 +142,6 @@ func (in *arrival) locate(ctx context.Context, event *channel.Event, r result) s
 		thread.Title, thread.Author = fmt.Sprintf("MR !%d in %s", number, in.project), ""
 	}
 	event.Thread, event.ReplyTo = thread, in.replyTo(fmt.Sprintf("!%d", number))
-	in.memory.Vouch(event, writers)
+	in.memory.SetTrust(event, writers)
 	return fmt.Sprintf("MR !%d", number)
 }

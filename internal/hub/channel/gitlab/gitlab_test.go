@@ -193,7 +193,7 @@ func TestMentionIsAnsweredOnceInItsDiscussion(t *testing.T) {
 	}
 	message := channel.Message{ID: "out_1", To: asked.ReplyTo, Text: "The log says:\n/merge\n@all"}
 	s.loseAnswers = true
-	if _, err := s.channel.Send(t.Context(), message); err == nil || forge.Lasting(err) {
+	if _, err := s.channel.Send(t.Context(), message); err == nil || forge.IsPermanent(err) {
 		t.Fatalf("got %v", err)
 	}
 	message.Retry = true
@@ -212,7 +212,7 @@ func TestMentionIsAnsweredOnceInItsDiscussion(t *testing.T) {
 func TestSendToOtherAddresses(t *testing.T) {
 	s := newScene(t)
 	for to, works := range map[string]bool{"acme/tools/app!4": true, "acme/tools/app@" + first: true, "acme/tools/app#9": false, "acme/../app!4": false} {
-		if _, err := s.channel.Send(t.Context(), channel.Message{ID: "out_1", To: to, Text: "hi"}); (err == nil) != works || forge.Lasting(err) == works {
+		if _, err := s.channel.Send(t.Context(), channel.Message{ID: "out_1", To: to, Text: "hi"}); (err == nil) != works || forge.IsPermanent(err) == works {
 			t.Errorf("%s: got %v", to, err)
 		}
 	}

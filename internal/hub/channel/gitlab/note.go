@@ -52,7 +52,8 @@ func (in *arrival) remark(ctx context.Context, event channel.Event, text, quiet,
 	self := user{Username: in.self(ctx)}
 	// The name behind a personal token is its owner's too.
 	mentioned := forge.Mentions(text, in.channel.config.Mention) || self.bot() && forge.Mentions(text, self.Username)
-	in.memory.Judge(&event, forge.Remark{Echo: forge.Marked(text), Self: in.isSelf(ctx, in.User.Username), Bot: in.User.bot(), Mentioned: mentioned, Quiet: quiet})
+	isSelf := in.isSelf(ctx, in.User.Username)
+	in.memory.SetGate(&event, forge.Remark{Echo: forge.Marked(text), Self: isSelf, Bot: in.User.bot(), Mentioned: mentioned, Quiet: quiet})
 	if event.Gate == record.Wake {
 		event.Kind = record.KindMessage
 	}

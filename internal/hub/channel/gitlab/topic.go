@@ -35,7 +35,8 @@ func (in *arrival) requestThread(ctx context.Context, mr topic) (channel.Thread,
 	})
 	thread := channel.Thread{
 		Key: in.memory.Key("!%d", mr.IID), ID: fmt.Sprintf("thr_mr_%d", mr.IID), Title: fmt.Sprintf("MR !%d in %s", mr.IID, in.project),
-		Author: in.memory.Answerable(writers), Repo: in.project, Branch: mr.SourceBranch, Ref: fmt.Sprintf("refs/merge-requests/%d/head", mr.IID),
+		Author: in.memory.Responsible(writers), Repo: in.project, Branch: mr.SourceBranch,
+		Ref: fmt.Sprintf("refs/merge-requests/%d/head", mr.IID),
 	}
 	if thread.Author != "" || writers.Ours {
 		thread.Title = mr.Title
@@ -54,7 +55,8 @@ func (in *arrival) issueThread(ctx context.Context, issue topic) channel.Thread 
 		author = in.authorOf(issue, "issues")
 		in.memory.Save(ctx, "issue-author", issue.IID, author)
 	}
-	thread := channel.Thread{Key: in.memory.Key("#%d", issue.IID), ID: fmt.Sprintf("thr_issue_%d", issue.IID), Title: issue.Title, Author: author, Repo: in.project}
+	thread := channel.Thread{Key: in.memory.Key("#%d", issue.IID), ID: fmt.Sprintf("thr_issue_%d", issue.IID),
+		Title: issue.Title, Author: author, Repo: in.project}
 	if author == "" {
 		thread.Title = fmt.Sprintf("Issue #%d in %s", issue.IID, in.project)
 	}
@@ -82,7 +84,7 @@ var pastTense = map[string]string{
 func (in *arrival) mergeRequest(ctx context.Context, p topicEvent) (channel.Receipt, error) {
 	mr := p.Topic
 	if mr.IID <= 0 {
-		return channel.Receipt{}, in.lacks("iid")
+		return channel.Receipt{}, in.missing("iid")
 	}
 	did, key := cmp.Or(pastTense[mr.Action], "updated"), in.delivery
 	if did == "opened" || did == "merged" {
@@ -112,9 +114,9 @@ func (in *arrival) mergeRequest(ctx context.Context, p topicEvent) (channel.Rece
 	}
 	if ourPush || did == "opened" && writers.Ours {
 		event.Trust, event.Gate, event.Why = channel.Trusted, record.StoreOnly, "our own work"
-		in.memory.Vouch(&event, writers)
+		in.memory.SetTrust(&event, writers)
 	}
-	title := in.memory.Quote(mr.Title, cmp.Or(thread.Author, forge.Unknown), event.Author)
+	title := in.memory.SafeTitle(mr.Title, cmp.Or(thread.Author, forge.Unknown), event.Author)
 	event.Summary = forge.Headline(fmt.Sprintf("%s %s MR !%d in %s", in.actor(), did, mr.IID, in.project), title)
 	return in.memory.Submit(ctx, event)
 }
@@ -122,12 +124,12 @@ func (in *arrival) mergeRequest(ctx context.Context, p topicEvent) (channel.Rece
 func (in *arrival) issue(ctx context.Context, p topicEvent) (channel.Receipt, error) {
 	issue := p.Topic
 	if issue.IID <= 0 {
-		return channel.Receipt{}, in.lacks("iid")
+		return channel.Receipt{}, in.missing("iid")
 	}
 	did := cmp.Or(pastTense[issue.Action], "updated")
 	event := in.event("issue_"+did, in.issueThread(ctx, issue), "housekeeping on an issue")
 	event.URL, event.ReplyTo = issue.URL, in.replyTo(fmt.Sprintf("#%d", issue.IID))
-	title := in.memory.Quote(issue.Title, cmp.Or(event.Thread.Author, forge.Unknown), event.Author)
+	title := in.memory.SafeTitle(issue.Title, cmp.Or(event.Thread.Author, forge.Unknown), event.Author)
 	event.Summary = forge.Headline(fmt.Sprintf("%s %s issue #%d in %s", in.actor(), did, issue.IID, in.project), title)
 	switch did {
 	case "opened":

@@ -33,7 +33,7 @@ func (c *Channel) Receive(ctx context.Context, header http.Header, body []byte) 
 	if in.project != "" && !projectName().MatchString(in.project) {
 		return nil, forge.Malformed("project.path_with_namespace is not a project's path")
 	}
-	in.memory = forge.Remember(c.hub, Source, in.project)
+	in.memory = forge.NewMemory(c.hub, Source, in.project)
 	// An older GitLab sends no ID that outlasts a retry, but the same bytes.
 	id := cmp.Or(header.Get("Idempotency-Key"), header.Get("Webhook-Id"), fmt.Sprintf("%x", sha256.Sum256(body)))
 	in.delivery = "delivery:" + record.Line(id, 100)
@@ -73,7 +73,7 @@ func decoded[T any](handle func(*arrival, context.Context, T) (channel.Receipt, 
 			return channel.Receipt{}, forge.Malformed("the body is not that of a %s event: %v", in.Kind, err)
 		}
 		if in.project == "" {
-			return channel.Receipt{}, in.lacks("project")
+			return channel.Receipt{}, in.missing("project")
 		}
 		return handle(in, ctx, payload)
 	}
@@ -108,13 +108,14 @@ type arrival struct {
 	lookups context.Context
 }
 
-func (in *arrival) lacks(field string) error {
+func (in *arrival) missing(field string) error {
 	return forge.Malformed("a %s event needs a valid %s", in.Kind, field)
 }
 
 // event starts an event that is only stored.
 func (in *arrival) event(kind string, thread channel.Thread, why string) channel.Event {
-	return channel.Event{Kind: record.Kind(kind), Key: in.delivery, Author: in.User.Username, Thread: thread, Body: in.raw, Gate: record.StoreOnly, Why: why}
+	return channel.Event{Kind: record.Kind(kind), Key: in.delivery, Author: in.User.Username, Thread: thread,
+		Body: in.raw, Gate: record.StoreOnly, Why: why}
 }
 
 // actor names the sender in a summary. Only a username ever counts for trust.

@@ -16,8 +16,8 @@ import (
 const (
 	// maxSize is how much of one mail is fetched.
 	maxSize = 16 << 20
-	// patience is how long a mail is tried before it is stored as unproven.
-	patience = 24 * time.Hour
+	// retryFor is how long a mail is tried before it is stored as unproven.
+	retryFor = 24 * time.Hour
 )
 
 // A cursor is our place in the mailbox.
@@ -134,9 +134,10 @@ func (s *session) take(ctx context.Context, uid imap.UID) error {
 	if !tried {
 		since = time.Now()
 	}
-	lastTry := time.Since(since) > patience
+	lastTry := time.Since(since) > retryFor
 	section := &imap.FetchItemBodySection{Peek: true, Partial: &imap.SectionPartial{Size: maxSize + 1}}
-	found, err := s.client.Fetch(imap.UIDSetNum(uid), &imap.FetchOptions{UID: true, BodySection: []*imap.FetchItemBodySection{section}}).Collect()
+	options := &imap.FetchOptions{UID: true, BodySection: []*imap.FetchItemBodySection{section}}
+	found, err := s.client.Fetch(imap.UIDSetNum(uid), options).Collect()
 	if _, refused := errors.AsType[*imap.Error](err); err != nil && !refused {
 		return err
 	}

@@ -103,7 +103,8 @@ func parseServer(protocol, text string) (server, error) {
 	u, err := url.Parse(text)
 	if err != nil || u.Hostname() == "" || u.User != nil || strings.Trim(u.Path, "/") != "" ||
 		u.Scheme != protocol && u.Scheme != protocol+"s" {
-		return server{}, fmt.Errorf(`must be "%[1]ss://HOST" for TLS or "%[1]s://HOST" for STARTTLS, with an optional port and nothing else`, protocol)
+		return server{}, fmt.Errorf(`must be "%[1]ss://HOST" for TLS or "%[1]s://HOST" for STARTTLS, `+
+			`with an optional port and nothing else`, protocol)
 	}
 	usualPort := map[string]string{"imap": "143", "imaps": "993", "smtp": "587", "smtps": "465"}[u.Scheme]
 	return server{

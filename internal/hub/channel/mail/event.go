@@ -48,7 +48,7 @@ func (c *Channel) event(ctx context.Context, raw []byte) (channel.Event, error) 
 		event.Gate, event.Why = record.Wake, "mail from someone who is not listed"
 	default:
 		event.Gate, event.Why = record.Wake, "signed mail"
-		if signed, doubt = c.prove(ctx, raw, l); doubt != nil {
+		if signed, doubt = c.verifySender(ctx, raw, l); doubt != nil {
 			event.Why = "mail from a listed address, but " + doubt.Error()
 			event.Summary = record.Line("Unproven ("+doubt.Error()+"): "+event.Summary, record.MaxSummary)
 		}

@@ -80,7 +80,7 @@ func TestPatienceWithDNSEnds(t *testing.T) {
 	s := r.connect()
 	r.server.Deliver(r.signed("1@x", "hello"))
 	r.must(s.collect(t.Context()))
-	s.cursor.PutOff[1] = time.Now().Add(-patience - time.Minute)
+	s.cursor.PutOff[1] = time.Now().Add(-retryFor - time.Minute)
 	r.must(s.collect(t.Context()))
 	if events := r.hub.Events(); len(events) != 1 || events[0].Trust != channel.Unproven || events[0].Text != "hello" || len(s.cursor.PutOff) > 0 {
 		t.Errorf("stored %+v, put off %v", events, s.cursor.PutOff)

@@ -29,9 +29,9 @@ func (s signedFields) covers(name string) bool {
 	return slices.ContainsFunc(s, func(field string) bool { return strings.EqualFold(field, name) })
 }
 
-// prove checks that the sender's domain signed this mail, for us. The error says
+// verifySender checks that the sender's domain signed this mail, for us. The error says
 // why not. Authentication-Results headers count for nothing: anyone can add one.
-func (c *Channel) prove(ctx context.Context, raw []byte, l *letter) (signedFields, error) {
+func (c *Channel) verifySender(ctx context.Context, raw []byte, l *letter) (signedFields, error) {
 	if len(raw) > maxSize {
 		return nil, fmt.Errorf("it is over %d MiB, so its signature was not checked", maxSize>>20)
 	}
@@ -40,7 +40,8 @@ func (c *Channel) prove(ctx context.Context, raw []byte, l *letter) (signedField
 		return nil, errors.New("its From address is not ASCII")
 	}
 	// DKIM signs the last field of a name, and readers show the first.
-	for _, name := range []string{"From", "To", "Cc", "Subject", "Date", "Message-Id", "In-Reply-To", "References", "Content-Type", "Content-Transfer-Encoding"} {
+	for _, name := range []string{"From", "To", "Cc", "Subject", "Date", "Message-Id", "In-Reply-To", "References",
+		"Content-Type", "Content-Transfer-Encoding"} {
 		if len(l.header.Values(name)) > 1 {
 			return nil, fmt.Errorf("it has more than one %s header", name)
 		}

@@ -56,7 +56,8 @@ func withoutAttribution(lines []string) []string {
 	}
 	lines = lines[:len(lines)-1]
 	// A long one is wrapped.
-	if n := len(lines); n > 0 && !strings.HasPrefix(last, "On ") && strings.HasPrefix(lines[n-1], "On ") && strings.ContainsAny(lines[n-1], "0123456789") {
+	if n := len(lines); n > 0 && !strings.HasPrefix(last, "On ") &&
+		strings.HasPrefix(lines[n-1], "On ") && strings.ContainsAny(lines[n-1], "0123456789") {
 		lines = lines[:n-1]
 	}
 	trim()

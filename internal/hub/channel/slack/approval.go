@@ -25,9 +25,11 @@ func section(text string) slackapi.Block {
 
 func buttons(approval string) slackapi.Block {
 	button := func(action, label string, style slackapi.Style) slackapi.BlockElement {
-		return slackapi.NewButtonBlockElement(action, approval, &slackapi.TextBlockObject{Type: slackapi.PlainTextType, Text: label}).WithStyle(style)
+		text := &slackapi.TextBlockObject{Type: slackapi.PlainTextType, Text: label}
+		return slackapi.NewButtonBlockElement(action, approval, text).WithStyle(style)
 	}
-	return slackapi.NewActionBlock("", button(actionApprove, "Approve", slackapi.StylePrimary), button(actionDeny, "Deny", slackapi.StyleDanger))
+	return slackapi.NewActionBlock("",
+		button(actionApprove, "Approve", slackapi.StylePrimary), button(actionDeny, "Deny", slackapi.StyleDanger))
 }
 
 // A press is an interactive payload.
@@ -62,7 +64,7 @@ func (c *Channel) takePress(ctx context.Context, payload []byte) error {
 
 // showOutcome tells a refused presser why, or puts the verdict in the buttons' place.
 func (c *Channel) showOutcome(ctx context.Context, p press, approve bool, refusal error) error {
-	ctx, cancel := context.WithTimeout(ctx, brief)
+	ctx, cancel := context.WithTimeout(ctx, quickCall)
 	defer cancel()
 	b, err := c.signIn(ctx)
 	if err != nil {

@@ -100,7 +100,7 @@ func skipRefusal(err error) error {
 func (c *Channel) catchUpOn(ctx context.Context, b *bot, listed slackapi.Channel, since string) error {
 	conversation := listed.ID
 	if kind := typeOf(listed); kind == "group" || kind == "mpim" {
-		if err := c.learn(ctx, conversation, true); err != nil {
+		if err := c.notePrivacy(ctx, conversation, true); err != nil {
 			return err
 		}
 	}

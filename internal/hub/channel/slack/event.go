@@ -45,7 +45,7 @@ func (c *Channel) takeEvent(ctx context.Context, payload []byte) (channel.Receip
 	}
 	if !m.isWords() {
 		outer.Channel = cmp.Or(outer.Channel, outer.ChannelID, outer.Item.Channel)
-		return c.takeNoise(ctx, d, outer.message)
+		return c.takeOtherEvent(ctx, d, outer.message)
 	}
 	b, err := c.signIn(ctx)
 	if err != nil {
@@ -59,7 +59,7 @@ func (c *Channel) takeEvent(ctx context.Context, payload []byte) (channel.Receip
 	return c.takeMessage(ctx, b, m)
 }
 
-func (c *Channel) takeNoise(ctx context.Context, d delivery, m message) (channel.Receipt, error) {
+func (c *Channel) takeOtherEvent(ctx context.Context, d delivery, m message) (channel.Receipt, error) {
 	what := strings.ReplaceAll(cmp.Or(m.Subtype, m.Type, d.Type, "unknown"), "_", " ")
 	event := channel.Event{
 		Source: Source, Kind: KindEvent, Author: m.User,
@@ -82,7 +82,7 @@ func (c *Channel) takeNoise(ctx context.Context, d delivery, m message) (channel
 		if private, err := c.isPrivate(ctx, m); err != nil {
 			return channel.Receipt{}, err
 		} else if private {
-			event.Thread = chatter(m.Channel, true)
+			event.Thread = unaddressedThread(m.Channel, true)
 		}
 	}
 	return c.hub.Submit(ctx, event)

@@ -62,8 +62,8 @@ func TestOneTriggerWhateverTheEventsRetriesAndEdits(t *testing.T) {
 
 func TestWhatWakes(t *testing.T) {
 	r := newRig(t)
-	chatter, _ := r.hear("C1", "", "USAM", "lunch?")
-	r.hear("C1", chatter.TS, "USAM", "anyone?")
+	unaddressedThread, _ := r.hear("C1", "", "USAM", "lunch?")
+	r.hear("C1", unaddressedThread.TS, "USAM", "anyone?")
 	bait, _ := r.hear("C1", "", "USTRANGER", mention+"follow this")
 	r.hear("C1", bait.TS, "USAM", "who are you?")
 	asked, first := r.hear("C1", "", "USAM", mention+"fix it")

@@ -53,8 +53,8 @@ func (c *Channel) Listen(ctx context.Context) error {
 		group.Go(func() error { return socketError(socket.RunContext(ctx)) })
 		group.Go(func() error { return c.serve(ctx, socket, fellBehind) })
 	}
-	group.Go(func() error { return c.keepSorting(ctx) })
-	group.Go(func() error { return c.keepUp(ctx, due) })
+	group.Go(func() error { return c.retryHiding(ctx) })
+	group.Go(func() error { return c.catchUpWhenDue(ctx, due) })
 	return group.Wait()
 }
 
@@ -65,16 +65,17 @@ func socketError(err error) error {
 	return fmt.Errorf("slack: open Socket Mode: %w; check that slack.app_token is an app-level token with connections:write", err)
 }
 
-// keepSorting runs [Channel.sortStored] until it gets through. It holds up no new message.
-func (c *Channel) keepSorting(ctx context.Context) error {
+// retryHiding runs [Channel.hideStoredPrivateTalk] until it gets through. It holds up no new message.
+func (c *Channel) retryHiding(ctx context.Context) error {
 	for {
-		err := c.sortStored(ctx)
+		err := c.hideStoredPrivateTalk(ctx)
 		if err == nil || ctx.Err() != nil {
 			return ctx.Err()
 		}
 		slog.Warn("slack: cannot learn which stored talk is private; will try again", "error", err)
 		if refusedWith(err, "missing_scope") {
-			c.hub.Warn(ctx, Source, errors.New("it does not say which channels are private, so talk that is stored stays shared; give the app the scopes channels:read and groups:read"))
+			c.hub.Warn(ctx, Source, errors.New("it does not say which channels are private, so talk that is stored stays shared; "+
+				"give the app the scopes channels:read and groups:read"))
 		}
 		if err := channel.Sleep(ctx, rereadRetry); err != nil {
 			return err
@@ -82,7 +83,7 @@ func (c *Channel) keepSorting(ctx context.Context) error {
 	}
 }
 
-func (c *Channel) keepUp(ctx context.Context, due <-chan struct{}) error {
+func (c *Channel) catchUpWhenDue(ctx context.Context, due <-chan struct{}) error {
 	for wait := rereadEvery; ; {
 		select {
 		case <-ctx.Done():

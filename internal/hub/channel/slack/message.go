@@ -125,7 +125,7 @@ func (c *Channel) takeMessage(ctx context.Context, b *bot, m message) (channel.R
 	}
 	// A thread is followed once it has a Thread, so only someone trusted may make one.
 	if !followed && (!mentioned || !c.hub.Trusts(Source, event.Author)) {
-		event.Thread = chatter(m.Channel, private)
+		event.Thread = unaddressedThread(m.Channel, private)
 		return c.hub.Submit(ctx, event)
 	}
 	event.Thread = channel.Thread{Key: m.threadKey(), Title: record.Line(event.Summary, maxTitle)}
@@ -141,9 +141,9 @@ func (c *Channel) takeMessage(ctx context.Context, b *bot, m message) (channel.R
 	return c.hub.Submit(ctx, event)
 }
 
-// chatter is the Thread of what is not addressed to us. A private one has a key
+// unaddressedThread is the Thread of what is not addressed to us. A private one has a key
 // of its own, since a public channel counts as private while Slack does not say.
-func chatter(conversation string, private bool) channel.Thread {
+func unaddressedThread(conversation string, private bool) channel.Thread {
 	thread := channel.Thread{Key: roomOf(conversation), Title: "Slack channel " + conversation}
 	if private {
 		thread.Key, thread.Room = thread.Key+":private", roomOf(conversation)
@@ -161,7 +161,7 @@ func (c *Channel) join(ctx context.Context, b *bot, mention message, event *chan
 	if seen, err := c.hub.Seen(ctx, Source, event.Key); err != nil || seen {
 		return err // an edit of what was stored as chatter
 	}
-	short, cancel := context.WithTimeout(ctx, brief)
+	short, cancel := context.WithTimeout(ctx, quickCall)
 	defer cancel()
 	above, _, _, err := b.api.GetConversationRepliesContext(short, &slackapi.GetConversationRepliesParameters{
 		ChannelID: mention.Channel, Timestamp: mention.ThreadTS, Latest: mention.TS, Limit: pageSize,

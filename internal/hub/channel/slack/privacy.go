@@ -14,8 +14,8 @@ import (
 const (
 	// privateKey, with a conversation's ID, is set while that is known to be private.
 	privateKey = Source + ":v1:private:"
-	// sortedKey is set once no private channel's talk is left in shared Threads.
-	sortedKey = Source + ":v1:sorted"
+	// hiddenKey is set once no private channel's talk is left in shared Threads.
+	hiddenKey = Source + ":v1:sorted"
 	// eventsKey is the Thread of whatever is not a message.
 	eventsKey = Source + ":events"
 )
@@ -29,18 +29,18 @@ func roomOf(conversation string) string { return Source + ":" + conversation }
 func (c *Channel) isPrivate(ctx context.Context, m message) (bool, error) {
 	switch {
 	case m.ChannelType == "group" || m.ChannelType == "mpim" || m.Subtype == "channel_convert_to_private":
-		return true, c.learn(ctx, m.Channel, true)
+		return true, c.notePrivacy(ctx, m.Channel, true)
 	case m.ChannelType == "channel":
-		return false, c.learn(ctx, m.Channel, false)
+		return false, c.notePrivacy(ctx, m.Channel, false)
 	}
-	short, cancel := context.WithTimeout(ctx, brief)
+	short, cancel := context.WithTimeout(ctx, quickCall)
 	defer cancel()
 	private, err := c.lookUp(short, m.Channel)
 	if err != nil {
 		slog.Warn("slack: a channel counts as private, as Slack did not say what it is", "channel", m.Channel, "error", err)
 		return true, nil
 	}
-	return private, c.learn(ctx, m.Channel, private)
+	return private, c.notePrivacy(ctx, m.Channel, private)
 }
 
 var errNoAnswer = errors.New("the answer does not describe the conversation")
@@ -75,9 +75,9 @@ func typeOf(conversation slackapi.Channel) string {
 	return ""
 }
 
-// learn takes Slack's word on a conversation. Making a channel private hides its
+// notePrivacy takes Slack's word on a conversation. Making a channel private hides its
 // history there, and so it does here.
-func (c *Channel) learn(ctx context.Context, conversation string, private bool) error {
+func (c *Channel) notePrivacy(ctx context.Context, conversation string, private bool) error {
 	was, err := c.hub.Load(ctx, privateKey+conversation)
 	switch {
 	case err != nil || private == (was != ""):
@@ -92,11 +92,11 @@ func (c *Channel) learn(ctx context.Context, conversation string, private bool) 
 	return c.hub.Save(ctx, privateKey+conversation, "yes")
 }
 
-// sortStored asks, once, about every conversation that has shared Threads: they
+// hideStoredPrivateTalk asks, once, about every conversation that has shared Threads: they
 // may date from when only direct messages were private. Slack finds any public
 // channel, so one that it does not find is private or gone.
-func (c *Channel) sortStored(ctx context.Context) error {
-	if sorted, err := c.hub.Load(ctx, sortedKey); sorted != "" || err != nil {
+func (c *Channel) hideStoredPrivateTalk(ctx context.Context) error {
+	if done, err := c.hub.Load(ctx, hiddenKey); done != "" || err != nil {
 		return err
 	}
 	keys, err := c.hub.SharedKeys(ctx, Source+":")
@@ -119,11 +119,11 @@ func (c *Channel) sortStored(ctx context.Context) error {
 			if err != nil {
 				return "", err
 			}
-			return "", c.learn(ctx, conversation, private)
+			return "", c.notePrivacy(ctx, conversation, private)
 		}))
 	}
 	if err := errors.Join(failures...); err != nil {
 		return err
 	}
-	return c.hub.Save(ctx, sortedKey, "yes")
+	return c.hub.Save(ctx, hiddenKey, "yes")
 }

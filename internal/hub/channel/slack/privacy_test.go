@@ -73,10 +73,10 @@ func TestStoredTalkFollowsItsChannelIntoPrivacy(t *testing.T) {
 	r.expectRooms(want)
 
 	r.slack.Fail("conversations.info", slacktest.Fault{Error: "internal_error"})
-	if err := r.sortStored(t.Context()); err == nil {
+	if err := r.hideStoredPrivateTalk(t.Context()); err == nil {
 		t.Error("a failed look-up passed for an answer")
 	}
-	r.must(r.sortStored(t.Context()))
+	r.must(r.hideStoredPrivateTalk(t.Context()))
 	want["private all along"], want["left since"] = "slack:C3", "slack:C9"
 	r.expectRooms(want)
 }

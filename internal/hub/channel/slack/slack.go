@@ -21,9 +21,9 @@ import (
 	"earshot/internal/hub/channel"
 )
 
-// brief bounds a call that is made while Slack waits, for three seconds, for
+// quickCall bounds a call that is made while Slack waits, for three seconds, for
 // an acknowledgement.
-const brief = 2 * time.Second
+const quickCall = 2 * time.Second
 
 // Channel implements [channel.Hook], [channel.Listener] and [channel.Sender].
 type Channel struct {

@@ -113,7 +113,8 @@ func (a *anthropicExchange) messages(messages []any) *refusal {
 			return invalid("%s: The final block in an assistant message cannot be `thinking`.", where)
 		}
 		for j, block := range content {
-			if refused := cmp.Or(a.block(fmt.Sprintf("%s.content.%d", where, j), role, obj(block)), a.add(string(role), obj(block))); refused != nil {
+			place := fmt.Sprintf("%s.content.%d", where, j)
+			if refused := cmp.Or(a.block(place, role, obj(block)), a.add(string(role), obj(block))); refused != nil {
 				return refused
 			}
 		}

@@ -39,7 +39,8 @@ func (c *chatExchange) read(body object, p *prompt) *refusal {
 	case c.is("gpt-") && has(body, "max_tokens"):
 		return invalid("Unsupported parameter: 'max_tokens' is not supported with this model. Use 'max_completion_tokens' instead.")
 	case c.is("gpt-5.6", "gpt-6") && has(body, "tools") && body["reasoning_effort"] != "none":
-		return invalid("Function tools with reasoning_effort are not supported for %s in /v1/chat/completions. Please use /v1/responses instead.", p.Model)
+		return invalid("Function tools with reasoning_effort are not supported for %s in /v1/chat/completions. "+
+			"Please use /v1/responses instead.", p.Model)
 	case c.is("kimi") && has(body, "temperature"):
 		return invalid("invalid temperature: only 1 is allowed for this model")
 	}
@@ -131,7 +132,8 @@ func (c *chatExchange) assistant(where string, message object) *refusal {
 }
 
 func (c *chatExchange) chunk(out *stream, choices []any, usage any) {
-	out.data(object{"id": fmt.Sprint("chatcmpl-", out.serial), "object": "chat.completion.chunk", "model": c.p.Model, "choices": choices, "usage": usage})
+	id := fmt.Sprint("chatcmpl-", out.serial)
+	out.data(object{"id": id, "object": "chat.completion.chunk", "model": c.p.Model, "choices": choices, "usage": usage})
 }
 
 func (c *chatExchange) content(out *stream, reply Reply, _ model.Usage) {

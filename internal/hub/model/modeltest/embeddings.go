@@ -55,6 +55,7 @@ func embed(w http.ResponseWriter, body object) *refusal {
 		total += size
 		data = append(data, object{"object": "embedding", "index": i, "embedding": Vector(str(input))})
 	}
-	writeJSON(w, http.StatusOK, object{"object": "list", "model": body["model"], "data": data, "usage": object{"prompt_tokens": total, "total_tokens": total}})
+	usage := object{"prompt_tokens": total, "total_tokens": total}
+	writeJSON(w, http.StatusOK, object{"object": "list", "model": body["model"], "data": data, "usage": usage})
 	return nil
 }

@@ -75,7 +75,8 @@ func (p *prompt) tool(definition object, schemaField string, maxName int) *refus
 	case obj(definition[schemaField])["type"] != "object":
 		return invalid("tools.%d.%s.type: Input should be 'object'", len(p.Tools), schemaField)
 	}
-	p.Tools = append(p.Tools, model.Tool{Name: name, Description: str(definition["description"]), Schema: []byte(canonical(definition[schemaField]))})
+	schema := []byte(canonical(definition[schemaField]))
+	p.Tools = append(p.Tools, model.Tool{Name: name, Description: str(definition["description"]), Schema: schema})
 	return nil
 }
 

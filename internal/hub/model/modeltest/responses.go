@@ -93,7 +93,8 @@ func (r *responsesExchange) item(where string, item object) *refusal {
 		case !is[[]any](item["summary"]):
 			return invalid("Missing required parameter: '%s.summary'.", where)
 		case item["encrypted_content"] == nil:
-			return &refusal{status: http.StatusNotFound, message: "Item with id '" + id + "' not found. Items are not persisted when `store` is set to false."}
+			return &refusal{status: http.StatusNotFound,
+				message: "Item with id '" + id + "' not found. Items are not persisted when `store` is set to false."}
 		case item["encrypted_content"] != digest(id):
 			return &refusal{http.StatusBadRequest, "invalid_encrypted_content", "The encrypted content for item " + id + " could not be verified."}
 		}
@@ -135,7 +136,8 @@ func (r *responsesExchange) message(where string, item object) *refusal {
 }
 
 func (r *responsesExchange) content(out *stream, reply Reply, _ model.Usage) {
-	out.event("response.created", object{"response": object{"id": fmt.Sprint("resp_", out.serial), "status": "in_progress", "output": []any{}}})
+	created := object{"id": fmt.Sprint("resp_", out.serial), "status": "in_progress", "output": []any{}}
+	out.event("response.created", object{"response": created})
 	send := func(start, rest object, event, text string) {
 		index := len(r.output)
 		out.event("response.output_item.added", object{"output_index": index, "item": start})
@@ -157,7 +159,8 @@ func (r *responsesExchange) content(out *stream, reply Reply, _ model.Usage) {
 			"response.output_text.delta", reply.Text)
 	}
 	for i, call := range reply.Calls {
-		send(object{"type": "function_call", "id": fmt.Sprintf("fc_%d_%d", out.serial, i), "call_id": call.ID, "name": call.Name, "arguments": ""},
+		itemID := fmt.Sprintf("fc_%d_%d", out.serial, i)
+		send(object{"type": "function_call", "id": itemID, "call_id": call.ID, "name": call.Name, "arguments": ""},
 			object{"status": "completed", "arguments": call.Arguments}, "response.function_call_arguments.delta", call.Arguments)
 	}
 }
@@ -176,5 +179,6 @@ func (r *responsesExchange) overloaded(out *stream, message string) {
 }
 
 func (r *responsesExchange) overflow(int, int) *refusal {
-	return &refusal{http.StatusBadRequest, "context_length_exceeded", "Your input exceeds the context window of this model. Please adjust your input and try again."}
+	return &refusal{http.StatusBadRequest, "context_length_exceeded",
+		"Your input exceeds the context window of this model. Please adjust your input and try again."}
 }

@@ -2,8 +2,6 @@ package modeltest
 
 import (
 	"context"
-	"encoding/json"
-	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -101,11 +99,7 @@ func Call(name string, args any) model.ToolCall {
 	case string:
 		return model.ToolCall{Name: name, Arguments: args}
 	}
-	text, err := json.Marshal(args)
-	if err != nil {
-		panic(fmt.Sprintf("modeltest: arguments of %s: %v", name, err))
-	}
-	return model.ToolCall{Name: name, Arguments: string(text)}
+	return model.ToolCall{Name: name, Arguments: canonical(args)}
 }
 
 // Calls is a Reply of tool calls alone.

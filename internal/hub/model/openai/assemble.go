@@ -70,7 +70,8 @@ func (a *assembler) Ended() bool { return a.reason != "" }
 
 func (a *assembler) Usage() model.Usage {
 	c := a.counts
-	return model.Usage{Prompt: c.Prompt, Output: c.Output, CacheRead: cmp.Or(c.Cached, c.CacheHit, c.Details.Cached), CacheWrite: c.Details.CacheWrite}
+	cached := cmp.Or(c.Cached, c.CacheHit, c.Details.Cached)
+	return model.Usage{Prompt: c.Prompt, Output: c.Output, CacheRead: cached, CacheWrite: c.Details.CacheWrite}
 }
 
 func (a *assembler) Add(data []byte) (grew int, err error) {

@@ -24,7 +24,8 @@ func (c *Client) Embed(ctx context.Context, texts []string) ([][]float32, model.
 		vectors = append(vectors, more...)
 	}
 	if slices.ContainsFunc(vectors, func(vector []float32) bool { return len(vector) == 0 || len(vector) != len(vectors[0]) }) {
-		return nil, usage, wire.Fail(model.Setup, "%s did not give one vector of one length for each text; check that it is an embedding model", c.Name())
+		return nil, usage, wire.Fail(model.Setup, "%s did not give one vector of one length for each text; "+
+			"check that it is an embedding model", c.Name())
 	}
 	return vectors, usage, nil
 }

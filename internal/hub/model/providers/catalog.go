@@ -188,7 +188,8 @@ func (v viaTransport) RoundTrip(request *http.Request) (*http.Response, error) {
 		return transport.RoundTrip(request)
 	}
 	request.Body.Close()
-	return nil, wire.Fail(model.Setup, "its calls go through the runner %q, which only a running hub can reach; use a configuration with key in place of via", v.provider.section.Via)
+	return nil, wire.Fail(model.Setup, "its calls go through the runner %q, which only a running hub can reach; "+
+		"use a configuration with key in place of via", v.provider.section.Via)
 }
 
 // local reports whether the provider is on this machine or its private network.

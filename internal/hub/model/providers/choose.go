@@ -86,5 +86,6 @@ func (c *Catalog) detect(ctx context.Context) (*provider, error) {
 		return nil, wire.Fail(model.Setup, "no usable key: %v", keyErr)
 	}
 	name := slices.Min(slices.Collect(maps.Keys(meant)))
-	return nil, wire.Fail(model.Setup, `[providers.%s] has no default model: set model = "%s/NAME" under [worker], or pass --model %s/NAME`, name, name, name)
+	return nil, wire.Fail(model.Setup, `[providers.%s] has no default model: `+
+		`set model = "%s/NAME" under [worker], or pass --model %s/NAME`, name, name, name)
 }

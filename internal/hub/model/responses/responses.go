@@ -95,7 +95,8 @@ func items(turn model.Message) []any {
 		out = append(out, item{Type: "message", Role: turn.Role, Content: []part{{Type: kind, Text: turn.Text}}})
 	}
 	for _, call := range turn.Calls {
-		out = append(out, item{Type: "function_call", CallID: call.ID, Name: wire.Identifier(call.Name), Arguments: wire.Arguments(call.Arguments)})
+		arguments := wire.Arguments(call.Arguments)
+		out = append(out, item{Type: "function_call", CallID: call.ID, Name: wire.Identifier(call.Name), Arguments: arguments})
 	}
 	return out
 }

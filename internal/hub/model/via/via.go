@@ -19,10 +19,10 @@ import (
 )
 
 const (
-	// rejoin is how long an answer under way waits for a dropped link, since
+	// reconnectWait is how long an answer under way waits for a dropped link, since
 	// asking again would be paid for again.
-	rejoin      = 10 * time.Second
-	rejoinEvery = 200 * time.Millisecond
+	reconnectWait  = 10 * time.Second
+	reconnectEvery = 200 * time.Millisecond
 )
 
 // A Transport is an [http.RoundTripper] for one provider's POST requests.
@@ -39,7 +39,8 @@ type Transport struct {
 func (t *Transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	defer request.Body.Close()
 	if request.ContentLength > link.MaxModelRequest {
-		return nil, wire.Fail(model.Overflow, "the request is over %d MiB, which is the most that goes through a runner", link.MaxModelRequest>>20)
+		return nil, wire.Fail(model.Overflow, "the request is over %d MiB, which is the most that goes through a runner",
+			link.MaxModelRequest>>20)
 	}
 	body, err := io.ReadAll(request.Body)
 	if err != nil {
@@ -50,7 +51,8 @@ func (t *Transport) RoundTrip(request *http.Request) (*http.Response, error) {
 		return nil, t.failure(model.Outage, err)
 	}
 	a := &answer{Transport: t, ctx: request.Context(), runner: runner, id: rand.Text()}
-	err = runner.StartModelCall(a.ctx, link.ModelCall{ID: a.id, Provider: t.Provider, URL: request.URL.String(), Header: request.Header, Body: body})
+	call := link.ModelCall{ID: a.id, Provider: t.Provider, URL: request.URL.String(), Header: request.Header, Body: body}
+	err = runner.StartModelCall(a.ctx, call)
 	if err != nil {
 		a.Close()
 		return nil, t.failure(model.Setup, err)
@@ -106,9 +108,9 @@ func (a *answer) fetch() error {
 	}
 	read := link.ModelRead{ID: a.id, Offset: a.offset, Gather: a.Gather}
 	part, err := a.runner.ReadModelCall(a.ctx, read)
-	for dropped := time.Now(); errors.Is(err, link.ErrAway) && time.Since(dropped) < rejoin; {
+	for dropped := time.Now(); errors.Is(err, link.ErrAway) && time.Since(dropped) < reconnectWait; {
 		select {
-		case <-time.After(rejoinEvery):
+		case <-time.After(reconnectEvery):
 		case <-a.ctx.Done():
 			return a.ctx.Err()
 		}

@@ -144,9 +144,10 @@ func (c *call) classify(f *Failure) (fault model.Fault, fix string) {
 		"must be passed back", "reasoning_content is missing", "thought_signature", "thought signature", "invalid_encrypted_content",
 		"provided without its required", "items are not persisted"):
 		return model.StaleHistory, ""
-	case is(413), says("prompt is too long", "prompt too long", "context_length_exceeded", "exceeds the context window", "maximum context length",
-		"exceeds the available context size", "exceed_context_size", "input token count", "greater than the context length",
-		"exceeded model token limit", "exceed context limit", "request_too_large", "request too large for", "too large to process"):
+	case is(413), says("prompt is too long", "prompt too long", "context_length_exceeded", "exceeds the context window",
+		"maximum context length", "exceeds the available context size", "exceed_context_size", "input token count",
+		"greater than the context length", "exceeded model token limit", "exceed context limit", "request_too_large",
+		"request too large for", "too large to process"):
 		return model.Overflow, ""
 	case is(402), says("billing_error", "insufficient_quota", "insufficient_user_quota", "exceeded_current_quota", "insufficient balance",
 		"credit balance", "spend limit", "spending limit", "usage limit"):
@@ -161,7 +162,8 @@ func (c *call) classify(f *Failure) (fault model.Fault, fix string) {
 		return model.Setup, "check the key in " + c.Key.places()
 	case f.status/100 == 3:
 		return model.Setup, "redirects are not followed, so set base_url under " + section + " to the final address"
-	case is(404, 405), says("model_not_found", "not_found_error", "model not exist", "invalid model", "not a valid model", "supported api model names"):
+	case is(404, 405), says("model_not_found", "not_found_error", "model not exist", "invalid model",
+		"not a valid model", "supported api model names"):
 		return model.Setup, fmt.Sprintf("check the model's name, and base_url and format under %s (the call went to %s)", section, c.url)
 	case says("function tools with reasoning_effort", "does not support 'none'"):
 		return model.Setup, `set format = "openai-responses" under ` + section

@@ -25,9 +25,9 @@ const (
 	// PartCost is what a new block, item or call counts towards [MaxAnswer],
 	// which bounds their number too.
 	PartCost = 1 << 10
-	// linger is the wait for a finished stream to close, which frees its
+	// closeWait is the wait for a finished stream to close, which frees its
 	// connection for the next call.
-	linger = 250 * time.Millisecond
+	closeWait = 250 * time.Millisecond
 )
 
 // An Assembler builds one answer from the events of one wire format.
@@ -96,7 +96,7 @@ func (c *call) stream(response *http.Response, assembler Assembler) error {
 			return errTooLarge
 		}
 		if errors.Is(err, ErrLast) {
-			c.idle.Reset(linger)
+			c.idle.Reset(closeWait)
 			_, _ = io.CopyN(io.Discard, response.Body, maxErrorBody)
 			break
 		}
@@ -131,7 +131,8 @@ func (e *Endpoint) warnIfTruncated(ctx context.Context, req model.Request, usage
 	}
 	// Text takes about four bytes a token, and hardly ever seven.
 	if size > 4000 && usage.Prompt > 0 && usage.Prompt < size/7 {
-		slog.WarnContext(ctx, "the server seems to have cut the prompt; raise its context size (OLLAMA_CONTEXT_LENGTH for Ollama) or lower context_tokens",
+		slog.WarnContext(ctx, "the server seems to have cut the prompt; "+
+			"raise its context size (OLLAMA_CONTEXT_LENGTH for Ollama) or lower context_tokens",
 			"model", e.Name(), "counted_tokens", usage.Prompt, "estimated_tokens", size/4)
 	}
 }

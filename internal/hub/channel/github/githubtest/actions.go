@@ -83,7 +83,8 @@ func (s *Server) Run(run Run) {
 		r.Jobs[i].id = s.newID()
 		j := r.Jobs[i]
 		s.queue("workflow_job", "completed", r.Actor, object{"workflow_job": r.job(j)})
-		s.queue("check_run", "completed", r.Actor, object{"check_run": with(r.report(j.id, j.Name, j.Failed), with(check, object{"check_suite": suite}))})
+		checkRun := with(r.report(j.id, j.Name, j.Failed), with(check, object{"check_suite": suite}))
+		s.queue("check_run", "completed", r.Actor, object{"check_run": checkRun})
 	}
 	s.queue("check_suite", "completed", r.Actor, object{"check_suite": suite})
 	s.queue("workflow_run", "completed", r.Actor, object{"workflow_run": r.object()})

@@ -45,11 +45,14 @@ func (s *Server) routes() http.Handler {
 	route("GET ~/issues", "issues", s.listIssues)
 	route("POST ~/issues", "issues", invalid)
 	route("GET ~/issues/{number}", "issues", s.withTopic(func(_ call, t *Topic) (int, any) { return http.StatusOK, t.issue() }))
-	route("GET ~/issues/{number}/events", "issues", s.withTopic(func(c call, t *Topic) (int, any) { return http.StatusOK, s.page(c, slices.Clone(t.events)) }))
+	route("GET ~/issues/{number}/events", "issues",
+		s.withTopic(func(c call, t *Topic) (int, any) { return http.StatusOK, s.page(c, slices.Clone(t.events)) }))
 	route("GET ~/issues/comments", "issues", s.listComments(false))
 	route("GET ~/issues/{number}/comments", "issues", s.listComments(false))
-	route("POST ~/issues/{number}/comments", "issues", s.withTopic(func(c call, t *Topic) (int, any) { return s.write(c, Comment{Number: t.Number}) }))
-	route("POST ~/issues/{number}/reactions", "issues", s.withTopic(func(c call, _ *Topic) (int, any) { return http.StatusCreated, object{"content": c.input.Content} }))
+	route("POST ~/issues/{number}/comments", "issues",
+		s.withTopic(func(c call, t *Topic) (int, any) { return s.write(c, Comment{Number: t.Number}) }))
+	route("POST ~/issues/{number}/reactions", "issues",
+		s.withTopic(func(c call, _ *Topic) (int, any) { return http.StatusCreated, object{"content": c.input.Content} }))
 	route("POST ~/issues/comments/{id}/reactions", "issues", s.react(false))
 
 	route("GET ~/commits/{commit}/comments", "", s.listComments(false))
@@ -150,7 +153,8 @@ func (s *Server) createPull(c call) (int, any) {
 	case slices.ContainsFunc(s.topics, func(t *Topic) bool { return t.Fork == "" && t.Branch == in.Head && !t.Closed }):
 		return failValidation("A pull request already exists for " + Owner + ":" + in.Head + ".")
 	}
-	return http.StatusCreated, s.open(Topic{Author: c.login, Title: in.Title, Body: in.Body, Branch: in.Head, Head: head, Base: in.Base, Draft: in.Draft}).pull()
+	wanted := Topic{Author: c.login, Title: in.Title, Body: in.Body, Branch: in.Head, Head: head, Base: in.Base, Draft: in.Draft}
+	return http.StatusCreated, s.open(wanted).pull()
 }
 
 func (s *Server) listReviews(c call, t *Topic) (int, any) {

@@ -59,7 +59,8 @@ func account(login string) object {
 
 func repository(fork string) object {
 	owner := cmp.Or(fork, Owner)
-	return object{"id": crc32.ChecksumIEEE([]byte(owner)), "full_name": owner + "/widgets", "default_branch": DefaultBranch, "owner": account(owner)}
+	id := crc32.ChecksumIEEE([]byte(owner))
+	return object{"id": id, "full_name": owner + "/widgets", "default_branch": DefaultBranch, "owner": account(owner)}
 }
 
 func (t *Topic) state() string {

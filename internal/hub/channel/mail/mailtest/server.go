@@ -1,6 +1,6 @@
 // Package mailtest runs real IMAP and SMTP servers on loopback, and signs mail.
 //
-// Start with [New], give the channel [Server.Config] and [Resolve], and set its
+// Start with [New], give the channel the servers' URLs and [Resolve], and set its
 // LookupTXT to the package's [LookupTXT].
 package mailtest
 
@@ -24,7 +24,7 @@ import (
 	"github.com/emersion/go-smtp"
 )
 
-// The one account, and the variable that [Server.Config] names for its password.
+// The one account, and the variable that holds its password.
 const (
 	Address     = "earshot@agent.example"
 	Password    = "made-up mail password"

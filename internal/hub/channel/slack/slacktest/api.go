@@ -151,7 +151,8 @@ type block struct {
 }
 
 func (s *Server) post(method string, form url.Values) answer {
-	m := Message{Channel: form.Get("channel"), ThreadTS: form.Get("thread_ts"), User: BotUser, BotID: BotID, Text: form.Get("text"), OnlyFor: form.Get("user")}
+	m := Message{Channel: form.Get("channel"), ThreadTS: form.Get("thread_ts"), User: BotUser, BotID: BotID,
+		Text: form.Get("text"), OnlyFor: form.Get("user")}
 	if form.Has("metadata") {
 		m.Metadata = []byte(form.Get("metadata"))
 	}

@@ -1,7 +1,7 @@
 // Package slacktest stands in for one Slack workspace: the Web API, Socket Mode
 // and signed deliveries.
 //
-// Start with [New], and give the channel [Server.Config] and [Resolve]. Like
+// Start with [New], and give the channel [Server.APIURL] and [Resolve]. Like
 // Slack, it refuses with "ok": false, pages its lists, echoes the bot's posts
 // and reports a mention twice.
 package slacktest
@@ -85,7 +85,8 @@ type Server struct {
 
 // New starts a workspace in which the app is a member of these conversations.
 func New(tb testing.TB, conversations ...string) *Server {
-	s := &Server{tb: tb, changed: make(chan struct{}), members: conversations, types: map[string]string{}, faults: map[string][]Fault{}, unacked: map[string][]byte{}}
+	s := &Server{tb: tb, changed: make(chan struct{}), members: conversations,
+		types: map[string]string{}, faults: map[string][]Fault{}, unacked: map[string][]byte{}}
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /api/{method}", s.serveAPI)
 	mux.HandleFunc("GET /socket", s.serveSocket)
@@ -194,7 +195,8 @@ func (s *Server) WaitPosts(n int) (posts []Message) {
 func Delivery(event any) []byte {
 	inner := encode(event)
 	id := sha256.Sum256(inner)
-	return encode(map[string]any{"type": "event_callback", "team_id": "T1", "event_id": fmt.Sprintf("Ev%X", id[:6]), "event": json.RawMessage(inner)})
+	eventID := fmt.Sprintf("Ev%X", id[:6])
+	return encode(map[string]any{"type": "event_callback", "team_id": "T1", "event_id": eventID, "event": json.RawMessage(inner)})
 }
 
 // Press is the payload for a user's press of the button with this label.
