@@ -11,7 +11,7 @@ import (
 	"earshot/internal/testenv"
 )
 
-func TestThePackagesInTheGuideCompile(t *testing.T) {
+func TestTheFilesInTheGuideCompile(t *testing.T) {
 	page, err := os.ReadFile(filepath.Join(testenv.Root(), "docs", "extending.md"))
 	if err != nil {
 		t.Fatal(err)
@@ -23,9 +23,9 @@ func TestThePackagesInTheGuideCompile(t *testing.T) {
 		}
 		return path
 	}
-	examples := regexp.MustCompile("(?s)`(internal/[\\w/]+\\.go)`:\n\n```go\n(// Package .*?)```").FindAllSubmatch(page, -1)
-	if len(examples) < 2 {
-		t.Fatalf("found %d packages", len(examples))
+	examples := regexp.MustCompile("(?s)`(internal/[\\w/]+\\.go)`:\n\n```go\n((?:// Package|package) .*?)```").FindAllSubmatch(page, -1)
+	if len(examples) < 3 {
+		t.Fatalf("found %d files", len(examples))
 	}
 	for _, example := range examples {
 		place := string(example[1])
