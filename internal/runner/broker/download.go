@@ -56,12 +56,7 @@ func (b *Broker) download(c *call) error {
 			out.Header[name] = c.r.Header[name]
 		}
 	}
-	err = b.exchange(c, transport, out, b.respondUnchanged, func(response *http.Response) error {
-		if !fromCodeHost(c, response) {
-			return nil
-		}
-		return b.noteOutside(c)
-	})
+	err = b.exchange(c, transport, out, b.respondUnchanged, c.fromCodeHost)
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return fmt.Errorf("%w. The owner can name its CA in their own settings, outside the project: "+
 			"npm's cafile, pip's cert, or SSL_CERT_FILE", err)

@@ -74,9 +74,10 @@ func listIn(header http.Header, name string) []string {
 	return strings.FieldsFunc(strings.Join(header[name], ","), func(r rune) bool { return r == ',' || r == ' ' })
 }
 
-// exchange sends out, shows the answer's head to inspect, and has respond hand it on.
+// exchange sends out, and has respond hand the answer on. Before that, inspect sees
+// its head and says whether it is outside content.
 func (b *Broker) exchange(c *call, transport http.RoundTripper, out *http.Request,
-	respond func(*call, *http.Response) error, inspect func(*http.Response) error) (err error) {
+	respond func(*call, *http.Response) error, inspect func(*http.Response) (outside bool)) (err error) {
 	var socket *websocket.Conn
 	var response *http.Response
 	if c.wantsWebSocket() {
@@ -91,8 +92,10 @@ func (b *Broker) exchange(c *call, transport http.RoundTripper, out *http.Reques
 	if socket != nil {
 		defer func() { _ = socket.CloseNow() }()
 	}
-	if err := inspect(response); err != nil {
-		return err
+	if inspect(response) {
+		if err := b.noteOutside(c); err != nil {
+			return err
+		}
 	}
 	if socket == nil {
 		return respond(c, response)

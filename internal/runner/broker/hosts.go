@@ -62,10 +62,5 @@ func (b *Broker) passOn(c *call) error {
 	}
 	named := c.holder.named[c.entry.Host]
 	transport := roundTripFunc(func(r *http.Request) (*http.Response, error) { return b.out.roundTrip(r, named) })
-	return b.exchange(c, transport, c.outgoing(), b.respond, func(*http.Response) error {
-		if named {
-			return nil
-		}
-		return b.noteOutside(c)
-	})
+	return b.exchange(c, transport, c.outgoing(), b.respond, func(*http.Response) bool { return !named })
 }

@@ -71,15 +71,12 @@ func (b *Broker) useCredential(c *call, granted []*site) error {
 	out, placeholder := c.outgoing(), c.holder.placeholders[s.name]
 	out.URL.Host = s.url.Host
 	s.inject(out, placeholder, value)
-	return b.exchange(c, s.transport, out, b.respond, func(response *http.Response) error {
+	return b.exchange(c, s.transport, out, b.respond, func(response *http.Response) bool {
 		if response.StatusCode == http.StatusUnauthorized && s.source != nil {
 			s.source.Rejected(value)
 		}
 		s.restoreLinks(response.Header, placeholder, value)
-		if !s.bringsOutside(c, response) {
-			return nil
-		}
-		return b.noteOutside(c)
+		return s.bringsOutside(c, response)
 	})
 }
 

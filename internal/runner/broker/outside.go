@@ -3,6 +3,7 @@ package broker
 import (
 	"context"
 	"fmt"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -41,32 +42,23 @@ func (b *Broker) noteOutside(c *call) error {
 
 func isWorker(holder string) bool { return record.WorkerPrefix.Names(holder) }
 
-func (s *state) isExposed(holder string) bool {
-	lease := s.Leases[holder]
-	return s.Outside[holder] || lease != nil && lease.Read
-}
-
 // Exposed implements [Control].
-func (b *Broker) Exposed(_ context.Context, holders []string) (exposed []string, _ error) {
+func (b *Broker) Exposed(_ context.Context, holders []string) ([]string, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	for _, holder := range holders {
-		if b.state.isExposed(holder) {
-			exposed = append(exposed, holder)
-		}
-	}
-	return exposed, nil
+	return b.state.exposedAmong(holders), nil
 }
 
 // exposed is [Snapshot.Outside].
-func (s *state) exposed() (holders []string) {
-	for holder := range s.Leases {
-		if s.isExposed(holder) {
-			holders = append(holders, holder)
+func (s *state) exposed() []string { return s.exposedAmong(slices.Sorted(maps.Keys(s.Leases))) }
+
+func (s *state) exposedAmong(holders []string) (exposed []string) {
+	for _, holder := range holders {
+		if lease := s.Leases[holder]; s.Outside[holder] || lease != nil && lease.Read {
+			exposed = append(exposed, holder)
 		}
 	}
-	slices.Sort(holders)
-	return holders
+	return exposed
 }
 
 // bringsOutside reports whether an answer to a credential is outside content.
@@ -77,7 +69,7 @@ func (s *site) bringsOutside(c *call, response *http.Response) bool {
 	case s.credential.Trusted != nil:
 		return !*s.credential.Trusted
 	}
-	return s.credential.Preset == "github" || fromCodeHost(c, response)
+	return s.credential.Preset == "github" || c.fromCodeHost(response)
 }
 
 var (
@@ -90,7 +82,7 @@ var (
 
 // fromCodeHost reports whether an answer is from the API of a code host, where
 // strangers write. One that is self-hosted may show it only in its headers.
-func fromCodeHost(c *call, response *http.Response) bool {
+func (c *call) fromCodeHost(response *http.Response) bool {
 	named := false
 	for name := range response.Header {
 		named = named || name == "X-Github-Media-Type" || name == "X-Github-Enterprise-Version" || strings.HasPrefix(name, "X-Gitlab-")
