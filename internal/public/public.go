@@ -55,3 +55,9 @@ func HostPort(scheme, authority string) string {
 	}
 	return net.JoinHostPort(strings.TrimSuffix(strings.ToLower(u.Hostname()), "."), cmp.Or(strings.TrimLeft(u.Port(), "0"), usual))
 }
+
+// Loopback reports whether a host is localhost or a loopback address.
+func Loopback(host string) bool {
+	address, _ := netip.ParseAddr(host)
+	return host == "localhost" || address.IsLoopback()
+}

@@ -10,7 +10,6 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"os"
 	"time"
@@ -18,6 +17,7 @@ import (
 	"github.com/coder/websocket"
 
 	"earshot/internal/link"
+	"earshot/internal/public"
 	"earshot/internal/record"
 )
 
@@ -83,7 +83,7 @@ func parseHub(address string) (*url.URL, error) {
 		return nil, errors.New("the hub's address must be a URL such as https://earshot.example.com, with no password in it")
 	}
 	hub.Scheme = schemes[hub.Scheme]
-	if ip, _ := netip.ParseAddr(hub.Hostname()); hub.Scheme == "http" && !ip.IsLoopback() && hub.Hostname() != "localhost" {
+	if hub.Scheme == "http" && !public.Loopback(hub.Hostname()) {
 		return nil, fmt.Errorf("%s is plain HTTP to another machine, "+
 			"which would expose the token and let anyone on the way run commands here; use https://", hub)
 	}

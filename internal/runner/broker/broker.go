@@ -29,6 +29,7 @@ import (
 
 	"earshot/internal/config"
 	"earshot/internal/link"
+	"earshot/internal/public"
 	"earshot/internal/redact"
 	"earshot/internal/runner/broker/audit"
 	"earshot/internal/runner/broker/ca"
@@ -124,7 +125,7 @@ func Open(options Options) (*Broker, error) {
 
 func (b *Broker) listenOnPort() error {
 	address := b.options.Listen
-	if host, _, _ := net.SplitHostPort(address); address != "" && !isLoopback(host) {
+	if host, _, _ := net.SplitHostPort(address); address != "" && !public.Loopback(host) {
 		return fmt.Errorf("%q is not a loopback address and port; lease keys travel unencrypted, so use one such as 127.0.0.1:7412", address)
 	}
 	listener, err := net.Listen("tcp", cmp.Or(address, b.state.Address, "127.0.0.1:0"))

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"slices"
 	"strconv"
@@ -242,11 +241,6 @@ func defaultPort(scheme string) string {
 func hostOf(hostPort string) string { return (&url.URL{Host: hostPort}).Hostname() }
 
 func portOf(hostPort string) string { return (&url.URL{Host: hostPort}).Port() }
-
-func isLoopback(host string) bool {
-	address, _ := netip.ParseAddr(host)
-	return host == "localhost" || address.IsLoopback()
-}
 
 func parseBasic(value string) (user, password string, ok bool) {
 	scheme, encoded, _ := strings.Cut(value, " ")

@@ -13,6 +13,7 @@ import (
 	"net/http"
 	"strings"
 
+	"earshot/internal/public"
 	"earshot/internal/record"
 )
 
@@ -185,7 +186,7 @@ type tunnelConn struct {
 
 // sameLoopback reports whether two hosts are localhost and an address of it.
 func sameLoopback(a, b string) bool {
-	return a == "localhost" && isLoopback(b) || b == "localhost" && isLoopback(a)
+	return a == "localhost" && public.Loopback(b) || b == "localhost" && public.Loopback(a)
 }
 
 type tunnelKey struct{}

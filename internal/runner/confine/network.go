@@ -6,13 +6,13 @@ import (
 	"fmt"
 	"maps"
 	"net"
-	"net/netip"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 
+	"earshot/internal/public"
 	"earshot/internal/runner/broker"
 	"earshot/internal/runner/broker/ca"
 	"earshot/internal/runner/disk"
@@ -75,9 +75,8 @@ func (c *Confiner) connect(ctx context.Context, req Request, policy *sandbox.Pol
 // reach with no proxy. A sandbox cannot offer a low port.
 func (c *Confiner) needsRelay(address string) bool {
 	host, digits, _ := net.SplitHostPort(address)
-	ip, _ := netip.ParseAddr(host)
 	port, _ := strconv.Atoi(digits)
-	return (host == "localhost" || ip.IsLoopback()) && port > 1023 && !slices.Contains(c.options.HubPorts, port)
+	return public.Loopback(host) && port > 1023 && !slices.Contains(c.options.HubPorts, port)
 }
 
 // bundle returns a file of the broker's roots and those that the user's tools
