@@ -23,14 +23,14 @@ type traceSync struct {
 	changed        chan struct{}
 }
 
-// next returns a channel that closes at the next news.
-func (n *traceSync) next() <-chan struct{} {
+// state also returns a channel that closes at the next news.
+func (n *traceSync) state() (taken, givenUp string, changed <-chan struct{}) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if n.changed == nil {
 		n.changed = make(chan struct{})
 	}
-	return n.changed
+	return n.taken, n.givenUp, n.changed
 }
 
 func (n *traceSync) announce(change func()) {
@@ -43,12 +43,6 @@ func (n *traceSync) announce(change func()) {
 	}
 }
 
-func (n *traceSync) state() (taken, givenUp string) {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	return n.taken, n.givenUp
-}
-
 // Traces implements [Control].
 func (b *Broker) Traces(ctx context.Context, since string, wait bool) (redact.Offer, error) {
 	if !wait {
@@ -57,7 +51,7 @@ func (b *Broker) Traces(ctx context.Context, since string, wait bool) (redact.Of
 	}
 	b.news.announce(func() { b.news.taken = since })
 	for limit := time.After(WatchLimit); ; {
-		changed := b.news.next()
+		_, _, changed := b.news.state()
 		offer := b.options.Secrets.Offer().Since(since)
 		if offer.Version != since {
 			return offer, nil
@@ -91,12 +85,12 @@ func LearnValues(ctx context.Context, credentials map[string]config.Credential,
 // after which a job could read it in the service's log.
 func (b *Broker) awaitRunner(ctx context.Context) {
 	for deadline := time.Now().Add(traceWait); ; {
-		taken, givenUp := b.news.state()
+		taken, givenUp, changed := b.news.state()
 		if taken == "" {
 			return
 		}
-		changed, version := b.news.next(), b.options.Secrets.Offer().Version
-		if taken, _ = b.news.state(); version == taken || version == givenUp {
+		version := b.options.Secrets.Offer().Version
+		if version == taken || version == givenUp {
 			return
 		}
 		select {
