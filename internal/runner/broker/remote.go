@@ -11,6 +11,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"strings"
 	"time"
 
 	"earshot/internal/link"
@@ -93,30 +94,30 @@ func ServeControl(ctx context.Context, listener net.Listener, control Control, t
 }
 
 func dispatch(ctx context.Context, control Control, path string, in arguments) (out results, err error) {
-	switch path {
-	case controlPath + "describe":
+	switch strings.TrimPrefix(path, controlPath) {
+	case "describe":
 		out.Info, err = control.Describe(ctx)
-	case controlPath + "grant":
+	case "grant":
 		out.Lease, err = control.Grant(ctx, in.Terms)
-	case controlPath + "renew":
+	case "renew":
 		out.Expires, err = control.Renew(ctx, in.Holder)
-	case controlPath + "revoke":
+	case "revoke":
 		err = control.Revoke(ctx, in.Holder)
-	case controlPath + "mark-outside":
+	case "mark-outside":
 		err = control.MarkOutside(ctx, in.Holder)
-	case controlPath + "exposed":
+	case "exposed":
 		out.Holders, err = control.Exposed(ctx, in.Holders)
-	case controlPath + "watch":
+	case "watch":
 		out.Snapshot, err = control.Watch(ctx, in.Since)
-	case controlPath + "answer":
+	case "answer":
 		out.Late, err = control.Answer(ctx, in.Fingerprint, in.Approve, in.Scope)
-	case controlPath + "forget-host":
+	case "forget-host":
 		err = control.ForgetHost(ctx, in.Host)
-	case controlPath + "traces":
+	case "traces":
 		out.Offer, err = control.Traces(ctx, in.Since, in.Wait)
-	case controlPath + "audit":
+	case "audit":
 		out.Page, err = control.Audit(ctx, in.Cursor, in.Limit)
-	case controlPath + "counts":
+	case "counts":
 		out.Counts, err = control.Counts(ctx)
 	default:
 		err = errors.New("the broker does not know this call; run the same version of Earshot on both sides")
@@ -124,7 +125,7 @@ func dispatch(ctx context.Context, control Control, path string, in arguments) (
 	return out, err
 }
 
-// A Client controls a broker in another process.
+// A Client implements [Control] for a broker in another process.
 type Client struct {
 	socket, token string
 	http          http.Client
@@ -169,73 +170,61 @@ func (c *Client) call(ctx context.Context, name string, in arguments) (out resul
 	return out, nil
 }
 
-// Describe implements [Control].
 func (c *Client) Describe(ctx context.Context) (Info, error) {
 	out, err := c.call(ctx, "describe", arguments{})
 	return out.Info, err
 }
 
-// Grant implements [Control].
 func (c *Client) Grant(ctx context.Context, terms Terms) (Lease, error) {
 	out, err := c.call(ctx, "grant", arguments{Terms: terms})
 	return out.Lease, err
 }
 
-// Renew implements [Control].
 func (c *Client) Renew(ctx context.Context, holder string) (time.Time, error) {
 	out, err := c.call(ctx, "renew", arguments{Holder: holder})
 	return out.Expires, err
 }
 
-// Revoke implements [Control].
 func (c *Client) Revoke(ctx context.Context, holder string) error {
 	_, err := c.call(ctx, "revoke", arguments{Holder: holder})
 	return err
 }
 
-// MarkOutside implements [Control].
 func (c *Client) MarkOutside(ctx context.Context, holder string) error {
 	_, err := c.call(ctx, "mark-outside", arguments{Holder: holder})
 	return err
 }
 
-// Exposed implements [Control].
 func (c *Client) Exposed(ctx context.Context, holders []string) ([]string, error) {
 	out, err := c.call(ctx, "exposed", arguments{Holders: holders})
 	return out.Holders, err
 }
 
-// Watch implements [Control].
 func (c *Client) Watch(ctx context.Context, since string) (Snapshot, error) {
 	out, err := c.call(ctx, "watch", arguments{Since: since})
 	return out.Snapshot, err
 }
 
-// Answer implements [Control].
 func (c *Client) Answer(ctx context.Context, fingerprint string, approve bool, scope link.Scope) (bool, error) {
 	out, err := c.call(ctx, "answer", arguments{Fingerprint: fingerprint, Approve: approve, Scope: scope})
 	return out.Late, err
 }
 
-// ForgetHost implements [Control].
 func (c *Client) ForgetHost(ctx context.Context, host string) error {
 	_, err := c.call(ctx, "forget-host", arguments{Host: host})
 	return err
 }
 
-// Traces implements [Control].
 func (c *Client) Traces(ctx context.Context, since string, wait bool) (redact.Offer, error) {
 	out, err := c.call(ctx, "traces", arguments{Since: since, Wait: wait})
 	return out.Offer, err
 }
 
-// Audit implements [Control].
 func (c *Client) Audit(ctx context.Context, cursor string, limit int) (link.AuditPage, error) {
 	out, err := c.call(ctx, "audit", arguments{Cursor: cursor, Limit: limit})
 	return out.Page, err
 }
 
-// Counts implements [Control].
 func (c *Client) Counts(ctx context.Context) (map[string]int64, error) {
 	out, err := c.call(ctx, "counts", arguments{})
 	return out.Counts, err
