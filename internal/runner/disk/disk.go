@@ -12,17 +12,15 @@ import (
 
 // Save replaces the file at path with value as JSON. A crash leaves the old
 // record or the new one, never a mixture. One path has one writer at a time.
-func Save(path string, value any) error {
+func Save(path string, value any) error { return SaveOver(path, path+".new", value) }
+
+// SaveOver is [Save] by way of the given draft file, which it renames to path. A
+// draft that was filled beforehand makes this work on a full disk.
+func SaveOver(path, draft string, value any) error {
 	data, err := json.Marshal(value)
 	if err != nil {
 		return err
 	}
-	return SaveBytes(path, path+".new", data)
-}
-
-// SaveBytes writes data over the draft file and renames it to path. A draft
-// that was filled beforehand makes this work on a full disk.
-func SaveBytes(path, draft string, data []byte) error {
 	file, err := os.OpenFile(draft, os.O_WRONLY|os.O_CREATE, 0o600)
 	if err != nil {
 		return err

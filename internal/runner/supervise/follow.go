@@ -85,7 +85,12 @@ func (s *Spool) ended(id string, session int) link.JobState {
 		r, _ = saveResult(dir, record.ReasonInterrupted, -1, "interrupted by a crash or a reboot, and not run again")
 	}
 	state := s.running(id)
-	r.fill(&state)
+	state.Status = record.JobDone
+	if r.Reason != "" {
+		state.Status = record.JobFailed
+	}
+	state.Reason, state.ExitCode, state.Ended = r.Reason, r.ExitCode, r.Ended
+	state.Summary, state.Excerpt = r.Summary, r.Excerpt
 	return state
 }
 

@@ -1,14 +1,12 @@
 package supervise
 
 import (
-	"encoding/json"
 	"io"
 	"os"
 	"path/filepath"
 	"time"
 
 	"earshot/internal/digest"
-	"earshot/internal/link"
 	"earshot/internal/record"
 	"earshot/internal/runner/disk"
 )
@@ -103,11 +101,7 @@ func saveResult(dir string, reason record.JobReason, exitCode int, cause string)
 		r.describe(output)
 	}
 	r.Summary = record.Line(r.Summary, record.MaxSummary)
-	data, err := json.Marshal(r)
-	if err != nil {
-		return r, err
-	}
-	return r, disk.SaveBytes(filepath.Join(dir, resultFile), filepath.Join(dir, reserveFile), data)
+	return r, disk.SaveOver(filepath.Join(dir, resultFile), filepath.Join(dir, reserveFile), r)
 }
 
 func (r *result) describe(output io.Reader) {
@@ -122,13 +116,4 @@ func (r *result) describe(output io.Reader) {
 	case d.Excerpt != "" && d.Summary != "":
 		r.Summary += "; " + d.Summary
 	}
-}
-
-func (r result) fill(state *link.JobState) {
-	state.Status = record.JobDone
-	if r.Reason != "" {
-		state.Status = record.JobFailed
-	}
-	state.Reason, state.ExitCode, state.Ended = r.Reason, r.ExitCode, r.Ended
-	state.Summary, state.Excerpt = r.Summary, r.Excerpt
 }
