@@ -4,10 +4,10 @@ import "slices"
 
 // A Report says, in sentences for a person, what a sandbox does on this machine.
 type Report struct {
-	Kind    Kind     `json:"kind"`
-	InForce []string `json:"in_force"`
-	Gaps    []string `json:"gaps"`
-	Advice  []string `json:"advice"` // how to get more
+	Kind    Kind
+	InForce []string
+	Gaps    []string
+	Advice  []string // how to get more
 }
 
 // Describe reports what is in force, what is not, and how to get more.

@@ -37,10 +37,7 @@ func Reexec() {
 	if len(os.Args) < 2 {
 		return
 	}
-	stage := nativeStage(os.Args[1])
-	if os.Args[1] == stageProbe {
-		stage = probe
-	}
+	stage := stages[os.Args[1]]
 	if stage == nil {
 		return
 	}

@@ -10,6 +10,7 @@ var (
 		"/Applications/Xcode.app", "/opt/homebrew", "/var/db/timezone", "/var/select",
 	}
 	settingsPaths = []string{"/private/etc", "/usr/local/etc", "/opt/homebrew/etc"}
+	stages        = map[string]func() (int, error){stageProbe: probe}
 )
 
 func (s *Sandbox) locate() (err error) {
@@ -25,8 +26,6 @@ func (s *Sandbox) command(p *plan) (Command, error) {
 	argv := append([]string{s.tool, "-p", seatbeltProfile(p)}, viaPath(p.Argv)...)
 	return Command{Argv: argv, Env: append([]string{}, p.Env...), Dir: p.View.Dir}, nil
 }
-
-func nativeStage(string) func() (int, error) { return nil }
 
 // boundSockets has nothing to report, as Seatbelt denies sockets by default.
 func boundSockets() []string { return nil }

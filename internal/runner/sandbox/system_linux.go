@@ -20,6 +20,7 @@ var (
 		"/sys/devices/system/cpu", "/sys/fs/cgroup", "/sys/kernel/mm/transparent_hugepage",
 	}
 	settingsPaths = []string{"/etc", "/usr/local/etc"}
+	stages        = map[string]func() (int, error){stageLaunch: launch, stageInit: runInit, stageProbe: probe}
 )
 
 func (s *Sandbox) locate() (err error) {
@@ -116,14 +117,4 @@ func inheritedPlan() (*plan, error) {
 		return nil, errors.New("the launcher got no plan that it understands; restart Earshot if it was upgraded")
 	}
 	return &p, nil
-}
-
-func nativeStage(name string) func() (int, error) {
-	switch name {
-	case stageLaunch:
-		return launch
-	case stageInit:
-		return runInit
-	}
-	return nil
 }
