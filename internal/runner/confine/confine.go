@@ -51,8 +51,7 @@ type Confiner struct {
 	// Broker is the one in this process, or the one that [broker] names.
 	Broker broker.Control
 
-	options     Options
-	closeBroker func() error
+	options Options
 	// sandbox is nil if refusal says why none works.
 	sandbox *sandbox.Sandbox
 	refusal error
@@ -86,7 +85,8 @@ func Open(options Options) (*Confiner, error) {
 	if err := os.Setenv("PATH", c.tools.Distrust(writable)); err != nil {
 		return nil, err
 	}
-	if err := c.openBroker(); err != nil {
+	var err error
+	if c.Broker, err = openBroker(options); err != nil {
 		return nil, err
 	}
 	c.life, c.end = context.WithCancel(context.Background())
@@ -107,25 +107,18 @@ func Open(options Options) (*Confiner, error) {
 	return c, nil
 }
 
-func (c *Confiner) openBroker() error {
-	o := c.options
+func openBroker(o Options) (broker.Control, error) {
 	if remote := o.Config.Broker; remote.Socket != "" {
 		token, err := o.Resolver.Resolve(context.Background(), remote.Token)
 		if err != nil {
-			return fmt.Errorf("read the token in [broker]: %w", err)
+			return nil, fmt.Errorf("read the token in [broker]: %w", err)
 		}
-		c.Broker, c.closeBroker = broker.NewClient(remote.Socket, token), func() error { return nil }
-		return nil
+		return broker.NewClient(remote.Socket, token), nil
 	}
-	own, err := broker.Open(broker.Options{
+	return broker.Open(broker.Options{
 		Credentials: o.Config.Credentials, StateDir: filepath.Join(o.Dir, "broker"),
 		Resolve: o.Resolver.Resolve, Secrets: o.Secrets, LeaseLife: o.LeaseLife,
 	})
-	if err != nil {
-		return err
-	}
-	c.Broker, c.closeBroker = own, own.Close
-	return nil
 }
 
 // ProxyDir is the folder of the proxy's socket, for a broker whose control socket
@@ -138,7 +131,10 @@ func ProxyDir(controlSocket string) string {
 // if a Confiner is opened on the same folder in time.
 func (c *Confiner) Close() error {
 	c.end()
-	return c.closeBroker()
+	if own, ok := c.Broker.(*broker.Broker); ok {
+		return own.Close()
+	}
+	return nil
 }
 
 // Report says what the sandbox does. Its kind is [link.NoSandbox] if none works.

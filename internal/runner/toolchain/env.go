@@ -66,9 +66,7 @@ func (s *Set) Env(ctx context.Context, cache string) ([]string, error) {
 	for name, registry := range tools.npmRegistries() {
 		env["npm_config_"+name] = withoutLogins(registry)
 	}
-	if layers := s.goCacheLayers(tools); layers != "" {
-		env["GOCACHEPROG"] = layers
-	}
+	env["GOCACHEPROG"] = s.goCacheLayers(tools)
 	env["npm_config_cafile"] = tools.npm["cafile"]
 	for _, name := range pipSettings {
 		env["PIP_"+strings.ToUpper(strings.ReplaceAll(name, "-", "_"))] = withoutLogins(tools.pip[name])

@@ -11,12 +11,10 @@ import (
 	"strings"
 )
 
-// A manager keeps toolchains under a root, which it finds by HOME unless told.
-type manager struct{ variable, underHome string }
-
-var managers = []manager{
-	{"PYENV_ROOT", ".pyenv"}, {"RBENV_ROOT", ".rbenv"}, {"NODENV_ROOT", ".nodenv"}, {"GOENV_ROOT", ".goenv"},
-	{"RUSTUP_HOME", ".rustup"}, {"ASDF_DATA_DIR", ".asdf"}, {"MISE_DATA_DIR", ".local/share/mise"},
+// managers keep toolchains under a root, which each finds in HOME unless its variable is set.
+var managers = map[string]string{
+	"PYENV_ROOT": ".pyenv", "RBENV_ROOT": ".rbenv", "NODENV_ROOT": ".nodenv", "GOENV_ROOT": ".goenv",
+	"RUSTUP_HOME": ".rustup", "ASDF_DATA_DIR": ".asdf", "MISE_DATA_DIR": ".local/share/mise",
 }
 
 // Only these parts of a root are opened. Credentials tend to lie beside them, as
@@ -63,9 +61,9 @@ func (s *Set) Readable(ctx context.Context) []string {
 // managerRoots returns the roots of the installed managers, by variable.
 func (s *Set) managerRoots() map[string]string {
 	roots := map[string]string{}
-	for _, m := range managers {
-		if root := cmp.Or(s.vars[m.variable], filepath.Join(s.vars["HOME"], m.underHome)); filepath.IsAbs(root) && exists(root) {
-			roots[m.variable] = root
+	for variable, underHome := range managers {
+		if root := cmp.Or(s.vars[variable], filepath.Join(s.vars["HOME"], underHome)); filepath.IsAbs(root) && exists(root) {
+			roots[variable] = root
 		}
 	}
 	return roots
