@@ -9,6 +9,8 @@ import (
 	"context"
 	"errors"
 	"time"
+
+	"earshot/internal/redact"
 )
 
 // Errors that keep their identity across a network link.
@@ -32,13 +34,15 @@ type Runner interface {
 	Publishing
 	Housekeeping
 	ModelCalls
-	Hiding
 
 	// Describe says what the runner offers.
 	Describe(ctx context.Context) (Info, error)
 	// Watch returns the runner's state as soon as its version differs from
 	// since, and after [WatchLimit] in any case.
 	Watch(ctx context.Context, since string) (State, error)
+	// TradeTraces takes the hub's offer, and returns the runner's. By these, each
+	// side masks the other's keys without holding them.
+	TradeTraces(ctx context.Context, trade Trade) (redact.Offer, error)
 }
 
 // WatchLimit is the longest that [Runner.Watch] waits for a change.
@@ -92,10 +96,22 @@ type Fence struct {
 	Call string `json:"call"`
 }
 
+// A Trade is the hub's side of [Runner.TradeTraces].
+type Trade struct {
+	// Since is the version of the runner's offer that the hub has.
+	Since string `json:"since"`
+	// Offer is nil if this connection has had it.
+	Offer *redact.Offer `json:"offer,omitempty"`
+}
+
 func (r Remote) Describe(ctx context.Context) (Info, error) {
 	return ask[Info](ctx, r, "Describe", nil)
 }
 
 func (r Remote) Watch(ctx context.Context, since string) (State, error) {
 	return ask[State](ctx, r, "Watch", since)
+}
+
+func (r Remote) TradeTraces(ctx context.Context, trade Trade) (redact.Offer, error) {
+	return ask[redact.Offer](ctx, r, "TradeTraces", trade)
 }

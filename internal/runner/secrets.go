@@ -35,7 +35,7 @@ func (r *Runner) followSecrets(ctx context.Context) {
 	}
 }
 
-// TradeTraces implements [link.Hiding].
+// TradeTraces implements [link.Runner].
 func (r *Runner) TradeTraces(ctx context.Context, trade link.Trade) (redact.Offer, error) {
 	if trade.Offer != nil {
 		r.options.Secrets.Take("hub", *trade.Offer)

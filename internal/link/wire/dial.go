@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -12,6 +13,9 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"slices"
+	"strconv"
+	"sync"
 	"time"
 
 	"github.com/coder/websocket"
@@ -90,6 +94,22 @@ func parseHub(address string) (*url.URL, error) {
 	return hub, nil
 }
 
+// Ports returns the ports at which hubs with these URLs listen, once each. The
+// host is not looked at, as any name may lead to this machine.
+func Ports(hubs ...string) (ports []int) {
+	usual := map[string]string{"http": "80", "ws": "80", "https": "443", "wss": "443"}
+	for _, address := range hubs {
+		hub, err := url.Parse(address)
+		if err != nil {
+			continue
+		}
+		if port, _ := strconv.Atoi(cmp.Or(hub.Port(), usual[hub.Scheme])); port > 0 && !slices.Contains(ports, port) {
+			ports = append(ports, port)
+		}
+	}
+	return ports
+}
+
 // Serve answers the hub's calls until ctx ends, and dials again whenever the
 // link is lost. It fails only when a hub refuses the runner for good.
 func (d *Dialer) Serve(ctx context.Context, runner link.Runner) error {
@@ -147,4 +167,44 @@ func explain(resp *http.Response, err error) error {
 		return err
 	}
 	return &Goodbye{Reason: problem.Detail, Final: resp.StatusCode/100 == 4 && resp.StatusCode != http.StatusTooManyRequests}
+}
+
+// answer is the runner's end of a link. It returns why the link ended, which
+// cancels the calls under way.
+func answer(e *end, runner link.Runner, welcomed func(name string)) error {
+	var cancels sync.Map // call ID to context.CancelFunc
+	slots := make(chan struct{}, MaxCalls)
+	return e.readFrames(func(f frame) {
+		switch {
+		case f.Goodbye != nil:
+			e.fail(f.Goodbye)
+		case f.Welcome != "":
+			welcomed(f.Welcome)
+		case f.Cancel:
+			if cancel, ok := cancels.Load(f.ID); ok {
+				cancel.(context.CancelFunc)()
+			}
+		case f.Call != nil && len(slots) == cap(slots):
+			busy := link.Failure(link.ErrAway)
+			e.tell(frame{ID: f.ID, Outcome: &busy})
+		case f.Call != nil:
+			slots <- struct{}{}
+			ctx, cancel := context.WithCancel(e.ctx)
+			cancels.Store(f.ID, cancel)
+			go func() {
+				defer func() { cancels.Delete(f.ID); cancel(); <-slots }()
+				reply(ctx, e, f.ID, link.Perform(ctx, runner, *f.Call))
+			}()
+		}
+	})
+}
+
+func reply(ctx context.Context, e *end, id uint64, outcome link.Outcome) {
+	data, err := encode(frame{ID: id, Outcome: &outcome})
+	if err != nil {
+		outcome = link.Failure(err)
+		e.tell(frame{ID: id, Outcome: &outcome})
+		return
+	}
+	_ = e.send(ctx, data)
 }

@@ -19,6 +19,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"syscall"
 )
 
 // A Kind is a mechanism of confinement, spelled as in the sandbox setting.
@@ -122,4 +123,46 @@ func (s *Sandbox) Wrap(policy Policy, argv, env []string) (Command, error) {
 // viaPath makes the job's own PATH, not its starter's, find the program.
 func viaPath(argv []string) []string {
 	return append([]string{"/usr/bin/env", "--"}, argv...)
+}
+
+// planVersion tells a launcher that the binary was replaced under a running Earshot.
+const planVersion = 1
+
+// A plan is everything that it takes to run one confined command.
+type plan struct {
+	Version    int
+	Kind       Kind
+	Tool, Self string
+	ABI        int
+	View       *view
+	Routes     []route
+	Closed     []int
+	Argv, Env  []string
+}
+
+// The first argument that makes this program a stage of the sandbox.
+const (
+	stageLaunch = "sandbox:launch"
+	stageInit   = "sandbox:init"
+	stageProbe  = "sandbox:probe"
+)
+
+// exitSetup is the exit code when the sandbox fails before the command starts.
+const exitSetup = 125
+
+// Reexec runs a stage of the sandbox and exits, if this process was started as
+// one. Otherwise it returns at once. Call it first in main and in TestMain.
+func Reexec() {
+	if len(os.Args) < 2 {
+		return
+	}
+	stage := stages[os.Args[1]]
+	if stage == nil {
+		return
+	}
+	code, err := stage()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "earshot sandbox:", err)
+	}
+	syscall.Exit(code) // os.Exit would sleep for a second under the race detector
 }
