@@ -26,9 +26,6 @@ type Outcome struct {
 	Code string `json:"code,omitempty"`
 }
 
-// deliverCall is what [Workspaces.Deliver] is called on the wire. Every other call has its method's name.
-const deliverCall = "HandBack"
-
 var errorCodes = map[string]error{"away": ErrAway, "full": ErrFull, "stale": ErrStale, "unknown_outcome": ErrUnknownOutcome}
 
 // Perform makes a call on a runner. Only the methods of [Runner] can be reached.
@@ -63,11 +60,7 @@ func perform(ctx context.Context, runner Runner, call Call) (_ json.RawMessage, 
 			err = errors.New("a fault in the runner; its log says more")
 		}
 	}()
-	name := call.Method
-	if name == deliverCall {
-		name = "Deliver"
-	}
-	method := reflect.ValueOf(&runner).Elem().MethodByName(name)
+	method := reflect.ValueOf(&runner).Elem().MethodByName(call.Method)
 	if !method.IsValid() {
 		return nil, fmt.Errorf("this runner does not know the call %.60q; upgrade it", call.Method)
 	}

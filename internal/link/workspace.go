@@ -133,7 +133,7 @@ func (r Remote) File(ctx context.Context, req FileRequest) (FileResult, error) {
 }
 
 func (r Remote) Deliver(ctx context.Context, req DeliverRequest) (Branch, error) {
-	return ask[Branch](ctx, r, deliverCall, req)
+	return ask[Branch](ctx, r, "Deliver", req)
 }
 
 func (r Remote) Diff(ctx context.Context, worker string) (Patch, error) {
