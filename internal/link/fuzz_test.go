@@ -14,7 +14,7 @@ func FuzzACallReachesItsMethodOrIsRefused(f *testing.F) {
 		if method.Type.NumIn() > 1 {
 			argument, _ = json.Marshal(reflect.Zero(method.Type.In(1)).Interface())
 		}
-		f.Add(callName(method.Name), argument, []byte("{}"))
+		f.Add(method.Name, argument, []byte("{}"))
 	}
 	f.Fuzz(func(t *testing.T, method string, argument, result []byte) {
 		reached := ""
@@ -23,7 +23,7 @@ func FuzzACallReachesItsMethodOrIsRefused(f *testing.F) {
 			return Outcome{Result: result}, nil
 		})
 		outcome := Perform(t.Context(), far, Call{Method: method, Argument: argument})
-		if reached != "" && reached != callName(method) || reached == "" && outcome.Error == "" || strings.HasPrefix(outcome.Error, "a fault") {
+		if reached != "" && reached != method || reached == "" && outcome.Error == "" || strings.HasPrefix(outcome.Error, "a fault") {
 			t.Errorf("it reached %q and gave %+v", reached, outcome)
 		}
 		if _, err := json.Marshal(outcome); err != nil {

@@ -8,13 +8,6 @@ import (
 	"testing"
 )
 
-func callName(method string) string {
-	if method == "Deliver" {
-		return "HandBack"
-	}
-	return method
-}
-
 // Every method must cross a network, under its own name and with its errors intact.
 func TestEveryMethodCrossesUnderItsOwnName(t *testing.T) {
 	for method := range reflect.TypeFor[Runner]().Methods() {
@@ -28,8 +21,8 @@ func TestEveryMethodCrossesUnderItsOwnName(t *testing.T) {
 			return Failure(ErrStale), nil
 		})
 		near := Remote(func(ctx context.Context, call Call) (Outcome, error) { return Perform(ctx, far, call), nil })
-		outcome := Perform(t.Context(), near, Call{Method: callName(method.Name), Argument: []byte("null")})
-		if reached != callName(method.Name) || !errors.Is(remoteError(outcome), ErrStale) {
+		outcome := Perform(t.Context(), near, Call{Method: method.Name, Argument: []byte("null")})
+		if reached != method.Name || !errors.Is(remoteError(outcome), ErrStale) {
 			t.Errorf("%s reached %q and gave %+v", method.Name, reached, outcome)
 		}
 	}

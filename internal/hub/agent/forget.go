@@ -14,8 +14,8 @@ type Steps struct {
 	args  []any
 }
 
-// Itself selects a step, or the step of a call.
-func Itself(id string) Steps {
+// StepOf selects a step, or the step of a call.
+func StepOf(id string) Steps {
 	return Steps{`SELECT step_id FROM calls WHERE id = $1 UNION SELECT id FROM steps WHERE id = $1`, []any{id}}
 }
 

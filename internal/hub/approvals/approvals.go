@@ -166,7 +166,8 @@ func List(r store.Reader, who access.Principal, state State, span store.Span) (r
 
 // Awaited reports whether a Worker has a request whose outcome it has yet to be told.
 func Awaited(r store.Reader, workerID string) (bool, error) {
-	return store.Exists(r, `SELECT 1 FROM approvals WHERE worker_id = $1 AND (state = 'pending' OR undelivered)`, workerID)
+	return store.Exists(r, `SELECT 1 FROM approvals WHERE worker_id = $1 AND state = 'pending'
+		UNION ALL SELECT 1 FROM approvals WHERE undelivered AND worker_id = $1`, workerID)
 }
 
 func announce(tx *store.Tx, a Approval) error {

@@ -149,7 +149,7 @@ func tellOfAnswer(tx *store.Tx, a Approval, jobHasIt bool) error {
 }
 
 // tell gives a Worker the outcome of its request. An answer resumes one that is
-// blocked and, if it wakes, one that is done; an expiry resumes none.
+// blocked and, if it wakes, one that is done; an expiry is only for one at work.
 func tell(tx *store.Tx, a Approval, gate record.Gate, outcome, advice string) error {
 	if a.WorkerID == "" {
 		return nil

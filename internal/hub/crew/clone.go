@@ -15,8 +15,8 @@ import (
 type Clone struct {
 	// Checkout is what it started from, and zero until it is made.
 	link.Checkout
-	// InDoubt says that it may have been removed, so its runner is asked before the Worker goes on.
-	InDoubt bool
+	// MayBeRemoved says that it may have been removed, so its runner is asked before the Worker goes on.
+	MayBeRemoved bool
 	// Restores counts how often it has been made again.
 	Restores int64
 }
@@ -24,7 +24,7 @@ type Clone struct {
 // CloneOf returns a Worker's clone.
 func CloneOf(r store.Reader, id string) (c Clone, err error) {
 	var checkout []byte
-	err = store.Scan(r, []any{&checkout, &c.InDoubt, &c.Restores},
+	err = store.Scan(r, []any{&checkout, &c.MayBeRemoved, &c.Restores},
 		`SELECT checkout, clone_asked, clone_restores FROM workers WHERE id = $1`, id)
 	if err != nil || len(checkout) == 0 {
 		return c, err
@@ -80,18 +80,18 @@ func UnneededClones(r store.Reader, runner string, keep time.Duration) ([]record
 	return where(r, unneeded+` ORDER BY w.updated`, runner, keep.Milliseconds())
 }
 
-// DoubtClone comes before a clone's removal, and reports false if it is needed after all.
-func DoubtClone(tx *store.Tx, w record.Worker, keep time.Duration) (bool, error) {
+// BeginCloneRemoval comes before a clone's removal, and reports false if it is needed after all.
+func BeginCloneRemoval(tx *store.Tx, w record.Worker, keep time.Duration) (bool, error) {
 	return tx.Changed(`UPDATE workers AS w SET clone_asked = TRUE WHERE w.id = $3 AND `+unneeded, w.Runner, keep.Milliseconds(), w.ID)
 }
 
-// DoubtAllClones is for a store that was restored from a backup, since which any clone may have gone.
-func DoubtAllClones(tx *store.Tx) error {
+// RecheckAllClones is for a store that was restored from a backup, since which any clone may have gone.
+func RecheckAllClones(tx *store.Tx) error {
 	return tx.Exec(`UPDATE workers SET clone_asked = TRUE, clone_gone = FALSE WHERE checkout <> ''`)
 }
 
 // CloneRemoved records a removal, and the branch that has the work. A Worker that
-// has resumed meanwhile is no longer in doubt, and has its clone back.
+// has resumed meanwhile has had its clone restored.
 func CloneRemoved(tx *store.Tx, id string, branch link.Branch) error {
 	remembered, err := store.Optional[bool](tx, `UPDATE workers SET clone_gone = TRUE WHERE id = $1 AND clone_asked
 		RETURNING NOT forgotten`, id)
@@ -106,7 +106,7 @@ func CloneKept(tx *store.Tx, id string, retryIn time.Duration) error {
 	return tx.Exec(`UPDATE workers SET clone_retry = now_ms() + $2 WHERE id = $1`, id, retryIn.Milliseconds())
 }
 
-// CloneRestored ends the doubt.
+// CloneRestored records that the runner has the clone.
 func CloneRestored(tx *store.Tx, id string, restores int64) error {
 	return tx.Exec(`UPDATE workers SET clone_asked = FALSE, clone_gone = FALSE, clone_retry = 0, clone_restores = $2 WHERE id = $1`,
 		id, restores)

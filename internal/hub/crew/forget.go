@@ -6,8 +6,8 @@ import (
 	"earshot/internal/record"
 )
 
-// Behind returns the Workers that are at work or blocked, and are a record or were started for it or in it.
-func Behind(r store.Reader, id string) ([]record.Worker, error) {
+// WorkingFor returns the Workers that are at work or blocked, and are a record or were started for it or in it.
+func WorkingFor(r store.Reader, id string) ([]record.Worker, error) {
 	return where(r, `$1 IN (w.id, w.origin, w.thread_id) AND w.outcome IN ('', 'blocked')`, id)
 }
 

@@ -2,6 +2,7 @@ package crew
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 
 	"earshot/internal/hub/jobs"
@@ -66,7 +67,7 @@ func holdForPerson(tx *store.Tx, w record.Worker, cause record.Trigger) error {
 		}
 		w.FollowUp = false
 		_, err = finishAt(tx, w, []destination{at}, Ending{
-			State: record.WorkerBlocked, Cites: []string{cause.ID},
+			State: record.WorkerBlocked, Cites: []string{cause.ID}, forPerson: true,
 			Text: "I have had three rounds at this with no word from a person, and it is still not settled: " + cause.Summary +
 				"\n\nReply here and I will go on.",
 		})
@@ -85,6 +86,8 @@ type Ending struct {
 	Cites []string
 	// LocalAdvice follows the text where it stays on the hub, and not on a channel.
 	LocalAdvice string
+	// forPerson says that nothing but a person's word is to resume the Worker.
+	forPerson bool
 }
 
 // Finish moves a Worker to done, blocked or failed, and posts its report wherever someone waits for it.
@@ -101,7 +104,7 @@ func finishAt(tx *store.Tx, w record.Worker, waiting []destination, e Ending) (r
 	if err != nil {
 		return report, err
 	}
-	return report, end(tx, w, e.State)
+	return report, end(tx, w, e)
 }
 
 // Stop moves a Worker that is at work or blocked to stopped, with no model asked.
@@ -123,7 +126,7 @@ func stop(tx *store.Tx, w record.Worker, tell record.Address, reason string) err
 	if err := mailbox.ToRouter(tx, notice, false, ""); err != nil {
 		return err
 	}
-	return end(tx, w, record.WorkerStopped)
+	return end(tx, w, Ending{State: record.WorkerStopped})
 }
 
 // Pause moves a Worker that is at work to paused. The reason says who did, and why.
@@ -149,16 +152,16 @@ func Resume(tx *store.Tx, w record.Worker) error {
 }
 
 // end gives a Worker its outcome. Only a blocked one keeps its jobs.
-func end(tx *store.Tx, w record.Worker, outcome record.WorkerState) error {
-	if err := setOutcome(tx, w, outcome); err != nil {
+func end(tx *store.Tx, w record.Worker, e Ending) error {
+	if err := setOutcome(tx, w, e.State); err != nil {
 		return err
 	}
-	if w.State = outcome; outcome != record.WorkerBlocked {
+	if w.State = e.State; w.State != record.WorkerBlocked {
 		if _, err := jobs.StopWithin(tx, w.ID); err != nil {
 			return err
 		}
 	}
-	if outcome.Final() {
+	if w.State.Final() {
 		if err := retire(tx, w.ID); err != nil {
 			return err
 		}
@@ -167,7 +170,12 @@ func end(tx *store.Tx, w record.Worker, outcome record.WorkerState) error {
 	if err != nil {
 		return err
 	}
-	return store.ForEach(unread, func(e mailbox.Entry) error { return passOn(tx, e) })
+	if !w.State.Final() && !e.forPerson {
+		if resumed, err := resumeForUnread(tx, w, unread); resumed || err != nil {
+			return err
+		}
+	}
+	return store.ForEach(unread, func(entry mailbox.Entry) error { return passOn(tx, w, entry.Trigger) })
 }
 
 func setOutcome(tx *store.Tx, w record.Worker, outcome record.WorkerState) error {
@@ -190,39 +198,50 @@ func retire(tx *store.Tx, id string) error {
 	return mailbox.Disable(tx, id, "")
 }
 
-// passOn deals with a Trigger that a Worker ended without reading. Other people's
-// go to the Router, but for the one that started it, or a stop would only lead to
-// another start. Its own resume it, or wait until something else does.
-func passOn(tx *store.Tx, e mailbox.Entry) error {
-	// An earlier one may have resumed it.
-	w, err := Get(tx, e.Agent)
-	t := e.Trigger
-	own := t.Source == outbox.Source || t.Kind == KindReminder && t.Author == w.ID
-	switch {
-	case err != nil || t.ID == w.Origin || own && w.State.Final():
-		return err
-	case !own && !w.State.Live():
-		return mailbox.ToRouter(tx, t, true, fmt.Sprintf("This was for %s, which ended (%s) before reading it.", w.ID, w.State))
+// resumeForUnread sets a Worker back to work, with all that it has not read, if
+// something came during its report that it may have been waiting for.
+func resumeForUnread(tx *store.Tx, w record.Worker, unread []mailbox.Entry) (bool, error) {
+	for _, e := range unread {
+		if resumes, err := resumesIt(tx, w, e.Trigger); err != nil {
+			return false, err
+		} else if resumes {
+			again := func(e mailbox.Entry) error { return mailbox.Deliver(tx, w.ID, e.Trigger, true, e.Note) }
+			return true, errors.Join(setOutcome(tx, w, ""), store.ForEach(unread, again))
+		}
 	}
-	resumes, err := outdatesReport(tx, w, t)
-	if err != nil {
-		return err
-	}
-	if resumes || !own {
-		return Send(tx, w, t, e.Note)
-	}
-	return mailbox.Deliver(tx, w.ID, t, false, "")
+	return false, nil
 }
 
-// outdatesReport reports whether news of a Worker's own doings, which came while
-// it wrote its report, may be what it was waiting for.
-func outdatesReport(r store.Reader, w record.Worker, t record.Trigger) (bool, error) {
-	switch {
-	case t.Kind == KindReminder || t.Kind == KindApproval && t.Gate == record.Wake:
-		return true, nil
-	case w.State == record.WorkerDone || t.Kind == record.KindNotice:
+func resumesIt(tx *store.Tx, w record.Worker, t record.Trigger) (bool, error) {
+	switch mustAct := t.Kind == KindApproval && t.Gate == record.Wake; {
+	case !isOwn(w, t) || t.Kind == record.KindNotice:
+		return false, nil
+	case t.Kind == KindReminder:
+		return true, nil // its round was counted when it came
+	case w.State == record.WorkerDone && !mustAct:
 		return false, nil
 	}
-	stopped, err := jobs.WasStopped(r, t.ID)
-	return !stopped, err
+	if stopped, err := jobs.WasStopped(tx, t.ID); stopped || err != nil {
+		return false, err
+	}
+	tooMany, err := countRound(tx, t)
+	return !tooMany, err
+}
+
+// isOwn reports whether a Trigger is news of a Worker's own doings, and so nobody else's.
+func isOwn(w record.Worker, t record.Trigger) bool {
+	return t.Source == outbox.Source || t.Kind == KindReminder && t.Author == w.ID
+}
+
+// passOn deals with a Trigger that a Worker ended without reading. Its own wait until
+// it resumes. Others go to the Router, but for the one that started it, or a stop
+// would only lead to another start.
+func passOn(tx *store.Tx, w record.Worker, t record.Trigger) error {
+	switch {
+	case t.ID == w.Origin:
+		return nil
+	case isOwn(w, t):
+		return mailbox.Deliver(tx, w.ID, t, false, "")
+	}
+	return mailbox.ToRouter(tx, t, true, fmt.Sprintf("This was for %s, which ended (%s) before reading it.", w.ID, w.State))
 }

@@ -189,6 +189,33 @@ func TestWhatComesDuringAReportIsNotLost(t *testing.T) {
 	})
 }
 
+func TestAResumedWorkerGetsAllThatCameInAnyOrder(t *testing.T) {
+	message, reminder := record.Trigger{Kind: record.KindMessage}, record.Trigger{Kind: KindReminder}
+	jobEnd := record.Trigger{Kind: record.KindJobDone, Source: outbox.Source}
+	db := storetest.Open(t)
+	for _, came := range [][]record.Trigger{{message, jobEnd}, {jobEnd, message}, {reminder, reminder}} {
+		f := hire(t, db)
+		f.do(send(came[0]))
+		f.do(send(came[1]))
+		f.do(finish(record.WorkerBlocked))
+		unread, err := mailbox.Unread(db.Read(t.Context()), f.status(f.id), 10)
+		if len(unread) != 2 || f.worker().State != record.WorkerQueued || f.status(mailbox.RouterID("")).HasMail() {
+			t.Errorf("after %s and %s, it is %s with %d unread (%v)", came[0].Kind, came[1].Kind, f.worker().State, len(unread), err)
+		}
+	}
+}
+
+func TestAnOldApprovalDoesNotEndTheWaitForAPerson(t *testing.T) {
+	f := hire(t, storetest.Open(t))
+	f.do(send(record.Trigger{Kind: KindApproval, Source: outbox.Source, Gate: record.Tell}))
+	f.do(finish(record.WorkerDone))
+	onItsPull := storetest.Append(t, f.db, record.Trigger{Kind: record.KindCIFailed})
+	f.do(func(tx *store.Tx, w record.Worker) error { return holdForPerson(tx, w, onItsPull) })
+	if got := f.worker().State; got != record.WorkerBlocked {
+		t.Errorf("it is %s", got)
+	}
+}
+
 func TestWorkWithNoPersonStopsAfterThreeRounds(t *testing.T) {
 	storetest.Both(t, func(t *testing.T, db *store.DB) {
 		f := hire(t, db)

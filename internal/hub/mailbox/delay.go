@@ -45,7 +45,7 @@ func Explained(tx *store.Tx, e Entry) error {
 // Oldest returns the waking entry that has waited longest, if that is over an age.
 // It passes over agents that are paused, and has no ID if there is none.
 func Oldest(r store.Reader, age time.Duration) (Entry, error) {
-	old, err := entries(r, `(m.agent_id, m.seq) IN (SELECT agent_id, MIN(seq) FROM mailbox WHERE pending GROUP BY agent_id)
+	old, err := entries(r, `m.pending AND (m.agent_id, m.seq) IN (SELECT agent_id, MIN(seq) FROM mailbox WHERE pending GROUP BY agent_id)
 		AND m.created < now_ms() - $1 AND EXISTS (SELECT 1 FROM agents a WHERE a.id = m.agent_id AND NOT `+isPaused+`)
 		ORDER BY m.created LIMIT 1`, age.Milliseconds())
 	if len(old) == 0 {

@@ -46,9 +46,9 @@ func (s Status) HasMail() bool { return s.WakeSeq > s.ReadSeq }
 // Singly reports whether the agent is taking one entry at a time, to find a culprit.
 func (s Status) Singly() bool { return s.SinglyUntil > s.ReadSeq }
 
-// AnyWaits reports whether some agent is held up for a reason.
+// AnyWaits reports whether some agent is held up for a reason, and not yet due for another try.
 func AnyWaits(r store.Reader, reason Reason) (bool, error) {
-	return store.Exists(r, `SELECT 1 FROM agents WHERE `+runnable+` AND waiting_for = $1`, reason)
+	return store.Exists(r, `SELECT 1 FROM agents WHERE `+runnable+` AND waiting_for = $1 AND due_at > now_ms()`, reason)
 }
 
 // A Candidate is an agent with something to do.

@@ -32,11 +32,11 @@ func TestStatesThatWereStoredAsSentencesAreMigrated(t *testing.T) {
 		_ = old.Close()
 		r := storetest.OpenAt(t, location).Read(t.Context())
 		for query, want := range map[string][]string{
-			`SELECT waiting_for FROM agents ORDER BY id`:                          {"pause", "worker cap", "day cap", "total cap", "runner", ""},
-			`SELECT id FROM agents WHERE problem <> '' OR nudge <> ''`:            {"e"},
-			`SELECT id FROM agents WHERE conversation = ''`:                       {"f"},
-			`SELECT id FROM jobs WHERE asking AND question = 1`:                   {"job_asks"},
-			`SELECT id FROM jobs WHERE NOT asking AND progress <> '' ORDER BY id`: {"job_prints"},
+			`SELECT waiting_for FROM agents ORDER BY id`:                       {"pause", "worker cap", "day cap", "total cap", "runner", ""},
+			`SELECT id FROM agents WHERE problem <> '' OR nudge <> ''`:         {"e"},
+			`SELECT id FROM agents WHERE conversation = ''`:                    {"f"},
+			`SELECT id FROM jobs WHERE asking AND question = 1`:                {"job_asks"},
+			`SELECT id FROM jobs WHERE progress LIKE '%its turn%' ORDER BY id`: {"job_stranded", "job_unplaced"},
 		} {
 			if got, err := store.Column[string](r, query); !slices.Equal(got, want) {
 				t.Errorf("%s gives %q (%v)", query, got, err)

@@ -78,7 +78,7 @@ func (e *Eraser) Forget(ctx context.Context, viewer store.Viewer, id string) (Er
 // stopWork waits for the jobs to end, as one that runs would go on adding output.
 func (e *Eraser) stopWork(ctx context.Context, id string) error {
 	running, err := store.Write(ctx, e.DB, func(tx *store.Tx) ([]string, error) {
-		workers, err := crew.Behind(tx, id)
+		workers, err := crew.WorkingFor(tx, id)
 		if err != nil {
 			return nil, err
 		}

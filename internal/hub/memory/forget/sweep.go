@@ -58,7 +58,7 @@ func (s sweep) erase(id string) error {
 		return err
 	}
 	s.done.Records++
-	if err := errors.Join(s.unshow(id), schedule.Forget(s.tx, id)); err != nil {
+	if err := errors.Join(s.eraseViews(id), schedule.Forget(s.tx, id)); err != nil {
 		return err
 	}
 	// A Note says again what it cites.
@@ -90,13 +90,13 @@ func (s sweep) empty(id string) (first bool, err error) {
 	case record.NotePrefix.Names(id):
 		return notes.Forget(s.tx, id)
 	}
-	return true, s.steps(agent.Itself(id))
+	return true, s.steps(agent.StepOf(id))
 }
 
 func (s sweep) steps(from agent.Steps) error { return agent.ForgetSteps(s.tx, from, &s.done.Steps) }
 
-// unshow takes what a record said out of the index and out of every window.
-func (s sweep) unshow(id string) error {
+// eraseViews takes what a record said out of the index and out of every window.
+func (s sweep) eraseViews(id string) error {
 	return errors.Join(s.index.Erase(s.tx, id), s.steps(agent.Showing(id)))
 }
 
@@ -112,7 +112,7 @@ func (s sweep) trigger(id string) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	return true, errors.Join(store.ForEach(workers, s.unshowWorker), s.retitle(t), s.unquote(t))
+	return true, errors.Join(store.ForEach(workers, s.eraseWorkersViews), s.retitle(t), s.unquote(t))
 }
 
 // retitle erases a Thread's title if the Trigger gave it.
@@ -127,7 +127,7 @@ func (s sweep) retitle(t record.Trigger) error {
 		return nil
 	}
 	thread.Title = store.Gone
-	return errors.Join(store.UpdateThread(s.tx, thread), store.Announce(s.tx, thread.ID, thread.ID, thread.PrivateTo), s.unshow(thread.ID))
+	return errors.Join(store.UpdateThread(s.tx, thread), store.Announce(s.tx, thread.ID, thread.ID, thread.PrivateTo), s.eraseViews(thread.ID))
 }
 
 // minQuote is the shortest text that is looked for. One such as "yes" is in others by chance.
@@ -151,7 +151,7 @@ func (s sweep) unquote(t record.Trigger) error {
 		if err != nil || text == before {
 			return err
 		}
-		return errors.Join(store.RewriteTrigger(s.tx, other, text), s.unshow(other.ID))
+		return errors.Join(store.RewriteTrigger(s.tx, other, text), s.eraseViews(other.ID))
 	})
 }
 
@@ -177,23 +177,23 @@ func (s sweep) worker(id string) (bool, error) {
 	}
 	err = s.eraseFound(`SELECT id FROM jobs WHERE worker_id = $1 UNION ALL SELECT id FROM notes WHERE author = $1
 		UNION ALL SELECT id FROM triggers WHERE thread_id = $2 AND author = $1 AND source = $3`, id, w.ThreadID, outbox.Source)
-	return true, errors.Join(err, s.unask(id), s.unshowWorker(id))
+	return true, errors.Join(err, s.eraseRequests(id), s.eraseWorkersViews(id))
 }
 
-// unshowWorker reaches all of a Worker's own steps, since each had its task in view.
-func (s sweep) unshowWorker(id string) error {
-	return errors.Join(s.steps(agent.MadeBy(id)), s.unshow(id))
+// eraseWorkersViews reaches all of a Worker's own steps, since each had its task in view.
+func (s sweep) eraseWorkersViews(id string) error {
+	return errors.Join(s.steps(agent.MadeBy(id)), s.eraseViews(id))
 }
 
 func (s sweep) job(id string) (bool, error) {
 	if first, err := jobs.Forget(s.tx, id); err != nil || !first {
 		return false, err
 	}
-	return true, errors.Join(s.eraseFound(`SELECT from_id FROM links WHERE to_id = $1 AND relation = $2`, id, store.Ends), s.unask(id))
+	return true, errors.Join(s.eraseFound(`SELECT from_id FROM links WHERE to_id = $1 AND relation = $2`, id, store.Ends), s.eraseRequests(id))
 }
 
-// unask erases what a Worker or job asked approval for, and what Earshot wrote about that.
-func (s sweep) unask(id string) error {
+// eraseRequests erases what a Worker or job asked approval for, and what Earshot wrote about that.
+func (s sweep) eraseRequests(id string) error {
 	notices, err := approvals.Forget(s.tx, id)
 	if err != nil {
 		return err

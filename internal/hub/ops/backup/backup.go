@@ -93,7 +93,7 @@ func Restore(ctx context.Context, file string, target *store.DB, scratch string)
 			return 0, err
 		}
 		// Runners have gone on since the backup.
-		return rows, errors.Join(mailbox.RaiseEpochs(tx), crew.DoubtAllClones(tx))
+		return rows, errors.Join(mailbox.RaiseEpochs(tx), crew.RecheckAllClones(tx))
 	})
 }
 

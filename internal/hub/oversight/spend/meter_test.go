@@ -44,7 +44,7 @@ func (f fixture) call(a agent.Agent, during ...func()) mailbox.Reason {
 	}))
 	_, err := metered.Complete(f.Context(), model.Request{Tokens: tokens})
 	if wait, ok := errors.AsType[*agent.Wait](err); ok {
-		storetest.Write(f, f.DB, func(tx *store.Tx) error { return a.LetGo(tx, mailbox.Retry{Reason: wait.For}) })
+		storetest.Write(f, f.DB, func(tx *store.Tx) error { return a.LetGo(tx, mailbox.Retry{Reason: wait.For, In: wait.Until}) })
 		return wait.For
 	} else if err != nil {
 		f.Fatal(err)

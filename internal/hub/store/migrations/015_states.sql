@@ -11,11 +11,13 @@ UPDATE agents SET waiting_for = CASE waiting_for WHEN 'paused:all' THEN 'pause' 
     WHEN 'paused:cap:' || id THEN 'worker cap' ELSE 'day cap' END WHERE waiting_for LIKE 'paused:%';
 
 -- That a runner is away is worked out on reading.
-UPDATE jobs SET progress = '' WHERE ended IS NULL AND progress LIKE 'waiting for % runner %; before that: %';
+UPDATE jobs SET progress = CASE status WHEN 'queued' THEN 'waiting for its turn on the runner' ELSE '' END
+WHERE ended IS NULL AND progress LIKE 'waiting for % runner %; before that: %';
 UPDATE agents SET problem = '' WHERE waiting_for = '' AND problem LIKE 'waiting for the runner %';
 
 -- The revision of the Notes that an agent's conversation has been shown.
 ALTER TABLE agents ADD COLUMN notes_revision BIGINT NOT NULL DEFAULT 0;
+UPDATE agents SET notes_revision = (SELECT COALESCE(MAX(revision), 0) FROM notes) WHERE NOT mid_turn;
 UPDATE agents SET nudge = '', conversation = '' WHERE nudge LIKE '% Note nte%';
 
 -- The conversation has told a marked Worker of its mark.

@@ -24,14 +24,14 @@ func (s *Set) file(ctx context.Context, call *agent.Call, req link.FileRequest) 
 		return agent.Result{}, err
 	}
 	if len(live) > 0 && req.Op != link.ReadFile {
-		if err := s.warnRunner(ctx); err != nil {
+		if err := s.sendMark(ctx); err != nil {
 			return agent.Result{}, err
 		}
 	}
 	result, err := workspace.Call(ctx, s.Workspace, func(runner link.Runner) (link.FileResult, error) { return runner.File(ctx, req) })
 	// A refusal can quote the file too.
 	if len(live) > 0 && !s.Worker.Outside && req.Op != link.WriteFile && (err == nil || record.Refused(err)) {
-		err = cmp.Or(s.hearRunner(ctx, call, live), err)
+		err = cmp.Or(s.fetchMark(ctx, call, live), err)
 	}
 	if err != nil || req.Op == link.ReadFile {
 		return agent.Result{Text: result.Text}, err
@@ -39,8 +39,8 @@ func (s *Set) file(ctx context.Context, call *agent.Call, req link.FileRequest) 
 	return call.Answer(ctx, result.Text, func(tx *store.Tx) error { return jobs.ResetPolls(tx, s.Worker.ID) })
 }
 
-// warnRunner makes sure that a marked Worker's jobs need approval before it writes a file.
-func (s *Set) warnRunner(ctx context.Context) error {
+// sendMark makes sure that a marked Worker's jobs need approval before it writes a file.
+func (s *Set) sendMark(ctx context.Context) error {
 	untold, err := crew.MarksUntold(s.DB.Read(ctx), s.Worker.Runner)
 	if err != nil || !slices.Contains(untold, s.Worker.ID) {
 		return err
@@ -48,9 +48,9 @@ func (s *Set) warnRunner(ctx context.Context) error {
 	return s.Do(ctx, func(runner link.Runner) error { return runner.MarkOutside(ctx, s.Worker.ID) })
 }
 
-// hearRunner marks the Worker if one of these jobs has read outside content by
+// fetchMark marks the Worker if one of these jobs has read outside content by
 // now. One that is no longer listed had that stored with its end.
-func (s *Set) hearRunner(ctx context.Context, call *agent.Call, live []record.Job) error {
+func (s *Set) fetchMark(ctx context.Context, call *agent.Call, live []record.Job) error {
 	outside, err := workspace.Call(ctx, s.Workspace, func(runner link.Runner) (string, error) {
 		state, err := runner.Watch(ctx, "")
 		for _, job := range state.Jobs {

@@ -61,7 +61,7 @@ func (s *Set) publish(ctx context.Context, call *agent.Call, args publishArgs) (
 	}
 	var held agent.Result
 	err = call.Write(ctx, func(tx *store.Tx) (err error) {
-		if err := errors.Join(crew.SetBranch(tx, s.Worker.ID, local), s.HadRoom(tx)); err != nil {
+		if err := errors.Join(crew.SetBranch(tx, s.Worker.ID, local), s.ClearDiskAlert(tx)); err != nil {
 			return err
 		}
 		held, err = holdPush(tx, s.Worker.ID, to, push)

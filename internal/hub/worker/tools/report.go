@@ -62,7 +62,7 @@ func (s *Set) report(ctx context.Context, call *agent.Call, args reportArgs) (ag
 			return agent.Result{}, err
 		}
 		if delivered {
-			if err := s.HadRoom(tx); err != nil {
+			if err := s.ClearDiskAlert(tx); err != nil {
 				return agent.Result{}, err
 			}
 		}

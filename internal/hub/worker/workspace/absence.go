@@ -2,6 +2,7 @@ package workspace
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -22,8 +23,9 @@ func WatchAbsences(ctx context.Context, db *store.DB) {
 			return store.SlowPoll, err
 		}
 		err = db.Write(ctx, func(tx *store.Tx) error {
-			changed := slices.Concat(without(before, now), without(now, before))
-			return store.ForEach(changed, func(id string) error { return announce(tx, id, slices.Contains(now, id)) })
+			return errors.Join(
+				store.ForEach(without(before, now), func(id string) error { return announce(tx, id, false) }),
+				store.ForEach(without(now, before), func(id string) error { return announce(tx, id, true) }))
 		})
 		if err != nil {
 			return 0, err

@@ -54,7 +54,7 @@ func (ws *Workspace) classify(ctx context.Context, err error) error {
 	return record.Refuse(record.ErrInvalid, "%v", err)
 }
 
-// HadRoom takes back the alert of a full disk, after a call that needed room went well.
-func (ws *Workspace) HadRoom(tx *store.Tx) error {
+// ClearDiskAlert takes back the alert of a full disk, after a call that needed room went well.
+func (ws *Workspace) ClearDiskAlert(tx *store.Tx) error {
 	return outbox.Resolve(tx, outbox.DiskFull, ws.Worker.Runner)
 }

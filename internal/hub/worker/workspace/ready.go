@@ -27,7 +27,7 @@ func (k *Keeper) Ready(ctx context.Context, a agent.Agent) error {
 	case err != nil:
 	case ws.Workspace == "":
 		err = ws.create(ctx, a)
-	case ws.InDoubt:
+	case ws.MayBeRemoved:
 		err = ws.restore(ctx, a)
 	}
 	if err != nil || ws.Setup == "" && ws.Restores == 0 {
@@ -118,7 +118,7 @@ func (ws *Workspace) restore(ctx context.Context, a agent.Agent) error {
 
 // setUp starts the setup command, if there is one, in a clone that has just been made.
 func (ws *Workspace) setUp(tx *store.Tx, command string) error {
-	if err := ws.HadRoom(tx); err != nil || command == "" {
+	if err := ws.ClearDiskAlert(tx); err != nil || command == "" {
 		return err
 	}
 	_, _, err := jobs.Start(tx, ws.Job(ws.setupKey(), link.JobSpec{Command: command}))

@@ -59,6 +59,6 @@ func TestAFirstCloneAndARestoredOneMeetARunnersFaultsAlike(t *testing.T) {
 		if err := keeper.Ready(t.Context(), a); err != nil {
 			t.Errorf("once the %s clone is set up: %v", clone, err)
 		}
-		storetest.Write(t, db, crew.DoubtAllClones)
+		storetest.Write(t, db, crew.RecheckAllClones)
 	}
 }

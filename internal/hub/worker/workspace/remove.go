@@ -50,11 +50,11 @@ func (k *Keeper) Sweep(ctx context.Context, name string, runner link.Runner) err
 }
 
 // remove may race with the Worker's resuming. That takes a higher epoch and then
-// finds its clone in doubt, so either the runner refuses the removal as stale, or
+// finds that the removal has begun, so either the runner refuses the removal as stale, or
 // the clone is restored after it.
 func (k *Keeper) remove(ctx context.Context, runner link.Runner, w record.Worker) error {
 	status, err := store.Write(ctx, k.DB, func(tx *store.Tx) (mailbox.Status, error) {
-		if unneeded, err := crew.DoubtClone(tx, w, k.Config.Limits.KeepClones.Duration); err != nil || !unneeded {
+		if unneeded, err := crew.BeginCloneRemoval(tx, w, k.Config.Limits.KeepClones.Duration); err != nil || !unneeded {
 			return mailbox.Status{}, err
 		}
 		return mailbox.StatusOf(tx, w.ID)

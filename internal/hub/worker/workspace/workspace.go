@@ -1,7 +1,7 @@
 // Package workspace is the hub's side of each Worker's clone.
 //
 // [Keeper.Ready] makes or restores a clone before a step, and [Keeper.Session]
-// removes old ones. Every call for a Worker goes to its runner through [Call],
+// removes old ones. Every call in a Worker's step goes to its runner through [Call],
 // which alone decides what a runner's error means for the Worker.
 package workspace
 
