@@ -16,6 +16,7 @@ import (
 	"sync/atomic"
 
 	"earshot/internal/client"
+	"earshot/internal/hub/api"
 	"earshot/internal/record"
 )
 
@@ -139,7 +140,7 @@ func (c *Chat) sendTyped(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case text := <-c.outgoing:
-			_, err := c.Hub.Deliver(ctx, client.Message{Thread: c.Thread, Text: text})
+			_, err := c.Hub.Deliver(ctx, api.NewMessage{Thread: c.Thread, Text: text})
 			if err != nil && ctx.Err() != nil {
 				return
 			}

@@ -9,6 +9,9 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"earshot/internal/client"
+	"earshot/internal/hub/api"
+	"earshot/internal/hub/outbox"
+	"earshot/internal/hub/runners"
 	"earshot/internal/link"
 	"earshot/internal/record"
 )
@@ -18,9 +21,10 @@ func TestNoFieldDrivesTheTerminal(t *testing.T) {
 	trigger := record.Trigger{ID: bad, ThreadID: bad, Author: bad, Summary: bad, Text: bad + "\n```\n" + bad}
 	worker := record.Worker{ID: bad, Task: bad, State: bad, Problem: bad}
 	overview := client.Overview{
-		Status: client.Status{
-			Version: bad, RouterModel: bad, Problem: bad, Workers: []record.Worker{worker}, Alerts: []record.Trigger{trigger},
-			Jobs: []record.Job{{ID: bad, Status: bad, Command: bad, Progress: bad}}, Runners: []client.Runner{{Name: bad, Sandbox: bad}},
+		Status: api.Status{
+			Version: bad, RouterModel: bad, Problem: bad, Workers: []record.Worker{worker}, Alerts: []outbox.Alert{{Trigger: trigger}},
+			Jobs:    []record.Job{{ID: bad, Status: bad, Command: bad, Progress: bad}},
+			Runners: []runners.Runner{{Info: link.Info{Name: bad, Sandbox: bad}}},
 		},
 		Approvals: []client.Approval{{ID: bad, Summary: bad}}, Blocked: []record.Worker{worker},
 	}

@@ -8,6 +8,9 @@ import (
 	"strings"
 
 	"earshot/internal/client"
+	"earshot/internal/hub/api"
+	"earshot/internal/hub/memory/recall"
+	"earshot/internal/link"
 	"earshot/internal/record"
 )
 
@@ -138,9 +141,7 @@ func (c *Chat) answerApproval(ctx context.Context, name, id, scope string) (err 
 	if err := record.ApprovalPrefix.Require(name, id); err != nil {
 		return err
 	}
-	body := struct {
-		Scope string `json:"scope,omitempty"`
-	}{scope}
+	body := api.Consent{Scope: link.Scope(scope)}
 	if _, err := client.Post[struct{}](ctx, c.Hub, "/approvals/"+url.PathEscape(id)+name, body); err != nil {
 		return err
 	}
@@ -180,19 +181,14 @@ func (c *Chat) recall(ctx context.Context, id, cursor string) error {
 	if id == "" {
 		return errors.New("name what to recall, as in /recall trg_…")
 	}
-	page, err := client.Get[struct {
-		Text       string        `json:"text"`
-		NextCursor string        `json:"next_cursor"`
-		HasMore    bool          `json:"has_more"`
-		Links      []record.Link `json:"links"`
-	}](ctx, c.Hub, "/recall/"+url.PathEscape(id)+"?cursor="+url.QueryEscape(cursor))
+	page, err := client.Get[recall.Result](ctx, c.Hub, "/recall/"+url.PathEscape(id)+"?cursor="+url.QueryEscape(cursor))
 	if err != nil {
 		return err
 	}
 	c.answer(page.Text)
 	var leads []string
-	for _, link := range page.Links {
-		leads = append(leads, record.Line(link.Relation+": "+link.ID+" "+link.Summary, 100))
+	for _, lead := range page.Links {
+		leads = append(leads, record.Line(lead.Relation+": "+lead.ID+" "+lead.Summary, 100))
 	}
 	if page.HasMore {
 		leads = append(leads, "/recall "+id+" "+page.NextCursor+" has more.")

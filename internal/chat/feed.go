@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"earshot/internal/client"
+	"earshot/internal/hub/api"
 	"earshot/internal/record"
 )
 
@@ -20,7 +21,7 @@ const (
 )
 
 // findThread returns the chat's Thread, or the zero one until a message makes it.
-func (c *Chat) findThread(ctx context.Context, status client.Status) (record.Thread, error) {
+func (c *Chat) findThread(ctx context.Context, status api.Status) (record.Thread, error) {
 	id := c.Thread
 	if id == client.GeneralThread {
 		if id = status.Chat; id == "" {

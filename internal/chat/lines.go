@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"earshot/internal/client"
+	"earshot/internal/hub/api"
+	"earshot/internal/hub/channel"
 	"earshot/internal/record"
 )
 
@@ -55,8 +57,8 @@ func (l *lines) run(ctx context.Context) error {
 func (l *lines) read(ctx context.Context) error {
 	c := l.chat
 	input := bufio.NewScanner(c.In)
-	input.Buffer(nil, client.MaxMessage)
-	var sent []client.Receipt
+	input.Buffer(nil, api.MaxEvent)
+	var sent []channel.Receipt
 	for input.Scan() {
 		line := strings.TrimPrefix(input.Text(), "\uFEFF")
 		if name, args, isCommand := parseCommand(line); isCommand {
@@ -64,7 +66,7 @@ func (l *lines) read(ctx context.Context) error {
 				return nil
 			}
 		} else if strings.TrimSpace(line) != "" {
-			receipt, err := c.Hub.Deliver(ctx, client.Message{Thread: c.Thread, Text: line})
+			receipt, err := c.Hub.Deliver(ctx, api.NewMessage{Thread: c.Thread, Text: line})
 			if err != nil {
 				return err
 			}

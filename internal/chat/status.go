@@ -10,6 +10,8 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"earshot/internal/client"
+	"earshot/internal/hub/api"
+	"earshot/internal/hub/runners"
 	"earshot/internal/record"
 )
 
@@ -41,7 +43,7 @@ func (s Style) Overview(o client.Overview) string {
 }
 
 // Models names the models in force.
-func Models(status client.Status) string {
+func Models(status api.Status) string {
 	if status.RouterModel == "" {
 		return "none yet"
 	}
@@ -80,14 +82,14 @@ func (s Style) needs(o client.Overview) (rows []string) {
 			add("No sandbox works on runner "+runner.Name+", so it refuses jobs.", "earshot doctor")
 		}
 	}
-	if !slices.ContainsFunc(o.Runners, func(r client.Runner) bool { return r.Connected }) {
+	if !slices.ContainsFunc(o.Runners, func(r runners.Runner) bool { return r.Connected }) {
 		add("No runner is connected, so Workers and jobs wait.", "earshot runner --hub URL")
 	}
 	return rows
 }
 
 // work is a row for each Worker with its jobs below it, then the other jobs.
-func (s Style) work(status client.Status, now time.Time) (rows []string) {
+func (s Style) work(status api.Status, now time.Time) (rows []string) {
 	listed := map[string]bool{}
 	for _, w := range slices.Backward(status.Workers) {
 		listed[w.ID] = true
@@ -140,7 +142,7 @@ func age(since, now time.Time) string {
 
 // A panel is what shows live between the history and the input.
 type panel struct {
-	client.Status
+	api.Status
 	approvals []client.Approval
 	offline   bool
 	unsent    int

@@ -15,11 +15,12 @@ import (
 	"earshot/internal/chat"
 	"earshot/internal/client"
 	"earshot/internal/datadir"
+	"earshot/internal/hub/api"
 )
 
 // greet says what a starting Earshot runs on, and what stands in its way.
-func greet(cmd *cobra.Command, hub *app.Hub, api *client.Client, chatting bool) error {
-	status, err := api.Status(cmd.Context())
+func greet(cmd *cobra.Command, hub *app.Hub, hubAPI *client.Client, chatting bool) error {
+	status, err := hubAPI.Status(cmd.Context())
 	if err != nil {
 		return err
 	}
@@ -44,7 +45,7 @@ func greet(cmd *cobra.Command, hub *app.Hub, api *client.Client, chatting bool) 
 }
 
 // workspaceWarnings says, before the first task, where Workers get no clone.
-func workspaceWarnings(folders []string, status client.Status) (warnings []string) {
+func workspaceWarnings(folders []string, status api.Status) (warnings []string) {
 	home, _ := os.UserHomeDir()
 	for _, folder := range folders {
 		if below, err := filepath.Rel(folder, home); err == nil && filepath.IsLocal(below) {
@@ -68,7 +69,7 @@ func workspaceWarnings(folders []string, status client.Status) (warnings []strin
 	return warnings
 }
 
-func sandboxOf(status client.Status) string {
+func sandboxOf(status api.Status) string {
 	for _, runner := range status.Runners {
 		switch {
 		case !runner.Connected:

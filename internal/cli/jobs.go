@@ -153,7 +153,7 @@ func jobsResultCommand() *cobra.Command {
 			}
 		}
 		result, err := client.Get[api.JobResult](cmd.Context(), reader.hub, jobPath(args[0])+"/result")
-		if problem, ok := errors.AsType[*client.Problem](err); ok && problem.JobStatus != "" {
+		if problem, ok := errors.AsType[*api.Problem](err); ok && problem.JobStatus != "" {
 			return fmt.Errorf("%s is %s and has no result yet; add --wait, or see `earshot jobs output %[1]s`", args[0], problem.JobStatus)
 		} else if err != nil {
 			return err

@@ -33,8 +33,13 @@ func mcpCommand() *cobra.Command {
 		Example: "  claude mcp add earshot -- earshot mcp\n  earshot mcp import ~/.cursor/mcp.json",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			find := func() (*client.Client, error) { return client.Find(dataDir(cmd)) }
-			return bridge.Serve(cmd.Context(), cmd.InOrStdin(), cmd.OutOrStdout(), find)
+			return bridge.Serve(cmd.Context(), cmd.InOrStdin(), cmd.OutOrStdout(), func() (url, token string, err error) {
+				hub, err := client.Find(dataDir(cmd))
+				if err != nil {
+					return "", "", err
+				}
+				return hub.URL, hub.Token, nil
+			})
 		},
 	}
 	cmd.AddCommand(mcpImportCommand())

@@ -14,6 +14,8 @@ import (
 
 	"earshot/internal/chat"
 	"earshot/internal/client"
+	"earshot/internal/hub/api"
+	"earshot/internal/hub/channel"
 	"earshot/internal/record"
 )
 
@@ -39,7 +41,7 @@ func sendCommand() *cobra.Command {
 		return nil
 	}
 	cmd.RunE = withHub(func(cmd *cobra.Command, hub *client.Client, args []string) (err error) {
-		message := client.Message{Thread: *thread, Text: strings.Join(args, " ")}
+		message := api.NewMessage{Thread: *thread, Text: strings.Join(args, " ")}
 		if message.Text == "" || message.Text == "-" {
 			if message.Text, err = readMessagePart(cmd, "-"); err != nil {
 				return err
@@ -47,9 +49,11 @@ func sendCommand() *cobra.Command {
 			message.Text = strings.TrimRight(message.Text, "\r\n")
 		}
 		if *bodyFile != "" {
-			if message.Body, err = readMessagePart(cmd, *bodyFile); err != nil {
+			body, err := readMessagePart(cmd, *bodyFile)
+			if err != nil {
 				return err
 			}
+			message.Body = api.Attachment(body)
 		}
 		receipt, err := hub.Send(cmd.Context(), message)
 		if err != nil {
@@ -72,14 +76,14 @@ func readMessagePart(cmd *cobra.Command, path string) (string, error) {
 	if path == "-" {
 		path = "standard input"
 	}
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(source, unicode.BOMOverride(transform.Nop)), client.MaxMessage+1))
-	if len(text) > client.MaxMessage {
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(source, unicode.BOMOverride(transform.Nop)), api.MaxEvent+1))
+	if len(text) > api.MaxEvent {
 		return "", fmt.Errorf("%s is over 25 MiB, the most in one message; send the part that matters", path)
 	}
 	return string(text), err
 }
 
-func printAnswer(cmd *cobra.Command, hub *client.Client, sent client.Receipt, timeout time.Duration, show func(any, func()) error) error {
+func printAnswer(cmd *cobra.Command, hub *client.Client, sent channel.Receipt, timeout time.Duration, show func(any, func()) error) error {
 	ctx := cmd.Context()
 	if timeout > 0 {
 		var cancel context.CancelFunc
@@ -87,7 +91,7 @@ func printAnswer(cmd *cobra.Command, hub *client.Client, sent client.Receipt, ti
 		defer cancel()
 	}
 	all := struct {
-		client.Receipt
+		channel.Receipt
 		Answers []record.Trigger `json:"answers"`
 	}{sent, []record.Trigger{}}
 	asJSON, _ := cmd.Flags().GetBool("json")

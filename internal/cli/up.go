@@ -98,7 +98,7 @@ func untilStopped(ctx context.Context, hub *app.Hub) (context.Context, context.C
 	return ctx, cancel
 }
 
-func sayWhatGoesOn(cmd *cobra.Command, status client.Status) {
+func sayWhatGoesOn(cmd *cobra.Command, status api.Status) {
 	say(cmd, "\nEarshot has stopped.")
 	if len(status.Workers) > 0 {
 		say(cmd, "%s will carry on at the next `earshot up`.", chat.Count(len(status.Workers), "Worker"))

@@ -12,12 +12,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/url"
 	"os"
 	"strings"
 
 	"earshot/internal/datadir"
+	"earshot/internal/hub/api"
 	"earshot/internal/record"
 )
 
@@ -60,18 +62,9 @@ func onThisMachine(address, local string) bool {
 	return address == local || err == nil && (parsed.Hostname() == "localhost" || parsed.Hostname() == "127.0.0.1")
 }
 
-// A Problem is an error that the hub answered with.
-type Problem struct {
-	Status    int              `json:"status"`
-	Detail    string           `json:"detail"`
-	JobStatus record.JobStatus `json:"job_status"`
-}
-
-func (p *Problem) Error() string { return p.Detail }
-
 // transient reports whether the same call may yet succeed.
 func transient(err error) bool {
-	problem, answered := errors.AsType[*Problem](err)
+	problem, answered := errors.AsType[*api.Problem](err)
 	return !answered || problem.Status >= 500 || problem.Status == http.StatusTooManyRequests
 }
 
@@ -83,7 +76,7 @@ type Request struct {
 	Header http.Header
 }
 
-// Open makes a call and returns the answer's body. Any status but 2xx is a [*Problem].
+// Open makes a call and returns the answer's body. Any status but 2xx is a [*api.Problem].
 func (c *Client) Open(ctx context.Context, r Request) (io.ReadCloser, error) {
 	var body io.Reader
 	if r.Body != nil {
@@ -97,9 +90,7 @@ func (c *Client) Open(ctx context.Context, r Request) (io.ReadCloser, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the hub's address must be a URL such as http://127.0.0.1:7411: %w", err)
 	}
-	for name := range r.Header {
-		req.Header.Set(name, r.Header[name][0])
-	}
+	maps.Copy(req.Header, r.Header)
 	req.Header.Set("Authorization", "Bearer "+c.Token)
 	req.Header.Set("Content-Type", "application/json")
 	resp, err := http.DefaultClient.Do(req)
@@ -110,7 +101,7 @@ func (c *Client) Open(ctx context.Context, r Request) (io.ReadCloser, error) {
 		return resp.Body, nil
 	}
 	defer resp.Body.Close()
-	problem := &Problem{Status: resp.StatusCode, Detail: c.URL + " answered " + resp.Status}
+	problem := &api.Problem{Status: resp.StatusCode, Detail: c.URL + " answered " + resp.Status}
 	// A proxy's error page is no problem document, and the status says enough.
 	_ = json.NewDecoder(io.LimitReader(resp.Body, 1<<20)).Decode(problem)
 	return nil, problem

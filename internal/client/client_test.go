@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"earshot/internal/datadir"
+	"earshot/internal/hub/api"
 )
 
 func TestFollowResumesAfterTheLastWholeEvent(t *testing.T) {
@@ -26,7 +27,7 @@ func TestFollowResumesAfterTheLastWholeEvent(t *testing.T) {
 	defer server.Close()
 	var got []string
 	err := (&Client{URL: server.URL}).Follow(t.Context(), 7, func(e Event) { got = append(got, e.Job.ID) }, func(bool) {})
-	if p, ok := errors.AsType[*Problem](err); !ok || p.Status != http.StatusUnauthorized || !slices.Equal(got, []string{"first", "second"}) {
+	if p, ok := errors.AsType[*api.Problem](err); !ok || p.Status != http.StatusUnauthorized || !slices.Equal(got, []string{"first", "second"}) {
 		t.Errorf("got %q, and then %v", got, err)
 	}
 }
@@ -40,7 +41,7 @@ func TestDeliverRetriesUnderOneKey(t *testing.T) {
 		fmt.Fprint(w, `{"id":"stored"}`)
 	}))
 	defer server.Close()
-	receipt, err := (&Client{URL: server.URL}).Deliver(t.Context(), Message{})
+	receipt, err := (&Client{URL: server.URL}).Deliver(t.Context(), api.NewMessage{})
 	if first := <-keys; err != nil || receipt.ID != "stored" || first == "" || first != <-keys {
 		t.Errorf("got %+v, %v", receipt, err)
 	}

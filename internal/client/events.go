@@ -10,6 +10,7 @@ import (
 
 	"github.com/tmaxmax/go-sse"
 
+	"earshot/internal/hub/store"
 	"earshot/internal/record"
 )
 
@@ -26,7 +27,7 @@ type Event struct {
 	Job     *record.Job
 }
 
-// Follow passes on every event after [Status.LastEvent], reconnecting as needed,
+// Follow passes on every event after a status's LastEvent, reconnecting as needed,
 // and tells connected of each change in the connection. It returns when ctx ends
 // or the hub refuses the token.
 func (c *Client) Follow(ctx context.Context, after int64, each func(Event), connected func(bool)) error {
@@ -54,8 +55,8 @@ func (c *Client) Follow(ctx context.Context, after int64, each func(Event), conn
 			online = false
 			connected(false)
 		}
-		if err := pause(ctx, failures); err != nil {
-			return err
+		if !pause(ctx, failures) {
+			return ctx.Err()
 		}
 	}
 }
@@ -76,12 +77,7 @@ func decode(sent sse.Event) (event Event, whole bool) {
 	return event, !cut
 }
 
-// pause waits longer after each failure.
-func pause(ctx context.Context, failures int) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(min(100*time.Millisecond<<min(failures, 8), longestPause)):
-		return nil
-	}
+// pause waits longer after each failure, and reports false if ctx ended first.
+func pause(ctx context.Context, failures int) bool {
+	return store.Sleep(ctx, min(100*time.Millisecond<<min(failures, 8), longestPause))
 }

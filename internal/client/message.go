@@ -11,49 +11,36 @@ import (
 	"slices"
 	"strconv"
 
+	"earshot/internal/hub/api"
+	"earshot/internal/hub/channel"
 	"earshot/internal/record"
 )
 
 // GeneralThread is the name of the general conversation.
 const GeneralThread = "chat"
 
-// MaxMessage is the most bytes that a hub takes in one message.
-const MaxMessage = 25 << 20
-
-// A Message is the body of POST /triggers.
-type Message struct {
-	Thread string `json:"thread"`
-	Text   string `json:"text"`
-	Body   string `json:"body,omitempty"`
-}
-
-// A Receipt says where a message was stored.
-type Receipt struct {
-	ID       string `json:"id"`
-	ThreadID string `json:"thread_id"`
-}
-
 // Send posts a message once.
-func (c *Client) Send(ctx context.Context, m Message) (Receipt, error) {
+func (c *Client) Send(ctx context.Context, m api.NewMessage) (channel.Receipt, error) {
 	return c.send(ctx, m, rand.Text())
 }
 
 // Deliver posts a message until the hub has it or refuses it. It is stored once.
-func (c *Client) Deliver(ctx context.Context, m Message) (Receipt, error) {
+func (c *Client) Deliver(ctx context.Context, m api.NewMessage) (channel.Receipt, error) {
 	key := rand.Text()
 	for failures := 0; ; failures++ {
 		receipt, err := c.send(ctx, m, key)
 		if err == nil || !transient(err) {
 			return receipt, err
 		}
-		if err := pause(ctx, failures); err != nil {
-			return receipt, err
+		if !pause(ctx, failures) {
+			return receipt, ctx.Err()
 		}
 	}
 }
 
-func (c *Client) send(ctx context.Context, m Message, key string) (Receipt, error) {
-	return Do[Receipt](ctx, c, Request{Method: http.MethodPost, Path: "/triggers", Body: m, Header: http.Header{"Idempotency-Key": {key}}})
+func (c *Client) send(ctx context.Context, m api.NewMessage, key string) (channel.Receipt, error) {
+	request := Request{Method: http.MethodPost, Path: "/triggers", Body: m, Header: http.Header{"Idempotency-Key": {key}}}
+	return Do[channel.Receipt](ctx, c, request)
 }
 
 // Text returns all that a Trigger says, of which the record holds only the start.
@@ -82,22 +69,22 @@ func (e UnfinishedError) Error() string { return e.Reason }
 
 // AwaitAnswer passes on what Earshot says to a message, until the Router has
 // decided it and every Worker that took it has ended.
-func (c *Client) AwaitAnswer(ctx context.Context, sent Receipt, each func(record.Trigger) error) error {
+func (c *Client) AwaitAnswer(ctx context.Context, sent channel.Receipt, each func(record.Trigger) error) error {
 	w := waiter{Client: c, sent: sent, each: each, read: map[string]int64{}}
 	for looks := 0; ; looks++ {
 		ended, err := w.look(ctx)
 		if ended || err != nil && !transient(err) {
 			return err
 		}
-		if err := pause(ctx, min(looks/10, 3)); err != nil {
-			return err
+		if !pause(ctx, min(looks/10, 3)) {
+			return ctx.Err()
 		}
 	}
 }
 
 type waiter struct {
 	*Client
-	sent Receipt
+	sent channel.Receipt
 	each func(record.Trigger) error
 	// read is the last position read in each Thread.
 	read map[string]int64
@@ -105,15 +92,9 @@ type waiter struct {
 	owner string
 }
 
-type triggerDetail struct {
-	record.Trigger
-	Links     []record.Link     `json:"links"`
-	Decisions []record.Decision `json:"decisions"`
-}
-
 // look reads the state before the words, so that an end is never seen without them.
 func (w *waiter) look(ctx context.Context) (ended bool, outcome error) {
-	message, err := Get[triggerDetail](ctx, w.Client, "/triggers/"+w.sent.ID)
+	message, err := Get[api.TriggerDetail](ctx, w.Client, "/triggers/"+w.sent.ID)
 	if err != nil {
 		return false, err
 	}
@@ -195,12 +176,12 @@ func (w *waiter) answers(ctx context.Context, message record.Trigger, workers []
 			return true, nil
 		}
 		// The Router may have decided since the message was read.
-		now, err := Get[triggerDetail](ctx, w.Client, "/triggers/"+message.ID)
+		now, err := Get[api.TriggerDetail](ctx, w.Client, "/triggers/"+message.ID)
 		return slices.ContainsFunc(now.Decisions, func(d record.Decision) bool { return d.Worker == t.Author }), err
 	case t.ThreadID != message.ThreadID:
 		return false, nil
 	}
-	detail, err := Get[triggerDetail](ctx, w.Client, "/triggers/"+t.ID)
+	detail, err := Get[api.TriggerDetail](ctx, w.Client, "/triggers/"+t.ID)
 	if err != nil {
 		return false, err
 	}

@@ -2,12 +2,55 @@ package client
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"net/http"
 	"net/url"
 
+	"earshot/internal/hub/api"
 	"earshot/internal/link"
 	"earshot/internal/record"
 )
+
+// An Approval is a request that waits for a person.
+type Approval struct {
+	ID string `json:"id"`
+	// Summary is all that an answer covers, so it is always shown whole.
+	Summary string `json:"summary"`
+}
+
+// An Overview is a [api.Status] with everything else that needs a person.
+type Overview struct {
+	api.Status
+	Approvals []Approval
+	Blocked   []record.Worker
+}
+
+// Status says what is going on.
+func (c *Client) Status(ctx context.Context) (api.Status, error) {
+	return Get[api.Status](ctx, c, "/status")
+}
+
+// Overview says what is going on and what needs a person.
+func (c *Client) Overview(ctx context.Context) (o Overview, err error) {
+	if o.Status, err = c.Status(ctx); err != nil {
+		return o, err
+	}
+	if o.Approvals, err = c.Approvals(ctx); err != nil {
+		return o, err
+	}
+	o.Blocked, err = All[record.Worker](ctx, c, "/workers?state=blocked")
+	return o, err
+}
+
+// Approvals returns the pending ones, or none if the token may not see them.
+func (c *Client) Approvals(ctx context.Context) ([]Approval, error) {
+	pending, err := All[Approval](ctx, c, "/approvals?state=pending")
+	if problem, ok := errors.AsType[*api.Problem](err); ok && problem.Status == http.StatusForbidden {
+		return []Approval{}, nil
+	}
+	return pending, err
+}
 
 // Stop asks for a Worker or a job to be stopped, and says what came of it.
 func (c *Client) Stop(ctx context.Context, id string) (outcome string, err error) {

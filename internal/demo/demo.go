@@ -15,6 +15,7 @@ import (
 
 	"earshot/internal/chat"
 	"earshot/internal/client"
+	"earshot/internal/hub/store"
 	"earshot/internal/record"
 )
 
@@ -117,14 +118,14 @@ func (s *tour) review(ctx context.Context) error {
 // enter explains a step and then types it. A pause that ctx cuts short needs no
 // handling here, as the next wait ends too.
 func (s *tour) enter(ctx context.Context, why, line string) {
-	_ = sleep(ctx, s.Pause)
+	store.Sleep(ctx, s.Pause)
 	s.chat.Narrate(why)
-	_ = sleep(ctx, s.Pause)
+	store.Sleep(ctx, s.Pause)
 	for i := range line {
 		s.chat.Draft(line[:i+1])
-		_ = sleep(ctx, s.Pause/50)
+		store.Sleep(ctx, s.Pause/50)
 	}
-	_ = sleep(ctx, s.Pause/4)
+	store.Sleep(ctx, s.Pause/4)
 	s.chat.Draft("")
 	s.chat.Enter(ctx, line)
 }
@@ -187,6 +188,6 @@ func StopWork(ctx context.Context, hub *client.Client) error {
 		for _, job := range status.Jobs {
 			_, _ = hub.Stop(ctx, job.ID)
 		}
-		_ = sleep(ctx, 50*time.Millisecond)
+		store.Sleep(ctx, 50*time.Millisecond)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"earshot/internal/hub/model"
+	"earshot/internal/hub/store"
 )
 
 // ModelName is what the scripted model is called wherever a model is named.
@@ -39,8 +40,8 @@ func (m Model) Complete(ctx context.Context, req model.Request) (model.Answer, e
 	if slices.ContainsFunc(req.Tools, func(tool model.Tool) bool { return tool.Name == "route" }) {
 		return model.Answer{Message: route(seen)}, nil
 	}
-	if err := sleep(ctx, m.Thinking); err != nil {
-		return model.Answer{}, err
+	if !store.Sleep(ctx, m.Thinking) {
+		return model.Answer{}, ctx.Err()
 	}
 	return model.Answer{Message: work(seen)}, nil
 }
@@ -162,13 +163,4 @@ func work(v view) model.Message {
 func (v view) answers(tool string) bool {
 	called := func(c model.ToolCall) bool { return c.Name == tool }
 	return len(v.messages) > 1 && slices.ContainsFunc(v.messages[len(v.messages)-2].Calls, called)
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
-	}
 }

@@ -20,7 +20,6 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"earshot/internal/client"
 	"earshot/internal/runner/mcpclient"
 )
 
@@ -34,7 +33,7 @@ const (
 var errCancelled = errors.New("cancelled by the client")
 
 type bridge struct {
-	find func() (*client.Client, error)
+	find func() (url, token string, err error)
 
 	mu       sync.Mutex
 	out      io.Writer
@@ -42,7 +41,7 @@ type bridge struct {
 }
 
 // Serve runs until in or ctx ends.
-func Serve(ctx context.Context, in io.Reader, out io.Writer, find func() (*client.Client, error)) error {
+func Serve(ctx context.Context, in io.Reader, out io.Writer, find func() (url, token string, err error)) error {
 	b := &bridge{find: find, out: out, inFlight: map[jsonrpc.ID]context.CancelCauseFunc{}}
 	requests, abandon := context.WithCancel(ctx)
 	defer abandon()
@@ -101,23 +100,23 @@ func (b *bridge) take(ctx context.Context, running *sync.WaitGroup, line []byte)
 }
 
 func (b *bridge) forward(ctx context.Context, m *jsonrpc.Request) *jsonrpc.Response {
-	hub, err := b.find()
+	url, token, err := b.find()
 	if err != nil {
 		return failure(m.ID, jsonrpc.CodeInternalError, "%v", err)
 	}
-	header := http.Header{"Authorization": {"Bearer " + hub.Token}}
-	to := mcpclient.Options{URL: hub.URL + "/mcp", Header: header, Transport: http.DefaultTransport}
+	header := http.Header{"Authorization": {"Bearer " + token}}
+	to := mcpclient.Options{URL: url + "/mcp", Header: header, Transport: http.DefaultTransport}
 	answer, err := mcpclient.Post(ctx, to, m, func(notice *jsonrpc.Request) { b.write(notice) })
 	switch own, refused := errors.AsType[*jsonrpc.Error](err); {
 	case refused:
 		return &jsonrpc.Response{ID: m.ID, Error: own}
 	case errors.Is(err, mcpclient.ErrDenied):
 		return failure(m.ID, jsonrpc.CodeInternalError,
-			"%s refused the token; set EARSHOT_TOKEN to one with the scope read, send or jobs", hub.URL)
+			"%s refused the token; set EARSHOT_TOKEN to one with the scope read, send or jobs", url)
 	case errors.Is(err, mcpclient.ErrUnreachable):
-		return failure(m.ID, jsonrpc.CodeInternalError, "Earshot at %s %v; start it with `earshot up`", hub.URL, err)
+		return failure(m.ID, jsonrpc.CodeInternalError, "Earshot at %s %v; start it with `earshot up`", url, err)
 	case err != nil:
-		return failure(m.ID, jsonrpc.CodeInternalError, "%s %v", hub.URL, err)
+		return failure(m.ID, jsonrpc.CodeInternalError, "%s %v", url, err)
 	}
 	return answer
 }
