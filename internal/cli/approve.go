@@ -2,14 +2,11 @@ package cli
 
 import (
 	"cmp"
-	"net/http"
-	"net/url"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"earshot/internal/client"
 	"earshot/internal/hub/api"
 	"earshot/internal/hub/approvals"
 	"earshot/internal/record"
@@ -34,15 +31,15 @@ func verdictCommand(verb, short string, body any, only *bool) *cobra.Command {
 	cmd := &cobra.Command{Use: verb + " [ID]", Short: short, Args: cobra.MatchAll(takes(0, 1), idOf(record.ApprovalPrefix))}
 	cmd.Flags().BoolVar(only, "only", false, "answer this request alone, and leave the like ones before it waiting")
 	show := jsonFlag(cmd)
-	cmd.RunE = withHub(func(cmd *cobra.Command, hub *client.Client, args []string) error {
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if len(args) == 0 {
-			page, err := client.Get[record.Page[approvals.Approval]](cmd.Context(), hub, "/approvals?state=pending&limit=500")
+			page, err := call[record.Page[approvals.Approval]](cmd, "GET /approvals?state=pending&limit=500", nil)
 			if err != nil {
 				return err
 			}
 			return show(page.Items, func() { printQuestions(cmd, page) })
 		}
-		answered, err := client.Post[approvals.Approval](cmd.Context(), hub, "/approvals/"+url.PathEscape(args[0])+"/"+verb, body)
+		answered, err := call[approvals.Approval](cmd, "POST /approvals/{id}/"+verb, body)
 		if err != nil {
 			return err
 		}
@@ -51,7 +48,7 @@ func verdictCommand(verb, short string, body any, only *bool) *cobra.Command {
 				say(cmd, "%s %s: %s", request.ID, answered.State, request.Summary)
 			}
 		})
-	})
+	}
 	return cmd
 }
 
@@ -81,15 +78,10 @@ func hostsCommand() *cobra.Command {
 	list := &cobra.Command{Use: "hosts", Short: "List the hosts that were approved for good", Args: cobra.NoArgs}
 	forget := &cobra.Command{Use: "forget HOST", Short: "Have a host asked about again", Args: takes(1, 1)}
 	list.Example = "  earshot hosts\n  earshot hosts forget example.com"
-	for _, cmd := range []*cobra.Command{list, forget} {
-		runner := runnerFlag(cmd)
-		showFromHub(cmd, func(hub *client.Client, args []string) ([]string, error) {
-			request := client.Request{Method: http.MethodGet, Path: "/allowed-hosts"}
-			if cmd == forget {
-				request = client.Request{Method: http.MethodDelete, Path: "/allowed-hosts/" + url.PathEscape(args[0])}
-			}
-			request.Path += "?runner=" + url.QueryEscape(*runner)
-			page, err := client.Do[record.Page[string]](cmd.Context(), hub, request)
+	for cmd, route := range map[*cobra.Command]string{list: "GET /allowed-hosts", forget: "DELETE /allowed-hosts/{id}"} {
+		addRunnerFlag(cmd)
+		showing(cmd, func([]string) ([]string, error) {
+			page, err := call[record.Page[string]](cmd, route+"?runner={runner}", nil)
 			return page.Items, err
 		}, func(hosts []string) {
 			say(cmd, "%s", cmp.Or(strings.Join(hosts, "\n"), "No host is approved for good."))

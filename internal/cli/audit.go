@@ -7,26 +7,25 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"earshot/internal/client"
 	"earshot/internal/link"
 )
 
-func runnerFlag(cmd *cobra.Command) *string {
-	return cmd.Flags().String("runner", "", "the runner's `name`, where there are several")
+func addRunnerFlag(cmd *cobra.Command) {
+	cmd.Flags().String("runner", "", "the runner's `name`, where there are several")
 }
 
 func auditCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "audit", Short: "Show what the broker allowed, refused and asked about", Args: cobra.NoArgs}
 	cmd.Example = "  earshot audit\n  earshot audit -n 0 --credential STRIPE_KEY --json"
-	runner := runnerFlag(cmd)
+	addRunnerFlag(cmd)
 	last := cmd.Flags().UintP("last", "n", 100, "show the newest `number` of decisions; 0 shows all")
 	holder := cmd.Flags().String("holder", "", "only those about the Worker or job with this `ID`")
 	credential := cmd.Flags().String("credential", "", "only those about the credential with this `name`")
-	return showFromHub(cmd, func(hub *client.Client, _ []string) (_ []link.AuditRecord, err error) {
+	return showing(cmd, func([]string) (_ []link.AuditRecord, err error) {
 		records := []link.AuditRecord{}
 		for page := (link.AuditPage{HasMore: true}); page.HasMore; {
-			query := url.Values{"limit": {"500"}, "cursor": {page.NextCursor}, "runner": {*runner}}
-			if page, err = client.Get[link.AuditPage](cmd.Context(), hub, "/audit?"+query.Encode()); err != nil {
+			route := "GET /audit?limit=500&runner={runner}&cursor=" + url.QueryEscape(page.NextCursor)
+			if page, err = call[link.AuditPage](cmd, route, nil); err != nil {
 				return nil, err
 			}
 			for _, r := range page.Items {

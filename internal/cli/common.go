@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"earshot/internal/app"
-	"earshot/internal/client"
 	"earshot/internal/config"
 	"earshot/internal/datadir"
 	"earshot/internal/record"
@@ -41,38 +40,6 @@ func withOptions(cmd *cobra.Command, options *app.Options, run func(args []strin
 		logTo(cmd.ErrOrStderr(), options.Secrets)
 		return run(args)
 	}
-	return cmd
-}
-
-func onHub[T any](cmd *cobra.Command, ask func(*client.Client) (T, error)) (result T, err error) {
-	hub, err := client.Find(dataDir(cmd))
-	if err != nil {
-		return result, err
-	}
-	return ask(hub)
-}
-
-// withHub makes a command's RunE from a function that talks to the hub.
-func withHub(run func(cmd *cobra.Command, hub *client.Client, args []string) error) func(*cobra.Command, []string) error {
-	return func(cmd *cobra.Command, args []string) error {
-		hub, err := client.Find(dataDir(cmd))
-		if err != nil {
-			return err
-		}
-		return run(cmd, hub, args)
-	}
-}
-
-// showFromHub gives a command a RunE that prints what fetch returns: as JSON with --json, and else by plain.
-func showFromHub[T any](cmd *cobra.Command, fetch func(hub *client.Client, args []string) (T, error), plain func(T)) *cobra.Command {
-	show := jsonFlag(cmd)
-	cmd.RunE = withHub(func(_ *cobra.Command, hub *client.Client, args []string) error {
-		value, err := fetch(hub, args)
-		if err != nil {
-			return err
-		}
-		return show(value, func() { plain(value) })
-	})
 	return cmd
 }
 

@@ -3,7 +3,6 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"earshot/internal/client"
 	"earshot/internal/hub/api"
 )
 
@@ -14,7 +13,5 @@ func consoleCommand() *cobra.Command {
 		Example: "  earshot console\n  xdg-open \"$(earshot console)\"",
 		Args:    cobra.NoArgs,
 	}
-	return showFromHub(cmd, func(hub *client.Client, _ []string) (api.ConsoleLink, error) {
-		return client.Post[api.ConsoleLink](cmd.Context(), hub, "/console/links", nil)
-	}, func(link api.ConsoleLink) { say(cmd, "%s", link.URL) })
+	return showRoute(cmd, "POST /console/links", func(link api.ConsoleLink) { say(cmd, "%s", link.URL) })
 }

@@ -7,7 +7,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"earshot/internal/client"
 	"earshot/internal/hub/api"
 	"earshot/internal/hub/oversight/spend"
 )
@@ -25,13 +24,13 @@ func costCommand() *cobra.Command {
 		Example: "  earshot cost\n  earshot cost --by agent --days 1",
 		Args:    cobra.NoArgs,
 	}
-	days := cmd.Flags().Int("days", 30, "how many days to count, today included")
+	cmd.Flags().Int("days", 30, "how many days to count, today included")
 	by := cmd.Flags().String("by", "day", "add up by day, agent or model")
-	return showFromHub(cmd, func(hub *client.Client, _ []string) (api.Cost, error) {
+	return showing(cmd, func([]string) (api.Cost, error) {
 		if costGroups[*by] == nil {
 			return api.Cost{}, fmt.Errorf("--by is %q; use day, agent or model", *by)
 		}
-		return client.Get[api.Cost](cmd.Context(), hub, fmt.Sprint("/cost?days=", *days))
+		return call[api.Cost](cmd, "GET /cost?days={days}", nil)
 	}, func(cost api.Cost) {
 		if len(cost.Items) == 0 {
 			say(cmd, "No model has been called in that time.")

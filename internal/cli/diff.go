@@ -82,7 +82,5 @@ func applyCommand() *cobra.Command {
 
 		ValidArgsFunction: completeFromHub(workerIDs),
 	}
-	return showFromHub(cmd, func(hub *client.Client, args []string) (link.Patch, error) {
-		return hub.Apply(cmd.Context(), args[0])
-	}, func(patch link.Patch) { say(cmd, "%s", chat.Applied(patch)) })
+	return showRoute(cmd, "POST /workers/{id}/apply", func(patch link.Patch) { say(cmd, "%s", chat.Applied(patch)) })
 }

@@ -14,6 +14,7 @@ import (
 	"earshot/internal/client"
 	"earshot/internal/hub/api"
 	"earshot/internal/hub/ops/eval"
+	"earshot/internal/hub/store"
 	"earshot/internal/record"
 	"earshot/internal/redact"
 )
@@ -41,7 +42,7 @@ func evalCommand() *cobra.Command {
 			return err
 		}
 		if *export {
-			return writeEvents(cmd.OutOrStdout(), events)
+			return store.ForEach(events, func(event eval.Event) error { return json.NewEncoder(cmd.OutOrStdout()).Encode(event) })
 		}
 		options := app.Options{Data: dataDir(cmd), Secrets: new(redact.Set)}
 		if options.Config, err = loadConfig(); err != nil {
@@ -75,15 +76,6 @@ func eventsToReplay(cmd *cobra.Command, path string, last int) ([]eval.Event, er
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return events, nil
-}
-
-func writeEvents(w io.Writer, events []eval.Event) error {
-	for _, event := range events {
-		if err := json.NewEncoder(w).Encode(event); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 func replayAll(cmd *cobra.Command, options app.Options, models []string, events []eval.Event) (eval.Report, error) {

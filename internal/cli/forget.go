@@ -2,12 +2,12 @@ package cli
 
 import (
 	"fmt"
-	"net/url"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"earshot/internal/client"
+	"earshot/internal/hub/api"
 	"earshot/internal/hub/memory/forget"
 )
 
@@ -20,9 +20,7 @@ func forgetCommand() *cobra.Command {
 		Example: "  earshot forget trg_k3d6f24kq3dw",
 		Args:    takes(1, 1),
 	}
-	return showFromHub(cmd, func(hub *client.Client, args []string) (forget.Erasure, error) {
-		return client.Delete[forget.Erasure](cmd.Context(), hub, "/records/"+url.PathEscape(args[0]))
-	}, func(done forget.Erasure) {
+	return showRoute(cmd, "DELETE /records/{id}", func(done forget.Erasure) {
 		say(cmd, "Forgot %s. Records erased: %d. Steps erased: %d.", done.ID, done.Records, done.Steps)
 		if len(done.Related) > 0 {
 			say(cmd, "These were kept, and may repeat it in their own words: %s", strings.Join(done.Related, " "))
@@ -39,12 +37,17 @@ func secretsScrubCommand() *cobra.Command {
 		Example: "  earshot secrets scrub\n  earshot secrets scrub < leaked.pem",
 		Args:    takesNone("give no argument, and type or pipe the value: an argument stays in the shell's history and shows in ps"),
 	}
-	return showFromHub(cmd, func(hub *client.Client, _ []string) (forget.Scrubbing, error) {
+	return showing(cmd, func([]string) (forget.Scrubbing, error) {
+		// The value is not asked for in vain.
+		hub, err := client.Find(dataDir(cmd))
+		if err != nil {
+			return forget.Scrubbing{}, err
+		}
 		value, err := readSecretValue(cmd, "the leaked secret")
 		if err != nil {
 			return forget.Scrubbing{}, fmt.Errorf("read the value: %w", err)
 		}
-		return client.Post[forget.Scrubbing](cmd.Context(), hub, "/secrets/scrub", map[string]string{"value": value})
+		return client.Post[forget.Scrubbing](cmd.Context(), hub, "/secrets/scrub", api.Leak{Value: value})
 	}, func(done forget.Scrubbing) {
 		if done.Rows == 0 {
 			say(cmd, "The value is not stored anywhere.")

@@ -1,22 +1,18 @@
 package cli
 
 import (
-	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"earshot/internal/client"
 	"earshot/internal/hub/api"
 )
 
 func gateCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "gate", Short: "Show what became of the latest events, and why", Args: cobra.NoArgs}
 	cmd.Example = "  earshot gate\n  earshot gate --limit 200 --json"
-	limit := cmd.Flags().Int("limit", 50, "how many events, up to 500")
-	return showFromHub(cmd, func(hub *client.Client, _ []string) (api.GateReview, error) {
-		return client.Get[api.GateReview](cmd.Context(), hub, fmt.Sprintf("/gate?limit=%d", *limit))
-	}, func(review api.GateReview) {
+	cmd.Flags().Int("limit", 50, "how many events, up to 500")
+	return showRoute(cmd, "GET /gate?limit={limit}", func(review api.GateReview) {
 		if review.Observing {
 			say(cmd, "Earshot is only observing: it starts no Worker and posts nothing.")
 		}

@@ -32,11 +32,11 @@ func jobPath(id string) string { return "/jobs/" + url.PathEscape(id) }
 func jobsListCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Short: "List the unfinished jobs and the 20 newest", Args: cobra.NoArgs}
 	all := cmd.Flags().Bool("all", false, "list every job")
-	return showFromHub(cmd, func(hub *client.Client, _ []string) ([]record.Job, error) {
+	return showing(cmd, func([]string) ([]record.Job, error) {
 		if *all {
-			return client.All[record.Job](cmd.Context(), hub, "/jobs")
+			return callAll[record.Job](cmd, "/jobs")
 		}
-		page, err := client.Get[record.Page[record.Job]](cmd.Context(), hub, "/jobs?recent=20&limit=500")
+		page, err := call[record.Page[record.Job]](cmd, "GET /jobs?recent=20&limit=500", nil)
 		if page.HasMore {
 			cmd.PrintErrln("These are the oldest 500; --all lists the rest.")
 		}
@@ -86,7 +86,7 @@ func jobsStartCommand() *cobra.Command {
 			return err
 		case *follow:
 			cmd.PrintErrln(started.ID)
-			return followJob(cmd, hub, started.ID)
+			return followJob(cmd, started.ID)
 		}
 		return show(started, func() { say(cmd, "%s", started.ID) })
 	})
@@ -109,17 +109,13 @@ func shellText(args []string) string {
 
 func jobsStatusCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "status ID", Short: "Show where a job stands", Args: takesID(record.JobPrefix)}
-	return showFromHub(cmd, func(hub *client.Client, args []string) (record.Job, error) {
-		return client.Get[record.Job](cmd.Context(), hub, jobPath(args[0]))
-	}, func(job record.Job) { say(cmd, "%s", jobs.Line(job)) })
+	return showRoute(cmd, "GET /jobs/{id}", func(job record.Job) { say(cmd, "%s", jobs.Line(job)) })
 }
 
 func jobsFollowCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "follow ID", Short: "Print a job's output until it ends, and exit as it did", Args: takesID(record.JobPrefix),
-		RunE: withHub(func(cmd *cobra.Command, hub *client.Client, args []string) error {
-			return followJob(cmd, hub, args[0])
-		}),
+		RunE: func(cmd *cobra.Command, args []string) error { return followJob(cmd, args[0]) },
 	}
 }
 
@@ -128,7 +124,7 @@ func jobsOutputCommand() *cobra.Command {
 	raw := cmd.Flags().Bool("raw", false, "print the stored bytes, control codes and all")
 	cmd.RunE = withHub(func(cmd *cobra.Command, hub *client.Client, args []string) error {
 		if !*raw {
-			return (&jobReader{cmd: cmd, hub: hub, id: args[0]}).print(cmd.OutOrStdout())
+			return (&jobReader{cmd: cmd, id: args[0]}).print(cmd.OutOrStdout())
 		}
 		log, err := hub.Open(cmd.Context(), client.Request{Method: http.MethodGet, Path: jobPath(args[0]) + "/log"})
 		if err != nil {
@@ -145,14 +141,13 @@ func jobsResultCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "result ID", Short: "Show an ended job's summary and telling lines, and exit as it did"}
 	cmd.Args = takesID(record.JobPrefix)
 	wait, show := cmd.Flags().Bool("wait", false, "wait for the job to end"), jsonFlag(cmd)
-	cmd.RunE = withHub(func(cmd *cobra.Command, hub *client.Client, args []string) error {
-		reader := &jobReader{cmd: cmd, hub: hub, id: args[0]}
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if *wait {
-			if _, err := reader.await(nil); err != nil {
+			if _, err := (&jobReader{cmd: cmd, id: args[0]}).await(nil); err != nil {
 				return err
 			}
 		}
-		result, err := client.Get[api.JobResult](cmd.Context(), reader.hub, jobPath(args[0])+"/result")
+		result, err := call[api.JobResult](cmd, "GET /jobs/{id}/result", nil)
 		if problem, ok := errors.AsType[*api.Problem](err); ok && problem.JobStatus != "" {
 			return fmt.Errorf("%s is %s and has no result yet; add --wait, or see `earshot jobs output %[1]s`", args[0], problem.JobStatus)
 		} else if err != nil {
@@ -160,15 +155,13 @@ func jobsResultCommand() *cobra.Command {
 		}
 		err = show(result, func() { say(cmd, "%s", strings.TrimSpace(jobs.Line(result.Job)+"\n\n"+result.Excerpt)) })
 		return cmp.Or(err, exitAs(result.Job))
-	})
+	}
 	return cmd
 }
 
 func jobsStopCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "stop ID", Short: "Ask for a job to be stopped", Args: takesID(record.JobPrefix)}
-	return showFromHub(cmd, func(hub *client.Client, args []string) (api.StopReceipt, error) {
-		return client.Delete[api.StopReceipt](cmd.Context(), hub, jobPath(args[0]))
-	}, func(receipt api.StopReceipt) {
+	return showRoute(cmd, "DELETE /jobs/{id}", func(receipt api.StopReceipt) {
 		say(cmd, "Asked %s to stop. `earshot jobs result --wait %[1]s` shows how it ends.", receipt.ID)
 	})
 }

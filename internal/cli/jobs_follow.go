@@ -32,8 +32,8 @@ func exitAs(job record.Job) error {
 	return exitStatus(exitFailed)
 }
 
-func followJob(cmd *cobra.Command, hub *client.Client, id string) error {
-	job, err := (&jobReader{cmd: cmd, hub: hub, id: id}).await(cmd.OutOrStdout())
+func followJob(cmd *cobra.Command, id string) error {
+	job, err := (&jobReader{cmd: cmd, id: id}).await(cmd.OutOrStdout())
 	if cmd.Context().Err() != nil {
 		cmd.PrintErrf("\n%s goes on; `earshot jobs stop %[1]s` stops it.\n", id)
 	}
@@ -47,13 +47,12 @@ func followJob(cmd *cobra.Command, hub *client.Client, id string) error {
 // A jobReader keeps its place in a job's output.
 type jobReader struct {
 	cmd        *cobra.Command
-	hub        *client.Client
 	id, cursor string
 }
 
 func (r *jobReader) print(out io.Writer) error {
 	for {
-		page, err := client.Get[record.Output](r.cmd.Context(), r.hub, jobPath(r.id)+"/output?cursor="+url.QueryEscape(r.cursor))
+		page, err := call[record.Output](r.cmd, "GET "+jobPath(r.id)+"/output?cursor="+url.QueryEscape(r.cursor), nil)
 		if err != nil {
 			return err
 		}
@@ -79,10 +78,6 @@ func (r *jobReader) await(out io.Writer) (record.Job, error) {
 		case !away:
 			away = true
 			r.cmd.PrintErrln("Earshot does not answer. The job goes on; waiting for Earshot to come back.")
-		default:
-			if moved, err := client.Find(dataDir(r.cmd)); err == nil {
-				r.hub = moved
-			}
 		}
 		if !store.Sleep(ctx, jobPoll) {
 			return record.Job{}, ctx.Err()
@@ -92,7 +87,7 @@ func (r *jobReader) await(out io.Writer) (record.Job, error) {
 
 // poll reads the job before its output, so that an ended job's is printed whole.
 func (r *jobReader) poll(out io.Writer) (record.Job, error) {
-	job, err := client.Get[record.Job](r.cmd.Context(), r.hub, jobPath(r.id))
+	job, err := call[record.Job](r.cmd, "GET "+jobPath(r.id), nil)
 	if err != nil || out == nil {
 		return job, err
 	}

@@ -1,13 +1,10 @@
 package cli
 
 import (
-	"net/http"
-	"net/url"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"earshot/internal/client"
 	"earshot/internal/record"
 )
 
@@ -15,31 +12,19 @@ func notesCommand() *cobra.Command {
 	cmd := notesListCommand()
 	cmd.Use, cmd.Aliases, cmd.Short = "notes", nil, "List and change standing facts and instructions"
 	cmd.Example = "  earshot notes\n  earshot notes add \"Never deploy on Fridays.\""
-	path := func(id string) string { return "/notes/" + url.PathEscape(id) }
-	text := func(words []string) any { return map[string]string{"text": strings.Join(words, " ")} }
 	cmd.AddCommand(
 		notesListCommand(),
-		noteChangeCommand("add TEXT...", "Put a new Note in force", takes(1, -1), func(args []string) client.Request {
-			return client.Request{Method: http.MethodPost, Path: "/notes", Body: text(args)}
-		}),
-		noteChangeCommand("edit ID TEXT...", "Change what a Note says", takes(2, -1), func(args []string) client.Request {
-			return client.Request{Method: http.MethodPut, Path: path(args[0]), Body: text(args[1:])}
-		}),
-		noteChangeCommand("approve ID", "Put a proposed Note in force", takesID(record.NotePrefix), func(args []string) client.Request {
-			return client.Request{Method: http.MethodPost, Path: path(args[0]) + "/approve"}
-		}),
-		noteChangeCommand("rm ID", "End a Note, or turn a proposed one down", takesID(record.NotePrefix), func(args []string) client.Request {
-			return client.Request{Method: http.MethodDelete, Path: path(args[0])}
-		}),
+		noteChangeCommand("add TEXT...", "Put a new Note in force", takes(1, -1), "POST /notes"),
+		noteChangeCommand("edit ID TEXT...", "Change what a Note says", takes(2, -1), "PUT /notes/{id}"),
+		noteChangeCommand("approve ID", "Put a proposed Note in force", takesID(record.NotePrefix), "POST /notes/{id}/approve"),
+		noteChangeCommand("rm ID", "End a Note, or turn a proposed one down", takesID(record.NotePrefix), "DELETE /notes/{id}"),
 	)
 	return cmd
 }
 
 func notesListCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "List the Notes that are in force or proposed", Args: cobra.NoArgs}
-	return showFromHub(cmd, func(hub *client.Client, _ []string) ([]record.Note, error) {
-		return client.All[record.Note](cmd.Context(), hub, "/notes")
-	}, func(all []record.Note) {
+	return showAll(cmd, "/notes", func(all []record.Note) {
 		if len(all) == 0 {
 			cmd.PrintErrln("There are no Notes. Add one with: earshot notes add TEXT")
 		}
@@ -50,9 +35,17 @@ func notesListCommand() *cobra.Command {
 	})
 }
 
-func noteChangeCommand(use, short string, args cobra.PositionalArgs, request func(args []string) client.Request) *cobra.Command {
+// noteChangeCommand sends the words after the ID, if there are any, as the Note's text.
+func noteChangeCommand(use, short string, args cobra.PositionalArgs, route string) *cobra.Command {
 	cmd := &cobra.Command{Use: use, Short: short, Args: args}
-	return showFromHub(cmd, func(hub *client.Client, args []string) (record.Note, error) {
-		return client.Do[record.Note](cmd.Context(), hub, request(args))
+	return showing(cmd, func(words []string) (record.Note, error) {
+		if strings.Contains(route, "{id}") {
+			words = words[1:]
+		}
+		var body any
+		if len(words) > 0 {
+			body = map[string]string{"text": strings.Join(words, " ")}
+		}
+		return call[record.Note](cmd, route, body)
 	}, func(note record.Note) { say(cmd, "%s is %s: %s", note.ID, note.State, note.Text) })
 }

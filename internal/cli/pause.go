@@ -1,11 +1,8 @@
 package cli
 
 import (
-	"net/url"
-
 	"github.com/spf13/cobra"
 
-	"earshot/internal/client"
 	"earshot/internal/record"
 )
 
@@ -24,13 +21,12 @@ func pausingCommand(verb, short, done string) *cobra.Command {
 		Short:   short,
 		Example: "  earshot " + verb + "\n  earshot " + verb + " wkr_77a2x2mcq4de",
 		Args:    cobra.MatchAll(takes(0, 1), idOf(record.WorkerPrefix)),
-		RunE: withHub(func(cmd *cobra.Command, hub *client.Client, args []string) error {
-			path := "/" + verb
+		RunE: func(cmd *cobra.Command, args []string) error {
+			route := "POST /" + verb
 			if len(args) > 0 {
-				path = "/workers/" + url.PathEscape(args[0]) + path
+				route = "POST /workers/{id}/" + verb
 			}
-			w, err := client.Post[record.Worker](cmd.Context(), hub, path, nil)
-			switch {
+			switch w, err := call[record.Worker](cmd, route, nil); {
 			case err != nil:
 				return err
 			case len(args) > 0:
@@ -39,6 +35,6 @@ func pausingCommand(verb, short, done string) *cobra.Command {
 				say(cmd, "%s", done)
 			}
 			return nil
-		}),
+		},
 	}
 }

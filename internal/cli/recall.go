@@ -1,11 +1,8 @@
 package cli
 
 import (
-	"net/url"
-
 	"github.com/spf13/cobra"
 
-	"earshot/internal/client"
 	"earshot/internal/hub/memory/recall"
 )
 
@@ -17,10 +14,7 @@ func recallCommand() *cobra.Command {
 			"  earshot recall trg_k3d6f24kq3dw --cursor line:120",
 		Args: takes(1, 1),
 	}
-	cursor := cmd.Flags().String("cursor", "", "go on from an earlier page, or from line:N of a log")
-	grep := cmd.Flags().String("grep", "", "show only the lines that match this `pattern`")
-	return showFromHub(cmd, func(hub *client.Client, args []string) (recall.Result, error) {
-		query := url.Values{"cursor": {*cursor}, "grep": {*grep}}
-		return client.Get[recall.Result](cmd.Context(), hub, "/recall/"+url.PathEscape(args[0])+"?"+query.Encode())
-	}, func(result recall.Result) { say(cmd, "%s", result) })
+	cmd.Flags().String("cursor", "", "go on from an earlier page, or from line:N of a log")
+	cmd.Flags().String("grep", "", "show only the lines that match this `pattern`")
+	return showRoute(cmd, "GET /recall/{id}?cursor={cursor}&grep={grep}", func(result recall.Result) { say(cmd, "%s", result) })
 }

@@ -2,12 +2,10 @@ package cli
 
 import (
 	"cmp"
-	"net/url"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"earshot/internal/client"
 	"earshot/internal/hub/api"
 	"earshot/internal/hub/schedule"
 	"earshot/internal/record"
@@ -16,9 +14,7 @@ import (
 func schedulesCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "schedules", Short: "List, add and cancel what is to be done later", Args: cobra.NoArgs}
 	cmd.Example = "  earshot schedules\n  earshot schedules add --in 1h \"check the deploy\""
-	showFromHub(cmd, func(hub *client.Client, _ []string) ([]schedule.Schedule, error) {
-		return client.All[schedule.Schedule](cmd.Context(), hub, "/schedules")
-	}, func(all []schedule.Schedule) {
+	showAll(cmd, "/schedules", func(all []schedule.Schedule) {
 		if len(all) == 0 {
 			say(cmd, "There are no schedules. Ask for one in the chat, or use `earshot schedules add`.")
 			return
@@ -31,14 +27,14 @@ func schedulesCommand() *cobra.Command {
 	})
 	cmd.AddCommand(addScheduleCommand(), &cobra.Command{
 		Use: "cancel ID", Short: "Cancel a schedule", Args: takesID(record.SchedulePrefix),
-		RunE: withHub(func(cmd *cobra.Command, hub *client.Client, args []string) error {
-			s, err := client.Delete[schedule.Schedule](cmd.Context(), hub, "/schedules/"+url.PathEscape(args[0]))
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			s, err := call[schedule.Schedule](cmd, "DELETE /schedules/{id}", nil)
 			if err != nil {
 				return err
 			}
 			say(cmd, "Cancelled %s.", s.ID)
 			return nil
-		}),
+		},
 	})
 	return cmd
 }
@@ -56,8 +52,8 @@ func addScheduleCommand() *cobra.Command {
 	flags.StringVar(&body.Cron, "cron", "", "run by this `expression` of five fields")
 	flags.StringVar(&body.Zone, "zone", "", "the time `zone` (default the hub's)")
 	flags.StringVar(&body.Thread, "thread", "chat", "a topic's `name` or a Thread's ID")
-	return showFromHub(cmd, func(hub *client.Client, args []string) (schedule.Schedule, error) {
+	return showing(cmd, func(args []string) (schedule.Schedule, error) {
 		body.Text = strings.Join(args, " ")
-		return client.Post[schedule.Schedule](cmd.Context(), hub, "/schedules", body)
+		return call[schedule.Schedule](cmd, "POST /schedules", body)
 	}, func(s schedule.Schedule) { say(cmd, "Set %s: %s.", s.ID, s.When()) })
 }

@@ -2,15 +2,12 @@ package cli
 
 import (
 	"errors"
-	"fmt"
-	"net/http"
 	"net/url"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"earshot/internal/client"
 	"earshot/internal/hub/memory/search"
 )
 
@@ -21,13 +18,11 @@ func searchCommand() *cobra.Command {
 		Example: "  earshot search payments retry --since 7d\n  earshot search ErrConnReset --thread thr_pr_412\n  earshot search --status",
 	}
 	flags := cmd.Flags()
-	filters := map[string]*string{
-		"since":  flags.String("since", "", "only from this `time` on: a date, or an age such as 7d"),
-		"until":  flags.String("until", "", "only before this `time`"),
-		"thread": flags.String("thread", "", "only in the Thread with this `ID`"),
-		"author": flags.String("author", "", "only by this `name`"),
-	}
-	limit := flags.Uint("limit", search.DefaultLimit, "the most results")
+	flags.String("since", "", "only from this `time` on: a date, or an age such as 7d")
+	flags.String("until", "", "only before this `time`")
+	flags.String("thread", "", "only in the Thread with this `ID`")
+	flags.String("author", "", "only by this `name`")
+	flags.Uint("limit", search.DefaultLimit, "the most results")
 	status := flags.Bool("status", false, "show how far the index has come")
 	rebuild := flags.Bool("rebuild", false, "build the index afresh, in the background")
 	show := jsonFlag(cmd)
@@ -37,20 +32,17 @@ func searchCommand() *cobra.Command {
 		}
 		return nil
 	}
-	cmd.RunE = withHub(func(cmd *cobra.Command, hub *client.Client, args []string) error {
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if len(args) == 0 {
-			return showIndex(cmd, hub, *rebuild, show)
+			return showIndex(cmd, *rebuild, show)
 		}
-		query := url.Values{"q": {strings.Join(args, " ")}, "limit": {fmt.Sprint(*limit)}}
-		for name, value := range filters {
-			query.Set(name, *value)
-		}
-		results, err := client.Get[search.Results](cmd.Context(), hub, "/search?"+query.Encode())
+		const route = "GET /search?since={since}&until={until}&thread={thread}&author={author}&limit={limit}&q="
+		results, err := call[search.Results](cmd, route+url.QueryEscape(strings.Join(args, " ")), nil)
 		if err != nil {
 			return err
 		}
 		return show(results, func() { printHits(cmd, results) })
-	})
+	}
 	return cmd
 }
 
@@ -69,12 +61,12 @@ func printHits(cmd *cobra.Command, results search.Results) {
 	table(cmd, rows)
 }
 
-func showIndex(cmd *cobra.Command, hub *client.Client, rebuild bool, show func(any, func()) error) error {
-	request := client.Request{Method: http.MethodGet, Path: "/search/status"}
+func showIndex(cmd *cobra.Command, rebuild bool, show func(any, func()) error) error {
+	route := "GET /search/status"
 	if rebuild {
-		request = client.Request{Method: http.MethodPost, Path: "/search/rebuild"}
+		route = "POST /search/rebuild"
 	}
-	status, err := client.Do[search.IndexStatus](cmd.Context(), hub, request)
+	status, err := call[search.IndexStatus](cmd, route, nil)
 	if err != nil {
 		return err
 	}

@@ -34,7 +34,7 @@ func stopCommand() *cobra.Command {
 }
 
 func stopOne(cmd *cobra.Command, id string) error {
-	outcome, err := onHub(cmd, func(hub *client.Client) (string, error) { return hub.Stop(cmd.Context(), id) })
+	outcome, err := askToStop(cmd, id)
 	if errors.Is(err, client.ErrUnreachable) && record.JobPrefix.Names(id) {
 		ended, localErr := runner.StopUnattended(cmd.Context(), string(dataDir(cmd)), id)
 		if localErr != nil {
@@ -49,6 +49,14 @@ func stopOne(cmd *cobra.Command, id string) error {
 	}
 	say(cmd, "%s", outcome)
 	return nil
+}
+
+func askToStop(cmd *cobra.Command, id string) (outcome string, err error) {
+	hub, err := client.Find(dataDir(cmd))
+	if err != nil {
+		return "", err
+	}
+	return hub.Stop(cmd.Context(), id)
 }
 
 func runningIDs(ctx context.Context, hub *client.Client) (ids []string) {

@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"errors"
-	"net/url"
 	"os"
 	"time"
 
@@ -13,6 +12,7 @@ import (
 	"earshot/internal/hub/access"
 	"earshot/internal/hub/ops/storage"
 	"earshot/internal/hub/store"
+	"earshot/internal/record"
 )
 
 func tokensCommand() *cobra.Command {
@@ -44,9 +44,7 @@ func createTokenCommand() *cobra.Command {
 		for _, scope := range *scopes {
 			order.Scopes = append(order.Scopes, access.Scope(scope))
 		}
-		issued, err := onHubOrStore(cmd, func(hub *client.Client) (access.Issued, error) {
-			return client.Post[access.Issued](cmd.Context(), hub, "/tokens", order)
-		}, func(tx *store.Tx) (access.Issued, error) { return access.Create(tx, order) })
+		issued, err := onHubOrStore(cmd, "POST /tokens", order, func(tx *store.Tx) (access.Issued, error) { return access.Create(tx, order) })
 		if err != nil {
 			return err
 		}
@@ -58,23 +56,19 @@ func createTokenCommand() *cobra.Command {
 
 func listTokensCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Short: "List the tokens' names and scopes", Args: cobra.NoArgs}
-	show := jsonFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		tokens, err := onHubOrStore(cmd, func(hub *client.Client) ([]access.Token, error) {
-			return client.All[access.Token](cmd.Context(), hub, "/tokens")
-		}, func(tx *store.Tx) ([]access.Token, error) { return access.List(tx) })
-		if err != nil {
-			return err
-		}
-		return show(tokens, func() {
-			rows := [][]string{{"NAME", "SCOPES", "CREATED"}}
-			for _, token := range tokens {
-				rows = append(rows, []string{token.Name, access.Join(token.Scopes, ","), token.Created.Local().Format(time.DateTime)})
-			}
-			table(cmd, rows)
+	return showing(cmd, func([]string) ([]access.Token, error) {
+		page, err := onHubOrStore(cmd, "GET /tokens", nil, func(tx *store.Tx) (page record.Page[access.Token], err error) {
+			page.Items, err = access.List(tx)
+			return page, err
 		})
-	}
-	return cmd
+		return page.Items, err
+	}, func(tokens []access.Token) {
+		rows := [][]string{{"NAME", "SCOPES", "CREATED"}}
+		for _, token := range tokens {
+			rows = append(rows, []string{token.Name, access.Join(token.Scopes, ","), token.Created.Local().Format(time.DateTime)})
+		}
+		table(cmd, rows)
+	})
 }
 
 func revokeTokenCommand() *cobra.Command {
@@ -83,9 +77,9 @@ func revokeTokenCommand() *cobra.Command {
 		Short: "End a token, and any runner's link that uses it",
 		Args:  takes(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			_, err := onHubOrStore(cmd, func(hub *client.Client) (struct{}, error) {
-				return client.Delete[struct{}](cmd.Context(), hub, "/tokens/"+url.PathEscape(args[0]))
-			}, func(tx *store.Tx) (struct{}, error) { return struct{}{}, access.Revoke(tx, args[0]) })
+			_, err := onHubOrStore(cmd, "DELETE /tokens/{id}", nil, func(tx *store.Tx) (struct{}, error) {
+				return struct{}{}, access.Revoke(tx, args[0])
+			})
 			if err != nil {
 				return err
 			}
@@ -106,10 +100,10 @@ func database(cmd *cobra.Command) string {
 
 // onHubOrStore asks the hub, unless a database is named or the data folder's
 // own hub is not running.
-func onHubOrStore[T any](cmd *cobra.Command, ask func(*client.Client) (T, error), change func(*store.Tx) (T, error)) (result T, err error) {
+func onHubOrStore[T any](cmd *cobra.Command, route string, body any, change func(*store.Tx) (T, error)) (result T, err error) {
 	remote := os.Getenv("EARSHOT_URL") != ""
 	if !cmd.Flags().Changed("database") && (remote || database(cmd) == "") {
-		result, err = onHub(cmd, ask)
+		result, err = call[T](cmd, route, body)
 		// With --data too, EARSHOT_URL may name the hub that is about to start there.
 		if !errors.Is(err, client.ErrUnreachable) || remote && !cmd.Flags().Changed("data") {
 			return result, err
