@@ -8,10 +8,7 @@ import (
 )
 
 func (h *Hub) wireConsole(context.Context) error {
-	h.console = console.New(console.Options{
-		DB: h.db, Tokens: h.tokens, API: h.api, URL: h.URL, PublicURL: cmp.Or(h.Config.Hub.URL, h.URL),
-		Drafts: &h.agents.drafts, Models: h.modelNames,
-	})
+	h.console = console.New(console.Options{API: h.api, URL: h.URL, PublicURL: cmp.Or(h.Config.Hub.URL, h.URL), Drafts: &h.agents.drafts})
 	h.api.AddConsole(h.console)
 	return nil
 }

@@ -16,21 +16,18 @@ import (
 
 	"earshot/internal/hub/access"
 	"earshot/internal/hub/agent"
+	"earshot/internal/hub/api"
 	"earshot/internal/hub/store"
 	"earshot/internal/record"
 )
 
 // Options is what the console works on.
 type Options struct {
-	DB     *store.DB
-	Tokens *access.Tokens
-	// API answers requests whose context acts for someone.
-	API http.Handler
+	// API answers requests whose context acts for someone. Pages are read from its store.
+	API *api.Server
 	// URL is where the hub listens, and PublicURL where people reach it.
 	URL, PublicURL string
 	Drafts         *agent.Drafts
-	// Models says which models are in force, or why there are none.
-	Models func(context.Context) (router, worker string, err error)
 	// Vault is nil unless a runner shares the hub's process. Set it before the first request.
 	Vault Vault
 }
@@ -100,7 +97,7 @@ type visit struct {
 // handle adds a route for those who are signed in.
 func (c *Console) handle(pattern string, serve func(http.ResponseWriter, *visit) error) {
 	c.routes.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
-		v := &visit{Request: r, console: c, r: c.DB.Read(r.Context())}
+		v := &visit{Request: r, console: c, r: c.API.DB.Read(r.Context())}
 		switch err := v.answer(w, serve); {
 		case errors.Is(err, access.ErrUnknownToken):
 			askToSignIn(w, http.StatusUnauthorized, signInPage{Next: pageOf(r)})

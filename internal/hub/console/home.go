@@ -77,7 +77,8 @@ func (n *needs) load(v *visit) error {
 	if n.Alerts, err = outbox.Alerts(v.r, shortList); err != nil {
 		return err
 	}
-	if n.Notes, err = store.All(v.r, store.ScanNote, `SELECT `+store.NoteColumns+` `+proposedNotes+` ORDER BY n.created LIMIT $2`, v.viewer, shortList); err != nil {
+	const oldest = `SELECT ` + store.NoteColumns + ` ` + proposedNotes + ` ORDER BY n.created LIMIT $2`
+	if n.Notes, err = store.All(v.r, store.ScanNote, oldest, v.viewer, shortList); err != nil {
 		return err
 	}
 	n.Count, err = countNeeds(v)
@@ -117,8 +118,7 @@ func (h *home) loadHealth(v *visit) error {
 	if h.Paused, err = pause.InForce(v.r); err != nil {
 		return err
 	}
-	h.Capped, err = spend.HoldsAll(v.r)
-	if err != nil {
+	if h.Capped, err = spend.HoldsAll(v.r); err != nil {
 		return err
 	}
 	all, err := runners.List(v.r)
@@ -127,7 +127,7 @@ func (h *home) loadHealth(v *visit) error {
 	}
 	h.RunnerIsAway = len(all) == 0 || !all[0].Connected
 	h.Backlog, h.Problem, err = mailbox.Backlog(v.r, mailbox.RouterID(""))
-	if _, _, unset := v.console.Models(v.Context()); unset != nil {
+	if _, _, unset := v.console.API.Models(v.Context()); unset != nil {
 		h.Problem = unset.Error()
 	}
 	return err
@@ -150,31 +150,31 @@ type task struct {
 	Cost   float64
 }
 
-// tasks returns the Workers whose IDs a query selects.
+// firstTasks returns the first Workers of a group, and how many it has.
 func firstTasks(v *visit, group crew.Group) (first []task, total int, err error) {
 	ids, total, err := group.First(v.r, v.viewer, shortList)
 	if err != nil {
 		return nil, 0, err
 	}
-	first, err = tasks(v, ids)
+	first, err = loadAll(v.r, ids, taskOf)
 	return first, total, err
 }
 
-func tasks(v *visit, ids []string) (list []task, err error) {
-	list = make([]task, len(ids))
+func loadAll[T any](r store.Reader, ids []string, load func(store.Reader, string) (T, error)) (list []T, err error) {
+	list = make([]T, len(ids))
 	for i, id := range ids {
-		if list[i], err = taskOf(v, id); err != nil {
+		if list[i], err = load(r, id); err != nil {
 			return nil, err
 		}
 	}
 	return list, nil
 }
 
-func taskOf(v *visit, id string) (t task, err error) {
-	if t.Worker, err = crew.Get(v.r, id); err != nil {
+func taskOf(r store.Reader, id string) (t task, err error) {
+	if t.Worker, err = crew.Get(r, id); err != nil {
 		return t, err
 	}
-	err = store.Scan(v.r, []any{&t.Where, &t.Latest, &t.Cost},
+	err = store.Scan(r, []any{&t.Where, &t.Latest, &t.Cost},
 		`SELECT COALESCE((SELECT title FROM threads WHERE id = w.thread_id), ''),
 			COALESCE((SELECT substr(text, 1, 600) FROM triggers WHERE id = w.report), ''),
 			COALESCE((SELECT cost FROM spend_totals WHERE scope = w.id), 0) FROM workers w WHERE w.id = $1`, id)
@@ -184,7 +184,7 @@ func taskOf(v *visit, id string) (t task, err error) {
 	if err != nil || !t.State.Live() {
 		return t, err
 	}
-	running, err := jobs.LiveOf(v.r, id)
+	running, err := jobs.LiveOf(r, id)
 	if t.Latest = t.Problem; t.Latest == "" && len(running) > 0 {
 		t.Latest = record.Line(running[0].Command, 60)
 		if progress := running[0].Progress; progress != "" {

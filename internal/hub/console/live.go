@@ -31,7 +31,7 @@ func version(v *visit) (string, error) {
 		return "", err
 	}
 	var event, step, alerts, runners int64
-	err = store.Each(v.r, func(row store.Row) error { return row.Scan(&event, &step, &alerts, &runners) },
+	err = store.Scan(v.r, []any{&event, &step, &alerts, &runners},
 		`SELECT (SELECT COALESCE(MAX(seq), 0) FROM events), (SELECT COALESCE(MAX(created), 0) FROM steps),
 			(SELECT COUNT(*) FROM alerts WHERE NOT dismissed), (SELECT COUNT(*) FROM runners WHERE connected)`)
 	return store.Fingerprint(fmt.Sprint(event, step, alerts, runners, paused)), err
@@ -44,7 +44,7 @@ func stream(w http.ResponseWriter, v *visit) error {
 	w.Header().Set("X-Accel-Buffering", "no")
 	s := follower{w: w, visit: v}
 	for ctx := v.Context(); ; {
-		changed := v.console.DB.Changed(store.EventsTopic)
+		changed := v.console.API.DB.Changed(store.EventsTopic)
 		drafts, drafted := v.console.Drafts.Watch(v.viewer)
 		// On any failure the stream ends, and the browser comes back.
 		if s.tell(drafts) != nil || !store.Sleep(ctx, minInterval) {

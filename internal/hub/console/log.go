@@ -99,13 +99,12 @@ func textPageFrom(from int64, lines [][]byte) textPage {
 	return s
 }
 
-func jobPage(v *visit, id string) (view, error) {
+func jobPage(v *visit, id string) (_ view, err error) {
 	var page struct {
 		record.Job
 		Log   textPage
 		Graph graph
 	}
-	var err error
 	if page.Job, err = jobs.Get(v.r, id); err != nil {
 		return view{}, err
 	}

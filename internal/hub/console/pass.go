@@ -59,9 +59,8 @@ func issue(ctx context.Context, db *store.DB, kind, token string, life time.Dura
 		return p, err
 	}
 	sealed := seal.Seal(nil, nil, []byte(token), nil)
-	return p, db.Write(ctx, func(tx *store.Tx) error {
-		return tx.Exec(`INSERT INTO console_passes (hash, token, expires) VALUES ($1, $2, now_ms() + $3)`, p.hash(), sealed, life.Milliseconds())
-	})
+	return p, db.Exec(ctx, `INSERT INTO console_passes (hash, token, expires) VALUES ($1, $2, now_ms() + $3)`,
+		p.hash(), sealed, life.Milliseconds())
 }
 
 // token returns what the pass stands for, or [access.ErrUnknownToken].

@@ -19,14 +19,14 @@ const maxSignIn = 16 << 10
 // SignInLink returns an address that signs one browser in with a token's
 // rights, once and within [LinkLife].
 func (c *Console) SignInLink(ctx context.Context, token string) (string, error) {
-	link, err := issue(ctx, c.DB, linkPass, token, LinkLife)
+	link, err := issue(ctx, c.API.DB, linkPass, token, LinkLife)
 	return c.PublicURL + "/ui/sign-in?code=" + link.secret, err
 }
 
 // OwnerLink is [Console.SignInLink] for the owner or, if none can be stored, the
 // address of the sign-in page.
 func (c *Console) OwnerLink(ctx context.Context) string {
-	link, err := c.SignInLink(ctx, c.Tokens.OwnerToken)
+	link, err := c.SignInLink(ctx, c.API.Tokens.OwnerToken)
 	if err != nil {
 		slog.Warn("no sign-in link could be made; try `earshot console`", "error", err)
 		return c.PublicURL + "/ui/"
@@ -69,11 +69,11 @@ func (c *Console) identify(r *http.Request) (who access.Principal, session pass,
 			return who, session, access.ErrUnknownToken
 		}
 		session = pass{sessionPass, cookie.Value}
-		if token, err = session.token(c.DB.Read(r.Context())); err != nil {
+		if token, err = session.token(c.API.DB.Read(r.Context())); err != nil {
 			return who, session, err
 		}
 	}
-	who, err = c.Tokens.Authenticate(r.Context(), token)
+	who, err = c.API.Tokens.Authenticate(r.Context(), token)
 	return who, session, err
 }
 
@@ -91,7 +91,7 @@ func (c *Console) followLink(w http.ResponseWriter, r *http.Request) {
 		askToSignIn(w, http.StatusOK, signInPage{})
 		return
 	}
-	token, err := pass{linkPass, code}.redeem(r.Context(), c.DB)
+	token, err := pass{linkPass, code}.redeem(r.Context(), c.API.DB)
 	if err == nil {
 		err = c.beginSession(w, r, token)
 	} else if _, _, unknown := c.identify(r); unknown == nil {
@@ -122,14 +122,14 @@ func concludeSignIn(w http.ResponseWriter, r *http.Request, err error, again sig
 }
 
 func (c *Console) beginSession(w http.ResponseWriter, r *http.Request, token string) error {
-	who, err := c.Tokens.Authenticate(r.Context(), token)
+	who, err := c.API.Tokens.Authenticate(r.Context(), token)
 	if err != nil {
 		return err
 	}
 	if err := who.Need(access.Read); err != nil {
 		return err
 	}
-	session, err := issue(r.Context(), c.DB, sessionPass, token, SessionLife)
+	session, err := issue(r.Context(), c.API.DB, sessionPass, token, SessionLife)
 	if err != nil {
 		return err
 	}
@@ -140,7 +140,7 @@ func (c *Console) beginSession(w http.ResponseWriter, r *http.Request, token str
 }
 
 func (c *Console) signOut(w http.ResponseWriter, v *visit) error {
-	if _, err := v.session.redeem(v.Context(), c.DB); err != nil && !errors.Is(err, access.ErrUnknownToken) {
+	if _, err := v.session.redeem(v.Context(), c.API.DB); err != nil && !errors.Is(err, access.ErrUnknownToken) {
 		return err
 	}
 	cookie := c.cookie(v.Request)

@@ -50,7 +50,7 @@ func TestASessionWorksOnAnyHubUntilItEnds(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := newSite(t, storetest.Open(t))
 			v := s.signIn(s.token("sam", access.Read))
-			v.site = newSite(t, s.DB)
+			v.site = newSite(t, s.API.DB)
 			v.page("", http.StatusOK)
 			end(v)
 			for _, path := range []string{"", "live", "raw/trg_aaaaaaaaaaaa"} {

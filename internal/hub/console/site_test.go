@@ -40,14 +40,13 @@ func newSite(tb testing.TB, db *store.DB) *site {
 	})
 	server.AddOversight(config.Limits{})
 	return &site{tb: tb, owner: tokens.OwnerToken, Console: New(Options{
-		DB: db, Tokens: tokens, API: server, URL: localURL, PublicURL: "https://earshot.example",
-		Drafts: new(agent.Drafts), Models: models,
+		API: server, URL: localURL, PublicURL: "https://earshot.example", Drafts: new(agent.Drafts),
 	})}
 }
 
 func (s *site) write(change func(*store.Tx) error) {
 	s.tb.Helper()
-	if err := s.DB.Write(s.tb.Context(), change); err != nil {
+	if err := s.API.DB.Write(s.tb.Context(), change); err != nil {
 		s.tb.Fatal(err)
 	}
 }

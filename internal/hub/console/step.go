@@ -91,7 +91,7 @@ func modelInputOf(v *visit, id string) (s modelInput, err error) {
 		s.Steps = append(s.Steps, earlier.Step)
 	}
 	var tools []byte
-	err = store.Each(v.r, func(row store.Row) error { return row.Scan(&s.System, &tools) },
+	err = store.Scan(v.r, []any{&s.System, &tools},
 		`SELECT system, tools FROM conversations WHERE id = $1`, s.conversation)
 	if err != nil || len(tools) == 0 {
 		return s, err
@@ -206,7 +206,7 @@ func contentOf(v *visit, id string) (text string, size int64, err error) {
 		}
 		return t.Text, t.TextSize, err
 	case record.JobPrefix.Names(id):
-		err = store.Each(v.r, func(row store.Row) error { return row.Scan(&text, &size) },
+		err = store.Scan(v.r, []any{&text, &size},
 			`SELECT COALESCE((SELECT data FROM job_output WHERE job_id = $1 AND start = 0), ''), output_size FROM jobs WHERE id = $1`, id)
 	case record.CallPrefix.Names(id):
 		call, err := recall.LoadCall(v.r, id)

@@ -5,7 +5,6 @@ import (
 	"html"
 	"html/template"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -18,14 +17,13 @@ import (
 	"github.com/yuin/goldmark/text"
 	"github.com/yuin/goldmark/util"
 
+	"earshot/internal/lazy"
 	"earshot/internal/record"
 )
 
 const outward = ` rel="noopener noreferrer nofollow" target="_blank">`
 
-var linkable = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`\bhttps?://[^\s<>"'` + "`" + `]*[^\s<>"'` + "`" + `.,;:!?)\]]|\b[a-z]{3}_[a-z0-9_]+\b`)
-})
+var linkable = lazy.Regexp(`\bhttps?://[^\s<>"'` + "`" + `]*[^\s<>"'` + "`" + `.,;:!?)\]]|\b[a-z]{3}_[a-z0-9_]+\b`)
 
 func isID(word string) bool {
 	return slices.Contains(record.IDsIn(word), word) || record.ApprovalPrefix.Names(word) && len(word) == len(record.ApprovalPrefix.New())

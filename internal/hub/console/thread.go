@@ -86,7 +86,7 @@ func (c *conversation) load(v *visit, before int64, length int) error {
 	return nil
 }
 
-func threadPage(v *visit, id string) (view, error) {
+func threadPage(v *visit, id string) (_ view, err error) {
 	page := struct {
 		record.Thread
 		Timeline conversation
@@ -94,7 +94,6 @@ func threadPage(v *visit, id string) (view, error) {
 		Later int64
 		Graph graph
 	}{Timeline: conversation{ThreadID: id}}
-	var err error
 	if page.Thread, err = store.Thread(v.r, id); err != nil {
 		return view{}, err
 	}
@@ -127,12 +126,11 @@ func threadsOf(audience string) string {
 		AND updated <= $2 AND (updated < $2 OR seq < $3) ORDER BY updated DESC, seq DESC LIMIT $4) latest`
 }
 
-func threadsPage(v *visit) (view, error) {
+func threadsPage(v *visit) (_ view, err error) {
 	var page struct {
 		Threads []listedThread
 		Older   string
 	}
-	var err error
 	page.Threads, err = store.All(v.r, func(row store.Row) (t listedThread, err error) {
 		t.Thread, err = store.ScanThread(store.Prefixed(row, &t.seq, &t.Latest))
 		return t, err

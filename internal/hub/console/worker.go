@@ -44,7 +44,7 @@ type jobTail struct {
 
 func workerPage(v *visit, id string) (_ view, err error) {
 	var w workerView
-	if w.task, err = taskOf(v, id); err != nil {
+	if w.task, err = taskOf(v.r, id); err != nil {
 		return view{}, err
 	}
 	w.Graph, err = graphOf(v, id)
@@ -82,8 +82,12 @@ func (w *workerView) loadSteps(v *visit) (err error) {
 }
 
 func (w *workerView) loadJobs(v *visit) error {
-	latest, err := jobsAmong(v, `SELECT id FROM jobs j WHERE worker_id = $1 AND NOT forgotten
+	ids, err := store.Column[string](v.r, `SELECT id FROM jobs j WHERE worker_id = $1 AND NOT forgotten
 		ORDER BY `+jobs.IsLive+` DESC, seq DESC LIMIT $2`, w.ID, workerJobs)
+	if err != nil {
+		return err
+	}
+	latest, err := loadAll(v.r, ids, jobs.Get)
 	if err != nil {
 		return err
 	}
@@ -99,20 +103,6 @@ func (w *workerView) loadJobs(v *visit) error {
 		}
 	}
 	return w.Timeline.load(v, w.Worker, latest)
-}
-
-func jobsAmong(v *visit, query string, args ...any) ([]record.Job, error) {
-	ids, err := store.Column[string](v.r, query, args...)
-	if err != nil {
-		return nil, err
-	}
-	list := make([]record.Job, len(ids))
-	for i, id := range ids {
-		if list[i], err = jobs.Get(v.r, id); err != nil {
-			return nil, err
-		}
-	}
-	return list, nil
 }
 
 // A timeline sets a Worker's jobs against its messages and model calls.
@@ -183,20 +173,21 @@ func workPage(v *visit) (view, error) {
 	if page.OfJobs = v.FormValue("show") == "jobs"; page.OfJobs {
 		table = "jobs"
 	}
-	query := `SELECT id FROM ` + table + ` WHERE seq < $1 AND NOT forgotten AND private_to IN ('', $2) ORDER BY seq DESC LIMIT $3`
-	args := []any{v.number("before", math.MaxInt64), v.viewer, listLength}
-	var err error
+	ids, err := store.Column[string](v.r, `SELECT id FROM `+table+` WHERE seq < $1 AND NOT forgotten AND private_to IN ('', $2)
+		ORDER BY seq DESC LIMIT $3`, v.number("before", math.MaxInt64), v.viewer, listLength)
+	if err != nil {
+		return view{}, err
+	}
 	if page.OfJobs {
-		if page.Jobs, err = jobsAmong(v, query, args...); len(page.Jobs) == listLength {
-			last = page.Jobs[listLength-1].ID
-		}
-	} else if ids, failed := store.Column[string](v.r, query, args...); failed != nil {
-		return view{}, failed
-	} else if page.Workers, err = tasks(v, ids); len(page.Workers) == listLength {
-		last = page.Workers[listLength-1].ID
+		page.Jobs, err = loadAll(v.r, ids, jobs.Get)
+	} else {
+		page.Workers, err = loadAll(v.r, ids, taskOf)
 	}
 	if err != nil {
 		return view{}, err
+	}
+	if len(ids) == listLength {
+		last = ids[listLength-1]
 	}
 	page.Earlier, err = store.Optional[int64](v.r, `SELECT seq FROM `+table+` WHERE id = $1 AND seq > 1`, last)
 	return view{Template: "work", Title: "Work", Section: "work", Page: page}, err
@@ -225,7 +216,7 @@ func diffPage(v *visit) (_ view, err error) {
 		return view{}, err
 	}
 	page.Files, page.Cut = splitDiff(patch.Diff)
-	page.task, err = taskOf(v, id)
+	page.task, err = taskOf(v.r, id)
 	return view{Template: "diff", Title: "Changes", Section: "work", Still: true, Page: page}, err
 }
 
