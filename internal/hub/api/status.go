@@ -59,10 +59,8 @@ func (s *Server) status(ctx context.Context, _ *struct{}) (status Status, err er
 	if status.Workers, err = crew.Live(r, who, store.MaxLimit); err != nil {
 		return status, err
 	}
-	for i, w := range status.Workers {
-		if status.Workers[i], err = crew.Detail(r, w); err != nil {
-			return status, err
-		}
+	if err := store.Fill(r, status.Workers, crew.Detail); err != nil {
+		return status, err
 	}
 	if status.Jobs, err = jobs.Live(r, who); err != nil {
 		return status, err

@@ -68,7 +68,7 @@ func (c *Connection) claim(tx *store.Tx, caller Caller) error {
 func (c *Connection) mayClaim(r store.Reader, identity, token string) error {
 	var owner, ownerToken string
 	var held bool
-	err := store.Each(r, func(row store.Row) error { return row.Scan(&owner, &ownerToken, &held) },
+	err := store.Scan(r, []any{&owner, &ownerToken, &held},
 		`SELECT identity, token, lease_until > now_ms() FROM runners WHERE name = $1`, c.Name)
 	switch inProcess := token == ""; {
 	case err != nil:

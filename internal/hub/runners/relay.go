@@ -66,7 +66,7 @@ func awaitOutcome(ctx context.Context, db *store.DB, id, name string) (answer []
 	defer db.Hint(relayTopic(id))
 	for {
 		answered, moved, held := db.Changed(relayTopic(id)), db.Changed(Topic), false
-		err := store.Each(db.Read(ctx), func(row store.Row) error { return row.Scan(&answer, &held) },
+		err := store.Scan(db.Read(ctx), []any{&answer, &held},
 			`SELECT outcome, EXISTS (SELECT 1 FROM runners WHERE name = $2 AND holder = relay.holder AND `+isConnected+`)
 			FROM relay WHERE id = $1`, id, name)
 		if err != nil || answer != nil {

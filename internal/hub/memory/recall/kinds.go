@@ -196,7 +196,7 @@ type Call struct{ Name, Step, Result string }
 
 // LoadCall takes an ID that has passed [store.Check].
 func LoadCall(r store.Reader, id string) (c Call, err error) {
-	err = store.Each(r, func(row store.Row) error { return row.Scan(&c.Name, &c.Step, &c.Result) },
+	err = store.Scan(r, []any{&c.Name, &c.Step, &c.Result},
 		`SELECT name, step_id, CASE WHEN full_result = '' THEN result ELSE full_result END FROM calls WHERE id = $1`, id)
 	return c, err
 }

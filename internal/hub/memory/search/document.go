@@ -24,9 +24,7 @@ type document struct {
 	text string
 }
 
-func load(r store.Reader, id string) (document, error) {
-	var d document
-	var err error
+func load(r store.Reader, id string) (d document, err error) {
 	switch {
 	case record.TriggerPrefix.Names(id):
 		d, err = loadTrigger(r, id)

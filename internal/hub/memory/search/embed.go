@@ -102,7 +102,7 @@ func (ix *Index) stepVectors(ctx context.Context) (more bool, err error) {
 			}
 		}
 		s.Vector.Doc = batch[len(batch)-1].doc
-		return s.Vector.insert(tx, batch)
+		return store.ForEach(batch, func(e embedding) error { return s.Vector.insert(tx, e) })
 	})
 }
 

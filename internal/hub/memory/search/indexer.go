@@ -2,7 +2,6 @@ package search
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"strings"
 	"sync"
@@ -111,12 +110,7 @@ func (ix *Index) step(ctx context.Context) (more bool, err error) {
 		}
 		s.Text = changes[taken-1].after
 		tx.Hint(indexedTopic)
-		for _, e := range entries {
-			if err := ix.put(tx, s, e); err != nil {
-				return err
-			}
-		}
-		return nil
+		return store.ForEach(entries, func(e entry) error { return ix.put(tx, s, e) })
 	})
 	return more || stale || taken < len(changes), err
 }
@@ -209,7 +203,7 @@ func (ix *Index) remove(tx *store.Tx, s *state, id string) error {
 		return err
 	}
 	s.Docs--
-	return errors.Join(tx.Exec(ix.engine().remove, doc), tx.Exec(`DELETE FROM `+s.Vector.table()+` WHERE doc = $1`, doc))
+	return tx.ExecAll([]string{ix.engine().remove, `DELETE FROM ` + s.Vector.table() + ` WHERE doc = $1`}, doc)
 }
 
 // Erase takes a record out of the index in the write that erases or scrubs it.
@@ -217,7 +211,7 @@ func (ix *Index) remove(tx *store.Tx, s *state, id string) error {
 func (ix *Index) Erase(tx *store.Tx, id string) error {
 	var indexed bool
 	var threadID, privateTo string
-	err := store.Each(tx, func(row store.Row) error { return row.Scan(&indexed, &threadID, &privateTo) },
+	err := store.Scan(tx, []any{&indexed, &threadID, &privateTo},
 		`SELECT TRUE, thread_id, private_to FROM search_docs WHERE record_id = $1`, id)
 	if err != nil {
 		return err
@@ -243,6 +237,6 @@ func (ix *Index) Rebuild(ctx context.Context) error {
 		// Numbers are not used again, so work that is under way cannot land on another document.
 		*s = state{Format: format, LastDoc: s.LastDoc, Text: textState{last, position{Table: 1}, s.Text.Erasures + 1}}
 		tx.Hint(store.EventsTopic)
-		return execAll(tx, ix.engine().empty)
+		return tx.ExecAll(ix.engine().empty)
 	})
 }

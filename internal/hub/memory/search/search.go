@@ -189,7 +189,7 @@ func fuse(lists ...[]scored) []scored {
 
 // hitOf reads the summary from the record, so it is never stale.
 func hitOf(r store.Reader, viewer store.Viewer, doc int64) (hit Hit, err error) {
-	err = store.Each(r, func(row store.Row) error { return row.Scan(&hit.ID, &hit.ThreadID, store.Time(&hit.Time)) },
+	err = store.Scan(r, []any{&hit.ID, &hit.ThreadID, store.Time(&hit.Time)},
 		`SELECT record_id, thread_id, created FROM search_docs WHERE doc = $1`, doc)
 	if err != nil {
 		return hit, err

@@ -51,35 +51,20 @@ func (ix *Index) resetVectors(tx *store.Tx, s *state, dimensions int) error {
 		statements = append(statements, `CREATE INDEX ON search_pgvectors USING hnsw (vector vector_cosine_ops)`)
 	}
 	// The extension may be missing, or not this role's to create.
-	s.Vector.PGVector = tx.Try(func() error { return execAll(tx, statements) }) == nil
-	return nil
-}
-
-func execAll(tx *store.Tx, statements []string) error {
-	for _, statement := range statements {
-		if err := tx.Exec(statement); err != nil {
-			return err
-		}
-	}
+	s.Vector.PGVector = tx.Try(func() error { return tx.ExecAll(statements) }) == nil
 	return nil
 }
 
 // insert passes over a document that was erased while it was being embedded.
-func (v vectorState) insert(tx *store.Tx, batch []embedding) (err error) {
-	for _, e := range batch {
-		switch {
-		case !slices.ContainsFunc(e.vector, func(x float32) bool { return x != 0 }):
-		case v.PGVector:
-			err = tx.Exec(`INSERT INTO search_pgvectors (doc, vector) SELECT doc, $2::text::vector FROM search_docs WHERE doc = $1`,
-				e.doc, literal(e.vector))
-		default:
-			err = tx.Exec(`INSERT INTO search_vectors (doc, vector) SELECT doc, $2 FROM search_docs WHERE doc = $1`, e.doc, quantize(e.vector))
-		}
-		if err != nil {
-			return err
-		}
+func (v vectorState) insert(tx *store.Tx, e embedding) error {
+	switch {
+	case !slices.ContainsFunc(e.vector, func(x float32) bool { return x != 0 }):
+		return nil
+	case v.PGVector:
+		return tx.Exec(`INSERT INTO search_pgvectors (doc, vector) SELECT doc, $2::text::vector FROM search_docs WHERE doc = $1`,
+			e.doc, literal(e.vector))
 	}
-	return nil
+	return tx.Exec(`INSERT INTO search_vectors (doc, vector) SELECT doc, $2 FROM search_docs WHERE doc = $1`, e.doc, quantize(e.vector))
 }
 
 func literal(vector []float32) string { return strings.ReplaceAll(fmt.Sprint(vector), " ", ",") }

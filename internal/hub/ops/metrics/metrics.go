@@ -16,7 +16,6 @@ import (
 	"earshot/internal/hub/mailbox"
 	"earshot/internal/hub/runners"
 	"earshot/internal/hub/store"
-	"earshot/internal/link"
 	"earshot/internal/version"
 )
 
@@ -132,10 +131,9 @@ func (m *Metrics) decisionsOf(ctx context.Context, name string) map[string]int64
 	ctx, cancel := context.WithTimeout(ctx, runnerTimeout)
 	defer cancel()
 	runner, err := m.Runners.Get(name)
-	broker, ok := runner.(link.Approvals)
-	if err != nil || !ok {
+	if err != nil {
 		return nil
 	}
-	counts, _ := broker.Decisions(ctx)
+	counts, _ := runner.Decisions(ctx)
 	return counts
 }
