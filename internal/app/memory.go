@@ -20,10 +20,7 @@ func (h *Hub) wireMemory(ctx context.Context) (err error) {
 	}
 	h.background(index.Run)
 
-	h.api.AddRecall()
-	h.api.AddSearch(index)
-	h.api.AddNotes()
-	h.api.AddForgetting(&forget.Eraser{DB: h.db, Index: index, Secrets: h.Secrets})
+	h.api.AddMemory(index, &forget.Eraser{DB: h.db, Index: index, Secrets: h.Secrets})
 
 	tools := []agent.Tool{recall.Tool(h.db), index.Tool(), notes.Tool(h.people.Owner().Name)}
 	h.agents.routerTools = append(h.agents.routerTools, tools...)

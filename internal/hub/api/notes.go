@@ -22,8 +22,7 @@ type NoteEdit struct {
 	Text string `json:"text"`
 }
 
-// AddNotes adds the routes that list and change Notes.
-func (s *Server) AddNotes() {
+func (s *Server) addNotes() {
 	handle(s, op{route: "GET /notes", summary: "List the Notes that are in force or proposed", scopes: canRead}, s.listNotes)
 	handle(s, op{route: "GET /notes/{id}", summary: "Get a Note", scopes: canRead}, func(ctx context.Context, in *ByID) (record.Note, error) {
 		return notes.Get(s.DB.Read(ctx), viewer(ctx), in.ID)

@@ -2,14 +2,32 @@ package cli
 
 import (
 	"errors"
+	"fmt"
 	"net/url"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"earshot/internal/client"
+	"earshot/internal/hub/api"
+	"earshot/internal/hub/memory/forget"
+	"earshot/internal/hub/memory/recall"
 	"earshot/internal/hub/memory/search"
 )
+
+func recallCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "recall ID",
+		Short: "Open one record, with its links",
+		Example: "  earshot recall thr_pr_412\n  earshot recall trg_k3d6f24kq3dw --grep timeout\n" +
+			"  earshot recall trg_k3d6f24kq3dw --cursor line:120",
+		Args: takes(1, 1),
+	}
+	cmd.Flags().String("cursor", "", "go on from an earlier page, or from line:N of a log")
+	cmd.Flags().String("grep", "", "show only the lines that match this `pattern`")
+	return showRoute(cmd, "GET /recall/{id}?cursor={cursor}&grep={grep}", func(result recall.Result) { say(cmd, "%s", result) })
+}
 
 func searchCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -81,5 +99,51 @@ func showIndex(cmd *cobra.Command, rebuild bool, show func(any, func()) error) e
 		if status.Problem != "" {
 			say(cmd, "Embedding fails: %s", status.Problem)
 		}
+	})
+}
+
+func forgetCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "forget ID",
+		Short: "Erase a record and its copies, for good",
+		Long: "Erase a record and its copies, for good: in the search index, in stored steps and in\n" +
+			"the windows of running agents. A Worker that was started for it is stopped.",
+		Example: "  earshot forget trg_k3d6f24kq3dw",
+		Args:    takes(1, 1),
+	}
+	return showRoute(cmd, "DELETE /records/{id}", func(done forget.Erasure) {
+		say(cmd, "Forgot %s. Records erased: %d. Steps erased: %d.", done.ID, done.Records, done.Steps)
+		if len(done.Related) > 0 {
+			say(cmd, "These were kept, and may repeat it in their own words: %s", strings.Join(done.Related, " "))
+		}
+	})
+}
+
+func secretsScrubCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "scrub",
+		Short: "Take a leaked value out of everything that is stored",
+		Long: "Take a leaked value out of everything that the running hub has stored.\n" +
+			"The value is read from a hidden prompt or standard input.",
+		Example: "  earshot secrets scrub\n  earshot secrets scrub < leaked.pem",
+		Args:    takesNone("give no argument, and type or pipe the value: an argument stays in the shell's history and shows in ps"),
+	}
+	return showing(cmd, func([]string) (forget.Scrubbing, error) {
+		// The value is not asked for in vain.
+		hub, err := client.Find(dataDir(cmd))
+		if err != nil {
+			return forget.Scrubbing{}, err
+		}
+		value, err := readSecretValue(cmd, "the leaked secret")
+		if err != nil {
+			return forget.Scrubbing{}, fmt.Errorf("read the value: %w", err)
+		}
+		return client.Post[forget.Scrubbing](cmd.Context(), hub, "/secrets/scrub", api.Leak{Value: value})
+	}, func(done forget.Scrubbing) {
+		if done.Rows == 0 {
+			say(cmd, "The value is not stored anywhere.")
+			return
+		}
+		say(cmd, "Rows scrubbed: %d. Rotate the key all the same: a model provider or a channel may have seen it.", done.Rows)
 	})
 }

@@ -4,8 +4,27 @@ import (
 	"context"
 	"net/http"
 
+	"earshot/internal/hub/memory/forget"
+	"earshot/internal/hub/memory/recall"
 	"earshot/internal/hub/memory/search"
 )
+
+// AddMemory adds the routes that recall, search and forget records, and those of Notes.
+func (s *Server) AddMemory(index *search.Index, eraser *forget.Eraser) {
+	handle(s, op{route: "GET /recall/{id}", summary: "Open any record, with its links", scopes: canRead}, s.recall)
+	s.addSearch(index)
+	s.addNotes()
+	s.addForgetting(eraser)
+}
+
+func (s *Server) recall(ctx context.Context, in *struct {
+	ByID
+	Cursor string `query:"cursor" doc:"An earlier page's next_cursor or links_cursor, or line:N."`
+	Grep   string `query:"grep" doc:"A regular expression; only the lines that match it are returned."`
+	Tokens int    `query:"tokens" minimum:"220" maximum:"50000" doc:"About how large a page may be. The default is 4000."`
+}) (recall.Result, error) {
+	return recall.Recall(s.DB.Read(ctx), viewer(ctx), recall.Query{ID: in.ID, Cursor: in.Cursor, Grep: in.Grep, Tokens: in.Tokens})
+}
 
 type searchInput struct {
 	Text   string `query:"q" doc:"Any text; it has no operators."`
@@ -18,8 +37,7 @@ type searchInput struct {
 	Limit  int    `query:"limit" minimum:"1" doc:"The default is 20, and a search gives 500 at most."`
 }
 
-// AddSearch adds the routes that search the index and look after it.
-func (s *Server) AddSearch(index *search.Index) {
+func (s *Server) addSearch(index *search.Index) {
 	handle(s, op{route: "GET /search", summary: "Search, best first", scopes: canRead},
 		func(ctx context.Context, in *searchInput) (search.Results, error) {
 			q := search.Query{Text: in.Text, Thread: in.Thread, Author: in.Author, Mode: search.Mode(in.Mode), Cursor: in.Cursor, Limit: in.Limit}
@@ -38,5 +56,21 @@ func (s *Server) AddSearch(index *search.Index) {
 				return search.IndexStatus{}, err
 			}
 			return status(ctx, in)
+		})
+}
+
+// A Leak is the body of POST /secrets/scrub.
+type Leak struct {
+	Value string `json:"value" doc:"It is neither stored nor logged."`
+}
+
+func (s *Server) addForgetting(eraser *forget.Eraser) {
+	handle(s, op{route: "DELETE /records/{id}", summary: "Forget a record, and every copy of it", scopes: ownerOnly},
+		func(ctx context.Context, in *ByID) (forget.Erasure, error) {
+			return eraser.Forget(ctx, viewer(ctx), in.ID)
+		})
+	handle(s, op{route: "POST /secrets/scrub", summary: "Take a leaked value out of every record", scopes: ownerOnly},
+		func(ctx context.Context, in *struct{ Body Leak }) (forget.Scrubbing, error) {
+			return eraser.Scrub(ctx, in.Body.Value)
 		})
 }
