@@ -27,7 +27,8 @@ func TestFollowResumesAfterTheLastWholeEvent(t *testing.T) {
 	defer server.Close()
 	var got []string
 	err := (&Client{URL: server.URL}).Follow(t.Context(), 7, func(e Event) { got = append(got, e.Job.ID) }, func(bool) {})
-	if p, ok := errors.AsType[*api.Problem](err); !ok || p.Status != http.StatusUnauthorized || !slices.Equal(got, []string{"first", "second"}) {
+	p, ok := errors.AsType[*api.Problem](err)
+	if !ok || p.Status != http.StatusUnauthorized || !slices.Equal(got, []string{"first", "second"}) {
 		t.Errorf("got %q, and then %v", got, err)
 	}
 }
