@@ -4,12 +4,12 @@ import (
 	"errors"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"golang.org/x/net/http/httpguts"
+
+	"earshot/internal/lazy"
 )
 
 // MCPServer is an [mcp.NAME] section. In args, env, url and headers,
@@ -78,12 +78,10 @@ func exactness(patterns []string, tool string) (best int) {
 }
 
 var (
-	mcpName      = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]{0,39}$`) })
-	mcpReference = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\{\{((?:env:|file:|vault:|op://)[^{}]+)\}\}`) })
+	mcpName      = lazy.Regexp(`^[A-Za-z0-9][A-Za-z0-9_-]{0,39}$`)
+	mcpReference = lazy.Regexp(`\{\{((?:env:|file:|vault:|op://)[^{}]+)\}\}`)
 	// mcpSecretName matches the variables and headers that surely hold a secret.
-	mcpSecretName = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?i)(^|[_-])(api[_-]?key|token|secret|password|authorization)$`)
-	})
+	mcpSecretName = lazy.Regexp(`(?i)(^|[_-])(api[_-]?key|token|secret|password|authorization)$`)
 )
 
 // withBraces writes a bare reference as {{REFERENCE}}.

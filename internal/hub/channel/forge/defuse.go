@@ -1,14 +1,14 @@
 package forge
 
 import (
-	"regexp"
 	"strings"
-	"sync"
 
 	"github.com/yuin/goldmark"
 	"github.com/yuin/goldmark/ast"
 	"github.com/yuin/goldmark/extension"
 	"github.com/yuin/goldmark/text"
+
+	"earshot/internal/lazy"
 )
 
 // joiner cannot be seen, and is no part of a name.
@@ -16,10 +16,8 @@ const joiner = "\u2060"
 
 var (
 	// The first group is an address inside a URL, which has to keep working.
-	atSign = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?i)(\bhttps?://[\w.-]+\.[a-z]+/[a-z0-9./@%-]*)|(?:@|&#0*64;?|&#x0*40;?|&commat;)` + joiner + `?`)
-	})
-	command = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?im)^([ \t]*)(/[a-z][\w-]*(?:[ \t\r]|$))`) })
+	atSign  = lazy.Regexp(`(?i)(\bhttps?://[\w.-]+\.[a-z]+/[a-z0-9./@%-]*)|(?:@|&#0*64;?|&#x0*40;?|&commat;)` + joiner + `?`)
+	command = lazy.Regexp(`(?im)^([ \t]*)(/[a-z][\w-]*(?:[ \t\r]|$))`)
 )
 
 // Defuse makes Markdown inert without changing how it looks: a mention

@@ -4,22 +4,19 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"regexp"
 	"strings"
-	"sync"
 	"time"
 
 	"earshot/internal/hub/channel"
 	"earshot/internal/hub/channel/forge"
+	"earshot/internal/lazy"
 )
 
 // maxComment is GitHub's limit, in characters.
 const maxComment = 65536
 
 // A reply address is OWNER/REPO and then #NUMBER, #NUMBER/review/COMMENT or @COMMIT.
-var address = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^([^#@]+)(?:#(\d+)(?:/review/(\d+))?|@([0-9a-f]+))$`)
-})
+var address = lazy.Regexp(`^([^#@]+)(?:#(\d+)(?:/review/(\d+))?|@([0-9a-f]+))$`)
 
 // Send posts a message as one comment or more. A review comment is answered in
 // its thread, or on the pull request if that thread is gone.

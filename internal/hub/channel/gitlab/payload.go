@@ -3,9 +3,9 @@ package gitlab
 import (
 	"cmp"
 	"net/url"
-	"regexp"
 	"strings"
-	"sync"
+
+	"earshot/internal/lazy"
 )
 
 // These types hold the fields that Earshot reads. Times stay text, since
@@ -16,9 +16,7 @@ type user struct {
 	Username, Name string
 }
 
-var botName = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^((project|group)_\d+_bot|service_account_)`)
-})
+var botName = lazy.Regexp(`^((project|group)_\d+_bot|service_account_)`)
 
 func (u user) bot() bool { return botName().MatchString(u.Username) }
 

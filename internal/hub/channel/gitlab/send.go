@@ -3,12 +3,11 @@ package gitlab
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"strings"
-	"sync"
 
 	"earshot/internal/hub/channel"
 	"earshot/internal/hub/channel/forge"
+	"earshot/internal/lazy"
 )
 
 // maxNote is GitLab's limit, in characters.
@@ -17,11 +16,9 @@ const maxNote = 1_000_000
 const projectPattern = `\w[\w.+-]*(?:/\w[\w.+-]*)+`
 
 var (
-	projectName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^` + projectPattern + `$`) })
+	projectName = lazy.Regexp(`^` + projectPattern + `$`)
 	// A reply address is a project, then !IID, #IID or @COMMIT, then perhaps /discussion/ID.
-	address = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`^(` + projectPattern + `)([!#@])([0-9a-f]+)(?:/discussion/(\w+))?$`)
-	})
+	address = lazy.Regexp(`^(` + projectPattern + `)([!#@])([0-9a-f]+)(?:/discussion/(\w+))?$`)
 )
 
 var collections = map[string]string{"!": "/merge_requests/", "#": "/issues/", "@": "/repository/commits/"}

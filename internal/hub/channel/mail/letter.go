@@ -6,15 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/emersion/go-message"
 	_ "github.com/emersion/go-message/charset" // teaches message every charset
 	gomail "github.com/emersion/go-message/mail"
 
+	"earshot/internal/lazy"
 	"earshot/internal/record"
 )
 
@@ -188,7 +187,7 @@ func (l *letter) sender() string {
 	}, list[0].Address)
 }
 
-var messageID = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`<[!-;=?-~]{1,250}>`) })
+var messageID = lazy.Regexp(`<[!-;=?-~]{1,250}>`)
 
 // messageIDs finds the IDs in a header, without their brackets. Mail programs
 // put all sorts of things between them, at which a strict parser would stop.

@@ -1,18 +1,16 @@
 package mail
 
 import (
-	"regexp"
 	"strings"
-	"sync"
+
+	"earshot/internal/lazy"
 )
 
 // history matches where a signature, a forwarded mail or unmarked history starts.
-var history = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?im)^(-- $` +
-		`|-{2,} ?(original message|forwarded message|ursprüngliche nachricht|message d'origine|mensaje original) ?-{2,}` +
-		`|begin forwarded message:` +
-		`|(_{10,}\n+)?\*?(from|von|de|van|da) ?:\*? .+\n\*?(sent|date|gesendet|envoyé|enviado|verzonden|inviato) ?:)`)
-})
+var history = lazy.Regexp(`(?im)^(-- $` +
+	`|-{2,} ?(original message|forwarded message|ursprüngliche nachricht|message d'origine|mensaje original) ?-{2,}` +
+	`|begin forwarded message:` +
+	`|(_{10,}\n+)?\*?(from|von|de|van|da) ?:\*? .+\n\*?(sent|date|gesendet|envoyé|enviado|verzonden|inviato) ?:)`)
 
 // newWords drops what a mail repeats. Answers between quotations stay.
 func newWords(text string) string {

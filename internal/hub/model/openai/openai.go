@@ -9,12 +9,11 @@ import (
 	"context"
 	"encoding/json"
 	"path"
-	"regexp"
 	"strings"
-	"sync"
 
 	"earshot/internal/hub/model"
 	"earshot/internal/hub/model/wire"
+	"earshot/internal/lazy"
 )
 
 // Format is the format's name in the configuration.
@@ -57,9 +56,9 @@ type message struct {
 
 // Dialects go by the model's name, so that they hold behind a gateway too.
 var (
-	byOpenAI = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(gpt-\d|o\d)`) })
+	byOpenAI = lazy.Regexp(`^(gpt-\d|o\d)`)
 	// These refuse tools in this format while they reason.
-	toolsOrReasoning = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^gpt-(5\.[6-9]|[6-9])`) })
+	toolsOrReasoning = lazy.Regexp(`^gpt-(5\.[6-9]|[6-9])`)
 )
 
 func (c *Client) family() string { return strings.ToLower(path.Base(c.Model)) }
