@@ -12,6 +12,7 @@ import (
 // Memory is what a channel has learned about a repository, kept by the hub.
 // Its first failure sticks, so that a run of calls needs one check of Err.
 type Memory struct {
+	ctx    context.Context
 	hub    channel.Hub
 	source string
 	repo   string
@@ -19,9 +20,9 @@ type Memory struct {
 	Err error
 }
 
-// NewMemory returns the memory of one repository, for handling one event.
-func NewMemory(hub channel.Hub, source, repo string) *Memory {
-	return &Memory{hub: hub, source: source, repo: strings.ToLower(repo)}
+// NewMemory returns the memory of one repository, for handling one event under ctx.
+func NewMemory(ctx context.Context, hub channel.Hub, source, repo string) *Memory {
+	return &Memory{ctx: ctx, hub: hub, source: source, repo: strings.ToLower(repo)}
 }
 
 // Key makes a name global: for a Thread, an event or a wake-up.
@@ -34,10 +35,10 @@ func (m *Memory) place(topic string, subject any) string {
 }
 
 // Load fills value with what was saved on a topic and subject, if anything was.
-func (m *Memory) Load(ctx context.Context, topic string, subject, value any) {
+func (m *Memory) Load(topic string, subject, value any) {
 	var saved string
 	if m.Err == nil {
-		saved, m.Err = m.hub.Load(ctx, m.place(topic, subject))
+		saved, m.Err = m.hub.Load(m.ctx, m.place(topic, subject))
 	}
 	if m.Err == nil && saved != "" {
 		m.Err = json.Unmarshal([]byte(saved), value)
@@ -45,34 +46,34 @@ func (m *Memory) Load(ctx context.Context, topic string, subject, value any) {
 }
 
 // Save keeps value as JSON.
-func (m *Memory) Save(ctx context.Context, topic string, subject, value any) {
+func (m *Memory) Save(topic string, subject, value any) {
 	var encoded []byte
 	if m.Err == nil {
 		encoded, m.Err = json.Marshal(value)
 	}
 	if m.Err == nil {
-		m.Err = m.hub.Save(ctx, m.place(topic, subject), string(encoded))
+		m.Err = m.hub.Save(m.ctx, m.place(topic, subject), string(encoded))
 	}
 }
 
 // Is reports whether true was saved on a topic and subject.
-func (m *Memory) Is(ctx context.Context, topic string, subject any) (is bool) {
-	m.Load(ctx, topic, subject, &is)
+func (m *Memory) Is(topic string, subject any) (is bool) {
+	m.Load(topic, subject, &is)
 	return is
 }
 
 // Seen reports whether an event with this key is stored.
-func (m *Memory) Seen(ctx context.Context, key string) (seen bool) {
+func (m *Memory) Seen(key string) (seen bool) {
 	if m.Err == nil {
-		seen, m.Err = m.hub.Seen(ctx, m.source, key)
+		seen, m.Err = m.hub.Seen(m.ctx, m.source, key)
 	}
 	return seen
 }
 
 // Knows reports whether a Thread has this key.
-func (m *Memory) Knows(ctx context.Context, threadKey string) (known bool) {
+func (m *Memory) Knows(threadKey string) (known bool) {
 	if m.Err == nil {
-		known, m.Err = m.hub.Knows(ctx, threadKey)
+		known, m.Err = m.hub.Knows(m.ctx, threadKey)
 	}
 	return known
 }
@@ -81,7 +82,7 @@ func (m *Memory) Knows(ctx context.Context, threadKey string) (known bool) {
 func (m *Memory) Trusts(handle string) bool { return m.hub.Trusts(m.source, handle) }
 
 // Submit stores an event, unless it was worked out from a failed memory.
-func (m *Memory) Submit(ctx context.Context, event channel.Event) (channel.Receipt, error) {
+func (m *Memory) Submit(event channel.Event) (channel.Receipt, error) {
 	if m.Err != nil {
 		return channel.Receipt{}, m.Err
 	}
@@ -91,16 +92,16 @@ func (m *Memory) Submit(ctx context.Context, event channel.Event) (channel.Recei
 	if wrote := event.Thread.Author; event.Trust == channel.ByAuthor && wrote != "" && !m.Trusts(wrote) && m.Trusts(event.Author) {
 		event.Body = nil
 	}
-	return m.hub.Submit(ctx, event)
+	return m.hub.Submit(m.ctx, event)
 }
 
 // WakeKey joins the events of one failed job. Those that only sum up a run name
 // no job, and pass 0: they share a key with the commit's first failed job.
-func (m *Memory) WakeKey(ctx context.Context, sha string, job int64) string {
+func (m *Memory) WakeKey(sha string, job int64) string {
 	var first int64
-	m.Load(ctx, "first-failure", sha, &first)
+	m.Load("first-failure", sha, &first)
 	if first == 0 && job != 0 {
-		m.Save(ctx, "first-failure", sha, job)
+		m.Save("first-failure", sha, job)
 	} else if job != 0 && job != first {
 		return m.Key("@%s/failure/%d", sha, job)
 	}
@@ -123,12 +124,12 @@ type Writers struct {
 
 // Writers returns who is known to have written a pull request, after update,
 // if there is one, has added to that.
-func (m *Memory) Writers(ctx context.Context, number int, update func(*Writers)) Writers {
+func (m *Memory) Writers(number int, update func(*Writers)) Writers {
 	var known Writers
-	m.Load(ctx, "writers", number, &known)
+	m.Load("writers", number, &known)
 	if before := known; update != nil {
 		if update(&known); known != before {
-			m.Save(ctx, "writers", number, known)
+			m.Save("writers", number, known)
 		}
 	}
 	return known
@@ -174,16 +175,16 @@ func (m *Memory) SafeTitle(title, writer, actor string) string {
 // Claim returns the Thread keys that a pull request takes over with its head.
 // Anyone can open one from a fork at one of the repository's own commits, which
 // must not draw that commit's results away.
-func (m *Memory) Claim(ctx context.Context, sha string, fork bool) []string {
-	own := m.Is(ctx, "own-commit", sha)
+func (m *Memory) Claim(sha string, fork bool) []string {
+	own := m.Is("own-commit", sha)
 	if !fork && !own {
-		m.Save(ctx, "own-commit", sha, true)
+		m.Save("own-commit", sha, true)
 	}
-	if fork && own || m.Is(ctx, "on-default", sha) {
+	if fork && own || m.Is("on-default", sha) {
 		return nil
 	}
-	if !m.Is(ctx, "claimed", sha) {
-		m.Save(ctx, "claimed", sha, true)
+	if !m.Is("claimed", sha) {
+		m.Save("claimed", sha, true)
 	}
 	return []string{m.Key("@%s", sha)}
 }
@@ -191,18 +192,18 @@ func (m *Memory) Claim(ctx context.Context, sha string, fork bool) []string {
 // OnDefault turns a commit's Thread into that of the default branch at that
 // commit. It stays apart from a pull request that had the commit first, as one
 // does that is merged by fast-forward: that one is closed, and this is news.
-func (m *Memory) OnDefault(ctx context.Context, thread *channel.Thread, branch string) {
+func (m *Memory) OnDefault(thread *channel.Thread, branch string) {
 	thread.Branch, thread.Ref = branch, "refs/heads/"+branch
-	if m.Is(ctx, "claimed", thread.Head) {
+	if m.Is("claimed", thread.Head) {
 		thread.Key += "/default"
 	}
 }
 
 // Login returns our own login, which is current if that is known, and
 // otherwise the last one that was.
-func (m *Memory) Login(ctx context.Context, current string) (login string) {
-	if m.Load(ctx, "login", "", &login); current != "" && current != login {
-		m.Save(ctx, "login", "", current)
+func (m *Memory) Login(current string) (login string) {
+	if m.Load("login", "", &login); current != "" && current != login {
+		m.Save("login", "", current)
 		return current
 	}
 	return login

@@ -27,9 +27,10 @@ type arrival struct {
 	lookups context.Context
 }
 
-func (c *Channel) arrival(lookups context.Context, common envelope, raw []byte) *arrival {
+func (c *Channel) arrival(ctx context.Context, name string, common envelope, raw []byte) *arrival {
 	repo := common.Repository.FullName
-	return &arrival{envelope: common, channel: c, memory: forge.NewMemory(c.hub, Source, repo), repo: repo, raw: raw, lookups: lookups}
+	memory := forge.NewMemory(ctx, c.hub, Source, repo)
+	return &arrival{envelope: common, channel: c, memory: memory, repo: repo, name: name, raw: raw, lookups: ctx}
 }
 
 func (in *arrival) polled() bool { return in.delivery == "" }
@@ -66,7 +67,7 @@ func (in *arrival) succeeded(err error) bool {
 }
 
 // self returns our own login. The last one known serves while GitHub is away.
-func (in *arrival) self(ctx context.Context) string {
+func (in *arrival) self() string {
 	if in.channel.auth == nil {
 		return ""
 	}
@@ -74,11 +75,11 @@ func (in *arrival) self(ctx context.Context) string {
 	if !forge.IsPermanent(err) { // the token of a workflow has no login
 		in.succeeded(err)
 	}
-	return in.memory.Login(ctx, login)
+	return in.memory.Login(login)
 }
 
-func (in *arrival) isSelf(ctx context.Context, who user) bool {
-	return who.Login != "" && strings.EqualFold(who.Login, in.self(ctx))
+func (in *arrival) isSelf(who user) bool {
+	return who.Login != "" && strings.EqualFold(who.Login, in.self())
 }
 
 // replyTo returns an address in the repository, if replies can be sent.

@@ -2,7 +2,6 @@ package github
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"strconv"
@@ -40,7 +39,7 @@ func (in *arrival) resultKey(sort string, p progress) string {
 
 const actionsApp = "github-actions"
 
-func (in *arrival) checkRun(ctx context.Context, p payload) (channel.Receipt, error) {
+func (in *arrival) checkRun(p payload) (channel.Receipt, error) {
 	check := p.CheckRun
 	if check == nil {
 		return channel.Receipt{}, in.missing("check_run")
@@ -54,24 +53,24 @@ func (in *arrival) checkRun(ctx context.Context, p payload) (channel.Receipt, er
 		id, _, _ := strings.Cut(rest, "/")
 		r.runID, _ = strconv.ParseInt(id, 10, 64) // 0 is for an unknown run
 	}
-	return in.result(ctx, r)
+	return in.result(r)
 }
 
-func (in *arrival) checkSuite(ctx context.Context, p payload) (channel.Receipt, error) {
+func (in *arrival) checkSuite(p payload) (channel.Receipt, error) {
 	suite := p.CheckSuite
 	if suite == nil {
 		return channel.Receipt{}, in.missing("check_suite")
 	}
 	r := result{progress: suite.progress, key: in.resultKey("suite", suite.progress), actions: suite.App.Slug == actionsApp, echoes: true}
 	r.Name, r.suiteID = "the checks of "+cmp.Or(suite.App.Name, "an app"), suite.ID
-	return in.result(ctx, r)
+	return in.result(r)
 }
 
-func (in *arrival) workflowJob(ctx context.Context, p payload) (channel.Receipt, error) {
+func (in *arrival) workflowJob(p payload) (channel.Receipt, error) {
 	if p.WorkflowJob == nil {
 		return channel.Receipt{}, in.missing("workflow_job")
 	}
-	return in.result(ctx, in.jobResult(*p.WorkflowJob))
+	return in.result(in.jobResult(*p.WorkflowJob))
 }
 
 func (in *arrival) jobResult(job workflowJob) result {
@@ -85,11 +84,11 @@ func (in *arrival) jobResult(job workflowJob) result {
 	return r
 }
 
-func (in *arrival) workflowRun(ctx context.Context, p payload) (channel.Receipt, error) {
+func (in *arrival) workflowRun(p payload) (channel.Receipt, error) {
 	if p.WorkflowRun == nil {
 		return channel.Receipt{}, in.missing("workflow_run")
 	}
-	return in.runEnded(ctx, *p.WorkflowRun, false)
+	return in.runEnded(*p.WorkflowRun, false)
 }
 
 func (in *arrival) runKey(run workflowRun) string {
@@ -103,10 +102,10 @@ func (run workflowRun) series() string {
 
 // runEnded stores a run, after those of its failed jobs that are not stored
 // yet: it is the jobs that have logs.
-func (in *arrival) runEnded(ctx context.Context, run workflowRun, overtaken bool) (channel.Receipt, error) {
+func (in *arrival) runEnded(run workflowRun, overtaken bool) (channel.Receipt, error) {
 	var listing struct{ Jobs []workflowJob }
 	if in.Action == "completed" && failed(run.Conclusion) {
-		in.memory.Save(ctx, "red", run.series(), true)
+		in.memory.Save("red", run.series(), true)
 		for page := 1; page <= 3 && len(listing.Jobs) == (page-1)*100; page++ { // a matrix has 256 jobs at most
 			var more struct{ Jobs []workflowJob }
 			in.fetch(&more, "/actions/runs/%d/attempts/%d/jobs?per_page=100&page=%d", run.ID, max(run.Attempt, 1), page)
@@ -115,27 +114,27 @@ func (in *arrival) runEnded(ctx context.Context, run workflowRun, overtaken bool
 	}
 	for _, job := range listing.Jobs {
 		r := in.jobResult(job)
-		if !failed(job.Conclusion) || in.memory.Seen(ctx, r.key) || in.memory.Seen(ctx, in.resultKey("check", job.progress)) {
+		if !failed(job.Conclusion) || in.memory.Seen(r.key) || in.memory.Seen(in.resultKey("check", job.progress)) {
 			continue
 		}
 		r.run, r.PullRequests, r.overtaken = &run, run.PullRequests, overtaken
-		if _, err := in.result(ctx, r); err != nil {
+		if _, err := in.result(r); err != nil {
 			return channel.Receipt{}, err
 		}
 	}
 	r := result{progress: run.progress, key: in.runKey(run), actions: true, run: &run, overtaken: overtaken}
 	r.Name = strings.TrimSpace("the workflow " + run.Name)
-	receipt, err := in.result(ctx, r)
+	receipt, err := in.result(r)
 	if err != nil {
 		return receipt, err
 	}
-	if run.Conclusion == "success" && in.memory.Is(ctx, "red", run.series()) {
-		in.memory.Save(ctx, "red", run.series(), false)
+	if run.Conclusion == "success" && in.memory.Is("red", run.series()) {
+		in.memory.Save("red", run.series(), false)
 	}
 	return receipt, nil
 }
 
-func (in *arrival) status(ctx context.Context, p payload) (channel.Receipt, error) {
+func (in *arrival) status(p payload) (channel.Receipt, error) {
 	reported := progress{ID: p.ID, Name: p.Context, Status: p.State, Conclusion: p.State, HeadSHA: p.SHA, URL: p.TargetURL}
 	r := result{progress: reported, key: in.resultKey("status", reported), detail: p.Description, job: p.ID}
 	// These are the repository's own branches, so here the name is proof.
@@ -145,15 +144,15 @@ func (in *arrival) status(ctx context.Context, p payload) (channel.Receipt, erro
 		}
 	}
 	if r.HeadBranch != "" && r.HeadBranch == in.Repository.DefaultBranch {
-		in.memory.Save(ctx, "on-default", p.SHA, true)
+		in.memory.Save("on-default", p.SHA, true)
 	}
 	if p.State != "pending" {
 		in.Action = "completed"
 	}
-	return in.result(ctx, r)
+	return in.result(r)
 }
 
-func (in *arrival) result(ctx context.Context, r result) (channel.Receipt, error) {
+func (in *arrival) result(r result) (channel.Receipt, error) {
 	if !forge.IsCommit(r.HeadSHA) {
 		return channel.Receipt{}, in.missing("commit")
 	}
@@ -171,7 +170,7 @@ func (in *arrival) result(ctx context.Context, r result) (channel.Receipt, error
 		if r.Conclusion == "timed_out" {
 			outcome = "timed out"
 		}
-		event.WakeKey = in.memory.WakeKey(ctx, r.HeadSHA, r.job)
+		event.WakeKey = in.memory.WakeKey(r.HeadSHA, r.job)
 	case r.Conclusion == "success" && r.echoes:
 		outcome, event.Kind, event.Why, event.Echo = "passed", record.KindCIPassed, "another event reports the same success", true
 	case r.Conclusion == "success":
@@ -183,8 +182,8 @@ func (in *arrival) result(ctx context.Context, r result) (channel.Receipt, error
 		event.Key = r.key
 	}
 	// Noise and repeats are worth no request.
-	worthIt := event.Gate != record.StoreOnly && !in.memory.Seen(ctx, event.Key)
-	where := in.locate(ctx, &event, r, worthIt)
+	worthIt := event.Gate != record.StoreOnly && !in.memory.Seen(event.Key)
+	where := in.locate(&event, r, worthIt)
 	if r.overtaken && event.Gate == record.Wake {
 		event.Gate, event.Why = record.Tell, "a later run has ended since"
 	}
@@ -192,10 +191,10 @@ func (in *arrival) result(ctx context.Context, r result) (channel.Receipt, error
 	if worthIt && event.Kind == record.KindCIFailed {
 		in.explain(&event, r)
 	}
-	if event.Kind == record.KindCIPassed && in.memory.Is(ctx, "our-push", r.HeadSHA) && !in.memory.Seen(ctx, event.Key) {
+	if event.Kind == record.KindCIPassed && in.memory.Is("our-push", r.HeadSHA) && !in.memory.Seen(event.Key) {
 		event.Green = in.allPassed(r.HeadSHA)
 	}
-	return in.memory.Submit(ctx, event)
+	return in.memory.Submit(event)
 }
 
 // explain adds the cause of a failure: from the job's log, or else from the report.

@@ -27,13 +27,13 @@ type remark struct {
 	quiet string
 }
 
-func (in *arrival) remark(ctx context.Context, r remark) (channel.Receipt, error) {
+func (in *arrival) remark(r remark) (channel.Receipt, error) {
 	event := in.event(string(record.KindMessage), r.thread, "")
 	event.URL, event.ReplyTo = r.url, r.replyTo
 	if in.Action == "edited" || in.Action == "deleted" || in.Action == "dismissed" {
 		event.Kind, event.Why = record.Kind("comment_"+in.Action), "only a new comment starts work"
 		event.Summary = fmt.Sprintf("%s %s what %s wrote on %s in %s", in.actor(), in.Action, r.author.Login, r.on, in.repo)
-		return in.memory.Submit(ctx, event)
+		return in.memory.Submit(event)
 	}
 	if in.Sender.Login == "" || in.memory.Trusts(in.Sender.Login) {
 		event.Author = r.author.Login
@@ -41,8 +41,8 @@ func (in *arrival) remark(ctx context.Context, r remark) (channel.Receipt, error
 	event.Key, event.Text = r.key, forge.Paragraphs(r.place, r.body)
 	event.Summary = forge.Headline(fmt.Sprintf("%s %s %s in %s", r.author.Login, r.did, r.on, in.repo), r.body)
 
-	mentioned := in.mentioned(ctx, r.body)
-	self := in.isSelf(ctx, r.author)
+	mentioned := in.mentioned(r.body)
+	self := in.isSelf(r.author)
 	// A reply to a review comment comes back wrapped in an empty review.
 	echo := forge.Marked(r.body) || self && r.quiet == onlyComments
 	in.memory.SetGate(&event, forge.Remark{Echo: echo, Self: self, Bot: r.author.bot(), Mentioned: mentioned, Quiet: r.quiet})
@@ -52,30 +52,30 @@ func (in *arrival) remark(ctx context.Context, r remark) (channel.Receipt, error
 	if in.name == "issues" && event.Gate != record.Wake {
 		event.Kind = "issue_opened"
 	}
-	receipt, err := in.memory.Submit(ctx, event)
+	receipt, err := in.memory.Submit(event)
 	if err == nil && mentioned && receipt.Woke && !receipt.Duplicate {
-		in.react(ctx, r.reactions)
+		in.react(r.reactions)
 	}
 	return receipt, err
 }
 
 // mentioned does not count a personal token's login, which is its owner's too.
-func (in *arrival) mentioned(ctx context.Context, text string) bool {
-	slug, isApp := strings.CutSuffix(in.self(ctx), botSuffix)
+func (in *arrival) mentioned(text string) bool {
+	slug, isApp := strings.CutSuffix(in.self(), botSuffix)
 	return forge.Mentions(text, in.channel.config.Mention) || isApp && forge.Mentions(text, slug)
 }
 
-func (in *arrival) react(ctx context.Context, path string) {
+func (in *arrival) react(path string) {
 	if path == "" || in.channel.auth == nil {
 		return
 	}
-	in.channel.client.React(ctx, in.repo, func(ctx context.Context) error {
+	in.channel.client.React(in.lookups, in.repo, func(ctx context.Context) error {
 		return in.channel.post(ctx, in.repo, path+"/reactions", map[string]string{"content": "eyes"}, nil)
 	})
 }
 
 // issueThread returns the Thread of an issue, which may be a pull request, and its name.
-func (in *arrival) issueThread(ctx context.Context, i issue, lookUp bool) (channel.Thread, string) {
+func (in *arrival) issueThread(i issue, lookUp bool) (channel.Thread, string) {
 	if i.PullRequest == nil {
 		return channel.Thread{
 			Key: in.memory.Key("#%d", i.Number), ID: fmt.Sprintf("thr_issue_%d", i.Number),
@@ -84,21 +84,21 @@ func (in *arrival) issueThread(ctx context.Context, i issue, lookUp bool) (chann
 	}
 	pr := pull{topic: i.topic}
 	fresh := lookUp && in.fetch(&pr, "/pulls/%d", i.Number)
-	thread, _ := in.pullThread(ctx, pr)
+	thread, _ := in.pullThread(pr)
 	if fresh {
 		markFresh(&thread, pr)
 	}
 	return thread, fmt.Sprintf("PR #%d", i.Number)
 }
 
-func (in *arrival) issue(ctx context.Context, p payload) (channel.Receipt, error) {
+func (in *arrival) issue(p payload) (channel.Receipt, error) {
 	if p.Issue == nil || p.Issue.Number <= 0 {
 		return channel.Receipt{}, in.missing("issue")
 	}
 	i := *p.Issue
-	thread, name := in.issueThread(ctx, i, false)
+	thread, name := in.issueThread(i, false)
 	if in.Action == "opened" {
-		return in.remark(ctx, remark{
+		return in.remark(remark{
 			thread: thread, did: "opened", on: name, author: i.User, body: forge.Paragraphs(i.Title, i.Body), url: i.URL,
 			key: in.memory.Key("#%d/opened", i.Number), replyTo: in.replyTo("#%d", i.Number),
 			reactions: fmt.Sprintf("/issues/%d", i.Number), quiet: "an issue was opened",
@@ -117,20 +117,20 @@ func (in *arrival) issue(ctx context.Context, p payload) (channel.Receipt, error
 	if in.Action == "closed" {
 		event.Key = in.memory.Key("#%d/closed/%d", i.Number, i.ClosedAt.Unix())
 	}
-	return in.memory.Submit(ctx, event)
+	return in.memory.Submit(event)
 }
 
 func (in *arrival) commentKey(sort string, id int64) string {
 	return in.memory.Key("/%s/%d", sort, id)
 }
 
-func (in *arrival) issueComment(ctx context.Context, p payload) (channel.Receipt, error) {
+func (in *arrival) issueComment(p payload) (channel.Receipt, error) {
 	if p.Issue == nil || p.Issue.Number <= 0 || p.Comment == nil {
 		return channel.Receipt{}, in.missing("issue and comment")
 	}
 	c := *p.Comment
-	thread, name := in.issueThread(ctx, *p.Issue, in.Action == "created" && in.memory.Trusts(c.User.Login) && !forge.Marked(c.Body))
-	return in.remark(ctx, remark{
+	thread, name := in.issueThread(*p.Issue, in.Action == "created" && in.memory.Trusts(c.User.Login) && !forge.Marked(c.Body))
+	return in.remark(remark{
 		thread: thread, did: "commented on", on: name, author: c.User, body: c.Body, url: c.URL,
 		key: in.commentKey("comment", c.ID), replyTo: in.replyTo("#%d", p.Issue.Number),
 		reactions: fmt.Sprintf("/issues/comments/%d", c.ID),
@@ -147,13 +147,13 @@ func (c comment) place() string {
 	return fmt.Sprintf("On %q, line %d:", record.Line(c.Path, 200), c.Line)
 }
 
-func (in *arrival) reviewComment(ctx context.Context, p payload) (channel.Receipt, error) {
+func (in *arrival) reviewComment(p payload) (channel.Receipt, error) {
 	if !p.PullRequest.valid() || p.Comment == nil {
 		return channel.Receipt{}, in.missing("pull_request and comment")
 	}
 	c, number := *p.Comment, p.PullRequest.Number
-	thread, _ := in.pullThread(ctx, *p.PullRequest)
-	return in.remark(ctx, remark{
+	thread, _ := in.pullThread(*p.PullRequest)
+	return in.remark(remark{
 		thread: thread, did: "commented on", on: fmt.Sprintf("the code of PR #%d", number), author: c.User, body: c.Body, url: c.URL,
 		place: c.place(), key: in.commentKey("review-comment", c.ID),
 		// GitHub takes replies to the first comment of a thread only.
@@ -162,12 +162,12 @@ func (in *arrival) reviewComment(ctx context.Context, p payload) (channel.Receip
 	})
 }
 
-func (in *arrival) commitComment(ctx context.Context, p payload) (channel.Receipt, error) {
+func (in *arrival) commitComment(p payload) (channel.Receipt, error) {
 	if p.Comment == nil || !forge.IsCommit(p.Comment.CommitID) {
 		return channel.Receipt{}, in.missing("comment")
 	}
 	c := *p.Comment
-	return in.remark(ctx, remark{
+	return in.remark(remark{
 		thread: forge.CommitThread(Source, in.repo, c.CommitID), did: "commented on", on: "commit " + forge.Short(c.CommitID),
 		author: c.User, body: c.Body, url: c.URL, place: c.place(), key: in.commentKey("commit-comment", c.ID),
 		replyTo: in.replyTo("@%s", c.CommitID), reactions: fmt.Sprintf("/comments/%d", c.ID),
@@ -176,12 +176,12 @@ func (in *arrival) commitComment(ctx context.Context, p payload) (channel.Receip
 
 const onlyComments = "a review with no text; its comments arrive on their own"
 
-func (in *arrival) review(ctx context.Context, p payload) (channel.Receipt, error) {
+func (in *arrival) review(p payload) (channel.Receipt, error) {
 	if !p.PullRequest.valid() || p.Review == nil {
 		return channel.Receipt{}, in.missing("pull_request and review")
 	}
 	v, number := *p.Review, p.PullRequest.Number
-	thread, _ := in.pullThread(ctx, *p.PullRequest)
+	thread, _ := in.pullThread(*p.PullRequest)
 	did, quiet := "reviewed", onlyComments
 	switch strings.ToLower(v.State) {
 	case "approved":
@@ -192,19 +192,19 @@ func (in *arrival) review(ctx context.Context, p payload) (channel.Receipt, erro
 	if strings.TrimSpace(v.Body) != "" {
 		quiet = ""
 	}
-	return in.remark(ctx, remark{
+	return in.remark(remark{
 		thread: thread, did: did, on: fmt.Sprintf("PR #%d", number), author: v.User, body: v.Body, url: v.URL,
 		key: in.commentKey("review", v.ID), replyTo: in.replyTo("#%d", number), quiet: quiet,
 	})
 }
 
-func (in *arrival) reviewThread(ctx context.Context, p payload) (channel.Receipt, error) {
+func (in *arrival) reviewThread(p payload) (channel.Receipt, error) {
 	if !p.PullRequest.valid() {
 		return channel.Receipt{}, in.missing("pull_request")
 	}
-	thread, _ := in.pullThread(ctx, *p.PullRequest)
+	thread, _ := in.pullThread(*p.PullRequest)
 	event := in.event("review_thread", thread, "housekeeping on a review")
 	event.URL = p.PullRequest.URL
 	event.Summary = fmt.Sprintf("%s marked a review thread as %s on PR #%d in %s", in.actor(), in.Action, p.PullRequest.Number, in.repo)
-	return in.memory.Submit(ctx, event)
+	return in.memory.Submit(event)
 }

@@ -82,8 +82,8 @@ func (c *Channel) Pull(ctx context.Context, repo string, number int) (channel.Pu
 }
 
 func (c *Channel) describe(ctx context.Context, pr pull) (channel.Pull, error) {
-	in := c.arrival(ctx, envelope{Repository: pr.Base.Repo}, nil)
-	thread, _ := in.pullThread(ctx, pr)
+	in := c.arrival(ctx, "", envelope{Repository: pr.Base.Repo}, nil)
+	thread, _ := in.pullThread(pr)
 	markFresh(&thread, pr)
 	return channel.Pull{
 		Number: pr.Number, URL: pr.URL, Head: pr.Head.SHA, Branch: pr.Head.Ref, Base: pr.Base.Ref,
@@ -94,8 +94,8 @@ func (c *Channel) describe(ctx context.Context, pr pull) (channel.Pull, error) {
 // ExpectPush notes that Earshot is about to push a commit. Whatever account and
 // branch the push uses, it is then not taken for a person's, which would end the work.
 func (c *Channel) ExpectPush(ctx context.Context, repo, commit string) error {
-	memory := forge.NewMemory(c.hub, Source, repo)
-	memory.Save(ctx, "our-push", commit, true)
+	memory := forge.NewMemory(ctx, c.hub, Source, repo)
+	memory.Save("our-push", commit, true)
 	return memory.Err
 }
 

@@ -2,7 +2,6 @@ package github
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"net/url"
 	"slices"
@@ -14,15 +13,15 @@ import (
 
 // locate gives a CI result its Thread, its trust and its reply address, and
 // returns the place in words. It asks GitHub only if lookUp is set.
-func (in *arrival) locate(ctx context.Context, event *channel.Event, r result, lookUp bool) string {
+func (in *arrival) locate(event *channel.Event, r result, lookUp bool) string {
 	if r.run == nil && r.actions && lookUp {
 		r.run = in.findRun(r)
 	}
-	event.Trust, event.Author = channel.ByThread, in.codeAuthor(ctx, r)
-	onDefault := in.onDefaultBranch(ctx, r, lookUp)
+	event.Trust, event.Author = channel.ByThread, in.codeAuthor(r)
+	onDefault := in.onDefaultBranch(r, lookUp)
 	if !onDefault {
 		if pr, fresh := in.findPull(r, lookUp); pr != nil {
-			in.onPull(ctx, event, r, *pr, fresh)
+			in.onPull(event, r, *pr, fresh)
 			return fmt.Sprintf("PR #%d at %s", pr.Number, forge.Short(r.HeadSHA))
 		}
 	}
@@ -32,14 +31,14 @@ func (in *arrival) locate(ctx context.Context, event *channel.Event, r result, l
 	}
 	switch {
 	case onDefault:
-		in.memory.OnDefault(ctx, &event.Thread, r.HeadBranch)
+		in.memory.OnDefault(&event.Thread, r.HeadBranch)
 		// A run that a comment or an issue started can print what a stranger wrote.
 		if r.run == nil || slices.Contains(ownTriggers, r.run.Event) {
 			event.Trust = channel.Trusted
 		} else {
 			event.Trust = channel.ByAuthor
 		}
-	case in.memory.Is(ctx, "our-push", r.HeadSHA):
+	case in.memory.Is("our-push", r.HeadSHA):
 		event.Trust = channel.Trusted
 	case r.HeadBranch == in.Repository.DefaultBranch || in.fromFork(r):
 		// A fork names its branches as it likes, and no gate rule may match them.
@@ -77,17 +76,17 @@ func (in *arrival) fromFork(r result) bool {
 
 // codeAuthor returns whose code ran, as far as the report tells. That is not
 // always its sender: a maintainer approves or repeats the runs of a fork.
-func (in *arrival) codeAuthor(ctx context.Context, r result) string {
+func (in *arrival) codeAuthor(r result) string {
 	var forkOwner string
-	in.memory.Load(ctx, "fork-commit", r.HeadSHA, &forkOwner)
+	in.memory.Load("fork-commit", r.HeadSHA, &forkOwner)
 	switch {
 	case in.fromFork(r):
 		forkOwner = cmp.Or(r.run.HeadRepository.Owner.Login, forge.Unknown)
-		in.memory.Save(ctx, "fork-commit", r.HeadSHA, forkOwner)
+		in.memory.Save("fork-commit", r.HeadSHA, forkOwner)
 		return forkOwner
 	case r.run != nil:
 		return cmp.Or(r.run.Actor.Login, in.Sender.Login)
-	case forkOwner != "" && !in.memory.Is(ctx, "own-commit", r.HeadSHA):
+	case forkOwner != "" && !in.memory.Is("own-commit", r.HeadSHA):
 		return forkOwner
 	case len(r.PullRequests) == 0 && (r.HeadBranch == "" || r.attempt > 1):
 		return forge.Unknown
@@ -96,11 +95,11 @@ func (in *arrival) codeAuthor(ctx context.Context, r result) string {
 }
 
 // onDefaultBranch wants more than the branch's name, which a fork can share.
-func (in *arrival) onDefaultBranch(ctx context.Context, r result, lookUp bool) bool {
+func (in *arrival) onDefaultBranch(r result, lookUp bool) bool {
 	if r.HeadBranch == "" || r.HeadBranch != in.Repository.DefaultBranch || in.fromFork(r) {
 		return false
 	}
-	if in.memory.Is(ctx, "on-default", r.HeadSHA) {
+	if in.memory.Is("on-default", r.HeadSHA) {
 		return true
 	}
 	var compared struct{ Status string }
@@ -109,7 +108,7 @@ func (in *arrival) onDefaultBranch(ctx context.Context, r result, lookUp bool) b
 	}
 	proven := r.run != nil || compared.Status == "identical" || compared.Status == "behind"
 	if proven {
-		in.memory.Save(ctx, "on-default", r.HeadSHA, true)
+		in.memory.Save("on-default", r.HeadSHA, true)
 	}
 	return proven
 }
@@ -154,10 +153,10 @@ func (in *arrival) atCommit(pulls []pull, r result) (best *pull) {
 	return best
 }
 
-func (in *arrival) onPull(ctx context.Context, event *channel.Event, r result, pr pull, fresh bool) {
+func (in *arrival) onPull(event *channel.Event, r result, pr pull, fresh bool) {
 	commit := in.memory.Key("@%s", r.HeadSHA)
-	known, state := in.memory.Knows(ctx, commit), in.pullState(ctx, pr.Number)
-	thread, writers := in.pullThread(ctx, pr)
+	known, state := in.memory.Knows(commit), in.pullState(pr.Number)
+	thread, writers := in.pullThread(pr)
 	if fresh {
 		markFresh(&thread, pr)
 	} else {
@@ -178,7 +177,7 @@ func (in *arrival) onPull(ctx context.Context, event *channel.Event, r result, p
 	neverItsHead := pr.Head.SHA != r.HeadSHA && !known
 	in.memory.SetTrust(event, writers)
 	if event.Trust != channel.ByAuthor && (unseenPush || neverItsHead) && !in.memory.Trusts(codeAuthor.Login) &&
-		!in.memory.Is(ctx, "our-push", r.HeadSHA) && !in.isSelf(ctx, codeAuthor) {
+		!in.memory.Is("our-push", r.HeadSHA) && !in.isSelf(codeAuthor) {
 		event.Trust = channel.ByAuthor
 	}
 }

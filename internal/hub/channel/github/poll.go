@@ -68,8 +68,8 @@ type poll struct {
 // Poll stores what has happened in a repository since the last call. The first
 // call only notes the time.
 func (c *Channel) Poll(ctx context.Context, repo string) error {
-	p := &poll{channel: c, memory: forge.NewMemory(c.hub, Source, repo)}
-	p.memory.Load(ctx, "watch", "", &p.repoState)
+	p := &poll{channel: c, memory: forge.NewMemory(ctx, c.hub, Source, repo)}
+	p.memory.Load("watch", "", &p.repoState)
 	answer, err := c.call(ctx, repo, forge.Request{ETag: p.ETag}, &p.Repository)
 	if err != nil {
 		return err
@@ -79,7 +79,7 @@ func (c *Channel) Poll(ctx context.Context, repo string) error {
 		if p.Start.IsZero() {
 			p.Start = forge.ServerTime(answer.Header)
 		}
-		p.memory.Save(ctx, "watch", "", p.repoState)
+		p.memory.Save("watch", "", p.repoState)
 	}
 	if p.repo = p.Repository.FullName; p.memory.Err != nil {
 		return p.memory.Err
@@ -141,7 +141,7 @@ const (
 // follow takes a feed's new items, oldest first, and then moves its cursor.
 func follow[T dated](ctx context.Context, p *poll, f feed[T]) error {
 	var at cursor
-	if p.memory.Load(ctx, "cursor", f.name, &at); p.memory.Err != nil {
+	if p.memory.Load("cursor", f.name, &at); p.memory.Err != nil {
 		return p.memory.Err
 	}
 	since := slices.MaxFunc([]time.Time{p.Start, at.Last.Add(-overlap)}, time.Time.Compare)
@@ -156,12 +156,12 @@ func follow[T dated](ctx context.Context, p *poll, f feed[T]) error {
 			slog.Warn("GitHub listed something that cannot be read", "repo", p.repo, "error", err)
 		} else if err != nil {
 			// What was taken stays taken, so a long catch-up survives a rate limit.
-			p.memory.Save(ctx, "cursor", f.name, cursor{Last: at.Last})
+			p.memory.Save("cursor", f.name, cursor{Last: at.Last})
 			return err
 		}
 		at.Last = next.value.when().UpdatedAt
 	}
-	p.memory.Save(ctx, "cursor", f.name, cursor{etag, at.Last})
+	p.memory.Save("cursor", f.name, cursor{etag, at.Last})
 	return p.memory.Err
 }
 

@@ -14,21 +14,19 @@ import (
 // This file turns what polling finds into the events that a webhook would bring.
 
 func (p *poll) arrival(ctx context.Context, name, action string, sender user, raw []byte) *arrival {
-	in := p.channel.arrival(ctx, envelope{Action: action, Sender: sender, Repository: p.Repository}, raw)
-	in.name = name
-	return in
+	return p.channel.arrival(ctx, name, envelope{Action: action, Sender: sender, Repository: p.Repository}, raw)
 }
 
 // submit runs the handler that a webhook would.
-func (in *arrival) submit(ctx context.Context, p payload) error {
-	_, err := handlers[in.name](in, ctx, p)
+func (in *arrival) submit(p payload) error {
+	_, err := handlers[in.name](in, p)
 	return err
 }
 
 func (p *poll) pull(ctx context.Context, found item[pull], _ []item[pull]) error {
 	pr := found.value
 	in := p.arrival(ctx, "pull_request", "", user{}, found.raw)
-	state := in.pullState(ctx, pr.Number)
+	state := in.pullState(pr.Number)
 	known := state.Head != ""
 	opened := !known && !pr.CreatedAt.Before(p.Start)
 	pushed := known && state.Head != pr.Head.SHA
@@ -59,12 +57,12 @@ func (p *poll) pull(ctx context.Context, found item[pull], _ []item[pull]) error
 			step.State = "open"
 		}
 		in.Action, in.Sender, known = change.action, change.by(), true
-		if err := in.submit(ctx, payload{PullRequest: &step}); err != nil {
+		if err := in.submit(payload{PullRequest: &step}); err != nil {
 			return err
 		}
 	}
 	if !known {
-		in.memory.Save(ctx, "pull", pr.Number, pullState{pr.Head.SHA, pr.closed(), pr.UpdatedAt})
+		in.memory.Save("pull", pr.Number, pullState{pr.Head.SHA, pr.closed(), pr.UpdatedAt})
 	}
 	if in.memory.Err != nil {
 		return in.memory.Err
@@ -80,10 +78,10 @@ func (p *poll) reviews(ctx context.Context, pr pull) error {
 	for _, v := range reviews {
 		in := p.arrival(ctx, "pull_request_review", "submitted", v.User, nil)
 		// A pending review has no time yet.
-		if v.SubmittedAt.Before(p.Start) || v.State == "DISMISSED" || in.memory.Seen(ctx, in.commentKey("review", v.ID)) {
+		if v.SubmittedAt.Before(p.Start) || v.State == "DISMISSED" || in.memory.Seen(in.commentKey("review", v.ID)) {
 			continue
 		}
-		if err := in.submit(ctx, payload{PullRequest: &pr, Review: &v}); err != nil {
+		if err := in.submit(payload{PullRequest: &pr, Review: &v}); err != nil {
 			return err
 		}
 	}
@@ -131,37 +129,37 @@ func (p *poll) issue(ctx context.Context, found item[issue], _ []item[issue]) er
 	}
 	in := p.arrival(ctx, "issues", "opened", i.User, found.raw)
 	if !i.CreatedAt.Before(p.Start) {
-		if err := in.submit(ctx, payload{Issue: &i}); err != nil {
+		if err := in.submit(payload{Issue: &i}); err != nil {
 			return err
 		}
 	}
-	if !i.closed() || i.ClosedAt.Before(p.Start) || in.memory.Seen(ctx, in.memory.Key("#%d/closed/%d", i.Number, i.ClosedAt.Unix())) {
+	if !i.closed() || i.ClosedAt.Before(p.Start) || in.memory.Seen(in.memory.Key("#%d/closed/%d", i.Number, i.ClosedAt.Unix())) {
 		return in.memory.Err
 	}
 	in.Action, in.Sender = "closed", in.lastToAct(i.Number, "closed")
-	return in.submit(ctx, payload{Issue: &i})
+	return in.submit(payload{Issue: &i})
 }
 
 func (p *poll) comment(ctx context.Context, found item[comment], _ []item[comment]) error {
 	c := found.value
 	in := p.arrival(ctx, "issue_comment", "created", c.User, found.raw)
 	var i issue
-	if c.CreatedAt.Before(p.Start) || in.memory.Seen(ctx, in.commentKey("comment", c.ID)) ||
+	if c.CreatedAt.Before(p.Start) || in.memory.Seen(in.commentKey("comment", c.ID)) ||
 		!in.fetch(&i, "/issues/%d", numberIn(c.IssueURL)) {
 		return in.memory.Err
 	}
-	return in.submit(ctx, payload{Issue: &i, Comment: &c})
+	return in.submit(payload{Issue: &i, Comment: &c})
 }
 
 func (p *poll) reviewComment(ctx context.Context, found item[comment], _ []item[comment]) error {
 	c := found.value
 	in := p.arrival(ctx, "pull_request_review_comment", "created", c.User, found.raw)
 	var pr pull
-	if c.CreatedAt.Before(p.Start) || in.memory.Seen(ctx, in.commentKey("review-comment", c.ID)) ||
+	if c.CreatedAt.Before(p.Start) || in.memory.Seen(in.commentKey("review-comment", c.ID)) ||
 		!in.fetch(&pr, "/pulls/%d", numberIn(c.PullURL)) {
 		return in.memory.Err
 	}
-	return in.submit(ctx, payload{PullRequest: &pr, Comment: &c})
+	return in.submit(payload{PullRequest: &pr, Comment: &c})
 }
 
 // numberIn returns the number that ends an API address, or 0.
@@ -176,14 +174,14 @@ func (p *poll) run(ctx context.Context, found item[workflowRun], later []item[wo
 	run := found.value
 	in := p.arrival(ctx, "workflow_run", "completed", run.Actor, found.raw)
 	news := failed(run.Conclusion) || run.Conclusion == "success" &&
-		(in.memory.Is(ctx, "red", run.series()) || in.memory.Knows(ctx, in.memory.Key("@%s", run.HeadSHA)))
-	if !news || in.memory.Seen(ctx, in.runKey(run)) {
+		(in.memory.Is("red", run.series()) || in.memory.Knows(in.memory.Key("@%s", run.HeadSHA)))
+	if !news || in.memory.Seen(in.runKey(run)) {
 		return in.memory.Err
 	}
 	overtaken := slices.ContainsFunc(later, func(other item[workflowRun]) bool {
 		next := other.value
 		return next.series() == run.series() && next.ID > run.ID && (next.Conclusion == "success" || failed(next.Conclusion))
 	})
-	_, err := in.runEnded(ctx, run, overtaken)
+	_, err := in.runEnded(run, overtaken)
 	return err
 }

@@ -2,7 +2,6 @@ package github
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"time"
 
@@ -18,21 +17,21 @@ type pullState struct {
 	Updated time.Time `json:"updated"`
 }
 
-func (in *arrival) pullState(ctx context.Context, number int) (state pullState) {
-	in.memory.Load(ctx, "pull", number, &state)
+func (in *arrival) pullState(number int) (state pullState) {
+	in.memory.Load("pull", number, &state)
 	return state
 }
 
 func (p *pull) valid() bool { return p != nil && p.Number > 0 && forge.IsCommit(p.Head.SHA) }
 
 // pullThread returns a pull request's Thread and writers, from as much of it as is given.
-func (in *arrival) pullThread(ctx context.Context, pr pull) (channel.Thread, forge.Writers) {
-	writers := in.memory.Writers(ctx, pr.Number, func(w *forge.Writers) {
+func (in *arrival) pullThread(pr pull) (channel.Thread, forge.Writers) {
+	writers := in.memory.Writers(pr.Number, func(w *forge.Writers) {
 		w.Author = cmp.Or(pr.User.Login, w.Author)
 		if pr.fork() {
 			w.Fork = cmp.Or(pr.Head.Repo.Owner.Login, pr.Head.User.Login, w.Fork, forge.Unknown)
 		}
-		w.Ours = w.Ours || !pr.fork() && forge.WorkerBranch(pr.Head.Ref) && in.isSelf(ctx, pr.User)
+		w.Ours = w.Ours || !pr.fork() && forge.WorkerBranch(pr.Head.Ref) && in.isSelf(pr.User)
 	})
 	thread := channel.Thread{
 		Key: in.memory.Key("#%d", pr.Number), ID: fmt.Sprintf("thr_pr_%d", pr.Number),
@@ -43,7 +42,7 @@ func (in *arrival) pullThread(ctx context.Context, pr pull) (channel.Thread, for
 		thread.Title, thread.Author = pr.Title, in.memory.Responsible(writers)
 	}
 	if sha := pr.Head.SHA; forge.IsCommit(sha) {
-		thread.Head, thread.Claims = sha, in.memory.Claim(ctx, sha, pr.fork())
+		thread.Head, thread.Claims = sha, in.memory.Claim(sha, pr.fork())
 	}
 	return thread, writers
 }
@@ -53,18 +52,18 @@ func markFresh(thread *channel.Thread, pr pull) {
 	thread.Moved, thread.Closed = true, new(pr.closed())
 }
 
-func (in *arrival) pullRequest(ctx context.Context, p payload) (channel.Receipt, error) {
+func (in *arrival) pullRequest(p payload) (channel.Receipt, error) {
 	if !p.PullRequest.valid() {
 		return channel.Receipt{}, in.missing("pull_request")
 	}
 	pr := *p.PullRequest
-	key, state := in.pullKey(pr), in.pullState(ctx, pr.Number)
-	late := pr.UpdatedAt.Before(state.Updated) || in.memory.Seen(ctx, key)
-	ourPush := in.Action == "synchronize" && in.ourPush(ctx, pr)
+	key, state := in.pullKey(pr), in.pullState(pr.Number)
+	late := pr.UpdatedAt.Before(state.Updated) || in.memory.Seen(key)
+	ourPush := in.Action == "synchronize" && in.ourPush(pr)
 	if in.Action == "synchronize" && !ourPush && !late {
-		in.memory.Writers(ctx, pr.Number, func(w *forge.Writers) { w.Pusher = cmp.Or(in.Sender.Login, forge.Unknown) })
+		in.memory.Writers(pr.Number, func(w *forge.Writers) { w.Pusher = cmp.Or(in.Sender.Login, forge.Unknown) })
 	}
-	thread, writers := in.pullThread(ctx, pr)
+	thread, writers := in.pullThread(pr)
 	if !late {
 		markFresh(&thread, pr)
 	}
@@ -99,7 +98,7 @@ func (in *arrival) pullRequest(ctx context.Context, p payload) (channel.Receipt,
 	title := in.memory.SafeTitle(pr.Title, thread.Author, event.Author)
 	event.Summary = forge.Headline(fmt.Sprintf("%s %s PR #%d in %s", in.actor(), did, pr.Number, in.repo), title)
 
-	receipt, err := in.memory.Submit(ctx, event)
+	receipt, err := in.memory.Submit(event)
 	if err != nil {
 		return receipt, err
 	}
@@ -108,7 +107,7 @@ func (in *arrival) pullRequest(ctx context.Context, p payload) (channel.Receipt,
 		if state.Head == "" || in.Action == "synchronize" {
 			state.Head = pr.Head.SHA
 		}
-		in.memory.Save(ctx, "pull", pr.Number, pullState{state.Head, pr.closed(), pr.UpdatedAt})
+		in.memory.Save("pull", pr.Number, pullState{state.Head, pr.closed(), pr.UpdatedAt})
 	}
 	return receipt, in.memory.Err
 }
@@ -129,8 +128,8 @@ func (in *arrival) pullKey(pr pull) string {
 }
 
 // ourPush does not go by a personal token's login: its owner pushes under it too.
-func (in *arrival) ourPush(ctx context.Context, pr pull) bool {
-	return in.memory.Is(ctx, "our-push", pr.Head.SHA) || in.Sender.bot() && in.isSelf(ctx, in.Sender)
+func (in *arrival) ourPush(pr pull) bool {
+	return in.memory.Is("our-push", pr.Head.SHA) || in.Sender.bot() && in.isSelf(in.Sender)
 }
 
 // change words an action, so that the name of an issue or pull request can follow.

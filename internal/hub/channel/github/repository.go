@@ -2,7 +2,6 @@ package github
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"strings"
 
@@ -11,7 +10,7 @@ import (
 	"earshot/internal/record"
 )
 
-func (in *arrival) push(ctx context.Context, p payload) (channel.Receipt, error) {
+func (in *arrival) push(p payload) (channel.Receipt, error) {
 	event := in.event("push", in.home(), "a push outside the default branch")
 	name, isBranch := strings.CutPrefix(p.Ref, "refs/heads/")
 	target := "the tag " + strings.TrimPrefix(p.Ref, "refs/tags/")
@@ -20,7 +19,7 @@ func (in *arrival) push(ctx context.Context, p payload) (channel.Receipt, error)
 	}
 	if p.Deleted || !forge.IsCommit(p.After) {
 		event.Summary, event.Why = fmt.Sprintf("%s deleted %s in %s", in.actor(), target, in.repo), "a branch or tag was deleted"
-		return in.memory.Submit(ctx, event)
+		return in.memory.Submit(event)
 	}
 	did := "pushed"
 	if p.Forced {
@@ -31,12 +30,12 @@ func (in *arrival) push(ctx context.Context, p payload) (channel.Receipt, error)
 	event.Summary = forge.Headline(fmt.Sprintf("%s %s %s to %s in %s", in.actor(), did, forge.Short(p.After), target, in.repo), subject)
 	if isBranch && name == in.Repository.DefaultBranch {
 		event.Gate, event.Why = record.Tell, "the default branch moved"
-		in.memory.Save(ctx, "on-default", p.After, true)
+		in.memory.Save("on-default", p.After, true)
 	}
-	return in.memory.Submit(ctx, event)
+	return in.memory.Submit(event)
 }
 
-func (in *arrival) release(ctx context.Context, p payload) (channel.Receipt, error) {
+func (in *arrival) release(p payload) (channel.Receipt, error) {
 	event := in.event("release", in.home(), "housekeeping on a release")
 	event.URL = p.Release.URL
 	what := fmt.Sprintf("%s %s the release %s in %s", in.actor(), in.Action, p.Release.TagName, in.repo)
@@ -44,10 +43,10 @@ func (in *arrival) release(ctx context.Context, p payload) (channel.Receipt, err
 	if in.Action == "published" {
 		event.Gate, event.Why = record.Tell, "a release was published"
 	}
-	return in.memory.Submit(ctx, event)
+	return in.memory.Submit(event)
 }
 
-func (in *arrival) deployment(ctx context.Context, p payload) (channel.Receipt, error) {
+func (in *arrival) deployment(p payload) (channel.Receipt, error) {
 	sha, status := p.Deployment.SHA, p.DeploymentStatus
 	if !forge.IsCommit(sha) {
 		return channel.Receipt{}, in.missing("deployment")
@@ -64,20 +63,20 @@ func (in *arrival) deployment(ctx context.Context, p payload) (channel.Receipt, 
 	}
 	what := fmt.Sprintf("The deployment of %s to %s %s in %s", forge.Short(sha), p.Deployment.Environment, outcome, in.repo)
 	event.Summary = forge.Headline(what, status.Description)
-	return in.memory.Submit(ctx, event)
+	return in.memory.Submit(event)
 }
 
 // other stores an event that Earshot has no use for, so that it can be found.
-func (in *arrival) other(ctx context.Context) (channel.Receipt, error) {
+func (in *arrival) other() (channel.Receipt, error) {
 	home := in.home()
 	if in.name == "ping" {
 		event := in.event("ping", home, "a test of the webhook")
 		event.Summary = "GitHub's webhook for " + home.Title + " reaches Earshot"
-		return in.memory.Submit(ctx, event)
+		return in.memory.Submit(event)
 	}
 	// The prefix keeps a name of GitHub's from being taken for one of the hub's kinds.
 	event := in.event("github_"+in.name, home, "Earshot does not act on this type of event")
 	what := forge.Words(strings.TrimSpace(in.name + " " + in.Action))
 	event.Summary = fmt.Sprintf("%s in %s, by %s", what, home.Title, cmp.Or(in.Sender.Login, "GitHub"))
-	return in.memory.Submit(ctx, event)
+	return in.memory.Submit(event)
 }

@@ -44,13 +44,13 @@ func (c *Channel) Receive(ctx context.Context, header http.Header, body []byte) 
 	ctx = context.WithoutCancel(ctx)
 	lookups, cancel := context.WithTimeout(ctx, forge.LookupTime)
 	defer cancel()
-	in := c.arrival(lookups, common, body)
-	in.name = name
+	in := c.arrival(ctx, name, common, body)
+	in.lookups = lookups
 	in.delivery = "delivery:" + cmp.Or(record.Line(header.Get("X-GitHub-Delivery"), 100), fmt.Sprintf("%s:%x", name, sha256.Sum256(body)))
 
 	handle, known := handlers[name]
 	if !known {
-		return in.other(ctx)
+		return in.other()
 	}
 	var p payload
 	if err := json.Unmarshal(body, &p); err != nil {
@@ -59,10 +59,10 @@ func (c *Channel) Receive(ctx context.Context, header http.Header, body []byte) 
 	if repo == "" {
 		return nil, in.missing("repository")
 	}
-	return handle(in, ctx, p)
+	return handle(in, p)
 }
 
-var handlers = map[string]func(*arrival, context.Context, payload) (channel.Receipt, error){
+var handlers = map[string]func(*arrival, payload) (channel.Receipt, error){
 	"pull_request":                (*arrival).pullRequest,
 	"pull_request_review":         (*arrival).review,
 	"pull_request_review_comment": (*arrival).reviewComment,

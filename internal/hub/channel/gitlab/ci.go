@@ -2,7 +2,6 @@ package gitlab
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"strings"
 
@@ -31,28 +30,28 @@ type result struct {
 	request  *topic
 }
 
-func (in *arrival) pipeline(ctx context.Context, p pipelineEvent) (channel.Receipt, error) {
+func (in *arrival) pipeline(p pipelineEvent) (channel.Receipt, error) {
 	r := result{pipeline: p.Pipeline, origin: origin{Source: p.Pipeline.Source}}
 	if mr := p.MergeRequest; mr != nil && mr.IID > 0 {
 		r.request, r.origin.Request = mr, mr.IID
 	}
-	in.memory.Save(ctx, "pipeline", p.Pipeline.ID, r.origin)
+	in.memory.Save("pipeline", p.Pipeline.ID, r.origin)
 	// It is the jobs that have logs, and their own events may be switched off.
 	for _, r.job = range p.Builds {
 		if p.Pipeline.Status == "failed" && r.Status == "failed" && !r.AllowFailure {
-			if _, err := in.result(ctx, r); err != nil {
+			if _, err := in.result(r); err != nil {
 				return channel.Receipt{}, err
 			}
 		}
 	}
 	r.job = job{Name: fmt.Sprintf("pipeline %d", p.Pipeline.ID), Status: p.Pipeline.Status}
-	return in.result(ctx, r)
+	return in.result(r)
 }
 
-func (in *arrival) job(ctx context.Context, p jobEvent) (channel.Receipt, error) {
+func (in *arrival) job(p jobEvent) (channel.Receipt, error) {
 	partOf := pipeline{ID: p.PipelineID, Ref: p.Ref, SHA: p.SHA, Tag: p.Tag}
 	r := result{job: job{p.ID, p.Name, p.Status, p.AllowFailure, p.Reason}, pipeline: partOf}
-	in.memory.Load(ctx, "pipeline", p.PipelineID, &r.origin)
+	in.memory.Load("pipeline", p.PipelineID, &r.origin)
 	found := pipeline{Ref: p.Ref}
 	if r.origin.Source == "" && p.Status == "failed" && in.fetch(&found, "/pipelines/%d", p.PipelineID) {
 		r.origin.Source = found.Source
@@ -60,10 +59,10 @@ func (in *arrival) job(ctx context.Context, p jobEvent) (channel.Receipt, error)
 	if r.origin.Request == 0 {
 		_, _ = fmt.Sscanf(found.Ref, "refs/merge-requests/%d/", &r.origin.Request) // any other ref leaves 0
 	}
-	return in.result(ctx, r)
+	return in.result(r)
 }
 
-func (in *arrival) result(ctx context.Context, r result) (channel.Receipt, error) {
+func (in *arrival) result(r result) (channel.Receipt, error) {
 	sha := r.pipeline.SHA
 	if !forge.IsCommit(sha) {
 		return channel.Receipt{}, in.missing("sha")
@@ -81,18 +80,18 @@ func (in *arrival) result(ctx context.Context, r result) (channel.Receipt, error
 		outcome, event.Kind, event.Gate, event.Why = "failed, as it may,", "ci_ended", record.Tell, "the job is allowed to fail"
 	case r.Status == "failed":
 		outcome, event.Kind, event.Gate, event.Why = "failed", record.KindCIFailed, record.Wake, "CI failed"
-		event.WakeKey = in.memory.WakeKey(ctx, sha, r.ID)
+		event.WakeKey = in.memory.WakeKey(sha, r.ID)
 	case r.Status == "success" && r.ID != 0:
 		outcome, event.Kind, event.Why = "passed", record.KindCIPassed, "the pipeline reports the success"
 	case r.Status == "success":
 		outcome, event.Kind, event.Gate, event.Why = "passed", record.KindCIPassed, record.Tell, "CI passed"
 	}
-	where := in.locate(ctx, &event, r)
+	where := in.locate(&event, r)
 	event.Summary = fmt.Sprintf("CI %s on %s at %s in %s (%s)", outcome, where, forge.Short(sha), in.project, record.Line(r.Name, 60))
-	if event.Kind == record.KindCIFailed && r.ID != 0 && !in.memory.Seen(ctx, event.Key) {
+	if event.Kind == record.KindCIFailed && r.ID != 0 && !in.memory.Seen(event.Key) {
 		in.explain(&event, r.job)
 	}
-	return in.memory.Submit(ctx, event)
+	return in.memory.Submit(event)
 }
 
 func (in *arrival) explain(event *channel.Event, j job) {
@@ -108,7 +107,7 @@ func (in *arrival) explain(event *channel.Event, j job) {
 
 // locate gives a result its Thread, its trust and its reply address, and
 // returns the place in words.
-func (in *arrival) locate(ctx context.Context, event *channel.Event, r result) string {
+func (in *arrival) locate(event *channel.Event, r result) string {
 	sha, ref, number := r.pipeline.SHA, r.pipeline.Ref, r.origin.Request
 	event.Trust, event.Thread, event.ReplyTo = channel.ByThread, forge.CommitThread(Source, in.project, sha), in.replyTo("@"+sha)
 	ownBranch := r.origin.Source != "" && !r.origin.forRequest() && !r.pipeline.Tag
@@ -117,12 +116,12 @@ func (in *arrival) locate(ctx context.Context, event *channel.Event, r result) s
 	}
 	if ownBranch && ref == in.Project.DefaultBranch {
 		event.Trust = channel.Trusted
-		in.memory.OnDefault(ctx, &event.Thread, ref)
-		in.memory.Save(ctx, "on-default", sha, true)
+		in.memory.OnDefault(&event.Thread, ref)
+		in.memory.Save("on-default", sha, true)
 		return ref
 	}
 	if number == 0 {
-		in.memory.Load(ctx, "request-of", sha, &number)
+		in.memory.Load("request-of", sha, &number)
 	}
 	if number == 0 {
 		if r.origin.forRequest() {
@@ -133,11 +132,11 @@ func (in *arrival) locate(ctx context.Context, event *channel.Event, r result) s
 	mr := topic{IID: number}
 	if r.request != nil {
 		mr = *r.request
-	} else if in.memory.Writers(ctx, number, nil) == (forge.Writers{}) && !in.fetch(&mr, "/merge_requests/%d", number) && !ownBranch {
+	} else if in.memory.Writers(number, nil) == (forge.Writers{}) && !in.fetch(&mr, "/merge_requests/%d", number) && !ownBranch {
 		// A maintainer can run a fork's code here, so the sender proves nothing.
 		event.Author = forge.Unknown
 	}
-	thread, writers := in.requestThread(ctx, mr)
+	thread, writers := in.requestThread(mr)
 	if thread.Title == "" {
 		thread.Title, thread.Author = fmt.Sprintf("MR !%d in %s", number, in.project), ""
 	}

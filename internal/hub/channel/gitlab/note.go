@@ -9,17 +9,17 @@ import (
 	"earshot/internal/record"
 )
 
-func (in *arrival) note(ctx context.Context, p noteEvent) (channel.Receipt, error) {
+func (in *arrival) note(p noteEvent) (channel.Receipt, error) {
 	note := p.Note
 	event := in.event("comment", in.home(), "Earshot does not follow what this is about")
 	on, place, reactTo := "a snippet or page", "", ""
 	switch {
 	case p.MergeRequest != nil && p.MergeRequest.IID > 0:
-		event.Thread, _ = in.requestThread(ctx, *p.MergeRequest)
+		event.Thread, _ = in.requestThread(*p.MergeRequest)
 		place = fmt.Sprintf("!%d", p.MergeRequest.IID)
 		on, reactTo = "MR "+place, fmt.Sprintf("/merge_requests/%d/notes/%d", p.MergeRequest.IID, note.ID)
 	case p.Issue != nil && p.Issue.IID > 0:
-		event.Thread, place = in.issueThread(ctx, *p.Issue), fmt.Sprintf("#%d", p.Issue.IID)
+		event.Thread, place = in.issueThread(*p.Issue), fmt.Sprintf("#%d", p.Issue.IID)
 		on, reactTo = "issue "+place, fmt.Sprintf("/issues/%d/notes/%d", p.Issue.IID, note.ID)
 	case forge.IsCommit(note.CommitID):
 		event.Thread, place, on = forge.CommitThread(Source, in.project, note.CommitID), "@"+note.CommitID, "commit "+forge.Short(note.CommitID)
@@ -31,7 +31,7 @@ func (in *arrival) note(ctx context.Context, p noteEvent) (channel.Receipt, erro
 		event.Summary = fmt.Sprintf("A note on %s in %s was changed by %s", on, in.project, in.actor())
 	}
 	if place == "" || event.Kind != "comment" {
-		return in.memory.Submit(ctx, event)
+		return in.memory.Submit(event)
 	}
 	if at := note.Position; at.Path != "" {
 		event.Text = fmt.Sprintf("On %q, line %d:\n\n%s", record.Line(at.Path, 200), at.Line, note.Note)
@@ -44,24 +44,24 @@ func (in *arrival) note(ctx context.Context, p noteEvent) (channel.Receipt, erro
 	if forge.Marked(note.Note) {
 		event.Summary = fmt.Sprintf("Earshot commented on %s in %s", on, in.project)
 	}
-	return in.remark(ctx, event, note.Note, "", reactTo)
+	return in.remark(event, note.Note, "", reactTo)
 }
 
 // remark stores something that was written, and reacts if it mentions us.
-func (in *arrival) remark(ctx context.Context, event channel.Event, text, quiet, reactTo string) (channel.Receipt, error) {
-	self := user{Username: in.self(ctx)}
+func (in *arrival) remark(event channel.Event, text, quiet, reactTo string) (channel.Receipt, error) {
+	self := user{Username: in.self()}
 	// The name behind a personal token is its owner's too.
 	mentioned := forge.Mentions(text, in.channel.config.Mention) || self.bot() && forge.Mentions(text, self.Username)
-	isSelf := in.isSelf(ctx, in.User.Username)
+	isSelf := in.isSelf(in.User.Username)
 	in.memory.SetGate(&event, forge.Remark{Echo: forge.Marked(text), Self: isSelf, Bot: in.User.bot(), Mentioned: mentioned, Quiet: quiet})
 	if event.Gate == record.Wake {
 		event.Kind = record.KindMessage
 	}
-	receipt, err := in.memory.Submit(ctx, event)
+	receipt, err := in.memory.Submit(event)
 	if err != nil || !mentioned || !receipt.Woke || reactTo == "" || in.channel.token == "" {
 		return receipt, err
 	}
-	in.channel.client.React(ctx, in.project, func(ctx context.Context) error {
+	in.channel.client.React(in.lookups, in.project, func(ctx context.Context) error {
 		return in.channel.post(ctx, projectPath(in.project)+reactTo+"/award_emoji", "name", "eyes")
 	})
 	return receipt, nil

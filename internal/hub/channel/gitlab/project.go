@@ -1,7 +1,6 @@
 package gitlab
 
 import (
-	"context"
 	"fmt"
 	"strings"
 
@@ -10,12 +9,12 @@ import (
 	"earshot/internal/record"
 )
 
-func (in *arrival) push(ctx context.Context, p pushEvent) (channel.Receipt, error) {
+func (in *arrival) push(p pushEvent) (channel.Receipt, error) {
 	event := in.event("push", in.home(), "a push outside the default branch")
 	target := strings.NewReplacer("refs/heads/", "the branch ", "refs/tags/", "the tag ").Replace(p.Ref)
 	if !forge.IsCommit(p.After) {
 		event.Why, event.Summary = "a branch or tag was deleted", fmt.Sprintf("%s deleted %s in %s", in.actor(), target, in.project)
-		return in.memory.Submit(ctx, event)
+		return in.memory.Submit(event)
 	}
 	var subject string
 	for _, commit := range p.Commits {
@@ -30,10 +29,10 @@ func (in *arrival) push(ctx context.Context, p pushEvent) (channel.Receipt, erro
 			event.Gate, event.Why = record.Tell, "the default branch moved"
 		}
 	}
-	return in.memory.Submit(ctx, event)
+	return in.memory.Submit(event)
 }
 
-func (in *arrival) deployment(ctx context.Context, p deploymentEvent) (channel.Receipt, error) {
+func (in *arrival) deployment(p deploymentEvent) (channel.Receipt, error) {
 	event := in.event("deployment", in.home(), "a deployment is under way or was cancelled")
 	// The job that deployed has its own event, which wakes and has the log.
 	if p.Status == "success" || p.Status == "failed" {
@@ -41,15 +40,15 @@ func (in *arrival) deployment(ctx context.Context, p deploymentEvent) (channel.R
 	}
 	event.URL = p.URL
 	event.Summary = fmt.Sprintf("The deployment of %s to %s in %s: %s", p.ShortSHA, p.Environment, in.project, p.Status)
-	return in.memory.Submit(ctx, event)
+	return in.memory.Submit(event)
 }
 
-func (in *arrival) release(ctx context.Context, p releaseEvent) (channel.Receipt, error) {
+func (in *arrival) release(p releaseEvent) (channel.Receipt, error) {
 	event := in.event("release", in.home(), "housekeeping on a release")
 	event.URL, event.Summary = p.URL, forge.Headline(fmt.Sprintf("The release %s was %sd in %s", p.Tag, p.Action, in.project), p.Name)
 	if p.Action == "create" {
 		// GitLab names no sender here, and only members can make a release.
 		event.Trust, event.Gate, event.Why = channel.Trusted, record.Tell, "a release was published"
 	}
-	return in.memory.Submit(ctx, event)
+	return in.memory.Submit(event)
 }

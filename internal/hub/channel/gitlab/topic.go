@@ -2,7 +2,6 @@ package gitlab
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"strings"
 	"time"
@@ -23,15 +22,15 @@ func (in *arrival) authorOf(t topic, collection string) string {
 }
 
 // requestThread returns a merge request's Thread and writers, from as much of it as is given.
-func (in *arrival) requestThread(ctx context.Context, mr topic) (channel.Thread, forge.Writers) {
-	writers := in.memory.Writers(ctx, mr.IID, func(w *forge.Writers) {
+func (in *arrival) requestThread(mr topic) (channel.Thread, forge.Writers) {
+	writers := in.memory.Writers(mr.IID, func(w *forge.Writers) {
 		if w.Author == "" {
 			w.Author = in.authorOf(mr, "merge_requests")
 		}
 		if namespace, _, _ := strings.Cut(mr.Source.Path, "/"); mr.fork() {
 			w.Fork = cmp.Or(namespace, w.Fork, forge.Unknown)
 		}
-		w.Ours = w.Ours || !mr.fork() && forge.WorkerBranch(mr.SourceBranch) && in.isSelf(ctx, w.Author)
+		w.Ours = w.Ours || !mr.fork() && forge.WorkerBranch(mr.SourceBranch) && in.isSelf(w.Author)
 	})
 	thread := channel.Thread{
 		Key: in.memory.Key("!%d", mr.IID), ID: fmt.Sprintf("thr_mr_%d", mr.IID), Title: fmt.Sprintf("MR !%d in %s", mr.IID, in.project),
@@ -42,18 +41,18 @@ func (in *arrival) requestThread(ctx context.Context, mr topic) (channel.Thread,
 		thread.Title = mr.Title
 	}
 	if sha := mr.LastCommit.ID; forge.IsCommit(sha) {
-		if thread.Head, thread.Claims = sha, in.memory.Claim(ctx, sha, mr.fork()); thread.Claims != nil {
-			in.memory.Save(ctx, "request-of", sha, mr.IID)
+		if thread.Head, thread.Claims = sha, in.memory.Claim(sha, mr.fork()); thread.Claims != nil {
+			in.memory.Save("request-of", sha, mr.IID)
 		}
 	}
 	return thread, writers
 }
 
-func (in *arrival) issueThread(ctx context.Context, issue topic) channel.Thread {
+func (in *arrival) issueThread(issue topic) channel.Thread {
 	var author string
-	if in.memory.Load(ctx, "issue-author", issue.IID, &author); author == "" {
+	if in.memory.Load("issue-author", issue.IID, &author); author == "" {
 		author = in.authorOf(issue, "issues")
-		in.memory.Save(ctx, "issue-author", issue.IID, author)
+		in.memory.Save("issue-author", issue.IID, author)
 	}
 	thread := channel.Thread{Key: in.memory.Key("#%d", issue.IID), ID: fmt.Sprintf("thr_issue_%d", issue.IID),
 		Title: issue.Title, Author: author, Repo: in.project}
@@ -64,16 +63,16 @@ func (in *arrival) issueThread(ctx context.Context, issue topic) channel.Thread 
 }
 
 // late reports whether a merge request's event is a repeat, or was overtaken by a newer one.
-func (in *arrival) late(ctx context.Context, mr topic, key string) bool {
+func (in *arrival) late(mr topic, key string) bool {
 	at, err := time.Parse(time.RFC3339, mr.UpdatedAt)
 	if err != nil {
 		at, _ = time.Parse("2006-01-02 15:04:05 MST", mr.UpdatedAt)
 	}
 	var newest time.Time
-	if in.memory.Load(ctx, "updated", mr.IID, &newest); at.After(newest) {
-		in.memory.Save(ctx, "updated", mr.IID, at)
+	if in.memory.Load("updated", mr.IID, &newest); at.After(newest) {
+		in.memory.Save("updated", mr.IID, at)
 	}
-	return !at.IsZero() && at.Before(newest) || in.memory.Seen(ctx, key)
+	return !at.IsZero() && at.Before(newest) || in.memory.Seen(key)
 }
 
 var pastTense = map[string]string{
@@ -81,7 +80,7 @@ var pastTense = map[string]string{
 	"approved": "approved", "approval": "approved", "unapproved": "unapproved", "unapproval": "unapproved",
 }
 
-func (in *arrival) mergeRequest(ctx context.Context, p topicEvent) (channel.Receipt, error) {
+func (in *arrival) mergeRequest(p topicEvent) (channel.Receipt, error) {
 	mr := p.Topic
 	if mr.IID <= 0 {
 		return channel.Receipt{}, in.missing("iid")
@@ -90,12 +89,12 @@ func (in *arrival) mergeRequest(ctx context.Context, p topicEvent) (channel.Rece
 	if did == "opened" || did == "merged" {
 		key = in.memory.Key("!%d/%s", mr.IID, did)
 	}
-	late, pushed := in.late(ctx, mr, key), mr.OldRev != ""
-	ourPush := pushed && (in.User.bot() || !mr.fork() && forge.WorkerBranch(mr.SourceBranch)) && in.isSelf(ctx, in.User.Username)
+	late, pushed := in.late(mr, key), mr.OldRev != ""
+	ourPush := pushed && (in.User.bot() || !mr.fork() && forge.WorkerBranch(mr.SourceBranch)) && in.isSelf(in.User.Username)
 	if pushed && !ourPush && !late {
-		in.memory.Writers(ctx, mr.IID, func(w *forge.Writers) { w.Pusher = cmp.Or(in.User.Username, forge.Unknown) })
+		in.memory.Writers(mr.IID, func(w *forge.Writers) { w.Pusher = cmp.Or(in.User.Username, forge.Unknown) })
 	}
-	thread, writers := in.requestThread(ctx, mr)
+	thread, writers := in.requestThread(mr)
 	if !late {
 		thread.Moved, thread.Closed = true, new(mr.closed())
 	}
@@ -118,25 +117,25 @@ func (in *arrival) mergeRequest(ctx context.Context, p topicEvent) (channel.Rece
 	}
 	title := in.memory.SafeTitle(mr.Title, cmp.Or(thread.Author, forge.Unknown), event.Author)
 	event.Summary = forge.Headline(fmt.Sprintf("%s %s MR !%d in %s", in.actor(), did, mr.IID, in.project), title)
-	return in.memory.Submit(ctx, event)
+	return in.memory.Submit(event)
 }
 
-func (in *arrival) issue(ctx context.Context, p topicEvent) (channel.Receipt, error) {
+func (in *arrival) issue(p topicEvent) (channel.Receipt, error) {
 	issue := p.Topic
 	if issue.IID <= 0 {
 		return channel.Receipt{}, in.missing("iid")
 	}
 	did := cmp.Or(pastTense[issue.Action], "updated")
-	event := in.event("issue_"+did, in.issueThread(ctx, issue), "housekeeping on an issue")
+	event := in.event("issue_"+did, in.issueThread(issue), "housekeeping on an issue")
 	event.URL, event.ReplyTo = issue.URL, in.replyTo(fmt.Sprintf("#%d", issue.IID))
 	title := in.memory.SafeTitle(issue.Title, cmp.Or(event.Thread.Author, forge.Unknown), event.Author)
 	event.Summary = forge.Headline(fmt.Sprintf("%s %s issue #%d in %s", in.actor(), did, issue.IID, in.project), title)
 	switch did {
 	case "opened":
 		event.Key, event.Text = in.memory.Key("#%d/opened", issue.IID), forge.Paragraphs(issue.Title, issue.Description)
-		return in.remark(ctx, event, event.Text, "an issue was opened", fmt.Sprintf("/issues/%d", issue.IID))
+		return in.remark(event, event.Text, "an issue was opened", fmt.Sprintf("/issues/%d", issue.IID))
 	case "closed", "reopened":
 		event.Gate, event.Why, event.StandDown, event.Thread.Closed = record.Tell, "the issue was "+did, did == "closed", new(did == "closed")
 	}
-	return in.memory.Submit(ctx, event)
+	return in.memory.Submit(event)
 }

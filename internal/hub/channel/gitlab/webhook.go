@@ -33,26 +33,26 @@ func (c *Channel) Receive(ctx context.Context, header http.Header, body []byte) 
 	if in.project != "" && !projectName().MatchString(in.project) {
 		return nil, forge.Malformed("project.path_with_namespace is not a project's path")
 	}
-	in.memory = forge.NewMemory(c.hub, Source, in.project)
 	// An older GitLab sends no ID that outlasts a retry, but the same bytes.
 	id := cmp.Or(header.Get("Idempotency-Key"), header.Get("Webhook-Id"), fmt.Sprintf("%x", sha256.Sum256(body)))
 	in.delivery = "delivery:" + record.Line(id, 100)
 
 	// The event is stored even if GitLab hangs up.
 	ctx = context.WithoutCancel(ctx)
+	in.memory = forge.NewMemory(ctx, c.hub, Source, in.project)
 	var cancel context.CancelFunc
 	in.lookups, cancel = context.WithTimeout(ctx, forge.LookupTime)
 	defer cancel()
 	if handle, known := handlers[in.Kind]; known {
-		return handle(in, ctx)
+		return handle(in)
 	}
 	// The prefix keeps a name of GitLab's from being taken for one of the hub's kinds.
 	event := in.event("gitlab_"+in.Kind, in.home(), "Earshot does not act on this type of event")
 	event.Summary = fmt.Sprintf("%s event in %s, by %s", forge.Words(in.Kind), event.Thread.Title, in.actor())
-	return in.memory.Submit(ctx, event)
+	return in.memory.Submit(event)
 }
 
-type handler = func(*arrival, context.Context) (channel.Receipt, error)
+type handler = func(*arrival) (channel.Receipt, error)
 
 var handlers = map[string]handler{
 	"merge_request": decoded((*arrival).mergeRequest),
@@ -66,8 +66,8 @@ var handlers = map[string]handler{
 	"release":       decoded((*arrival).release),
 }
 
-func decoded[T any](handle func(*arrival, context.Context, T) (channel.Receipt, error)) handler {
-	return func(in *arrival, ctx context.Context) (channel.Receipt, error) {
+func decoded[T any](handle func(*arrival, T) (channel.Receipt, error)) handler {
+	return func(in *arrival) (channel.Receipt, error) {
 		var payload T
 		if err := json.Unmarshal(in.raw, &payload); err != nil {
 			return channel.Receipt{}, forge.Malformed("the body is not that of a %s event: %v", in.Kind, err)
@@ -75,7 +75,7 @@ func decoded[T any](handle func(*arrival, context.Context, T) (channel.Receipt, 
 		if in.project == "" {
 			return channel.Receipt{}, in.missing("project")
 		}
-		return handle(in, ctx, payload)
+		return handle(in, payload)
 	}
 }
 
@@ -136,13 +136,13 @@ func (in *arrival) fetch(result any, format string, args ...any) bool {
 }
 
 // self returns our own username. The last one known serves while GitLab is away.
-func (in *arrival) self(ctx context.Context) string {
+func (in *arrival) self() string {
 	login, _ := in.channel.Login(in.lookups)
-	return in.memory.Login(ctx, login)
+	return in.memory.Login(login)
 }
 
-func (in *arrival) isSelf(ctx context.Context, username string) bool {
-	return username != "" && strings.EqualFold(username, in.self(ctx))
+func (in *arrival) isSelf(username string) bool {
+	return username != "" && strings.EqualFold(username, in.self())
 }
 
 // replyTo returns an address in the project, if replies can be sent.
