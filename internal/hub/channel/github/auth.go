@@ -30,24 +30,17 @@ type tokenSource interface {
 // personal is a token from configuration. It is read again when it is refused,
 // so a rotated one needs no restart.
 type personal struct {
-	client *forge.Client
-	read   func(context.Context) (string, error)
-	value  atomic.Pointer[string]
-}
-
-func newPersonal(ctx context.Context, client *forge.Client, ref string, resolve channel.Resolver) (tokenSource, error) {
-	p := &personal{client: client, read: func(ctx context.Context) (string, error) {
-		return forge.Secret(ctx, resolve, "github.token", ref)
-	}}
-	_, err := p.token(ctx, "", "")
-	return p, err
+	client  *forge.Client
+	ref     string
+	resolve channel.Resolver
+	value   atomic.Pointer[string]
 }
 
 func (p *personal) token(ctx context.Context, _, refused string) (string, error) {
 	if known := p.value.Load(); known != nil && *known != refused {
 		return *known, nil
 	}
-	value, err := p.read(ctx)
+	value, err := forge.Secret(ctx, p.resolve, "github.token", p.ref)
 	if err != nil {
 		return "", err
 	}

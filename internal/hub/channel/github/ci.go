@@ -103,16 +103,16 @@ func (run workflowRun) series() string {
 // runEnded stores a run, after those of its failed jobs that are not stored
 // yet: it is the jobs that have logs.
 func (in *arrival) runEnded(run workflowRun, overtaken bool) (channel.Receipt, error) {
-	var listing struct{ Jobs []workflowJob }
+	var jobs []workflowJob
 	if in.Action == "completed" && failed(run.Conclusion) {
 		in.memory.Save("red", run.series(), true)
-		for page := 1; page <= 3 && len(listing.Jobs) == (page-1)*100; page++ { // a matrix has 256 jobs at most
+		for page := 1; page <= 3 && len(jobs) == (page-1)*100; page++ { // a matrix has 256 jobs at most
 			var more struct{ Jobs []workflowJob }
 			in.fetch(&more, "/actions/runs/%d/attempts/%d/jobs?per_page=100&page=%d", run.ID, max(run.Attempt, 1), page)
-			listing.Jobs = append(listing.Jobs, more.Jobs...)
+			jobs = append(jobs, more.Jobs...)
 		}
 	}
-	for _, job := range listing.Jobs {
+	for _, job := range jobs {
 		r := in.jobResult(job)
 		if !failed(job.Conclusion) || in.memory.Seen(r.key) || in.memory.Seen(in.resultKey("check", job.progress)) {
 			continue
@@ -218,4 +218,38 @@ func (in *arrival) explain(event *channel.Event, r result) {
 		first, _, _ := strings.Cut(r.detail, "\n")
 		event.Summary = forge.Headline(plain, first)
 	}
+}
+
+// allPassed reports whether nothing is failing or under way for a commit. One
+// passed check says nothing of the others, so GitHub is asked. Tokens differ in
+// which of its three lists they may read, and those that they may not count as empty.
+func (in *arrival) allPassed(sha string) bool {
+	var found struct {
+		Runs     []workflowRun `json:"workflow_runs"`
+		Checks   []progress    `json:"check_runs"`
+		Statuses []struct{ State string }
+	}
+	lists := []string{"/actions/runs?head_sha=%s&per_page=100", "/commits/%s/check-runs?per_page=100", "/commits/%s/status?per_page=100"}
+	for _, path := range lists {
+		if err := in.channel.get(in.lookups, in.repo, fmt.Sprintf(path, sha), &found); !forge.IsPermanent(err) && !in.succeeded(err) {
+			return false
+		}
+	}
+	results := found.Checks
+	// The newest run comes first, and stands for earlier ones of its workflow.
+	seen := map[string]bool{}
+	for _, run := range found.Runs {
+		if series := run.series() + run.Event; !seen[series] {
+			seen[series], results = true, append(results, run.progress)
+		}
+	}
+	for _, status := range found.Statuses {
+		results = append(results, progress{Conclusion: status.State})
+	}
+	for _, r := range results {
+		if r.Conclusion != "success" && r.Conclusion != "skipped" && r.Conclusion != "neutral" {
+			return false
+		}
+	}
+	return len(results) > 0
 }

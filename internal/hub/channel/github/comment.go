@@ -53,25 +53,19 @@ func (in *arrival) remark(r remark) (channel.Receipt, error) {
 		event.Kind = "issue_opened"
 	}
 	receipt, err := in.memory.Submit(event)
-	if err == nil && mentioned && receipt.Woke && !receipt.Duplicate {
-		in.react(r.reactions)
+	if err != nil || !mentioned || !receipt.Woke || receipt.Duplicate || r.reactions == "" || in.channel.auth == nil {
+		return receipt, err
 	}
-	return receipt, err
+	in.channel.client.React(in.lookups, in.repo, func(ctx context.Context) error {
+		return in.channel.post(ctx, in.repo, r.reactions+"/reactions", map[string]string{"content": "eyes"}, nil)
+	})
+	return receipt, nil
 }
 
 // mentioned does not count a personal token's login, which is its owner's too.
 func (in *arrival) mentioned(text string) bool {
 	slug, isApp := strings.CutSuffix(in.self(), botSuffix)
 	return forge.Mentions(text, in.channel.config.Mention) || isApp && forge.Mentions(text, slug)
-}
-
-func (in *arrival) react(path string) {
-	if path == "" || in.channel.auth == nil {
-		return
-	}
-	in.channel.client.React(in.lookups, in.repo, func(ctx context.Context) error {
-		return in.channel.post(ctx, in.repo, path+"/reactions", map[string]string{"content": "eyes"}, nil)
-	})
 }
 
 // issueThread returns the Thread of an issue, which may be a pull request, and its name.
@@ -120,10 +114,6 @@ func (in *arrival) issue(p payload) (channel.Receipt, error) {
 	return in.memory.Submit(event)
 }
 
-func (in *arrival) commentKey(sort string, id int64) string {
-	return in.memory.Key("/%s/%d", sort, id)
-}
-
 func (in *arrival) issueComment(p payload) (channel.Receipt, error) {
 	if p.Issue == nil || p.Issue.Number <= 0 || p.Comment == nil {
 		return channel.Receipt{}, in.missing("issue and comment")
@@ -132,7 +122,7 @@ func (in *arrival) issueComment(p payload) (channel.Receipt, error) {
 	thread, name := in.issueThread(*p.Issue, in.Action == "created" && in.memory.Trusts(c.User.Login) && !forge.Marked(c.Body))
 	return in.remark(remark{
 		thread: thread, did: "commented on", on: name, author: c.User, body: c.Body, url: c.URL,
-		key: in.commentKey("comment", c.ID), replyTo: in.replyTo("#%d", p.Issue.Number),
+		key: in.memory.Key("/comment/%d", c.ID), replyTo: in.replyTo("#%d", p.Issue.Number),
 		reactions: fmt.Sprintf("/issues/comments/%d", c.ID),
 	})
 }
@@ -155,7 +145,7 @@ func (in *arrival) reviewComment(p payload) (channel.Receipt, error) {
 	thread, _ := in.pullThread(*p.PullRequest)
 	return in.remark(remark{
 		thread: thread, did: "commented on", on: fmt.Sprintf("the code of PR #%d", number), author: c.User, body: c.Body, url: c.URL,
-		place: c.place(), key: in.commentKey("review-comment", c.ID),
+		place: c.place(), key: in.memory.Key("/review-comment/%d", c.ID),
 		// GitHub takes replies to the first comment of a thread only.
 		replyTo:   in.replyTo("#%d/review/%d", number, cmp.Or(c.InReplyTo, c.ID)),
 		reactions: fmt.Sprintf("/pulls/comments/%d", c.ID),
@@ -169,7 +159,7 @@ func (in *arrival) commitComment(p payload) (channel.Receipt, error) {
 	c := *p.Comment
 	return in.remark(remark{
 		thread: forge.CommitThread(Source, in.repo, c.CommitID), did: "commented on", on: "commit " + forge.Short(c.CommitID),
-		author: c.User, body: c.Body, url: c.URL, place: c.place(), key: in.commentKey("commit-comment", c.ID),
+		author: c.User, body: c.Body, url: c.URL, place: c.place(), key: in.memory.Key("/commit-comment/%d", c.ID),
 		replyTo: in.replyTo("@%s", c.CommitID), reactions: fmt.Sprintf("/comments/%d", c.ID),
 	})
 }
@@ -194,7 +184,7 @@ func (in *arrival) review(p payload) (channel.Receipt, error) {
 	}
 	return in.remark(remark{
 		thread: thread, did: did, on: fmt.Sprintf("PR #%d", number), author: v.User, body: v.Body, url: v.URL,
-		key: in.commentKey("review", v.ID), replyTo: in.replyTo("#%d", number), quiet: quiet,
+		key: in.memory.Key("/review/%d", v.ID), replyTo: in.replyTo("#%d", number), quiet: quiet,
 	})
 }
 

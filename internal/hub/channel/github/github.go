@@ -48,7 +48,8 @@ func New(cfg Config, hub channel.Hub, resolve channel.Resolver) (*Channel, error
 	}
 	switch {
 	case cfg.Token != "":
-		c.auth, err = newPersonal(ctx, c.client, cfg.Token, resolve)
+		c.auth = &personal{client: c.client, ref: cfg.Token, resolve: resolve}
+		_, err = c.auth.token(ctx, "", "")
 	case cfg.AppID != 0:
 		c.auth, err = newApp(ctx, c.client, cfg, resolve)
 	}

@@ -78,7 +78,7 @@ func (p *poll) reviews(ctx context.Context, pr pull) error {
 	for _, v := range reviews {
 		in := p.arrival(ctx, "pull_request_review", "submitted", v.User, nil)
 		// A pending review has no time yet.
-		if v.SubmittedAt.Before(p.Start) || v.State == "DISMISSED" || in.memory.Seen(in.commentKey("review", v.ID)) {
+		if v.SubmittedAt.Before(p.Start) || v.State == "DISMISSED" || in.memory.Seen(in.memory.Key("/review/%d", v.ID)) {
 			continue
 		}
 		if err := in.submit(payload{PullRequest: &pr, Review: &v}); err != nil {
@@ -144,7 +144,7 @@ func (p *poll) comment(ctx context.Context, found item[comment], _ []item[commen
 	c := found.value
 	in := p.arrival(ctx, "issue_comment", "created", c.User, found.raw)
 	var i issue
-	if c.CreatedAt.Before(p.Start) || in.memory.Seen(in.commentKey("comment", c.ID)) ||
+	if c.CreatedAt.Before(p.Start) || in.memory.Seen(in.memory.Key("/comment/%d", c.ID)) ||
 		!in.fetch(&i, "/issues/%d", numberIn(c.IssueURL)) {
 		return in.memory.Err
 	}
@@ -155,7 +155,7 @@ func (p *poll) reviewComment(ctx context.Context, found item[comment], _ []item[
 	c := found.value
 	in := p.arrival(ctx, "pull_request_review_comment", "created", c.User, found.raw)
 	var pr pull
-	if c.CreatedAt.Before(p.Start) || in.memory.Seen(in.commentKey("review-comment", c.ID)) ||
+	if c.CreatedAt.Before(p.Start) || in.memory.Seen(in.memory.Key("/review-comment/%d", c.ID)) ||
 		!in.fetch(&pr, "/pulls/%d", numberIn(c.PullURL)) {
 		return in.memory.Err
 	}

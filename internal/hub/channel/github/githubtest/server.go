@@ -62,7 +62,13 @@ type Server struct {
 	intercept  func(http.ResponseWriter, *http.Request, http.Handler)
 	requests   []string
 	deliveries []Delivery
-	world
+
+	// These are what has happened in the repository, oldest first.
+	topics   []*Topic
+	comments []*Comment
+	reviews  []object
+	pushes   []push
+	runs     []*Run
 }
 
 // New starts a server on loopback, until the test ends.

@@ -8,15 +8,6 @@ import (
 	"time"
 )
 
-// world is what has happened in the repository, oldest first.
-type world struct {
-	topics   []*Topic
-	comments []*Comment
-	reviews  []object
-	pushes   []push
-	runs     []*Run
-}
-
 // A Topic is a pull request or, without a Branch, an issue.
 type Topic struct {
 	Number              int
@@ -163,19 +154,14 @@ func (s *Server) head(fork, branch string) (commit string) {
 }
 
 // Push moves a branch of the repository, and any pull request from it.
-func (s *Server) Push(by, branch, commit string) { s.PushToFork("", by, branch, commit) }
-
-// PushToFork is [Server.Push] for the fork that an account owns.
-func (s *Server) PushToFork(fork, by, branch, commit string) {
+func (s *Server) Push(by, branch, commit string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	at := s.tick()
-	s.pushes = append(s.pushes, push{fork, branch, commit, by, at})
-	if fork == "" {
-		s.queue("push", "", by, object{"ref": "refs/heads/" + branch, "after": commit})
-	}
+	s.pushes = append(s.pushes, push{"", branch, commit, by, at})
+	s.queue("push", "", by, object{"ref": "refs/heads/" + branch, "after": commit})
 	for _, t := range s.topics {
-		if t.Fork == fork && t.Branch == branch && !t.Closed {
+		if t.Fork == "" && t.Branch == branch && !t.Closed {
 			t.Head, t.updated = commit, at
 			s.announce(t, "synchronize", by)
 		}
