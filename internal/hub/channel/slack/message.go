@@ -25,31 +25,22 @@ const (
 
 // A message is what we read of a Slack message, live or from the history.
 type message struct {
-	Type        string       `json:"type"`
-	Subtype     string       `json:"subtype"`
-	Channel     string       `json:"channel"`
-	ChannelType string       `json:"channel_type"`
-	TS          string       `json:"ts"`
-	ThreadTS    string       `json:"thread_ts"`
-	User        string       `json:"user"`
-	BotID       string       `json:"bot_id"`
-	Text        string       `json:"text"`
-	Files       []file       `json:"files"`
-	Attachments []attachment `json:"attachments"`
+	Type, Subtype, Channel, TS, User, Text string
+
+	ChannelType string `json:"channel_type"`
+	ThreadTS    string `json:"thread_ts"`
+	BotID       string `json:"bot_id"`
+	Files       []file
+	Attachments []attachment
 }
 
 type file struct {
-	Name     string `json:"name"`
-	Mimetype string `json:"mimetype"`
-	Size     int    `json:"size"`
+	Name, Mimetype string
+	Size           int
 }
 
 // An attachment is a shared message, a link's preview or the whole of an alert.
-type attachment struct {
-	Title    string `json:"title"`
-	Text     string `json:"text"`
-	Fallback string `json:"fallback"`
-}
+type attachment struct{ Title, Text, Fallback string }
 
 func fromHistory(conversation string, h slackapi.Message) message {
 	m := message{
