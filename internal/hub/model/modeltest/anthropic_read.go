@@ -18,7 +18,6 @@ type anthropicExchange struct {
 	// thought names the newest thinking block that was read.
 	thought string
 	markers int
-	open    pending
 	// calls holds every call's ID, and whether it has its result.
 	calls map[string]bool
 }
@@ -107,7 +106,7 @@ func (a *anthropicExchange) messages(messages []any) *refusal {
 			return invalid("%s.role: Input should be 'user' or 'assistant'", where)
 		case len(content) == 0:
 			return invalid("%s: all messages must have non-empty content", where)
-		case role == model.Assistant && before == model.User && len(a.open) > 0:
+		case role == model.Assistant && before == model.User && len(a.p.open) > 0:
 			return a.unanswered(where)
 		case obj(content[len(content)-1])["type"] == "thinking":
 			return invalid("%s: The final block in an assistant message cannot be `thinking`.", where)
@@ -119,7 +118,7 @@ func (a *anthropicExchange) messages(messages []any) *refusal {
 			}
 		}
 	}
-	if len(a.open) > 0 {
+	if len(a.p.open) > 0 {
 		return a.unanswered("messages")
 	}
 	if role == model.Assistant {
@@ -129,7 +128,7 @@ func (a *anthropicExchange) messages(messages []any) *refusal {
 }
 
 func (a *anthropicExchange) unanswered(where string) *refusal {
-	return invalid("%s: `tool_use` ids were found without `tool_result` blocks immediately after: %s", where, strings.Join(a.open, ", "))
+	return invalid("%s: `tool_use` ids were found without `tool_result` blocks immediately after: %s", where, strings.Join(a.p.open, ", "))
 }
 
 var blockFields = map[string]string{
@@ -151,7 +150,7 @@ func (a *anthropicExchange) block(where string, role model.Role, block object) *
 	}
 	switch block["type"] {
 	case "text":
-		if role == model.User && len(a.open) > 0 {
+		if role == model.User && len(a.p.open) > 0 {
 			return a.unanswered(where)
 		}
 		a.p.say(role, str(block["text"]))
@@ -194,14 +193,14 @@ func (a *anthropicExchange) toolUse(where string, block object) *refusal {
 		return invalid("%s: `tool_use` ids must be unique", where)
 	}
 	a.calls[id] = false
-	a.open = append(a.open, id)
 	a.p.call(id, name, canonical(block["input"]))
 	return nil
 }
 
 func (a *anthropicExchange) toolResult(where string, block object) *refusal {
 	id := str(block["tool_use_id"])
-	if !a.open.answer(id) {
+	result := model.ToolResult{CallID: id, Text: plain(block["content"]), IsError: block["is_error"] == true}
+	if !a.p.result(result) {
 		if a.calls[id] {
 			return invalid("%s: each tool_use must have a single result. Found multiple `tool_result` blocks with id: %s", where, id)
 		}
@@ -213,11 +212,9 @@ func (a *anthropicExchange) toolResult(where string, block object) *refusal {
 			return refused
 		}
 	}
-	result := model.ToolResult{CallID: id, Text: plain(block["content"]), IsError: block["is_error"] == true}
 	if result.IsError && result.Text == "" {
 		return invalid("%s.tool_result: content cannot be empty if `is_error` is true", where)
 	}
-	a.p.result(result)
 	return nil
 }
 

@@ -18,7 +18,6 @@ type chatExchange struct {
 	openAIErrors
 	p         *prompt
 	wantUsage bool
-	open      pending
 }
 
 func (c *chatExchange) is(prefixes ...string) bool {
@@ -63,16 +62,16 @@ func (c *chatExchange) read(body object, p *prompt) *refusal {
 }
 
 func (c *chatExchange) allAnswered() *refusal {
-	if len(c.open) == 0 {
+	if len(c.p.open) == 0 {
 		return nil
 	}
 	return invalid("An assistant message with 'tool_calls' must be followed by tool messages responding to each 'tool_call_id'. "+
-		"The following tool_call_ids did not have response messages: %s", strings.Join(c.open, ", "))
+		"The following tool_call_ids did not have response messages: %s", strings.Join(c.p.open, ", "))
 }
 
 func (c *chatExchange) message(where string, message object) *refusal {
 	role, text := message["role"], plain(message["content"])
-	if role != "tool" && len(c.open) > 0 {
+	if role != "tool" && len(c.p.open) > 0 {
 		return c.allAnswered()
 	}
 	if strings.TrimSpace(text) == "" && len(list(message["tool_calls"])) == 0 {
@@ -87,11 +86,9 @@ func (c *chatExchange) message(where string, message object) *refusal {
 		c.p.say(model.Assistant, text)
 		return c.assistant(where, message)
 	case "tool":
-		id := str(message["tool_call_id"])
-		if !c.open.answer(id) {
+		if !c.p.result(model.ToolResult{CallID: str(message["tool_call_id"]), Text: text}) {
 			return invalid("%s: messages with role 'tool' must be a response to a preceding message with 'tool_calls'.", where)
 		}
-		c.p.result(model.ToolResult{CallID: id, Text: text})
 	default:
 		return invalid("Invalid value for %s.role", where)
 	}
@@ -116,7 +113,7 @@ func (c *chatExchange) assistant(where string, message object) *refusal {
 		call := obj(each)
 		id, name, arguments := str(call["id"]), str(obj(call["function"])["name"]), str(obj(call["function"])["arguments"])
 		switch {
-		case id == "" || slices.Contains(c.open, id) || call["type"] != "function":
+		case id == "" || slices.Contains(c.p.open, id) || call["type"] != "function":
 			return invalid("Invalid '%s.tool_calls[%d]': it needs a type and an id of its own.", where, i)
 		case !identifier(name, 64):
 			return invalid("Invalid '%s.tool_calls[%d].function.name': string does not match pattern.", where, i)
@@ -125,7 +122,6 @@ func (c *chatExchange) assistant(where string, message object) *refusal {
 		case c.is("gemini") && i == 0 && obj(obj(call["extra_content"])["google"])["thought_signature"] != digest("thought"):
 			return invalid("Function call is missing a thought_signature in functionCall parts.")
 		}
-		c.open = append(c.open, id)
 		c.p.call(id, name, arguments)
 	}
 	return nil

@@ -18,6 +18,8 @@ const (
 type prompt struct {
 	Request
 	prefixes []prefix
+	// open holds the IDs of calls that have no result yet.
+	open []string
 }
 
 type prefix struct {
@@ -57,11 +59,19 @@ func (p *prompt) say(role model.Role, text string) {
 func (p *prompt) call(id, name, arguments string) {
 	turn := p.turn(model.Assistant)
 	turn.Calls = append(turn.Calls, model.ToolCall{ID: id, Name: name, Arguments: arguments})
+	p.open = append(p.open, id)
 }
 
-func (p *prompt) result(result model.ToolResult) {
+// result adds a result, and reports whether its call was waiting.
+func (p *prompt) result(result model.ToolResult) bool {
+	i := slices.Index(p.open, result.CallID)
+	if i < 0 {
+		return false
+	}
+	p.open = slices.Delete(p.open, i, i+1)
 	turn := p.turn(model.User)
 	turn.Results = append(turn.Results, result)
+	return true
 }
 
 // tool checks and adds a tool's definition.
@@ -78,18 +88,6 @@ func (p *prompt) tool(definition object, schemaField string, maxName int) *refus
 	schema := []byte(canonical(definition[schemaField]))
 	p.Tools = append(p.Tools, model.Tool{Name: name, Description: str(definition["description"]), Schema: schema})
 	return nil
-}
-
-// pending holds the IDs of calls that have no result yet.
-type pending []string
-
-// answer reports whether the call was waiting.
-func (c *pending) answer(id string) bool {
-	i := slices.Index(*c, id)
-	if i >= 0 {
-		*c = slices.Delete(*c, i, i+1)
-	}
-	return i >= 0
 }
 
 // A cache holds the prefixes of answered prompts. The Anthropic format caches

@@ -17,7 +17,6 @@ type responsesExchange struct {
 	openAIErrors
 	p         *prompt
 	encrypted bool
-	open      pending
 	// reasoning is the newest reasoning item, and alone says that no item of
 	// its answer has followed it yet.
 	reasoning string
@@ -57,8 +56,8 @@ func (r *responsesExchange) read(body object, p *prompt) *refusal {
 		}
 		p.extend(canonical(item), false)
 	}
-	if len(r.open) > 0 {
-		return invalid("No tool output found for function call %s.", r.open[0])
+	if len(r.p.open) > 0 {
+		return invalid("No tool output found for function call %s.", r.p.open[0])
 	}
 	return r.pair(nil)
 }
@@ -102,16 +101,14 @@ func (r *responsesExchange) item(where string, item object) *refusal {
 		if callID == "" || len(callID) > 64 || !identifier(str(item["name"]), 64) || !is[string](item["arguments"]) {
 			return invalid("Invalid '%s': a function call needs a call_id, a valid name and arguments.", where)
 		}
-		r.open = append(r.open, callID)
 		r.p.call(callID, str(item["name"]), str(item["arguments"]))
 	case "function_call_output":
-		if !r.open.answer(callID) {
+		if !r.p.result(model.ToolResult{CallID: callID, Text: plain(item["output"])}) {
 			return invalid("No tool call found for function call output with call_id %s.", callID)
 		}
 		if item["output"] == nil {
 			return invalid("Missing required parameter: '%s.output'.", where)
 		}
-		r.p.result(model.ToolResult{CallID: callID, Text: plain(item["output"])})
 	case "message", nil:
 		return r.message(where, item)
 	default:
