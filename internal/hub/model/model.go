@@ -144,3 +144,10 @@ func (p Price) Cost(u Usage) float64 {
 	return (float64(fresh)*p.Input + float64(u.CacheRead)*p.CacheRead +
 		float64(u.CacheWrite)*p.CacheWrite + float64(u.Output)*p.Output) / 1e6
 }
+
+// An Embedder turns texts into vectors with one model.
+type Embedder interface {
+	// Embed returns one vector for each text, in order, all of one length.
+	// Unless ctx ended, the error is an [*Error].
+	Embed(ctx context.Context, texts []string) ([][]float32, Usage, error)
+}

@@ -2,6 +2,7 @@ package anthropic
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"earshot/internal/hub/model"
@@ -85,8 +86,8 @@ func (a *assembler) Add(data []byte) (int, error) {
 }
 
 func (a *assembler) extend(e event) (int, error) {
-	for i := len(a.drafts) - 1; i >= 0; i-- {
-		if d := a.drafts[i]; d.index == e.Index {
+	for _, d := range slices.Backward(a.drafts) {
+		if d.index == e.Index {
 			body := e.Delta.Text + e.Delta.Thinking + e.Delta.PartialJSON
 			a.req.ShowArguments(e.Delta.PartialJSON)
 			d.body.WriteString(body)

@@ -3,8 +3,10 @@ package providers
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"regexp"
+	"slices"
 	"strings"
 
 	"earshot/internal/config"
@@ -23,7 +25,17 @@ func Check(ctx context.Context, cfg *config.Config, resolver *secret.Resolver) (
 	if err := cmp.Or(routerErr, workerErr); err != nil {
 		return router, worker, err
 	}
-	return router, worker, cmp.Or(c.CheckKey(ctx, router), c.CheckKey(ctx, worker))
+	return router, worker, cmp.Or(c.checkKey(ctx, router), c.checkKey(ctx, worker))
+}
+
+// checkKey says what is wrong with the key of "provider/model", with no call to it.
+func (c *Catalog) checkKey(ctx context.Context, name string) error {
+	p, _, err := c.find(name)
+	if err != nil {
+		return err
+	}
+	_, err = p.key.Value(ctx)
+	return err
 }
 
 // MissingKey returns the presets of which one's key would give Earshot a model. It
@@ -63,15 +75,17 @@ func KeyReferences() (references []string) {
 // and one that exposes its value is left out. skipped hears of a key that makes none.
 func (c *Catalog) Credentials(ctx context.Context, skipped func(provider string, err error)) map[string]config.Credential {
 	all := map[string]config.Credential{}
-	for _, access := range c.Keyed(ctx) {
-		name := cmp.Or(access.KeyVariable, regexp.MustCompile(`^\d|\W`).ReplaceAllString(strings.ToUpper(access.Name), "_")+"_API_KEY")
-		if _, taken := all[name]; taken {
+	for _, providerName := range slices.Sorted(maps.Keys(c.providers)) {
+		p := c.providers[providerName]
+		ref := p.keyReference(ctx)
+		name := cmp.Or(p.KeyVariable, regexp.MustCompile(`^\d|\W`).ReplaceAllString(strings.ToUpper(p.Name), "_")+"_API_KEY")
+		if _, taken := all[name]; taken || ref == "" {
 			continue
 		}
 		if section, configured := c.config.Credentials[name]; configured {
 			all[name] = section
-		} else if made, err := access.credential().Checked(name); err != nil {
-			skipped(access.Name, err)
+		} else if made, err := p.credential(ref).Checked(name); err != nil {
+			skipped(p.Name, err)
 		} else {
 			all[name] = made
 		}
@@ -80,12 +94,23 @@ func (c *Catalog) Credentials(ctx context.Context, skipped func(provider string,
 	return all
 }
 
-func (a Access) credential() config.Credential {
-	credential := config.Credential{Value: a.Key, URL: strings.TrimRight(a.BaseURL, "/"), Preset: "openai"}
-	if a.Format == anthropic.Format {
+// keyReference returns where the provider's key is, or "". A key that is there
+// but cannot be read counts, so that its use explains why.
+func (p *provider) keyReference(ctx context.Context) string {
+	for _, ref := range p.key.Refs {
+		if _, err := p.key.Resolve(ctx, ref); err == nil || p.section.Key != "" && !errors.Is(err, secret.ErrNotSet) {
+			return ref
+		}
+	}
+	return ""
+}
+
+func (p *provider) credential(ref string) config.Credential {
+	credential := config.Credential{Value: ref, URL: strings.TrimRight(p.BaseURL, "/"), Preset: "openai"}
+	if p.Format == anthropic.Format {
 		credential.URL, credential.Preset = strings.TrimSuffix(credential.URL, "/v1"), "anthropic"
-	} else if a.Name == "deepseek" {
-		credential.Preset = a.Name
+	} else if p.Name == "deepseek" {
+		credential.Preset = p.Name
 	}
 	return credential
 }
