@@ -12,24 +12,23 @@ import (
 	"github.com/pelletier/go-toml/v2/unstable"
 )
 
-// A Checker collects the problems of one section.
+// A Checker collects the problems of a file, one section at a time.
 type Checker struct {
 	schema Schema
 	config *Config
-	file   string
 	lines  map[string]int
 	// table is the section's dotted name, and name is its last part.
 	table, name string
-	problems    *[]error
+	problems    []error
 }
 
 // checkAll checks every field of config that is a [Section] or a map of them.
 func (s Schema) checkAll(config *Config, text []byte) error {
-	var problems []error
-	lines := keyLines(text)
+	c := &Checker{schema: s, config: config, lines: keyLines(text)}
 	check := func(value reflect.Value, table, name string) {
 		if section, ok := value.Addr().Interface().(Section); ok {
-			section.Check(&Checker{s, config, config.Path, lines, table, name, &problems})
+			c.table, c.name = table, name
+			section.Check(c)
 		}
 	}
 	for field, value := range reflect.ValueOf(config).Elem().Fields() {
@@ -55,7 +54,7 @@ func (s Schema) checkAll(config *Config, text []byte) error {
 			value.SetMapIndex(key, entry)
 		}
 	}
-	return errors.Join(problems...)
+	return errors.Join(c.problems...)
 }
 
 // keyLines maps each dotted key and table to the line that first names it.
@@ -87,14 +86,14 @@ func keyLines(text []byte) map[string]int {
 // itself if key is empty.
 func (c *Checker) Fail(key, format string, args ...any) {
 	name := strings.TrimSuffix(c.table+"."+key, ".")
-	where := c.file
+	where := c.config.Path
 	for _, known := range []string{name, c.table} {
 		if line := c.lines[known]; line > 0 {
-			where = fmt.Sprintf("%s, line %d", c.file, line)
+			where = fmt.Sprintf("%s, line %d", c.config.Path, line)
 			break
 		}
 	}
-	*c.problems = append(*c.problems, fmt.Errorf("%s: %s %s", where, name, fmt.Sprintf(format, args...)))
+	c.problems = append(c.problems, fmt.Errorf("%s: %s %s", where, name, fmt.Sprintf(format, args...)))
 }
 
 // oneOf checks that a key, if set, has one of the allowed values.
@@ -144,7 +143,7 @@ func (c *Checker) path(value string) string {
 	if home, err := os.UserHomeDir(); err == nil && (value == "~" || strings.HasPrefix(value, "~/")) {
 		return filepath.Join(home, value[1:])
 	}
-	absolute, err := filepath.Abs(filepath.Join(filepath.Dir(c.file), value))
+	absolute, err := filepath.Abs(filepath.Join(filepath.Dir(c.config.Path), value))
 	if err != nil {
 		c.Fail("", "has the path %q, which cannot be resolved: %v", value, err)
 	}

@@ -1,7 +1,7 @@
 // Package config reads Earshot's TOML configuration.
 //
-// Start at [Schema.Load]. Each section has a file with its keys, defaults and
-// checks, except a [Channel]'s, which is in that channel's package.
+// Start at [Schema.Load]. A section's keys, defaults and checks are in one
+// file, and a [Channel]'s are in that channel's package.
 // A secret is always a reference, which is resolved where it is used.
 package config
 

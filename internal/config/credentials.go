@@ -48,9 +48,9 @@ func (d Credential) Exposed() bool { return d.Expose == "env" }
 // Checked checks a credential that was built in code and fills in its preset
 // and defaults. It leaves one from [Schema.Load] as it is.
 func (d Credential) Checked(name string) (Credential, error) {
-	var problems []error
-	d.Check(&Checker{config: &Config{}, file: "configuration", table: "credentials." + name, name: name, problems: &problems})
-	return d, errors.Join(problems...)
+	c := &Checker{config: &Config{Path: "configuration"}, table: "credentials." + name, name: name}
+	d.Check(c)
+	return d, errors.Join(c.problems...)
 }
 
 var (

@@ -26,3 +26,11 @@ func (h *Hub) Check(c *Checker) {
 	}
 	h.TLSCert, h.TLSKey = c.path(h.TLSCert), c.path(h.TLSKey)
 }
+
+// Callbacks is the [callbacks] section.
+type Callbacks struct {
+	// Secret signs job callbacks. Without it, one is made and kept in the data folder.
+	Secret string `toml:"secret"`
+}
+
+func (b *Callbacks) Check(c *Checker) { c.Reference("secret", &b.Secret) }

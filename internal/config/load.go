@@ -1,6 +1,7 @@
 package config
 
 import (
+	_ "embed"
 	"errors"
 	"fmt"
 	"io"
@@ -65,3 +66,9 @@ func (s Schema) Parse(path string, text []byte) (*Config, error) {
 
 // Parse is [Schema.Parse] for a text that names no channel. A user's file needs the whole schema.
 func Parse(path string, text []byte) (*Config, error) { return Schema{}.Parse(path, text) }
+
+// Template is a configuration that sets nothing. Its lines that start with "# "
+// are examples that load once that is removed, and those with "##" are prose.
+//
+//go:embed template.toml
+var Template string

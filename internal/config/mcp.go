@@ -118,9 +118,9 @@ func (s MCPServer) Resolved(resolve func(reference string) (string, error)) (MCP
 	if err := errors.Join(problems...); err != nil {
 		return MCPServer{}, err
 	}
-	problems = nil
-	s.checkURL(&Checker{file: "configuration", table: "mcp", problems: &problems})
-	return s, errors.Join(problems...)
+	c := &Checker{config: &Config{Path: "configuration"}, table: "mcp"}
+	s.checkURL(c)
+	return s, errors.Join(c.problems...)
 }
 
 // mapTexts returns a copy with each text that may hold references changed.

@@ -113,3 +113,11 @@ func (p *Price) checkRates(c *Checker, key string) {
 		}
 	}
 }
+
+// Search is the [search] section.
+type Search struct {
+	// Embeddings is the "provider/model" for vector search; empty means none.
+	Embeddings string `toml:"embeddings"`
+}
+
+func (s *Search) Check(c *Checker) { c.modelName("embeddings", s.Embeddings) }

@@ -24,9 +24,9 @@ const auditPages = 20
 // runnerCredentials is what one runner says of its credentials.
 type runnerCredentials struct {
 	runners.Runner
-	// Audit is newest first. WorkingFor says that later records are yet to be read.
+	// Audit is newest first. Behind says that later records are yet to be read.
 	Audit      []link.AuditRecord
-	WorkingFor bool
+	Behind bool
 	Hosts      []string
 	Problem    string
 }
@@ -69,7 +69,7 @@ func (k *runnerCredentials) load(v *visit) error {
 		}
 		k.Audit = append(k.Audit, page.Items...)
 		k.Audit = k.Audit[max(len(k.Audit)-listLength, 0):]
-		if k.WorkingFor = page.HasMore; !k.WorkingFor {
+		if k.Behind = page.HasMore; !k.Behind {
 			break
 		}
 		resume, cursor = cursor, page.NextCursor
