@@ -1,6 +1,6 @@
 // Package app joins Earshot's parts, and does nothing else.
 //
-// [StartHub] wires the hub, one feature to a file. [Up] adds a runner in the
+// [StartHub] wires the hub, one feature to a function. [Up] adds a runner in the
 // same process, through the same interface that the network link implements.
 package app
 

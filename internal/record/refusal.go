@@ -27,6 +27,15 @@ func Refuse(ground error, format string, args ...any) error {
 	return &Refusal{ground, fmt.Sprintf(format, args...)}
 }
 
+// Invalid refuses a request that is wrong in itself.
+func Invalid(format string, args ...any) error { return Refuse(ErrInvalid, format, args...) }
+
+// Conflict refuses a request that does not fit how things stand.
+func Conflict(format string, args ...any) error { return Refuse(ErrConflict, format, args...) }
+
+// Forbidden refuses a request that the caller may not make.
+func Forbidden(format string, args ...any) error { return Refuse(ErrForbidden, format, args...) }
+
 // Refused reports whether err is a [Refusal].
 func Refused(err error) bool {
 	var refusal *Refusal

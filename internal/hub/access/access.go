@@ -50,10 +50,9 @@ func (p Principal) Need(scopes ...Scope) error {
 	case p.May(scopes...):
 		return nil
 	case scopes[0] == Own:
-		return record.Refuse(record.ErrForbidden, "only the owner's token may do this")
+		return record.Forbidden("only the owner's token may do this")
 	}
-	return record.Refuse(record.ErrForbidden,
-		"this token lacks the scope %q; the owner can make one that has it with `earshot tokens create`", scopes[0])
+	return record.Forbidden("this token lacks the scope %q; the owner can make one that has it with `earshot tokens create`", scopes[0])
 }
 
 type principalKey struct{}

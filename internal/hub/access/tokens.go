@@ -50,21 +50,19 @@ type Issued struct {
 // Create makes a named token.
 func Create(tx *store.Tx, order Order) (Issued, error) {
 	if len(order.Name) > maxName || !validName.MatchString(order.Name) {
-		return Issued{}, record.Refuse(record.ErrInvalid,
-			"%q cannot name a token; use up to %d letters, digits, dots, dashes and underscores, and begin with a letter or digit",
+		return Issued{}, record.Invalid("%q cannot name a token; use up to %d letters, digits, dots, dashes and underscores, and begin with a letter or digit",
 			record.Line(order.Name, maxName), maxName)
 	}
 	unknown := func(scope Scope) bool { return !slices.Contains(Grantable, scope) }
 	if len(order.Scopes) == 0 || slices.ContainsFunc(order.Scopes, unknown) {
-		return Issued{}, record.Refuse(record.ErrInvalid, "give the token one or more of these scopes, and no other: %s", Join(Grantable, ", "))
+		return Issued{}, record.Invalid("give the token one or more of these scopes, and no other: %s", Join(Grantable, ", "))
 	}
 	taken, err := store.Exists(tx, `SELECT 1 FROM tokens WHERE name = $1`, order.Name)
 	if err != nil {
 		return Issued{}, err
 	}
 	if taken && !order.Replace {
-		return Issued{}, record.Refuse(record.ErrConflict,
-			"there is a token named %q already; choose another name, or replace it with --replace", order.Name)
+		return Issued{}, record.Conflict("there is a token named %q already; choose another name, or replace it with --replace", order.Name)
 	}
 	value := "earshot_" + strings.ToLower(rand.Text())
 	scopes := slices.DeleteFunc(slices.Clone(Grantable), func(scope Scope) bool { return !slices.Contains(order.Scopes, scope) })

@@ -119,13 +119,11 @@ func (h *holder) runCalls(ctx context.Context, brief Brief, step *window.Step) e
 func run(ctx context.Context, tools []Tool, step *window.Step, i int, call *Call) (Result, error) {
 	switch {
 	case step.Cut:
-		return Result{}, record.Refuse(record.ErrInvalid,
-			"not run: your answer hit the output limit, so this call may be incomplete; try again in smaller pieces")
+		return Result{}, record.Invalid("not run: your answer hit the output limit, so this call may be incomplete; try again in smaller pieces")
 	case isSealed(*step):
-		return Result{}, record.Refuse(record.ErrConflict,
-			"its outcome is unknown: Earshot stopped, and can no longer read this call's arguments; make it again if it is still needed")
+		return Result{}, record.Conflict("its outcome is unknown: Earshot stopped, and can no longer read this call's arguments; make it again if it is still needed")
 	case step.Has(window.End):
-		return Result{}, record.Refuse(record.ErrInvalid, "not run: an earlier call ended your turn")
+		return Result{}, record.Invalid("not run: an earlier call ended your turn")
 	case i >= maxCalls:
 		return Result{}, record.Refuse(record.ErrTooMany, "not run: at most %d calls are run from one answer", maxCalls)
 	}
@@ -136,6 +134,6 @@ func run(ctx context.Context, tools []Tool, step *window.Step, i int, call *Call
 		}
 		names = append(names, tool.Name)
 	}
-	return Result{}, record.Refuse(record.ErrInvalid, "there is no tool %q; use one of: %s",
+	return Result{}, record.Invalid("there is no tool %q; use one of: %s",
 		record.Line(step.Calls[i].Request.Name, 64), strings.Join(names, ", "))
 }

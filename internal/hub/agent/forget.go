@@ -43,10 +43,7 @@ type position struct {
 }
 
 func positions(r store.Reader, query string, args ...any) ([]position, error) {
-	return store.All(r, func(row store.Row) (at position, err error) {
-		err = row.Scan(&at.id, &at.agent, &at.conversation, &at.seq)
-		return at, err
-	}, query, args...)
+	return store.All(r, store.Fields(func(at *position) []any { return []any{&at.id, &at.agent, &at.conversation, &at.seq} }), query, args...)
 }
 
 // ForgetSteps erases steps and all that follow in their conversations, as a model

@@ -103,12 +103,11 @@ func decode(tool, arguments string, shape *schema, into any) error {
 	text := []byte(cmp.Or(strings.TrimSpace(arguments), "{}"))
 	var given map[string]json.RawMessage
 	if err := json.Unmarshal(text, &given); err != nil {
-		return record.Refuse(record.ErrInvalid, "the arguments of %s are not a JSON object (%v); call it again with one", tool, err)
+		return record.Invalid("the arguments of %s are not a JSON object (%v); call it again with one", tool, err)
 	}
 	for _, name := range shape.Required {
 		if value := string(given[name]); value == "" || value == "null" {
-			return record.Refuse(record.ErrInvalid, "%s needs %q; call it again with all of: %s",
-				tool, name, strings.Join(shape.Required, ", "))
+			return record.Invalid("%s needs %q; call it again with all of: %s", tool, name, strings.Join(shape.Required, ", "))
 		}
 	}
 	for name, value := range given {
@@ -124,8 +123,7 @@ func decode(tool, arguments string, shape *schema, into any) error {
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		// The path has the names of embedded Go types, which mean nothing to a model.
 		field := wrong.Field[strings.LastIndexByte(wrong.Field, '.')+1:]
-		return record.Refuse(record.ErrInvalid, "%q must be of type %s, not %s; call %s again",
-			field, schemaOf(wrong.Type).Type, wrong.Value, tool)
+		return record.Invalid("%q must be of type %s, not %s; call %s again", field, schemaOf(wrong.Type).Type, wrong.Value, tool)
 	}
 	return err
 }

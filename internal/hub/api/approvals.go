@@ -153,5 +153,5 @@ func chooseRunner(r store.Reader, given string) (string, error) {
 	case given == "" && len(names) == 1:
 		return names[0], nil
 	}
-	return "", record.Refuse(record.ErrInvalid, "name the runner, as one of %q", names)
+	return "", record.Invalid("name the runner, as one of %q", names)
 }

@@ -73,7 +73,7 @@ func (s *Server) listJobs(ctx context.Context, in *struct {
 }
 
 func (s *Server) job(ctx context.Context, in *ByID) (record.Job, error) {
-	return visible(s.DB.Read(ctx), viewer(ctx), record.JobPrefix, in.ID, jobs.Get)
+	return store.Visible(s.DB.Read(ctx), viewer(ctx), record.JobPrefix, in.ID, jobs.Get)
 }
 
 func (s *Server) jobResult(ctx context.Context, in *ByID) (JobResult, error) {

@@ -12,7 +12,6 @@ import (
 
 	"earshot/internal/hub/access"
 	"earshot/internal/hub/store"
-	"earshot/internal/record"
 )
 
 // An op describes one route.
@@ -133,14 +132,6 @@ func viewer(ctx context.Context) store.Viewer { return access.From(ctx).Viewer()
 
 // A getter reads a record, whoever may see it.
 type getter[T any] = func(r store.Reader, id string) (T, error)
-
-// visible returns a record, if the viewer may see it.
-func visible[T any](r store.Reader, who store.Viewer, kind record.Prefix, id string, get getter[T]) (zero T, err error) {
-	if err := store.CheckKind(r, who, kind, id); err != nil {
-		return zero, err
-	}
-	return get(r, id)
-}
 
 // A byID handler needs nothing but the ID in its path.
 type byID[T any] = func(context.Context, *ByID) (T, error)

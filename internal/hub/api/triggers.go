@@ -68,7 +68,7 @@ func (s *Server) send(ctx context.Context, in *struct {
 
 func (s *Server) trigger(ctx context.Context, in *ByID) (detail TriggerDetail, err error) {
 	r := s.DB.Read(ctx)
-	if detail.Trigger, err = visible(r, viewer(ctx), record.TriggerPrefix, in.ID, store.Trigger); err != nil {
+	if detail.Trigger, err = store.Visible(r, viewer(ctx), record.TriggerPrefix, in.ID, store.Trigger); err != nil {
 		return detail, err
 	}
 	if detail.Links, err = recall.Links(r, viewer(ctx), in.ID); err != nil {
@@ -83,7 +83,7 @@ func (s *Server) addContent(part string, content func(store.Reader, record.Trigg
 	route := op{route: "GET /triggers/{id}/" + part, summary: "Get a Trigger's whole " + part, scopes: canRead}
 	s.handleRaw(route, "text/plain; charset=utf-8", func(w http.ResponseWriter, req *http.Request) error {
 		r := s.DB.Read(req.Context())
-		t, err := visible(r, viewer(req.Context()), record.TriggerPrefix, req.PathValue("id"), store.Trigger)
+		t, err := store.Visible(r, viewer(req.Context()), record.TriggerPrefix, req.PathValue("id"), store.Trigger)
 		if err != nil {
 			return err
 		}
@@ -108,7 +108,7 @@ func (s *Server) addThreads() {
 
 func (s *Server) thread(ctx context.Context, in *ByID) (record.Thread, error) {
 	r := s.DB.Read(ctx)
-	thread, err := visible(r, viewer(ctx), record.ThreadPrefix, in.ID, store.Thread)
+	thread, err := store.Visible(r, viewer(ctx), record.ThreadPrefix, in.ID, store.Thread)
 	if err != nil {
 		return thread, err
 	}
@@ -122,5 +122,5 @@ func (s *Server) threadTriggers(ctx context.Context, in *struct {
 	list := func(r store.Reader, id string) (record.Page[record.Trigger], error) {
 		return store.Triggers(r, id, in.span())
 	}
-	return visible(s.DB.Read(ctx), viewer(ctx), record.ThreadPrefix, in.ID, list)
+	return store.Visible(s.DB.Read(ctx), viewer(ctx), record.ThreadPrefix, in.ID, list)
 }

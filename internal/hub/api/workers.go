@@ -29,7 +29,7 @@ func (s *Server) addWorkers() {
 		})
 	handle(s, op{route: "GET /workers/{id}", summary: "Get a Worker", scopes: canRead},
 		func(ctx context.Context, in *ByID) (record.Worker, error) {
-			return visible(s.DB.Read(ctx), viewer(ctx), record.WorkerPrefix, in.ID, detailedWorker)
+			return store.Visible(s.DB.Read(ctx), viewer(ctx), record.WorkerPrefix, in.ID, detailedWorker)
 		})
 	handle(s, op{route: "POST /workers/{id}/messages", summary: "Write to a Worker", scopes: canSend,
 		status: http.StatusAccepted, maxBody: MaxEvent}, s.writeToWorker)
@@ -59,7 +59,7 @@ func (s *Server) writeToWorker(ctx context.Context, in *struct {
 // changeWorker makes a handler that answers with the Worker as it is after the change.
 func (s *Server) changeWorker(change func(tx *store.Tx, w record.Worker, by string) error) byID[record.Worker] {
 	return changing(s, func(tx *store.Tx, who store.Viewer, id string) (w record.Worker, err error) {
-		if w, err = visible(tx, who, record.WorkerPrefix, id, crew.Get); err != nil {
+		if w, err = store.Visible(tx, who, record.WorkerPrefix, id, crew.Get); err != nil {
 			return w, err
 		}
 		if err := change(tx, w, string(who)); err != nil {
@@ -71,12 +71,12 @@ func (s *Server) changeWorker(change func(tx *store.Tx, w record.Worker, by stri
 
 func (s *Server) patch(call func(link.Runner, context.Context, string) (link.Patch, error)) byID[link.Patch] {
 	return func(ctx context.Context, in *ByID) (patch link.Patch, err error) {
-		w, err := visible(s.DB.Read(ctx), viewer(ctx), record.WorkerPrefix, in.ID, crew.Get)
+		w, err := store.Visible(s.DB.Read(ctx), viewer(ctx), record.WorkerPrefix, in.ID, crew.Get)
 		if err != nil {
 			return patch, err
 		}
 		if w.Runner == "" {
-			return patch, record.Refuse(record.ErrConflict, "%s has not begun, so it has changed nothing", w.ID)
+			return patch, record.Conflict("%s has not begun, so it has changed nothing", w.ID)
 		}
 		runner, err := s.Runners.Get(w.Runner)
 		if err != nil {

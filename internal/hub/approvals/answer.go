@@ -64,22 +64,20 @@ func Answer(tx *store.Tx, who access.Principal, id string, v Verdict) (Approval,
 func (a Approval) accepts(scope link.Scope) error {
 	switch {
 	case a.State == Expired:
-		return record.Refuse(record.ErrConflict, "%s has expired; it is asked afresh if the request is made again", a.ID)
+		return record.Conflict("%s has expired; it is asked afresh if the request is made again", a.ID)
 	case a.State != Pending:
-		return record.Refuse(record.ErrConflict, "%s was already %s by %s", a.ID, a.State, a.AnsweredBy)
+		return record.Conflict("%s was already %s by %s", a.ID, a.State, a.AnsweredBy)
 	case scope == "" || slices.Contains(a.Scopes, scope):
 		return nil
 	case scope == link.Always && a.Kind.Scoped() && a.ownRunner:
-		return record.Refuse(record.ErrForbidden, "only the owner's token can allow a host for good; "+
-			"use the scope once or worker, or ask the owner")
+		return record.Forbidden("only the owner's token can allow a host for good; use the scope once or worker, or ask the owner")
 	case scope == link.Always && a.Kind.Scoped():
-		return record.Refuse(record.ErrForbidden, "only the user of the runner %q can allow a host for good, "+
+		return record.Forbidden("only the user of the runner %q can allow a host for good, "+
 			"by adding it to hosts under [runner] in the configuration on that machine; from here, use the scope once or worker", a.Runner)
 	case scope == link.ForWorker || scope == link.Always:
-		return record.Refuse(record.ErrInvalid, "%s can be approved only once: wider scopes are for hosts, "+
-			"and the rest is for the configuration to allow", a.ID)
+		return record.Invalid("%s can be approved only once: wider scopes are for hosts, and the rest is for the configuration to allow", a.ID)
 	}
-	return record.Refuse(record.ErrInvalid, "%q is not a scope; use once, worker or always", record.Line(string(scope), 40))
+	return record.Invalid("%q is not a scope; use once, worker or always", record.Line(string(scope), 40))
 }
 
 func decide(tx *store.Tx, all []Approval, by string, state State, scope link.Scope) error {
@@ -141,7 +139,7 @@ func expire(tx *store.Tx, a Approval) error {
 // AnswerAs takes a person's verdict from a channel. Whoever gave it sees the error.
 func AnswerAs(ctx context.Context, db *store.DB, person access.Person, id string, approve bool) error {
 	if !person.Approves() {
-		return record.Refuse(record.ErrForbidden, `only an approver can answer this; the owner can give you role = "approver" under [people]`)
+		return record.Forbidden(`only an approver can answer this; the owner can give you role = "approver" under [people]`)
 	}
 	err := db.Write(ctx, func(tx *store.Tx) error {
 		who := access.Principal{Name: person.Name, Scopes: []access.Scope{access.Approve}}

@@ -2,23 +2,13 @@ package console
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 
 	"earshot/internal/hub/api"
 )
-
-// A recorder keeps the answer to a call of the API within this process.
-type recorder struct {
-	bytes.Buffer
-	header http.Header
-	status int
-}
-
-func (r *recorder) Header() http.Header    { return r.header }
-func (r *recorder) WriteHeader(status int) { r.status = cmp.Or(r.status, status) }
 
 // forward has the API answer a request, as the visitor's. A route is a method and
 // a path; the idempotency key and the JSON body may be empty.
@@ -35,16 +25,16 @@ func (v *visit) forward(w http.ResponseWriter, route, key string, body []byte) e
 
 // call returns the body of the API's answer, or a [*api.Problem].
 func (v *visit) call(route, key string, body []byte) ([]byte, error) {
-	answer := recorder{header: http.Header{}}
-	if err := v.forward(&answer, route, key, body); err != nil {
+	answer := httptest.NewRecorder()
+	if err := v.forward(answer, route, key, body); err != nil {
 		return nil, err
 	}
-	if answer.status >= http.StatusMultipleChoices {
-		problem := &api.Problem{Status: answer.status, Detail: http.StatusText(answer.status)}
-		_ = json.Unmarshal(answer.Bytes(), problem)
+	if answer.Code >= http.StatusMultipleChoices {
+		problem := &api.Problem{Status: answer.Code, Detail: http.StatusText(answer.Code)}
+		_ = json.Unmarshal(answer.Body.Bytes(), problem)
 		return nil, problem
 	}
-	return answer.Bytes(), nil
+	return answer.Body.Bytes(), nil
 }
 
 func get[T any](v *visit, path string) (value T, err error) {

@@ -136,10 +136,10 @@ func (v *visit) readForm(w http.ResponseWriter) error {
 	}
 	v.Body = http.MaxBytesReader(w, v.Body, maxForm)
 	if err := v.ParseForm(); err != nil {
-		return record.Refuse(record.ErrInvalid, "the form is damaged or over 1 MiB; send long texts with `earshot send`")
+		return record.Invalid("the form is damaged or over 1 MiB; send long texts with `earshot send`")
 	}
 	if v.session.secret != "" && subtle.ConstantTimeCompare([]byte(v.PostForm.Get("csrf")), []byte(v.session.formToken())) != 1 {
-		return record.Refuse(record.ErrForbidden, "the form is not from this session; reload the page and try again")
+		return record.Forbidden("the form is not from this session; reload the page and try again")
 	}
 	return nil
 }

@@ -25,10 +25,10 @@ const auditPages = 20
 type runnerCredentials struct {
 	runners.Runner
 	// Audit is newest first. Behind says that later records are yet to be read.
-	Audit      []link.AuditRecord
-	Behind bool
-	Hosts      []string
-	Problem    string
+	Audit   []link.AuditRecord
+	Behind  bool
+	Hosts   []string
+	Problem string
 }
 
 func credentialsPage(v *visit) (view, error) {
@@ -86,10 +86,10 @@ func setSecret(v *visit) error {
 		return err
 	}
 	if v.console.Vault == nil {
-		return record.Refuse(record.ErrForbidden, "values stay on the runner; run `earshot secrets set NAME` there")
+		return record.Forbidden("values stay on the runner; run `earshot secrets set NAME` there")
 	}
 	if err := v.console.Vault.Store(strings.TrimSpace(v.PostForm.Get("name")), strings.TrimSpace(v.PostForm.Get("value"))); err != nil {
-		return record.Refuse(record.ErrInvalid, "%v", err)
+		return record.Invalid("%v", err)
 	}
 	return nil
 }

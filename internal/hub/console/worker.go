@@ -126,10 +126,7 @@ type jobBar struct {
 }
 
 func (t *timeline) load(v *visit, w record.Worker, latest []record.Job) (err error) {
-	scan := func(row store.Row) (m mark, err error) {
-		err = row.Scan(&m.ID, &m.Label, &m.Ours, store.Time(&m.at))
-		return m, err
-	}
+	scan := store.Fields(func(m *mark) []any { return []any{&m.ID, &m.Label, &m.Ours, store.Time(&m.at)} })
 	t.Messages, err = store.All(v.r, scan, `SELECT t.id, t.summary, FALSE, t.created
 			FROM (SELECT trigger_id FROM mailbox WHERE agent_id = $1 AND wake ORDER BY seq DESC LIMIT $2) m
 			JOIN triggers t ON t.id = m.trigger_id WHERE t.source <> 'earshot' AND t.private_to IN ('', $4)

@@ -17,11 +17,10 @@ type Pull struct {
 }
 
 // PullOf returns a Worker's pull request, which is zero if it has none.
-func PullOf(r store.Reader, workerID string) (Pull, error) {
-	return store.Maybe(r, func(row store.Row) (p Pull, err error) {
-		err = row.Scan(&p.ThreadID, &p.URL, &p.ReplyTo.Channel, &p.ReplyTo.To, &p.Commit)
-		return p, err
-	}, `SELECT thread_id, url, reply_channel, reply_to, commit_sha FROM pulls WHERE worker_id = $1`, workerID)
+func PullOf(r store.Reader, workerID string) (p Pull, err error) {
+	err = store.Scan(r, []any{&p.ThreadID, &p.URL, &p.ReplyTo.Channel, &p.ReplyTo.To, &p.Commit},
+		`SELECT thread_id, url, reply_channel, reply_to, commit_sha FROM pulls WHERE worker_id = $1`, workerID)
+	return p, err
 }
 
 // SetPull records a Worker's push.

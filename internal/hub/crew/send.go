@@ -24,7 +24,7 @@ func Ask(tx *store.Tx, w record.Worker, order Order) error {
 // history.
 func Send(tx *store.Tx, w record.Worker, t record.Trigger, note string) error {
 	if w.State.Final() {
-		return record.Refuse(record.ErrConflict, "%s has %s and cannot resume; start another Worker", w.ID, w.State)
+		return record.Conflict("%s has %s and cannot resume; start another Worker", w.ID, w.State)
 	}
 	// A Worker is shown the whole of what it is given.
 	if t.SecondHand {
@@ -52,8 +52,7 @@ func HandBack(tx *store.Tx, w record.Worker, triggerID string) error {
 		return err
 	}
 	if !given {
-		return record.Refuse(record.ErrInvalid, "%q is not a Trigger that you were given, so there is nothing to hand back",
-			record.Line(triggerID, 60))
+		return record.Invalid("%q is not a Trigger that you were given, so there is nothing to hand back", record.Line(triggerID, 60))
 	}
 	if declined, err := Declined(tx, w.ID, triggerID); declined || err != nil {
 		return err

@@ -36,8 +36,7 @@ type Order struct {
 // that one gets the Trigger and the task instead, and attached is true.
 func Start(tx *store.Tx, order Order) (w record.Worker, attached bool, err error) {
 	if len(order.Task) > MaxTask {
-		return w, false, record.Refuse(record.ErrInvalid, "the task has %d bytes, over the limit of %d; name IDs instead of quoting",
-			len(order.Task), MaxTask)
+		return w, false, record.Invalid("the task has %d bytes, over the limit of %d; name IDs instead of quoting", len(order.Task), MaxTask)
 	}
 	thread, err := store.Thread(tx, order.Origin.ThreadID)
 	if err != nil {

@@ -115,7 +115,7 @@ func Stop(tx *store.Tx, w record.Worker, reason string) error {
 
 func stop(tx *store.Tx, w record.Worker, tell record.Address, reason string) error {
 	if !w.State.Live() && w.State != record.WorkerBlocked {
-		return record.Refuse(record.ErrConflict, "%s is %s already, so there is nothing to stop", w.ID, w.State)
+		return record.Conflict("%s is %s already, so there is nothing to stop", w.ID, w.State)
 	}
 	notice, err := outbox.Post(tx, outbox.Message{
 		ThreadID: w.ThreadID, To: tell, Kind: record.KindNotice, Text: fmt.Sprintf("Stopped %s %s.", w.ID, reason),
@@ -132,7 +132,7 @@ func stop(tx *store.Tx, w record.Worker, tell record.Address, reason string) err
 // Pause moves a Worker that is at work to paused. The reason says who did, and why.
 func Pause(tx *store.Tx, w record.Worker, reason string) error {
 	if !w.State.Live() {
-		return record.Refuse(record.ErrConflict, "%s is %s, so there is nothing to pause", w.ID, w.State)
+		return record.Conflict("%s is %s, so there is nothing to pause", w.ID, w.State)
 	}
 	if err := mailbox.Disable(tx, w.ID, record.Line("paused "+reason, 400)+"; `earshot resume "+w.ID+"` goes on"); err != nil {
 		return err
@@ -143,7 +143,7 @@ func Pause(tx *store.Tx, w record.Worker, reason string) error {
 // Resume lets a paused Worker go on.
 func Resume(tx *store.Tx, w record.Worker) error {
 	if w.State != record.WorkerPaused {
-		return record.Refuse(record.ErrConflict, "%s is %s, not paused", w.ID, w.State)
+		return record.Conflict("%s is %s, not paused", w.ID, w.State)
 	}
 	if err := mailbox.Resume(tx, w.ID); err != nil {
 		return err
@@ -181,7 +181,7 @@ func end(tx *store.Tx, w record.Worker, e Ending) error {
 func setOutcome(tx *store.Tx, w record.Worker, outcome record.WorkerState) error {
 	moved, err := tx.Changed(`UPDATE workers AS w SET outcome = $2, updated = now_ms() WHERE w.id = $1 AND NOT `+IsFinal, w.ID, outcome)
 	if err != nil || !moved {
-		return cmp.Or(err, record.Refuse(record.ErrConflict, "%s has ended for good; start another Worker", w.ID))
+		return cmp.Or(err, record.Conflict("%s has ended for good; start another Worker", w.ID))
 	}
 	return Announce(tx, w)
 }

@@ -30,7 +30,7 @@ type Message struct {
 // Send stores a message, which wakes an agent.
 func (in *Intake) Send(ctx context.Context, m Message) (channel.Receipt, error) {
 	if strings.TrimSpace(m.Text) == "" {
-		return channel.Receipt{}, record.Refuse(record.ErrInvalid, "text is empty; say what you want")
+		return channel.Receipt{}, record.Invalid("text is empty; say what you want")
 	}
 	if err := checkTopic(m.Thread); err != nil && m.Worker == "" {
 		return channel.Receipt{}, err
@@ -56,10 +56,7 @@ func (in *Intake) Send(ctx context.Context, m Message) (channel.Receipt, error) 
 func (m Message) threadID(r store.Reader) (string, error) {
 	switch {
 	case m.Worker != "":
-		if err := store.CheckKind(r, m.From, record.WorkerPrefix, m.Worker); err != nil {
-			return "", err
-		}
-		w, err := crew.Get(r, m.Worker)
+		w, err := store.Visible(r, m.From, record.WorkerPrefix, m.Worker, crew.Get)
 		return w.ThreadID, err
 	case record.ThreadPrefix.Names(m.Thread):
 		return m.Thread, store.Check(r, m.From, m.Thread)
@@ -69,7 +66,7 @@ func (m Message) threadID(r store.Reader) (string, error) {
 
 func checkTopic(name string) error {
 	if strings.TrimSpace(name) == "" || len(name) > MaxTopic {
-		return record.Refuse(record.ErrInvalid, `thread must be "chat", a Thread's ID or a topic's name of up to %d bytes`, MaxTopic)
+		return record.Invalid(`thread must be "chat", a Thread's ID or a topic's name of up to %d bytes`, MaxTopic)
 	}
 	return nil
 }

@@ -54,7 +54,7 @@ func checkCallback(r store.Reader, place runners.Place, callback string) error {
 	target, _ := url.Parse(callback) // Start has checked it.
 	i := slices.IndexFunc(runner.Workspaces, func(w link.Workspace) bool { return w.Name == place.Workspace })
 	if _, err := link.CallbackRoute(target, runner.Workspaces[i].Services); err != nil {
-		return record.Refuse(record.ErrInvalid, "callback_url: %v", err)
+		return record.Invalid("callback_url: %v", err)
 	}
 	return nil
 }

@@ -34,10 +34,7 @@ func MaskOutput(ctx context.Context, db *store.DB, overlap int, mask func([]byte
 		start int64
 		data  []byte
 	}
-	scan := func(row store.Row) (p piece, err error) {
-		err = row.Scan(&p.job, &p.start, &p.data)
-		return p, err
-	}
+	scan := store.Fields(func(p *piece) []any { return []any{&p.job, &p.start, &p.data} })
 	var window []piece
 	for last := (piece{}); ; {
 		page, err := store.All(db.Read(ctx), scan, `SELECT job_id, start, data FROM job_output WHERE (job_id, start) > ($1, $2)

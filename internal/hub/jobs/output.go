@@ -22,7 +22,7 @@ func ReadOutput(r store.Reader, job record.Job, cursor string, limit int) (recor
 		return record.Output{}, err
 	}
 	if start > job.Output {
-		return record.Output{}, record.Refuse(record.ErrInvalid, "cursor %d lies past the %d bytes of output; pass a next_cursor as it was given",
+		return record.Output{}, record.Invalid("cursor %d lies past the %d bytes of output; pass a next_cursor as it was given",
 			start, job.Output)
 	}
 	data := make([]byte, min(int64(max(limit, utf8.UTFMax)), job.Output-start))

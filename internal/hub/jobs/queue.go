@@ -39,11 +39,9 @@ func (e entry) movedOn(job link.JobState) bool {
 // entries returns a runner's unfinished jobs and those that any runner may take,
 // oldest first.
 func entries(r store.Reader, runner string) ([]entry, error) {
-	return store.All(r, func(row store.Row) (entry, error) {
-		var e entry
-		err := row.Scan(&e.id, &e.caller, &e.state, &e.progress, &e.outputSize, &e.question, &e.quick, &e.stopping, &e.outside, &e.ready)
-		return e, err
-	}, `SELECT j.id, j.caller, `+stateColumn+`, j.progress, j.output_size, j.question, j.quick, j.stopping, j.outside,
+	return store.All(r, store.Fields(func(e *entry) []any {
+		return []any{&e.id, &e.caller, &e.state, &e.progress, &e.outputSize, &e.question, &e.quick, &e.stopping, &e.outside, &e.ready}
+	}), `SELECT j.id, j.caller, `+stateColumn+`, j.progress, j.output_size, j.question, j.quick, j.stopping, j.outside,
 			NOT EXISTS (SELECT 1 FROM links l JOIN jobs d ON d.id = l.to_id
 				WHERE l.from_id = j.id AND l.relation = $2 AND d.status <> 'done')
 		FROM jobs j WHERE j.ended IS NULL AND j.runner IN ('', $1) ORDER BY j.seq`, runner, store.DependsOn)

@@ -56,8 +56,7 @@ func ParseTimeout(text string) (time.Duration, error) {
 	}
 	timeout, err := time.ParseDuration(text)
 	if err != nil || timeout <= 0 || timeout > MaxTimeout {
-		return 0, record.Refuse(record.ErrInvalid, `timeout %q is not a length of time up to 168h; write it like "90s" or "20m"`,
-			record.Line(text, 40))
+		return 0, record.Invalid(`timeout %q is not a length of time up to 168h; write it like "90s" or "20m"`, record.Line(text, 40))
 	}
 	return timeout, nil
 }
@@ -116,26 +115,25 @@ func (req Request) check() error {
 	text := shown(req.Spec) + strings.Join(req.Spec.Args, " ")
 	switch {
 	case req.Key == "" || len(req.Key) > MaxKey:
-		return record.Refuse(record.ErrInvalid, "a job needs an idempotency key of 1 to %d bytes, new for each fresh run", MaxKey)
+		return record.Invalid("a job needs an idempotency key of 1 to %d bytes, new for each fresh run", MaxKey)
 	case strings.TrimSpace(shown(req.Spec)) == "" && req.Spec.Name == "":
-		return record.Refuse(record.ErrInvalid, "the command is empty; give the shell text to run")
+		return record.Invalid("the command is empty; give the shell text to run")
 	case len(text) > MaxCommand && req.Spec.MCP != nil:
-		return record.Refuse(record.ErrInvalid, "the call has %d bytes, over the limit of %d; send less at a time", len(text), MaxCommand)
+		return record.Invalid("the call has %d bytes, over the limit of %d; send less at a time", len(text), MaxCommand)
 	case len(text) > MaxCommand:
-		return record.Refuse(record.ErrInvalid, "the command has %d bytes, over the limit of %d; put it in a script and run that",
-			len(text), MaxCommand)
+		return record.Invalid("the command has %d bytes, over the limit of %d; put it in a script and run that", len(text), MaxCommand)
 	case strings.ContainsRune(text, 0):
-		return record.Refuse(record.ErrInvalid, "the command holds a NUL byte, which no program can be given; remove it")
+		return record.Invalid("the command holds a NUL byte, which no program can be given; remove it")
 	case len(req.DependsOn) > MaxDependencies:
-		return record.Refuse(record.ErrInvalid, "depends_on has more than %d jobs; chain them instead", MaxDependencies)
+		return record.Invalid("depends_on has more than %d jobs; chain them instead", MaxDependencies)
 	case len(req.CallbackURL) > MaxCallbackURL:
-		return record.Refuse(record.ErrInvalid, "callback_url is over %d bytes; use a shorter one", MaxCallbackURL)
+		return record.Invalid("callback_url is over %d bytes; use a shorter one", MaxCallbackURL)
 	case req.CallbackURL == "":
 		return nil
 	}
 	target, err := url.Parse(req.CallbackURL)
 	if err != nil || target.Hostname() == "" || target.Scheme != "http" && target.Scheme != "https" {
-		return record.Refuse(record.ErrInvalid, "callback_url must be an absolute http or https URL")
+		return record.Invalid("callback_url must be an absolute http or https URL")
 	}
 	return nil
 }
@@ -147,8 +145,7 @@ func earlier(tx *store.Tx, req Request) (record.Job, bool, error) {
 	}
 	same, err := req.made(tx, job.ID)
 	if err == nil && !same {
-		err = record.Refuse(record.ErrInvalid,
-			"this idempotency key belongs to the earlier job %s, which was another request; a fresh run needs a fresh key", job.ID)
+		err = record.Invalid("this idempotency key belongs to the earlier job %s, which was another request; a fresh run needs a fresh key", job.ID)
 	}
 	return job, true, err
 }
@@ -156,8 +153,7 @@ func earlier(tx *store.Tx, req Request) (record.Job, bool, error) {
 func admit(tx *store.Tx, req Request) error {
 	for _, id := range req.DependsOn {
 		if err := store.CheckKind(tx, req.Viewer, record.JobPrefix, id); record.Refused(err) {
-			return record.Refuse(record.ErrInvalid, "depends_on names %q, which is no known job; use an ID that a start returned",
-				record.Line(id, 60))
+			return record.Invalid("depends_on names %q, which is no known job; use an ID that a start returned", record.Line(id, 60))
 		} else if err != nil {
 			return err
 		}

@@ -1,12 +1,12 @@
 package mcp
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"net/url"
 	"strconv"
 	"time"
@@ -103,26 +103,17 @@ func (o Options) get(ctx context.Context, path string, query url.Values) (Outcom
 	if err != nil {
 		return Outcome{}, err
 	}
-	answer := &recorder{header: http.Header{}, status: http.StatusOK}
+	answer := httptest.NewRecorder()
 	o.API.ServeHTTP(answer, req)
 	var problem struct{ Detail string }
-	isJSON := json.Unmarshal(answer.Bytes(), &problem) == nil
+	isJSON := json.Unmarshal(answer.Body.Bytes(), &problem) == nil
 	switch {
-	case answer.status == http.StatusOK && isJSON:
-		return Outcome{Result: structured(json.RawMessage(answer.Bytes()))}, nil
-	case answer.status == http.StatusOK:
-		return Outcome{Result: Text(answer.String(), false)}, nil
-	case answer.status/100 == 4:
-		return Outcome{}, record.Refuse(record.ErrInvalid, "%s", problem.Detail)
+	case answer.Code == http.StatusOK && isJSON:
+		return Outcome{Result: structured(json.RawMessage(answer.Body.Bytes()))}, nil
+	case answer.Code == http.StatusOK:
+		return Outcome{Result: Text(answer.Body.String(), false)}, nil
+	case answer.Code/100 == 4:
+		return Outcome{}, record.Invalid("%s", problem.Detail)
 	}
-	return Outcome{}, fmt.Errorf("GET %s answered %d: %s", path, answer.status, problem.Detail)
+	return Outcome{}, fmt.Errorf("GET %s answered %d: %s", path, answer.Code, problem.Detail)
 }
-
-type recorder struct {
-	bytes.Buffer
-	header http.Header
-	status int
-}
-
-func (r *recorder) Header() http.Header    { return r.header }
-func (r *recorder) WriteHeader(status int) { r.status = status }

@@ -78,10 +78,7 @@ func (k jobKind) addTools(s *Server) {
 }
 
 func visibleJob(ctx context.Context, r store.Reader, id string) (record.Job, error) {
-	if err := store.CheckKind(r, viewer(ctx), record.JobPrefix, id); err != nil {
-		return record.Job{}, err
-	}
-	return jobs.Get(r, id)
+	return store.Visible(r, viewer(ctx), record.JobPrefix, id, jobs.Get)
 }
 
 func (k jobKind) start(ctx context.Context, _ *sdk.CallToolRequest, args startJobArgs) (Outcome, error) {

@@ -69,7 +69,7 @@ func (s *Server) listen(ctx context.Context, client *sdk.ServerSession) (sdk.Res
 // accept returns the tasks asked for that are the caller's, as keys.
 func (s *Server) accept(ctx context.Context, client *sdk.ServerSession, asked *mcptasks.Subscription) (map[string]*task, error) {
 	if asked == nil || len(asked.TaskIDs) > maxListened {
-		return nil, record.Refuse(record.ErrInvalid, "give notifications.taskIds, with at most %d IDs", maxListened)
+		return nil, record.Invalid("give notifications.taskIds, with at most %d IDs", maxListened)
 	}
 	accepted := map[string]*task{}
 	for _, id := range asked.TaskIDs {

@@ -70,7 +70,7 @@ func noReferences() huma.Registry { return huma.NewMapRegistry("#/$defs/", huma.
 func readArguments(call *sdk.CallToolParamsRaw, schema *huma.Schema, args any) error {
 	given := map[string]any{}
 	if call.Arguments != nil && json.Unmarshal(call.Arguments, &given) != nil {
-		return record.Refuse(record.ErrInvalid, "the arguments of %s must be a JSON object", call.Name)
+		return record.Invalid("the arguments of %s must be a JSON object", call.Name)
 	}
 	var check huma.ValidateResult
 	huma.Validate(noReferences(), schema, huma.NewPathBuffer(nil, 0), huma.ModeWriteToServer, given, &check)
@@ -80,11 +80,11 @@ func readArguments(call *sdk.CallToolParamsRaw, schema *huma.Schema, args any) e
 		faults = append(faults, record.Line(strings.TrimPrefix(detail.Location+": "+detail.Message, ": "), 200))
 	}
 	if faults != nil {
-		return record.Refuse(record.ErrInvalid, "%s; call %s again as its schema says", strings.Join(faults, "; "), call.Name)
+		return record.Invalid("%s; call %s again as its schema says", strings.Join(faults, "; "), call.Name)
 	}
 	checked, _ := json.Marshal(given) // It came as JSON.
 	if err := json.Unmarshal(checked, args); err != nil {
-		return record.Refuse(record.ErrInvalid, "the arguments do not fit: %s", record.Line(err.Error(), 200))
+		return record.Invalid("the arguments do not fit: %s", record.Line(err.Error(), 200))
 	}
 	return nil
 }

@@ -86,10 +86,7 @@ func (k workerKind) addTools(s *Server) {
 }
 
 func visibleWorker(ctx context.Context, r store.Reader, id string) (record.Worker, error) {
-	if err := store.CheckKind(r, viewer(ctx), record.WorkerPrefix, id); err != nil {
-		return record.Worker{}, err
-	}
-	w, err := crew.Get(r, id)
+	w, err := store.Visible(r, viewer(ctx), record.WorkerPrefix, id, crew.Get)
 	if err != nil || w.State.Live() {
 		return w, err
 	}
@@ -128,9 +125,9 @@ func (k workerKind) start(ctx context.Context, _ *sdk.CallToolRequest, args star
 func (k workerKind) check(ctx context.Context, args startWorkerArgs) error {
 	switch {
 	case strings.TrimSpace(args.Task) == "" || len(args.Task) > crew.MaxTask:
-		return record.Refuse(record.ErrInvalid, `the task must have 1 to %d bytes; put long material in "body"`, crew.MaxTask)
+		return record.Invalid(`the task must have 1 to %d bytes; put long material in "body"`, crew.MaxTask)
 	case args.Profile != "" && !slices.Contains(k.Profiles, args.Profile):
-		return record.Refuse(record.ErrInvalid, "there is no profile %q; use one of: %s",
+		return record.Invalid("there is no profile %q; use one of: %s",
 			record.Line(args.Profile, 40), strings.Join(append([]string{"default"}, k.Profiles...), ", "))
 	}
 	if _, err := runners.Pick(k.DB.Read(ctx), args.Workspace, ""); !errors.Is(err, link.ErrAway) {
@@ -152,7 +149,7 @@ func startOnce(tx *store.Tx, originID string, args startWorkerArgs) (string, err
 		return store.Value[string](tx, `SELECT w.id FROM links l JOIN workers w ON w.id = l.from_id AND w.origin = l.to_id
 			WHERE l.to_id = $1 AND l.relation = $2 ORDER BY w.seq`, originID, store.Given)
 	case earlier.TriggerID != "":
-		return "", record.Refuse(record.ErrInvalid, "this idempotency key belongs to %s, which was another task; use a fresh key", originID)
+		return "", record.Invalid("this idempotency key belongs to %s, which was another task; use a fresh key", originID)
 	}
 	origin, err := store.Trigger(tx, originID)
 	if err != nil {

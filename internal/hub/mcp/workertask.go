@@ -78,7 +78,7 @@ func (k workerKind) Answer(ctx context.Context, task Handle, question string, an
 	if answer.Action == "decline" || answer.Action == "cancel" {
 		text = noAnswer
 	} else if answer.Action != "accept" || strings.TrimSpace(text) == "" {
-		return record.Refuse(record.ErrInvalid, `answer with {"action": "accept", "content": {"answer": TEXT}}, or with {"action": "decline"}`)
+		return record.Invalid(`answer with {"action": "accept", "content": {"answer": TEXT}}, or with {"action": "decline"}`)
 	}
 	_, err := k.message(ctx, nil, messageArgs{ID: task.Subject, Text: text, Keyed: Keyed{"answer to " + question}})
 	return err

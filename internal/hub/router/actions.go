@@ -37,14 +37,14 @@ func (ro *Role) act(tx *store.Tx, a agent.Agent, t record.Trigger, d decision) (
 		return outcome{d.Action, "", "ignored"}, nil
 	case "reply":
 		if done = (outcome{d.Action, "", "replied"}); !said {
-			err = record.Refuse(record.ErrInvalid, `reply needs "text"`)
+			err = record.Invalid(`reply needs "text"`)
 		}
 	case "start":
 		done, err = ro.start(tx, t, d)
 	case "attach", "stop":
 		done, err = attachOrStop(tx, a, t, d)
 	default:
-		err = record.Refuse(record.ErrInvalid, "%q is not an action; use reply, start, attach, stop or ignore", record.Line(d.Action, 40))
+		err = record.Invalid("%q is not an action; use reply, start, attach, stop or ignore", record.Line(d.Action, 40))
 	}
 	if err != nil || !said {
 		return done, err
@@ -61,7 +61,7 @@ const maxHandBacks = 3
 func stillWanted(r store.Reader, t record.Trigger) error {
 	declined, err := store.LinkedTo(r, t.ID, store.HandedBack)
 	if len(declined) >= maxHandBacks {
-		return record.Refuse(record.ErrConflict, "%d Workers have handed this back; reply, and ask the person what they want done", len(declined))
+		return record.Conflict("%d Workers have handed this back; reply, and ask the person what they want done", len(declined))
 	}
 	return err
 }
@@ -88,12 +88,12 @@ func reply(tx *store.Tx, t record.Trigger, text string, exposed bool) (record.Tr
 
 func (ro *Role) start(tx *store.Tx, t record.Trigger, d decision) (outcome, error) {
 	if strings.TrimSpace(d.Task) == "" {
-		return outcome{}, record.Refuse(record.ErrInvalid, `start needs "task"`)
+		return outcome{}, record.Invalid(`start needs "task"`)
 	}
 	if _, known := ro.Config.Workers[d.Profile]; !known && d.Profile == "default" {
 		d.Profile = ""
 	} else if !known && d.Profile != "" {
-		return outcome{}, record.Refuse(record.ErrInvalid, "there is no profile %q; leave it out, or use one of: %s",
+		return outcome{}, record.Invalid("there is no profile %q; leave it out, or use one of: %s",
 			record.Line(d.Profile, 40), strings.Join(append(slices.Sorted(maps.Keys(ro.Config.Workers)), "default"), ", "))
 	}
 	if _, err := runners.Pick(tx, d.Workspace, ""); err != nil && !errors.Is(err, link.ErrAway) {
@@ -134,12 +134,9 @@ func runnerWait(r store.Reader, w record.Worker) (string, error) {
 // attachOrStop attaches a Trigger to an existing Worker, or stops that Worker.
 func attachOrStop(tx *store.Tx, a agent.Agent, t record.Trigger, d decision) (outcome, error) {
 	if d.Worker == "" {
-		return outcome{}, record.Refuse(record.ErrInvalid, `%s needs "worker"`, d.Action)
+		return outcome{}, record.Invalid(`%s needs "worker"`, d.Action)
 	}
-	if err := store.CheckKind(tx, a.Viewer, record.WorkerPrefix, d.Worker); err != nil {
-		return outcome{}, err
-	}
-	w, err := crew.Get(tx, d.Worker)
+	w, err := store.Visible(tx, a.Viewer, record.WorkerPrefix, d.Worker, crew.Get)
 	if err != nil {
 		return outcome{}, err
 	}
@@ -151,14 +148,14 @@ func attachOrStop(tx *store.Tx, a agent.Agent, t record.Trigger, d decision) (ou
 
 func attach(tx *store.Tx, w record.Worker, t record.Trigger, d decision) error {
 	if t.PrivateTo != w.PrivateTo {
-		return record.Refuse(record.ErrForbidden, "%s is shared and this message is private; start a Worker for it instead", w.ID)
+		return record.Forbidden("%s is shared and this message is private; start a Worker for it instead", w.ID)
 	}
 	declined, err := crew.Declined(tx, w.ID, t.ID)
 	if err != nil {
 		return err
 	}
 	if declined {
-		return record.Refuse(record.ErrConflict, "%s handed this back; reply, or start another Worker", w.ID)
+		return record.Conflict("%s handed this back; reply, or start another Worker", w.ID)
 	}
 	if err := crew.Follow(tx, w, t.ThreadID); err != nil {
 		return err

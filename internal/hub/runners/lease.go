@@ -49,8 +49,7 @@ func (c *Connection) claim(tx *store.Tx, caller Caller) error {
 		return err
 	}
 	if len(c.Name) > 64 || !validName.MatchString(c.Name) || len(described) > maxDescription {
-		return record.Refuse(record.ErrInvalid,
-			"a runner needs a plain name of up to 64 characters, and at most %d MiB of workspaces and jobs", maxDescription>>20)
+		return record.Invalid("a runner needs a plain name of up to 64 characters, and at most %d MiB of workspaces and jobs", maxDescription>>20)
 	}
 	if err := c.mayClaim(tx, identity, caller.Token); err != nil {
 		return err
@@ -74,7 +73,7 @@ func (c *Connection) mayClaim(r store.Reader, identity, token string) error {
 	case err != nil:
 		return err
 	case owner != "" && owner != identity && !inProcess:
-		return record.Refuse(record.ErrConflict, "the name %q belongs to another runner; give this one its own with name under [runner] or, "+
+		return record.Conflict("the name %q belongs to another runner; give this one its own with name under [runner] or, "+
 			"if the other is gone for good, free the name with `earshot runners forget %[1]s`", c.Name)
 	case held && (owner != identity || token != ownerToken):
 		return fmt.Errorf("a runner named %q is connected already", c.Name)
@@ -142,7 +141,7 @@ func Forget(tx *store.Tx, name string) error {
 	case err != nil:
 		return err
 	case held:
-		return record.Refuse(record.ErrConflict, "the runner %q is connected; stop it or revoke its token first", name)
+		return record.Conflict("the runner %q is connected; stop it or revoke its token first", name)
 	}
 	tx.Hint(Topic)
 	return tx.Exec(`DELETE FROM runners WHERE name = $1`, name)

@@ -85,7 +85,7 @@ func Pick(r store.Reader, workspace, repo string) (Place, error) {
 	case len(places) == 0:
 		return Place{}, fmt.Errorf("no runner has connected yet: %w", link.ErrAway)
 	case workspace != "":
-		return Place{}, record.Refuse(record.ErrInvalid, "there is no workspace %q; choose one of: %s", workspace, strings.Join(names, ", "))
+		return Place{}, record.Invalid("there is no workspace %q; choose one of: %s", workspace, strings.Join(names, ", "))
 	}
 	return places[0], nil
 }

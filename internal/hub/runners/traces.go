@@ -84,7 +84,7 @@ func (t *trader) trade(ctx context.Context) error {
 		return nil
 	}
 	if len(theirs.Traces) > redact.MaxOffered {
-		return record.Refuse(record.ErrInvalid, "a runner may send at most %d traces of keys", redact.MaxOffered)
+		return record.Invalid("a runner may send at most %d traces of keys", redact.MaxOffered)
 	}
 	list, err := json.Marshal(theirs.Traces)
 	if err != nil {

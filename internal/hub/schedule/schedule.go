@@ -84,37 +84,33 @@ type Wish struct {
 func (w Wish) first(now time.Time) (time.Time, error) {
 	timing := config.Timing{Cron: w.Cron, At: w.At, Zone: w.Zone}
 	if given := w.In + w.At + w.Cron; given == "" || given != cmp.Or(w.In, w.At, w.Cron) {
-		return now, invalid("give exactly one of in, at and cron")
+		return now, record.Invalid("give exactly one of in, at and cron")
 	}
 	if w.In != "" {
 		var wait config.Duration
 		if err := wait.UnmarshalText([]byte(record.Line(w.In, 40))); err != nil {
-			return now, invalid("%v", err)
+			return now, record.Invalid("%v", err)
 		}
 		timing.At = now.Add(wait.Duration).Format(time.RFC3339Nano)
 	}
 	first, err := timing.Next(now)
 	switch {
 	case err != nil:
-		return now, invalid("%v", err)
+		return now, record.Invalid("%v", err)
 	case first.IsZero():
-		return now, invalid("that time has passed; it is now %s", now.Format("2006-01-02 15:04 MST"))
+		return now, record.Invalid("that time has passed; it is now %s", now.Format("2006-01-02 15:04 MST"))
 	case first.Sub(now) > MaxWait:
-		return now, invalid("that is more than five years off")
+		return now, record.Invalid("that is more than five years off")
 	}
 	// An hour's minutes are the same in every hour, so a few runs show the least gap.
 	for run, i := first, 0; w.Cron != "" && i < 60; i++ {
 		next, err := timing.Next(run)
 		if err == nil && next.Sub(run) < MinGap {
-			return now, invalid("runs must be at least %.0f minutes apart; a schedule in the configuration may be closer", MinGap.Minutes())
+			return now, record.Invalid("runs must be at least %.0f minutes apart; a schedule in the configuration may be closer", MinGap.Minutes())
 		}
 		run = next
 	}
 	return first, nil
-}
-
-func invalid(format string, args ...any) error {
-	return record.Refuse(record.ErrInvalid, format, args...)
 }
 
 // Add stores a schedule that a person asked for, in a Thread that they may write to.
@@ -136,7 +132,7 @@ func AddOnce(tx *store.Tx, threadID, author, key string, wish Wish) (Schedule, e
 	case earlier.Fingerprint == request:
 		return store.One(tx, scan, `SELECT `+columns+` FROM schedules s WHERE s.id = $1`, earlier.TriggerID)
 	case earlier.TriggerID != "":
-		return Schedule{}, invalid("this idempotency key belongs to %s, which was another schedule; use a fresh key", earlier.TriggerID)
+		return Schedule{}, record.Invalid("this idempotency key belongs to %s, which was another schedule; use a fresh key", earlier.TriggerID)
 	}
 	s, err := Add(tx, threadID, author, wish)
 	if err != nil {
@@ -147,7 +143,7 @@ func AddOnce(tx *store.Tx, threadID, author, key string, wish Wish) (Schedule, e
 
 func add(tx *store.Tx, s Schedule, wish Wish) (Schedule, error) {
 	if strings.TrimSpace(wish.Text) == "" || len(wish.Text) > config.MaxScheduleText {
-		return s, invalid("text must say what to do, in up to %d bytes", config.MaxScheduleText)
+		return s, record.Invalid("text must say what to do, in up to %d bytes", config.MaxScheduleText)
 	}
 	now, err := store.Now(tx)
 	if err != nil {
@@ -211,7 +207,7 @@ func Cancel(tx *store.Tx, viewer store.Viewer, id string) (Schedule, error) {
 		return s, err
 	}
 	if s.Name != "" {
-		return s, record.Refuse(record.ErrConflict, "%s is [schedules.%s] in the configuration; take it out there, and restart", s.ID, s.Name)
+		return s, record.Conflict("%s is [schedules.%s] in the configuration; take it out there, and restart", s.ID, s.Name)
 	}
 	return s, end(tx, s.ID)
 }

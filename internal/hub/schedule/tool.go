@@ -70,13 +70,13 @@ func use(ctx context.Context, call *agent.Call, args arguments, worker string,
 		case "cancel":
 			s, err := Cancel(tx, call.Agent.Viewer, args.ID)
 			if err == nil && worker != "" && s.Worker != worker {
-				err = record.Refuse(record.ErrForbidden, "%s is not yours; a person can ask the Router to cancel it", s.ID)
+				err = record.Forbidden("%s is not yours; a person can ask the Router to cancel it", s.ID)
 			}
 			return agent.Result{Text: "Cancelled " + s.ID + "."}, err
 		case "list":
 			return list(tx, call, worker)
 		}
-		return agent.Result{}, invalid("%q is not an action; use add, list or cancel", record.Line(args.Action, 40))
+		return agent.Result{}, record.Invalid("%q is not an action; use add, list or cancel", record.Line(args.Action, 40))
 	})
 }
 
@@ -105,7 +105,7 @@ func forTrigger(r store.Reader, router agent.Agent, id string, wish Wish) (Sched
 		return Schedule{}, err
 	}
 	if !woke {
-		return Schedule{}, invalid(`add needs "trigger": the ID of the Trigger under "New" that asks for it`)
+		return Schedule{}, record.Invalid(`add needs "trigger": the ID of the Trigger under "New" that asks for it`)
 	}
 	t, err := store.Trigger(r, id)
 	s := Schedule{ThreadID: t.ThreadID, Author: t.Author, replyTo: t.ReplyTo, origin: t.ID}
@@ -115,7 +115,7 @@ func forTrigger(r store.Reader, router agent.Agent, id string, wish Wish) (Sched
 	// With no person asking, the Router must not keep itself going for ever.
 	before, err := store.Optional[int](r, `SELECT depth FROM schedules WHERE thread_id = $1 AND last_trigger = $2`, t.ThreadID, t.ID)
 	if s.Author, s.depth = "router", before+1; err == nil && (wish.Cron != "" || s.depth > crew.MaxRounds) {
-		err = record.Refuse(record.ErrForbidden, "only a person can ask for a cron, or for more than %d reminders in a row; "+
+		err = record.Forbidden("only a person can ask for a cron, or for more than %d reminders in a row; "+
 			"reply with how things stand", crew.MaxRounds)
 	}
 	return s, err

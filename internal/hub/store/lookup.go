@@ -49,6 +49,14 @@ func CheckKind(r Reader, viewer Viewer, kind record.Prefix, id string) error {
 	return Check(r, viewer, id)
 }
 
+// Visible returns what get reads for an ID that passes [CheckKind].
+func Visible[T any](r Reader, viewer Viewer, kind record.Prefix, id string, get func(Reader, string) (T, error)) (zero T, err error) {
+	if err := CheckKind(r, viewer, kind, id); err != nil {
+		return zero, err
+	}
+	return get(r, id)
+}
+
 // Found turns the [ErrNoRows] of a lookup into a refusal that names the ID.
 func Found(id string, err error) error {
 	if errors.Is(err, ErrNoRows) {

@@ -26,8 +26,7 @@ func ParseCursor(cursor string) (int64, error) {
 	}
 	position, err := strconv.ParseInt(cursor, 10, 64)
 	if err != nil || position < 0 {
-		return 0, record.Refuse(record.ErrInvalid, "%q is not a cursor; pass a next_cursor as it was given, or none to begin",
-			record.Line(cursor, 40))
+		return 0, record.Invalid("%q is not a cursor; pass a next_cursor as it was given, or none to begin", record.Line(cursor, 40))
 	}
 	return position, nil
 }

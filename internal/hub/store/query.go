@@ -109,6 +109,14 @@ func One[T any](r Reader, scan func(Row) (T, error), query string, args ...any) 
 	return items[0], nil
 }
 
+// Fields returns the scan of a row whose columns go straight to these fields.
+func Fields[T any](fields func(*T) []any) func(Row) (T, error) {
+	return func(row Row) (item T, err error) {
+		err = row.Scan(fields(&item)...)
+		return item, err
+	}
+}
+
 // Maybe is [One] with the zero value for an empty result.
 func Maybe[T any](r Reader, scan func(Row) (T, error), query string, args ...any) (T, error) {
 	item, err := One(r, scan, query, args...)
@@ -143,9 +151,8 @@ func Exists(r Reader, query string, args ...any) (bool, error) {
 	return Value[bool](r, "SELECT EXISTS ("+query+")", args...)
 }
 
-func scanValue[T any](row Row) (T, error) {
-	var value T
-	err := row.Scan(&value)
+func scanValue[T any](row Row) (value T, err error) {
+	err = row.Scan(&value)
 	return value, err
 }
 

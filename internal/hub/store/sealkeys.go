@@ -138,10 +138,7 @@ func (tx *Tx) shareKeys() error {
 		return err
 	}
 	type gap struct{ key, holder string }
-	gaps, err := All(tx, func(row Row) (g gap, err error) {
-		err = row.Scan(&g.key, &g.holder)
-		return g, err
-	}, `SELECT held.id, k.id FROM seal_keys k,
+	gaps, err := All(tx, Fields(func(g *gap) []any { return []any{&g.key, &g.holder} }), `SELECT held.id, k.id FROM seal_keys k,
 			(SELECT id FROM seal_keys WHERE id = $1 UNION SELECT key_id FROM seal_shares WHERE holder_id IN ($1, $2)) AS held
 		WHERE k.id <> held.id AND NOT EXISTS (SELECT 1 FROM seal_shares WHERE key_id = held.id AND holder_id = k.id)`,
 		own[0].ID, own[len(own)-1].ID)

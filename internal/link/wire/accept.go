@@ -30,13 +30,12 @@ const minIdentity = 16
 func Check(r *http.Request) error {
 	switch version := r.Header.Get(versionHeader); {
 	case version == "" || len(r.Header.Get(identityHeader)) < minIdentity:
-		return record.Refuse(record.ErrInvalid, "this route is for `earshot runner`")
+		return record.Invalid("this route is for `earshot runner`")
 	case version != Version:
-		return record.Refuse(record.ErrInvalid, "the runner speaks version %s of the link and the hub version %s; upgrade the older of the two",
+		return record.Invalid("the runner speaks version %s of the link and the hub version %s; upgrade the older of the two",
 			record.Line(version, 20), Version)
 	case !strings.EqualFold(r.Header.Get("Upgrade"), "websocket"):
-		return record.Refuse(record.ErrInvalid, "the request arrived without its Upgrade header; "+
-			"let the proxy in front of the hub pass WebSockets")
+		return record.Invalid("the request arrived without its Upgrade header; let the proxy in front of the hub pass WebSockets")
 	}
 	return nil
 }

@@ -95,8 +95,7 @@ func (e *Eraser) stopWork(ctx context.Context, id string) error {
 	defer cancel()
 	for _, job := range running {
 		if _, err := jobs.Await(ctx, e.DB, job); errors.Is(err, context.DeadlineExceeded) {
-			return record.Refuse(record.ErrConflict, "nothing was erased: %s was told to stop and has not yet; "+
-				"try again once its runner has ended it", job)
+			return record.Conflict("nothing was erased: %s was told to stop and has not yet; try again once its runner has ended it", job)
 		} else if err != nil {
 			return err
 		}

@@ -28,7 +28,7 @@ type Scrubbing struct {
 // all the encodings that redaction knows. The records stay.
 func (e *Eraser) Scrub(ctx context.Context, value string) (done Scrubbing, err error) {
 	if len(value) < redact.MinLength {
-		return done, record.Refuse(record.ErrInvalid, "the value is under %d bytes, so scrubbing it would shred ordinary text; "+
+		return done, record.Invalid("the value is under %d bytes, so scrubbing it would shred ordinary text; "+
 			"forget the records that hold it instead", redact.MinLength)
 	}
 	e.Secrets.Add(scrubbed, value)
@@ -51,8 +51,7 @@ func (e *Eraser) Scrub(ctx context.Context, value string) (done Scrubbing, err e
 			return done, err
 		}
 	}
-	return done, record.Refuse(record.ErrConflict,
-		"the value keeps being stored again; stop the job or Worker that has it, and scrub once more")
+	return done, record.Conflict("the value keeps being stored again; stop the job or Worker that has it, and scrub once more")
 }
 
 func (e *Eraser) scrubOnce(ctx context.Context, tables []table, c cleaner) (rows int, err error) {

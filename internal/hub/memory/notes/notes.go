@@ -71,18 +71,17 @@ func (d Draft) state() record.NoteState {
 // clean makes a Note one line, so that none of it can pass for a line of Earshot's own.
 func clean(tx *store.Tx, text string) (string, error) {
 	if len(text) > MaxText {
-		return "", record.Refuse(record.ErrInvalid, "the Note has %d bytes, over the limit of %d; state the rule, and cite the details",
-			len(text), MaxText)
+		return "", record.Invalid("the Note has %d bytes, over the limit of %d; state the rule, and cite the details", len(text), MaxText)
 	}
 	if text = strings.Join(strings.Fields(record.Printable(tx.Redact(text))), " "); text == "" {
-		return "", record.Refuse(record.ErrInvalid, "the text is empty; say what to remember")
+		return "", record.Invalid("the text is empty; say what to remember")
 	}
 	return text, nil
 }
 
 func (d Draft) check(r store.Reader) error {
 	if len(d.Cites) > MaxCites {
-		return record.Refuse(record.ErrInvalid, "cite at most %d IDs: those that matter most", MaxCites)
+		return record.Invalid("cite at most %d IDs: those that matter most", MaxCites)
 	}
 	for _, id := range d.Cites {
 		// A shared Note must not point into anyone's private Thread.
@@ -96,7 +95,7 @@ func (d Draft) check(r store.Reader) error {
 			return err
 		}
 		if old.PrivateTo != d.PrivateTo {
-			return record.Refuse(record.ErrForbidden, "%s and its replacement must both be shared, or both be private; leave out replaces", old.ID)
+			return record.Forbidden("%s and its replacement must both be shared, or both be private; leave out replaces", old.ID)
 		}
 	}
 	if d.Doubt == "" {
@@ -173,17 +172,14 @@ func move(tx *store.Tx, id string, state record.NoteState) error {
 
 // Get returns a Note that the viewer may see.
 func Get(r store.Reader, viewer store.Viewer, id string) (record.Note, error) {
-	if err := store.CheckKind(r, viewer, record.NotePrefix, id); err != nil {
-		return record.Note{}, err
-	}
-	return store.Note(r, id)
+	return store.Visible(r, viewer, record.NotePrefix, id, store.Note)
 }
 
 // current is [Get] for a Note that is in force or proposed.
 func current(r store.Reader, viewer store.Viewer, id string) (record.Note, error) {
 	note, err := Get(r, viewer, id)
 	if err == nil && note.State != record.NoteActive && note.State != record.NoteProposed {
-		err = record.Refuse(record.ErrConflict, "%s was %s already; write a new Note", id, note.State)
+		err = record.Conflict("%s was %s already; write a new Note", id, note.State)
 	}
 	return note, err
 }

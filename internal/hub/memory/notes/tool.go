@@ -32,9 +32,8 @@ func Tool(owner string) agent.Tool {
 				return agent.Result{}, err
 			}
 			if d.Doubt != "" && d.PrivateTo != "" && d.PrivateTo != owner {
-				return agent.Result{}, record.Refuse(record.ErrForbidden,
-					"not remembered: %s, and the owner cannot approve what is private to others; "+
-						"ask the person to state it in one sentence", d.Doubt)
+				return agent.Result{}, record.Forbidden("not remembered: %s, and the owner cannot approve what is private to others; "+
+					"ask the person to state it in one sentence", d.Doubt)
 			}
 			note, err := Add(tx, d)
 			if note.State == record.NoteProposed {

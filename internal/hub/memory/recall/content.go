@@ -129,7 +129,7 @@ func (c content) locate(cursor string) (int64, error) {
 	}
 	if !byLine {
 		if position > c.size() {
-			return 0, record.Refuse(record.ErrInvalid, "cursor %d lies past the end; pass a cursor as it was given", position)
+			return 0, record.Invalid("cursor %d lies past the end; pass a cursor as it was given", position)
 		}
 		return position, nil
 	}
@@ -141,7 +141,7 @@ func (c content) locate(cursor string) (int64, error) {
 		return found < 0
 	})
 	if err == nil && found < 0 {
-		err = record.Refuse(record.ErrInvalid, "there is no line %d; the last is %d", position, lines)
+		err = record.Invalid("there is no line %d; the last is %d", position, lines)
 	}
 	return found, err
 }

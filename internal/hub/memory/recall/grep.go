@@ -20,7 +20,7 @@ const (
 // as "retry(" or "a[0]" finds what its writer meant.
 func compile(pattern string) (*regexp.Regexp, error) {
 	if len(pattern) > maxPattern {
-		return nil, record.Refuse(record.ErrInvalid, "grep has %d bytes, over the limit of %d; use a shorter pattern", len(pattern), maxPattern)
+		return nil, record.Invalid("grep has %d bytes, over the limit of %d; use a shorter pattern", len(pattern), maxPattern)
 	}
 	pattern = record.Storable(pattern)
 	literal := "(?i)" + regexp.QuoteMeta(pattern)

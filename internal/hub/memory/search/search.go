@@ -121,11 +121,11 @@ func (ix *Index) Search(ctx context.Context, viewer store.Viewer, q Query) (Resu
 func (ix *Index) check(r store.Reader, viewer store.Viewer, q Query) error {
 	switch {
 	case strings.TrimSpace(q.Text) == "":
-		return record.Refuse(record.ErrInvalid, "the query is empty; give a few words to look for")
+		return record.Invalid("the query is empty; give a few words to look for")
 	case len(q.Text) > MaxQuery:
-		return record.Refuse(record.ErrInvalid, "the query has %d bytes, over the limit of %d; use a few telling words", len(q.Text), MaxQuery)
+		return record.Invalid("the query has %d bytes, over the limit of %d; use a few telling words", len(q.Text), MaxQuery)
 	case q.Mode == VectorOnly && ix.Model == "":
-		return record.Refuse(record.ErrInvalid, "there is no embeddings model; set embeddings under [search]")
+		return record.Invalid("there is no embeddings model; set embeddings under [search]")
 	case q.Thread != "":
 		return store.CheckKind(r, viewer, record.ThreadPrefix, q.Thread)
 	}
@@ -215,8 +215,7 @@ func ParseTime(text string) (time.Time, error) {
 	if age, err := time.ParseDuration(text); err == nil && age >= 0 {
 		return time.Now().Add(-age), nil
 	}
-	return time.Time{}, record.Refuse(record.ErrInvalid,
-		"%q is not a time; write 2026-03-14, 2026-03-14T09:30:00Z, or an age such as 36h or 7d", record.Line(text, 40))
+	return time.Time{}, record.Invalid("%q is not a time; write 2026-03-14, 2026-03-14T09:30:00Z, or an age such as 36h or 7d", record.Line(text, 40))
 }
 
 // Between sets Since and Until from what [ParseTime] reads.

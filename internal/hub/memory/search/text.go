@@ -95,10 +95,7 @@ func (t *textSearch) find(expression string, limit int) (found []posting) {
 		expression = t.all(expression, authorTerm(t.q.Author))
 	}
 	since, until := t.q.span()
-	found, t.err = store.All(t.r, func(row store.Row) (p posting, err error) {
-		err = row.Scan(&p.doc, &p.length)
-		return p, err
-	}, t.match, expression, t.viewer, since, until, limit)
+	found, t.err = store.All(t.r, store.Fields(func(p *posting) []any { return []any{&p.doc, &p.length} }), t.match, expression, t.viewer, since, until, limit)
 	return found
 }
 

@@ -62,7 +62,7 @@ func ResumeWorker(tx *store.Tx, w record.Worker) error {
 		return err
 	case w.State != record.WorkerPaused || !status.Enabled:
 	case status.Reason != mailbox.AtWorkerCap:
-		return record.Refuse(record.ErrConflict, "%s is paused with all other work; `earshot resume` goes on", w.ID)
+		return record.Conflict("%s is paused with all other work; `earshot resume` goes on", w.ID)
 	default:
 		if err := spend.Extend(tx, w.ID); err != nil {
 			return err

@@ -82,11 +82,9 @@ type Row struct {
 // Report returns the ledger for today and the days before it, oldest first.
 // Private work is counted, but not told apart.
 func Report(r store.Reader, days int) ([]Row, error) {
-	return store.All(r, func(row store.Row) (Row, error) {
-		var x Row
-		err := row.Scan(&x.Day, &x.Agent, &x.Model, &x.Calls, &x.Unpriced, &x.Prompt, &x.CacheRead, &x.CacheWrite, &x.Output, &x.Cost)
-		return x, err
-	}, `SELECT day, CASE WHEN private_to = '' THEN agent_id ELSE 'private' END AS agent, model, SUM(calls), SUM(unpriced_calls),
+	return store.All(r, store.Fields(func(x *Row) []any {
+		return []any{&x.Day, &x.Agent, &x.Model, &x.Calls, &x.Unpriced, &x.Prompt, &x.CacheRead, &x.CacheWrite, &x.Output, &x.Cost}
+	}), `SELECT day, CASE WHEN private_to = '' THEN agent_id ELSE 'private' END AS agent, model, SUM(calls), SUM(unpriced_calls),
 			SUM(prompt_tokens), SUM(cache_read_tokens), SUM(cache_write_tokens), SUM(output_tokens), SUM(cost)
 		FROM spend WHERE day > $1 GROUP BY 1, 2, 3 ORDER BY 1, 2, 3`, dayOf(time.Now().AddDate(0, 0, -days)))
 }

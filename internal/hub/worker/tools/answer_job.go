@@ -26,7 +26,7 @@ func (s *Set) answerJob(ctx context.Context, call *agent.Call, args answerArgs) 
 		return agent.Result{}, err
 	}
 	if len(call.Arguments) > jobs.MaxCommand {
-		return agent.Result{}, record.Refuse(record.ErrInvalid, "the answer is over the limit of %d bytes; shorten it", jobs.MaxCommand)
+		return agent.Result{}, record.Invalid("the answer is over the limit of %d bytes; shorten it", jobs.MaxCommand)
 	}
 	answer := link.JobAnswer{ID: args.JobID, Question: args.Question, Values: args.Values, Decline: args.Decline}
 	if err := s.approveAnswer(ctx, call, answer); err != nil {
@@ -51,7 +51,7 @@ func (s *Set) approveAnswer(ctx context.Context, call *agent.Call, answer link.J
 	values, _ := json.Marshal(answer.Values) // They were JSON.
 	wish := fmt.Sprintf("%s wants to answer question %d of %s with %s", s.Worker.ID, answer.Question, answer.ID, values)
 	if len(wish) > approvals.MaxSummary {
-		return record.Refuse(record.ErrInvalid, "this answer needs approval, and is too long to show to an approver; keep it under %d bytes",
+		return record.Invalid("this answer needs approval, and is too long to show to an approver; keep it under %d bytes",
 			approvals.MaxSummary-200)
 	}
 	var approval approvals.Approval
@@ -63,8 +63,8 @@ func (s *Set) approveAnswer(ctx context.Context, call *agent.Call, answer link.J
 	case err != nil || approval.State == approvals.Approved:
 		return err
 	case approval.State == approvals.Denied:
-		return record.Refuse(record.ErrForbidden, "an approver denied this answer; decline the question, or stop the job")
+		return record.Forbidden("an approver denied this answer; decline the question, or stop the job")
 	}
-	return record.Refuse(record.ErrForbidden, "not sent: you have read outside content, so it waits for approval as %s. "+
+	return record.Forbidden("not sent: you have read outside content, so it waits for approval as %s. "+
 		"You will be woken; then give the same answer again", approval.ID)
 }

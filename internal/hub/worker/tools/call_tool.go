@@ -22,7 +22,7 @@ type callArgs struct {
 func (s *Set) callTool(ctx context.Context, call *agent.Call, args callArgs) (_ agent.Result, err error) {
 	use := link.MCPCall{Server: args.Server, Tool: args.Tool, Arguments: json.RawMessage("{}")}
 	if args.Tool == "" {
-		return agent.Result{}, record.Refuse(record.ErrInvalid, "the tool's name is empty; find_tools lists them")
+		return agent.Result{}, record.Invalid("the tool's name is empty; find_tools lists them")
 	}
 	if args.Arguments != nil {
 		use.Arguments, _ = json.Marshal(args.Arguments) // They were JSON.
@@ -32,7 +32,7 @@ func (s *Set) callTool(ctx context.Context, call *agent.Call, args callArgs) (_ 
 
 func (s *Set) useServer(ctx context.Context, call *agent.Call, use link.MCPCall, timeout string) (_ agent.Result, err error) {
 	if !slices.Contains(s.Servers, use.Server) {
-		return agent.Result{}, record.Refuse(record.ErrInvalid, "you have no MCP server %q; yours are: %s",
+		return agent.Result{}, record.Invalid("you have no MCP server %q; yours are: %s",
 			record.Line(use.Server, 60), strings.Join(s.Servers, ", "))
 	}
 	spec := link.JobSpec{MCP: &use}

@@ -15,16 +15,12 @@ type followArgs struct {
 
 func (s *Set) follow(ctx context.Context, call *agent.Call, args followArgs) (agent.Result, error) {
 	return call.Commit(ctx, func(tx *store.Tx) (agent.Result, error) {
-		if err := store.CheckKind(tx, call.Agent.Viewer, record.ThreadPrefix, args.Thread); err != nil {
-			return agent.Result{}, err
-		}
-		thread, err := store.Thread(tx, args.Thread)
+		thread, err := store.Visible(tx, call.Agent.Viewer, record.ThreadPrefix, args.Thread, store.Thread)
 		if err != nil {
 			return agent.Result{}, err
 		}
 		if thread.General {
-			return agent.Result{}, record.Refuse(record.ErrInvalid,
-				"%s is a general conversation; the Router passes on what concerns you", thread.ID)
+			return agent.Result{}, record.Invalid("%s is a general conversation; the Router passes on what concerns you", thread.ID)
 		}
 		return agent.Result{Text: "You now follow " + thread.ID + "."}, crew.Follow(tx, s.Worker, thread.ID)
 	})

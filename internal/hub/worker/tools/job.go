@@ -23,12 +23,9 @@ type outputArgs struct {
 
 // own returns one of the Worker's own jobs.
 func (s *Set) own(r store.Reader, id string) (record.Job, error) {
-	if err := store.CheckKind(r, store.Viewer(s.Worker.PrivateTo), record.JobPrefix, id); err != nil {
-		return record.Job{}, err
-	}
-	job, err := jobs.Get(r, id)
+	job, err := store.Visible(r, store.Viewer(s.Worker.PrivateTo), record.JobPrefix, id, jobs.Get)
 	if err == nil && job.WorkerID != s.Worker.ID {
-		err = record.Refuse(record.ErrForbidden, "%s is not your job; recall shows it", id)
+		err = record.Forbidden("%s is not your job; recall shows it", id)
 	}
 	return job, err
 }

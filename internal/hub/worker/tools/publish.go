@@ -41,7 +41,7 @@ type publishArgs struct {
 // may touch. Every step can be repeated.
 func (s *Set) publish(ctx context.Context, call *agent.Call, args publishArgs) (agent.Result, error) {
 	if strings.TrimSpace(args.Title) == "" {
-		return agent.Result{}, record.Refuse(record.ErrInvalid, "the title is empty; say in a few words what the change does")
+		return agent.Result{}, record.Invalid("the title is empty; say in a few words what the change does")
 	}
 	p := s.Publisher
 	to, err := p.target(ctx, s.DB.Read(ctx), s.Worker, args)
@@ -148,5 +148,5 @@ func fromForge(ctx context.Context, err error) error {
 	if limit, limited := errors.AsType[channel.RateLimited](err); limited {
 		return &agent.Wait{For: mailbox.ForCodeHost, Problem: "the code host's rate limit is reached", AtLeast: limit.Wait}
 	}
-	return cmp.Or(ctx.Err(), record.Refuse(record.ErrConflict, "%v", err))
+	return cmp.Or(ctx.Err(), record.Conflict("%v", err))
 }

@@ -50,16 +50,16 @@ func (p *Publisher) target(ctx context.Context, r store.Reader, w record.Worker,
 		case err != nil:
 			return to, fromForge(ctx, err)
 		case inPlace && pull.Closed:
-			return to, record.Refuse(record.ErrConflict, "%s is closed, so nothing more is pushed to it; report instead", pull.URL)
+			return to, record.Conflict("%s is closed, so nothing more is pushed to it; report instead", pull.URL)
 		case inPlace && pull.Fork:
-			return to, record.Refuse(record.ErrForbidden, "%s is from a fork, which Earshot never pushes to; leave in_place out", pull.URL)
+			return to, record.Forbidden("%s is from a fork, which Earshot never pushes to; leave in_place out", pull.URL)
 		case inPlace:
 			return target{to.repo, pull.Branch, pull.Base, pull}, nil
 		case !pull.Fork && !pull.Closed:
 			to.base = cmp.Or(to.base, pull.Branch)
 		}
 	} else if inPlace {
-		return to, record.Refuse(record.ErrInvalid, "you were not started on a pull request; leave in_place out")
+		return to, record.Invalid("you were not started on a pull request; leave in_place out")
 	} else {
 		to.base = cmp.Or(to.base, thread.Branch)
 	}
@@ -85,14 +85,14 @@ func checkAsked(r store.Reader, w record.Worker, thread record.Thread) error {
 	if err != nil || asked {
 		return err
 	}
-	return record.Refuse(record.ErrForbidden, "this is a person's branch, and nobody has asked for a push. "+
+	return record.Forbidden("this is a person's branch, and nobody has asked for a push. " +
 		"Report the cause and the fix that you suggest; your work is delivered as a local branch, and they can ask for more")
 }
 
 // repo returns the Thread's repository, or else that of the Worker's workspace.
 func (p *Publisher) repo(r store.Reader, w record.Worker, thread record.Thread) (string, error) {
 	if thread.Repo != "" && !strings.HasPrefix(thread.Key, p.Source+":") {
-		return "", record.Refuse(record.ErrInvalid, "pull requests can be opened on %s only; report the local branch instead", p.Source)
+		return "", record.Invalid("pull requests can be opened on %s only; report the local branch instead", p.Source)
 	} else if thread.Repo != "" {
 		return thread.Repo, nil
 	}
@@ -109,5 +109,5 @@ func (p *Publisher) repo(r store.Reader, w record.Worker, thread record.Thread) 
 		})
 		return workspace.Repos[max(preferred, 0)], nil
 	}
-	return "", record.Refuse(record.ErrInvalid, "the workspace has no remote on %s; report the local branch instead", p.Source)
+	return "", record.Invalid("the workspace has no remote on %s; report the local branch instead", p.Source)
 }

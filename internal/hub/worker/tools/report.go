@@ -74,11 +74,11 @@ func (s *Set) report(ctx context.Context, call *agent.Call, args reportArgs) (ag
 func (s *Set) checkReport(r store.Reader, args reportArgs) error {
 	switch {
 	case !slices.Contains([]string{"progress", "done", "blocked", "failed"}, args.Status):
-		return record.Refuse(record.ErrInvalid, "%q is not a status; use progress, done, blocked or failed", record.Line(args.Status, 40))
+		return record.Invalid("%q is not a status; use progress, done, blocked or failed", record.Line(args.Status, 40))
 	case strings.TrimSpace(args.Text) == "":
-		return record.Refuse(record.ErrInvalid, "the text is empty; say what came of the task")
+		return record.Invalid("the text is empty; say what came of the task")
 	case len(args.Cites) > maxCites:
-		return record.Refuse(record.ErrInvalid, "cite at most %d IDs: those that matter most", maxCites)
+		return record.Invalid("cite at most %d IDs: those that matter most", maxCites)
 	}
 	for _, id := range args.Cites {
 		if err := store.Check(r, store.Viewer(s.Worker.PrivateTo), id); err != nil {

@@ -49,9 +49,9 @@ func (ws *Workspace) classify(ctx context.Context, err error) error {
 			return outbox.TellOwner(tx, outbox.DiskFull, w.Runner, "Workers wait because %s. Make room there, and they go on.", problem)
 		}}
 	case errors.Is(err, link.ErrUnknownOutcome):
-		return record.Refuse(record.ErrConflict, "%v; look at the file before you try again", err)
+		return record.Conflict("%v; look at the file before you try again", err)
 	}
-	return record.Refuse(record.ErrInvalid, "%v", err)
+	return record.Invalid("%v", err)
 }
 
 // ClearDiskAlert takes back the alert of a full disk, after a call that needed room went well.
