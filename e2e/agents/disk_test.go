@@ -2,6 +2,7 @@ package agents
 
 import (
 	"crypto/rand"
+	"fmt"
 	"net/http"
 	"os"
 	"os/exec"
@@ -12,6 +13,8 @@ import (
 
 	"earshot/e2e/rig"
 	"earshot/internal/hub/api"
+	"earshot/internal/hub/channel/github/githubtest"
+	"earshot/internal/hub/model/modeltest"
 	"earshot/internal/record"
 )
 
@@ -42,12 +45,12 @@ func smallDisk(t *testing.T, dir string) (fill func(spare int64) (file string)) 
 
 func TestAWorkerWaitsForRoomForItsClone(t *testing.T) {
 	t.Parallel()
-	noise := make([]byte, 1<<20)
-	_, _ = rand.Read(noise)
 	for name, spare := range map[string]int64{"no room": 0, "too little to fetch": 512 << 10, "too little to check out": 1536 << 10} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			w := rig.New(t, rig.Options{Script: rig.Roles(rig.StartAll, rig.Steps(rig.Report("Had room."))), Files: map[string]string{"noise": string(noise)}})
+			w := rig.New(t, rig.Options{
+				Script: rig.Roles(rig.StartAll, rig.Steps(rig.Report("Had room."))), Files: map[string]string{"noise": noise(1 << 20)},
+			})
 			fill := smallDisk(t, filepath.Join(w.Data, "runner"))
 			w.Up()
 			filler := fill(spare)
@@ -68,21 +71,144 @@ func TestAWorkerWaitsForRoomForItsClone(t *testing.T) {
 func TestAWorkerWaitsForRoomToHandBack(t *testing.T) {
 	t.Parallel()
 	w := rig.New(t, rig.Options{Script: rig.Roles(rig.StartAll, rig.Steps(
-		rig.Call("write_file", rig.Args{"path": "new.txt", "content": "new"}),
-		rig.Call("report", rig.Args{"status": "blocked", "text": "Is that all?"}),
-		rig.Report("Handed back."),
+		write("new.txt", "new"), askToGoOn, rig.Report("Handed back."),
 	))})
 	fill := smallDisk(t, filepath.Join(w.Data, "runner"))
 	w.Up()
 	_, chat := w.Send("chat", "work")
 	worker := w.AwaitWorker(0, record.WorkerBlocked)
 	filler := fill(0)
-	w.Expect(http.StatusAccepted, http.MethodPost, "/workers/"+worker.ID+"/messages", rig.Args{"text": "Yes."})
+	goOn(w, worker)
+	awaitRoomFor(t, w, chat, filler, "Handed back.")
+}
+
+// awaitRoomFor makes room once the owner is told to, and waits for the Worker's report.
+func awaitRoomFor(t *testing.T, w *rig.World, chat, filler, report string) {
+	t.Helper()
 	w.AwaitTrigger(chat, record.KindNotice, "Make room there")
 	_ = os.Remove(filler)
-	w.AwaitTrigger(chat, record.KindReport, "Handed back.")
+	w.AwaitTrigger(chat, record.KindReport, report)
 	if alerts := rig.Get[api.Status](w.API, "/status").Alerts; len(alerts) > 0 {
 		t.Errorf("these alerts are left: %+v", alerts)
+	}
+}
+
+func noise(size int) string {
+	data := make([]byte, size)
+	_, _ = rand.Read(data)
+	return string(data)
+}
+
+func write(path, content string) modeltest.Reply {
+	return rig.Call("write_file", rig.Args{"path": path, "content": content})
+}
+
+var askToGoOn = rig.Call("report", rig.Args{"status": "blocked", "text": "Shall I go on?"})
+
+func goOn(w *rig.World, worker record.Worker) {
+	w.Expect(http.StatusAccepted, http.MethodPost, "/workers/"+worker.ID+"/messages", rig.Args{"text": "Go on."})
+}
+
+func TestAResumingWorkerWaitsForRoomForItsClone(t *testing.T) {
+	t.Parallel()
+	for name, spare := range map[string]int64{"no room": 0, "too little to fetch": 512 << 10, "too little to check out": 1536 << 10} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := rig.New(t, rig.Options{
+				Script: rig.Roles(rig.StartAll, rig.Steps(
+					write("first.txt", "1"), rig.Report("Began."), write("second.txt", "2"), rig.Report("Resumed."),
+				)),
+				Files: map[string]string{"noise": noise(1 << 20)}, Config: "[limits]\nkeep_clones = \"1ms\"",
+			})
+			fill := smallDisk(t, filepath.Join(w.Data, "runner"))
+			w.Up()
+			_, chat := w.Send("chat", "work")
+			worker := w.AwaitWorker(0, record.WorkerDone)
+			// Old clones are removed when a runner connects.
+			w.Process.End(syscall.SIGTERM)
+			w.Up()
+			rig.Eventually(t, "the clone to go", func() bool {
+				_, err := os.Stat(filepath.Join(w.Data, "runner", "clones", worker.ID))
+				return err != nil
+			})
+			filler := fill(spare)
+			goOn(w, worker)
+			awaitRoomFor(t, w, chat, filler, "Resumed.")
+			if files := w.Git("ls-tree", "--name-only", worker.Branch); files != "first.txt\nnoise\nsecond.txt" {
+				t.Errorf("the branch has only %q", files)
+			}
+		})
+	}
+}
+
+func TestAWorkerWaitsForRoomToWriteAFile(t *testing.T) {
+	t.Parallel()
+	text := strings.Repeat("A line.\n", 4<<10) + "The end."
+	for name, spare := range map[string]int64{"no room": 0, "room only to record the call": 16 << 10} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := rig.New(t, rig.Options{Script: rig.Roles(rig.StartAll, rig.Steps(askToGoOn, write("new.txt", text), rig.Report("Wrote it.")))})
+			fill := smallDisk(t, filepath.Join(w.Data, "runner"))
+			w.Up()
+			_, chat := w.Send("chat", "work")
+			worker := w.AwaitWorker(0, record.WorkerBlocked)
+			filler := fill(spare)
+			goOn(w, worker)
+			awaitRoomFor(t, w, chat, filler, "Wrote it.")
+			if w.Git("show", "earshot/"+worker.ID+":new.txt") != text {
+				t.Error("the file is not whole")
+			}
+		})
+	}
+}
+
+func TestAWorkerWaitsForRoomToPublish(t *testing.T) {
+	t.Parallel()
+	// Each case leaves room to deliver the work, which comes first.
+	for _, lacking := range []string{"to fetch", "to squash"} {
+		t.Run(lacking, func(t *testing.T) {
+			t.Parallel()
+			github := githubtest.New(t)
+			w := rig.New(t, rig.Options{
+				Script: rig.Roles(rig.StartAll, rig.Steps(
+					rig.Call("edit_file", rig.Args{"path": "long.txt", "old_text": "old", "new_text": "new", "replace_all": true}), askToGoOn,
+					rig.Call("publish", rig.Args{"title": "Renew it"}), rig.Report("Published."),
+				)),
+				Files:  map[string]string{"long.txt": strings.Repeat("The same old line.\n", 100<<10)},
+				Env:    []string{"GITHUB_TOKEN=" + github.Token},
+				Config: fmt.Sprintf("[github]\napi_url = %q\ntoken = \"env:GITHUB_TOKEN\"\n", github.URL),
+			})
+			remote, address := filepath.Join(w.Home, "remote.git"), "https://github.example/"+githubtest.Repo+".git"
+			w.Git("clone", "-q", "--bare", ".", remote)
+			github.Heads = func(branch string) string {
+				return w.Git("--git-dir", remote, "for-each-ref", "--format=%(objectname)", "refs/heads/"+branch)
+			}
+			var fill func(spare int64) string
+			if lacking == "to fetch" {
+				// The remote is a large commit ahead of the workspace.
+				rig.WriteFiles(t, w.Workspace, map[string]string{"noise": noise(2 << 20)})
+				w.Commit("Add noise")
+				w.Git("branch", "old", "HEAD~")
+				w.Git("push", "-q", remote, "main", "old")
+				fill = smallDisk(t, w.Workspace)
+				w.Git("clone", "-q", "--no-local", "--single-branch", "--branch=old", "--origin=source", remote, ".")
+			} else {
+				// The user's own change is taken out by way of a patch, which is large.
+				rig.WriteFiles(t, w.Workspace, map[string]string{"mine.txt": "uncommitted"})
+				fill = smallDisk(t, filepath.Join(w.Data, "runner"))
+			}
+			w.Git("remote", "add", "origin", address)
+			w.Git("config", "url."+remote+".insteadOf", address)
+			w.Up()
+			_, chat := w.Send("chat", "work")
+			worker := w.AwaitWorker(0, record.WorkerBlocked)
+			filler := fill(1 << 20)
+			goOn(w, worker)
+			awaitRoomFor(t, w, chat, filler, "Published.")
+			if changed := w.Git("--git-dir", remote, "diff", "--name-only", "main...earshot/"+worker.ID); changed != "long.txt" {
+				t.Errorf("the remote's branch changes %q", changed)
+			}
+		})
 	}
 }
 

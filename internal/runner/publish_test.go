@@ -92,3 +92,16 @@ func TestAPushNamesTheCIConfigurationThatItTouches(t *testing.T) {
 	r.worker("git mv .github/workflows/ci.yml off.yml; echo x >Jenkinsfile; git add .; git commit -qm Add; git rm -q Jenkinsfile")
 	equal(t, r.mustPush(ownBranch).CI, ".github/workflows/ci.yml, Jenkinsfile")
 }
+
+func TestARemotesFullDiskIsNotTakenForOurs(t *testing.T) {
+	r := newPushRig(t, "", "")
+	r.worker("echo four >>a.txt")
+	const complain = `printf '#!/bin/sh\necho No space left on device: the disk is full >&2; exit 1\n' >hooks/pre-receive`
+	sh(t, r.remote, "mkdir -p hooks; "+complain+"; chmod +x hooks/pre-receive")
+	_, err := r.push(ownBranch)
+	refused(t, err, "No space left on device")
+
+	r.user("git config remote.origin.uploadpack " + filepath.Join(r.remote, "hooks", "pre-receive"))
+	_, err = r.push(ownBranch)
+	refused(t, err, "No space left on device")
+}

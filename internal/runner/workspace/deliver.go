@@ -43,7 +43,7 @@ if [ -n "$newest" ]; then git bundle create --quiet "$3" ` + workRef + ` "^$2"; 
 func (m *Manager) Deliver(ctx context.Context, req link.DeliverRequest) (link.Branch, error) {
 	leave, err := m.enter(ctx, req.Fence)
 	if err != nil {
-		return link.Branch{}, m.orFull(err)
+		return link.Branch{}, err
 	}
 	defer leave()
 	w, err := m.load(req.Worker)

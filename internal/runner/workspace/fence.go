@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -43,7 +44,7 @@ func (m *Manager) enter(ctx context.Context, fence link.Fence) (leave func(), er
 	}
 	if err := m.checkEpoch(fence); err != nil {
 		unlock()
-		return nil, err
+		return nil, m.orFull(err)
 	}
 	return unlock, nil
 }
@@ -95,9 +96,13 @@ func (m *Manager) once(fence link.Fence, effect func() (string, error)) (string,
 		return entry.Text, nil
 	}
 	if err := disk.Save(path, entry); err != nil {
-		return "", fmt.Errorf("nothing was changed, because the call could not be recorded: %w", err)
+		return "", m.orFull(fmt.Errorf("nothing was changed, because the call could not be recorded: %w", err))
 	}
 	text, err := effect()
+	if errors.Is(err, link.ErrFull) {
+		// The file is as it was, so a repeat may try again.
+		return "", cmp.Or(os.Remove(path), err)
+	}
 	entry = journalEntry{Done: true, Text: text}
 	if err != nil {
 		entry.Error = m.scrub(err.Error())

@@ -141,6 +141,9 @@ func explainFile(err error) error {
 	if errors.Is(err, fs.ErrNotExist) {
 		return errors.New("does not exist; read its folder to see what is there, or create it with write_file")
 	}
+	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+		return link.ErrFull
+	}
 	if errno, ok := errors.AsType[syscall.Errno](err); ok {
 		return fmt.Errorf("cannot be used: %w", errno)
 	}

@@ -13,12 +13,12 @@ const leastRoom = 256 << 10
 
 // orFull gives [link.ErrFull] in place of an error that is due to a lack of room.
 // Git does not always name that cause, so call this before clearing up after it.
+// It goes by the error's words too, so it must not be given those of a remote.
 func (m *Manager) orFull(err error) error {
 	if err == nil || errors.Is(err, link.ErrStale) {
 		return err
 	}
-	var disk syscall.Statfs_t
-	full := syscall.Statfs(m.Dir, &disk) == nil && disk.Blocks > 0 && disk.Bavail*uint64(disk.Bsize) < leastRoom
+	full := lacksRoom(m.Dir)
 	for _, cause := range []string{syscall.ENOSPC.Error(), syscall.EDQUOT.Error(), "out of diskspace", "disk is full"} {
 		full = full || strings.Contains(strings.ToLower(err.Error()), cause)
 	}
@@ -26,4 +26,9 @@ func (m *Manager) orFull(err error) error {
 		return link.ErrFull
 	}
 	return err
+}
+
+func lacksRoom(dir string) bool {
+	var disk syscall.Statfs_t
+	return syscall.Statfs(dir, &disk) == nil && disk.Blocks > 0 && disk.Bavail*uint64(disk.Bsize) < leastRoom
 }

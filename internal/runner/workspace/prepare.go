@@ -35,7 +35,7 @@ func (p *preparation) notice(format string, args ...any) {
 func (m *Manager) Prepare(ctx context.Context, req link.PrepareRequest) (link.Checkout, error) {
 	leave, err := m.enter(ctx, req.Fence)
 	if err != nil {
-		return link.Checkout{}, m.orFull(err)
+		return link.Checkout{}, err
 	}
 	defer leave()
 	w, err := m.load(req.Worker)

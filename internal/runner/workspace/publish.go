@@ -60,7 +60,7 @@ func (m *Manager) Push(ctx context.Context, req link.PushRequest, optedIn bool) 
 		}
 		p.history.Sources[push.Commit] = p.work()
 		if err := disk.Save(p.historyPath(), p.history); err != nil {
-			return err
+			return m.orFull(err)
 		}
 		// With a full refspec and no "+", none of the user's settings can widen or force it.
 		return p.user.run(ctx, "push", "--quiet", "--no-follow-tags", "--no-signed", "--recurse-submodules=no",
@@ -145,8 +145,13 @@ func (p *publication) look(ctx context.Context) (state remoteState, err error) {
 	if needed == "" {
 		return state, fmt.Errorf("%s has no branch %s to start from", p.remote, p.PushRequest.Base)
 	}
-	if p.user.commit(ctx, needed) == "" {
-		err = p.user.fetch(ctx, "--no-tags", "--refmap=", "--", p.remote, name)
+	if p.user.commit(ctx, needed) != "" {
+		return state, nil
+	}
+	err = p.user.fetch(ctx, "--no-tags", "--refmap=", "--", p.remote, name)
+	// The error's words may be about the remote's disk, so only a look at ours counts.
+	if err != nil && lacksRoom(p.Top) {
+		return state, link.ErrFull
 	}
 	return state, err
 }

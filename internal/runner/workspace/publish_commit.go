@@ -15,12 +15,15 @@ import (
 // squashOnto makes one commit on top of onto with what the Worker changed since
 // from. It takes its message and time from the Worker's commit, so that an
 // approval of it still holds at the next try.
-func (p *publication) squashOnto(ctx context.Context, from, onto string) (string, error) {
+func (p *publication) squashOnto(ctx context.Context, from, onto string) (commit string, err error) {
 	scratch, err := os.MkdirTemp(p.manager.scratchDir(), "")
 	if err != nil {
-		return "", err
+		return "", p.manager.orFull(err)
 	}
-	defer os.RemoveAll(scratch)
+	defer func() {
+		err = p.manager.orFull(err)
+		os.RemoveAll(scratch)
+	}()
 	g := p.user.with("GIT_INDEX_FILE=" + filepath.Join(scratch, "index"))
 	patch, err := os.Create(filepath.Join(scratch, "patch"))
 	if err != nil {

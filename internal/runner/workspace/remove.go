@@ -112,7 +112,7 @@ func (m *Manager) RestoreClone(ctx context.Context, fence link.Fence) (link.Rest
 	} else if err != nil {
 		return link.Restoration{}, err
 	}
-	err = m.remake(ctx, w, source)
+	err = m.orFull(m.remake(ctx, w, source))
 	return link.Restoration{Count: w.Restores, Setup: source.Setup}, err
 }
 
@@ -124,7 +124,7 @@ func (m *Manager) remake(ctx context.Context, w *worker, source Source) error {
 	if !place.InPlace {
 		p := &preparation{worker: w, manager: m, source: source, user: git{dir: w.Top}}
 		if err := p.cloneWithWork(ctx, place); err != nil {
-			return errors.Join(err, m.removePrivate(w))
+			return errors.Join(m.orFull(err), m.removePrivate(w))
 		}
 	}
 	w.Removed = false
