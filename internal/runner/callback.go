@@ -1,7 +1,6 @@
 package runner
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -17,7 +16,6 @@ import (
 	"earshot/internal/record"
 	"earshot/internal/runner/broker"
 	"earshot/internal/runner/disk"
-	"earshot/internal/runner/workspace"
 )
 
 const (
@@ -51,12 +49,8 @@ func (r *Runner) PostCallback(ctx context.Context, callback link.Callback) (link
 
 // services returns the loopback addresses among those of a workspace.
 func (r *Runner) services(name string) (addresses []string) {
-	sources := r.workspaces.Sources
-	i := slices.IndexFunc(sources, func(s workspace.Source) bool { return s.Name == cmp.Or(name, sources[0].Name) })
-	if i < 0 {
-		return nil
-	}
-	for _, address := range sources[i].Services {
+	source, _ := r.workspaces.Source(name) // an unknown one has none
+	for _, address := range source.Services {
 		if !filepath.IsAbs(strings.TrimPrefix(address, "unix:")) {
 			addresses = append(addresses, address)
 		}

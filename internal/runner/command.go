@@ -66,11 +66,8 @@ func (r *Runner) confine(ctx context.Context, place workspace.Place, req confine
 	req.Tree, req.Dir, req.InPlace, req.Private = place.Tree, place.Dir, place.InPlace, place.Private
 	// Git must not go looking for a repository above a clone that lost its own.
 	req.Env = slices.Concat(unattended, workspace.Identity(), []string{"GIT_CEILING_DIRECTORIES=" + place.Private}, req.Env)
-	for _, source := range r.workspaces.Sources {
-		if source.Name == place.Workspace {
-			req.Readable, req.Services = slices.Concat(req.Readable, source.ReadPaths), source.Services
-		}
-	}
+	own, _ := r.workspaces.Source(place.Workspace) // one that is no longer configured opens nothing
+	req.Readable, req.Services = slices.Concat(req.Readable, own.ReadPaths), own.Services
 	// The user's own folders hold files with secrets, and may lie under one such as /usr.
 	for _, source := range r.workspaces.Sources {
 		if !strings.HasPrefix(source.Path+"/", place.Tree+"/") && !slices.Contains(req.Readable, source.Path) {

@@ -24,6 +24,7 @@ const (
 // no lease, and so no network.
 func (r *Runner) runScript(ctx context.Context, place workspace.Place, script string, args ...string) error {
 	id := record.JobPrefix.New()
+	place.Dir = place.Tree
 	command, err := r.command(ctx, place, link.JobSpec{Command: script, Args: args, Timeout: scriptTimeout}, confine.Request{})
 	if err != nil {
 		return err

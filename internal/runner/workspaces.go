@@ -56,10 +56,8 @@ func newSource(name, path string, section config.Workspace) (workspace.Source, e
 		return workspace.Source{}, fmt.Errorf("the workspace %s cannot be used: %w; "+
 			"check --workspace and the paths in the configuration", path, err)
 	}
-	return workspace.Source{
-		Name: name, Path: resolved, Setup: section.Setup, Copy: section.Copy,
-		ReadPaths: section.ReadPaths, Services: section.Services,
-	}, nil
+	section.Path = resolved
+	return workspace.Source{Name: name, Workspace: section}, nil
 }
 
 func realPath(path string) (string, error) {
@@ -73,10 +71,8 @@ func realPath(path string) (string, error) {
 // Prepare implements [link.Workspaces].
 func (r *Runner) Prepare(ctx context.Context, req link.PrepareRequest) (link.Checkout, error) {
 	r.learnSecrets(ctx)
-	for _, source := range r.workspaces.Sources {
-		if source.Name == cmp.Or(req.Workspace, r.workspaces.Sources[0].Name) {
-			r.confiner.Prewarm(source.Path)
-		}
+	if source, err := r.workspaces.Source(req.Workspace); err == nil {
+		r.confiner.Prewarm(source.Path)
 	}
 	checkout, err := r.workspaces.Prepare(ctx, req)
 	return checkout, r.refusal(err)

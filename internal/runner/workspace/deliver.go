@@ -113,10 +113,9 @@ func (m *Manager) collect(ctx context.Context, w *worker, message, to string) (i
 		return 0, err
 	}
 	defer private.Close()
-	name := filepath.Join(filepath.Base(place.Tmp), rand.Text()+".bundle")
+	name := filepath.Join(tmpFolder, rand.Text()+".bundle")
 	defer private.Remove(name) //nolint:errcheck // it may never have been made
 	message = record.Head(record.Storable(redact.Unmark(m.scrub(strings.TrimSpace(message)), "(a secret)")), maxMessage)
-	place.Dir = place.Tree
 	err = m.Run(ctx, place, bundleScript, cmp.Or(message, "Work of "+w.ID), w.Base, filepath.Join(place.Private, name))
 	if err != nil {
 		return 0, err

@@ -16,34 +16,31 @@ import (
 	"strings"
 	"sync"
 
+	"earshot/internal/config"
 	"earshot/internal/link"
 	"earshot/internal/redact"
 	"earshot/internal/runner/disk"
 )
 
-// A Source is one of the user's folders.
+// A Source is one of the user's folders. Its Path is absolute, with no symbolic link in it.
 type Source struct {
 	Name string
-	// Path is absolute, with no symbolic link in it.
-	Path  string
-	Setup string
-	// Copy has paths or patterns of ignored files that a clone needs.
-	Copy []string
-	// ReadPaths and Services are what the sandbox opens to its jobs.
-	ReadPaths []string
-	Services  map[string]string
+	config.Workspace
 }
 
 // A Place is where a command runs.
 type Place struct {
-	// Workspace names the [Source]. Worker is empty for the owner's own jobs.
-	Workspace, Worker string
-	// Private is the folder that holds Home, Tmp and, unless InPlace, Tree.
-	Private, Home, Tmp string
+	// Workspace names the [Source].
+	Workspace string
+	// Private is the folder that holds HOME, TMPDIR and, unless InPlace, Tree.
+	Private string
 	// Tree is the clone, or the user's own folder. Dir is where in it commands start.
 	Tree, Dir string
 	InPlace   bool
 }
+
+// The folders in a place's private one.
+const homeFolder, tmpFolder, treeFolder = "home", "tmp", "repo"
 
 // Options is what a [Manager] needs.
 type Options struct {
@@ -56,7 +53,7 @@ type Options struct {
 	Secrets *redact.Set
 	// Found is told what was scrubbed from a file that a Worker read.
 	Found func(where string, findings []redact.Finding)
-	// Run runs a shell script with arguments as a job, and fails if it does.
+	// Run runs a shell script with arguments as a job at the top of the tree, and fails if it does.
 	Run func(ctx context.Context, place Place, script string, args ...string) error
 }
 
@@ -144,7 +141,8 @@ func (m *Manager) Describe(ctx context.Context) []link.Workspace {
 	return all
 }
 
-func (m *Manager) source(name string) (Source, error) {
+// Source returns a workspace by its name or, with none, the default one.
+func (m *Manager) Source(name string) (Source, error) {
 	var names []string
 	for _, source := range m.Sources {
 		if name == "" || name == source.Name {
@@ -166,7 +164,7 @@ func (m *Manager) Place(ctx context.Context, workerID, workspace string) (Place,
 		m.keysOf(w).learnWork(ctx, w)
 		return m.placeOf(w), nil
 	}
-	source, err := m.source(workspace)
+	source, err := m.Source(workspace)
 	if err != nil {
 		return Place{}, err
 	}
@@ -175,32 +173,23 @@ func (m *Manager) Place(ctx context.Context, workerID, workspace string) (Place,
 }
 
 func (m *Manager) ownersPlace(source Source) Place {
-	place := newPlace(filepath.Join(m.Dir, "owner", source.Name))
-	place.Workspace, place.Tree, place.Dir, place.InPlace = source.Name, source.Path, source.Path, true
-	return place
+	private := filepath.Join(m.Dir, "owner", source.Name)
+	return Place{Workspace: source.Name, Private: private, Tree: source.Path, Dir: source.Path, InPlace: true}
 }
 
-func (m *Manager) placeOf(w *worker) Place {
-	place := newPlace(filepath.Join(m.Dir, "clones", w.ID))
-	place.Workspace, place.Worker, place.InPlace = w.Checkout.Workspace, w.ID, w.Checkout.InPlace
-	if place.InPlace {
-		place.Tree = w.Top
+func (m *Manager) placeOf(w *worker) Place { return w.placeIn(filepath.Join(m.Dir, "clones")) }
+
+func (w *worker) placeIn(folder string) Place {
+	place := Place{Workspace: w.Checkout.Workspace, Private: filepath.Join(folder, w.ID), Tree: w.Top, InPlace: w.Checkout.InPlace}
+	if !place.InPlace {
+		place.Tree = filepath.Join(place.Private, treeFolder)
 	}
 	place.Dir = filepath.Join(place.Tree, w.Prefix)
 	return place
 }
 
-func newPlace(private string) Place {
-	return Place{
-		Private: private,
-		Home:    filepath.Join(private, "home"),
-		Tmp:     filepath.Join(private, "tmp"),
-		Tree:    filepath.Join(private, "repo"),
-	}
-}
-
 func (p Place) makeFolders() error {
-	return errors.Join(os.MkdirAll(p.Home, 0o700), os.MkdirAll(p.Tmp, 0o700))
+	return errors.Join(os.MkdirAll(filepath.Join(p.Private, homeFolder), 0o700), os.MkdirAll(filepath.Join(p.Private, tmpFolder), 0o700))
 }
 
 // openTree opens the files of a place. A job may have swapped the clone itself
@@ -215,7 +204,7 @@ func (p Place) openTree() (*os.Root, error) {
 	}
 	defer private.Close()
 	// The trailing dot makes this fail for a FIFO, where it would wait.
-	return private.OpenRoot(filepath.Base(p.Tree) + "/.")
+	return private.OpenRoot(treeFolder + "/.")
 }
 
 var errNoClone = errors.New("has no clone on this runner")

@@ -49,7 +49,7 @@ func (m *Manager) Prepare(ctx context.Context, req link.PrepareRequest) (link.Ch
 }
 
 func (m *Manager) prepare(ctx context.Context, req link.PrepareRequest) (*worker, error) {
-	source, err := m.source(req.Workspace)
+	source, err := m.Source(req.Workspace)
 	if err != nil {
 		return nil, err
 	}

@@ -78,7 +78,6 @@ func (m *Manager) preserveWork(ctx context.Context, w *worker, message string) e
 	if err != nil {
 		return err
 	}
-	place.Dir = place.Tree
 	if err := m.Run(ctx, place, leftoverScript, w.Base); err != nil {
 		return fmt.Errorf("not all of its work can go on its branch: %w", err)
 	}
@@ -106,7 +105,7 @@ func (m *Manager) RestoreClone(ctx context.Context, fence link.Fence) (link.Rest
 	if err != nil {
 		return link.Restoration{}, err
 	}
-	source, err := m.source(w.Checkout.Workspace)
+	source, err := m.Source(w.Checkout.Workspace)
 	if !w.Removed { // a clone that is there needs no workspace of that name
 		return link.Restoration{Count: w.Restores, Setup: source.Setup}, nil
 	} else if err != nil {
@@ -164,8 +163,7 @@ func (m *Manager) removePrivate(w *worker) error {
 // ClearOwnersTmp deletes what jobs with no Worker left in their TMPDIR before a time.
 func (m *Manager) ClearOwnersTmp(before time.Time) (err error) {
 	for _, source := range m.Sources {
-		place := m.ownersPlace(source)
-		err = errors.Join(err, emptyFolder(place.Private, filepath.Base(place.Tmp), before))
+		err = errors.Join(err, emptyFolder(m.ownersPlace(source).Private, tmpFolder, before))
 	}
 	return err
 }

@@ -48,7 +48,7 @@ type TokenClone struct {
 // and calls start while no other job can begin there. Running tells which
 // earlier jobs have not ended.
 func (m *Manager) InTokenClone(ctx context.Context, spec link.JobSpec, running func(id string) bool, start func(TokenClone) error) error {
-	source, err := m.source(spec.Workspace)
+	source, err := m.Source(spec.Workspace)
 	if err != nil {
 		return err
 	}
@@ -71,8 +71,8 @@ func (m *Manager) InTokenClone(ctx context.Context, spec link.JobSpec, running f
 	}
 	stored.Jobs = slices.DeleteFunc(stored.Jobs, func(id string) bool { return !running(id) })
 
-	clone := TokenClone{Place: newPlace(filepath.Join(m.Dir, tokensFolder, w.ID))}
-	clone.Workspace, clone.Dir = source.Name, filepath.Join(clone.Tree, w.Prefix)
+	w.Checkout.Workspace = source.Name
+	clone := TokenClone{Place: w.placeIn(filepath.Join(m.Dir, tokensFolder))}
 	p := &preparation{worker: w, manager: m, source: source, user: git{dir: w.Top}}
 	if err := p.catchUp(ctx, clone.Place, &stored, spec.Chained); err != nil {
 		return m.orFull(fmt.Errorf("clone the workspace: %w", err))
@@ -185,7 +185,6 @@ func (p *preparation) update(ctx context.Context, place Place, stored *tokenReco
 	if err := errors.Join(news.stream(ctx, pack, "pack-objects", "--quiet", "--revs", "--stdout"), pack.Close()); err != nil {
 		return err
 	}
-	place.Dir = place.Tree
 	if err := p.manager.Run(ctx, place, updateScript, filepath.Join(place.Private, name), stored.Base, p.Base, branch); err != nil {
 		return err
 	}
