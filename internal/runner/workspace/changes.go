@@ -91,7 +91,7 @@ func (c *comparison) newFiles(ctx context.Context) (files []string, err error) {
 	for dirs, seen := []string{"."}, 0; len(dirs) > 0; {
 		var level []string
 		for _, dir := range dirs {
-			entries, err := c.entries(dir)
+			entries, err := readFolder(c.root, dir, 0)
 			if err != nil {
 				return nil, fmt.Errorf("list %+q: %w", dir, err)
 			}
@@ -119,16 +119,6 @@ func (c *comparison) newFiles(ctx context.Context) (files []string, err error) {
 		}
 	}
 	return files, ctx.Err()
-}
-
-func (c *comparison) entries(dir string) ([]fs.DirEntry, error) {
-	// The trailing dot makes this fail for a FIFO, where it would wait.
-	folder, err := c.root.Open(dir + "/.")
-	if err != nil {
-		return nil, err
-	}
-	defer folder.Close()
-	return folder.ReadDir(0)
 }
 
 func (c *comparison) ignored(ctx context.Context, names []string) map[string]bool {

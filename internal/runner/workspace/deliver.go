@@ -58,9 +58,6 @@ func (m *Manager) Deliver(ctx context.Context, req link.DeliverRequest) (link.Br
 		if branch.Name == "" {
 			return m.withdraw(ctx, w)
 		}
-		if err := m.checkForSecrets(ctx, quarantine, w, tip); err != nil {
-			return err
-		}
 		if err := m.publish(ctx, quarantine, w, tip); err != nil {
 			return err
 		}
@@ -185,8 +182,11 @@ func receiving(w *worker) git {
 	return git{dir: w.Top}.with("GIT_CONFIG_PARAMETERS='fetch.fsckObjects=true' 'protocol.file.allow=always'")
 }
 
-// publish moves the branch in the user's repository to tip.
+// publish moves the branch in the user's repository to tip, unless its commits hold a secret.
 func (m *Manager) publish(ctx context.Context, quarantine git, w *worker, tip string) error {
+	if err := m.checkForSecrets(ctx, quarantine, w, tip); err != nil {
+		return err
+	}
 	user := receiving(w)
 	if current := user.commit(ctx, w.branchRef()); current != tip {
 		if current != "" && current != w.Tip && !quarantine.isAncestor(ctx, current, tip) {

@@ -208,3 +208,14 @@ func readRegular(root *os.Root, name string) ([]byte, fs.FileMode, error) {
 	}
 	return data, info.Mode().Perm(), err
 }
+
+// readFolder is [os.File.ReadDir] for a folder in root.
+func readFolder(root *os.Root, name string, limit int) ([]fs.DirEntry, error) {
+	// The trailing dot makes this fail for a FIFO, where it would wait.
+	folder, err := root.Open(name + "/.")
+	if err != nil {
+		return nil, err
+	}
+	defer folder.Close()
+	return folder.ReadDir(limit)
+}

@@ -48,12 +48,7 @@ func (c *fileCall) read() (string, error) {
 }
 
 func (c *fileCall) list() (string, error) {
-	dir, err := c.root.Open(c.target + "/.")
-	if err != nil {
-		return "", err
-	}
-	defer dir.Close()
-	entries, err := dir.ReadDir(maxEntries + 1)
+	entries, err := readFolder(c.root, c.target, maxEntries+1)
 	switch {
 	case errors.Is(err, io.EOF):
 		return c.Path + " is an empty folder.", nil

@@ -66,9 +66,6 @@ func (m *Manager) preserveWork(ctx context.Context, w *worker, message string) e
 			return nil
 		}
 		if tip != w.Tip {
-			if err := m.checkForSecrets(ctx, quarantine, w, tip); err != nil {
-				return err
-			}
 			if err := m.publish(ctx, quarantine, w, tip); err != nil {
 				return err
 			}
@@ -152,12 +149,20 @@ func (p *preparation) cloneWithWork(ctx context.Context, place Place) error {
 // removePrivate deletes all that a Worker can write in the data folder. A folder
 // that is worked on in place is no part of that.
 func (m *Manager) removePrivate(w *worker) error {
-	root, err := os.OpenRoot(m.Dir)
+	return removeIn(m.Dir, filepath.Join("clones", w.ID))
+}
+
+// removeIn is [removeAll] for some paths in a folder.
+func removeIn(folder string, names ...string) error {
+	root, err := os.OpenRoot(folder)
 	if err != nil {
 		return err
 	}
 	defer root.Close()
-	return removeAll(root, filepath.Join("clones", w.ID))
+	for _, name := range names {
+		err = errors.Join(err, removeAll(root, name))
+	}
+	return err
 }
 
 // ClearOwnersTmp deletes what jobs with no Worker left in their TMPDIR before a time.
@@ -207,19 +212,13 @@ func makeWritable(root *os.Root, name string) {
 }
 
 // entriesOf returns the paths in a folder, and none for anything else.
-func entriesOf(root *os.Root, name string) []string {
+func entriesOf(root *os.Root, name string) (paths []string) {
 	if info, err := root.Lstat(name); err != nil || !info.IsDir() {
 		return nil
 	}
-	// The trailing dot makes this fail for a FIFO, where it would wait.
-	dir, err := root.Open(name + "/.")
-	if err != nil {
-		return nil
-	}
-	defer dir.Close()
-	paths, _ := dir.Readdirnames(0)
-	for i := range paths {
-		paths[i] = filepath.Join(name, paths[i])
+	entries, _ := readFolder(root, name, 0)
+	for _, entry := range entries {
+		paths = append(paths, filepath.Join(name, entry.Name()))
 	}
 	return paths
 }

@@ -122,7 +122,9 @@ func (p *preparation) catchUp(ctx context.Context, place Place, stored *tokenRec
 		}
 	}
 	stored.Origin = ""
-	if err := errors.Join(disk.Save(p.manager.tokenPath(p.ID), stored), removeTree(place)); err != nil {
+	saveErr := disk.Save(p.manager.tokenPath(p.ID), stored)
+	// The home folder and the caches stay, as they make the next setup quick.
+	if err := errors.Join(saveErr, removeIn(place.Private, setupDone, setupLock, treeFolder)); err != nil {
 		return err
 	}
 	stored.Base, stored.Origin = p.Base, origin
@@ -198,16 +200,6 @@ func (p *preparation) update(ctx context.Context, place Place, stored *tokenReco
 	return tree.MkdirAll(cmp.Or(p.Prefix, "."), 0o755)
 }
 
-// removeTree spares the home folder and the caches, which make the next setup quick.
-func removeTree(place Place) error {
-	private, err := os.OpenRoot(place.Private)
-	if err != nil {
-		return err
-	}
-	defer private.Close()
-	return errors.Join(removeAll(private, setupDone), removeAll(private, setupLock), removeAll(private, filepath.Base(place.Tree)))
-}
-
 // tokenClones returns the IDs of all tokens' clones.
 func (m *Manager) tokenClones() (ids []string) {
 	entries, _ := os.ReadDir(filepath.Join(m.Dir, tokensFolder)) // there is none before the first
@@ -237,14 +229,9 @@ func (m *Manager) removeTokenClone(ctx context.Context, id string, before time.T
 	if err != nil || stored.Used.After(before) || slices.ContainsFunc(stored.Jobs, running) {
 		return err
 	}
-	root, err := os.OpenRoot(filepath.Join(m.Dir, tokensFolder))
-	if err != nil {
-		return err
-	}
-	defer root.Close()
 	// Without its record, what a crash leaves of the clone counts for nothing.
-	if err := root.RemoveAll(id + ".json"); err != nil {
+	if err := os.RemoveAll(m.tokenPath(id)); err != nil {
 		return err
 	}
-	return removeAll(root, id)
+	return removeIn(filepath.Join(m.Dir, tokensFolder), id)
 }
