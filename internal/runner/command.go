@@ -5,14 +5,11 @@ import (
 	"context"
 	"errors"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"earshot/internal/link"
-	"earshot/internal/runner/broker"
 	"earshot/internal/runner/confine"
-	"earshot/internal/runner/disk"
 	"earshot/internal/runner/sandbox"
 	"earshot/internal/runner/supervise"
 	"earshot/internal/runner/workspace"
@@ -75,42 +72,4 @@ func (r *Runner) confine(ctx context.Context, place workspace.Place, req confine
 		}
 	}
 	return r.confiner.Command(ctx, req)
-}
-
-// A Server is a long-lived program that the runner's configuration names.
-type Server struct {
-	// Holder names its lease and its folder, such as "mcp_docs". It must not be
-	// the ID of a Worker or a job.
-	Holder string
-	// Folder names a folder that several holders share, in place of that one.
-	Folder string
-	// Argv's first word is looked up in the sandbox's PATH. Env is added to a job's.
-	Argv, Env   []string
-	Credentials []string
-	// ReadPaths is added to that of the default workspace, whose services it has too.
-	ReadPaths []string
-}
-
-// Confine returns the command that runs a server in the sandbox, in a folder of
-// its own that outlasts it. The caller starts it with exactly that environment
-// and with Setsid, scrubs its output, and calls release once it has ended. Until
-// then, its lease is renewed.
-func (r *Runner) Confine(ctx context.Context, server Server) (command sandbox.Command, release func(), err error) {
-	folder := cmp.Or(server.Folder, server.Holder)
-	if err := disk.CheckID(folder); err != nil {
-		return command, nil, err
-	}
-	r.learnSecrets(ctx)
-	private := filepath.Join(r.workspaces.Dir, "servers", folder)
-	release = r.confiner.Keep(server.Holder)
-	command, err = r.confine(ctx, workspace.Place{Workspace: r.workspaces.Sources[0].Name, Private: private, Tree: private, Dir: private},
-		confine.Request{
-			Argv: server.Argv, Env: server.Env, Readable: server.ReadPaths, Patient: true,
-			Terms: broker.Terms{Holder: server.Holder, Credentials: server.Credentials},
-		})
-	if err != nil {
-		release()
-		return command, nil, err
-	}
-	return command, release, nil
 }

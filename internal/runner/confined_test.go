@@ -214,11 +214,11 @@ func TestProgramsInAWorkspaceNeverRunUnconfined(t *testing.T) {
 }
 
 func TestAServerHoldsItsLeaseUntilItIsReleased(t *testing.T) {
-	r := newRig(t, t.TempDir(), shop(t))
-	command, release, err := r.Confine(t.Context(), runner.Server{Holder: "mcp_shop", Argv: []string{"sh", "-c", callShop}, Credentials: []string{"SHOP"}})
+	r := newRig(t, t.TempDir(), shop(t)+"[mcp.shop]\ncommand = 'sh'\nargs = ['-c', '"+callShop+"']\ncredentials = ['SHOP']\n")
+	command, release, err := runner.ServerCommand(r.Runner, "shop", "mcp_shop")
 	check(t, err)
 	run := func() string {
-		cmd := exec.Command(command.Argv[0], command.Argv[1:]...)
+		cmd := exec.Command(command.Path, command.Args[1:]...)
 		cmd.Env, cmd.Dir = command.Env, command.Dir
 		output, err := cmd.CombinedOutput()
 		check(t, err)

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -15,7 +16,10 @@ import (
 
 	"earshot/internal/config"
 	"earshot/internal/runner/broker"
+	"earshot/internal/runner/confine"
+	"earshot/internal/runner/disk"
 	"earshot/internal/runner/mcpclient"
+	"earshot/internal/runner/workspace"
 )
 
 // hungAfter is how long a server gets to show that it still answers.
@@ -44,7 +48,14 @@ func (r *Runner) useServer(ctx context.Context, name, user string) (*openServer,
 	}
 	options, revoke := mcpclient.Options{Name: name}, func() {}
 	if section.Command != "" {
-		options.Command = func(lent context.Context) (*exec.Cmd, error) { return r.serverCommand(lent, name, holder) }
+		options.Command = func(lent context.Context) (*exec.Cmd, error) {
+			cmd, release, err := r.serverCommand(name, holder)
+			if err != nil {
+				return nil, err
+			}
+			context.AfterFunc(lent, release)
+			return cmd, nil
+		}
 	} else if revoke, err = r.reach(ctx, section, holder, &options); err != nil {
 		return nil, fmt.Errorf("MCP server %s: %w", name, err)
 	}
@@ -55,34 +66,39 @@ func (r *Runner) resolved(ctx context.Context, section config.MCPServer) (config
 	return section.Resolved(func(reference string) (string, error) { return r.options.Resolver.Resolve(ctx, reference) })
 }
 
-// serverCommand confines a server on stdio. Its lease lasts as long as lent.
-func (r *Runner) serverCommand(lent context.Context, name, holder string) (*exec.Cmd, error) {
+// serverCommand confines a server on stdio, in a folder that outlasts it and that
+// all its holders share. Its lease is renewed until release is called.
+func (r *Runner) serverCommand(name, holder string) (cmd *exec.Cmd, release func(), err error) {
 	if r.options.Config.MCP[name].Withheld() {
-		return nil, fmt.Errorf(`its env or args name a secret, and by default no program holds one. `+
+		return nil, nil, fmt.Errorf(`its env or args name a secret, and by default no program holds one. `+
 			`In [mcp.%s], the owner can name the key under credentials instead, or set expose = "env"`, name)
 	}
 	section, err := r.resolved(r.life, r.options.Config.MCP[name])
-	if err != nil {
-		return nil, err
+	if err := cmp.Or(err, disk.CheckID("mcp_"+name)); err != nil {
+		return nil, nil, err
 	}
-	server := Server{
-		Holder: holder, Folder: "mcp_" + name, Argv: append([]string{section.Command}, section.Args...),
-		Credentials: section.Credentials, ReadPaths: slices.Clone(section.ReadPaths),
+	req := confine.Request{
+		Argv: append([]string{section.Command}, section.Args...), Readable: slices.Clone(section.ReadPaths), Patient: true,
+		Terms: broker.Terms{Holder: holder, Credentials: section.Credentials},
 	}
 	if filepath.IsAbs(section.Command) {
-		server.ReadPaths = append(server.ReadPaths, section.Command)
+		req.Readable = append(req.Readable, section.Command)
 	}
 	for _, variable := range slices.Sorted(maps.Keys(section.Env)) {
-		server.Env = append(server.Env, variable+"="+section.Env[variable])
+		req.Env = append(req.Env, variable+"="+section.Env[variable])
 	}
-	command, release, err := r.Confine(r.life, server)
+	r.learnSecrets(r.life)
+	private := filepath.Join(r.workspaces.Dir, "servers", "mcp_"+name)
+	release = r.confiner.Keep(holder)
+	// It has the read paths and the services of the default workspace.
+	command, err := r.confine(r.life, workspace.Place{Private: private, Tree: private, Dir: private}, req)
 	if err != nil {
-		return nil, err
+		release()
+		return nil, nil, err
 	}
-	context.AfterFunc(lent, release)
-	cmd := exec.Command(command.Argv[0], command.Argv[1:]...)
+	cmd = exec.Command(command.Argv[0], command.Argv[1:]...)
 	cmd.Env, cmd.Dir, cmd.SysProcAttr = command.Env, command.Dir, &syscall.SysProcAttr{Setsid: true}
-	return cmd, nil
+	return cmd, release, nil
 }
 
 // reach fills in the way to a server over HTTP, and returns what closes it.
