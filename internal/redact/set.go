@@ -125,16 +125,13 @@ func (s *Set) Scrubber() *Scrubber {
 	return s.scrubber
 }
 
-// Knowledge returns all that is known now.
-func (s *Set) Knowledge() Knowledge {
+// Secrets returns the values, without fixtures.
+func (s *Set) Secrets() []Secret {
 	s.poll()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.knowledge()
+	return s.knowledge().Secrets
 }
-
-// Secrets returns the values, without fixtures.
-func (s *Set) Secrets() []Secret { return s.Knowledge().Secrets }
 
 func (s *Set) poll() {
 	s.mu.Lock()

@@ -25,6 +25,7 @@ import (
 	"earshot/internal/runner/confine"
 	"earshot/internal/runner/mcpclient/journal"
 	"earshot/internal/runner/supervise"
+	"earshot/internal/runner/via"
 	"earshot/internal/runner/workspace"
 	"earshot/internal/secret"
 )
@@ -61,7 +62,10 @@ type Runner struct {
 	held     *heldJobs
 	holders  jobHolders
 	leaks    leaks
-	via      viaState
+
+	// modelCalls are made for the hub. Transports maps a provider's name to its *broker.Transport.
+	modelCalls via.Calls
+	transports sync.Map
 
 	// calls are the jobs that run on MCP servers, and not in the spool.
 	calls   *journal.Journal
@@ -95,14 +99,13 @@ func Open(options Options) (*Runner, error) {
 	if options.DataDir, err = realPath(options.DataDir); err != nil {
 		return nil, err
 	}
-	dir := filepath.Join(options.DataDir, "runner")
-	r := &Runner{options: options, lock: flock.New(filepath.Join(dir, "lock"))}
-	r.life, r.stop = context.WithCancelCause(context.Background())
-	r.servers.open = map[string]*openServer{}
-	if err := r.takeLock(); err != nil {
+	r := &Runner{options: options}
+	if r.lock, err = takeLock(options.DataDir); err != nil {
 		return nil, err
 	}
-	if err := r.open(dir, sources); err != nil {
+	r.life, r.stop = context.WithCancelCause(context.Background())
+	r.servers.open = map[string]*openServer{}
+	if err := r.open(filepath.Join(options.DataDir, "runner"), sources); err != nil {
 		r.Close()
 		return nil, err
 	}
@@ -111,16 +114,17 @@ func Open(options Options) (*Runner, error) {
 
 // takeLock waits a little, because a runner that was killed while it forked
 // leaves its lock with the child for a moment.
-func (r *Runner) takeLock() error {
+func takeLock(dataDir string) (*flock.Flock, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
 	defer cancel()
-	switch _, err := r.lock.TryLockContext(ctx, 10*time.Millisecond); {
+	lock := flock.New(filepath.Join(dataDir, "runner", "lock"))
+	switch _, err := lock.TryLockContext(ctx, 10*time.Millisecond); {
 	case errors.Is(err, context.DeadlineExceeded):
-		return fmt.Errorf("another Earshot is using %s; stop it, or choose another folder with --data", r.options.DataDir)
+		return nil, fmt.Errorf("another Earshot is using %s; stop it, or choose another folder with --data", dataDir)
 	case err != nil:
-		return fmt.Errorf("lock the data folder: %w", err)
+		return nil, fmt.Errorf("lock the data folder: %w", err)
 	}
-	return nil
+	return lock, nil
 }
 
 func (r *Runner) open(dir string, sources []workspace.Source) (err error) {
@@ -158,11 +162,10 @@ func (r *Runner) open(dir string, sources []workspace.Source) (err error) {
 	if err != nil {
 		return err
 	}
-	life := r.life
-	r.followSecrets(life)
+	r.followSecrets(r.life)
 	r.resumeCalls()
-	r.tasks.Go(func() { r.watchBroker(life) })
-	r.tasks.Go(func() { r.sweepHeld(life) })
+	r.tasks.Go(func() { r.watchBroker(r.life) })
+	r.tasks.Go(func() { r.sweepHeld(r.life) })
 	return nil
 }
 

@@ -2,6 +2,8 @@ package runner
 
 import (
 	"context"
+	"slices"
+	"sync"
 
 	"earshot/internal/link"
 	"earshot/internal/redact"
@@ -44,4 +46,46 @@ func (r *Runner) TradeTraces(ctx context.Context, trade link.Trade) (redact.Offe
 		learnCredentials(ctx, r.options, r.confiner)
 	}
 	return r.options.Secrets.Offer().Since(trade.Since), ctx.Err()
+}
+
+const maxLeaks = 200
+
+// leaks has the latest keys that were scrubbed, each once.
+type leaks struct {
+	mu   sync.Mutex
+	list []link.Leak
+}
+
+func (r *Runner) noteLeaks(where string, findings []redact.Finding) {
+	r.leaks.mu.Lock()
+	defer r.leaks.mu.Unlock()
+	for _, found := range findings {
+		if found.Certain && !slices.ContainsFunc(r.leaks.list, func(l link.Leak) bool { return l.Fingerprint == found.Fingerprint }) {
+			r.leaks.list = append(r.leaks.list, link.Leak{Name: found.Name, Fingerprint: found.Fingerprint, Where: where})
+			r.leaks.list = r.leaks.list[max(0, len(r.leaks.list)-maxLeaks):]
+			r.jobs.Touch()
+		}
+	}
+}
+
+// scrubOutput hides the secrets in what an MCP server says for a job.
+func (r *Runner) scrubOutput(job, text string) string {
+	text, findings := r.options.Secrets.Scrubber().String(text)
+	r.noteLeaks("the output of "+job, findings)
+	return text
+}
+
+func (r *Runner) noteLeaksOf(job string) { r.noteLeaks("the output of "+job, r.jobs.Findings(job)) }
+
+// Leaks implements [link.Approvals].
+func (r *Runner) Leaks(context.Context) ([]link.Leak, error) {
+	state, _, err := r.jobs.State()
+	for _, job := range state.Jobs {
+		if job.Status.Ended() {
+			r.noteLeaksOf(job.ID)
+		}
+	}
+	r.leaks.mu.Lock()
+	defer r.leaks.mu.Unlock()
+	return slices.Clone(r.leaks.list), err
 }

@@ -5,8 +5,6 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/gofrs/flock"
-
 	"earshot/internal/link"
 	"earshot/internal/record"
 	"earshot/internal/runner/supervise"
@@ -19,11 +17,11 @@ func StopUnattended(ctx context.Context, dataDir, id string) (link.JobState, err
 	if _, err := os.Stat(dir); err != nil {
 		return link.JobState{}, record.NotFound(id)
 	}
-	r := &Runner{options: Options{DataDir: dataDir}, lock: flock.New(filepath.Join(dir, "lock"))}
-	if err := r.takeLock(); err != nil {
+	lock, err := takeLock(dataDir)
+	if err != nil {
 		return link.JobState{}, err
 	}
-	defer r.lock.Close()
+	defer lock.Close()
 	spool, err := supervise.Open(filepath.Join(dir, "spool"))
 	if err != nil {
 		return link.JobState{}, err

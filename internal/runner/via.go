@@ -7,19 +7,10 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"sync"
 
 	"earshot/internal/link"
 	"earshot/internal/runner/broker"
-	"earshot/internal/runner/via"
 )
-
-// viaState is the model calls that a runner makes for the hub.
-type viaState struct {
-	calls via.Calls
-	// transports maps a provider's name to its *broker.Transport.
-	transports sync.Map
-}
 
 // StartModelCall implements [link.ModelCalls].
 func (r *Runner) StartModelCall(ctx context.Context, call link.ModelCall) error {
@@ -29,8 +20,8 @@ func (r *Runner) StartModelCall(ctx context.Context, call link.ModelCall) error 
 	}
 	// No job can have this holder, and so this lease: an ID has no colon.
 	terms := broker.Terms{Holder: "via:" + call.Provider, Credentials: []string{credential}}
-	transport, _ := r.via.transports.LoadOrStore(call.Provider, broker.NewTransport(r.confiner.Broker, terms))
-	return r.refusal(r.via.calls.Start(call, transport.(http.RoundTripper)))
+	transport, _ := r.transports.LoadOrStore(call.Provider, broker.NewTransport(r.confiner.Broker, terms))
+	return r.refusal(r.modelCalls.Start(call, transport.(http.RoundTripper)))
 }
 
 // credentialFor goes by this runner's own configuration. The broker's rules bind
@@ -65,7 +56,7 @@ func (r *Runner) credentialFor(ctx context.Context, call link.ModelCall) (string
 
 // ReadModelCall implements [link.ModelCalls].
 func (r *Runner) ReadModelCall(ctx context.Context, req link.ModelRead) (link.ModelPart, error) {
-	part, err := r.via.calls.Read(ctx, req)
+	part, err := r.modelCalls.Read(ctx, req)
 	if part.Last {
 		part.Broken, part.Refused = r.workspaces.Sanitize(part.Broken), r.workspaces.Sanitize(part.Refused)
 	}
@@ -74,6 +65,6 @@ func (r *Runner) ReadModelCall(ctx context.Context, req link.ModelRead) (link.Mo
 
 // EndModelCall implements [link.ModelCalls].
 func (r *Runner) EndModelCall(_ context.Context, id string) error {
-	r.via.calls.End(id)
+	r.modelCalls.End(id)
 	return nil
 }

@@ -26,7 +26,7 @@ func (c *converter) grant(server *config.MCPServer, name string, d credential) s
 	heading := "[credentials." + name + "]\n"
 	_, taken := c.Config.Credentials[name]
 	// A broker of its own reads another file.
-	if taken || strings.Contains(c.written, heading) || c.Config.Broker.Socket != "" {
+	if taken || strings.Contains(c.earlier.TOML, heading) || c.Config.Broker.Socket != "" {
 		return ""
 	}
 	body, err := toml.Marshal(d)

@@ -45,14 +45,14 @@ func Convert(data []byte, around Surroundings) (Import, error) {
 	found, err := read(data)
 	all := Import{Secrets: map[string]string{}}
 	for _, given := range slices.Sorted(maps.Keys(found)) {
-		c := converter{Surroundings: around, name: sectionName(given), written: all.TOML, earlier: all.Secrets, secrets: map[string]string{}}
+		c := converter{Surroundings: around, name: sectionName(given), earlier: all, secrets: map[string]string{}}
 		var e entry
 		misfit := json.Unmarshal(found[given], &e)
 		if _, taken := around.Config.MCP[c.name]; taken {
 			c.note("left out: the configuration has [mcp.%s] already", c.name)
 		} else if e.Disabled {
 			c.note("left out: it is disabled")
-		} else if text, err := c.section(e, misfit, all.Servers); err != nil {
+		} else if text, err := c.section(e, misfit); err != nil {
 			c.notes, all.Failed = []string{"not imported: " + err.Error()}, all.Failed+1
 		} else {
 			all.Servers, all.TOML = append(all.Servers, c.name), all.TOML+"\n"+text
@@ -69,22 +69,21 @@ func Convert(data []byte, around Surroundings) (Import, error) {
 type converter struct {
 	Surroundings
 	name string
-	// written is the TOML of the sections before this one.
-	written string
-	// earlier has the secrets of the sections before this one.
-	earlier, secrets map[string]string
-	notes            []string
+	// earlier is what the entries before this one came to.
+	earlier Import
+	secrets map[string]string
+	notes   []string
 }
 
 func (c *converter) note(format string, args ...any) {
 	c.notes = append(c.notes, fmt.Sprintf(format, args...))
 }
 
-func (c *converter) section(e entry, misfit error, done []string) (string, error) {
+func (c *converter) section(e entry, misfit error) (string, error) {
 	switch {
 	case misfit != nil:
 		return "", errors.New("it must be an object in which command and url are text, args is a list, and env and headers are objects")
-	case slices.Contains(done, c.name):
+	case slices.Contains(c.earlier.Servers, c.name):
 		return "", fmt.Errorf("another server of the file became [mcp.%s]; rename one", c.name)
 	case e.Type == "sse" || e.Type == "ws":
 		//nolint:staticcheck // A name.

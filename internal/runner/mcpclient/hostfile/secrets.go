@@ -5,22 +5,21 @@ import (
 	"fmt"
 	"maps"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"earshot/internal/config"
+	"earshot/internal/lazy"
 	"earshot/internal/record"
 	"earshot/internal/redact"
 )
 
 var (
-	variable = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\$\{(env:|input:)?([\w.-]+)(:-[^}]*)?\}`) })
+	variable = lazy.Regexp(`\$\{(env:|input:)?([\w.-]+)(:-[^}]*)?\}`)
 	// labelled matches "--api-key=VALUE", "TOKEN=VALUE" and "Authorization: VALUE".
-	labelled = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?s)^([\w-]+)(=|: ?)(.+)$`) })
+	labelled = lazy.Regexp(`(?s)^([\w-]+)(=|: ?)(.+)$`)
 	// opaque matches what may be a key of no known shape.
-	opaque = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[A-Za-z0-9]{24}|[0-9a-f-]{36}`) })
+	opaque = lazy.Regexp(`[A-Za-z0-9]{24}|[0-9a-f-]{36}`)
 )
 
 // holdsSecret errs towards yes: a harmless value works from the vault too.
@@ -70,7 +69,7 @@ func (c *converter) value(label, text string) string {
 func (c *converter) url(text string) string {
 	if config.MCPLiteral(text) && !variable().MatchString(text) {
 		// Once it is in the vault, only its use would show what is wrong with it.
-		if _, err := (config.MCPServer{URL: text}).Resolved(nil); err != nil && !variable().MatchString(text) {
+		if _, err := (config.MCPServer{URL: text}).Resolved(nil); err != nil {
 			c.note("its url must be https, or http on a loopback address, with no user in it")
 		}
 	}
@@ -122,7 +121,7 @@ func (c *converter) expand(text string) string {
 // store never takes a name that holds another value.
 func (c *converter) store(label, value string) string {
 	name := c.vaultName(label)
-	for n := 2; cmp.Or(c.secrets[name], c.earlier[name], c.Vault[name], value) != value; n++ {
+	for n := 2; cmp.Or(c.secrets[name], c.earlier.Secrets[name], c.Vault[name], value) != value; n++ {
 		name = fmt.Sprintf("%s_%d", c.vaultName(label), n)
 	}
 	c.secrets[name] = value

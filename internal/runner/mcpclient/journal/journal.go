@@ -15,6 +15,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"earshot/internal/link"
 	"earshot/internal/record"
@@ -142,4 +143,9 @@ func (j *Journal) Release(c *Call) error {
 	j.mu.Unlock()
 	j.options.Touch()
 	return nil
+}
+
+// ForgetReleased frees the IDs of the calls that were released before a time.
+func (j *Journal) ForgetReleased(before time.Time) error {
+	return disk.RemoveOlder(j.tombstone(""), before)
 }
