@@ -22,6 +22,7 @@ import (
 	"earshot/internal/hub/store"
 	"earshot/internal/record"
 	"earshot/internal/redact"
+	"earshot/internal/sleep"
 )
 
 const (
@@ -70,7 +71,7 @@ func newSubject(b *testing.B, triggers int) *subject {
 	s := &subject{arrivals: make(chan time.Time, 1000)}
 	p := newProvider(b, nil, func(ctx context.Context, req modeltest.Request) modeltest.Reply {
 		if s.slow.Load() {
-			store.Sleep(ctx, baseLatency)
+			sleep.For(ctx, baseLatency)
 		}
 		return answering(ctx, req)
 	})

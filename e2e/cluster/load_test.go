@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"earshot/e2e/rig"
-	"earshot/internal/hub/store"
 	"earshot/internal/record"
+	"earshot/internal/sleep"
 )
 
 // A load is steady traffic from clients that, as real ones do, retry on another
@@ -42,7 +42,7 @@ func startLoad(t *testing.T, token string, hubs, workspaces []string) (l *load, 
 	t.Cleanup(receiver.Close)
 	ctx, cancel := context.WithCancel(t.Context())
 	l.clients.Go(func() {
-		for n := 0; store.Sleep(ctx, loadPace); n++ {
+		for n := 0; sleep.For(ctx, loadPace); n++ {
 			key := fmt.Sprint("load-", n)
 			switch {
 			case n%10 == 0:
@@ -76,7 +76,7 @@ func (l *load) note(into map[string]string, key, value string) {
 func (l *load) post(path, key string, body any) (receipt map[string]string) {
 	data, _ := json.Marshal(body)
 	client := http.Client{Timeout: 2 * time.Second}
-	for again := true; again; again = store.Sleep(l.t.Context(), 200*time.Millisecond) {
+	for again := true; again; again = sleep.For(l.t.Context(), 200*time.Millisecond) {
 		req, _ := http.NewRequest(http.MethodPost, l.hubs[rand.N(len(l.hubs))]+path, bytes.NewReader(data))
 		req.Header = http.Header{"Authorization": {"Bearer " + l.token}, "Idempotency-Key": {key}, "Content-Type": {"application/json"}}
 		resp, err := client.Do(req)

@@ -7,6 +7,7 @@ import (
 
 	"earshot/internal/config"
 	"earshot/internal/datadir"
+	"earshot/internal/hub/approvals"
 	"earshot/internal/hub/channel"
 	"earshot/internal/hub/channel/github"
 	"earshot/internal/hub/channel/gitlab"
@@ -57,7 +58,8 @@ type channelHub struct {
 }
 
 func (c channelHub) Answer(ctx context.Context, source, author, approvalID string, approve bool) error {
-	return c.answerApproval(ctx, source, author, approvalID, approve)
+	person, _ := c.people.Find(source, author)
+	return approvals.AnswerAs(ctx, c.db, person, approvalID, approve)
 }
 
 func (c channelHub) Seclude(ctx context.Context, s channel.Seclusion) error {

@@ -57,11 +57,6 @@ func (h *Hub) wireApprovals(context.Context) error {
 	return nil
 }
 
-func (h *Hub) answerApproval(ctx context.Context, source, author, id string, approve bool) error {
-	person, _ := h.people.Find(source, author)
-	return approvals.AnswerAs(ctx, h.db, person, id, approve)
-}
-
 func (h *Hub) wireSchedules(ctx context.Context) error {
 	clock := &schedule.Clock{DB: h.db, Intake: h.intake}
 	if err := clock.Configure(ctx, h.Config.Schedules); err != nil {

@@ -6,8 +6,6 @@ import (
 	"earshot/internal/app"
 )
 
-func init() { register(groupAdmin, githubCommand) }
-
 func githubCommand() *cobra.Command {
 	connect := &cobra.Command{
 		Use: "connect OWNER/REPO", Short: "Check the token on a repository, and add that to the configuration", Args: takes(1, 1),

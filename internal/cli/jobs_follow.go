@@ -10,8 +10,8 @@ import (
 
 	"earshot/internal/client"
 	"earshot/internal/hub/jobs"
-	"earshot/internal/hub/store"
 	"earshot/internal/record"
+	"earshot/internal/sleep"
 )
 
 const (
@@ -79,7 +79,7 @@ func (r *jobReader) await(out io.Writer) (record.Job, error) {
 			away = true
 			r.cmd.PrintErrln("Earshot does not answer. The job goes on; waiting for Earshot to come back.")
 		}
-		if !store.Sleep(ctx, jobPoll) {
+		if !sleep.For(ctx, jobPoll) {
 			return record.Job{}, ctx.Err()
 		}
 	}

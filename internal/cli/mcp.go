@@ -22,8 +22,6 @@ import (
 	"earshot/internal/secret"
 )
 
-func init() { register(groupTalk, mcpCommand) }
-
 func mcpCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "mcp",

@@ -1,5 +1,5 @@
 // Package cli is the earshot command. Each file has one command, or one family
-// of them, which [register] adds.
+// of them, which [rootCommand] lists.
 package cli
 
 import (
@@ -17,37 +17,6 @@ import (
 	"earshot/internal/version"
 )
 
-// The groups in which the help lists commands.
-const (
-	groupRun   = "run"
-	groupTalk  = "talk"
-	groupKeys  = "keys"
-	groupAdmin = "admin"
-)
-
-var commands []func() *cobra.Command
-
-func init() {
-	register(groupRun, demoCommand, hubCommand, initCommand, runnerCommand, upCommand)
-	register(groupTalk, approveCommand, denyCommand, chatCommand, consoleCommand, diffCommand, applyCommand, jobsCommand,
-		notesCommand, recallCommand, schedulesCommand, searchCommand, sendCommand, statusCommand, stopCommand)
-	register(groupKeys, hostsCommand, auditCommand, brokerCommand, doctorCommand, execCommand, redactCommand, secretsCommand)
-	register(groupAdmin, backupCommand, restoreCommand, costCommand, evalCommand, forgetCommand, gateCommand, pauseCommand,
-		resumeCommand, runnersCommand, serviceCommand, tokensCommand, versionCommand)
-}
-
-// register adds commands to a group.
-func register(group string, makers ...func() *cobra.Command) {
-	for _, build := range makers {
-		commands = append(commands, func() *cobra.Command {
-			cmd := build()
-			cmd.GroupID = group
-			refuseUnknown(cmd)
-			return cmd
-		})
-	}
-}
-
 func rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:     "earshot",
@@ -58,15 +27,21 @@ func rootCommand() *cobra.Command {
 		SilenceUsage: true, SilenceErrors: true,
 	}
 	root.PersistentFlags().String("data", "", "the data `folder` (default $EARSHOT_DATA, or earshot in your own data folder)")
-	root.AddGroup(
-		&cobra.Group{ID: groupRun, Title: "Run Earshot:"},
-		&cobra.Group{ID: groupTalk, Title: "Work with it:"},
-		&cobra.Group{ID: groupKeys, Title: "Keys and protection:"},
-		&cobra.Group{ID: groupAdmin, Title: "Look after it:"},
-	)
-	for _, build := range commands {
-		root.AddCommand(build())
+	group := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title})
+		for _, cmd := range commands {
+			cmd.GroupID = title
+			refuseUnknown(cmd)
+			root.AddCommand(cmd)
+		}
 	}
+	group("Run Earshot:", demoCommand(), hubCommand(), initCommand(), runnerCommand(), upCommand())
+	group("Work with it:", approveCommand(), denyCommand(), chatCommand(), consoleCommand(), diffCommand(), applyCommand(), jobsCommand(),
+		mcpCommand(), notesCommand(), recallCommand(), schedulesCommand(), searchCommand(), sendCommand(), statusCommand(), stopCommand())
+	group("Keys and protection:", hostsCommand(), auditCommand(), brokerCommand(), doctorCommand(), execCommand(), redactCommand(),
+		secretsCommand())
+	group("Look after it:", backupCommand(), restoreCommand(), costCommand(), evalCommand(), forgetCommand(), gateCommand(), githubCommand(),
+		pauseCommand(), resumeCommand(), runnersCommand(), serviceCommand(), tokensCommand(), versionCommand())
 	return root
 }
 

@@ -10,8 +10,8 @@ import (
 
 	"github.com/tmaxmax/go-sse"
 
-	"earshot/internal/hub/store"
 	"earshot/internal/record"
+	"earshot/internal/sleep"
 )
 
 const (
@@ -79,5 +79,5 @@ func decode(sent sse.Event) (event Event, whole bool) {
 
 // pause waits longer after each failure, and reports false if ctx ended first.
 func pause(ctx context.Context, failures int) bool {
-	return store.Sleep(ctx, min(100*time.Millisecond<<min(failures, 8), longestPause))
+	return sleep.For(ctx, min(100*time.Millisecond<<min(failures, 8), longestPause))
 }

@@ -15,8 +15,8 @@ import (
 
 	"earshot/internal/chat"
 	"earshot/internal/client"
-	"earshot/internal/hub/store"
 	"earshot/internal/record"
+	"earshot/internal/sleep"
 )
 
 // stepTimeout is how long any one step may take on the slowest machine.
@@ -118,14 +118,14 @@ func (s *tour) review(ctx context.Context) error {
 // enter explains a step and then types it. A pause that ctx cuts short needs no
 // handling here, as the next wait ends too.
 func (s *tour) enter(ctx context.Context, why, line string) {
-	store.Sleep(ctx, s.Pause)
+	sleep.For(ctx, s.Pause)
 	s.chat.Narrate(why)
-	store.Sleep(ctx, s.Pause)
+	sleep.For(ctx, s.Pause)
 	for i := range line {
 		s.chat.Draft(line[:i+1])
-		store.Sleep(ctx, s.Pause/50)
+		sleep.For(ctx, s.Pause/50)
 	}
-	store.Sleep(ctx, s.Pause/4)
+	sleep.For(ctx, s.Pause/4)
 	s.chat.Draft("")
 	s.chat.Enter(ctx, line)
 }
@@ -188,6 +188,6 @@ func StopWork(ctx context.Context, hub *client.Client) error {
 		for _, job := range status.Jobs {
 			_, _ = hub.Stop(ctx, job.ID)
 		}
-		store.Sleep(ctx, 50*time.Millisecond)
+		sleep.For(ctx, 50*time.Millisecond)
 	}
 }

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"earshot/internal/hub/model"
-	"earshot/internal/hub/store"
+	"earshot/internal/sleep"
 )
 
 // ModelName is what the scripted model is called wherever a model is named.
@@ -40,7 +40,7 @@ func (m Model) Complete(ctx context.Context, req model.Request) (model.Answer, e
 	if slices.ContainsFunc(req.Tools, func(tool model.Tool) bool { return tool.Name == "route" }) {
 		return model.Answer{Message: route(seen)}, nil
 	}
-	if !store.Sleep(ctx, m.Thinking) {
+	if !sleep.For(ctx, m.Thinking) {
 		return model.Answer{}, ctx.Err()
 	}
 	return model.Answer{Message: work(seen)}, nil

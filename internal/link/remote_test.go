@@ -22,7 +22,7 @@ func TestEveryMethodCrossesUnderItsOwnName(t *testing.T) {
 		})
 		near := Remote(func(ctx context.Context, call Call) (Outcome, error) { return Perform(ctx, far, call), nil })
 		outcome := Perform(t.Context(), near, Call{Method: method.Name, Argument: []byte("null")})
-		if reached != method.Name || !errors.Is(remoteError(outcome), ErrStale) {
+		if reached != method.Name || !errors.Is(errorCodes.Read(outcome, nil), ErrStale) {
 			t.Errorf("%s reached %q and gave %+v", method.Name, reached, outcome)
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"earshot/internal/public"
 	"earshot/internal/record"
 	"earshot/internal/runner/broker"
+	"earshot/internal/sleep"
 )
 
 const (
@@ -114,7 +115,7 @@ func (r *Runner) sweepHeld(ctx context.Context) {
 				slog.Warn("a job that waited for approval could not be settled", "job", held.Spec.ID, "error", err)
 			}
 		}
-		pause(ctx, time.Minute)
+		sleep.For(ctx, time.Minute)
 	}
 }
 
@@ -123,20 +124,13 @@ func (r *Runner) watchBroker(ctx context.Context) {
 	for version, first := "", true; ctx.Err() == nil; first = false {
 		switch snapshot, err := r.confiner.Broker.Watch(ctx, version); {
 		case err != nil:
-			pause(ctx, brokerRetry)
+			sleep.For(ctx, brokerRetry)
 		case first && len(snapshot.Asks) == 0:
 			version = snapshot.Version
 		case snapshot.Version != version:
 			version = snapshot.Version
 			r.jobs.Touch()
 		}
-	}
-}
-
-func pause(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
 	}
 }
 

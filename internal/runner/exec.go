@@ -23,6 +23,7 @@ import (
 	"earshot/internal/runner/confine"
 	"earshot/internal/runner/foreground"
 	"earshot/internal/runner/workspace"
+	"earshot/internal/sleep"
 )
 
 // maxExecs is how many programs [Exec] runs at once on one data folder.
@@ -150,7 +151,7 @@ func denyAsks(ctx context.Context, control broker.Control, holder string) (notic
 	for version := ""; ctx.Err() == nil; {
 		snapshot, err := control.Watch(ctx, version)
 		if err != nil {
-			pause(ctx, brokerRetry)
+			sleep.For(ctx, brokerRetry)
 		}
 		version = snapshot.Version
 		for _, ask := range snapshot.Asks {

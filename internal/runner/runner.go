@@ -28,6 +28,7 @@ import (
 	"earshot/internal/runner/via"
 	"earshot/internal/runner/workspace"
 	"earshot/internal/secret"
+	"earshot/internal/sleep"
 )
 
 // Options is what a [Runner] needs.
@@ -221,10 +222,7 @@ func (r *Runner) Watch(ctx context.Context, since string) (link.State, error) {
 	if err != nil || state.Version != since {
 		return r.withOutside(ctx, state), err
 	}
-	select {
-	case <-changed:
-	case <-time.After(link.WatchLimit):
-	case <-ctx.Done():
+	if !sleep.On(ctx, changed, link.WatchLimit) {
 		return link.State{}, ctx.Err()
 	}
 	state, _, err = r.held.state(r.calls.States)

@@ -8,49 +8,29 @@ import (
 	"earshot/internal/hub/store"
 )
 
-// Steps selects the steps that [ForgetSteps] starts from.
-type Steps struct {
-	query string
-	args  []any
-}
-
-// StepOf selects a step, or the step of a call.
-func StepOf(id string) Steps {
-	return Steps{`SELECT step_id FROM calls WHERE id = $1 UNION SELECT id FROM steps WHERE id = $1`, []any{id}}
-}
-
-// MadeBy selects all of an agent's steps.
-func MadeBy(agentID string) Steps {
-	return Steps{`SELECT id FROM steps WHERE agent_id = $1`, []any{agentID}}
-}
-
-// Showing selects the steps that were shown a record's ID.
-func Showing(id string) Steps {
-	return Steps{`SELECT step_id FROM shown WHERE record_id = $1`, []any{id}}
-}
-
-// Deciding selects the steps that decided on a Trigger, or on the one that it
-// answers. The Router's decision may quote the one, and made the other.
-func Deciding(triggerID string) Steps {
-	return Steps{`SELECT step_id FROM decisions WHERE trigger_id = $1 UNION SELECT d.step_id FROM links l
-		JOIN decisions d ON d.trigger_id = l.to_id WHERE l.from_id = $1 AND l.relation = $2`, []any{triggerID, store.Answers}}
-}
-
 // A position is that of a step in its agent's history.
 type position struct {
 	id, agent, conversation string
 	seq                     int64
 }
 
-func positions(r store.Reader, query string, args ...any) ([]position, error) {
-	return store.All(r, store.Fields(func(at *position) []any { return []any{&at.id, &at.agent, &at.conversation, &at.seq} }), query, args...)
+var scanPosition = store.Fields(func(at *position) []any { return []any{&at.id, &at.agent, &at.conversation, &at.seq} })
+
+// ForgetSteps erases the steps that may hold a record's content, and adds their
+// number to count. Those are a step itself or a call's, all of a Worker's own, those
+// that were shown the ID, and those that decided on a Trigger or on the one that it answers.
+func ForgetSteps(tx *store.Tx, id string, count *int) error {
+	return forgetSelected(tx, count, `SELECT id FROM steps WHERE id = $1 UNION SELECT step_id FROM calls WHERE id = $1
+		UNION SELECT id FROM steps WHERE agent_id = $1 UNION SELECT step_id FROM shown WHERE record_id = $1
+		UNION SELECT step_id FROM decisions WHERE trigger_id = $1
+		UNION SELECT d.step_id FROM links l JOIN decisions d ON d.trigger_id = l.to_id WHERE l.from_id = $1 AND l.relation = $2`,
+		id, store.Answers)
 }
 
-// ForgetSteps erases steps and all that follow in their conversations, as a model
-// may have repeated anything that it was shown. It adds their number to count.
-func ForgetSteps(tx *store.Tx, from Steps, count *int) error {
-	starts, err := positions(tx, `SELECT '', agent_id, conversation_id, MIN(seq) FROM steps
-		WHERE id IN (`+from.query+`) AND NOT forgotten GROUP BY agent_id, conversation_id`, from.args...)
+// forgetSelected also erases all that follow in their conversations, as a model may have repeated anything that it was shown.
+func forgetSelected(tx *store.Tx, count *int, query string, args ...any) error {
+	starts, err := store.All(tx, scanPosition, `SELECT '', agent_id, conversation_id, MIN(seq) FROM steps
+		WHERE id IN (`+query+`) AND NOT forgotten GROUP BY agent_id, conversation_id`, args...)
 	if err != nil {
 		return err
 	}
@@ -84,8 +64,8 @@ func forgetFrom(tx *store.Tx, at position, count *int) error {
 // the opening after a spill. The steps after such an opening stay. Every opening
 // recaps the conversation before, so following them would erase all later history.
 func forgetCopies(tx *store.Tx, id string, count *int) error {
-	showing, err := positions(tx, `SELECT s.id, s.agent_id, s.conversation_id, s.seq FROM shown JOIN steps s ON s.id = shown.step_id
-		WHERE shown.record_id = $1 AND NOT s.forgotten`, id)
+	showing, err := store.All(tx, scanPosition, `SELECT s.id, s.agent_id, s.conversation_id, s.seq
+		FROM shown JOIN steps s ON s.id = shown.step_id WHERE shown.record_id = $1 AND NOT s.forgotten`, id)
 	if err != nil {
 		return err
 	}
@@ -97,7 +77,7 @@ func forgetCopies(tx *store.Tx, id string, count *int) error {
 			return err
 		}
 		// A result of recall begins with the ID.
-		return ForgetSteps(tx, Steps{`SELECT step_id FROM calls WHERE step_id = $1 AND result LIKE $2`, []any{at.id, id + "%"}}, count)
+		return forgetSelected(tx, count, `SELECT step_id FROM calls WHERE step_id = $1 AND result LIKE $2`, at.id, id+"%")
 	})
 }
 

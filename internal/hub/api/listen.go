@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"earshot/internal/config"
-	"earshot/internal/hub/store"
+	"earshot/internal/sleep"
 )
 
 // DefaultListen is the API's address unless another is given.
@@ -92,7 +92,7 @@ func (l *Listener) Drain(notice time.Duration, stopped <-chan struct{}) {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), drainTime)
 	defer cancel()
-	for l.changing.Load() > 0 && store.Sleep(ctx, 10*time.Millisecond) {
+	for l.changing.Load() > 0 && sleep.For(ctx, 10*time.Millisecond) {
 	}
 }
 

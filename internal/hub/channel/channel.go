@@ -129,13 +129,3 @@ func (r RateLimited) Error() string { return "rate limited for " + r.Wait.String
 func Line(hub Hub, text string, limit int) string {
 	return record.Line(string(hub.Redact([]byte(text))), limit)
 }
-
-// Sleep waits for d, or until ctx ends.
-func Sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
-	}
-}

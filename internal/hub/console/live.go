@@ -11,6 +11,7 @@ import (
 	"earshot/internal/hub/oversight/pause"
 	"earshot/internal/hub/store"
 	"earshot/internal/record"
+	"earshot/internal/sleep"
 )
 
 const (
@@ -47,7 +48,7 @@ func stream(w http.ResponseWriter, v *visit) error {
 		changed := v.console.API.DB.Changed(store.EventsTopic)
 		drafts, drafted := v.console.Drafts.Watch(v.viewer)
 		// On any failure the stream ends, and the browser comes back.
-		if s.tell(drafts) != nil || !store.Sleep(ctx, minInterval) {
+		if s.tell(drafts) != nil || !sleep.For(ctx, minInterval) {
 			return nil
 		}
 		select {

@@ -12,6 +12,7 @@ import (
 	"earshot/internal/hub/outbox"
 	"earshot/internal/hub/store"
 	"earshot/internal/record"
+	"earshot/internal/sleep"
 )
 
 // Seen reports whether an event with this source and key is stored.
@@ -109,6 +110,6 @@ func (in *Intake) Listen(ctx context.Context, name string, listener channel.List
 					"Earshot cannot listen to %s, and keeps trying: %s", name, record.Line(tx.Redact(err.Error()), 400))
 			})
 		}
-		store.Sleep(ctx, store.Backoff(failures, 5*time.Minute))
+		sleep.For(ctx, store.Backoff(failures, 5*time.Minute))
 	}
 }

@@ -10,9 +10,9 @@ import (
 
 	"earshot/internal/hub/crew"
 	"earshot/internal/hub/intake"
-	"earshot/internal/hub/store"
 	"earshot/internal/hub/store/storetest"
 	"earshot/internal/record"
+	"earshot/internal/sleep"
 )
 
 const rules = `
@@ -99,7 +99,7 @@ func TestAFailingListenerAlertsUntilItRecovers(t *testing.T) {
 		s, tries := newScene(t, storetest.Open(t), ""), 0
 		go s.Listen(t.Context(), "slack", listenerFunc(func(ctx context.Context) error {
 			if tries++; tries > 4 {
-				store.Sleep(ctx, time.Hour)
+				sleep.For(ctx, time.Hour)
 			}
 			return errors.New("invalid_auth")
 		}))

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"earshot/internal/hub/store"
+	"earshot/internal/sleep"
 )
 
 // A call that keeps failing is tried again after firstRetry, doubling up to lastRetry.
@@ -75,7 +76,7 @@ func (all *trackers) run(ctx context.Context, id string, work func(*tracker) err
 			e.failures = 0
 		} else if e.failures++; ctx.Err() == nil {
 			slog.Warn("a call about a job failed; trying again", "job", id, "error", err)
-			store.Sleep(ctx, min(firstRetry<<min(e.failures-1, 20), lastRetry))
+			sleep.For(ctx, min(firstRetry<<min(e.failures-1, 20), lastRetry))
 		}
 		all.setBusy(e, false)
 		all.db.Hint(Topic)

@@ -23,10 +23,8 @@ func LeaveConversation(tx *store.Tx, agentID, conversation string) error {
 
 // RestartAll has every agent start its step over, in a fresh conversation.
 func RestartAll(tx *store.Tx) error {
-	if err := InterruptAll(tx); err != nil {
-		return err
-	}
-	return tx.Exec(`UPDATE agents SET conversation = '' WHERE conversation <> ''`)
+	tx.Hint(Topic)
+	return tx.Exec(`UPDATE agents SET conversation = '', ` + interrupt + ` WHERE conversation <> '' OR lease_until > 0`)
 }
 
 // Restart is [RestartAll] for one agent.

@@ -15,6 +15,7 @@ import (
 	"earshot/internal/hub/store"
 	"earshot/internal/mcptasks"
 	"earshot/internal/record"
+	"earshot/internal/sleep"
 )
 
 const (
@@ -61,7 +62,7 @@ func (s *Server) listen(ctx context.Context, client *sdk.ServerSession) (sdk.Res
 		if time.Since(out.last) > keepAlive {
 			out.write(":\n\n")
 		}
-		return len(told) == 0 || !store.Sleep(ctx, lookPause), out.err
+		return len(told) == 0 || !sleep.For(ctx, lookPause), out.err
 	})
 	return &sdk.SubscriptionsListenResult{Meta: tag}, nil
 }

@@ -12,6 +12,7 @@ import (
 	"earshot/internal/hub/channel"
 	"earshot/internal/hub/store"
 	"earshot/internal/record"
+	"earshot/internal/sleep"
 )
 
 const (
@@ -81,7 +82,7 @@ type delivery struct {
 func (c *Courier) deliver(ctx context.Context, id string) {
 	if err := c.attempt(ctx, id); err != nil && ctx.Err() == nil {
 		slog.Error("could not record a delivery", "outbox", id, "error", err)
-		store.Sleep(ctx, time.Second)
+		sleep.For(ctx, time.Second)
 	}
 	c.mu.Lock()
 	delete(c.sending, id)

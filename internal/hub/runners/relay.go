@@ -11,6 +11,7 @@ import (
 
 	"earshot/internal/hub/store"
 	"earshot/internal/link"
+	"earshot/internal/sleep"
 )
 
 // A call to another hub's runner is a row of relay. The caller adds it, the hub
@@ -121,7 +122,7 @@ func (c *Connection) performRelayed(ctx context.Context, id string) {
 		tx.Hint(relayTopic(id))
 		return tx.Exec(`UPDATE relay SET outcome = $2, request = '', updated = now_ms() WHERE id = $1`, id, answer)
 	}
-	for db.Write(ctx, record) != nil && store.Sleep(ctx, time.Second) {
+	for db.Write(ctx, record) != nil && sleep.For(ctx, time.Second) {
 	}
 }
 
@@ -143,7 +144,7 @@ const abandoned = time.Minute
 
 // Sweep drops the calls that dead hubs left behind, until ctx ends.
 func Sweep(ctx context.Context, db *store.DB) {
-	for store.Sleep(ctx, abandoned) {
+	for sleep.For(ctx, abandoned) {
 		// The next round tries again.
 		_ = db.Exec(ctx, `DELETE FROM relay WHERE updated < now_ms() - $1
 			AND (outcome IS NOT NULL OR holder NOT IN (SELECT holder FROM runners WHERE `+isConnected+`))`, abandoned.Milliseconds())

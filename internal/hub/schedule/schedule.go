@@ -53,11 +53,10 @@ type Schedule struct {
 const columns = `s.id, s.name, s.thread_id, s.text, s.cron, s.zone, s.next_at, s.author, s.worker_id, s.last_trigger,
 	s.reply_channel, s.reply_to, s.origin, s.depth, s.second_hand`
 
-func scan(row store.Row) (s Schedule, err error) {
-	err = row.Scan(&s.ID, &s.Name, &s.ThreadID, &s.Text, &s.Cron, &s.Zone, store.Time(&s.Next), &s.Author, &s.Worker, &s.Last,
-		&s.replyTo.Channel, &s.replyTo.To, &s.origin, &s.depth, &s.SecondHand)
-	return s, err
-}
+var scan = store.Fields(func(s *Schedule) []any {
+	return []any{&s.ID, &s.Name, &s.ThreadID, &s.Text, &s.Cron, &s.Zone, store.Time(&s.Next), &s.Author, &s.Worker, &s.Last,
+		&s.replyTo.Channel, &s.replyTo.To, &s.origin, &s.depth, &s.SecondHand}
+})
 
 // When says in words when it runs next, on the clocks of its zone.
 func (s Schedule) When() string {

@@ -5,6 +5,8 @@ import (
 	"log/slog"
 	"sync"
 	"time"
+
+	"earshot/internal/sleep"
 )
 
 // A Topic names a kind of change that someone waits for. Hints may be lost, so
@@ -65,7 +67,7 @@ func (db *DB) Await(ctx context.Context, topic Topic, check func() (bool, error)
 		if done, err := check(); done || err != nil {
 			return err
 		}
-		if !pause(ctx, changed, SlowPoll) {
+		if !sleep.On(ctx, changed, SlowPoll) {
 			return ctx.Err()
 		}
 	}
@@ -82,22 +84,10 @@ func (db *DB) Work(ctx context.Context, topic Topic, pass func(context.Context) 
 			slog.Error("background work failed; trying again", "work", topic, "error", err)
 			changed, next = nil, time.Second
 		}
-		if !pause(ctx, changed, next) {
+		if !sleep.On(ctx, changed, next) {
 			return
 		}
 	}
-}
-
-// Sleep waits for d, and reports false if ctx ended first.
-func Sleep(ctx context.Context, d time.Duration) bool { return pause(ctx, nil, d) }
-
-func pause(ctx context.Context, changed <-chan struct{}, limit time.Duration) bool {
-	select {
-	case <-changed:
-	case <-time.After(limit):
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
 }
 
 // Backoff is the wait after a number of failures in a row: a second, doubling

@@ -4,6 +4,8 @@ import (
 	"context"
 	"crypto/rand"
 	"time"
+
+	"earshot/internal/sleep"
 )
 
 // A holder renews its lease every RenewEvery. Another may take over LeaseTerm
@@ -28,7 +30,7 @@ func (db *DB) Lead(ctx context.Context, name string, work func(context.Context))
 				WHERE leases.holder = excluded.holder OR leases.lease_until < now_ms()`, name, holder, LeaseTerm.Milliseconds())
 		})
 	}
-	for ok := true; ok; ok = Sleep(ctx, RenewEvery) {
+	for ok := true; ok; ok = sleep.For(ctx, RenewEvery) {
 		// Looking first spares the write lock.
 		taken, err := Exists(db.Read(ctx), `SELECT 1 FROM leases WHERE name = $1 AND holder <> $2 AND lease_until >= now_ms()`, name, holder)
 		if taken || err != nil {
@@ -52,7 +54,7 @@ func Keep(ctx context.Context, renew func(context.Context) (bool, error)) (conte
 	expiry := time.AfterFunc(safe, cancel)
 	go func() {
 		defer expiry.Stop()
-		for Sleep(ctx, RenewEvery) {
+		for sleep.For(ctx, RenewEvery) {
 			asked := time.Now()
 			if held, err := renew(ctx); held && err == nil {
 				expiry.Reset(safe - time.Since(asked))

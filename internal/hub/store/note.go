@@ -6,11 +6,9 @@ import "earshot/internal/record"
 const NoteColumns = `n.id, n.text, n.state, n.doubt, n.outside, n.author, n.created, n.updated, n.private_to`
 
 // ScanNote reads [NoteColumns]. It leaves out what the Note cites.
-func ScanNote(row Row) (record.Note, error) {
-	var n record.Note
-	err := row.Scan(&n.ID, &n.Text, &n.State, &n.Doubt, &n.Outside, &n.Author, Time(&n.Created), Time(&n.Updated), &n.PrivateTo)
-	return n, err
-}
+var ScanNote = Fields(func(n *record.Note) []any {
+	return []any{&n.ID, &n.Text, &n.State, &n.Doubt, &n.Outside, &n.Author, Time(&n.Created), Time(&n.Updated), &n.PrivateTo}
+})
 
 // Note returns a Note, whoever may see it.
 func Note(r Reader, id string) (record.Note, error) {

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"time"
 
+	"earshot/internal/sleep"
+
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/stdlib"
@@ -96,7 +98,7 @@ func (p postgres) listen(ctx context.Context, hints *hints) {
 		if failures == 1 && ctx.Err() == nil {
 			slog.Warn("lost the database's notifications; reconnecting", "error", err)
 		}
-		if !Sleep(ctx, time.Second) {
+		if !sleep.For(ctx, time.Second) {
 			return
 		}
 	}

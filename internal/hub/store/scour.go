@@ -5,6 +5,8 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+
+	"earshot/internal/sleep"
 )
 
 // maxRewrite is the largest file that [DB.Scour] rewrites, as writes wait meanwhile.
@@ -46,7 +48,7 @@ func (db *DB) rewrite(ctx context.Context, conn *sql.DB) error {
 		if err := conn.QueryRowContext(ctx, `PRAGMA wal_checkpoint(TRUNCATE)`).Scan(&busy, &pages, &copied); err != nil || busy == 0 {
 			return err
 		}
-		if try == 3 || !Sleep(ctx, RenewEvery/4) {
+		if try == 3 || !sleep.For(ctx, RenewEvery/4) {
 			return errors.New("a long read keeps the log in use")
 		}
 	}

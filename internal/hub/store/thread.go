@@ -14,12 +14,10 @@ const ThreadColumns = `h.id, h.key, h.title, h.general, h.private_to, h.author, 
 	h.ref, h.closed, h.owner, h.last_seq, h.updated, h.forgotten, h.second_hand`
 
 // ScanThread reads [ThreadColumns]. It leaves Workers to [WithWorkers].
-func ScanThread(row Row) (record.Thread, error) {
-	var t record.Thread
-	err := row.Scan(&t.ID, &t.Key, &t.Title, &t.General, &t.PrivateTo, &t.Author, &t.Outside, &t.Repo, &t.Branch, &t.Head,
-		&t.Ref, &t.Closed, &t.Owner, &t.Triggers, Time(&t.Updated), &t.Forgotten, &t.SecondHand)
-	return t, err
-}
+var ScanThread = Fields(func(t *record.Thread) []any {
+	return []any{&t.ID, &t.Key, &t.Title, &t.General, &t.PrivateTo, &t.Author, &t.Outside, &t.Repo, &t.Branch, &t.Head,
+		&t.Ref, &t.Closed, &t.Owner, &t.Triggers, Time(&t.Updated), &t.Forgotten, &t.SecondHand}
+})
 
 // Thread returns a Thread, whoever may see it.
 func Thread(r Reader, id string) (record.Thread, error) {

@@ -9,6 +9,7 @@ import (
 
 	"earshot/internal/redact"
 	"earshot/internal/runner/disk"
+	"earshot/internal/sleep"
 )
 
 // tracesFormat is the version of the file that keeps a broker's traces, so that
@@ -39,10 +40,7 @@ func (c *Confiner) followBroker() {
 		for c.life.Err() == nil {
 			// Asking again tells the broker that the last answer is in force.
 			if _, err := c.Broker.Traces(c.life, c.LearnFromBroker(c.life), true); err != nil {
-				select {
-				case <-time.After(time.Second):
-				case <-c.life.Done():
-				}
+				sleep.For(c.life, time.Second)
 			}
 		}
 	}()

@@ -5,11 +5,11 @@ import (
 	"encoding/json"
 	"slices"
 	"sync/atomic"
-	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
 	"earshot/internal/mcptasks"
+	"earshot/internal/sleep"
 )
 
 // A subscription brings news of one task, if the server offers that.
@@ -32,9 +32,7 @@ func subscribe(ctx context.Context, s *session, taskID string) *subscription {
 				return
 			}
 			sub.set(false)
-			select {
-			case <-time.After(defaultPoll):
-			case <-ctx.Done():
+			if !sleep.For(ctx, defaultPoll) {
 				return
 			}
 		}

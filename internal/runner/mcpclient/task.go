@@ -10,6 +10,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
 	"earshot/internal/mcptasks"
+	"earshot/internal/sleep"
 )
 
 const (
@@ -49,9 +50,7 @@ func (c *Client) Resume(ctx context.Context, taskID string, hooks Hooks) (Result
 			return result, c.named(err)
 		}
 		f.tell("waiting for the server, which is away")
-		select {
-		case <-time.After(min(fastestPoll<<min(f.failures, 10), maxRetryPause)):
-		case <-ctx.Done():
+		if !sleep.For(ctx, min(fastestPoll<<min(f.failures, 10), maxRetryPause)) {
 			return result, c.named(fmt.Errorf("%w, while it %w", context.Cause(ctx), err))
 		}
 	}

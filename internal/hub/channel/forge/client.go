@@ -18,6 +18,7 @@ import (
 
 	"earshot/internal/hub/channel"
 	"earshot/internal/record"
+	"earshot/internal/sleep"
 )
 
 const (
@@ -155,9 +156,9 @@ func (c *Client) turnToWrite(ctx context.Context) (done func(), err error) {
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	case turn := <-c.nextWrite:
-		if err := channel.Sleep(ctx, time.Until(turn)); err != nil {
+		if !sleep.For(ctx, time.Until(turn)) {
 			c.nextWrite <- turn
-			return nil, err
+			return nil, ctx.Err()
 		}
 		return func() { c.nextWrite <- time.Now().Add(c.WriteGap) }, nil
 	}

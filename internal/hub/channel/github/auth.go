@@ -2,12 +2,7 @@ package github
 
 import (
 	"context"
-	"crypto"
 	"crypto/rsa"
-	"crypto/sha256"
-	"crypto/x509"
-	"encoding/base64"
-	"encoding/pem"
 	"errors"
 	"fmt"
 	"net/http"
@@ -16,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"earshot/internal/appjwt"
 	"earshot/internal/hub/channel"
 	"earshot/internal/hub/channel/forge"
 )
@@ -72,32 +68,17 @@ func newApp(ctx context.Context, client *forge.Client, cfg Config, resolve chann
 	if err != nil {
 		return nil, err
 	}
-	// A key in an environment variable often has its line ends written as \n.
-	if block, _ := pem.Decode([]byte(strings.ReplaceAll(text, `\n`, "\n"))); block != nil {
-		if key, err := x509.ParsePKCS1PrivateKey(block.Bytes); err == nil {
-			return &app{client: client, id: cfg.AppID, key: key}, nil
-		}
-		parsed, _ := x509.ParsePKCS8PrivateKey(block.Bytes)
-		if key, ok := parsed.(*rsa.PrivateKey); ok {
-			return &app{client: client, id: cfg.AppID, key: key}, nil
-		}
+	if key := appjwt.ParseKey(text); key != nil {
+		return &app{client: client, id: cfg.AppID, key: key}, nil
 	}
 	return nil, errors.New("github.private_key is not an RSA key in PEM form; use the .pem file from the App's settings page")
 }
 
 // asApp makes a request that is signed with the App's key.
-func (a *app) asApp(ctx context.Context, request forge.Request, result any) error {
-	encode := base64.RawURLEncoding.EncodeToString
-	// GitHub allows ten minutes, by a clock that may differ from ours.
-	now := time.Now().Unix()
-	signed := encode([]byte(`{"alg":"RS256","typ":"JWT"}`)) + "." +
-		encode(fmt.Appendf(nil, `{"iat":%d,"exp":%d,"iss":"%d"}`, now-60, now+8*60, a.id))
-	sum := sha256.Sum256([]byte(signed))
-	signature, err := rsa.SignPKCS1v15(nil, a.key, crypto.SHA256, sum[:])
-	if err != nil {
+func (a *app) asApp(ctx context.Context, request forge.Request, result any) (err error) {
+	if request.Token, err = appjwt.Sign(a.id, a.key); err != nil {
 		return fmt.Errorf("sign with github.private_key: %w", err)
 	}
-	request.Token = signed + "." + encode(signature)
 	_, err = a.client.Do(ctx, request, result)
 	return err
 }

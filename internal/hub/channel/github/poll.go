@@ -12,6 +12,7 @@ import (
 
 	"earshot/internal/hub/channel"
 	"earshot/internal/hub/channel/forge"
+	"earshot/internal/sleep"
 )
 
 // Listen polls the configured repositories until ctx ends. Without a token or
@@ -43,8 +44,8 @@ func (c *Channel) Listen(ctx context.Context) error {
 				}
 			}
 		}
-		if err := channel.Sleep(ctx, wait); err != nil {
-			return err
+		if !sleep.For(ctx, wait) {
+			return ctx.Err()
 		}
 	}
 }

@@ -12,6 +12,7 @@ import (
 	slackapi "github.com/slack-go/slack"
 
 	"earshot/internal/hub/channel"
+	"earshot/internal/sleep"
 )
 
 const (
@@ -176,8 +177,8 @@ func (c *Channel) pages(ctx context.Context, doing string, fetch func(cursor str
 		if !ok {
 			return err
 		}
-		if err := channel.Sleep(ctx, limited.Wait); err != nil {
-			return err
+		if !sleep.For(ctx, limited.Wait) {
+			return ctx.Err()
 		}
 	}
 }

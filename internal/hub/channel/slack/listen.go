@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"earshot/internal/hub/channel"
+	"earshot/internal/sleep"
 )
 
 const (
@@ -77,19 +78,16 @@ func (c *Channel) retryHiding(ctx context.Context) error {
 			c.hub.Warn(ctx, Source, errors.New("it does not say which channels are private, so talk that is stored stays shared; "+
 				"give the app the scopes channels:read and groups:read"))
 		}
-		if err := channel.Sleep(ctx, rereadRetry); err != nil {
-			return err
+		if !sleep.For(ctx, rereadRetry) {
+			return ctx.Err()
 		}
 	}
 }
 
 func (c *Channel) catchUpWhenDue(ctx context.Context, due <-chan struct{}) error {
 	for wait := rereadEvery; ; {
-		select {
-		case <-ctx.Done():
+		if !sleep.On(ctx, due, wait) {
 			return ctx.Err()
-		case <-due:
-		case <-time.After(wait):
 		}
 		wait = rereadEvery
 		if err := c.catchUp(ctx); err != nil && ctx.Err() == nil {

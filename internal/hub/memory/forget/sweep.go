@@ -90,14 +90,12 @@ func (s sweep) empty(id string) (first bool, err error) {
 	case record.NotePrefix.Names(id):
 		return notes.Forget(s.tx, id)
 	}
-	return true, s.steps(agent.StepOf(id))
+	return true, nil // a step or a call goes with the views of it
 }
-
-func (s sweep) steps(from agent.Steps) error { return agent.ForgetSteps(s.tx, from, &s.done.Steps) }
 
 // eraseViews takes what a record said out of the index and out of every window.
 func (s sweep) eraseViews(id string) error {
-	return errors.Join(s.index.Erase(s.tx, id), s.steps(agent.Showing(id)))
+	return errors.Join(s.index.Erase(s.tx, id), agent.ForgetSteps(s.tx, id, &s.done.Steps))
 }
 
 func (s sweep) trigger(id string) (bool, error) {
@@ -105,14 +103,14 @@ func (s sweep) trigger(id string) (bool, error) {
 	if err != nil || t.Forgotten {
 		return false, err
 	}
-	if err := errors.Join(store.ForgetTrigger(s.tx, t), s.steps(agent.Deciding(id))); err != nil {
+	if err := store.ForgetTrigger(s.tx, t); err != nil {
 		return false, err
 	}
 	workers, err := crew.ForgetTasks(s.tx, id)
 	if err != nil {
 		return false, err
 	}
-	return true, errors.Join(store.ForEach(workers, s.eraseWorkersViews), s.retitle(t), s.unquote(t))
+	return true, errors.Join(store.ForEach(workers, s.eraseViews), s.retitle(t), s.unquote(t))
 }
 
 // retitle erases a Thread's title if the Trigger gave it.
@@ -177,12 +175,7 @@ func (s sweep) worker(id string) (bool, error) {
 	}
 	err = s.eraseFound(`SELECT id FROM jobs WHERE worker_id = $1 UNION ALL SELECT id FROM notes WHERE author = $1
 		UNION ALL SELECT id FROM triggers WHERE thread_id = $2 AND author = $1 AND source = $3`, id, w.ThreadID, outbox.Source)
-	return true, errors.Join(err, s.eraseRequests(id), s.eraseWorkersViews(id))
-}
-
-// eraseWorkersViews reaches all of a Worker's own steps, since each had its task in view.
-func (s sweep) eraseWorkersViews(id string) error {
-	return errors.Join(s.steps(agent.MadeBy(id)), s.eraseViews(id))
+	return true, errors.Join(err, s.eraseRequests(id))
 }
 
 func (s sweep) job(id string) (bool, error) {

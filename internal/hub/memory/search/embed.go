@@ -9,6 +9,7 @@ import (
 	"earshot/internal/hub/agent/window"
 	"earshot/internal/hub/store"
 	"earshot/internal/record"
+	"earshot/internal/sleep"
 )
 
 // indexedTopic is hinted when there may be new documents to embed.
@@ -54,7 +55,7 @@ func (ix *Index) followWithVectors(ctx context.Context) {
 		if failures++; failures == 1 {
 			slog.Warn("embedding failed; search goes by words until it works again", "model", ix.Model, "error", err)
 		}
-		store.Sleep(ctx, store.Backoff(failures, time.Minute))
+		sleep.For(ctx, store.Backoff(failures, time.Minute))
 		return 0, nil
 	})
 }

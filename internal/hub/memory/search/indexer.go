@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"earshot/internal/hub/store"
+	"earshot/internal/sleep"
 )
 
 const (
@@ -43,7 +44,7 @@ func (ix *Index) Run(ctx context.Context) {
 }
 
 func (ix *Index) follow(ctx context.Context) (time.Duration, error) {
-	for rest := batchDelay; store.Sleep(ctx, rest); {
+	for rest := batchDelay; sleep.For(ctx, rest); {
 		began, changed := time.Now(), ix.DB.Changed(store.EventsTopic)
 		if more, err := ix.step(ctx); !more || err != nil {
 			return store.SlowPoll, err

@@ -16,6 +16,7 @@ import (
 	"earshot/internal/hub/model"
 	"earshot/internal/hub/model/wire"
 	"earshot/internal/link"
+	"earshot/internal/sleep"
 )
 
 const (
@@ -109,9 +110,7 @@ func (a *answer) fetch() error {
 	read := link.ModelRead{ID: a.id, Offset: a.offset, Gather: a.Gather}
 	part, err := a.runner.ReadModelCall(a.ctx, read)
 	for dropped := time.Now(); errors.Is(err, link.ErrAway) && time.Since(dropped) < reconnectWait; {
-		select {
-		case <-time.After(reconnectEvery):
-		case <-a.ctx.Done():
+		if !sleep.For(a.ctx, reconnectEvery) {
 			return a.ctx.Err()
 		}
 		if runner, away := a.Find(a.Runner); away == nil {

@@ -13,6 +13,7 @@ import (
 	"earshot/internal/hub/oversight/spend"
 	"earshot/internal/hub/store"
 	"earshot/internal/record"
+	"earshot/internal/sleep"
 )
 
 // maxDelays is how often a call may fail in a row before the replay gives up.
@@ -63,7 +64,7 @@ func Replay(ctx context.Context, in *intake.Intake, events []Event, progress fun
 
 func await(ctx context.Context, db *store.DB, triggerID string) (Outcome, error) {
 	r := db.Read(ctx)
-	for store.Sleep(ctx, 5*time.Millisecond) {
+	for sleep.For(ctx, 5*time.Millisecond) {
 		if decisions, err := mailbox.Decisions(r, triggerID); err != nil {
 			return Outcome{}, err
 		} else if len(decisions) > 0 {

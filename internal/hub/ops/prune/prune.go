@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"earshot/internal/hub/store"
+	"earshot/internal/sleep"
 )
 
 // A Pruner is a table's owner deleting up to so many rows. It reports whether there were any.
@@ -21,7 +22,7 @@ const (
 
 // Hourly calls [All] now and every hour, until ctx ends.
 func Hourly(ctx context.Context, db *store.DB, pruners ...Pruner) {
-	for ok := true; ok; ok = store.Sleep(ctx, time.Hour) {
+	for ok := true; ok; ok = sleep.For(ctx, time.Hour) {
 		if err := All(ctx, db, pruners...); err != nil && ctx.Err() == nil {
 			slog.Warn("old rows could not be deleted; trying again in an hour", "error", err)
 		}
@@ -36,7 +37,7 @@ func All(ctx context.Context, db *store.DB, pruners ...Pruner) error {
 			if found, err := store.Write(ctx, db, func(tx *store.Tx) (bool, error) { return prune(tx, batch) }); err != nil || !found {
 				return err
 			}
-			store.Sleep(ctx, time.Since(began)*yield)
+			sleep.For(ctx, time.Since(began)*yield)
 		}
 	})
 }

@@ -14,6 +14,7 @@ import (
 	"earshot/internal/hub/outbox"
 	"earshot/internal/hub/store"
 	"earshot/internal/record"
+	"earshot/internal/sleep"
 )
 
 const (
@@ -32,7 +33,7 @@ const (
 // many hubs, one does so at a time.
 func (d *Watchdog) Run(ctx context.Context) {
 	d.DB.Lead(ctx, name, func(ctx context.Context) {
-		for store.Sleep(ctx, sweepEvery) {
+		for sleep.For(ctx, sweepEvery) {
 			if err := d.Sweep(ctx); err != nil && ctx.Err() == nil {
 				slog.Error("the watchdog's round failed", "error", err)
 			}

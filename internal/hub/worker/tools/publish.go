@@ -84,7 +84,13 @@ func (s *Set) publish(ctx context.Context, call *agent.Call, args publishArgs) (
 			return agent.Result{}, fromForge(ctx, fmt.Errorf("%s is pushed, but has no pull request yet: %w", to.branch, err))
 		}
 	}
-	return call.Commit(ctx, func(tx *store.Tx) (agent.Result, error) { return p.adopt(tx, s.Worker, to.pull, push.Commit) })
+	return call.Commit(ctx, func(tx *store.Tx) (agent.Result, error) {
+		// Spent only now, an approval outlasts a wait for the runner or the code host.
+		if _, err := approvals.Use(tx, s.Worker.ID, to.fingerprint(push.Commit)); err != nil {
+			return agent.Result{}, err
+		}
+		return p.adopt(tx, s.Worker, to.pull, push.Commit)
+	})
 }
 
 func (p *Publisher) redact(text string) string { return string(p.Intake.Redact([]byte(text))) }
@@ -106,15 +112,14 @@ func holdPush(tx *store.Tx, workerID string, to target, push link.Push) (agent.R
 		return agent.Result{}, nil
 	}
 	why := strings.Join(reasons, ", and ")
-	fingerprint := store.Fingerprint("push", strings.ToLower(to.repo), to.branch, to.base, push.Commit)
-	if approved, err := approvals.Use(tx, workerID, fingerprint); approved || err != nil {
-		return agent.Result{}, err
-	}
 	asked, err := approvals.Request(tx, approvals.Ask{
-		Worker: workerID, Fingerprint: fingerprint,
+		Worker: workerID, Fingerprint: to.fingerprint(push.Commit),
 		Summary: fmt.Sprintf("Push %.12s (%s) to %s in %s. This needs approval because %s. See it with `earshot diff %s`.",
 			push.Commit, push.Stat, to.branch, to.repo, why, workerID),
 	})
+	if err != nil || asked.State == approvals.Approved {
+		return agent.Result{}, err
+	}
 	if asked.State == approvals.Denied {
 		text := "Not pushed: a person denied " + asked.ID + ". Do not look for a way around; say so in your report."
 		return agent.Result{Text: text, IsError: true}, err

@@ -22,6 +22,11 @@ type target struct {
 	pull channel.Pull
 }
 
+// fingerprint binds an approval to one commit going there.
+func (to target) fingerprint(commit string) string {
+	return store.Fingerprint("push", strings.ToLower(to.repo), to.branch, to.base, commit)
+}
+
 func ownBranch(w record.Worker) string { return "earshot/" + w.ID }
 
 // target is chosen by code from where the Worker was started. The model names

@@ -79,7 +79,7 @@ func TestARateLimitIsWaitedOut(t *testing.T) {
 	}
 }
 
-func TestAnApprovalCoversOnePushOfOneCommit(t *testing.T) {
+func TestAnApprovalCoversOneCommitThroughEveryTry(t *testing.T) {
 	db := storetest.Open(t)
 	w := hire(t, db, record.Thread{}, record.KindMessage)
 	held := func(push link.Push) bool {
@@ -97,8 +97,8 @@ func TestAnApprovalCoversOnePushOfOneCommit(t *testing.T) {
 		}
 		return approvals.Answer(tx, approver, pending.Items[0].ID, approvals.Verdict{Approve: true})
 	})
-	if !held(link.Push{Commit: "ccc", CI: ofCI.CI}) || held(ofCI) || !held(ofCI) {
-		t.Error("the approval covered another commit, not its own, or a second push")
+	if !held(link.Push{Commit: "ccc", CI: ofCI.CI}) || held(ofCI) || held(ofCI) {
+		t.Error("the approval covered another commit, or not each try at its own")
 	}
 	storetest.Write(t, db, func(tx *store.Tx) error { return crew.Mark(tx, w.ID) })
 	if !held(plain) {

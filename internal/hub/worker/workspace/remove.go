@@ -14,6 +14,7 @@ import (
 	"earshot/internal/hub/store"
 	"earshot/internal/link"
 	"earshot/internal/record"
+	"earshot/internal/sleep"
 )
 
 const (
@@ -29,7 +30,7 @@ const CloneKept outbox.AlertKind = "clone_kept"
 // Session sweeps a runner when it connects, and every hour from then on.
 func (k *Keeper) Session() runners.Session {
 	return runners.Session{Topic: "clones", Run: func(ctx context.Context, info link.Info, runner link.Runner) {
-		for ok := true; ok; ok = store.Sleep(ctx, time.Hour) {
+		for ok := true; ok; ok = sleep.For(ctx, time.Hour) {
 			if err := k.Sweep(ctx, info.Name, runner); err != nil && ctx.Err() == nil && !errors.Is(err, link.ErrAway) {
 				slog.Warn("old clones could not be removed; trying again in an hour", "error", err)
 			}

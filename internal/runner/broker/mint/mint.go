@@ -7,14 +7,8 @@ package mint
 import (
 	"cmp"
 	"context"
-	"crypto"
-	"crypto/rand"
-	"crypto/rsa"
-	"crypto/sha256"
-	"crypto/x509"
 	"encoding/base64"
 	"encoding/json"
-	"encoding/pem"
 	"errors"
 	"fmt"
 	"io"
@@ -24,6 +18,7 @@ import (
 	"sync"
 	"time"
 
+	"earshot/internal/appjwt"
 	"earshot/internal/config"
 )
 
@@ -101,7 +96,11 @@ func OAuth(transport http.RoundTripper, c config.Credential) *Source {
 // GitHubApp mints installation tokens.
 func GitHubApp(transport http.RoundTripper, c config.Credential) *Source {
 	return &Source{mint: func(ctx context.Context, secret string) (string, time.Duration, error) {
-		jwt, err := appJWT(c.AppID, secret)
+		key := appjwt.ParseKey(secret)
+		if key == nil {
+			return "", 0, errors.New("the value is not an RSA private key; point it at the App's .pem file")
+		}
+		jwt, err := appjwt.Sign(c.AppID, key)
 		if err != nil {
 			return "", 0, err
 		}
@@ -110,27 +109,6 @@ func GitHubApp(transport http.RoundTripper, c config.Credential) *Source {
 		expires, _ := time.Parse(time.RFC3339, fmt.Sprint(got.ExpiresAt))
 		return got.Token, max(time.Until(expires), pause), err
 	}}
-}
-
-func appJWT(app int64, keyPEM string) (string, error) {
-	var parsed any
-	if block, _ := pem.Decode([]byte(keyPEM)); block != nil && block.Type == "RSA PRIVATE KEY" {
-		parsed, _ = x509.ParsePKCS1PrivateKey(block.Bytes)
-	} else if block != nil {
-		parsed, _ = x509.ParsePKCS8PrivateKey(block.Bytes)
-	}
-	key, ok := parsed.(*rsa.PrivateKey)
-	if !ok || key == nil {
-		return "", errors.New("the value is not an RSA private key; point it at the App's .pem file")
-	}
-	// GitHub allows ten minutes, and advises dating back for clock drift.
-	now := time.Now().Unix()
-	encode := base64.RawURLEncoding.EncodeToString
-	claims := fmt.Appendf(nil, `{"iat":%d,"exp":%d,"iss":"%d"}`, now-60, now+480, app)
-	unsigned := encode([]byte(`{"alg":"RS256","typ":"JWT"}`)) + "." + encode(claims)
-	sum := sha256.Sum256([]byte(unsigned))
-	signature, err := rsa.SignPKCS1v15(rand.Reader, key, crypto.SHA256, sum[:])
-	return unsigned + "." + encode(signature), err
 }
 
 // An answer has the fields of both kinds of token endpoint.
