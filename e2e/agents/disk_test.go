@@ -68,10 +68,10 @@ func TestAWorkerWaitsForRoomForItsClone(t *testing.T) {
 	}
 }
 
-func TestAWorkerWaitsForRoomToHandBack(t *testing.T) {
+func TestAWorkerWaitsForRoomToDeliver(t *testing.T) {
 	t.Parallel()
 	w := rig.New(t, rig.Options{Script: rig.Roles(rig.StartAll, rig.Steps(
-		write("new.txt", "new"), askToGoOn, rig.Report("Handed back."),
+		write("new.txt", "new"), askToGoOn, rig.Report("Delivered."),
 	))})
 	fill := smallDisk(t, filepath.Join(w.Data, "runner"))
 	w.Up()
@@ -79,7 +79,7 @@ func TestAWorkerWaitsForRoomToHandBack(t *testing.T) {
 	worker := w.AwaitWorker(0, record.WorkerBlocked)
 	filler := fill(0)
 	goOn(w, worker)
-	awaitRoomFor(t, w, chat, filler, "Handed back.")
+	awaitRoomFor(t, w, chat, filler, "Delivered.")
 }
 
 // awaitRoomFor makes room once the owner is told to, and waits for the Worker's report.

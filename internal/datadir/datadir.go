@@ -17,6 +17,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"earshot/internal/config"
+	"earshot/internal/disk"
 )
 
 // The files in a data folder.
@@ -101,11 +102,7 @@ func (d Dir) Read(name string) (string, error) {
 
 // Write replaces the value in one of the small files.
 func (d Dir) Write(name, value string) error {
-	draft := d.Path(name + ".new")
-	if err := os.WriteFile(draft, []byte(value+"\n"), 0o600); err != nil {
-		return err
-	}
-	return os.Rename(draft, d.Path(name))
+	return disk.Replace(d.Path(name), []byte(value+"\n"), 0o600)
 }
 
 // OwnerToken returns EARSHOT_TOKEN, or else the token that is made on first use.

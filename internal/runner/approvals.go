@@ -112,7 +112,7 @@ func (r *Runner) sweepHeld(ctx context.Context) {
 	for ctx.Err() == nil {
 		for _, held := range r.held.waiting() {
 			if err := r.startOrEndHeld(ctx, held); err != nil && ctx.Err() == nil {
-				slog.Warn("a job that waited for approval could not be settled", "job", held.Spec.ID, "error", err)
+				slog.Warn("a job that waited for approval could be neither started nor ended", "job", held.Spec.ID, "error", err)
 			}
 		}
 		sleep.For(ctx, time.Minute)

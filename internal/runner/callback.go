@@ -12,10 +12,10 @@ import (
 	"strings"
 	"time"
 
+	"earshot/internal/disk"
 	"earshot/internal/link"
 	"earshot/internal/record"
 	"earshot/internal/runner/broker"
-	"earshot/internal/runner/disk"
 )
 
 const (

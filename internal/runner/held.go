@@ -12,9 +12,9 @@ import (
 	"sync"
 	"time"
 
+	"earshot/internal/disk"
 	"earshot/internal/link"
 	"earshot/internal/record"
-	"earshot/internal/runner/disk"
 	"earshot/internal/runner/supervise"
 )
 

@@ -15,9 +15,9 @@ import (
 	"time"
 
 	"earshot/internal/config"
+	"earshot/internal/disk"
 	"earshot/internal/runner/broker"
 	"earshot/internal/runner/confine"
-	"earshot/internal/runner/disk"
 	"earshot/internal/runner/mcpclient"
 	"earshot/internal/runner/workspace"
 )

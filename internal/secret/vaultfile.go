@@ -8,8 +8,9 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"time"
+
+	"earshot/internal/disk"
 
 	"filippo.io/age"
 )
@@ -90,30 +91,8 @@ func (v *Vault) save(c contents) error {
 	}
 	file := envelope{vaultVersion, c.keyStore, v.identity.Recipient().String(), sealed.Bytes()}
 	data, _ := json.MarshalIndent(file, "", "  ") // text, numbers and bytes always marshal
-	if err := replaceFile(v.path(), append(data, '\n')); err != nil {
+	if err := disk.Replace(v.path(), append(data, '\n'), 0o600); err != nil {
 		return fmt.Errorf("write the vault: %w", err)
 	}
 	return nil
-}
-
-// replaceFile writes a file that only its owner can read. After a crash, path
-// holds the old data or the new.
-func replaceFile(path string, data []byte) error {
-	temp, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".*.tmp")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(temp.Name())
-	_, err = temp.Write(data)
-	if err := errors.Join(err, temp.Sync(), temp.Close()); err != nil {
-		return err
-	}
-	if err := os.Rename(temp.Name(), path); err != nil {
-		return err
-	}
-	dir, err := os.Open(filepath.Dir(path))
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
 }

@@ -11,6 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"earshot/internal/disk"
+
 	"filippo.io/age"
 	oskeyring "github.com/zalando/go-keyring"
 )
@@ -115,7 +117,7 @@ func (v *Vault) createKey() (store string, err error) {
 			return "", fmt.Errorf("put the vault's key in the OS keyring: %w; unlock it, or set EARSHOT_KEY_STORE=file", err)
 		}
 	}
-	if err := replaceFile(v.keyPath(), []byte(v.identity.String()+"\n")); err != nil {
+	if err := disk.Replace(v.keyPath(), []byte(v.identity.String()+"\n"), 0o600); err != nil {
 		return "", fmt.Errorf("write the vault's key: %w", err)
 	}
 	return inFile, nil

@@ -50,7 +50,8 @@ type Issued struct {
 // Create makes a named token.
 func Create(tx *store.Tx, order Order) (Issued, error) {
 	if len(order.Name) > maxName || !validName.MatchString(order.Name) {
-		return Issued{}, record.Invalid("%q cannot name a token; use up to %d letters, digits, dots, dashes and underscores, and begin with a letter or digit",
+		return Issued{}, record.Invalid("%q cannot name a token; use up to %d letters, digits, dots, dashes and underscores, "+
+			"and begin with a letter or digit",
 			record.Line(order.Name, maxName), maxName)
 	}
 	unknown := func(scope Scope) bool { return !slices.Contains(Grantable, scope) }

@@ -121,7 +121,8 @@ func run(ctx context.Context, tools []Tool, step *window.Step, i int, call *Call
 	case step.Cut:
 		return Result{}, record.Invalid("not run: your answer hit the output limit, so this call may be incomplete; try again in smaller pieces")
 	case isSealed(*step):
-		return Result{}, record.Conflict("its outcome is unknown: Earshot stopped, and can no longer read this call's arguments; make it again if it is still needed")
+		return Result{}, record.Conflict("its outcome is unknown: Earshot stopped, and can no longer read this call's arguments; " +
+			"make it again if it is still needed")
 	case step.Has(window.End):
 		return Result{}, record.Invalid("not run: an earlier call ended your turn")
 	case i >= maxCalls:

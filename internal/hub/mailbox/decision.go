@@ -31,7 +31,8 @@ func Decide(tx *store.Tx, e Entry, decisions ...record.Decision) error {
 
 // Decisions returns what was decided for a Trigger, in order.
 func Decisions(r store.Reader, triggerID string) ([]record.Decision, error) {
-	return store.All(r, store.Fields(func(d *record.Decision) []any { return []any{&d.Action, &d.Worker, &d.Step} }), `SELECT action, worker_id, step_id FROM decisions WHERE trigger_id = $1 ORDER BY seq`, triggerID)
+	scan := store.Fields(func(d *record.Decision) []any { return []any{&d.Action, &d.Worker, &d.Step} })
+	return store.All(r, scan, `SELECT action, worker_id, step_id FROM decisions WHERE trigger_id = $1 ORDER BY seq`, triggerID)
 }
 
 // Subjects returns the Triggers that a Router's step is about: those undecided, and those that it has decided.

@@ -14,7 +14,9 @@ func Announce(tx *Tx, id, threadID, privateTo string) error {
 
 // Events returns a page of what was announced, in order of commit.
 func Events(r Reader, viewer Viewer, span Span) (record.Page[record.Event], error) {
-	return Paged(r, span, Fields(func(e *record.Event) []any { return []any{&e.Seq, &e.ID, &e.ThreadID} }), `SELECT seq, seq, record_id, thread_id FROM events WHERE seq > $1 AND private_to IN ('', $3) ORDER BY seq LIMIT $2`, viewer)
+	scan := Fields(func(e *record.Event) []any { return []any{&e.Seq, &e.ID, &e.ThreadID} })
+	return Paged(r, span, scan,
+		`SELECT seq, seq, record_id, thread_id FROM events WHERE seq > $1 AND private_to IN ('', $3) ORDER BY seq LIMIT $2`, viewer)
 }
 
 // LastEvent returns the position of the newest event.

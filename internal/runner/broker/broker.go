@@ -28,12 +28,12 @@ import (
 	"github.com/gofrs/flock"
 
 	"earshot/internal/config"
+	"earshot/internal/disk"
 	"earshot/internal/link"
 	"earshot/internal/public"
 	"earshot/internal/redact"
 	"earshot/internal/runner/broker/audit"
 	"earshot/internal/runner/broker/ca"
-	"earshot/internal/runner/disk"
 )
 
 const auditFileSize = 8 << 20

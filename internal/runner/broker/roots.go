@@ -10,7 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"earshot/internal/runner/disk"
+	"earshot/internal/disk"
 )
 
 func (b *Broker) rootsDir() string { return filepath.Join(b.options.StateDir, "roots") }

@@ -18,9 +18,9 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"earshot/internal/disk"
 	"earshot/internal/runner/broker/audit"
 	"earshot/internal/runner/broker/ca"
-	"earshot/internal/runner/disk"
 )
 
 const (

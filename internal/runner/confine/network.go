@@ -13,10 +13,10 @@ import (
 	"strconv"
 	"strings"
 
+	"earshot/internal/disk"
 	"earshot/internal/public"
 	"earshot/internal/runner/broker"
 	"earshot/internal/runner/broker/ca"
-	"earshot/internal/runner/disk"
 	"earshot/internal/runner/sandbox"
 )
 

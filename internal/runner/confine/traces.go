@@ -7,8 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"earshot/internal/disk"
 	"earshot/internal/redact"
-	"earshot/internal/runner/disk"
 	"earshot/internal/sleep"
 )
 

@@ -11,9 +11,9 @@ import (
 	"slices"
 	"strings"
 
+	"earshot/internal/disk"
 	"earshot/internal/link"
 	"earshot/internal/record"
-	"earshot/internal/runner/disk"
 )
 
 // follow lists a job and keeps its state current. The supervisor is nil unless

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"earshot/internal/digest"
+	"earshot/internal/disk"
 	"earshot/internal/record"
-	"earshot/internal/runner/disk"
 )
 
 // formatVersion covers a job's folder and the order sent to a supervisor.

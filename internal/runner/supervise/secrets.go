@@ -11,8 +11,8 @@ import (
 
 	"filippo.io/age"
 
+	"earshot/internal/disk"
 	"earshot/internal/redact"
-	"earshot/internal/runner/disk"
 	"earshot/internal/secret/keyfile"
 )
 

@@ -17,15 +17,16 @@ import (
 	"sync"
 	"time"
 
+	"earshot/internal/disk"
 	"earshot/internal/link"
 	"earshot/internal/record"
 	"earshot/internal/redact"
-	"earshot/internal/runner/disk"
 )
 
 // A Spool is a folder of jobs. One process at a time may have it open.
 type Spool struct {
-	dir string
+	dir      string
+	released disk.Tombstones
 	// life tells this opening's versions from those of every other.
 	life string
 
@@ -50,8 +51,8 @@ type job struct {
 
 // Open finds the jobs in dir again and follows those that still run.
 func Open(dir string) (*Spool, error) {
-	s := &Spool{dir: dir, life: rand.Text(), jobs: map[string]*job{}, changed: make(chan struct{})}
-	if err := errors.Join(os.MkdirAll(s.jobDir(""), 0o700), os.MkdirAll(s.tombstone(""), 0o700)); err != nil {
+	s := &Spool{dir: dir, released: disk.Tombstones(filepath.Join(dir, "released")), life: rand.Text(), jobs: map[string]*job{}, changed: make(chan struct{})}
+	if err := errors.Join(os.MkdirAll(s.jobDir(""), 0o700), os.MkdirAll(string(s.released), 0o700)); err != nil {
 		return nil, err
 	}
 	entries, err := os.ReadDir(s.jobDir(""))
@@ -71,7 +72,7 @@ func Open(dir string) (*Spool, error) {
 }
 
 func (s *Spool) adopt(id string) error {
-	if s.released(id) {
+	if s.released.Has(id) {
 		return os.RemoveAll(s.jobDir(id))
 	}
 	var h header
@@ -98,13 +99,7 @@ func (s *Spool) Close() {
 	s.announce()
 }
 
-func (s *Spool) jobDir(id string) string    { return filepath.Join(s.dir, "jobs", id) }
-func (s *Spool) tombstone(id string) string { return filepath.Join(s.dir, "released", id) }
-
-func (s *Spool) released(id string) bool {
-	_, err := os.Lstat(s.tombstone(id))
-	return err == nil
-}
+func (s *Spool) jobDir(id string) string { return filepath.Join(s.dir, "jobs", id) }
 
 // Start runs a job, unless the ID was started or stopped before. A failure to
 // start leaves the ID out, as that of a runner's own script names no record.
@@ -135,7 +130,7 @@ func (s *Spool) Start(id string, spec Spec) error {
 
 // CheckUnused refuses an ID that is malformed, or whose job was released.
 func (s *Spool) CheckUnused(id string) error {
-	if err := disk.CheckID(id); err != nil || !s.released(id) {
+	if err := disk.CheckID(id); err != nil || !s.released.Has(id) {
 		return err
 	}
 	return fmt.Errorf("%s has already ended, and a job never runs twice; start a new job", id)
@@ -177,7 +172,7 @@ func (s *Spool) Cancel(id, summary string) error {
 	if _, known := s.Job(id); known {
 		return requestStop(s.jobDir(id))
 	}
-	if s.released(id) {
+	if s.released.Has(id) {
 		return nil
 	}
 	if err := s.claim(id); err != nil {
@@ -216,7 +211,7 @@ func (s *Spool) Findings(id string) (findings []redact.Finding) {
 
 // ForgetReleased frees the IDs of the jobs that were released before a time.
 func (s *Spool) ForgetReleased(before time.Time) error {
-	return disk.RemoveOlder(s.tombstone(""), before)
+	return s.released.Forget(before)
 }
 
 // Release drops an ended job, and remembers its ID.
@@ -238,11 +233,7 @@ func (s *Spool) drop(id string, remember bool) error {
 		return fmt.Errorf("%s is still running; stop it first", id)
 	}
 	if remember {
-		// Moving a file that exists needs no room, so it works on a full disk.
-		if err := os.Rename(filepath.Join(s.jobDir(id), outputFile), s.tombstone(id)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
-		if err := errors.Join(os.WriteFile(s.tombstone(id), nil, 0o600), disk.SyncDir(s.tombstone(""))); err != nil {
+		if err := s.released.Bury(id, filepath.Join(s.jobDir(id), outputFile)); err != nil {
 			return err
 		}
 	}

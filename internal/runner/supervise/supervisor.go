@@ -12,9 +12,9 @@ import (
 	"syscall"
 	"time"
 
+	"earshot/internal/disk"
 	"earshot/internal/record"
 	"earshot/internal/redact"
-	"earshot/internal/runner/disk"
 )
 
 // reportEvery is the least time between two reports of new output.

@@ -17,9 +17,9 @@ import (
 	"sync"
 	"time"
 
+	"earshot/internal/disk"
 	"earshot/internal/link"
 	"earshot/internal/runner/broker"
-	"earshot/internal/runner/disk"
 )
 
 const (

@@ -10,8 +10,8 @@ import (
 	"os"
 	"path/filepath"
 
+	"earshot/internal/disk"
 	"earshot/internal/link"
-	"earshot/internal/runner/disk"
 )
 
 // lock waits for a Worker's turn.

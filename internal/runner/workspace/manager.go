@@ -17,9 +17,9 @@ import (
 	"sync"
 
 	"earshot/internal/config"
+	"earshot/internal/disk"
 	"earshot/internal/link"
 	"earshot/internal/redact"
-	"earshot/internal/runner/disk"
 )
 
 // A Source is one of the user's folders. Its Path is absolute, with no symbolic link in it.

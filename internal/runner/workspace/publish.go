@@ -11,9 +11,9 @@ import (
 	"strings"
 	"time"
 
+	"earshot/internal/disk"
 	"earshot/internal/link"
 	"earshot/internal/record"
-	"earshot/internal/runner/disk"
 )
 
 // pushLimit is how long all the talk with a remote may take for one call.

@@ -15,8 +15,8 @@ import (
 	"strings"
 	"time"
 
+	"earshot/internal/disk"
 	"earshot/internal/link"
-	"earshot/internal/runner/disk"
 )
 
 // tokensFolder has a folder and a record for each token's clone of each workspace.

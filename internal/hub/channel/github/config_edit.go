@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"earshot/internal/config"
+	"earshot/internal/disk"
 )
 
 // addToText returns the text of a configuration file with what wanted has and
@@ -114,8 +115,5 @@ func addToFile(schema config.Schema, path string, wanted Config) (changed bool, 
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return false, err
 	}
-	if err := os.WriteFile(path+".new", edited, mode); err != nil {
-		return false, err
-	}
-	return true, os.Rename(path+".new", path)
+	return true, disk.Replace(path, edited, mode)
 }

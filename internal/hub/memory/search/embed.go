@@ -81,7 +81,8 @@ func (ix *Index) stepVectors(ctx context.Context) (more bool, err error) {
 	if before.Vector.Model != ix.Model {
 		after = 0
 	}
-	batch, err := store.All(r, store.Fields(func(e *embedding) []any { return []any{&e.doc, &e.id} }), `SELECT doc, record_id FROM search_docs WHERE doc > $1 ORDER BY doc LIMIT $2`, after, embedBatch)
+	scan := store.Fields(func(e *embedding) []any { return []any{&e.doc, &e.id} })
+	batch, err := store.All(r, scan, `SELECT doc, record_id FROM search_docs WHERE doc > $1 ORDER BY doc LIMIT $2`, after, embedBatch)
 	if len(batch) == 0 || err != nil {
 		return false, err
 	}

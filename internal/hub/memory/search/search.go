@@ -215,7 +215,8 @@ func ParseTime(text string) (time.Time, error) {
 	if age, err := time.ParseDuration(text); err == nil && age >= 0 {
 		return time.Now().Add(-age), nil
 	}
-	return time.Time{}, record.Invalid("%q is not a time; write 2026-03-14, 2026-03-14T09:30:00Z, or an age such as 36h or 7d", record.Line(text, 40))
+	return time.Time{}, record.Invalid("%q is not a time; write 2026-03-14, 2026-03-14T09:30:00Z, or an age such as 36h or 7d",
+		record.Line(text, 40))
 }
 
 // Between sets Since and Until from what [ParseTime] reads.

@@ -95,7 +95,8 @@ func (t *textSearch) find(expression string, limit int) (found []posting) {
 		expression = t.all(expression, authorTerm(t.q.Author))
 	}
 	since, until := t.q.span()
-	found, t.err = store.All(t.r, store.Fields(func(p *posting) []any { return []any{&p.doc, &p.length} }), t.match, expression, t.viewer, since, until, limit)
+	scan := store.Fields(func(p *posting) []any { return []any{&p.doc, &p.length} })
+	found, t.err = store.All(t.r, scan, t.match, expression, t.viewer, since, until, limit)
 	return found
 }
 

@@ -115,7 +115,9 @@ func (ix *Index) byVector(ctx context.Context, viewer store.Viewer, q Query, v v
 			// The index would find the nearest first and filter after, which can leave none.
 			order = "(" + order + ") + 0"
 		}
-		near, err = store.All(ix.DB.Read(ctx), store.Fields(func(s *scored) []any { return []any{&s.doc, &s.score} }), `SELECT v.doc, 1 - (v.vector <=> $6::text::vector) FROM search_pgvectors`+filters+` ORDER BY `+order+` LIMIT $7`,
+		scan := store.Fields(func(s *scored) []any { return []any{&s.doc, &s.score} })
+		near, err = store.All(ix.DB.Read(ctx), scan,
+			`SELECT v.doc, 1 - (v.vector <=> $6::text::vector) FROM search_pgvectors`+filters+` ORDER BY `+order+` LIMIT $7`,
 			append(args, literal(vectors[0]), neighbours)...)
 	} else {
 		near, err = scan(ix.DB.Read(ctx), quantize(vectors[0]), `SELECT v.doc, v.vector FROM search_vectors`+filters+` ORDER BY v.doc DESC`, args)

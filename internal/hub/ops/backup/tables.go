@@ -31,7 +31,8 @@ func copyTables(schema, source store.Reader, target *store.Tx) (total int64, err
 	}
 	for _, name := range slices.DeleteFunc(names, leftOut) {
 		t := table{name: quote(name), toBackup: schema == store.Reader(target)}
-		t.columns, err = store.All(schema, store.Fields(func(c *column) []any { return []any{&c.name, &c.kind} }), `SELECT name, upper(type) FROM pragma_table_info($1) ORDER BY cid`, name)
+		scan := store.Fields(func(c *column) []any { return []any{&c.name, &c.kind} })
+		t.columns, err = store.All(schema, scan, `SELECT name, upper(type) FROM pragma_table_info($1) ORDER BY cid`, name)
 		if err != nil {
 			return 0, err
 		}

@@ -12,11 +12,6 @@ import (
 	"earshot/internal/record"
 )
 
-func exec(t *testing.T, db *store.DB, query string, args ...any) {
-	t.Helper()
-	storetest.Write(t, db, func(tx *store.Tx) error { return tx.Exec(query, args...) })
-}
-
 func post(t *testing.T, db *store.DB, topic, text string) (posted record.Trigger) {
 	storetest.Write(t, db, func(tx *store.Tx) error {
 		thread, err := store.LocalThread(tx, topic)
@@ -38,10 +33,10 @@ func TestPruningKeepsWhatIsStillNeeded(t *testing.T) {
 		for range 4 {
 			post(t, db, "topic", "more")
 		}
-		exec(t, db, `UPDATE outbox SET created = CASE seq WHEN 2 THEN now_ms() ELSE 1 END, state = CASE seq WHEN 3 THEN 'failed' WHEN 4 THEN 'pending' ELSE 'sent' END`)
-		exec(t, db, `INSERT INTO console_passes VALUES ('expired', '', 1), ('valid', '', now_ms() + 600000)`)
-		exec(t, db, `WITH RECURSIVE n(i) AS (SELECT 100 UNION ALL SELECT i + 1 FROM n WHERE i < 2500) INSERT INTO events SELECT i, $1, '', '' FROM n`, early.ID)
-		exec(t, db, `INSERT INTO events VALUES ($1, '', '', '')`, 2*store.KeptEvents)
+		storetest.Exec(t, db, `UPDATE outbox SET created = CASE seq WHEN 2 THEN now_ms() ELSE 1 END, state = CASE seq WHEN 3 THEN 'failed' WHEN 4 THEN 'pending' ELSE 'sent' END`)
+		storetest.Exec(t, db, `INSERT INTO console_passes VALUES ('expired', '', 1), ('valid', '', now_ms() + 600000)`)
+		storetest.Exec(t, db, `WITH RECURSIVE n(i) AS (SELECT 100 UNION ALL SELECT i + 1 FROM n WHERE i < 2500) INSERT INTO events SELECT i, $1, '', '' FROM n`, early.ID)
+		storetest.Exec(t, db, `INSERT INTO events VALUES ($1, '', '', '')`, 2*store.KeptEvents)
 		if err := All(t.Context(), db, store.PruneEvents, outbox.PruneSent, console.PrunePasses); err != nil {
 			t.Fatal(err)
 		}

@@ -85,6 +85,12 @@ func Write(tb testing.TB, db *store.DB, change func(*store.Tx) error) {
 	}
 }
 
+// Exec runs one statement, to set up what no owner's function would.
+func Exec(tb testing.TB, db *store.DB, query string, args ...any) {
+	tb.Helper()
+	Write(tb, db, func(tx *store.Tx) error { return tx.Exec(query, args...) })
+}
+
 // Must returns what a write gives, or fails the test.
 func Must[T any](tb testing.TB, db *store.DB, change func(*store.Tx) (T, error)) T {
 	tb.Helper()

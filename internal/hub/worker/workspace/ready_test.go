@@ -31,7 +31,7 @@ func (c *cloner) RestoreClone(context.Context, link.Fence) (link.Restoration, er
 
 func TestAFirstCloneAndARestoredOneMeetARunnersFaultsAlike(t *testing.T) {
 	db, runner := storetest.Open(t), &cloner{}
-	exec(t, db, `INSERT INTO runners (name, connected, seen, info) VALUES ('box', TRUE, 0, '{"name": "box", "workspaces": [{"name": "app"}]}')`)
+	storetest.Exec(t, db, `INSERT INTO runners (name, connected, seen, info) VALUES ('box', TRUE, 0, '{"name": "box", "workspaces": [{"name": "app"}]}')`)
 	keeper := &Keeper{DB: db, Config: &config.Config{}, Find: func(string) (link.Runner, error) { return runner, nil }}
 	origin := storetest.Append(t, db, record.Trigger{Kind: record.KindMessage})
 	w := storetest.Must(t, db, func(tx *store.Tx) (record.Worker, error) {
@@ -39,7 +39,7 @@ func TestAFirstCloneAndARestoredOneMeetARunnersFaultsAlike(t *testing.T) {
 		return w, err
 	})
 	for _, clone := range []string{"first", "restored"} {
-		exec(t, db, `UPDATE agents SET lease_until = now_ms() + 600000`)
+		storetest.Exec(t, db, `UPDATE agents SET lease_until = now_ms() + 600000`)
 		a := agent.Agent{ID: w.ID, Role: mailbox.WorkerRole}
 		runner.fault = errors.New("the commit is gone")
 		if err := keeper.Ready(t.Context(), a); !errors.As(err, new(*agent.Doomed)) {
@@ -55,7 +55,7 @@ func TestAFirstCloneAndARestoredOneMeetARunnersFaultsAlike(t *testing.T) {
 				t.Errorf("for the %s clone, %v gives %v", clone, c.fault, err)
 			}
 		}
-		exec(t, db, `UPDATE jobs SET status = 'done', ended = now_ms()`)
+		storetest.Exec(t, db, `UPDATE jobs SET status = 'done', ended = now_ms()`)
 		if err := keeper.Ready(t.Context(), a); err != nil {
 			t.Errorf("once the %s clone is set up: %v", clone, err)
 		}

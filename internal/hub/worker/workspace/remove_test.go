@@ -37,11 +37,6 @@ func (l *ledger) Watch(context.Context, string) (link.State, error) {
 }
 func (l *ledger) Tidy(context.Context) error { return nil }
 
-func exec(t *testing.T, db *store.DB, query string, args ...any) {
-	t.Helper()
-	storetest.Write(t, db, func(tx *store.Tx) error { return tx.Exec(query, args...) })
-}
-
 func post(t *testing.T, db *store.DB, topic, text string) (posted record.Trigger) {
 	storetest.Write(t, db, func(tx *store.Tx) error {
 		thread, err := store.LocalThread(tx, topic)
@@ -83,14 +78,14 @@ func TestOnlyClonesThatNothingNeedsAreRemoved(t *testing.T) {
 		ids := map[string]string{}
 		for name, c := range cases {
 			origin := post(t, db, name, "work")
-			exec(t, db, `UPDATE threads SET general = FALSE`)
+			storetest.Exec(t, db, `UPDATE threads SET general = FALSE`)
 			storetest.Write(t, db, func(tx *store.Tx) error {
 				w, _, err := crew.Start(tx, crew.Order{Origin: origin, Task: name})
 				ids[name] = w.ID
 				return err
 			})
 			for _, change := range append([]string{worker + `runner = 'box', outcome = 'done', updated = 1 WHERE id = $1`}, c.changes...) {
-				exec(t, db, change, ids[name])
+				storetest.Exec(t, db, change, ids[name])
 			}
 		}
 		runner := &ledger{}

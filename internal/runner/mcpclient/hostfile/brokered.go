@@ -66,9 +66,9 @@ func (c *converter) brokerHeader(server *config.MCPServer) (section string) {
 	return section
 }
 
-// settleKeys decides how a program comes by its keys, and returns the sections of
+// supplyKeys decides how a program comes by its keys, and returns the sections of
 // those that go to the broker. Only a preset tells which host a key is for.
-func (c *converter) settleKeys(server *config.MCPServer, given map[string]scalar) (sections string) {
+func (c *converter) supplyKeys(server *config.MCPServer, given map[string]scalar) (sections string) {
 	if c.Expose {
 		if server.Withheld() {
 			server.Expose = "env"

@@ -101,7 +101,7 @@ func (c *converter) section(e entry, misfit error) (string, error) {
 	} else {
 		server.Command, server.Args = c.commandLine(e)
 		server.Env = c.table(e.Env)
-		credential = c.settleKeys(&server, e.Env)
+		credential = c.supplyKeys(&server, e.Env)
 		c.noteSandbox(server)
 	}
 	if !config.MCPLiteral(server.Command) {

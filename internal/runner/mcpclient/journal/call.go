@@ -11,9 +11,9 @@ import (
 	"sync"
 	"time"
 
+	"earshot/internal/disk"
 	"earshot/internal/link"
 	"earshot/internal/record"
-	"earshot/internal/runner/disk"
 )
 
 // progressEvery keeps a server that floods its client from waking the hub each time.
@@ -31,7 +31,7 @@ type Record struct {
 	Trusted bool `json:"trusted,omitempty"`
 	// Output is how much of the output file counts.
 	Output int64 `json:"output"`
-	// Questions counts those put so far, and Open is the latest until it is settled.
+	// Questions counts those put so far, and Open is the latest until it is closed.
 	Questions int       `json:"questions,omitempty"`
 	Open      *question `json:"open,omitempty"`
 	// Answered is the number of the latest question that got an answer.

@@ -6,7 +6,6 @@
 package journal
 
 import (
-	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -17,9 +16,9 @@ import (
 	"sync"
 	"time"
 
+	"earshot/internal/disk"
 	"earshot/internal/link"
 	"earshot/internal/record"
-	"earshot/internal/runner/disk"
 )
 
 const formatVersion = 1
@@ -36,7 +35,8 @@ type Options struct {
 // A Journal is a folder with ID.json and ID.out for each call, and released/ID
 // for each that is over.
 type Journal struct {
-	options Options
+	options  Options
+	released disk.Tombstones
 
 	mu    sync.Mutex
 	calls map[string]*Call
@@ -44,8 +44,8 @@ type Journal struct {
 
 // Open finds the calls in a folder again.
 func Open(options Options) (*Journal, error) {
-	j := &Journal{options: options, calls: map[string]*Call{}}
-	if err := os.MkdirAll(j.tombstone(""), 0o700); err != nil {
+	j := &Journal{options: options, released: disk.Tombstones(filepath.Join(options.Dir, "released")), calls: map[string]*Call{}}
+	if err := os.MkdirAll(string(j.released), 0o700); err != nil {
 		return nil, err
 	}
 	names, _ := fs.Glob(os.DirFS(options.Dir), "*.json") // the pattern is well formed
@@ -66,14 +66,12 @@ func (j *Journal) newCall(id string) *Call {
 	}
 }
 
-func (j *Journal) tombstone(id string) string { return filepath.Join(j.options.Dir, "released", id) }
-
 // CheckUnused refuses an ID that is malformed, or whose call was released.
 func (j *Journal) CheckUnused(id string) error {
 	if err := disk.CheckID(id); err != nil {
 		return err
 	}
-	if _, err := os.Lstat(j.tombstone(id)); err == nil {
+	if j.released.Has(id) {
 		return fmt.Errorf("%s has already ended, and a call is never made twice; make a new one", id)
 	}
 	return nil
@@ -132,10 +130,7 @@ func (j *Journal) Release(c *Call) error {
 	if err := os.RemoveAll(c.path(".out")); err != nil {
 		return err
 	}
-	if err := os.Rename(c.path(".json"), j.tombstone(c.ID)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	if err := errors.Join(os.WriteFile(j.tombstone(c.ID), nil, 0o600), disk.SyncDir(j.tombstone(""))); err != nil {
+	if err := j.released.Bury(c.ID, c.path(".json")); err != nil {
 		return err
 	}
 	j.mu.Lock()
@@ -147,5 +142,5 @@ func (j *Journal) Release(c *Call) error {
 
 // ForgetReleased frees the IDs of the calls that were released before a time.
 func (j *Journal) ForgetReleased(before time.Time) error {
-	return disk.RemoveOlder(j.tombstone(""), before)
+	return j.released.Forget(before)
 }

@@ -48,8 +48,10 @@ func Seed(tb testing.TB, db *store.DB, count int) {
 	const chunk = 1000 * PerThread
 	for from := 0; from < count; from += chunk {
 		err := db.Write(tb.Context(), func(tx *store.Tx) error {
-			return cmp.Or(tx.Exec(numbers+`INSERT INTO threads (id, seq, key, title, general, private_to, author, outside, repo, branch, head, ref, last_seq, updated)
-				SELECT 'thr_seed_' || (i / 50), i + 1000000, '', '', FALSE, '', '', FALSE, '', '', '', '', 50, 0 FROM m WHERE i % 50 = 0`, from, min(from+chunk, count)),
+			return cmp.Or(tx.Exec(numbers+`INSERT INTO threads
+				(id, seq, key, title, general, private_to, author, outside, repo, branch, head, ref, last_seq, updated)
+				SELECT 'thr_seed_' || (i / 50), i + 1000000, '', '', FALSE, '', '', FALSE, '', '', '', '', 50, 0
+				FROM m WHERE i % 50 = 0`, from, min(from+chunk, count)),
 				tx.Exec(numbers+`INSERT INTO triggers (id, thread_id, seq, kind, source, author, outside, private_to, created, gate, gate_reason,
 					reply_channel, reply_to, url, commit_sha, text_size, attached_size, summary, text)
 				SELECT 'trg_' || scattered, 'thr_seed_' || (i / 50), i % 50 + 1, 'message', 'api', 'ada', FALSE, '', now_ms(), 'store', '',

@@ -1,15 +1,13 @@
-// Package disk keeps the runner's small records in files that survive a crash.
+// Package disk writes small files so that they survive a crash.
 package disk
 
 import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 )
 
 // Save replaces the file at path with value as JSON. A crash leaves the old
@@ -49,7 +47,10 @@ func Replace(path string, content []byte, mode os.FileMode) error {
 	if err := errors.Join(err, file.Chmod(mode), file.Sync(), file.Close()); err != nil {
 		return err
 	}
-	return os.Rename(file.Name(), path)
+	if err := os.Rename(file.Name(), path); err != nil {
+		return err
+	}
+	return SyncDir(filepath.Dir(path))
 }
 
 // Load reads a record that [Save] wrote.
@@ -69,30 +70,6 @@ func SyncDir(path string) error {
 	}
 	defer dir.Close()
 	return dir.Sync()
-}
-
-// RemoveOlder deletes the files in a folder that last changed before a time.
-func RemoveOlder(folder string, before time.Time) error {
-	dir, err := os.Open(folder)
-	if err != nil {
-		return err
-	}
-	defer dir.Close()
-	for {
-		entries, err := dir.ReadDir(1000)
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		for _, entry := range entries {
-			if info, err := entry.Info(); err == nil && info.ModTime().Before(before) {
-				if err := os.RemoveAll(filepath.Join(folder, entry.Name())); err != nil {
-					return err
-				}
-			}
-		}
-	}
 }
 
 // CheckID refuses an ID that is not safe as a file name and in a git ref.
