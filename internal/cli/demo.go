@@ -95,9 +95,10 @@ func playDemo(ctx context.Context, cmd *cobra.Command, dir string, tour demo.Opt
 	}
 	if stay {
 		say(cmd, "The console is at %s\nCtrl-C ends the demo and removes its files.", hub.SignInLink())
-		waiting, cancel := untilStopped(ctx, hub)
-		defer cancel()
-		<-waiting.Done()
+		select {
+		case <-ctx.Done():
+		case <-hub.Done():
+		}
 	}
 	return nil
 }

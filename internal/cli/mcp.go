@@ -55,7 +55,7 @@ func mcpImportCommand() *cobra.Command {
 	dryRun := cmd.Flags().Bool("dry-run", false, "print the sections, and change nothing")
 	expose := cmd.Flags().Bool("expose", false, "let the servers' programs hold the real values of their keys")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		path, vault := cmp.Or(*given, config.DefaultPath()), secret.OpenVault(string(dataDir(cmd)))
+		path, vault := cmp.Or(*given, config.DefaultPath()), openVault(cmd)
 		imported, err := convertHostFile(args[0], path, vault, *expose)
 		if err != nil {
 			return err

@@ -63,8 +63,12 @@ func up(cmd *cobra.Command, options app.Options, chatting bool) error {
 		return err
 	}
 	slog.Info("started", "version", version.String(), "url", hub.URL)
-	ctx, cancel := untilStopped(cmd.Context(), hub)
+	ctx, cancel := context.WithCancel(cmd.Context())
 	defer cancel()
+	go func() {
+		<-hub.Done()
+		cancel()
+	}()
 	api := &client.Client{URL: hub.URL, Token: hub.Token}
 	switch err = greet(cmd, hub, api, chatting); {
 	case err != nil:
@@ -83,19 +87,6 @@ func up(cmd *cobra.Command, options app.Options, chatting bool) error {
 	err = errors.Join(err, hub.Stop())
 	sayWhatGoesOn(cmd, status)
 	return err
-}
-
-// untilStopped returns a context that also ends when the hub does.
-func untilStopped(ctx context.Context, hub *app.Hub) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancel(ctx)
-	go func() {
-		select {
-		case <-hub.Done():
-			cancel()
-		case <-ctx.Done():
-		}
-	}()
-	return ctx, cancel
 }
 
 func sayWhatGoesOn(cmd *cobra.Command, status api.Status) {
