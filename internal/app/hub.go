@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 
@@ -56,7 +57,6 @@ type Hub struct {
 	catalog  *providers.Catalog
 	intake   *intake.Intake
 	runners  *runners.Registry
-	tokens   *access.Tokens
 	api      *api.Server
 	senders  map[string]channel.Sender
 	agents   agents
@@ -158,9 +158,9 @@ func (h *Hub) wireCore(context.Context) (err error) {
 	h.intake = &intake.Intake{DB: h.db, People: h.people, Secrets: h.Secrets, PassThrough: *h.Config.Router.PassThrough}
 	h.runners = &runners.Registry{DB: h.db}
 	h.senders = map[string]channel.Sender{}
-	h.tokens = &access.Tokens{DB: h.db, People: h.people, OwnerToken: h.Token}
+	tokens := &access.Tokens{DB: h.db, People: h.people, OwnerToken: h.Token}
 	h.api = api.New(api.Options{
-		DB: h.db, Intake: h.intake, Runners: h.runners, Hooks: map[string]channel.Hook{}, Models: h.modelNames, Tokens: h.tokens,
+		DB: h.db, Intake: h.intake, Runners: h.runners, Hooks: map[string]channel.Hook{}, Models: h.modelNames, Tokens: tokens,
 	})
 	return nil
 }
@@ -202,8 +202,8 @@ func (h *Hub) Stop() error {
 }
 
 func (h *Hub) close() (err error) {
-	for i := len(h.closers) - 1; i >= 0; i-- {
-		err = errors.Join(err, h.closers[i]())
+	for _, closer := range slices.Backward(h.closers) {
+		err = errors.Join(err, closer())
 	}
 	return err
 }
