@@ -63,7 +63,7 @@ func New(options Options) *Server {
 
 	s.open.HandleFunc("/", s.serveGuarded)
 	s.open.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
-		writeJSON(w, http.StatusOK, map[string]string{"status": "ok"})
+		writeOK(w, map[string]string{"status": "ok"})
 	})
 	s.open.HandleFunc("POST /hooks/{name}", s.receiveHook)
 	s.addTriggers()

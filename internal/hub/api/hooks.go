@@ -16,7 +16,7 @@ func (s *Server) receiveHook(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	// Slack accepts no other 2xx than this one.
-	writeJSON(w, http.StatusOK, answer)
+	writeOK(w, answer)
 }
 
 func (s *Server) takeDelivery(w http.ResponseWriter, r *http.Request) (any, error) {

@@ -86,10 +86,7 @@ func (l *Listener) Drain(notice time.Duration, stopped <-chan struct{}) {
 	if l.draining.Swap(true) {
 		return
 	}
-	select {
-	case <-time.After(notice):
-	case <-stopped:
-	}
+	sleep.On(context.Background(), stopped, notice)
 	ctx, cancel := context.WithTimeout(context.Background(), drainTime)
 	defer cancel()
 	for l.changing.Load() > 0 && sleep.For(ctx, 10*time.Millisecond) {

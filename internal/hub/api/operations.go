@@ -27,7 +27,7 @@ func (s *Server) AddOperations(draining func() bool, m *metrics.Metrics) {
 		case err != nil:
 			WriteError(w, store.ErrUnavailable)
 		default:
-			writeJSON(w, http.StatusOK, map[string]string{"status": "ready"})
+			writeOK(w, map[string]string{"status": "ready"})
 		}
 	})
 	s.handleRaw(op{route: "GET /metrics", summary: "Get figures for Prometheus", scopes: canRead}, metrics.ContentType,

@@ -130,9 +130,6 @@ func (k Keyed) key() string { return strings.Trim(k.Key, `"`) }
 
 func viewer(ctx context.Context) store.Viewer { return access.From(ctx).Viewer() }
 
-// A getter reads a record, whoever may see it.
-type getter[T any] = func(r store.Reader, id string) (T, error)
-
 // A byID handler needs nothing but the ID in its path.
 type byID[T any] = func(context.Context, *ByID) (T, error)
 
