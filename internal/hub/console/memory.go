@@ -44,12 +44,8 @@ func memoryPage(v *visit) (_ view, err error) {
 	if len(page.Notes) > listLength {
 		page.Notes, page.Older = page.Notes[:listLength], skip+listLength
 	}
-	for i, note := range page.Notes {
-		if page.Notes[i].Cites, err = store.Linked(v.r, note.ID, store.Cites); err != nil {
-			return view{}, err
-		}
-	}
-	return view{Template: "memory", Title: "Memory", Section: "memory", Page: page}, nil
+	err = store.Fill(v.r, page.Notes, store.WithCites)
+	return view{Template: "memory", Title: "Memory", Section: "memory", Page: page}, err
 }
 
 func notePage(v *visit, id string) (_ view, err error) {
