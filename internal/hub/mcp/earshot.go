@@ -105,14 +105,12 @@ func (o Options) get(ctx context.Context, path string, query url.Values) (Outcom
 	}
 	answer := httptest.NewRecorder()
 	o.API.ServeHTTP(answer, req)
-	var problem struct{ Detail string }
-	isJSON := json.Unmarshal(answer.Body.Bytes(), &problem) == nil
-	switch {
-	case answer.Code == http.StatusOK && isJSON:
+	if answer.Code == http.StatusOK {
 		return Outcome{Result: structured(json.RawMessage(answer.Body.Bytes()))}, nil
-	case answer.Code == http.StatusOK:
-		return Outcome{Result: Text(answer.Body.String(), false)}, nil
-	case answer.Code/100 == 4:
+	}
+	var problem struct{ Detail string }
+	_ = json.Unmarshal(answer.Body.Bytes(), &problem)
+	if answer.Code/100 == 4 {
 		return Outcome{}, record.Invalid("%s", problem.Detail)
 	}
 	return Outcome{}, fmt.Errorf("GET %s answered %d: %s", path, answer.Code, problem.Detail)
