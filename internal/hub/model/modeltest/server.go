@@ -8,6 +8,7 @@ package modeltest
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -16,8 +17,10 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"earshot/internal/hub/model"
+	"earshot/internal/sleep"
 )
 
 const maxBody = 32 << 20
@@ -185,11 +188,11 @@ func (s *Server) answer(w http.ResponseWriter, r *http.Request, ex exchange, p *
 	default:
 		s.cache.store(p)
 		w.Header().Set("Content-Type", "text/event-stream; charset=utf-8")
-		s.play(&stream{w: w, done: r.Context().Done(), serial: s.serial.Add(1)}, ex, reply, usage)
+		play(r.Context(), &stream{w: w, serial: s.serial.Add(1)}, ex, reply, usage)
 	}
 }
 
-func (s *Server) play(out *stream, ex exchange, reply Reply, usage model.Usage) {
+func play(ctx context.Context, out *stream, ex exchange, reply Reply, usage model.Usage) {
 	reply.Calls = slices.Clone(reply.Calls)
 	for i := range reply.Calls {
 		reply.Calls[i].ID = cmp.Or(reply.Calls[i].ID, fmt.Sprintf("call_%d_%d", out.serial, i))
@@ -201,7 +204,7 @@ func (s *Server) play(out *stream, ex exchange, reply Reply, usage model.Usage) 
 	case reply.Error != "":
 		ex.overloaded(out, reply.Error)
 	case reply.Stall:
-		for out.pause() {
+		for sleep.For(ctx, 20*time.Millisecond) {
 			ex.keepAlive(out)
 		}
 	case !reply.Break:

@@ -5,13 +5,11 @@ import (
 	"io"
 	"net/http"
 	"slices"
-	"time"
 )
 
 // A stream writes server-sent events.
 type stream struct {
-	w    http.ResponseWriter
-	done <-chan struct{}
+	w http.ResponseWriter
 	// serial numbers the answer.
 	serial int64
 }
@@ -27,16 +25,6 @@ func (s *stream) data(value object) { s.write("data: " + canonical(value) + "\n\
 func (s *stream) event(name string, value object) {
 	value["type"] = name
 	s.write(fmt.Sprintf("event: %s\ndata: %s\n\n", name, canonical(value)))
-}
-
-// pause waits between keep-alives, and reports whether the client is still there.
-func (s *stream) pause() bool {
-	select {
-	case <-s.done:
-		return false
-	case <-time.After(20 * time.Millisecond):
-		return true
-	}
 }
 
 // pieces cuts text into a few deltas.
