@@ -66,15 +66,10 @@ func CommitThread(source, repo, sha string) channel.Thread {
 	}
 }
 
-// Mentions reports whether text addresses one of these names with an @.
-func Mentions(text string, names ...string) bool {
-	for _, name := range names {
-		pattern := `(?i)(^|[^\w/@` + "`" + `])@` + regexp.QuoteMeta(name) + `($|[^\w/-])`
-		if name != "" && regexp.MustCompile(pattern).MatchString(text) {
-			return true
-		}
-	}
-	return false
+// Mentions reports whether text addresses a name with an @.
+func Mentions(text, name string) bool {
+	pattern := `(?i)(^|[^\w/@` + "`" + `])@` + regexp.QuoteMeta(name) + `($|[^\w/-])`
+	return name != "" && regexp.MustCompile(pattern).MatchString(text)
 }
 
 // Words turns a name such as "ready_for_review" into words.

@@ -1,11 +1,8 @@
 package gitlab
 
 import (
-	"cmp"
-
 	"earshot/internal/config"
 	"earshot/internal/hub/channel"
-	"earshot/internal/hub/channel/forge"
 )
 
 // Source is the channel's name.
@@ -28,13 +25,6 @@ type Config struct {
 	Token         string   `toml:"token"`
 	APIURL        string   `toml:"api_url"`
 	Mention       string   `toml:"mention"`
-}
-
-// withDefaults returns the section with its unset keys filled in.
-func (cfg Config) withDefaults() Config {
-	cfg.APIURL = forge.APIRoot(cmp.Or(cfg.APIURL, "https://gitlab.com"), "/api/v4")
-	cfg.Mention = forge.MentionName(cfg.Mention)
-	return cfg
 }
 
 // Check implements [config.Section].

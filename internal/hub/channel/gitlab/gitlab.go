@@ -5,6 +5,7 @@
 package gitlab
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -22,7 +23,7 @@ var ErrNoToken = errors.New("no GitLab token is configured; set token under [git
 
 // Channel is a [channel.Hook] and a [channel.Sender].
 type Channel struct {
-	config        Config
+	mention       string
 	hub           channel.Hub
 	secret, token string
 	signer        *standardwebhooks.Webhook
@@ -32,7 +33,7 @@ type Channel struct {
 
 // New resolves the section's secrets. It makes no request.
 func New(cfg Config, hub channel.Hub, resolve channel.Resolver) (*Channel, error) {
-	c := &Channel{config: cfg.withDefaults(), hub: hub}
+	c := &Channel{mention: forge.MentionName(cfg.Mention), hub: hub}
 	var failures []error
 	secret := func(key, ref string) string {
 		value, err := forge.Secret(context.Background(), resolve, "gitlab."+key, ref)
@@ -46,7 +47,7 @@ func New(cfg Config, hub channel.Hub, resolve channel.Resolver) (*Channel, error
 			return nil, errors.New(`gitlab.signing_token is not "whsec_" and then base64; copy it from the webhook's settings`)
 		}
 	}
-	c.client, err = forge.NewClient("GitLab", c.config.APIURL, http.Header{})
+	c.client, err = forge.NewClient("GitLab", forge.APIRoot(cmp.Or(cfg.APIURL, "https://gitlab.com"), "/api/v4"), http.Header{})
 	if err := errors.Join(append(failures, err)...); err != nil {
 		return nil, err
 	}

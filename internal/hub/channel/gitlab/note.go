@@ -51,7 +51,7 @@ func (in *arrival) note(p noteEvent) (channel.Receipt, error) {
 func (in *arrival) remark(event channel.Event, text, quiet, reactTo string) (channel.Receipt, error) {
 	self := user{Username: in.self()}
 	// The name behind a personal token is its owner's too.
-	mentioned := forge.Mentions(text, in.channel.config.Mention) || self.bot() && forge.Mentions(text, self.Username)
+	mentioned := forge.Mentions(text, in.channel.mention) || self.bot() && forge.Mentions(text, self.Username)
 	isSelf := in.isSelf(in.User.Username)
 	in.memory.SetGate(&event, forge.Remark{Echo: forge.Marked(text), Self: isSelf, Bot: in.User.bot(), Mentioned: mentioned, Quiet: quiet})
 	if event.Gate == record.Wake {

@@ -32,7 +32,7 @@ type Channel struct {
 
 	cfg        Config
 	hub        channel.Hub
-	resolve    func(ctx context.Context, ref string) (string, error)
+	resolve    channel.Resolver
 	self       *netmail.Address
 	imap, smtp server
 }

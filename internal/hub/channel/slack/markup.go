@@ -57,10 +57,7 @@ func (d document) block(node ast.Node) string {
 			return "```\n" + table + "\n```" // only fixed width keeps its columns
 		}
 	}
-	if node.HasChildren() {
-		return d.children(node, "")
-	}
-	return ""
+	return d.children(node, "")
 }
 
 func (d document) lines(node ast.Node) string {
