@@ -82,7 +82,7 @@ func (in *arrival) result(r result) (channel.Receipt, error) {
 		outcome, event.Kind, event.Gate, event.Why = "failed", record.KindCIFailed, record.Wake, "CI failed"
 		event.WakeKey = in.memory.WakeKey(sha, r.ID)
 	case r.Status == "success" && r.ID != 0:
-		outcome, event.Kind, event.Why = "passed", record.KindCIPassed, "the pipeline reports the success"
+		outcome, event.Kind, event.Why, event.Echo = "passed", record.KindCIPassed, "the pipeline reports the success", true
 	case r.Status == "success":
 		outcome, event.Kind, event.Gate, event.Why = "passed", record.KindCIPassed, record.Tell, "CI passed"
 	}

@@ -182,6 +182,20 @@ func TestStandingDown(t *testing.T) {
 	}
 }
 
+func TestOwnWorkAndRepeatedSuccessAreEchoes(t *testing.T) {
+	s := newScene(t)
+	if e := s.change("sam", object{"action": "update", "oldrev": second, "source_branch": "earshot/wkr_abc"}); !e.Echo {
+		t.Errorf("our own push is no echo: %s", e.Summary)
+	}
+	if e := s.change("sam", object{"action": "update", "oldrev": second}); e.Echo {
+		t.Errorf("a person's push is an echo: %s", e.Summary)
+	}
+	passed := object{"ref": "add", "sha": first, "pipeline_id": 9, "build_id": 1, "build_name": "test", "build_status": "success"}
+	if e := s.deliver("build", "sam", passed)[0]; !e.Echo {
+		t.Errorf("a success that its pipeline repeats is no echo: %s", e.Summary)
+	}
+}
+
 func TestMentionIsAnsweredOnceInItsDiscussion(t *testing.T) {
 	s := newScene(t)
 	note := func(id int, text string) []channeltest.Stored {

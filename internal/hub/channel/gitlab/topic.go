@@ -112,7 +112,7 @@ func (in *arrival) mergeRequest(p topicEvent) (channel.Receipt, error) {
 		event.Gate, event.Why = record.Tell, "the merge request was "+did
 	}
 	if ourPush || did == "opened" && writers.Ours {
-		event.Trust, event.Gate, event.Why = channel.Trusted, record.StoreOnly, "our own work"
+		event.Trust, event.Gate, event.Why, event.Echo = channel.Trusted, record.StoreOnly, "our own work", true
 		in.memory.SetTrust(&event, writers)
 	}
 	title := in.memory.SafeTitle(mr.Title, cmp.Or(thread.Author, forge.Unknown), event.Author)
