@@ -12,6 +12,7 @@ import (
 
 	"earshot/internal/link"
 	"earshot/internal/record"
+	"earshot/internal/sleep"
 )
 
 // A Conn is the hub's end of a link.
@@ -92,9 +93,7 @@ func (c *Conn) Welcome(name string) { c.tell(frame{Welcome: name}) }
 // Close ends the link, and tells the runner why if it still listens.
 func (c *Conn) Close(goodbye Goodbye) {
 	go c.tell(frame{Goodbye: &goodbye})
-	select {
-	case <-c.ctx.Done():
-	case <-time.After(time.Second):
+	if sleep.For(c.ctx, time.Second) {
 		c.fail(&goodbye)
 	}
 }

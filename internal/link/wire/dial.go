@@ -23,6 +23,7 @@ import (
 	"earshot/internal/link"
 	"earshot/internal/public"
 	"earshot/internal/record"
+	"earshot/internal/sleep"
 )
 
 const (
@@ -135,12 +136,10 @@ func (d *Dialer) Serve(ctx context.Context, runner link.Runner) error {
 		if !welcomed.IsZero() && time.Since(welcomed) > stableAfter {
 			wait = firstWait
 		}
-		select {
-		case <-time.After(wait - rand.N(wait/2)):
-			wait = min(2*wait, longestWait)
-		case <-ctx.Done():
+		if !sleep.For(ctx, wait-rand.N(wait/2)) {
 			return nil
 		}
+		wait = min(2*wait, longestWait)
 	}
 }
 

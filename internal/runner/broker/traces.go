@@ -8,6 +8,7 @@ import (
 
 	"earshot/internal/config"
 	"earshot/internal/redact"
+	"earshot/internal/sleep"
 )
 
 // traceWait is the longest that a request waits for the runner to learn of a
@@ -50,17 +51,13 @@ func (b *Broker) Traces(ctx context.Context, since string, wait bool) (redact.Of
 		return b.options.Secrets.Offer().Since(since), nil
 	}
 	b.news.announce(func() { b.news.taken = since })
-	for limit := time.After(WatchLimit); ; {
+	for deadline := time.Now().Add(WatchLimit); ; {
 		_, _, changed := b.news.state()
 		offer := b.options.Secrets.Offer().Since(since)
-		if offer.Version != since {
+		if offer.Version != since || time.Now().After(deadline) {
 			return offer, nil
 		}
-		select {
-		case <-changed:
-		case <-limit:
-			return offer, nil
-		case <-ctx.Done():
+		if !sleep.On(ctx, changed, time.Until(deadline)) {
 			return offer, ctx.Err()
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"earshot/internal/runner/broker"
+	"earshot/internal/sleep"
 )
 
 // renewEvery is a small part of a lease's life, because it also bounds how long
@@ -89,15 +90,9 @@ func (c *Confiner) Keep(holder string) (release func()) {
 }
 
 func (c *Confiner) keepLeases() {
-	ticks := time.NewTicker(cmp.Or(c.options.LeaseLife/10, renewEvery))
-	defer ticks.Stop()
-	for {
+	for c.life.Err() == nil {
 		c.renew()
-		select {
-		case <-ticks.C:
-		case <-c.life.Done():
-			return
-		}
+		sleep.For(c.life, cmp.Or(c.options.LeaseLife/10, renewEvery))
 	}
 }
 
