@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net/http"
 	"strings"
+	"sync"
 
 	"github.com/coder/websocket"
 	"golang.org/x/net/http/httpguts"
@@ -83,9 +84,8 @@ func (b *Broker) relayWebSocket(c *call, far *websocket.Conn, handshake *http.Re
 		return // Accept has told the client what is wrong with its handshake.
 	}
 	defer func() { _ = near.CloseNow() }()
-	sent := make(chan struct{})
-	go func() {
-		defer close(sent)
+	var sending sync.WaitGroup
+	sending.Go(func() {
 		relayMessages(c.ctx, far, near, func(message []byte) ([]byte, error) {
 			if sendsPlaceholder(message) {
 				b.recordRefusal(c, "placeholder")
@@ -93,12 +93,12 @@ func (b *Broker) relayWebSocket(c *call, far *websocket.Conn, handshake *http.Re
 			}
 			return message, nil
 		})
-	}()
+	})
 	relayMessages(c.ctx, near, far, func(message []byte) ([]byte, error) {
 		message, _ = b.answerScrubber().Bytes(message)
 		return message, nil
 	})
-	<-sent
+	sending.Wait()
 }
 
 // relayMessages copies one direction, with its close. Each message and the

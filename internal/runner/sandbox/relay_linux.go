@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -89,13 +90,10 @@ func (r route) relay(inside net.Conn) {
 	defer outside.Close()
 	// A server that has already answered and left is still to be heard.
 	_, _ = io.WriteString(outside, r.Greeting)
-	sent := make(chan struct{})
-	go func() {
-		copyOneWay(outside, inside)
-		close(sent)
-	}()
+	var sending sync.WaitGroup
+	sending.Go(func() { copyOneWay(outside, inside) })
 	copyOneWay(inside, outside)
-	<-sent
+	sending.Wait()
 }
 
 // copyOneWay copies one direction and passes its end on. Either peer learns of a

@@ -62,21 +62,17 @@ func launch(dir string, spec Spec, known []byte) (*os.Process, error) {
 		defer fifo.Close()
 		cmd.ExtraFiles = append(cmd.ExtraFiles, fifo)
 	}
-	reader, writer, err := os.Pipe()
+	stdin, err := cmd.StdinPipe()
 	if err != nil {
 		return nil, err
 	}
-	defer reader.Close()
-	cmd.Stdin = reader
+	defer stdin.Close()
 	if err := cmd.Start(); err != nil {
-		writer.Close()
 		return nil, err
 	}
-	reader.Close()
-	defer writer.Close()
 	// A supervisor that gets half an order runs nothing and leaves no result,
 	// which reads as an interrupted job.
-	_ = json.NewEncoder(writer).Encode(o)
+	_ = json.NewEncoder(stdin).Encode(o)
 	return cmd.Process, nil
 }
 
