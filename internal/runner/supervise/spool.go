@@ -51,7 +51,8 @@ type job struct {
 
 // Open finds the jobs in dir again and follows those that still run.
 func Open(dir string) (*Spool, error) {
-	s := &Spool{dir: dir, released: disk.Tombstones(filepath.Join(dir, "released")), life: rand.Text(), jobs: map[string]*job{}, changed: make(chan struct{})}
+	s := &Spool{dir: dir, life: rand.Text(), jobs: map[string]*job{}, changed: make(chan struct{})}
+	s.released = disk.Tombstones(filepath.Join(dir, "released"))
 	if err := errors.Join(os.MkdirAll(s.jobDir(""), 0o700), os.MkdirAll(string(s.released), 0o700)); err != nil {
 		return nil, err
 	}
