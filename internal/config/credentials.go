@@ -4,6 +4,8 @@ import (
 	"errors"
 	"regexp"
 	"strings"
+
+	"earshot/internal/public"
 )
 
 // ValueMark stands for the secret in a credential's header, or in the path of its url.
@@ -168,7 +170,7 @@ func checkSecretURL(c *Checker, key, value string) {
 		c.Fail(key, `must look like "https://api.example.com", with no user, query or wildcard; that covers its WebSockets too`)
 		return
 	}
-	if u.Scheme == "http" && !IsLoopback(u.Hostname()) {
+	if u.Scheme == "http" && !public.Loopback(u.Hostname()) {
 		c.Fail(key, "would send the secret unencrypted; use https (plain http is for loopback addresses only)")
 	}
 }

@@ -1,8 +1,9 @@
 package config
 
 import (
-	"net"
 	"net/url"
+
+	"earshot/internal/public"
 )
 
 // TokenURL checks that a key, if set, is an address that a token may be sent to.
@@ -15,7 +16,7 @@ func (c *Checker) TokenURL(key, value string) {
 		c.Fail(key, "must be a URL with no login or query, such as https://git.example.com/api/v3")
 		return
 	}
-	if address.Scheme != "https" && (address.Scheme != "http" || !IsLoopback(address.Hostname())) {
+	if address.Scheme != "https" && (address.Scheme != "http" || !public.Loopback(address.Hostname())) {
 		c.Fail(key, "must start with https://; plain http is only for a loopback address")
 	}
 }
@@ -24,6 +25,3 @@ func parseWebURL(text string) (*url.URL, bool) {
 	parsed, err := url.Parse(text)
 	return parsed, err == nil && parsed.Host != "" && (parsed.Scheme == "http" || parsed.Scheme == "https")
 }
-
-// IsLoopback reports whether what is sent to a host stays on this machine.
-func IsLoopback(host string) bool { return host == "localhost" || net.ParseIP(host).IsLoopback() }

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"io"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
@@ -15,6 +14,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"earshot/internal/mcptasks"
+	"earshot/internal/public"
 	"earshot/internal/record"
 )
 
@@ -95,11 +95,7 @@ func (p *post) read() (status int, refusal *jsonrpc.Error) {
 // onLoopback does not compare with Host, which DNS rebinding would match.
 func onLoopback(origin string) bool {
 	parsed, err := url.Parse(origin)
-	if err != nil {
-		return false
-	}
-	address, _ := netip.ParseAddr(parsed.Hostname())
-	return parsed.Hostname() == "localhost" || address.IsLoopback()
+	return err == nil && public.Loopback(parsed.Hostname())
 }
 
 func (p *post) checkMethod() (status int, refusal *jsonrpc.Error) {

@@ -11,6 +11,7 @@ import (
 
 	"earshot/internal/config"
 	"earshot/internal/hub/channel"
+	"earshot/internal/public"
 )
 
 // Source is the channel's name.
@@ -111,6 +112,6 @@ func parseServer(protocol, text string) (server, error) {
 		Host:     u.Hostname(),
 		Port:     cmp.Or(u.Port(), usualPort),
 		TLS:      u.Scheme != protocol,
-		StartTLS: u.Scheme == protocol && !config.IsLoopback(u.Hostname()),
+		StartTLS: u.Scheme == protocol && !public.Loopback(u.Hostname()),
 	}, nil
 }
