@@ -34,11 +34,12 @@ func TestLinksInAReleaseLeadToFilesInIt(t *testing.T) {
 		t.Fatalf("the archive has only %v", packed)
 	}
 	relativeLink := regexp.MustCompile(`\]\(([\w./-]+)[#)]`)
+	codeBlock := regexp.MustCompile("(?ms)^```.*?^```")
 	for name := range packed {
 		if path.Ext(name) != ".md" {
 			continue
 		}
-		for _, link := range relativeLink.FindAllStringSubmatch(read(name), -1) {
+		for _, link := range relativeLink.FindAllStringSubmatch(codeBlock.ReplaceAllString(read(name), ""), -1) {
 			if !packed[path.Join(path.Dir(name), link[1])] {
 				t.Errorf("%s links to %s, which the archive lacks", name, link[1])
 			}
