@@ -78,7 +78,7 @@ func amend(tx *store.Tx, change func(*store.Tx, *state) error) error {
 // An IndexStatus says how far the index has come.
 type IndexStatus struct {
 	Documents  int64  `json:"documents"`
-	Behind int64  `json:"behind" doc:"Changes that are not indexed yet."`
+	Behind     int64  `json:"behind" doc:"Changes that are not indexed yet."`
 	Rebuilding bool   `json:"rebuilding"`
 	Embeddings string `json:"embeddings,omitempty" doc:"The model for vector search."`
 	Embedded   int64  `json:"embedded" doc:"Documents that vector search has been through."`
