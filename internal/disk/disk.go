@@ -36,7 +36,7 @@ func SaveOver(path, draft string, value any) error {
 }
 
 // Replace leaves the old content or the new, whenever the machine stops. Unlike
-// [Save], it allows several writers.
+// [Save], it allows several writers, and the new content is sure only after [SyncDir].
 func Replace(path string, content []byte, mode os.FileMode) error {
 	file, err := os.CreateTemp(filepath.Dir(path), ".new-*")
 	if err != nil {
@@ -47,10 +47,7 @@ func Replace(path string, content []byte, mode os.FileMode) error {
 	if err := errors.Join(err, file.Chmod(mode), file.Sync(), file.Close()); err != nil {
 		return err
 	}
-	if err := os.Rename(file.Name(), path); err != nil {
-		return err
-	}
-	return SyncDir(filepath.Dir(path))
+	return os.Rename(file.Name(), path)
 }
 
 // Load reads a record that [Save] wrote.

@@ -8,6 +8,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"time"
 
 	"earshot/internal/disk"
@@ -91,8 +92,16 @@ func (v *Vault) save(c contents) error {
 	}
 	file := envelope{vaultVersion, c.keyStore, v.identity.Recipient().String(), sealed.Bytes()}
 	data, _ := json.MarshalIndent(file, "", "  ") // text, numbers and bytes always marshal
-	if err := disk.Replace(v.path(), append(data, '\n'), 0o600); err != nil {
+	if err := replaceDurably(v.path(), append(data, '\n')); err != nil {
 		return fmt.Errorf("write the vault: %w", err)
 	}
 	return nil
+}
+
+// replaceDurably also syncs the folder, as a secret that was stored may have no other copy.
+func replaceDurably(path string, data []byte) error {
+	if err := disk.Replace(path, data, 0o600); err != nil {
+		return err
+	}
+	return disk.SyncDir(filepath.Dir(path))
 }

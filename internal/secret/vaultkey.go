@@ -11,8 +11,6 @@ import (
 	"testing"
 	"time"
 
-	"earshot/internal/disk"
-
 	"filippo.io/age"
 	oskeyring "github.com/zalando/go-keyring"
 )
@@ -117,7 +115,7 @@ func (v *Vault) createKey() (store string, err error) {
 			return "", fmt.Errorf("put the vault's key in the OS keyring: %w; unlock it, or set EARSHOT_KEY_STORE=file", err)
 		}
 	}
-	if err := disk.Replace(v.keyPath(), []byte(v.identity.String()+"\n"), 0o600); err != nil {
+	if err := replaceDurably(v.keyPath(), []byte(v.identity.String()+"\n")); err != nil {
 		return "", fmt.Errorf("write the vault's key: %w", err)
 	}
 	return inFile, nil
