@@ -43,9 +43,12 @@ func smallDisk(t *testing.T, dir string) (fill func(spare int64) (file string)) 
 	}
 }
 
+// tooLittleRoom has the bytes to spare at which each stage of a clone fails.
+var tooLittleRoom = map[string]int64{"no room": 0, "too little to fetch": 512 << 10, "too little to check out": 1536 << 10}
+
 func TestAWorkerWaitsForRoomForItsClone(t *testing.T) {
 	t.Parallel()
-	for name, spare := range map[string]int64{"no room": 0, "too little to fetch": 512 << 10, "too little to check out": 1536 << 10} {
+	for name, spare := range tooLittleRoom {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			w := rig.New(t, rig.Options{
@@ -111,7 +114,7 @@ func goOn(w *rig.World, worker record.Worker) {
 
 func TestAResumingWorkerWaitsForRoomForItsClone(t *testing.T) {
 	t.Parallel()
-	for name, spare := range map[string]int64{"no room": 0, "too little to fetch": 512 << 10, "too little to check out": 1536 << 10} {
+	for name, spare := range tooLittleRoom {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			w := rig.New(t, rig.Options{

@@ -22,6 +22,7 @@ import (
 	"earshot/internal/hub/model"
 	"earshot/internal/hub/model/openai"
 	"earshot/internal/hub/model/wire"
+	"earshot/internal/public"
 )
 
 // A local model on a CPU reads a long prompt for many minutes, in silence.
@@ -199,5 +200,5 @@ func (p *provider) local() bool {
 		return false
 	}
 	ip, _ := netip.ParseAddr(address.Hostname())
-	return p.SelfHosted || address.Hostname() == "localhost" || ip.IsLoopback() || ip.IsPrivate()
+	return p.SelfHosted || public.Loopback(address.Hostname()) || ip.IsPrivate()
 }
