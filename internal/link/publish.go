@@ -3,13 +3,15 @@ package link
 import "context"
 
 // Publishing is the part of a [Runner] that pushes a Worker's work, with the
-// runner's own access to the remote. Both calls take the work as it was last
-// delivered.
+// runner's own access to the remote. A push takes the work as it was last delivered.
 type Publishing interface {
 	// PlanPush says what Push would send, and changes nothing on the remote.
 	PlanPush(ctx context.Context, req PushRequest) (Push, error)
-	// Push sends the commit that was planned, or fails. It never forces.
+	// Push sends the commit that was planned, or fails. It replaces no commit but
+	// Earshot's own, and those only if the branch is still as the plan found it.
 	Push(ctx context.Context, req PushRequest) (Push, error)
+	// FindConflict fetches, and tries the branch that a Worker pushed against its base.
+	FindConflict(ctx context.Context, req ConflictRequest) (Conflict, error)
 }
 
 // A PushRequest says where a Worker's work is to go.
@@ -34,6 +36,26 @@ type Push struct {
 	Stat string `json:"stat,omitempty"`
 	// CI names the files of CI configuration that it touches, or is empty.
 	CI string `json:"ci,omitempty"`
+}
+
+// A ConflictRequest names a Worker that has pushed.
+type ConflictRequest struct {
+	Worker string `json:"worker"`
+	// Base is the branch that its pull request goes into. Empty means that of its last push.
+	Base string `json:"base,omitempty"`
+}
+
+// A Conflict is what keeps a pushed branch from being merged. It is zero if nothing does.
+type Conflict struct {
+	// Commit is the branch's tip, and Base the name of the branch that it conflicts with.
+	Commit string `json:"commit,omitempty"`
+	Base   string `json:"base,omitempty"`
+	// Files names the first few of them.
+	Files string `json:"files,omitempty"`
+}
+
+func (r Remote) FindConflict(ctx context.Context, req ConflictRequest) (Conflict, error) {
+	return ask[Conflict](ctx, r, "FindConflict", req)
 }
 
 func (r Remote) PlanPush(ctx context.Context, req PushRequest) (Push, error) {
