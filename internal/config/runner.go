@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"earshot/internal/lazy"
 	"earshot/internal/public"
 )
 
@@ -59,9 +60,40 @@ type Workspace struct {
 	Copy      []string          `toml:"copy"`
 	ReadPaths []string          `toml:"read_paths"`
 	Services  map[string]string `toml:"services"`
+	// Author replaces the user's git identity in Workers' commits.
+	Author string `toml:"author"`
+	// Trailer is nil if it is left to [Workspace.TrailerOf].
+	Trailer *string `toml:"trailer"`
+}
+
+var (
+	authorForm  = lazy.Regexp(`^([^<>[:cntrl:]]*[^<>[:cntrl:] ]) *<([^<>[:cntrl:] ]+)>$`)
+	trailerForm = lazy.Regexp(`^[A-Za-z0-9-]+: +[^[:cntrl:] ][^[:cntrl:]]*$`)
+)
+
+// AuthorParts returns the name and the address in Author, which are empty if it is not set.
+func (w *Workspace) AuthorParts() (name, email string) {
+	if parts := authorForm().FindStringSubmatch(w.Author); parts != nil {
+		return parts[1], parts[2]
+	}
+	return "", ""
+}
+
+// TrailerOf returns the line that ends a Worker's commit messages, or "" for none.
+func (w *Workspace) TrailerOf(workerID string) string {
+	if w.Trailer == nil {
+		return "Earshot-Worker: " + workerID
+	}
+	return strings.ReplaceAll(*w.Trailer, "{{worker}}", workerID)
 }
 
 func (w *Workspace) Check(c *Checker) {
+	if w.Author != "" && !authorForm().MatchString(w.Author) {
+		c.Fail("author", `is %q; give a name and an address, such as "Earshot <earshot@example.com>"`, w.Author)
+	}
+	if trailer := w.TrailerOf("wkr"); trailer != "" && !trailerForm().MatchString(trailer) {
+		c.Fail("trailer", `is %q; use one line such as "Assisted-by: Earshot {{worker}}", or "" for none`, *w.Trailer)
+	}
 	if w.Path == "" && w != &c.config.Workspace {
 		c.Fail("", "needs a path")
 	}

@@ -11,7 +11,6 @@ import (
 	"io/fs"
 	"maps"
 	"os"
-	"os/exec"
 	"slices"
 	"strings"
 
@@ -19,6 +18,7 @@ import (
 	"earshot/internal/datadir"
 	"earshot/internal/redact"
 	"earshot/internal/runner/broker"
+	"earshot/internal/runner/git"
 	"earshot/internal/runner/sandbox"
 	"earshot/internal/secret"
 )
@@ -101,12 +101,8 @@ func checkData(dir string) Check {
 }
 
 func checkGit(ctx context.Context) Check {
-	output, err := exec.CommandContext(ctx, "git", "version").Output()
-	var major, minor int
-	if _, unread := fmt.Sscanf(string(output), "git version %d.%d", &major, &minor); err != nil || unread != nil || major*1000+minor < 2031 {
-		return checked("git", "", errors.New("git 2.31 or newer is not on PATH; install it, since Workers work in clones"))
-	}
-	return checked("git", strings.TrimSpace(string(output)), nil)
+	version, err := git.Version(ctx)
+	return checked("git", version, err)
 }
 
 func checkVault(dir string) Check {

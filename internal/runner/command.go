@@ -10,6 +10,7 @@ import (
 
 	"earshot/internal/link"
 	"earshot/internal/runner/confine"
+	"earshot/internal/runner/git"
 	"earshot/internal/runner/sandbox"
 	"earshot/internal/runner/supervise"
 	"earshot/internal/runner/workspace"
@@ -62,9 +63,9 @@ func noticeOf(confiner *confine.Confiner, command sandbox.Command, masking works
 func (r *Runner) confine(ctx context.Context, place workspace.Place, req confine.Request) (sandbox.Command, error) {
 	req.Tree, req.Dir, req.InPlace, req.Private = place.Tree, place.Dir, place.InPlace, place.Private
 	// Git must not go looking for a repository above a clone that lost its own.
-	req.Env = slices.Concat(unattended, workspace.Identity(), []string{"GIT_CEILING_DIRECTORIES=" + place.Private}, req.Env)
+	req.Env = slices.Concat(unattended, cmp.Or(place.Author, git.Earshot).Env(), []string{"GIT_CEILING_DIRECTORIES=" + place.Private}, req.Env)
 	own, _ := r.workspaces.Source(place.Workspace) // one that is no longer configured opens nothing
-	req.Readable, req.Services = slices.Concat(req.Readable, own.ReadPaths), own.Services
+	req.Readable, req.Services = slices.Concat(req.Readable, own.ReadPaths, place.History), own.Services
 	// The user's own folders hold files with secrets, and may lie under one such as /usr.
 	for _, source := range r.workspaces.Sources {
 		if !strings.HasPrefix(source.Path+"/", place.Tree+"/") && !slices.Contains(req.Readable, source.Path) {

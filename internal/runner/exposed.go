@@ -38,13 +38,7 @@ func (r *Runner) reviewOf(ctx context.Context, spec link.JobSpec) (review, error
 func describeChanges(c workspace.Changes) string {
 	const unseen = " Not compared: ignored files such as installed packages, .git, and the Worker's home folder and caches."
 	count := len(c.Modified) + len(c.Added) + len(c.Deleted)
-	switch {
-	case c.InPlace && c.Digest == "":
-		return "No file in the folder has changed since the Worker began. Not compared: the Worker's home folder and caches."
-	case c.InPlace:
-		return "FILES HAVE CHANGED since the Worker began." + listFiles("Written", c.Modified) +
-			" The folder is no git repository, so deleted and moved files are not listed."
-	case count == 0:
+	if count == 0 {
 		return "The Worker has changed no files." + unseen
 	}
 	return fmt.Sprintf("THE WORKER HAS CHANGED FILES, %d in all.", count) +

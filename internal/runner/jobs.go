@@ -54,7 +54,7 @@ func (r *Runner) startJob(ctx context.Context, spec link.JobSpec, approved bool)
 		return errors.New("the timeout is negative")
 	}
 	if spec.Worker != "" {
-		if err := r.workspaces.CheckCommand(ctx, spec.Worker, strings.Join(append([]string{asked.Command}, spec.Args...), " ")); err != nil {
+		if err := workspace.CheckCommand(strings.Join(append([]string{asked.Command}, spec.Args...), " ")); err != nil {
 			return err
 		}
 	}

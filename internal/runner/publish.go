@@ -20,6 +20,12 @@ func (r *Runner) Push(ctx context.Context, req link.PushRequest) (link.Push, err
 	return push, r.refusal(err)
 }
 
+// FindConflict implements [link.Publishing].
+func (r *Runner) FindConflict(ctx context.Context, req link.ConflictRequest) (link.Conflict, error) {
+	conflict, err := r.workspaces.FindConflict(ctx, req)
+	return conflict, r.refusal(err)
+}
+
 // optedIn goes by this runner's own configuration, so no hub can widen it.
 func (r *Runner) optedIn(branch string) bool {
 	return slices.ContainsFunc(r.options.Config.PushBranches, func(pattern string) bool { return config.Matches(pattern, branch) })

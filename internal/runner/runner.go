@@ -158,7 +158,7 @@ func (r *Runner) open(dir string, sources []workspace.Source) (err error) {
 	}
 	r.workspaces, err = workspace.Open(workspace.Options{
 		Dir: dir, DataDir: r.options.DataDir, Hidden: r.confiner.Hidden(), Sources: sources,
-		Secrets: r.options.Secrets, Run: r.runScript, Found: r.noteLeaks,
+		Secrets: r.options.Secrets, Run: r.runScript, Found: r.noteLeaks, Busy: r.busy,
 	})
 	if err != nil {
 		return err
@@ -178,14 +178,17 @@ func (r *Runner) Close() error {
 	r.claims.Unlock()
 	r.tasks.Wait()
 	r.servers.closeAll()
+	var err error
+	if r.workspaces != nil {
+		err = r.workspaces.Close()
+	}
 	for _, spool := range []*supervise.Spool{r.jobs, r.scripts} {
 		if spool != nil {
 			spool.Close()
 		}
 	}
-	var err error
 	if r.confiner != nil {
-		err = r.confiner.Close()
+		err = errors.Join(err, r.confiner.Close())
 	}
 	return errors.Join(err, r.lock.Close())
 }

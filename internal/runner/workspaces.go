@@ -78,6 +78,13 @@ func (r *Runner) Prepare(ctx context.Context, req link.PrepareRequest) (link.Che
 	return checkout, r.refusal(err)
 }
 
+// Sync implements [link.Workspaces].
+func (r *Runner) Sync(ctx context.Context, req link.SyncRequest) (link.Synced, error) {
+	r.learnSecrets(ctx)
+	synced, err := r.workspaces.Sync(ctx, req)
+	return synced, r.refusal(err)
+}
+
 // File implements [link.Workspaces].
 func (r *Runner) File(ctx context.Context, req link.FileRequest) (link.FileResult, error) {
 	r.learnSecrets(ctx)
@@ -100,8 +107,8 @@ func (r *Runner) Diff(ctx context.Context, worker string) (link.Patch, error) {
 }
 
 // Apply implements [link.Workspaces].
-func (r *Runner) Apply(ctx context.Context, worker string) (link.Patch, error) {
+func (r *Runner) Apply(ctx context.Context, req link.ApplyRequest) (link.Patch, error) {
 	r.learnSecrets(ctx)
-	patch, err := r.workspaces.Apply(ctx, worker)
+	patch, err := r.workspaces.Apply(ctx, req)
 	return patch, r.refusal(err)
 }

@@ -2,6 +2,7 @@ package workspace
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha1"
 	"crypto/sha256"
@@ -14,6 +15,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"earshot/internal/runner/git"
 
 	"golang.org/x/sys/unix"
 )
@@ -29,9 +32,6 @@ var errTooManyFiles = fmt.Errorf("there are over %d files, too many to compare",
 // Changes is how a Worker's files differ from those that it started with.
 type Changes struct {
 	Modified, Added, Deleted []string
-	// InPlace says that there is no commit to compare with. Modified then has
-	// what anyone has written since the Worker began.
-	InPlace bool
 	// Digest differs whenever any of these files does, and is empty if there is none.
 	Digest string
 }
@@ -40,20 +40,18 @@ type Changes struct {
 // index, settings and ignore rules are the Worker's to write, so it reads the
 // files themselves, and leaves out only what the user's own repository ignores.
 func (m *Manager) Changes(ctx context.Context, workerID string) (Changes, error) {
-	w, err := m.loadPresent(workerID)
+	w, err := m.loadPresent(ctx, workerID)
 	if err != nil {
 		return Changes{}, err
 	}
-	if w.Checkout.InPlace {
-		return m.changesInPlace(ctx, w)
-	}
+	s, base := m.session(w), cmp.Or(w.Snapshot, w.Start)
 	root, err := m.placeOf(w).openTree()
 	if err != nil {
 		return Changes{}, err
 	}
 	defer root.Close()
-	c := comparison{root: root, user: git{dir: w.Top}, base: map[string]string{}, long: len(w.Base) > 2*sha1.Size}
-	if err := c.readBase(ctx, "", w.Base); err != nil {
+	c := comparison{root: root, user: s.user, base: map[string]string{}, long: len(base) > 2*sha1.Size}
+	if err := c.readBase(ctx, s.side, "", base); err != nil {
 		return Changes{}, err
 	}
 	names, err := c.newFiles(ctx)
@@ -65,22 +63,23 @@ func (m *Manager) Changes(ctx context.Context, workerID string) (Changes, error)
 
 type comparison struct {
 	root *os.Root
-	user git
+	user git.Repo
 	// base has each file's mode and hash, as git writes them.
 	base map[string]string
 	// long says that the repository's hashes are SHA-256.
 	long bool
 }
 
-// readBase lists a commit of the user's repository, or of a submodule in it.
-func (c *comparison) readBase(ctx context.Context, dir, commit string) error {
-	entries, err := git{dir: filepath.Join(c.user.dir, dir)}.list(ctx, "ls-tree", "-r", "-z", "--full-tree", commit)
+// readBase lists a commit, and those of its submodules.
+func (c *comparison) readBase(ctx context.Context, repo git.Repo, dir, commit string) error {
+	entries, err := repo.List(ctx, "ls-tree", "-r", "-z", "--full-tree", commit)
 	for _, entry := range entries {
 		about, name, _ := strings.Cut(entry, "\t")
 		if fields := strings.Fields(about); fields[1] == "blob" {
 			c.base[path.Join(dir, name)] = fields[0] + " " + fields[2]
 		} else {
-			_ = c.readBase(ctx, path.Join(dir, name), fields[2]) // all files in one that the user lacks count as added
+			sub := path.Join(dir, name)
+			_ = c.readBase(ctx, git.In(filepath.Join(c.user.Dir, sub)), sub, fields[2]) // all files in one that the user lacks count as added
 		}
 	}
 	return err
@@ -123,7 +122,7 @@ func (c *comparison) newFiles(ctx context.Context) (files []string, err error) {
 
 func (c *comparison) ignored(ctx context.Context, names []string) map[string]bool {
 	// It fails if it finds none. Any other failure only has more files compared.
-	found, _ := c.user.fed(names).list(ctx, "check-ignore", "--no-index", "-z", "--stdin")
+	found, _ := c.user.Paths(names).List(ctx, "check-ignore", "--no-index", "-z", "--stdin")
 	ignored := map[string]bool{}
 	for _, name := range found {
 		ignored[name] = true
@@ -216,38 +215,8 @@ func (c *comparison) onlyCheckedOutWithCRLF(ctx context.Context, name string) bo
 	if stored, _ := c.blob(gitMode(mode), int64(len(data)), bytes.NewReader(data)); stored != c.base[name] {
 		return false
 	}
-	attribute, _ := c.user.text(ctx, "check-attr", "eol", "--", name)
+	attribute, _ := c.user.Text(ctx, "check-attr", "eol", "--", name)
 	return strings.HasSuffix(attribute, ": eol: crlf")
-}
-
-// changesInPlace goes by the time of change, which no job can set back. The
-// record of a Worker in place is written once, at its start.
-func (m *Manager) changesInPlace(ctx context.Context, w *worker) (Changes, error) {
-	began, err := os.Stat(m.recordPath(w.ID))
-	if err != nil {
-		return Changes{}, err
-	}
-	changes, seen := Changes{InPlace: true}, 0
-	var all bytes.Buffer
-	err = filepath.WalkDir(w.Top, func(name string, entry fs.DirEntry, err error) error {
-		var stat unix.Stat_t
-		switch seen++; {
-		case seen > maxComparisons:
-			return errTooManyFiles
-		case m.hidden(w.Top, name) && entry != nil && entry.IsDir():
-			return fs.SkipDir
-		case err != nil:
-			return err
-		case unix.Lstat(name, &stat) != nil || stat.Ctim.Nano() < began.ModTime().UnixNano():
-			return ctx.Err()
-		case !entry.IsDir():
-			changes.Modified = append(changes.Modified, strings.TrimPrefix(name, w.Top+"/"))
-		}
-		fmt.Fprintf(&all, "%s\x00%d\x00", name, stat.Ctim.Nano())
-		return nil
-	})
-	changes.Digest = digestOf(all.Bytes())
-	return changes, err
 }
 
 func digestOf(list []byte) string {

@@ -3,217 +3,236 @@ package workspace
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
-	"os"
-	"path/filepath"
+	"maps"
+	"slices"
 	"strings"
 
 	"earshot/internal/link"
 	"earshot/internal/record"
 	"earshot/internal/redact"
+	"earshot/internal/runner/git"
 )
 
 const (
-	maxBundle  = 1 << 30
 	maxMessage = 16 << 10
-	// workRef is the one ref that is taken from a bundle.
-	workRef = "refs/earshot/work"
+	// maxDeliveries is how many are kept, so that one that was reviewed can be applied later.
+	maxDeliveries = 20
+	// maxOthers is how many commits of other branches are searched for those that the Worker has copied.
+	maxOthers = "10000"
 )
 
-// bundleScript runs in the clone, as a job. Its arguments are the commit
-// message, the base and the bundle's path. It leaves an empty file when there
-// are no commits to deliver.
-const bundleScript = `set -e
-git() { command git -c core.hooksPath=/dev/null -c commit.gpgSign=false -c gc.auto=0 -c maintenance.auto=false "$@"; }
-if [ -n "$(git ls-files --unmerged :/)" ]; then
-	echo "error: a merge or rebase has conflicts; resolve them and git add the files, or abort it"
-	exit 1
-fi
-git add --all
-git diff --cached --quiet || git commit --quiet --message "$1"
-git update-ref ` + workRef + ` HEAD
-newest=$(git rev-list --max-count=1 HEAD "^$2")
-if [ -n "$newest" ]; then git bundle create --quiet "$3" ` + workRef + ` "^$2"; else : >"$3"; fi`
+// A handover is the making of one delivery.
+type handover struct {
+	*session
+	req   link.DeliverRequest
+	found found
+	// base is the newest commit of a line that the work has in its history.
+	base string
+	// commits has the clone's that it was not given, parents first. Mine has the
+	// lineage of those that this Worker made, and did not just copy.
+	commits []git.Commit
+	mine    map[string]bool
+}
 
 // Deliver implements [link.Workspaces].
 func (m *Manager) Deliver(ctx context.Context, req link.DeliverRequest) (link.Branch, error) {
-	leave, err := m.enter(ctx, req.Fence)
+	s, leave, err := m.begin(ctx, req.Fence)
 	if err != nil {
 		return link.Branch{}, err
 	}
 	defer leave()
-	w, err := m.load(req.Worker)
-	if err != nil || w.Checkout.InPlace {
-		return link.Branch{}, err
+	if s.Removed {
+		return s.summary(ctx)
 	}
-	if w.Removed {
-		return lastBranch(ctx, w), ctx.Err()
+	h := &handover{session: s, req: req}
+	d, err := h.make(ctx)
+	if err == nil {
+		err = h.record(ctx, d)
 	}
-	var handed link.Branch
-	err = m.withWork(ctx, w, req.Message, func(quarantine git, tip string, branch link.Branch) error {
-		if branch.Name == "" {
-			return m.withdraw(ctx, w)
-		}
-		if err := m.publish(ctx, quarantine, w, tip); err != nil {
-			return err
-		}
-		handed = branch
-		return nil
-	})
-	return handed, err
+	if err != nil {
+		return link.Branch{}, m.orFull(err)
+	}
+	h.tellOfLeftovers()
+	return s.summary(ctx)
 }
 
-// withWork commits what is in a clone, and gives use its commits in a repository
-// of their own. The branch has no name if the Worker has changed nothing.
-func (m *Manager) withWork(ctx context.Context, w *worker, message string,
-	use func(quarantine git, tip string, branch link.Branch) error) (err error) {
-	scratch, err := os.MkdirTemp(m.scratchDir(), "")
-	if err != nil {
-		return m.orFull(err)
+// make commits and checks what is in the clone. Until all checks have passed, the clone's HEAD stays where it is.
+func (h *handover) make(ctx context.Context) (d delivery, err error) {
+	if err := errors.Join(h.readySide(ctx), h.loadRefs()); err != nil {
+		return d, err
 	}
-	defer func() {
-		err = m.orFull(err)
-		os.RemoveAll(scratch)
-	}()
-	bundle, quarantine := filepath.Join(scratch, "bundle"), git{dir: filepath.Join(scratch, "quarantine")}
-	size, err := m.collect(ctx, w, message, bundle)
+	message := record.Head(record.Storable(redact.Unmark(h.m.scrub(strings.TrimSpace(h.req.Message)), "(a secret)")), maxMessage)
+	if err := h.read(ctx, cmp.Or(message, "Work of "+h.ID)); err != nil {
+		return d, err
+	}
+	last, hookNotice := h.latest(), ""
+	checked := last.Checked && last.Raw == h.found.tip
+	if checked {
+		hookNotice = last.HookNotice
+	} else if hookNotice, err = h.runHooks(ctx); err != nil {
+		return d, err
+	}
+	if err := h.sign(ctx); err != nil {
+		return d, err
+	}
+	d, touched, err := h.shape(ctx)
 	if err != nil {
+		return d, err
+	}
+	d.Checked, d.HookNotice = checked || h.req.Finished, hookNotice
+	if err := h.check(ctx, d, touched); err != nil || d.Raw == h.found.head {
+		return d, err
+	}
+	_, err = h.script(ctx, "settle", nil, h.found.head, d.Raw)
+	return d, err
+}
+
+// read collects the clone's commits, and finds out whose they are.
+func (h *handover) read(ctx context.Context, message string) (err error) {
+	if h.found, err = h.collect(ctx, message); err != nil {
 		return fmt.Errorf("the work could not be collected from the clone: %w", err)
 	}
-	if size == 0 {
-		return use(quarantine, "", link.Branch{})
+	if h.base = h.side.Fork(ctx, h.found.tip, append(h.lines(), h.latest().forked())...); h.base == "" {
+		return fmt.Errorf("the clone's HEAD has no history in common with %.12s, which the work began on; put the work on top of that", h.Start)
 	}
-	tip, err := unbundle(ctx, git{dir: w.Top}, quarantine, bundle)
-	if err != nil {
-		return fmt.Errorf("the clone's commits could not be read: %w", err)
-	}
-	branch, err := summarize(ctx, quarantine, w, tip)
-	if err != nil {
+	if h.commits, err = h.side.Log(ctx, h.found.tip, append(h.given(), h.base)...); err != nil {
 		return err
 	}
-	if branch.Stat == "" && quarantine.isAncestor(ctx, w.Base, tip) {
-		branch = link.Branch{}
+	h.mine = map[string]bool{}
+	for _, c := range h.commits {
+		h.mine[c.Lineage()] = true
 	}
-	return use(quarantine, tip, branch)
-}
-
-// collect has a job bundle the clone's commits, and copies the bundle to a path
-// where no job can change it. It returns the bundle's size.
-func (m *Manager) collect(ctx context.Context, w *worker, message, to string) (int64, error) {
-	place := m.placeOf(w)
-	private, err := os.OpenRoot(place.Private)
-	if err != nil {
-		return 0, err
-	}
-	defer private.Close()
-	name := filepath.Join(tmpFolder, rand.Text()+".bundle")
-	defer private.Remove(name) //nolint:errcheck // it may never have been made
-	message = record.Head(record.Storable(redact.Unmark(m.scrub(strings.TrimSpace(message)), "(a secret)")), maxMessage)
-	err = m.Run(ctx, place, bundleScript, cmp.Or(message, "Work of "+w.ID), w.Base, filepath.Join(place.Private, name))
-	if err != nil {
-		return 0, err
-	}
-	if info, err := private.Lstat(name); err != nil || !info.Mode().IsRegular() {
-		return 0, errors.New("git left no bundle file")
-	}
-	bundle, _, err := openRegular(private, name)
-	if err != nil {
-		return 0, err
-	}
-	defer bundle.Close()
-	copied, err := os.Create(to)
-	if err != nil {
-		return 0, err
-	}
-	size, err := io.Copy(copied, io.LimitReader(bundle, maxBundle+1))
-	if size > maxBundle {
-		err = fmt.Errorf("the commits take over %d GiB; take build output and data out of them", maxBundle>>30)
-	}
-	return size, errors.Join(err, copied.Close())
-}
-
-// unbundle unpacks a bundle into a new repository that borrows the user's
-// objects, where it can be checked before any of it enters theirs.
-func unbundle(ctx context.Context, user, quarantine git, bundle string) (tip string, err error) {
-	if err := user.initLike(ctx, quarantine.dir, "--bare"); err != nil {
-		return "", err
-	}
-	objects, err := user.path(ctx, "objects")
-	if err != nil {
-		return "", err
-	}
-	if err := os.WriteFile(filepath.Join(quarantine.dir, "objects", "info", "alternates"), []byte(objects+"\n"), 0o600); err != nil {
-		return "", err
-	}
-	if shallow, err := os.ReadFile(filepath.Join(filepath.Dir(objects), "shallow")); err == nil {
-		if err := os.WriteFile(filepath.Join(quarantine.dir, "shallow"), shallow, 0o600); err != nil {
-			return "", err
-		}
-	} else if !errors.Is(err, fs.ErrNotExist) {
-		return "", err
-	}
-	// Unlike fetch, this takes nothing but a bundle, and makes no ref.
-	heads, err := quarantine.text(ctx, "bundle", "unbundle", bundle, workRef)
-	if err != nil {
-		return "", err
-	}
-	hash, _, _ := strings.Cut(heads, " ")
-	if tip = quarantine.commit(ctx, hash); tip == "" {
-		return "", errors.New("the bundle lacks the Worker's commit")
-	}
-	return tip, quarantine.run(ctx, "update-ref", workRef, tip)
-}
-
-func summarize(ctx context.Context, g git, w *worker, tip string) (link.Branch, error) {
-	commits, err := g.text(ctx, "rev-list", "--reverse", "--topo-order", tip, "^"+w.Base)
-	if err != nil {
-		return link.Branch{}, err
-	}
-	stat, err := g.text(ctx, "diff-tree", "-r", "-M", "--shortstat", w.Base, tip)
-	return link.Branch{Name: w.branch(), Commits: strings.Fields(commits), Stat: strings.TrimSpace(stat)}, err
-}
-
-// receiving is git in the user's repository, checking each object as it arrives.
-func receiving(w *worker) git {
-	return git{dir: w.Top}.with("GIT_CONFIG_PARAMETERS='fetch.fsckObjects=true' 'protocol.file.allow=always'")
-}
-
-// publish moves the branch in the user's repository to tip, unless its commits hold a secret.
-func (m *Manager) publish(ctx context.Context, quarantine git, w *worker, tip string) error {
-	if err := m.checkForSecrets(ctx, quarantine, w, tip); err != nil {
-		return err
-	}
-	user := receiving(w)
-	if current := user.commit(ctx, w.branchRef()); current != tip {
-		if current != "" && current != w.Tip && !quarantine.isAncestor(ctx, current, tip) {
-			return fmt.Errorf("%s has commits that are not the Worker's, and they would be lost; "+
-				"the user can rename that branch, and then the work can be delivered", w.branch())
-		}
-		err := user.receive(ctx, quarantine, w.branchRef())
-		if err != nil && strings.Contains(strings.ToLower(err.Error()), "refusing to fetch into") {
-			return fmt.Errorf("%s is checked out in the workspace, so it cannot be moved; "+
-				"the user can switch to another branch, and then the work can be delivered", w.branch())
-		} else if err != nil {
-			return fmt.Errorf("the repository refused the Worker's commits: %w", err)
-		}
-	}
-	w.Tip = tip
-	return m.save(w)
-}
-
-// withdraw deletes the branch of work that the Worker has since undone.
-func (m *Manager) withdraw(ctx context.Context, w *worker) error {
-	user := git{dir: w.Top}
-	if w.Tip == "" || user.commit(ctx, w.branchRef()) != w.Tip {
+	if !slices.ContainsFunc(h.commits, func(c git.Commit) bool { return !h.isPending(c) && c.Hash != h.Snapshot }) {
 		return nil
 	}
-	if err := user.changeRef(ctx, "branch", "--quiet", "-D", w.branch()); err != nil {
-		return fmt.Errorf("the Worker has undone its changes, but their branch could not be deleted: %w", err)
+	others, err := h.side.Select(ctx, append(h.given(), git.Not(h.base)...), "--max-count="+maxOthers)
+	for _, c := range others {
+		if !h.Own[c.Lineage()] {
+			delete(h.mine, c.Lineage())
+		}
 	}
-	w.Tip = ""
-	return m.save(w)
+	return err
+}
+
+// isPending reports whether a commit is the one made of what was uncommitted.
+func (h *handover) isPending(c git.Commit) bool {
+	return c.Hash == h.found.tip && c.Hash != h.found.head
+}
+
+func (h *handover) isSnapshot(c git.Commit) bool { return c.Subject() == h.snapshotSubject() }
+
+// isNew reports whether a commit is the Worker's, and in no delivery so far.
+func (h *handover) isNew(c git.Commit) bool {
+	return h.mine[c.Lineage()] && !h.Own[c.Lineage()] && !h.isSnapshot(c)
+}
+
+// sign ends the message of each new commit with the trailer.
+func (h *handover) sign(ctx context.Context) (err error) {
+	trailer := h.source.TrailerOf(h.ID)
+	unsigned := func(c git.Commit) bool { return h.isNew(c) && !strings.Contains(c.Message, trailer) }
+	if !slices.ContainsFunc(h.commits, unsigned) {
+		return nil
+	}
+	h.found.tip, err = h.side.Rewrite(ctx, h.commits, func(c *git.Commit) (keep bool, err error) {
+		if unsigned(*c) {
+			c.Message, err = h.withTrailer(ctx, c.Message)
+		}
+		return true, err
+	})
+	if err != nil {
+		return err
+	}
+	h.commits, err = h.side.Log(ctx, h.found.tip, append(h.given(), h.base)...)
+	return err
+}
+
+func (s *session) withTrailer(ctx context.Context, message string) (string, error) {
+	trailer := s.source.TrailerOf(s.ID)
+	if strings.Contains(message, trailer) {
+		return message, nil
+	}
+	return s.side.Given(strings.TrimSpace(message)+"\n").Text(ctx, "interpret-trailers", "--no-divider", "--trailer", trailer)
+}
+
+// check refuses work that holds a known value, or a marker in place of one.
+func (h *handover) check(ctx context.Context, d delivery, touched map[string]bool) error {
+	if d.empty() {
+		return nil
+	}
+	h.m.keysOf(h.worker).learnWork(ctx, h.worker)
+	leaks, err := h.m.findLeaks(ctx, h.side, append(git.Not(append(h.given(), h.base, h.Snapshot)...), d.Whole))
+	if err != nil {
+		return err
+	}
+	if len(leaks) == 0 {
+		return checkForMarkers(ctx, h.side, d, touched)
+	}
+	floor := h.found.head
+	if first := slices.IndexFunc(h.commits, h.isNew); first >= 0 && len(h.commits[first].Parents) > 0 {
+		floor = h.commits[first].Parents[0]
+	}
+	return fmt.Errorf("the work was not delivered, because its commits hold the value of %s. "+
+		"Take the value out and read it from the environment instead, "+
+		"then run `git reset --soft %.12s` so that no earlier commit keeps it, and report again", h.m.scrub(some(leaks)), floor)
+}
+
+// record keeps a delivery, and then puts it on a branch.
+func (h *handover) record(ctx context.Context, d delivery) (err error) {
+	maps.Copy(h.Own, h.mine)
+	last := h.latest()
+	if d.Branch = last.Branch; last.Whole == d.Whole && last.Base == d.Base {
+		h.Deliveries = h.Deliveries[:len(h.Deliveries)-1]
+	}
+	h.Deliveries = append(h.Deliveries[max(0, len(h.Deliveries)+1-maxDeliveries):], d)
+	if err := h.m.save(h.worker); err != nil || h.Plain {
+		return err
+	}
+	h.Deliveries[len(h.Deliveries)-1].Branch, err = h.putOnBranch(ctx, d)
+	return errors.Join(err, h.m.save(h.worker))
+}
+
+// summary describes the latest delivery.
+func (s *session) summary(ctx context.Context) (branch link.Branch, err error) {
+	d := s.latest()
+	if len(d.Unfiltered) > 0 {
+		s.notice("Not on the branch, because git keeps them under a filter such as LFS: %s. `earshot apply` brings them.", some(d.Unfiltered))
+	}
+	s.notices = added(s.notices, d.HookNotice)
+	branch.Notice, branch.Base = s.noticed(), s.Checkout.Base
+	if d.empty() {
+		return branch, nil
+	}
+	if err := s.loadRefs(); err != nil {
+		return branch, err
+	}
+	if d.Branch != "" && s.user.Resolve(ctx, headsPrefix+d.Branch) != "" {
+		branch.Name = d.Branch
+	}
+	branch.Base = s.m.Sanitize(s.nameBase(d))
+	if d.Commit != "" {
+		commits, err := s.side.Log(ctx, d.Commit, d.Base)
+		if branch.Commits = hashesOf(commits); err != nil {
+			return branch, err
+		}
+	}
+	branch.Stat, err = s.side.Stat(ctx, d.Base, d.Whole)
+	return branch, err
+}
+
+func (s *session) nameBase(d delivery) string {
+	switch base := d.forked(); {
+	case s.Plain || base == s.Start && (s.Snapshot == "" || d.Commit == ""):
+		return s.Checkout.Base
+	case base == s.Start:
+		return s.Checkout.Base + ", which are not on the branch"
+	default:
+		for _, name := range []string{headsPrefix + s.Line, originPrefix + s.Line, headsPrefix + s.Standard, originPrefix + s.Standard} {
+			if s.refs[name] == base {
+				return fmt.Sprintf("%s at %.7s", strings.TrimPrefix(strings.TrimPrefix(name, headsPrefix), "refs/remotes/"), base)
+			}
+		}
+		return fmt.Sprintf("commit %.7s", base)
+	}
 }

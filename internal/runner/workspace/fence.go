@@ -9,15 +9,58 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
+	"time"
 
 	"earshot/internal/disk"
 	"earshot/internal/link"
+	"earshot/internal/sleep"
 )
 
-// lock waits for a Worker's turn.
+// orphanLimit is how long the git of an earlier runner is waited for.
+const orphanLimit = 2 * time.Minute
+
+// settle waits for any git that outlived a killed runner, and clears up after it.
+func (m *Manager) settle() {
+	defer close(m.settled)
+	ctx, cancel := context.WithTimeout(m.life, orphanLimit)
+	defer cancel()
+	for errors.Is(syscall.Flock(int(m.gitLock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB), syscall.EWOULDBLOCK) {
+		if !sleep.For(ctx, 20*time.Millisecond) {
+			break
+		}
+	}
+	_ = emptyFolder(m.Dir, "scratch", time.Now()) // nothing there is used again
+}
+
+// detached runs work that is too costly to lose with its caller, who may call again for the result.
+func detached[T any](ctx context.Context, m *Manager, work func(context.Context) (T, error)) (T, error) {
+	var result, none T
+	var err error
+	done := make(chan struct{})
+	m.tasks.Go(func() {
+		defer close(done)
+		if result, err = work(m.life); err != nil && m.life.Err() != nil {
+			err = link.ErrAway
+		}
+	})
+	select {
+	case <-done:
+		return result, err
+	case <-ctx.Done():
+		return none, ctx.Err()
+	}
+}
+
+// lock waits for the turn of a Worker, or of a store.
 func (m *Manager) lock(ctx context.Context, id string) (unlock func(), err error) {
 	if err := disk.CheckID(id); err != nil {
 		return nil, err
+	}
+	select {
+	case <-m.settled:
+	case <-ctx.Done():
+		return nil, ctx.Err()
 	}
 	over := make(chan struct{})
 	for {

@@ -21,6 +21,7 @@ const (
 	// maxFileSize is the largest file that the file tools read or write.
 	maxFileSize = 8 << 20
 	maxLinks    = 40
+	maxWritten  = 1000
 )
 
 var (
@@ -37,32 +38,29 @@ type fileCall struct {
 	scrub func(string) string
 	// target is the file's path in root, with every link followed.
 	target string
-	// standIn is what a private file in the user's own folder shows.
-	standIn string
-	private bool
 }
 
 // File implements [link.Workspaces].
 func (m *Manager) File(ctx context.Context, req link.FileRequest) (link.FileResult, error) {
-	leave, err := m.enter(ctx, req.Fence)
+	s, leave, err := m.begin(ctx, req.Fence)
 	if err != nil {
 		return link.FileResult{}, err
 	}
 	defer leave()
-	w, err := m.loadPresent(req.Worker)
-	if err != nil {
-		return link.FileResult{}, err
+	w := s.worker
+	if w.Removed {
+		return link.FileResult{}, errRemoved
 	}
 	m.keysOf(w).learnWork(ctx, w)
 
 	var text string
 	switch req.Op {
 	case link.ReadFile:
-		text, err = m.onFile(ctx, w, req, (*fileCall).read)
+		text, err = m.onFile(w, req, (*fileCall).read)
 	case link.WriteFile:
-		text, err = m.once(req.Fence, func() (string, error) { return m.onFile(ctx, w, req, (*fileCall).write) })
+		text, err = m.once(req.Fence, func() (string, error) { return m.onFile(w, req, (*fileCall).write) })
 	case link.EditFile:
-		text, err = m.once(req.Fence, func() (string, error) { return m.onFile(ctx, w, req, (*fileCall).edit) })
+		text, err = m.once(req.Fence, func() (string, error) { return m.onFile(w, req, (*fileCall).edit) })
 	default:
 		err = fmt.Errorf("%.40q is not a file operation; use read, write or edit", req.Op)
 	}
@@ -71,7 +69,7 @@ func (m *Manager) File(ctx context.Context, req link.FileRequest) (link.FileResu
 
 // onFile finds the file and runs a tool on it. A tool's errors read on from the
 // file's name.
-func (m *Manager) onFile(ctx context.Context, w *worker, req link.FileRequest, tool func(*fileCall) (string, error)) (string, error) {
+func (m *Manager) onFile(w *worker, req link.FileRequest, tool func(*fileCall) (string, error)) (string, error) {
 	if req.Path == "" {
 		return "", errors.New(`the path is empty; name a file, or "." to list the workspace`)
 	}
@@ -99,42 +97,15 @@ func (m *Manager) onFile(ctx context.Context, w *worker, req link.FileRequest, t
 	if call.target, err = resolve(root, name); err != nil {
 		return fail(err)
 	}
-	if place.InPlace {
-		if err := m.guardInPlace(ctx, w, call); err != nil {
-			return fail(err)
-		}
-	}
 	text, err := tool(call)
 	if err != nil {
 		return fail(err)
 	}
+	if req.Op != link.ReadFile && len(w.Written) < maxWritten && !slices.Contains(w.Written, call.target) {
+		w.Written = append(w.Written, call.target)
+		_ = m.save(w) // the file is written, so this is a success
+	}
 	return record.Storable(text), nil
-}
-
-// guardInPlace keeps the file tools to what a job in the user's own folder sees.
-func (m *Manager) guardInPlace(ctx context.Context, w *worker, call *fileCall) error {
-	full, keys := filepath.Join(w.Top, call.target), m.keysOf(w)
-	if m.hidden(w.Top, full) {
-		return errors.New("belongs to Earshot itself or may hold keys, and is closed to Workers")
-	}
-	if call.standIn, call.private = keys.shown(ctx, full); call.private || ctx.Err() != nil {
-		return ctx.Err()
-	}
-	return m.noteAuthored(ctx, w, call.target, call.Content+call.New)
-}
-
-// noteAuthored records the values in a text that a Worker in place is about to
-// write. They are no secret from it, and must not close its own files to it.
-func (m *Manager) noteAuthored(ctx context.Context, w *worker, name, text string) error {
-	const maxAuthored = 1000
-	keys := m.keysOf(w)
-	values := slices.DeleteFunc(keys.unknownIn(name, text), func(value string) bool { return slices.Contains(w.Authored, value) })
-	if len(values) == 0 || len(w.Authored) >= maxAuthored {
-		return nil
-	}
-	w.Authored = append(w.Authored, values...)
-	keys.learnWork(ctx, w)
-	return m.save(w)
 }
 
 func explainFile(err error) error {

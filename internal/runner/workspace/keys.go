@@ -137,27 +137,8 @@ func (k *Keys) private(ctx context.Context, paths ...string) []string {
 	return k.review(ctx, paths, maxUntrackedFile)
 }
 
-// shown returns what stands in for a file, if it is private.
-func (k *Keys) shown(ctx context.Context, path string) (text string, private bool) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if len(k.review(ctx, []string{path}, maxFileSize)) == 0 {
-		return "", false
-	}
-	return k.standIn(path), true
-}
-
-// unknownIn returns the values in a text that the set does not hide.
-func (k *Keys) unknownIn(name, text string) (values []string) {
-	unknown, _ := k.set.Scrubber().KnownOnly().String(text)
-	for _, value := range keyfile.Values(name, []byte(unknown)) {
-		values = append(values, value.Value)
-	}
-	return values
-}
-
-// learnWork learns the fixtures of a Worker's base. What it wrote in place, or
-// the user applied, counts as committed, or its own test keys would turn into secrets.
+// learnWork learns the fixtures of the commits that a Worker was given. What it
+// wrote and the user applied counts as committed, or its own test keys would turn into secrets.
 func (k *Keys) learnWork(ctx context.Context, w *worker) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
@@ -165,13 +146,15 @@ func (k *Keys) learnWork(ctx context.Context, w *worker) {
 	for _, value := range w.Authored {
 		k.authored[value] = true
 	}
-	repo := k.repoAt(w.Top)
-	newBase := w.Base != "" && !repo.learned[w.Base]
-	if newBase {
-		repo.followHead(ctx) // only the head can tell a password from one of the project's words
-		repo.learn(ctx, w.Base)
+	news, repo := len(k.authored) > before, k.repoAt(w.Top)
+	for _, commit := range w.Taken {
+		if !w.Plain && !repo.learned[commit] {
+			repo.followHead(ctx) // only the head can tell a password from one of the project's words
+			repo.learn(ctx, commit)
+			news = true
+		}
 	}
-	if accepted := repo.accept(w.Applied); newBase || accepted || len(k.authored) > before {
+	if news {
 		k.review(ctx, nil, 0)
 	}
 }

@@ -12,14 +12,13 @@ import (
 	"strings"
 
 	"earshot/internal/redact"
+	"earshot/internal/runner/git"
 	"earshot/internal/secret/keyfile"
 )
 
 const (
 	// maxFixtureBytes bounds the values that one repository's commits add to a scrubber.
 	maxFixtureBytes = 64 << 10
-	// maxAccepted is how many of the latest applied commits count as committed.
-	maxAccepted = 8
 	// maxHistory is how many commits back are searched for key files.
 	maxHistory = "5000"
 )
@@ -29,11 +28,10 @@ const (
 // A job may have made the repository, so this runs only commands that read
 // objects: they use no filter, hook or remote.
 type committed struct {
-	git  git
+	git  git.Repo
 	head string
 	// blobs has the files of the head, by their path from the top.
-	blobs    map[string]string
-	accepted []string
+	blobs map[string]string
 	// places has, for each text that was searched for, where it was found.
 	places map[string]place
 	// learned has the commits and blobs that were read for fixtures.
@@ -53,13 +51,13 @@ const (
 
 func newCommitted(top string) *committed {
 	return &committed{
-		git:    git{dir: top}.with("GIT_ALLOW_PROTOCOL=none", "GIT_NO_LAZY_FETCH=1"),
+		git:    git.In(top).With("GIT_ALLOW_PROTOCOL=none", "GIT_NO_LAZY_FETCH=1"),
 		places: map[string]place{}, learned: map[string]bool{}, room: maxFixtureBytes,
 	}
 }
 
 func (c *committed) followHead(ctx context.Context) {
-	head := c.git.commit(ctx, "HEAD")
+	head := c.git.Resolve(ctx, "HEAD")
 	if head == c.head {
 		return
 	}
@@ -72,7 +70,7 @@ func (c *committed) followHead(ctx context.Context) {
 
 func (c *committed) tree(ctx context.Context, commit string) map[string]string {
 	blobs := map[string]string{}
-	entries, _ := c.git.list(ctx, "ls-tree", "-r", "-z", commit) // without a commit, all is uncommitted
+	entries, _ := c.git.List(ctx, "ls-tree", "-r", "-z", commit) // without a commit, all is uncommitted
 	for _, entry := range entries {
 		about, name, _ := strings.Cut(entry, "\t")
 		if _, blob, ok := strings.Cut(about, " blob "); ok {
@@ -86,7 +84,7 @@ func (c *committed) blobAt(path string) string {
 	if c == nil {
 		return ""
 	}
-	return c.blobs[strings.TrimPrefix(path[len(c.git.dir):], "/")]
+	return c.blobs[strings.TrimPrefix(path[len(c.git.Dir):], "/")]
 }
 
 func isBlob(name string, data []byte) bool {
@@ -99,16 +97,6 @@ func isBlob(name string, data []byte) bool {
 	}
 	fmt.Fprintf(sum, "blob %d\x00%s", len(data), data)
 	return fmt.Sprintf("%x", sum.Sum(nil)) == name
-}
-
-// accept has a commit count as part of the head, and reports whether that is new.
-func (c *committed) accept(commit string) bool {
-	if commit == "" || slices.Contains(c.accepted, commit) {
-		return false
-	}
-	c.accepted = append(c.accepted[max(0, len(c.accepted)+1-maxAccepted):], commit)
-	clear(c.places)
-	return true
 }
 
 // learn adds the values in a commit's settings and key files to the fixtures.
@@ -128,7 +116,7 @@ func (c *committed) learn(ctx context.Context, commit string) {
 	}
 	files = namedFirst(files, func(file version) string { return file.name })
 	files = slices.DeleteFunc(append(files, c.formerKeyFiles(ctx, commit)...), func(file version) bool { return c.learned[file.blob] })
-	values := c.valuesIn(ctx, files)
+	values := valuesIn(ctx, c.git, files)
 	c.search(ctx, slices.DeleteFunc(slices.Clone(values), func(value redact.Secret) bool { return !couldBeWord(value) }))
 	if ctx.Err() != nil {
 		return
@@ -154,8 +142,8 @@ func (c *committed) formerKeyFiles(ctx context.Context, commit string) (files []
 	if c.latest != "" {
 		args = append(args, "^"+c.latest)
 	}
-	commits, _ := c.git.text(ctx, args...) // a history that cannot be read shows nothing
-	changes, _ := c.git.given(commits+"\n").list(ctx, "diff-tree", "--stdin", "-r", "-z", "--no-commit-id", "--no-renames", "--diff-filter=DM")
+	commits, _ := c.git.Text(ctx, args...) // a history that cannot be read shows nothing
+	changes, _ := c.git.Given(commits+"\n").List(ctx, "diff-tree", "--stdin", "-r", "-z", "--no-commit-id", "--no-renames", "--diff-filter=DM")
 	for change := range slices.Chunk(changes, 2) {
 		if about := strings.Fields(change[0]); len(change) == 2 && len(about) > 2 && keyfile.Named(change[1]) {
 			files = append(files, version{change[1], about[2]})
@@ -164,7 +152,7 @@ func (c *committed) formerKeyFiles(ctx context.Context, commit string) (files []
 	return files
 }
 
-func (c *committed) valuesIn(ctx context.Context, files []version) (values []redact.Secret) {
+func valuesIn(ctx context.Context, repo git.Repo, files []version) (values []redact.Secret) {
 	if len(files) == 0 {
 		return nil
 	}
@@ -172,10 +160,10 @@ func (c *committed) valuesIn(ctx context.Context, files []version) (values []red
 	for _, file := range files {
 		asked.WriteString(file.blob + "\n")
 	}
-	batch := c.git.given(asked.String())
+	batch := repo.Given(asked.String())
 	reader, writer := io.Pipe()
 	defer reader.Close()
-	go func() { writer.CloseWithError(batch.stream(ctx, writer, "cat-file", "--batch=%(objectsize)")) }()
+	go func() { writer.CloseWithError(batch.Stream(ctx, writer, "cat-file", "--batch=%(objectsize)")) }()
 
 	objects := bufio.NewReader(reader)
 	for _, file := range files {
@@ -206,10 +194,10 @@ func (c *committed) search(ctx context.Context, values []redact.Secret) {
 	if len(asked) == 0 {
 		return
 	}
-	grep := c.git.given(strings.Join(slices.Collect(maps.Keys(asked)), "\n"))
+	grep := c.git.Given(strings.Join(slices.Collect(maps.Keys(asked)), "\n"))
 	options := []string{"grep", "-F", "-I", "-o", "-z", "--no-color", "--no-line-number", "--no-column",
 		"--no-textconv", "--no-recurse-submodules", "-f", "-", c.head}
-	matches, _ := grep.text(ctx, slices.Concat(options, c.accepted, []string{"--"})...) // it fails when it finds nothing
+	matches, _ := grep.Text(ctx, append(options, "--")...) // it fails when it finds nothing
 	for match := range strings.SplitSeq(matches, "\n") {
 		where, text, _ := strings.Cut(match, "\x00")
 		switch _, name, _ := strings.Cut(where, ":"); {

@@ -3,13 +3,14 @@
 // Start at [Open]. The user's index and files change only in [Manager.Apply].
 // Once a Worker has a clone, nothing in it is trusted: this package runs git
 // there only through [Options.Run], and opens its files only through [os.Root].
+// All merging and checking is done in repositories of its own; see [session].
 package workspace
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
@@ -17,9 +18,9 @@ import (
 	"sync"
 
 	"earshot/internal/config"
-	"earshot/internal/disk"
 	"earshot/internal/link"
 	"earshot/internal/redact"
+	"earshot/internal/runner/git"
 )
 
 // A Source is one of the user's folders. Its Path is absolute, with no symbolic link in it.
@@ -34,9 +35,13 @@ type Place struct {
 	Workspace string
 	// Private is the folder that holds HOME, TMPDIR and, unless InPlace, Tree.
 	Private string
-	// Tree is the clone, or the user's own folder. Dir is where in it commands start.
+	// Tree is the clone or, for the owner's jobs, the user's own folder. Dir is where in it commands start.
 	Tree, Dir string
 	InPlace   bool
+	// History has the folders that a clone reads its history from.
+	History []string
+	// Author is who makes the commits there.
+	Author git.Identity
 }
 
 // The folders in a place's private one.
@@ -55,6 +60,8 @@ type Options struct {
 	Found func(where string, findings []redact.Finding)
 	// Run runs a shell script with arguments as a job at the top of the tree, and fails if it does.
 	Run func(ctx context.Context, place Place, script string, args ...string) error
+	// Busy reports whether a job of a Worker is running.
+	Busy func(workerID string) bool
 }
 
 // A Manager implements [link.Workspaces].
@@ -66,48 +73,44 @@ type Manager struct {
 	applying sync.Mutex
 	// keys has, for each of the user's folders, a function that gives its [Keys].
 	keys sync.Map
+	// looks has the latest [look] at each remote.
+	looks sync.Map
+
+	// gitLock is open in each git that writes to Dir. Once settled is closed, no
+	// such git of an earlier runner is left.
+	gitLock *os.File
+	settled chan struct{}
+
+	life  context.Context
+	stop  context.CancelFunc
+	tasks sync.WaitGroup
 }
 
-// recordVersion is the format of a Worker's folder under workers/.
-const recordVersion = 1
-
-// A worker is the runner's own record of a clone.
-type worker struct {
-	Version  int           `json:"version"`
-	ID       string        `json:"id"`
-	Checkout link.Checkout `json:"checkout"`
-	// Top is the user's repository or plain folder, and Prefix the workspace's
-	// path in it.
-	Top    string `json:"top"`
-	Prefix string `json:"prefix,omitempty"`
-	// Base is the commit that the Worker started from, Tip the last one
-	// delivered, and Applied the last one applied to the user's files.
-	Base    string `json:"base,omitempty"`
-	Tip     string `json:"tip,omitempty"`
-	Applied string `json:"applied,omitempty"`
-	// Authored has the values like secrets that a Worker in place wrote itself.
-	Authored []string `json:"authored,omitempty"`
-	// Removed says that the clone is gone, and Restores how often it has come back.
-	Removed  bool  `json:"removed,omitempty"`
-	Restores int64 `json:"restores,omitempty"`
-}
-
-func (w *worker) branch() string    { return "earshot/" + w.ID }
-func (w *worker) branchRef() string { return "refs/heads/" + w.branch() }
-
-// baseRef keeps the base from git's garbage collection.
-func (w *worker) baseRef() string { return "refs/earshot/base/" + w.ID }
-
-// keptRef does the same for the work of a removed clone, whatever becomes of its branch.
-func (w *worker) keptRef() string { return "refs/earshot/kept/" + w.ID }
-
-// Open readies the folders of a Manager.
-func Open(options Options) (*Manager, error) {
-	m := &Manager{Options: options}
+// Open readies the folders of a Manager, and undoes any apply that was cut short.
+func Open(options Options) (m *Manager, err error) {
+	m = &Manager{Options: options, settled: make(chan struct{})}
 	for _, source := range m.Sources {
 		m.Keys(source.Path)
 	}
-	return m, errors.Join(os.RemoveAll(m.scratchDir()), os.MkdirAll(m.scratchDir(), 0o700))
+	if err := os.MkdirAll(m.scratchDir(), 0o700); err != nil {
+		return nil, err
+	}
+	if m.gitLock, err = os.OpenFile(filepath.Join(m.Dir, "git.lock"), os.O_RDONLY|os.O_CREATE, 0o600); err != nil {
+		return nil, err
+	}
+	if err := m.recoverApplies(); err != nil {
+		slog.Error(err.Error())
+	}
+	m.life, m.stop = context.WithCancel(context.Background())
+	m.tasks.Go(m.settle)
+	return m, nil
+}
+
+// Close ends the work that goes on without a caller.
+func (m *Manager) Close() error {
+	m.stop()
+	m.tasks.Wait()
+	return m.gitLock.Close()
 }
 
 // Keys returns those of one of the user's folders.
@@ -124,17 +127,15 @@ func (m *Manager) hidden(tree, path string) bool {
 	return slices.ContainsFunc(m.Hidden, func(closed string) bool { return within(tree, closed) && within(closed, path) })
 }
 
-func (m *Manager) scratchDir() string          { return filepath.Join(m.Dir, "scratch") }
-func (m *Manager) recordDir(id string) string  { return filepath.Join(m.Dir, "workers", id) }
-func (m *Manager) recordPath(id string) string { return filepath.Join(m.recordDir(id), "worker.json") }
+func (m *Manager) scratchDir() string { return filepath.Join(m.Dir, "scratch") }
 
 // Describe lists the workspaces as they are now.
 func (m *Manager) Describe(ctx context.Context) []link.Workspace {
 	var all []link.Workspace
 	for _, source := range m.Sources {
 		described := link.Workspace{Name: source.Name, Repos: []string{}}
-		if top, _, err := locate(ctx, source.Path); err == nil && top != "" {
-			described.Git, described.Repos = true, repoNames(remotes(ctx, git{dir: top}))
+		if top, _, err := git.Locate(ctx, source.Path); err == nil && top != "" {
+			described.Git, described.Repos = true, repoNames(remotes(ctx, git.In(top)))
 		}
 		all = append(all, described)
 	}
@@ -157,7 +158,7 @@ func (m *Manager) Source(name string) (Source, error) {
 // workspace's owner.
 func (m *Manager) Place(ctx context.Context, workerID, workspace string) (Place, error) {
 	if workerID != "" {
-		w, err := m.loadPresent(workerID)
+		w, err := m.loadPresent(ctx, workerID)
 		if err != nil {
 			return Place{}, err
 		}
@@ -174,18 +175,19 @@ func (m *Manager) Place(ctx context.Context, workerID, workspace string) (Place,
 
 func (m *Manager) ownersPlace(source Source) Place {
 	private := filepath.Join(m.Dir, "owner", source.Name)
-	return Place{Workspace: source.Name, Private: private, Tree: source.Path, Dir: source.Path, InPlace: true}
+	return Place{Workspace: source.Name, Private: private, Tree: source.Path, Dir: source.Path, InPlace: true, Author: git.Earshot}
 }
 
-func (m *Manager) placeOf(w *worker) Place { return w.placeIn(filepath.Join(m.Dir, "clones")) }
-
-func (w *worker) placeIn(folder string) Place {
-	place := Place{Workspace: w.Checkout.Workspace, Private: filepath.Join(folder, w.ID), Tree: w.Top, InPlace: w.Checkout.InPlace}
-	if !place.InPlace {
-		place.Tree = filepath.Join(place.Private, treeFolder)
+func (m *Manager) placeOf(w *worker) Place {
+	private := filepath.Join(m.Dir, "clones", w.ID)
+	if strings.HasPrefix(w.ID, tokenPrefix) {
+		private = filepath.Join(m.Dir, tokensFolder, w.ID)
 	}
-	place.Dir = filepath.Join(place.Tree, w.Prefix)
-	return place
+	return Place{
+		Workspace: w.Checkout.Workspace, Private: private, Author: w.Author,
+		Tree: filepath.Join(private, treeFolder), Dir: filepath.Join(private, treeFolder, w.Prefix),
+		History: []string{filepath.Join(m.sideDir(w.ID), "objects"), filepath.Join(m.sharedDir(w.History), "objects")},
+	}
 }
 
 func (p Place) makeFolders() error {
@@ -195,9 +197,6 @@ func (p Place) makeFolders() error {
 // openTree opens the files of a place. A job may have swapped the clone itself
 // for a link, so that too is opened from within a root.
 func (p Place) openTree() (*os.Root, error) {
-	if p.InPlace {
-		return os.OpenRoot(p.Tree)
-	}
 	private, err := os.OpenRoot(p.Private)
 	if err != nil {
 		return nil, err
@@ -207,31 +206,16 @@ func (p Place) openTree() (*os.Root, error) {
 	return private.OpenRoot(treeFolder + "/.")
 }
 
-var errNoClone = errors.New("has no clone on this runner")
-
-func (m *Manager) load(id string) (*worker, error) {
-	if err := disk.CheckID(id); err != nil {
-		return nil, err
-	}
-	var w worker
-	switch err := disk.Load(m.recordPath(id), &w); {
-	case errors.Is(err, fs.ErrNotExist):
-		return nil, fmt.Errorf("%s %w", id, errNoClone)
-	case err != nil:
-		return nil, fmt.Errorf("read the record of %s: %w", id, err)
-	case w.Version > recordVersion:
-		return nil, fmt.Errorf("the clone of %s was made by a newer Earshot; upgrade this runner", id)
-	}
-	return &w, nil
+// within reports whether path is dir or lies under it.
+func within(dir, path string) bool {
+	return path == dir || strings.HasPrefix(path, strings.TrimSuffix(dir, "/")+"/")
 }
 
-// loadPresent is load for a caller that needs the clone's files.
-func (m *Manager) loadPresent(id string) (*worker, error) {
-	w, err := m.load(id)
-	if err != nil || !w.Removed {
-		return w, err
+// some names the first few of a list.
+func some(names []string) string {
+	const shown = 5
+	if len(names) <= shown {
+		return strings.Join(names, ", ")
 	}
-	return nil, fmt.Errorf("the clone of %s was removed after its end; what it delivered is on %s", id, w.branch())
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
 }
-
-func (m *Manager) save(w *worker) error { return disk.Save(m.recordPath(w.ID), w) }

@@ -3,8 +3,10 @@ package workspace
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"earshot/internal/redact"
+	"earshot/internal/runner/git"
 )
 
 // addedMarker returns a marker that a text has more often after a change. Those
@@ -29,38 +31,27 @@ func markerAdvice(marker string) string {
 
 // CheckCommand refuses a Worker's command that holds a marker, which it could
 // write to a file or send as a key.
-func (m *Manager) CheckCommand(ctx context.Context, workerID, command string) error {
+func CheckCommand(command string) error {
 	if marker := addedMarker("", command); marker != "" {
 		return fmt.Errorf("the command was not run: %s", markerAdvice(marker))
 	}
-	if w, err := m.loadPresent(workerID); err != nil || !w.Checkout.InPlace {
-		return err
-	}
-	unlock, err := m.lock(ctx, workerID)
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	w, err := m.loadPresent(workerID)
-	if err != nil {
-		return err
-	}
-	return m.noteAuthored(ctx, w, "command.conf", command)
+	return nil
 }
 
-// checkForMarkers refuses commits whose files have a marker in place of a value.
-// Markers that only moved from one file to another are text.
-func checkForMarkers(ctx context.Context, g git, w *worker, tip string) error {
-	changed, err := g.list(ctx, "diff-tree", "-r", "--name-only", "-z", "--text", `-G\[redacted:[A-Za-z0-9_.-]+\]`, w.Base, tip)
+// checkForMarkers refuses work whose files have a marker in place of a value. Only
+// those that the Worker touched count, and markers that moved between them are text.
+func checkForMarkers(ctx context.Context, g git.Repo, d delivery, touched map[string]bool) error {
+	changed, err := g.List(ctx, "diff-tree", "-r", "--name-only", "-z", "--text", `-G\[redacted:[A-Za-z0-9_.-]+\]`, d.Base, d.Whole)
 	if err != nil {
 		return err
 	}
+	changed = slices.DeleteFunc(changed, func(name string) bool { return !touched[name] })
 	var before, after string
 	var gained []string
 	for _, name := range changed {
 		// A file that is new or gone has no text on one side.
-		old, _ := g.text(ctx, "cat-file", "blob", w.Base+":"+name)
-		now, _ := g.text(ctx, "cat-file", "blob", tip+":"+name)
+		old, _ := g.Text(ctx, "cat-file", "blob", d.Base+":"+name)
+		now, _ := g.Text(ctx, "cat-file", "blob", d.Whole+":"+name)
 		if before, after = before+old, after+now; addedMarker(old, now) != "" {
 			gained = append(gained, name)
 		}

@@ -4,11 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
+	"slices"
 	"strings"
 
 	"earshot/internal/link"
 	"earshot/internal/record"
+	"earshot/internal/runner/git"
 )
 
 // maxDiff is how much of a patch is shown. All of it is applied.
@@ -16,133 +17,93 @@ const maxDiff = 1 << 20
 
 // Diff implements [link.Workspaces].
 func (m *Manager) Diff(ctx context.Context, id string) (link.Patch, error) {
-	w, tip, err := m.delivered(ctx, id)
+	s, leave, err := m.visit(ctx, id)
 	if err != nil {
 		return link.Patch{}, err
 	}
-	return m.show(ctx, w, w.Base, tip)
+	defer leave()
+	d, err := s.present(ctx)
+	if err != nil {
+		return link.Patch{}, err
+	}
+	patch, err := s.show(ctx, s.side, d, d.Base)
+	if err != nil || s.Reviewed.Whole == d.Whole {
+		return patch, err
+	}
+	s.Reviewed = d
+	return patch, m.orFull(m.save(s.worker))
 }
 
-// delivered returns a Worker's record and the tip of its branch.
-func (m *Manager) delivered(ctx context.Context, id string) (*worker, string, error) {
-	w, err := m.load(id)
-	if err != nil {
-		return nil, "", err
+// present returns the latest delivery, with whatever a person has since committed on its branch.
+func (s *session) present(ctx context.Context) (d delivery, err error) {
+	if d = s.latest(); d.empty() {
+		return d, fmt.Errorf("%s has delivered no changes", s.ID)
 	}
-	if w.Checkout.InPlace {
-		return nil, "", fmt.Errorf("%s worked in place, in a folder that is not a git repository: its changes are already in your files", id)
+	tip := s.user.Resolve(ctx, headsPrefix+d.Branch)
+	if tip == "" {
+		d.Branch = ""
 	}
-	switch tip := (git{dir: w.Top}).commit(ctx, w.branchRef()); {
-	case tip != "":
-		return w, tip, nil
-	case w.Tip != "":
-		return nil, "", fmt.Errorf("the branch %s is gone; `git branch %[1]s %.12s` may bring it back", w.branch(), w.Tip)
+	if tip == "" || tip == d.Commit || d.Commit == "" || s.wasDelivered(ctx, tip) && tip == s.Branches[d.Branch].Commit {
+		return d, ctx.Err()
 	}
-	return nil, "", fmt.Errorf("%s has delivered no changes", id)
+	if err := errors.Join(s.readySide(ctx), s.take(ctx, s.Top, tip)); err != nil {
+		return d, err
+	}
+	// They may have rebased it too. A line that has merged the work is no base for it.
+	for _, line := range []string{headsPrefix + s.Line, "refs/remotes/" + s.Remote + "/" + s.Line} {
+		if fork := s.user.Fork(ctx, tip, line); s.side.IsAncestor(ctx, d.Base, fork) && !s.side.IsAncestor(ctx, d.Commit, fork) {
+			d.Base = fork
+		}
+	}
+	d.Whole, err = s.lift(ctx, d.Whole, d.Commit, tip)
+	d.Commit = tip
+	return d, err
 }
 
 // show names binary files without their content, which could not be redacted.
-func (m *Manager) show(ctx context.Context, w *worker, from, to string) (link.Patch, error) {
-	m.keysOf(w).learnWork(ctx, w)
-	user := git{dir: w.Top}
-	files, err := user.list(ctx, "diff-tree", "-r", "--name-only", "-z", from, to)
+func (s *session) show(ctx context.Context, repo git.Repo, d delivery, from string) (link.Patch, error) {
+	s.m.keysOf(s.worker).learnWork(ctx, s.worker)
+	changes, err := repo.Changes(ctx, from, d.Whole)
 	if err != nil {
 		return link.Patch{}, err
 	}
-	for i, name := range files {
-		files[i] = record.Storable(m.scrub(name))
+	files := []string{}
+	for _, change := range changes {
+		files = append(files, record.Storable(s.m.scrub(change.Path)))
 	}
-	head := &headBuffer{limit: maxDiff}
-	scrubbed := m.Secrets.Scrubber().Writer(head)
-	err = user.stream(ctx, scrubbed, "diff-tree", "-p", "-M", from, to)
+	head := &git.Head{Limit: maxDiff}
+	scrubbed := s.m.Secrets.Scrubber().Writer(head)
+	err = repo.Stream(ctx, scrubbed, "diff-tree", "-p", "-M", from, d.Whole)
 	if err := errors.Join(err, scrubbed.Close()); err != nil {
 		return link.Patch{}, err
 	}
-	diff := string(head.data)
-	if head.total > maxDiff {
-		diff = diff[:strings.LastIndexByte(diff, '\n')+1]
-		diff += fmt.Sprintf("[%d more bytes were cut; `git diff %.12s %s` shows all]\n", head.total-int64(len(diff)), from, w.branch())
-	}
-	return link.Patch{Branch: w.branch(), Files: files, Diff: record.Storable(diff)}, nil
-}
-
-// Apply implements [link.Workspaces]. After an earlier apply, it applies what
-// the Worker has done since.
-func (m *Manager) Apply(ctx context.Context, id string) (link.Patch, error) {
-	unlock, err := m.lock(ctx, id)
-	if err != nil {
-		return link.Patch{}, err
-	}
-	defer unlock()
-	m.applying.Lock()
-	defer m.applying.Unlock()
-	w, tip, err := m.delivered(ctx, id)
-	if err != nil {
-		return link.Patch{}, err
-	}
-	from, err := m.unapplied(ctx, w, tip)
-	if err != nil {
-		return link.Patch{}, err
-	}
-	patch, err := m.show(ctx, w, from, tip)
-	if err != nil {
-		return link.Patch{}, err
-	}
-	// Once git is writing files, a caller who goes away must not stop it halfway.
-	if err := m.applyWhole(context.WithoutCancel(ctx), w, from, tip); err != nil {
-		return link.Patch{}, err
-	}
-	w.Applied = tip
-	m.keysOf(w).learnWork(ctx, w)
-	// The files have changed, so this is a success; a repeat looks at them anyway.
-	_ = m.save(w)
-	return patch, nil
-}
-
-// unapplied returns the commit from which the patch to tip fits the user's files.
-func (m *Manager) unapplied(ctx context.Context, w *worker, tip string) (string, error) {
-	fits := func(from, to string) error { return m.applyRange(ctx, w, from, to, "--check") }
-	already := fmt.Errorf("the changes of %s are already in your files; nothing was changed", w.ID)
-	from := w.Base
-	// A patch that only adds lines can fit twice, so look for the earlier one first.
-	if w.Applied != "" && (fits(w.Applied, w.Base) == nil || fits(w.Base, w.Applied) != nil) {
-		from = w.Applied
-	}
-	if from == tip {
-		if fits(tip, w.Base) != nil {
-			return "", fmt.Errorf("the changes of %s were already applied, and those lines have been edited since; nothing was changed", w.ID)
+	diff := string(head.Data)
+	if head.Total > maxDiff {
+		all := fmt.Sprintf("`git diff %.12s %s` shows all", d.Base, d.Branch)
+		if d.Branch == "" || d.Commit != d.Whole {
+			all = fmt.Sprintf("`git -C runner/workers/%s/git diff %.12s %.12s` in the data folder shows all", s.ID, d.Base, d.Whole)
 		}
-		return "", already
+		diff = diff[:strings.LastIndexByte(diff, '\n')+1]
+		diff += fmt.Sprintf("[%d more bytes were cut; %s]\n", head.Total-int64(len(diff)), all)
 	}
-	conflict := fits(from, tip)
-	switch {
-	case conflict == nil:
-		return from, nil
-	case ctx.Err() != nil:
-		return "", ctx.Err()
-	case fits(tip, w.Base) == nil:
-		return "", already
-	}
-	return "", fmt.Errorf("the changes of %s conflict with your files, so nothing was changed (%w); "+
-		"commit your own changes and run `git cherry-pick %.12s..%s` to resolve it, or ask for the work again",
-		w.ID, conflict, from, w.branch())
+	return link.Patch{Branch: d.Branch, Commit: d.Whole, Files: files, Diff: record.Storable(diff)}, nil
 }
 
-// applyRange runs git apply on the difference between two commits. Git checks
-// every file before it writes one, and leaves the index alone.
-func (m *Manager) applyRange(ctx context.Context, w *worker, from, to string, options ...string) error {
-	patch, err := os.CreateTemp(m.scratchDir(), "")
-	if err != nil {
-		return err
+// chooseReviewed returns the state of the work that its reviewer has seen.
+func (s *session) chooseReviewed(ctx context.Context, reviewed string) (delivery, error) {
+	const shortest = 7
+	d, err := s.present(ctx)
+	if reviewed == "" {
+		if err == nil && s.Reviewed.Whole != "" && s.Reviewed.Whole != d.Whole {
+			err = fmt.Errorf("the work of %s has changed since its last diff, so nothing was applied; see it with `earshot diff %[1]s`, "+
+				"or apply what was shown with `earshot apply %[1]s %.12s`", s.ID, s.Reviewed.Whole)
+		}
+		return d, err
 	}
-	defer os.Remove(patch.Name())
-	defer patch.Close()
-	user := git{dir: w.Top}
-	if err := user.stream(ctx, patch, "diff-tree", "-p", "--binary", "--full-index", from, to); err != nil {
-		return err
+	for _, d := range slices.Concat([]delivery{d, s.Reviewed}, s.Deliveries) {
+		if len(reviewed) >= shortest && !d.empty() && (strings.HasPrefix(d.Whole, reviewed) || strings.HasPrefix(d.Commit, reviewed)) {
+			return d, nil
+		}
 	}
-	if info, err := patch.Stat(); err != nil || info.Size() == 0 {
-		return err
-	}
-	return user.run(ctx, append(append([]string{"apply", "--whitespace=nowarn"}, options...), patch.Name())...)
+	return d, fmt.Errorf("%.64q is no state of the work of %s, so nothing was applied; `earshot diff %[2]s` shows the present one", reviewed, s.ID)
 }

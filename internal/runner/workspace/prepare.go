@@ -1,51 +1,51 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"path"
-	"path/filepath"
+	"slices"
 	"strings"
+	"time"
 
+	"earshot/internal/disk"
 	"earshot/internal/link"
 	"earshot/internal/record"
+	"earshot/internal/runner/git"
 	"earshot/internal/secret/keyfile"
 )
 
 // maxInstructions bounds what AGENTS.md adds to every prompt of a Worker.
 const maxInstructions = 16 << 10
 
-// A preparation is the making of one clone.
-type preparation struct {
-	*worker
-	manager *Manager
-	source  Source
-	user    git
-	notices []string
-}
-
-func (p *preparation) notice(format string, args ...any) {
-	p.notices = append(p.notices, fmt.Sprintf(format, args...))
-}
-
-// Prepare implements [link.Workspaces].
+// Prepare implements [link.Workspaces]. The clone is finished even if the caller goes away.
 func (m *Manager) Prepare(ctx context.Context, req link.PrepareRequest) (link.Checkout, error) {
-	leave, err := m.enter(ctx, req.Fence)
-	if err != nil {
-		return link.Checkout{}, err
-	}
-	defer leave()
-	w, err := m.load(req.Worker)
-	if errors.Is(err, errNoClone) {
-		w, err = m.prepare(ctx, req)
-	}
-	if err != nil {
-		return link.Checkout{}, m.orFull(err)
-	}
-	return w.Checkout, nil
+	return detached(ctx, m, func(life context.Context) (link.Checkout, error) {
+		leave, err := m.enter(life, req.Fence)
+		if err != nil {
+			return link.Checkout{}, err
+		}
+		defer leave()
+		w, err := m.load(req.Worker)
+		if err == nil && w.Unclaimed.IsZero() {
+			return w.Checkout, nil
+		}
+		if errors.Is(err, errNoClone) {
+			w, err = m.prepare(life, req)
+		}
+		if err != nil {
+			return link.Checkout{}, m.orFull(err)
+		}
+		if w.Unclaimed = (time.Time{}); ctx.Err() != nil {
+			w.Unclaimed = time.Now()
+		}
+		return w.Checkout, m.orFull(m.save(w))
+	})
 }
 
 func (m *Manager) prepare(ctx context.Context, req link.PrepareRequest) (*worker, error) {
@@ -53,82 +53,203 @@ func (m *Manager) prepare(ctx context.Context, req link.PrepareRequest) (*worker
 	if err != nil {
 		return nil, err
 	}
-	w := &worker{Version: recordVersion, ID: req.Worker, Checkout: link.Checkout{Workspace: source.Name, Setup: source.Setup}}
-	if w.Top, w.Prefix, err = locate(ctx, source.Path); err != nil {
+	w, err := newWorker(ctx, req.Worker, source)
+	if err != nil {
 		return nil, err
 	}
-	p := &preparation{worker: w, manager: m, source: source, user: git{dir: w.Top}}
-	if w.Top == "" {
-		w.Top, w.Checkout.InPlace, w.Checkout.Base = source.Path, true, "the folder itself"
-		p.notice("The workspace is not a git repository, so the work is done in place: " +
-			"changes reach the files at once, with no branch to review. Run `git init` there to give each Worker its own clone.")
-	}
-	// Whatever is there is half a clone from a crash, which no Worker has seen.
-	place := m.placeOf(w)
-	if err := errors.Join(os.RemoveAll(place.Private), place.makeFolders()); err != nil {
-		return nil, err
-	}
-	if place.InPlace {
-		m.keysOf(w).Learn(ctx)
-	} else {
-		if err := p.chooseBase(ctx, req); err != nil {
-			return nil, fmt.Errorf("record the commit to start from: %w", err)
-		}
-		if err := p.clone(ctx, place); err != nil {
-			defer os.RemoveAll(place.Private)
-			return nil, m.orFull(fmt.Errorf("clone the workspace: %w", err))
-		}
-	}
-	p.readInstructions(ctx, place)
-	if ctx.Err() != nil {
-		return nil, ctx.Err() // a notice may be due to this alone
-	}
-	w.Checkout.Notice = m.Sanitize(strings.Join(p.notices, " "))
-	return w, m.save(w)
+	return w, m.session(w).begin(ctx, req)
 }
 
-// chooseBase picks the commit to start from, and how people know it.
-func (p *preparation) chooseBase(ctx context.Context, req link.PrepareRequest) error {
-	keys := p.manager.keysOf(p.worker)
-	keys.Learn(ctx)
-	defer keys.learnWork(ctx, p.worker)
+// begin makes a Worker's first clone.
+func (s *session) begin(ctx context.Context, req link.PrepareRequest) error {
+	s.Repo, s.Fresh = req.Repo, req.Fresh
+	s.chooseRemote(ctx)
+	s.chooseAuthor(ctx)
+	if err := s.chooseStart(ctx, req); err != nil {
+		return err
+	}
+	if err := s.clone(ctx, s.first()); err != nil {
+		return err
+	}
+	s.readInstructions()
+	if ctx.Err() != nil {
+		return ctx.Err() // a notice may be due to this alone
+	}
+	s.Checkout.Notice, s.Checkout.Refs = s.noticed(), s.m.Sanitize(s.describeRefs())
+	return disk.Save(s.refsPath(), s.refs)
+}
 
-	head := p.user.commit(ctx, "HEAD")
-	branch, err := p.user.text(ctx, "symbolic-ref", "--quiet", "--short", "HEAD")
-	if err != nil {
-		branch = "HEAD"
-	}
-	p.Base, p.Checkout.Commit, p.Checkout.Base = head, head, fmt.Sprintf("%s at %.7s", branch, head)
-	if head == "" {
-		p.Checkout.Base = branch + " with no commits"
-	}
-	if req.Commit != "" {
-		if hash, err := obtain(ctx, p.user, req); err != nil {
-			p.notice("Commit %.12s could not be had (%v), so the work starts from %s.", req.Commit, err, p.Checkout.Base)
-		} else {
-			p.Base, p.Checkout.Commit, p.Checkout.Base = hash, hash, fmt.Sprintf("commit %.7s", hash)
+// chooseAuthor takes the configured identity, or else the user's own.
+func (s *session) chooseAuthor(ctx context.Context) {
+	name, email := s.source.AuthorParts()
+	if name == "" {
+		// Only what the user has set counts, and no guess of git's.
+		settings := map[string]string{}
+		entries, _ := git.In(s.Top).List(ctx, "config", "-z", "--get-regexp", `^(user|author)\.(name|email)$`)
+		for _, entry := range entries {
+			key, value, _ := strings.Cut(entry, "\n")
+			settings[key] = value
 		}
+		name = cmp.Or(os.Getenv("GIT_AUTHOR_NAME"), settings["author.name"], settings["user.name"])
+		email = cmp.Or(os.Getenv("GIT_AUTHOR_EMAIL"), settings["author.email"], settings["user.email"])
 	}
-	if req.Commit == "" || p.Base == "" {
-		if err := p.snapshot(ctx); err != nil {
+	s.Author = git.Identity{Name: cmp.Or(name, git.Earshot.Name), Email: cmp.Or(email, git.Earshot.Email)}
+	s.place.Author = s.Author
+}
+
+// chooseStart gathers the clone's refs, and picks the commit to start from.
+func (s *session) chooseStart(ctx context.Context, req link.PrepareRequest) error {
+	if s.Plain && s.m.hidden(s.Top, s.Top) {
+		return errors.New("the workspace is your home folder or one of Earshot's own, which Workers never see; use a folder inside it")
+	}
+	keys := s.m.keysOf(s.worker)
+	keys.Learn(ctx)
+	defer keys.learnWork(ctx, s.worker)
+	if err := s.readySide(ctx); err != nil {
+		return err
+	}
+	from, own := req.From, req.From == link.From{} && (!req.Fresh || s.Remote == "")
+	branch, _ := s.user.Text(ctx, "symbolic-ref", "--quiet", "--short", "HEAD") // it may be on none
+	switch s.refs = map[string]string{}; {
+	case s.Plain:
+		s.Line, s.Standard = branch, branch
+	case own:
+		s.Line = branch
+	case strings.HasPrefix(from.Ref, headsPrefix):
+		s.Line = strings.TrimPrefix(from.Ref, headsPrefix)
+	case from.Worker != "":
+		if other, err := s.m.loadCurrent(ctx, from.Worker); err == nil {
+			s.Line = other.Line
+		}
+	default:
+		s.Line = cmp.Or(from.Base, s.branchNamed(from.Branch))
+	}
+	v := &survey{session: s, fetch: !own, named: s.branchNamed(from.Branch), strangers: req.Strangers}
+	if err := v.run(ctx); err != nil {
+		return err
+	}
+	s.Line = cmp.Or(s.Line, s.Standard)
+	if from != (link.From{}) {
+		err := v.startFrom(ctx, from)
+		if err == nil || from.Commit == "" || errors.Is(err, link.ErrFull) {
+			return cmp.Or(err, s.inheritShallow())
+		}
+		defer func() { s.notice("Commit %v, so the work starts from %s.", err, s.Checkout.Base) }()
+	}
+	if tip := s.refs[originPrefix+s.Standard]; req.Fresh && tip != "" {
+		s.Line = s.Standard
+		s.startAt(tip, fmt.Sprintf("%s/%s at %.7s", s.Remote, s.Standard, tip))
+		return s.inheritShallow()
+	}
+	s.Line = branch
+	return cmp.Or(v.startAtHead(ctx, own), s.inheritShallow())
+}
+
+func (s *session) startAt(commit, name string) {
+	s.Start, s.Checkout.Commit, s.Checkout.Base, s.Taken = commit, commit, name, added(s.Taken, commit)
+}
+
+func (v *survey) startFrom(ctx context.Context, from link.From) error {
+	if from.Worker != "" {
+		other, d, err := v.bringWork(ctx, from.Worker)
+		if err != nil {
 			return err
 		}
+		// That work is delivered with this, so that one apply brings both.
+		v.startAt(d.Commit, fmt.Sprintf("the work of %s at %.7s", other.ID, d.Commit))
+		v.Start = v.side.Fork(ctx, d.Commit, append([]string{d.Base}, v.lines()[1:]...)...)
+		if v.side.IsAncestor(ctx, other.Applied.Commit, d.Commit) && other.Applied.Whole == other.Applied.Commit {
+			v.Applied = delivery{Base: other.Applied.Base, Whole: other.Applied.Commit, Commit: other.Applied.Commit}
+		}
+		return nil
 	}
-	return p.user.changeRef(ctx, "update-ref", p.baseRef(), p.Base)
+	commit, name, err := v.bring(ctx, from)
+	if err != nil {
+		return err
+	}
+	if name == "" {
+		v.startAt(commit, fmt.Sprintf("commit %.7s", commit))
+	} else {
+		v.startAt(commit, fmt.Sprintf("%s at %.7s", name, commit))
+	}
+	return nil
+}
+
+// startAtHead starts from what the user has checked out, with their uncommitted changes if wanted.
+func (v *survey) startAtHead(ctx context.Context, uncommitted bool) error {
+	if v.Plain {
+		v.startAt(v.refs[headsPrefix+v.Standard], "a copy of the folder")
+		v.notice("The workspace is not a git repository, so the work is done in a copy and comes back with no branch.")
+		return nil
+	}
+	name, head := cmp.Or(v.Line, "HEAD"), v.user.Resolve(ctx, "HEAD")
+	if head == "" {
+		return v.startEmpty(ctx, name)
+	}
+	if !slices.Contains(v.strangers, head) {
+		_ = v.share(ctx, []string{head}, nil) // take copes, or says why not
+	}
+	if err := v.take(ctx, v.Top, head); err != nil {
+		return fmt.Errorf("copy the workspace's history: %w", err)
+	}
+	v.startAt(head, fmt.Sprintf("%s at %.7s", name, head))
+	if !uncommitted {
+		return nil
+	}
+	return v.snapshot(ctx)
+}
+
+// startEmpty gives a repository with no commits a first one, in the clone alone.
+func (s *session) startEmpty(ctx context.Context, name string) error {
+	tree, err := s.side.Text(ctx, "mktree")
+	if err != nil {
+		return err
+	}
+	now := s.Author.At(time.Now().Unix())
+	if s.Start, err = s.side.Write(ctx, git.Commit{Tree: tree, Author: now, Committer: now, Message: "Start the repository"}); err != nil {
+		return err
+	}
+	s.Checkout.Base = name + " with no commits"
+	return s.snapshot(ctx)
+}
+
+// describeRefs tells the Worker what its clone has.
+func (s *session) describeRefs() string {
+	var branches []string
+	for _, name := range slices.Sorted(maps.Keys(s.refs)) {
+		if branch, ok := strings.CutPrefix(name, headsPrefix); ok {
+			branches = append(branches, branch)
+		}
+	}
+	if s.refs[originPrefix+s.Standard] != "" {
+		branches = append(branches, "the remote's branches as origin/…")
+	}
+	text := "You are on the branch " + s.branch() + "."
+	if len(branches) > 0 {
+		text += " The clone also has " + strings.Join(branches, ", ") + "."
+	}
+	if s.refs[headsPrefix+s.Line] != "" {
+		text += " The base branch is " + s.Line + "."
+	}
+	if s.Snapshot != "" {
+		text += fmt.Sprintf(" The commit %q holds the user's uncommitted changes. It stays off your branch, so do not tidy it away or amend it; "+
+			"if it conflicts in a rebase, skip it.", s.snapshotSubject())
+	}
+	return text
 }
 
 // readInstructions prefers the workspace's own file to one at the top of the
 // repository around it.
-func (p *preparation) readInstructions(ctx context.Context, place Place) {
-	root, err := place.openTree()
+func (s *session) readInstructions() {
+	root, err := s.place.openTree()
 	if err != nil {
 		return
 	}
 	defer root.Close()
-	up := strings.Repeat("../", strings.Count(p.Prefix, "/")+1)
+	up := strings.Repeat("../", strings.Count(s.Prefix, "/")+1)
 	for _, name := range []string{"AGENTS.md", "CLAUDE.md", up + "AGENTS.md", up + "CLAUDE.md"} {
-		target, err := resolve(root, path.Join(p.Prefix, name))
-		if err != nil || keyfile.Closed(target) || place.InPlace && p.closedInPlace(ctx, target) {
+		target, err := resolve(root, path.Join(s.Prefix, name))
+		if err != nil || keyfile.Closed(target) {
 			continue
 		}
 		file, _, err := openRegular(root, target)
@@ -138,26 +259,11 @@ func (p *preparation) readInstructions(ctx context.Context, place Place) {
 		// More is read than kept, so that the cut cannot hide a secret from the scrubber.
 		data, _ := io.ReadAll(io.LimitReader(file, 4*maxInstructions))
 		file.Close()
-		text := record.Storable(p.manager.scrub(keyfile.Decode(data)))
+		text := record.Storable(s.m.scrub(keyfile.Decode(data)))
 		if len(text) > maxInstructions {
 			text = record.Head(text, maxInstructions) + "\n[cut here; read " + name + " for the rest]"
 		}
-		p.Checkout.Instructions, p.Checkout.InstructionsFile = text, name
+		s.Checkout.Instructions, s.Checkout.InstructionsFile = text, name
 		return
 	}
-}
-
-// closedInPlace reports whether a link from the instructions leads to secrets.
-func (p *preparation) closedInPlace(ctx context.Context, name string) bool {
-	full := filepath.Join(p.Top, name)
-	return p.manager.hidden(p.Top, full) || !keyfile.IsSource(name) && len(p.manager.keysOf(p.worker).private(ctx, full)) > 0
-}
-
-// some names the first few of a list.
-func some(names []string) string {
-	const shown = 5
-	if len(names) <= shown {
-		return strings.Join(names, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
 }

@@ -5,15 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"path/filepath"
-	"slices"
-	"strings"
 	"time"
 
-	"earshot/internal/disk"
 	"earshot/internal/link"
-	"earshot/internal/record"
+	"earshot/internal/runner/git"
 )
 
 // pushLimit is how long all the talk with a remote may take for one call.
@@ -21,28 +16,13 @@ const pushLimit = 5 * time.Minute
 
 // A publication is the planning of one push.
 type publication struct {
-	link.PushRequest
-	*worker
-	manager *Manager
-	user    git
-	remote  string
-	history pushHistory
+	*session
+	// Branch is the one to push, and Base the one that it goes into.
+	Branch, Base string
+	remote       string
+	// The remote's default branch, and the tips that it has for those two.
+	standard, tip, baseTip string
 }
-
-// A pushHistory is saved before each push, so a crash cannot make the Worker's
-// own commit look like someone else's.
-type pushHistory struct {
-	Version int `json:"version"`
-	// Sources gives, for each commit that was sent, the Worker's commit that it stands for.
-	Sources map[string]string `json:"sources"`
-}
-
-func (p *publication) historyPath() string {
-	return filepath.Join(p.manager.recordDir(p.ID), "pushed.json")
-}
-
-// work is the Worker's latest commit. One that has undone it all is back at its base.
-func (p *publication) work() string { return cmp.Or(p.Tip, p.worker.Base) }
 
 // PlanPush implements [link.Publishing]. A branch that is not Earshot's needs optedIn.
 func (m *Manager) PlanPush(ctx context.Context, req link.PushRequest, optedIn bool) (link.Push, error) {
@@ -55,157 +35,132 @@ func (m *Manager) Push(ctx context.Context, req link.PushRequest, optedIn bool) 
 		if push.Commit != req.Commit {
 			return errors.New("nothing was pushed, because the work or the remote has changed meanwhile; publish again")
 		}
-		if push.UpToDate {
-			return nil
+		p.breakLock(ctx, "refs/remotes/"+p.remote+"/"+p.Branch)
+		if !push.UpToDate {
+			if err := p.send(ctx, push.Commit); err != nil {
+				return err
+			}
 		}
-		p.history.Sources[push.Commit] = p.work()
-		if err := disk.Save(p.historyPath(), p.history); err != nil {
-			return m.orFull(err)
-		}
-		// With a full refspec and no "+", none of the user's settings can widen or force it.
-		return p.user.run(ctx, "push", "--quiet", "--no-follow-tags", "--no-signed", "--recurse-submodules=no",
-			"--", p.remote, push.Commit+":refs/heads/"+req.Branch)
+		p.Pushed = pushed{Remote: p.remote, Branch: p.Branch, Base: p.Base, Commit: push.Commit, Raw: p.latest().Raw}
+		p.Repo = req.Repo
+		return m.orFull(m.save(p.worker))
 	})
+}
+
+// send first records what it sends, so that a crash cannot make the Worker's own commits look like someone else's.
+func (p *publication) send(ctx context.Context, commit string) error {
+	commits, err := p.side.Log(ctx, commit, p.tip, p.baseTip)
+	if err != nil {
+		return err
+	}
+	for _, c := range commits {
+		p.Sent[c.Hash] = p.Own[c.Lineage()]
+	}
+	if err := p.m.orFull(errors.Join(p.m.save(p.worker), p.handToUser(ctx, commit))); err != nil {
+		return err
+	}
+	// With a full refspec and a lease, none of the user's settings can widen it, and no other push is overwritten.
+	ref := headsPrefix + p.Branch
+	return p.user.Run(ctx, "push", "--quiet", "--no-follow-tags", "--no-signed", "--recurse-submodules=no",
+		"--force-with-lease="+ref+":"+p.tip, "--", p.remote, commit+":"+ref)
 }
 
 func (m *Manager) planned(ctx context.Context, req link.PushRequest, optedIn bool,
 	then func(context.Context, *publication, link.Push) error) (push link.Push, err error) {
-	leave, err := m.enter(ctx, req.Fence)
+	s, leave, err := m.begin(ctx, req.Fence)
 	if err != nil {
 		return push, err
 	}
 	defer leave()
-	limited, cancel := context.WithTimeout(ctx, pushLimit)
-	defer cancel()
-	defer func() {
-		if err != nil && ctx.Err() == nil && limited.Err() != nil {
-			err = fmt.Errorf("the remote took over %s", pushLimit)
-		}
-	}()
-	p, err := m.publication(limited, req)
-	if err != nil {
-		return push, err
+	if s.Plain {
+		return push, errors.New("the workspace is not a git repository, so there is nothing to push")
 	}
-	if push, err = p.plan(limited, optedIn); err != nil {
-		return push, err
-	}
-	return push, then(limited, p, push)
-}
-
-func (m *Manager) publication(ctx context.Context, req link.PushRequest) (*publication, error) {
-	w, err := m.load(req.Worker)
-	if err != nil {
-		return nil, err
-	}
-	if w.Checkout.InPlace {
-		return nil, errors.New("the workspace is not a git repository, so there is nothing to push")
-	}
-	p := &publication{PushRequest: req, worker: w, manager: m, user: git{dir: w.Top}, history: pushHistory{1, map[string]string{}}}
+	p := &publication{session: s, Branch: req.Branch, Base: req.Base, remote: remoteOf(remotes(ctx, s.user), req.Repo)}
 	for _, branch := range []string{req.Branch, req.Base} {
-		if p.user.run(ctx, "check-ref-format", "refs/heads/"+branch) != nil {
-			return nil, fmt.Errorf("%.80q is not a branch's name", branch)
+		if !git.IsRef(ctx, headsPrefix+branch) {
+			return push, fmt.Errorf("%.80q is not a branch's name", branch)
 		}
 	}
-	all := remotes(ctx, p.user)
-	i := slices.IndexFunc(all, func(r remote) bool { return strings.EqualFold(r.repo, req.Repo) })
-	if i < 0 {
-		return nil, fmt.Errorf("the workspace has no remote for %.80s; the user can add one with `git remote add`", req.Repo)
+	if p.remote == "" {
+		return push, fmt.Errorf("the workspace has no remote for %.80s; the user can add one with `git remote add`", req.Repo)
 	}
-	p.remote = all[i].name
-	if err := disk.Load(p.historyPath(), &p.history); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("read the record of earlier pushes: %w", err)
-	}
-	return p, nil
+	err = inTime(ctx, pushLimit, "the remote", func(ctx context.Context) error {
+		if err := p.look(ctx); err != nil {
+			return err
+		}
+		if err := p.permit(optedIn); err != nil {
+			return err
+		}
+		if push, err = p.plan(ctx); err != nil {
+			return m.orFull(err)
+		}
+		return then(ctx, p, push)
+	})
+	return push, err
 }
 
-// remoteState is the remote's default branch, and the tips of the two branches.
-type remoteState struct{ standard, branch, base string }
-
-func (p *publication) look(ctx context.Context) (state remoteState, err error) {
-	branch, base := "refs/heads/"+p.Branch, "refs/heads/"+p.PushRequest.Base
-	listing, err := p.user.text(ctx, "ls-remote", "--symref", "--", p.remote, "HEAD", branch, base)
+// look finds the two branches on the remote, and takes their commits.
+func (p *publication) look(ctx context.Context) error {
+	there, err := p.lookAt(ctx, p.remote)
 	if err != nil {
-		return state, fmt.Errorf("%w; the runner needs git access to %s that asks no question, "+
+		return fmt.Errorf("%w; the runner needs git access to %s that asks no question, "+
 			"such as a credential helper or an SSH agent", err, p.remote)
 	}
-	tips := map[string]string{}
-	for line := range strings.SplitSeq(listing, "\n") {
-		value, name, _ := strings.Cut(line, "\t")
-		if target, symbolic := strings.CutPrefix(value, "ref: refs/heads/"); !symbolic {
-			tips[name] = value
-		} else if name == "HEAD" {
-			state.standard = target
-		}
+	p.standard, p.tip, p.baseTip = there.standard, there.branches[p.Branch], there.branches[p.Base]
+	tips := added(added(nil, p.baseTip), p.tip)
+	if len(tips) == 0 {
+		return fmt.Errorf("%s has no branch %s to start from", p.remote, p.Base)
 	}
-	state.branch, state.base = tips[branch], tips[base]
-	needed, name := state.branch, branch
-	if needed == "" {
-		needed, name = state.base, base
+	if err := p.download(ctx, p.remote, tips); err != nil {
+		return err
 	}
-	if needed == "" {
-		return state, fmt.Errorf("%s has no branch %s to start from", p.remote, p.PushRequest.Base)
+	err = p.readySide(ctx)
+	if p.Base == p.standard {
+		_ = p.share(ctx, added(nil, p.baseTip), nil) // take copes, or says why not
 	}
-	if p.user.commit(ctx, needed) != "" {
-		return state, nil
+	for _, tip := range tips {
+		err = cmp.Or(err, p.take(ctx, p.Top, tip))
 	}
-	err = p.user.fetch(ctx, "--no-tags", "--refmap=", "--", p.remote, name)
-	// The error's words may be about the remote's disk, so only a look at ours counts.
-	if err != nil && lacksRoom(p.Top) {
-		return state, link.ErrFull
-	}
-	return state, err
+	return p.m.orFull(err)
 }
 
-func (p *publication) permit(state remoteState, optedIn bool) error {
+func (p *publication) permit(optedIn bool) error {
 	own := p.Branch == p.branch()
 	switch {
-	case p.Branch == state.standard:
+	case p.Branch == p.standard:
 		return fmt.Errorf("%s is the default branch, which Earshot never pushes to", p.Branch)
 	case own:
 		return nil
-	case state.branch == "":
+	case p.tip == "":
 		return fmt.Errorf("%s has no branch %s, and the only one that may be made is %s", p.remote, p.Branch, p.branch())
-	case strings.HasPrefix(p.Branch, "earshot/"+string(record.WorkerPrefix)):
+	case isWorkersBranch(p.Branch):
 		return nil // it carries on the pull request of a Worker that has ended
 	case !optedIn:
 		return fmt.Errorf("%s is a person's branch; pushing to it needs push_branches under [github] in the runner's configuration, "+
 			"so open a pull request instead", p.Branch)
-	case state.standard == "":
+	case p.standard == "":
 		return fmt.Errorf("%s does not say which is its default branch, so only %s may be pushed", p.remote, p.branch())
 	}
 	return nil
 }
 
-// plan finds the commit to push. It holds the Worker's changes and no others:
-// the Worker's base may have the user's uncommitted changes or unpushed commits.
-func (p *publication) plan(ctx context.Context, optedIn bool) (link.Push, error) {
-	state, err := p.look(ctx)
+// FindConflict implements [link.Publishing].
+func (m *Manager) FindConflict(ctx context.Context, req link.ConflictRequest) (link.Conflict, error) {
+	s, leave, err := m.visit(ctx, req.Worker)
 	if err != nil {
-		return link.Push{}, err
+		return link.Conflict{}, err
 	}
-	if err := p.permit(state, optedIn); err != nil {
-		return link.Push{}, err
+	defer leave()
+	if s.Pushed.Branch == "" {
+		return link.Conflict{}, nil
 	}
-	// What the Worker changed since from goes on top of onto, which the remote has.
-	from, onto := p.worker.Base, state.branch
-	switch source, ours := p.history.Sources[onto]; {
-	case ours:
-		from = source
-	case onto == "":
-		if onto, err = p.user.text(ctx, "merge-base", from, state.base); err != nil {
-			return link.Push{}, fmt.Errorf("the work has no history in common with %s on %s", p.PushRequest.Base, p.remote)
-		}
-	case !p.user.isAncestor(ctx, onto, from):
-		return link.Push{}, fmt.Errorf("someone else has pushed to %s, so it is theirs now; say so in your report", p.Branch)
+	p := &publication{session: s, Branch: s.Pushed.Branch, Base: cmp.Or(req.Base, s.Pushed.Base), remote: s.Pushed.Remote}
+	if err := p.look(ctx); err != nil || p.tip == "" || p.baseTip == "" {
+		return link.Conflict{}, err
 	}
-	commit := p.work()
-	if from != onto || !p.user.isAncestor(ctx, onto, commit) {
-		if commit, err = p.squashOnto(ctx, from, onto); err != nil {
-			return link.Push{}, err
-		}
+	_, conflicts, err := s.side.MergeCommits(ctx, p.tip, p.baseTip)
+	if len(conflicts) == 0 {
+		return link.Conflict{}, err
 	}
-	if commit == onto && state.branch == "" {
-		return link.Push{}, errors.New("nothing has been changed, so there is nothing to push")
-	}
-	return p.describe(ctx, onto, commit)
+	return link.Conflict{Commit: p.tip, Base: p.Base, Files: m.Sanitize(some(conflicts))}, err
 }

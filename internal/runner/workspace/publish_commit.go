@@ -1,80 +1,157 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
+	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"earshot/internal/link"
+	"earshot/internal/runner/git"
 )
 
-// squashOnto makes one commit on top of onto with what the Worker changed since
-// from. It takes its message and time from the Worker's commit, so that an
-// approval of it still holds at the next try.
-func (p *publication) squashOnto(ctx context.Context, from, onto string) (commit string, err error) {
-	scratch, err := os.MkdirTemp(p.manager.scratchDir(), "")
-	if err != nil {
-		return "", p.manager.orFull(err)
+// plan finds the commit to push. It holds the Worker's changes and no others, and
+// takes no commit off the branch but Earshot's own.
+func (p *publication) plan(ctx context.Context) (link.Push, error) {
+	d := p.latest()
+	switch {
+	case d.empty() && p.tip == "":
+		return link.Push{}, errors.New("nothing has been changed, so there is nothing to push")
+	case d.empty():
+		d.Base = cmp.Or(d.Base, p.Start)
+		d.Commit = d.Base
+	case d.Commit == "":
+		return link.Push{}, errors.New("the work changes what the user has not committed, or only files under a filter, and those are never pushed; " +
+			"take such changes out of your commits, or report the work as it is")
 	}
-	defer func() {
-		err = p.manager.orFull(err)
-		os.RemoveAll(scratch)
-	}()
-	g := p.user.with("GIT_INDEX_FILE=" + filepath.Join(scratch, "index"))
-	patch, err := os.Create(filepath.Join(scratch, "patch"))
+	onto := p.side.Fork(ctx, d.Base, p.baseTip, p.tip)
+	if onto == "" {
+		return link.Push{}, fmt.Errorf("the work has no history in common with %s on %s", p.Base, p.remote)
+	}
+	commit, err := p.transplant(ctx, d, onto)
+	if err == nil && p.tip != "" && !p.side.IsAncestor(ctx, p.tip, commit) {
+		commit, err = p.replace(ctx, commit, onto)
+	}
+	if err != nil {
+		return link.Push{}, err
+	}
+	return p.describe(ctx, onto, commit)
+}
+
+// transplant moves the work off any commits of the user's that the remote lacks.
+// The same work gives the same commits, so that an approval holds at the next try.
+func (p *publication) transplant(ctx context.Context, d delivery, onto string) (string, error) {
+	if onto == d.Base {
+		return d.Commit, nil
+	}
+	commits, err := p.side.Log(ctx, d.Commit, d.Base)
 	if err != nil {
 		return "", err
 	}
-	err = g.stream(ctx, patch, "diff-tree", "-r", "--patch", "--binary", "--full-index", "--no-renames", from, p.work())
-	if err = errors.Join(err, patch.Close(), g.run(ctx, "read-tree", onto)); err != nil {
-		return "", err
+	straight := straighten(commits, d.Base)
+	if len(straight) < len(commits) && !slices.ContainsFunc(commits, func(c git.Commit) bool { return !p.Own[c.Lineage()] }) {
+		p.Own[straight[0].Lineage()] = true
 	}
-	if err := g.run(ctx, "apply", "--cached", "--3way", "--allow-empty", "--whitespace=nowarn", patch.Name()); err != nil {
-		return "", fmt.Errorf("the work builds on changes that are not on %s of %s, such as the user's uncommitted ones, "+
-			"and those are never pushed; report the local branch instead (%w)", p.PushRequest.Base, p.remote, err)
+	commit, conflicts, err := p.side.Replay(ctx, straight, onto)
+	if len(conflicts) > 0 {
+		return "", fmt.Errorf("the work builds on commits of the user's that are not on %s of %s (in %s), and those are never pushed; "+
+			"report the local branch instead", p.Base, p.remote, some(conflicts))
 	}
-	tree, err := g.text(ctx, "write-tree")
+	return commit, err
+}
+
+// replace returns what to push where the branch has commits that the work has not.
+func (p *publication) replace(ctx context.Context, commit, onto string) (string, error) {
+	replaced, err := p.side.Log(ctx, p.tip, commit, p.baseTip)
 	if err != nil {
 		return "", err
 	}
-	if before, err := g.text(ctx, "rev-parse", onto+"^{tree}"); before == tree || err != nil {
-		return onto, err
+	sent := maps.Clone(p.Sent)
+	if other, err := p.m.load(strings.TrimPrefix(p.Branch, branchPrefix)); err == nil {
+		maps.Copy(sent, other.Sent) // this Worker carries on its pull request
 	}
-	about, err := g.text(ctx, "log", "-1", "--no-show-signature", "--format=%ct%n%B", p.work())
+	theirs := slices.DeleteFunc(slices.Clone(replaced), func(c git.Commit) bool { return sent[c.Hash] })
+	if len(theirs) == 0 && commit != onto {
+		return commit, nil
+	}
+	lost, err := p.unkept(ctx, theirs, commit, p.Pushed.Commit, p.Start)
 	if err != nil {
 		return "", err
 	}
-	when, message, _ := strings.Cut(about, "\n")
-	if p.Tip == "" {
-		message = "Undo the work of " + p.ID
+	if len(lost) > 0 {
+		return "", fmt.Errorf("someone else has pushed to %s (%s), and the work lacks that; call sync, which brings it in, and publish again. "+
+			"To take a person's commit back, use git revert", p.Branch, shortly(lost))
 	}
-	g = g.with("GIT_AUTHOR_DATE=@"+when+" +0000", "GIT_COMMITTER_DATE=@"+when+" +0000")
-	return g.given(message).text(ctx, "commit-tree", "--no-gpg-sign", "-p", onto, tree)
+	return p.buildOn(ctx, replaced, commit, onto)
+}
+
+// buildOn arrives at the files of a rebased commit with the branch's history kept:
+// one commit merges the new base, and those that came after the rebase follow it.
+func (p *publication) buildOn(ctx context.Context, replaced []git.Commit, commit, onto string) (string, error) {
+	chain, err := p.side.Select(ctx, append(git.Not(onto, p.tip), commit), "--first-parent", "--reverse")
+	if err != nil {
+		return "", err
+	}
+	later := len(chain)
+	for later > 0 && !slices.ContainsFunc(replaced, func(c git.Commit) bool { return c.Lineage() == chain[later-1].Lineage() }) {
+		later--
+	}
+	level := commit
+	if later < len(chain) {
+		level = chain[later].Parents[0]
+	}
+	commits, err := p.side.Select(ctx, []string{level}, "-1")
+	if err != nil {
+		return "", err
+	}
+	join, tip := commits[0], p.tip
+	join.Parents, join.Author, join.Committer = []string{tip}, p.Author.At(timeOf(join)), p.Author.At(timeOf(join))
+	if join.Message = "Revise the work"; !p.side.IsAncestor(ctx, onto, tip) {
+		join.Parents, join.Message = []string{tip, onto}, "Merge "+p.Base+" into "+p.Branch
+	} else if commit == onto {
+		join.Message = "Undo the work"
+	}
+	if isMerge(join) || !p.side.SameTree(ctx, tip, level) {
+		p.Own[join.Lineage()] = true
+		if join.Message, err = p.withTrailer(ctx, join.Message); err != nil {
+			return "", err
+		}
+		if tip, err = p.side.Write(ctx, join); err != nil {
+			return "", err
+		}
+	}
+	tip, _, err = p.side.Replay(ctx, chain[later:], tip) // each goes on the files that it was made on
+	return tip, err
+}
+
+func timeOf(c git.Commit) int64 {
+	fields := strings.Fields(c.Committer)
+	seconds, _ := strconv.ParseInt(fields[max(0, len(fields)-2)], 10, 64)
+	return seconds
 }
 
 func (p *publication) describe(ctx context.Context, onto, commit string) (link.Push, error) {
-	if commit == onto {
+	if commit == p.tip {
 		return link.Push{Commit: commit, UpToDate: true}, nil
 	}
-	stat, err := p.user.text(ctx, "diff-tree", "-r", "-M", "--shortstat", onto, commit)
+	from := onto
+	if p.side.IsAncestor(ctx, p.tip, commit) && p.side.IsAncestor(ctx, onto, p.tip) {
+		from = p.tip
+	}
+	stat, err := p.side.Stat(ctx, from, commit)
 	if err != nil {
 		return link.Push{}, err
 	}
-	// Every commit counts, also one that a later one undoes.
-	commits, err := p.user.text(ctx, "rev-list", commit, "^"+onto)
-	if err != nil {
-		return link.Push{}, err
-	}
-	g := p.user.given(commits + "\n")
-	files, err := g.list(ctx, "diff-tree", "--stdin", "--no-commit-id", "-r", "-m", "--root", "--no-renames",
-		"--ignore-submodules=none", "--name-only", "-z")
+	// Every commit counts, also one that a later one undoes. Of a merge, what differs from git's own result does.
+	files, err := p.side.Lines(append(git.Not(p.tip, p.baseTip), commit)).List(ctx, "log", "--stdin", "--format=", "--root", "--no-renames",
+		"--diff-merges=remerge", "--ignore-submodules=none", "--name-only", "-z")
 	files = slices.DeleteFunc(files, func(name string) bool { return !configuresCI(name) })
 	slices.Sort(files)
-	return link.Push{Commit: commit, Stat: strings.TrimSpace(stat), CI: p.manager.Sanitize(some(slices.Compact(files)))}, err
+	return link.Push{Commit: commit, Stat: stat, CI: p.m.Sanitize(some(slices.Compact(files)))}, err
 }
 
 // ciNames begin the names of the files and folders that tell a CI service what

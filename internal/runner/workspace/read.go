@@ -36,8 +36,6 @@ func (c *fileCall) read() (string, error) {
 	switch {
 	case text == "":
 		return c.Path + " is empty.", nil
-	case c.private:
-		return c.page(c.scrub(c.standIn), false)
 	case keyfile.Closed(c.target):
 		return c.page(c.scrub(keyfile.Outline(c.target, data)), false)
 	case keyfile.IsBinary(text):

@@ -1,42 +1,61 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"earshot/internal/link"
+	"earshot/internal/runner/git"
 )
 
-// fetchLimit is how long a fetch from a remote may take.
-const fetchLimit = 2 * time.Minute
+const (
+	// How long a remote may take to list its branches, and to send commits.
+	listLimit  = 20 * time.Second
+	fetchLimit = 2 * time.Minute
+	// maxBranches is the most that are all fetched. Past it, a clone gets those that it asks for.
+	maxBranches = 1000
+)
 
+// A remote's repo is empty if its address is a local path.
 type remote struct{ name, repo string }
 
-// remotes returns those that name a repository on a server.
-func remotes(ctx context.Context, g git) []remote {
+func remotes(ctx context.Context, g git.Repo) (found []remote) {
 	// This fails when there are none.
-	entries, _ := g.list(ctx, "config", "-z", "--get-regexp", `^remote\..*\.url$`)
-	var found []remote
+	entries, _ := g.List(ctx, "config", "-z", "--get-regexp", `^remote\..*\.url$`)
 	for _, entry := range entries {
 		key, address, _ := strings.Cut(entry, "\n")
-		if repo := repoName(address); repo != "" {
-			found = append(found, remote{strings.TrimSuffix(strings.TrimPrefix(key, "remote."), ".url"), repo})
-		}
+		found = append(found, remote{strings.TrimSuffix(strings.TrimPrefix(key, "remote."), ".url"), repoName(address)})
 	}
 	return found
+}
+
+// remoteOf returns the name of the remote for a repository, or "" if there is none.
+func remoteOf(all []remote, repo string) string {
+	if i := slices.IndexFunc(all, func(r remote) bool { return repo != "" && strings.EqualFold(r.repo, repo) }); i >= 0 {
+		return all[i].name
+	}
+	return ""
+}
+
+// chooseRemote prefers the task's repository, then origin, then the first.
+func (s *session) chooseRemote(ctx context.Context) {
+	all := remotes(ctx, s.user)
+	if s.Remote = remoteOf(all, s.Repo); s.Remote == "" && len(all) > 0 {
+		s.Remote = all[max(0, slices.IndexFunc(all, func(r remote) bool { return r.name == "origin" }))].name
+	}
 }
 
 func repoNames(remotes []remote) []string {
 	names := []string{}
 	for _, r := range remotes {
-		if !slices.Contains(names, r.repo) {
-			names = append(names, r.repo)
-		}
+		names = added(names, r.repo)
 	}
 	return names
 }
@@ -58,40 +77,160 @@ func repoName(address string) string {
 	return ""
 }
 
-// obtain returns the full hash of the commit that a request names, fetching it
-// if need be. The fetch moves none of the user's refs.
-func obtain(ctx context.Context, g git, req link.PrepareRequest) (string, error) {
-	if len(req.Commit) < 4 || len(req.Commit) > 64 || strings.Trim(req.Commit, "0123456789abcdefABCDEF") != "" {
-		return "", errors.New("it is not a commit hash")
-	}
-	if hash := g.commit(ctx, req.Commit); hash != "" {
-		return hash, nil
-	}
-	all := remotes(ctx, g)
-	i := slices.IndexFunc(all, func(r remote) bool { return strings.EqualFold(r.repo, req.Repo) })
-	if i < 0 {
-		return "", errors.New("the workspace lacks it, and has no remote for its repository")
-	}
-	// The hash itself still works on most servers after the ref has moved on.
-	wanted := []string{req.Commit}
-	if !strings.HasPrefix(req.Ref, "-") && !strings.HasPrefix(req.Ref, "+") &&
-		g.run(ctx, "check-ref-format", "--allow-onelevel", req.Ref) == nil {
-		wanted = []string{req.Ref, req.Commit}
-	}
-	limited, cancel := context.WithTimeout(ctx, fetchLimit)
+// A look is what a remote had at one time.
+type look struct {
+	began time.Time
+	err   error
+	// standard is its default branch, if it says.
+	standard string
+	// branches are by name, and tags by their refs.
+	branches, tags map[string]string
+}
+
+func inTime(ctx context.Context, limit time.Duration, remote string, talk func(context.Context) error) error {
+	limited, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	var err error
-	for _, name := range wanted {
-		err = g.fetch(limited, "--no-tags", "--refmap=", "--", all[i].name, name)
-		if hash := g.commit(ctx, req.Commit); hash != "" {
-			return hash, nil
+	err := talk(limited)
+	if err != nil && ctx.Err() == nil && limited.Err() != nil {
+		return fmt.Errorf("%s took over %s", remote, limit)
+	}
+	return err
+}
+
+// list returns the refs of a remote that match some patterns, and its default branch.
+func (s *session) list(ctx context.Context, remote string, patterns ...string) (refs map[string]string, standard string, err error) {
+	var listing string
+	err = inTime(ctx, listLimit, remote, func(ctx context.Context) (err error) {
+		listing, err = s.user.Text(ctx, append([]string{"ls-remote", "--symref", "--", remote}, patterns...)...)
+		return err
+	})
+	refs = map[string]string{}
+	for line := range strings.SplitSeq(listing, "\n") {
+		value, name, _ := strings.Cut(line, "\t")
+		if target, symbolic := strings.CutPrefix(value, "ref: refs/heads/"); !symbolic {
+			refs[name] = value
+		} else if name == "HEAD" {
+			standard = target
 		}
 	}
-	switch {
-	case limited.Err() != nil:
-		return "", fmt.Errorf("fetching from %s took over %s", all[i].name, fetchLimit)
-	case err == nil:
-		return "", fmt.Errorf("%s does not have it", all[i].name)
+	return refs, standard, err
+}
+
+// lookAt asks a remote what it has now. Callers that wait together share one answer.
+func (s *session) lookAt(ctx context.Context, remote string) (look, error) {
+	asked, key := time.Now(), s.History+" "+remote
+	unlock, err := s.m.lock(ctx, "remote-"+s.History)
+	if err != nil {
+		return look{}, err
 	}
-	return "", err
+	defer unlock()
+	if last, ok := s.m.looks.Load(key); ok && last.(look).began.After(asked) {
+		return last.(look), last.(look).err
+	}
+	now := look{began: time.Now(), branches: map[string]string{}, tags: map[string]string{}}
+	var refs map[string]string
+	if refs, now.standard, now.err = s.list(ctx, remote, "HEAD", "refs/heads/*", "refs/tags/*"); ctx.Err() != nil {
+		return look{}, ctx.Err()
+	}
+	for name, hash := range refs {
+		if branch, ok := strings.CutPrefix(name, "refs/heads/"); ok {
+			now.branches[branch] = hash
+		} else if strings.HasPrefix(name, "refs/tags/") && !strings.HasSuffix(name, "^{}") {
+			now.tags[name] = hash
+		}
+	}
+	s.m.looks.Store(key, now)
+	return now, now.err
+}
+
+// lastFetched is what the user's repository knows of the remote without asking it.
+func (s *session) lastFetched(ctx context.Context) look {
+	known, prefix := look{branches: map[string]string{}}, "refs/remotes/"+s.Remote+"/"
+	refs, _ := s.user.Refs(ctx, prefix) // without them, the clone has the user's branches alone
+	for name, hash := range refs {
+		if name != prefix+"HEAD" {
+			known.branches[strings.TrimPrefix(name, prefix)] = hash
+		}
+	}
+	if refs[prefix+"HEAD"] != "" {
+		target, _ := s.user.Text(ctx, "symbolic-ref", prefix+"HEAD")
+		known.standard = strings.TrimPrefix(target, prefix)
+	}
+	return known
+}
+
+// fetchesAll reports whether the user's repository takes the whole of its remote.
+func (s *session) fetchesAll(ctx context.Context) bool {
+	settings, _ := s.user.Text(ctx, "config", "--get-regexp", `^remote\.`+regexp.QuoteMeta(s.Remote)+`\.(fetch|promisor)$`)
+	shallow, _ := s.user.Text(ctx, "rev-parse", "--is-shallow-repository")
+	return strings.Contains(settings, "refs/heads/*:") && !strings.Contains(settings, ".promisor ") && shallow == "false"
+}
+
+// download fetches into the user's repository, whose settings give the access, those
+// objects that it lacks. It makes and moves no ref there.
+func (s *session) download(ctx context.Context, remote string, hashes []string, refs ...string) error {
+	unlock, err := s.m.lock(ctx, "remote-"+s.History)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	missing, err := s.user.Missing(ctx, hashes)
+	if err != nil || len(missing) == 0 {
+		return err
+	}
+	if len(refs) > 0 {
+		missing = refs
+	}
+	// With no ref to show for them, the commits of earlier downloads would be sent again.
+	options := []string{"--no-tags"}
+	earlier, _ := s.shared.Text(ctx, "for-each-ref", "--count=20", "--sort=-committerdate", "--format=%(objectname)", "refs/keep")
+	gone, _ := s.user.Missing(ctx, strings.Fields(earlier))
+	for _, commit := range strings.Fields(earlier) {
+		if !slices.Contains(gone, commit) {
+			options = append(added(options, "--negotiation-tip=refs/*"), "--negotiation-tip="+commit)
+		}
+	}
+	err = inTime(ctx, fetchLimit, remote, func(ctx context.Context) error { return s.user.Fetch(ctx, remote, missing, options...) })
+	// The error's words may be about the remote's disk, so only a look at ours counts.
+	if err != nil && lacksRoom(s.Top) {
+		return link.ErrFull
+	}
+	return err
+}
+
+// obtain returns the full hash of a commit or, without one, of what the remote has at a ref.
+func (s *session) obtain(ctx context.Context, from link.From) (string, error) {
+	commit := from.Commit
+	if commit != "" && (len(commit) < 4 || len(commit) > 64 || strings.Trim(commit, "0123456789abcdefABCDEF") != "") {
+		return "", errors.New("it is not a commit hash")
+	}
+	if hash := s.user.Resolve(ctx, cmp.Or(commit, "-")); hash != "" {
+		return hash, nil
+	}
+	// A local path may be a mirror of any repository.
+	if all := remotes(ctx, s.user); s.Remote == "" ||
+		s.Repo != "" && remoteOf(all, s.Repo) != s.Remote && !slices.Contains(all, remote{name: s.Remote}) {
+		return "", errors.New("the workspace lacks it, and has no remote for its repository")
+	}
+	hasRef := git.IsRef(ctx, from.Ref)
+	if commit == "" && hasRef {
+		refs, _, err := s.list(ctx, s.Remote, from.Ref)
+		if err != nil {
+			return "", err
+		}
+		commit = refs[from.Ref]
+	}
+	absent := fmt.Errorf("%s does not have it", s.Remote)
+	if commit == "" {
+		return "", absent
+	}
+	if hasRef {
+		// If the ref has moved on, the hash itself still works on most servers.
+		_ = s.download(ctx, s.Remote, []string{commit}, from.Ref)
+	}
+	err := s.download(ctx, s.Remote, []string{commit})
+	if hash := s.user.Resolve(ctx, commit); hash != "" {
+		return hash, nil
+	}
+	return "", cmp.Or(err, absent)
 }

@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,144 +13,86 @@ import (
 	"earshot/internal/link"
 )
 
-// leftoverScript runs in the clone, as a job, once all is committed. It fails if
-// there is work that a delivery does not carry. Its argument is the base.
-const leftoverScript = `set -e
-refuse() { echo "error: $1"; exit 1; }
-stashes=$(git stash list)
-[ -z "$stashes" ] || refuse "it has stashed changes"
-others=$(git rev-list --max-count=1 --branches ^HEAD "^$1")
-[ -z "$others" ] || refuse "it has commits on another branch"
-dirty=$(git status --porcelain --ignore-submodules=none)
-moved=$(git diff-tree -r "$1" HEAD | awk '$2 == 160000')
-[ -z "$dirty$moved" ] || refuse "it has changes in a submodule or another repository within it"`
-
 // RemoveClone implements [link.Housekeeping].
 func (m *Manager) RemoveClone(ctx context.Context, req link.DeliverRequest) (link.Branch, error) {
-	leave, err := m.enter(ctx, req.Fence)
-	if err != nil {
-		return link.Branch{}, err
-	}
-	defer leave()
-	w, err := m.load(req.Worker)
+	s, leave, err := m.begin(ctx, req.Fence)
 	if errors.Is(err, errNoClone) {
 		return link.Branch{}, nil
 	} else if err != nil {
 		return link.Branch{}, err
 	}
-	if !w.Removed {
-		if err := m.preserveWork(ctx, w, req.Message); err != nil {
+	defer leave()
+	if !s.Removed {
+		if err := m.orFull(s.preserveWork(ctx, req)); err != nil {
 			return link.Branch{}, err
 		}
 		// From here on, what a crash leaves of the clone counts for nothing.
-		w.Removed = true
-		if err := m.save(w); err != nil {
+		s.Removed = true
+		if err := m.save(s.worker); err != nil {
 			return link.Branch{}, err
 		}
 	}
-	if err := errors.Join(m.removePrivate(w), emptyFolder(m.recordDir(w.ID), "calls", time.Now())); err != nil {
+	if err := errors.Join(s.removePrivate(), emptyFolder(m.recordDir(s.ID), "calls", time.Now()), s.shrinkSide(ctx)); err != nil {
 		return link.Branch{}, fmt.Errorf("its work is safe, but not all of its files could be deleted: %w", err)
 	}
-	return lastBranch(ctx, w), ctx.Err()
+	return s.summary(ctx)
 }
 
-// preserveWork sees to it that the user's repository has all of a clone's work. Unlike
-// a delivery, it deletes no branch, and leaves one that the user has deleted or
-// moved as it is unless there is new work for it.
-func (m *Manager) preserveWork(ctx context.Context, w *worker, message string) error {
-	place := m.placeOf(w)
-	if _, err := os.Lstat(place.Tree); place.InPlace || errors.Is(err, fs.ErrNotExist) {
+// preserveWork sees to it that all of a clone's work has been delivered. It deletes no branch.
+func (s *session) preserveWork(ctx context.Context, req link.DeliverRequest) error {
+	if _, err := os.Lstat(s.place.Tree); errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	err := m.withWork(ctx, w, message, func(quarantine git, tip string, branch link.Branch) error {
-		if branch.Name == "" {
-			return nil
-		}
-		if tip != w.Tip {
-			if err := m.publish(ctx, quarantine, w, tip); err != nil {
-				return err
-			}
-		}
-		return receiving(w).receive(ctx, quarantine, w.keptRef())
-	})
+	h := &handover{session: s, req: req}
+	d, err := h.make(ctx)
+	if err == nil && !d.empty() {
+		err = h.record(ctx, d)
+	}
 	if err != nil {
 		return err
 	}
-	if err := m.Run(ctx, place, leftoverScript, w.Base); err != nil {
-		return fmt.Errorf("not all of its work can go on its branch: %w", err)
+	if left := h.found.unsaved(); left != "" {
+		return fmt.Errorf("not all of its work can go on its branch: %s", left)
 	}
 	return nil
 }
 
-// lastBranch describes the latest delivery, if its branch is still there.
-func lastBranch(ctx context.Context, w *worker) link.Branch {
-	user := git{dir: w.Top}
-	if w.Tip == "" || user.commit(ctx, w.branchRef()) == "" {
-		return link.Branch{}
+// remake makes a removed clone again, at the work that was delivered last.
+func (s *session) remake(ctx context.Context) error {
+	if _, err := s.m.Source(s.Checkout.Workspace); err != nil {
+		return err
 	}
-	branch, _ := summarize(ctx, user, w, w.Tip) // whoever reads the branch is told what is wrong with it
-	return branch
-}
-
-// RestoreClone implements [link.Housekeeping].
-func (m *Manager) RestoreClone(ctx context.Context, fence link.Fence) (link.Restoration, error) {
-	leave, err := m.enter(ctx, fence)
+	var err error
+	if s.Start == "" {
+		err = s.begin(ctx, link.PrepareRequest{})
+	} else {
+		err = s.clone(ctx, cmp.Or(s.latest().Raw, s.first()))
+	}
 	if err != nil {
-		return link.Restoration{}, err
-	}
-	defer leave()
-	w, err := m.load(fence.Worker)
-	if err != nil {
-		return link.Restoration{}, err
-	}
-	source, err := m.Source(w.Checkout.Workspace)
-	if !w.Removed { // a clone that is there needs no workspace of that name
-		return link.Restoration{Count: w.Restores, Setup: source.Setup}, nil
-	} else if err != nil {
-		return link.Restoration{}, err
-	}
-	err = m.orFull(m.remake(ctx, w, source))
-	return link.Restoration{Count: w.Restores, Setup: source.Setup}, err
-}
-
-func (m *Manager) remake(ctx context.Context, w *worker, source Source) error {
-	place := m.placeOf(w)
-	if err := errors.Join(m.removePrivate(w), place.makeFolders()); err != nil {
 		return err
 	}
-	if !place.InPlace {
-		p := &preparation{worker: w, manager: m, source: source, user: git{dir: w.Top}}
-		if err := p.cloneWithWork(ctx, place); err != nil {
-			return errors.Join(m.orFull(err), m.removePrivate(w))
+	s.Removed, s.notices = false, nil
+	s.Restores++
+	return s.m.save(s.worker)
+}
+
+// removePrivate deletes all that a Worker can write in the data folder.
+func (s *session) removePrivate() error { return removeIn(s.m.Dir, filepath.Join("clones", s.ID)) }
+
+// RemoveUnclaimed deletes the clones that were finished before a time for a caller who never came back.
+func (m *Manager) RemoveUnclaimed(ctx context.Context, before time.Time) (err error) {
+	clones, _ := os.ReadDir(filepath.Join(m.Dir, "clones")) // there is none before the first
+	for _, clone := range clones {
+		unlock, lockErr := m.lock(ctx, clone.Name())
+		if lockErr != nil {
+			continue
 		}
-	}
-	w.Removed = false
-	w.Restores++
-	return m.save(w)
-}
-
-// cloneWithWork makes the clone as at first, and then moves it on to the work
-// that was delivered.
-func (p *preparation) cloneWithWork(ctx context.Context, place Place) error {
-	for _, commit := range []string{p.Base, p.Tip} {
-		if commit != "" && p.user.commit(ctx, commit) == "" {
-			return errors.Join(ctx.Err(), fmt.Errorf("the workspace no longer has its commit %.12s", commit))
+		if w, _ := m.load(clone.Name()); w != nil && !w.Unclaimed.IsZero() && w.Unclaimed.Before(before) {
+			err = errors.Join(err, removeIn(m.Dir, filepath.Join("workers", w.ID), filepath.Join("clones", w.ID)))
 		}
+		unlock()
 	}
-	if err := p.clone(ctx, place); err != nil || p.Tip == "" {
-		return err
-	}
-	clone := newClone(place.Tree)
-	if err := clone.fetch(ctx, "--no-tags", p.Top, p.Tip+":"+workRef); err != nil {
-		return err
-	}
-	return clone.plain().run(ctx, "reset", "--quiet", "--hard", p.Tip)
-}
-
-// removePrivate deletes all that a Worker can write in the data folder. A folder
-// that is worked on in place is no part of that.
-func (m *Manager) removePrivate(w *worker) error {
-	return removeIn(m.Dir, filepath.Join("clones", w.ID))
+	return errors.Join(err, ctx.Err())
 }
 
 // removeIn is [removeAll] for some paths in a folder.

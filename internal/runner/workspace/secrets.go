@@ -5,13 +5,13 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"slices"
 	"strings"
 
 	"earshot/internal/record"
 	"earshot/internal/redact"
+	"earshot/internal/runner/git"
 )
 
 func (m *Manager) scrub(text string) string {
@@ -30,31 +30,25 @@ func (m *Manager) Sanitize(text string) string {
 	return record.Storable(m.scrub(text))
 }
 
-// checkForSecrets refuses commits that add a known value anywhere, even one that a
-// later commit removes, or a marker. What is committed is not the Worker's doing.
-func (m *Manager) checkForSecrets(ctx context.Context, g git, w *worker, tip string) error {
-	m.keysOf(w).learnWork(ctx, w)
+// findLeaks says where the commits of some revisions add a known value, even one
+// that a later commit removes. What is committed elsewhere is not the Worker's doing.
+func (m *Manager) findLeaks(ctx context.Context, repo git.Repo, revisions []string) ([]string, error) {
 	scan := &leakScan{scrubber: m.Secrets.Scrubber().KnownOnly()}
-	log := []string{"log", "--no-show-signature", "--no-color", tip, "^" + w.Base}
+	// Of a merge, only what differs from git's own result is the Worker's.
+	log := []string{"log", "--stdin", "--no-show-signature", "--no-color", "--diff-merges=remerge"}
 	scan.enter("a commit's message, author or file names")
-	if err := g.stream(ctx, scan.part, append(log, "--format=%an %ae %cn %ce%n%B", "--name-only", "-m")...); err != nil {
-		return err
+	if err := repo.Lines(revisions).Stream(ctx, scan.part, append(log, "--format=%an %ae %cn %ce%n%B", "--name-only")...); err != nil {
+		return nil, err
 	}
 	reader, writer := io.Pipe()
 	defer reader.Close()
 	go func() {
-		writer.CloseWithError(g.stream(ctx, writer, append(log, "--format=", "--patch", "-m", "--root", "--text", "--unified=0",
+		writer.CloseWithError(repo.Lines(revisions).Stream(ctx, writer, append(log, "--format=", "--patch", "--root", "--text", "--unified=0",
 			"--find-renames", "--no-ext-diff", "--no-textconv", "--src-prefix=a/", "--dst-prefix=b/")...))
 	}()
-	if err := scan.addedLines(reader); err != nil {
-		return err
-	}
-	if scan.finish(); len(scan.leaks) == 0 {
-		return checkForMarkers(ctx, g, w, tip)
-	}
-	return fmt.Errorf("the work was not delivered, because its commits hold the value of %s. "+
-		"Take the value out and read it from the environment instead, "+
-		"then run `git reset --soft %.12s` so that no earlier commit keeps it, and report again", m.scrub(some(scan.leaks)), w.Base)
+	err := scan.addedLines(reader)
+	scan.finish()
+	return scan.leaks, err
 }
 
 // A leakScan looks for known values in one named part after another.

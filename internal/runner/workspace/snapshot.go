@@ -2,59 +2,99 @@ package workspace
 
 import (
 	"context"
+	"crypto/sha1"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
+
+	"earshot/internal/runner/git"
 )
 
-// Untracked files past these sizes are left out of a clone, with a notice.
 const (
+	// Untracked files past these sizes are left out of a clone, with a notice.
+	// A plain folder that has gained more than the total is refused.
 	maxUntrackedFile  = 50 << 20
 	maxUntrackedTotal = 500 << 20
+	maxPlainFiles     = 100_000
+	// maxNesting is how far repositories within repositories are followed.
+	maxNesting = 8
 )
 
-// snapshot moves the base to a commit of the user's uncommitted changes, if
-// there are any. It works on a copy of the index, and adds only objects.
-func (p *preparation) snapshot(ctx context.Context) error {
-	scratch, err := os.MkdirTemp(p.manager.scratchDir(), "")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(scratch)
-	index := filepath.Join(scratch, "index")
-	if err := copyIndex(ctx, p.user, index); err != nil {
-		return err
-	}
-	g := p.user.with("GIT_INDEX_FILE="+index, "GIT_LITERAL_PATHSPECS=1")
-	args := []string{"commit-tree", "--no-gpg-sign", "-m", "Uncommitted changes that " + p.ID + " started from"}
-	var before string
-	if p.Base == "" {
-		before, err = g.text(ctx, "mktree")
-	} else {
-		before, err = g.text(ctx, "rev-parse", p.Base+"^{tree}")
-		args = append(args, "-p", p.Base)
-	}
-	if err != nil {
-		return err
-	}
-	after, err := p.stageAll(ctx, g, before)
-	if err != nil {
-		return err
-	}
-	if after != before {
-		p.Checkout.Base += " plus uncommitted changes"
-	} else if p.Base != "" {
-		return nil
-	}
-	p.Base, err = g.text(ctx, append(args, after)...)
-	return err
+// A plain folder's files go to and fro byte for byte, but for what tools install there.
+const (
+	keepBytes     = "* -text !eol !filter -ident !working-tree-encoding\n"
+	plainExcludes = "node_modules/\n.venv/\n__pycache__/\n.DS_Store\n"
+)
+
+func (w *worker) snapshotSubject() string {
+	return "Uncommitted changes that " + w.ID + " started from"
 }
 
-func copyIndex(ctx context.Context, g git, to string) error {
-	from, err := g.path(ctx, "index")
+// snapshot makes a commit of the user's uncommitted changes, if there are any.
+// Only this clone gets it: the user's repository and its index are only read.
+func (s *session) snapshot(ctx context.Context) error {
+	return s.withBench(ctx, func(b bench) error {
+		commit, err := s.commitFiles(ctx, b, s.Start, s.snapshotSubject())
+		if err != nil || commit == s.Start {
+			return err
+		}
+		s.Snapshot, s.Checkout.Base = commit, s.Checkout.Base+" plus uncommitted changes"
+		return b.keep(ctx, s.side, commit, s.Start)
+	})
+}
+
+// recordFolder adds a plain folder's present files to its private history, and returns their commit.
+func (s *session) recordFolder(ctx context.Context) (commit string, err error) {
+	err = s.withShared(ctx, func() error {
+		return s.withBench(ctx, func(b bench) error {
+			last := s.shared.Resolve(ctx, "HEAD")
+			made, err := s.commitFiles(ctx, b, last, "The folder as it was on "+time.Now().Format("2006-01-02 at 15:04"))
+			if err == nil && made != last {
+				err = b.keep(ctx, s.shared, made, last)
+			}
+			if err != nil {
+				return err
+			}
+			if err := s.shared.Run(ctx, "update-ref", "HEAD", made); err != nil {
+				return err
+			}
+			commit = made
+			return os.Rename(filepath.Join(b.dir, "index"), filepath.Join(s.shared.Dir, "index"))
+		})
+	})
+	return commit, err
+}
+
+// commitFiles returns a commit of the user's files on top of parent, or parent if they are no different.
+func (s *session) commitFiles(ctx context.Context, b bench, parent, message string) (string, error) {
+	index := filepath.Join(b.dir, "index")
+	if err := copyIndex(ctx, s.user, index); err != nil {
+		return "", err
+	}
+	g := b.user.With("GIT_INDEX_FILE="+index, "GIT_LITERAL_PATHSPECS=1")
+	before, parents := parent, []string{parent}
+	if parent == "" {
+		empty, err := g.Text(ctx, "mktree")
+		if err != nil {
+			return "", err
+		}
+		before, parents = empty, nil
+	}
+	tree, err := s.stageAll(ctx, g, before)
+	if err != nil || parent != "" && g.SameTree(ctx, tree, parent) {
+		return parent, err
+	}
+	now := s.Author.At(time.Now().Unix())
+	return g.Write(ctx, git.Commit{Tree: tree, Parents: parents, Author: now, Committer: now, Message: message})
+}
+
+func copyIndex(ctx context.Context, g git.Repo, to string) error {
+	from, err := g.Path(ctx, "index")
 	if err != nil {
 		return err
 	}
@@ -74,66 +114,72 @@ func copyIndex(ctx context.Context, g git, to string) error {
 
 // stageAll returns the tree of the user's files, in which each private one is as
 // it was in the tree before.
-func (p *preparation) stageAll(ctx context.Context, g git, before string) (string, error) {
-	if err := g.run(ctx, "add", "--update"); err != nil {
+func (s *session) stageAll(ctx context.Context, g git.Repo, before string) (string, error) {
+	untracked, err := s.untracked(ctx, g)
+	if err != nil {
 		return "", err
 	}
-	untracked, err := p.untracked(ctx, g)
-	if err != nil {
+	if err := g.Run(ctx, "add", "--update"); err != nil {
 		return "", err
 	}
 	if len(untracked) > 0 {
 		// --remove passes over a file that has vanished since it was listed.
-		if err := g.fed(untracked).run(ctx, "update-index", "--add", "--remove", "-z", "--stdin"); err != nil {
+		if err := g.Paths(untracked).Run(ctx, "update-index", "--add", "--remove", "--replace", "-z", "--stdin"); err != nil {
 			return "", err
 		}
 	}
-	changed, err := g.list(ctx, "diff-index", "--cached", "--name-only", "-z", before)
+	changed, err := g.List(ctx, "diff-index", "--cached", "--name-only", "-z", before)
 	if err != nil {
 		return "", err
 	}
-	if withheld := p.withhold(ctx, changed, "Uncommitted changes to files that hold secrets were left out: %s."); len(withheld) > 0 {
-		if err := g.fed(withheld).run(ctx, "reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul", before); err != nil {
+	if withheld := s.withhold(ctx, changed, "Uncommitted changes to files that hold secrets were left out: %s."); len(withheld) > 0 {
+		if err := g.Paths(withheld).Run(ctx, "reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul", before); err != nil {
 			return "", err
 		}
 	}
-	return g.text(ctx, "write-tree")
+	return g.Text(ctx, "write-tree")
 }
 
 // withhold returns those of the repository's files that must stay out of clones,
 // and gives notice of the private ones.
-func (p *preparation) withhold(ctx context.Context, names []string, notice string) []string {
+func (s *session) withhold(ctx context.Context, names []string, notice string) []string {
+	if len(names) == 0 {
+		return nil
+	}
 	var hidden, others, private []string
 	for _, name := range names {
-		if full := filepath.Join(p.Top, name); p.manager.hidden(p.Top, full) {
+		if full := filepath.Join(s.Top, name); s.m.hidden(s.Top, full) {
 			hidden = append(hidden, name)
 		} else {
 			others = append(others, full)
 		}
 	}
-	for _, full := range p.manager.keysOf(p.worker).private(ctx, others...) {
-		name, _ := filepath.Rel(p.Top, full) // both are absolute
+	for _, full := range s.m.keysOf(s.worker).private(ctx, others...) {
+		name, _ := filepath.Rel(s.Top, full) // both are absolute
 		private = append(private, name)
 	}
 	if len(private) > 0 {
-		p.notice(notice, some(private))
+		s.notice(notice, some(private))
 	}
 	return append(hidden, private...)
 }
 
 // untracked lists the workspace's untracked files that belong in a clone.
-func (p *preparation) untracked(ctx context.Context, g git) ([]string, error) {
-	names, err := g.list(ctx, "ls-files", "--others", "--exclude-standard", "-z", "--", "./"+p.Prefix)
+func (s *session) untracked(ctx context.Context, g git.Repo) ([]string, error) {
+	names, err := s.listOthers(ctx, g)
 	if err != nil {
 		return nil, err
 	}
 	var kept, large, nested []string
 	var total int64
 	for _, name := range names {
-		switch info, err := os.Lstat(filepath.Join(p.Top, name)); {
-		case err != nil || p.manager.hidden(p.Top, filepath.Join(p.Top, name)):
+		switch info, err := os.Lstat(filepath.Join(s.Top, name)); {
+		case err != nil || s.m.hidden(s.Top, filepath.Join(s.Top, name)):
 		case info.IsDir():
 			nested = append(nested, name)
+		case s.Plain && info.Size() <= maxUntrackedFile && (total+info.Size() > maxUntrackedTotal || len(kept) == maxPlainFiles):
+			return nil, fmt.Errorf("the workspace is not a git repository, and is too large to copy: it has over %d files or %d MiB; "+
+				"use a folder inside it, or list what Workers do not need in a .gitignore there", maxPlainFiles, maxUntrackedTotal>>20)
 		case info.Size() > maxUntrackedFile || total+info.Size() > maxUntrackedTotal:
 			large = append(large, name)
 		default:
@@ -141,16 +187,31 @@ func (p *preparation) untracked(ctx context.Context, g git) ([]string, error) {
 		}
 	}
 	if len(large) > 0 {
-		p.notice("Untracked files past %d MiB each or %d MiB in all were left out: %s.", maxUntrackedFile>>20, maxUntrackedTotal>>20, some(large))
+		s.notice("Untracked files past %d MiB each or %d MiB in all were left out: %s.", maxUntrackedFile>>20, maxUntrackedTotal>>20, some(large))
 	}
 	if len(nested) > 0 {
-		p.notice("Untracked repositories were left out: %s.", some(nested))
+		s.notice("Untracked repositories were left out: %s.", some(nested))
 	}
-	withheld := p.withhold(ctx, kept, "Untracked files that hold secrets were left out: %s.")
+	withheld := s.withhold(ctx, kept, "Untracked files that hold secrets were left out: %s.")
 	return slices.DeleteFunc(kept, func(name string) bool { return slices.Contains(withheld, name) }), nil
 }
 
-// within reports whether path is dir or lies under it.
-func within(dir, path string) bool {
-	return path == dir || strings.HasPrefix(path, strings.TrimSuffix(dir, "/")+"/")
+// listOthers lists untracked files and repositories. In a plain folder it lists the files
+// of those too: git enters a repository once the index has any path in it.
+func (s *session) listOthers(ctx context.Context, g git.Repo) ([]string, error) {
+	for depth := 0; ; depth++ {
+		names, err := g.List(ctx, "ls-files", "--others", "--exclude-standard", "-z", "--", "./"+s.Prefix)
+		var seeds []string
+		for _, name := range names {
+			if s.Plain && strings.HasSuffix(name, "/") && !s.m.hidden(s.Top, filepath.Join(s.Top, name)) {
+				seeds = append(seeds, "100644 "+strings.Repeat("1", 2*sha1.Size)+"\t"+name+".earshot-seed")
+			}
+		}
+		if err != nil || len(seeds) == 0 || depth == maxNesting {
+			return names, err
+		}
+		if err := g.Paths(seeds).Run(ctx, "update-index", "-z", "--index-info"); err != nil {
+			return nil, err
+		}
+	}
 }

@@ -3,7 +3,6 @@ package workspace
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -21,6 +20,11 @@ import (
 
 // tokensFolder has a folder and a record for each token's clone of each workspace.
 const tokensFolder = "tokens"
+
+// tokenPrefix begins the ID of such a clone.
+const tokenPrefix = "token-"
+
+const tokenVersion = 1
 
 // A tokenRecord is the runner's own record of a token's clone.
 type tokenRecord struct {
@@ -52,11 +56,12 @@ func (m *Manager) InTokenClone(ctx context.Context, spec link.JobSpec, running f
 	if err != nil {
 		return err
 	}
-	w := &worker{ID: fmt.Sprintf("token-%.8x", sha256.Sum256([]byte(spec.Caller+"\x00"+source.Name)))}
-	if w.Top, w.Prefix, err = locate(ctx, source.Path); err != nil {
+	id := fmt.Sprintf("%s%.8x", tokenPrefix, sha256.Sum256([]byte(spec.Caller+"\x00"+source.Name)))
+	w, err := newWorker(ctx, id, source)
+	if err != nil {
 		return err
 	}
-	if w.Top == "" {
+	if w.Plain {
 		return errors.New("the workspace is no git repository, so there is no clone for this token's jobs; " +
 			"run `git init` there, or use the owner's token")
 	}
@@ -71,13 +76,12 @@ func (m *Manager) InTokenClone(ctx context.Context, spec link.JobSpec, running f
 	}
 	stored.Jobs = slices.DeleteFunc(stored.Jobs, func(id string) bool { return !running(id) })
 
-	w.Checkout.Workspace = source.Name
-	clone := TokenClone{Place: w.placeIn(filepath.Join(m.Dir, tokensFolder))}
-	p := &preparation{worker: w, manager: m, source: source, user: git{dir: w.Top}}
-	if err := p.catchUp(ctx, clone.Place, &stored, spec.Chained); err != nil {
+	s := m.session(w)
+	clone := TokenClone{Place: s.place}
+	if err := s.catchUp(ctx, &stored, spec.Chained); err != nil {
 		return m.orFull(fmt.Errorf("clone the workspace: %w", err))
 	}
-	if notice := m.Sanitize(strings.Join(p.notices, " ")); !strings.Contains(stored.Notice, notice) {
+	if notice := m.Sanitize(strings.Join(s.notices, " ")); !strings.Contains(stored.Notice, notice) {
 		clone.Notice, stored.Notice = notice, notice
 	}
 	clone.Command = afterSetup(clone.Private, source.Setup, spec)
@@ -91,11 +95,11 @@ func (m *Manager) InTokenClone(ctx context.Context, spec link.JobSpec, running f
 func (m *Manager) tokenPath(id string) string { return filepath.Join(m.Dir, tokensFolder, id+".json") }
 
 func (m *Manager) loadToken(id string) (tokenRecord, error) {
-	stored := tokenRecord{Version: recordVersion}
+	stored := tokenRecord{Version: tokenVersion}
 	if err := disk.Load(m.tokenPath(id), &stored); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return stored, fmt.Errorf("read the record of a token's clone: %w", err)
 	}
-	if stored.Version > recordVersion {
+	if stored.Version > tokenVersion {
 		return stored, errors.New("this token's clone was made by a newer Earshot; upgrade this runner")
 	}
 	return stored, nil
@@ -103,18 +107,13 @@ func (m *Manager) loadToken(id string) (tokenRecord, error) {
 
 // catchUp updates a clone if that will do, and else makes it anew. What other
 // jobs are using or have left for a dependant stays.
-func (p *preparation) catchUp(ctx context.Context, place Place, stored *tokenRecord, chained bool) error {
-	if err := place.makeFolders(); err != nil {
+func (s *session) catchUp(ctx context.Context, stored *tokenRecord, chained bool) error {
+	if err := errors.Join(s.place.makeFolders(), s.chooseStart(ctx, link.PrepareRequest{})); err != nil {
 		return err
 	}
-	// Once the clone has the base, the user's repository need not keep it.
-	defer func() { _ = p.user.changeRef(ctx, "update-ref", "-d", p.baseRef()) }()
-	if err := p.chooseBase(ctx, link.PrepareRequest{}); err != nil {
-		return err
-	}
-	busy, origin := len(stored.Jobs) > 0, p.origin()
+	busy, origin := len(stored.Jobs) > 0, s.origin()
 	if keep := busy || chained; stored.Origin == origin || keep && stored.Origin != "" {
-		switch err := p.update(ctx, place, stored, keep); {
+		switch err := s.update(ctx, stored, keep); {
 		case err == nil || ctx.Err() != nil:
 			return err
 		case busy:
@@ -122,21 +121,21 @@ func (p *preparation) catchUp(ctx context.Context, place Place, stored *tokenRec
 		}
 	}
 	stored.Origin = ""
-	saveErr := disk.Save(p.manager.tokenPath(p.ID), stored)
+	saveErr := disk.Save(s.m.tokenPath(s.ID), stored)
 	// The home folder and the caches stay, as they make the next setup quick.
-	if err := errors.Join(saveErr, removeIn(place.Private, setupDone, setupLock, treeFolder)); err != nil {
+	if err := errors.Join(saveErr, removeIn(s.place.Private, setupDone, setupLock, treeFolder)); err != nil {
 		return err
 	}
-	stored.Base, stored.Origin = p.Base, origin
-	return p.clone(ctx, place)
+	stored.Base, stored.Origin = s.first(), origin
+	return s.fill(ctx, s.first())
 }
 
 // origin changes with the user's commit, the setup command and the copied files.
-func (p *preparation) origin() string {
+func (s *session) origin() string {
 	sum := sha256.New()
-	fmt.Fprintf(sum, "%q %q %q %q\n", p.source.Path, p.Checkout.Commit, p.source.Setup, p.source.Copy)
-	user := os.DirFS(p.source.Path)
-	for _, pattern := range p.source.Copy {
+	fmt.Fprintf(sum, "%q %q %q %q %q\n", s.History, s.source.Path, s.Checkout.Commit, s.source.Setup, s.source.Copy)
+	user := os.DirFS(s.source.Path)
+	for _, pattern := range s.source.Copy {
 		matches, _ := fs.Glob(user, path.Clean(pattern)) // the configuration has checked the pattern
 		for _, match := range matches {
 			// The copying tells of what cannot be read.
@@ -154,50 +153,24 @@ func (p *preparation) origin() string {
 	return fmt.Sprintf("%x", sum.Sum(nil))
 }
 
-// updateScript runs in the clone, as a job. Its arguments are a pack, the old
-// base, the new one and, to undo what jobs changed in the user's files, a branch.
-// An index of its own has it write only the files in which the two bases differ.
-const updateScript = `set -e
-git() { command git -c core.hooksPath=/dev/null -c core.fsmonitor=false -c gc.auto=0 -c maintenance.auto=false "$@"; }
-trap 'rm -f "$1.index"' EXIT
-git unpack-objects -q <"$1"
-git update-ref refs/earshot/base "$3"
-(export GIT_INDEX_FILE="$1.index"; git read-tree "$2"; git read-tree --reset -u "$2" "$3")
-[ -z "$4" ] || git checkout --quiet --force -B "$4" "$3"`
-
-func (p *preparation) update(ctx context.Context, place Place, stored *tokenRecord, keep bool) error {
-	branch := p.branch()
+func (s *session) update(ctx context.Context, stored *tokenRecord, keep bool) error {
+	branch := s.branch()
 	if keep {
-		if branch = ""; p.user.run(ctx, "diff-tree", "--quiet", stored.Base, p.Base) == nil {
+		if branch = ""; s.side.SameTree(ctx, stored.Base, s.first()) {
 			return nil
 		}
 	}
-	private, err := os.OpenRoot(place.Private)
-	if err != nil {
+	if _, err := s.script(ctx, "update", nil, stored.Base, s.first(), branch); err != nil {
 		return err
 	}
-	defer private.Close()
-	name := rand.Text() + ".pack"
-	pack, err := private.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return err
-	}
-	defer private.Remove(name) //nolint:errcheck // a job may have removed it
-	news := p.user.given(p.Base + "\n^" + stored.Base + "\n")
-	if err := errors.Join(news.stream(ctx, pack, "pack-objects", "--quiet", "--revs", "--stdout"), pack.Close()); err != nil {
-		return err
-	}
-	if err := p.manager.Run(ctx, place, updateScript, filepath.Join(place.Private, name), stored.Base, p.Base, branch); err != nil {
-		return err
-	}
-	stored.Base = p.Base
-	tree, err := place.openTree()
+	stored.Base = s.first()
+	tree, err := s.place.openTree()
 	if err != nil {
 		return err
 	}
 	defer tree.Close()
-	p.copyExtras(ctx, tree)
-	return tree.MkdirAll(cmp.Or(p.Prefix, "."), 0o755)
+	s.copyExtras(ctx, tree)
+	return tree.MkdirAll(cmp.Or(s.Prefix, "."), 0o755)
 }
 
 // tokenClones returns the IDs of all tokens' clones.
@@ -233,5 +206,5 @@ func (m *Manager) removeTokenClone(ctx context.Context, id string, before time.T
 	if err := os.RemoveAll(m.tokenPath(id)); err != nil {
 		return err
 	}
-	return removeIn(filepath.Join(m.Dir, tokensFolder), id)
+	return removeIn(m.Dir, filepath.Join("workers", id), filepath.Join(tokensFolder, id))
 }

@@ -25,9 +25,9 @@ func (c *fileCall) existing() (string, fs.FileMode, error) {
 		return "", 0, errors.New("is one of git's own files; use git commands in the shell instead")
 	}
 	data, mode, err := readRegular(c.root, c.target)
-	if len(data) > 0 && (c.private || keyfile.Closed(c.target)) {
+	if len(data) > 0 && keyfile.Closed(c.target) {
 		return "", 0, errors.New("holds values that you cannot see, so the file tools do not change it; " +
-			"tell the user what to set, or in a clone append to it in the shell")
+			"tell the user what to set, or append to it in the shell")
 	}
 	return string(data), mode, err
 }

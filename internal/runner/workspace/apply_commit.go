@@ -1,0 +1,107 @@
+package workspace
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"earshot/internal/runner/git"
+)
+
+// planCommit returns the user's HEAD with the Worker's commits on it. It changes nothing of theirs.
+func (a *application) planCommit(ctx context.Context) (string, error) {
+	switch {
+	case a.Plain:
+		return "", errors.New("the workspace is not a git repository, so there is nothing to commit to; apply without --commit")
+	case a.Commit == "":
+		return "", fmt.Errorf("the work of %s is on no branch, so it has no commits of its own; apply it without --commit", a.ID)
+	}
+	for _, state := range []string{"MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply"} {
+		if path, err := a.session.user.Path(ctx, state); err == nil {
+			if _, err := os.Lstat(path); err == nil {
+				return "", errors.New("you are in the middle of a merge or a rebase, so nothing was changed; finish it first")
+			}
+		}
+	}
+	newHead, conflicts, err := a.onHead(ctx)
+	if err != nil || len(conflicts) > 0 {
+		return "", cmp.Or(err, a.conflict("your commits", conflicts))
+	}
+	if err := a.bench.user.Run(ctx, "read-tree", "-n", "-m", "-i", cmp.Or(a.head, a.Base), newHead); err != nil {
+		return "", fmt.Errorf("you have staged changes to the same files, so nothing was changed; commit or unstage them (%w)", err)
+	}
+	return newHead, nil
+}
+
+func (a *application) onHead(ctx context.Context) (tip string, conflicts []string, err error) {
+	side := a.bench.side
+	if a.head == "" || side.IsAncestor(ctx, a.Base, a.head) && side.IsAncestor(ctx, a.head, a.Commit) {
+		return a.Commit, nil, nil
+	}
+	commits, err := side.Log(ctx, a.Commit, a.Base, a.head)
+	if err != nil || len(commits) == 0 {
+		return a.head, nil, err
+	}
+	if slices.ContainsFunc(commits, isMerge) && side.IsAncestor(ctx, a.Base, a.head) {
+		tree, conflicts, err := side.MergeCommits(ctx, a.head, a.Commit)
+		if err != nil || len(conflicts) > 0 {
+			return "", conflicts, err
+		}
+		now := a.Author.At(time.Now().Unix())
+		merge := git.Commit{Tree: tree, Parents: []string{a.head, a.Commit}, Author: now, Committer: now, Message: "Merge " + a.branch()}
+		tip, err = side.Write(ctx, merge)
+		return tip, nil, err
+	}
+	// An earlier apply may have copied some of them.
+	theirs, err := side.Log(ctx, a.head, a.Commit)
+	if err != nil {
+		return "", nil, err
+	}
+	copied := map[string]bool{}
+	for _, c := range theirs {
+		copied[c.Lineage()] = true
+	}
+	unchanged := side.IsAncestor(ctx, a.Applied.Commit, a.Commit) || a.Applied.Commit == ""
+	commits = slices.DeleteFunc(straighten(commits, a.Base), func(c git.Commit) bool { return unchanged && copied[c.Lineage()] })
+	return side.Replay(ctx, commits, a.head)
+}
+
+func isMerge(c git.Commit) bool { return len(c.Parents) > 1 }
+
+// straighten returns commits that can be replayed one by one. If there are merges among
+// them, that is a single one with all that has changed since base.
+func straighten(commits []git.Commit, base string) []git.Commit {
+	if !slices.ContainsFunc(commits, isMerge) {
+		return commits
+	}
+	all := commits[len(commits)-1]
+	all.Parents, all.Message = []string{base}, ""
+	for _, c := range commits {
+		if !isMerge(c) {
+			all.Message += strings.TrimSpace(c.Message) + "\n\n"
+		}
+	}
+	return []git.Commit{all}
+}
+
+// moveHead comes after the files have changed. If it is cut short, applying again finishes it.
+func (a *application) moveHead(ctx context.Context, newHead string) error {
+	user := a.session.user
+	err := a.keep(ctx, user, newHead, a.head)
+	if err == nil {
+		err = user.Run(ctx, "read-tree", "-m", "-i", cmp.Or(a.head, a.Base), newHead)
+	}
+	if err == nil {
+		err = user.Run(ctx, "update-ref", "-m", "earshot: apply "+a.ID, "HEAD", newHead, a.head)
+	}
+	if err != nil {
+		return fmt.Errorf("the changes are in your files, but could not be committed; mend this and apply again: %w", err)
+	}
+	_ = user.Run(ctx, "update-index", "-q", "--refresh") // this only spares git the reading of those files
+	return nil
+}

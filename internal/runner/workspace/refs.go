@@ -1,0 +1,280 @@
+package workspace
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"earshot/internal/disk"
+	"earshot/internal/lazy"
+	"earshot/internal/link"
+	"earshot/internal/record"
+)
+
+// Whatever the user calls the remote, a clone has its branches under origin.
+const headsPrefix, originPrefix, tagsPrefix = "refs/heads/", "refs/remotes/origin/", "refs/tags/"
+
+// The refs have a file of their own, as there may be thousands.
+func (s *session) refsPath() string { return filepath.Join(s.m.recordDir(s.ID), "refs.json") }
+
+func (s *session) loadRefs() error {
+	if s.refs != nil {
+		return nil
+	}
+	s.refs = map[string]string{}
+	if err := disk.Load(s.refsPath(), &s.refs); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("read the refs of %s: %w", s.ID, err)
+	}
+	return nil
+}
+
+// given returns the commits whose history the Worker did not make.
+func (s *session) given() []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat([]string{s.Start}, s.Taken, slices.Collect(maps.Values(s.refs))))))
+}
+
+// lines returns the commits that the work may have come to stand on.
+func (s *session) lines() []string {
+	return []string{
+		s.Start, s.refs[headsPrefix+s.Line], s.refs[originPrefix+s.Line], s.refs[headsPrefix+s.Standard], s.refs[originPrefix+s.Standard],
+	}
+}
+
+func isWorkersBranch(name string) bool {
+	return strings.HasPrefix(name, branchPrefix+string(record.WorkerPrefix))
+}
+
+// A survey brings a session's refs up to date.
+type survey struct {
+	*session
+	// fetch has it ask the remote. Named is a branch to take even from a stranger.
+	fetch     bool
+	named     string
+	strangers []string
+	// fetched says that the remote has answered.
+	fetched bool
+}
+
+func (v *survey) run(ctx context.Context) error {
+	if v.Plain {
+		head, err := v.recordFolder(ctx)
+		v.refs[headsPrefix+v.Standard] = cmp.Or(head, v.refs[headsPrefix+v.Standard])
+		return err
+	}
+	local, err := v.user.Refs(ctx, headsPrefix)
+	if err != nil {
+		return err
+	}
+	there, err := v.remoteBranches(ctx)
+	if err != nil {
+		return err
+	}
+	for _, usual := range []string{"main", "master"} {
+		if v.Standard == "" && cmp.Or(there.branches[usual], local[headsPrefix+usual]) != "" {
+			v.Standard = usual
+		}
+	}
+	if v.fetched {
+		maps.DeleteFunc(v.refs, func(name, _ string) bool { return strings.HasPrefix(name, originPrefix) })
+	}
+	public := added(nil, cmp.Or(there.branches[v.Standard], local[headsPrefix+v.Standard]))
+	for branch, commit := range there.branches {
+		if v.isPublic(branch, commit) {
+			public = append(public, commit)
+		}
+	}
+	// The shared store cannot be filled from a partial clone, whose Workers each take what they need.
+	unshared := v.m.orFull(v.share(ctx, public, there.tags))
+	if errors.Is(unshared, link.ErrFull) || ctx.Err() != nil {
+		return cmp.Or(ctx.Err(), unshared)
+	}
+	for branch, commit := range there.branches {
+		switch name := originPrefix + branch; {
+		case v.refs[name] != "": // what an earlier fetch found is no older than what the user has
+		case unshared == nil && v.isPublic(branch, commit):
+			v.refs[name] = commit
+		default:
+			err = errors.Join(err, v.give(ctx, name, branch, commit))
+		}
+	}
+	for _, branch := range v.wanted() {
+		err = errors.Join(err, v.give(ctx, headsPrefix+branch, branch, v.pick(ctx, local[headsPrefix+branch], v.refs[originPrefix+branch])))
+	}
+	tags, tagsErr := v.shared.Refs(ctx, tagsPrefix)
+	maps.Copy(v.refs, tags)
+	return errors.Join(err, tagsErr)
+}
+
+// give sets a ref of this clone alone, if the Worker has a reason to have the branch.
+func (v *survey) give(ctx context.Context, ref, branch, commit string) error {
+	if commit == "" || !v.isAsked(branch, commit) {
+		return nil
+	}
+	err := v.m.orFull(v.take(ctx, v.Top, commit))
+	if err == nil {
+		v.refs[ref] = commit
+	} else if !errors.Is(err, link.ErrFull) {
+		v.notice("The branch %s could not be copied (%v).", branch, err)
+		return ctx.Err()
+	}
+	return err
+}
+
+// wanted returns the branches that the clone has under their own names.
+func (v *survey) wanted() []string {
+	return added(added(added(slices.Clone(v.Followed), v.Line), v.Standard), v.named)
+}
+
+// isPublic reports whether every Worker may read a branch of the remote. A
+// stranger's code must mark whoever reads it, and another Worker's may.
+func (v *survey) isPublic(branch, commit string) bool {
+	return branch == v.Standard || !isWorkersBranch(branch) && !slices.Contains(v.strangers, commit)
+}
+
+// isAsked reports whether this Worker has a reason of its own to have a branch.
+func (v *survey) isAsked(branch, commit string) bool {
+	return branch == v.Standard || branch == v.named || branch == v.Pushed.Branch ||
+		slices.Contains(v.wanted(), branch) && !slices.Contains(v.strangers, commit)
+}
+
+// remoteBranches fetches if it can, and else falls back on what the user last fetched.
+func (v *survey) remoteBranches(ctx context.Context) (look, error) {
+	if v.Remote == "" {
+		return look{}, nil
+	}
+	if v.fetch {
+		there, err := v.fetchBranches(ctx)
+		if v.fetched = err == nil; v.fetched || errors.Is(err, link.ErrFull) || ctx.Err() != nil {
+			return there, err
+		}
+		v.notice("The remote could not be fetched, so what the clone has of it may be out of date (%v).", err)
+	}
+	known := v.lastFetched(ctx)
+	v.Standard = cmp.Or(v.Standard, known.standard)
+	return known, nil
+}
+
+func (v *survey) fetchBranches(ctx context.Context) (look, error) {
+	there, err := v.lookAt(ctx, v.Remote)
+	if err != nil {
+		return look{}, err
+	}
+	v.Standard = cmp.Or(there.standard, v.Standard)
+	all := len(there.branches) <= maxBranches && v.fetchesAll(ctx)
+	there.branches = maps.Clone(there.branches)
+	maps.DeleteFunc(there.branches, func(branch, commit string) bool {
+		return !v.isAsked(branch, commit) && (!all || !v.isPublic(branch, commit))
+	})
+	if !all {
+		there.tags = nil
+	}
+	return there, v.download(ctx, v.Remote, slices.AppendSeq(slices.Collect(maps.Values(there.branches)), maps.Values(there.tags)))
+}
+
+// pick chooses between the user's branch and the remote's: the one that has all
+// of the other or, if neither has, that of the side from which the task came.
+func (v *survey) pick(ctx context.Context, local, remote string) string {
+	switch {
+	case local == "" || remote == "" || local == remote || !v.fetch:
+		return cmp.Or(local, remote)
+	case v.Fresh && v.Start == "", v.user.IsAncestor(ctx, local, remote):
+		return remote
+	case !v.Fresh || v.user.IsAncestor(ctx, remote, local):
+		return local
+	}
+	return remote
+}
+
+// bring gives the clone the code that from names. It returns its commit, and its name there if it has one.
+func (v *survey) bring(ctx context.Context, from link.From) (commit, name string, err error) {
+	switch {
+	case from.Worker != "":
+		var d delivery
+		_, d, err = v.bringWork(ctx, from.Worker)
+		commit, name = d.Commit, branchPrefix+from.Worker
+	case from.Branch != "":
+		commit, name, err = v.findBranch(ctx, from.Branch)
+	default:
+		commit, name, err = v.bringCommit(ctx, from)
+	}
+	if err == nil {
+		v.Taken = added(v.Taken, commit)
+	}
+	return commit, name, err
+}
+
+// branchNamed returns a branch's own name, for one that may be written as origin/NAME.
+func (s *session) branchNamed(name string) string {
+	return strings.TrimPrefix(strings.TrimPrefix(strings.TrimPrefix(name, headsPrefix), "origin/"), s.Remote+"/")
+}
+
+func (v *survey) findBranch(ctx context.Context, name string) (commit, shown string, err error) {
+	branch := v.branchNamed(name)
+	if branch != name && v.refs[originPrefix+branch] != "" {
+		commit, shown = v.refs[originPrefix+branch], "origin/"+branch
+	} else {
+		commit, shown = v.refs[headsPrefix+branch], branch
+	}
+	if commit != "" {
+		v.Followed = added(v.Followed, branch)
+		return commit, shown, nil
+	}
+	if tag := v.refs[tagsPrefix+name]; tag != "" {
+		return v.side.Resolve(ctx, tag), name, nil
+	}
+	return "", "", fmt.Errorf("neither the workspace nor its remote has a branch %.80q. %s", name, v.noticed())
+}
+
+var pullRef = lazy.Regexp(`^refs/(?:pull|merge-requests)/(\d+)/head$`)
+
+func (v *survey) bringCommit(ctx context.Context, from link.From) (commit, name string, err error) {
+	if commit, err = v.obtain(ctx, from); err != nil {
+		return "", "", fmt.Errorf("%.40s could not be had (%w)", cmp.Or(record.Head(from.Commit, 12), from.Ref), err)
+	}
+	if err := v.take(ctx, v.Top, commit); err != nil {
+		return "", "", err
+	}
+	if number := pullRef().FindStringSubmatch(from.Ref); number != nil {
+		name = "pr/" + number[1]
+		v.refs[headsPrefix+name] = commit
+	}
+	return commit, name, nil
+}
+
+// bringWork takes what another Worker has delivered, with any commits of a person's on its branch.
+func (v *survey) bringWork(ctx context.Context, id string) (other *worker, d delivery, err error) {
+	if id == v.ID {
+		return nil, d, errors.New("that is your own work, which your clone has")
+	}
+	if other, err = v.m.loadCurrent(ctx, id); err != nil {
+		return nil, d, err
+	}
+	d, from := other.latest(), v.m.sideDir(id)
+	switch {
+	case other.Top != v.Top:
+		return nil, d, fmt.Errorf("%s works in another workspace", id)
+	case d.empty():
+		return nil, d, fmt.Errorf("%s has delivered no changes; it does so with its report", id)
+	case d.Commit == "":
+		return nil, d, fmt.Errorf("the work of %s builds on the user's uncommitted changes, so it has no branch to start from or to merge; "+
+			"the user can apply it first", id)
+	}
+	if tip := v.user.Resolve(ctx, headsPrefix+d.Branch); tip != "" && tip != other.Branches[d.Branch].Commit {
+		d.Commit, from = tip, v.Top
+	}
+	if err := v.take(ctx, from, d.Commit); err != nil {
+		return nil, d, err
+	}
+	if len(d.Unfiltered) > 0 {
+		v.notice("The branch of %s lacks its changes to %s.", id, some(d.Unfiltered))
+	}
+	maps.Copy(v.Own, other.Own)
+	v.refs[headsPrefix+branchPrefix+id] = d.Commit
+	return other, d, nil
+}

@@ -1,0 +1,15 @@
+# Moves what the Worker has done since $1 on top of $2, unless it has $3 already.
+# Writes to outcome "had" or "moved", and nothing if it would take the Worker's judgement.
+if [ -n "$3" ] && git merge-base --is-ancestor "$3" HEAD; then
+	echo had >"$x/outcome"
+	exit
+fi
+if rebasing || merging || ! git merge-base --is-ancestor "$1" HEAD; then exit 0; fi
+: >.git/earshot-moving
+if git rebase --quiet --autostash --rebase-merges --onto "$2" "$1" >/dev/null 2>&1; then
+	echo moved >"$x/outcome"
+	git ls-files --unmerged | head -n 1 >"$x/conflict"
+elif rebasing; then
+	git rebase --abort
+fi
+rm .git/earshot-moving
