@@ -7,6 +7,7 @@ import (
 	"earshot/internal/hub/console"
 	"earshot/internal/hub/crew"
 	"earshot/internal/hub/jobs"
+	"earshot/internal/hub/locate"
 	"earshot/internal/hub/mailbox"
 	"earshot/internal/hub/memory/notes"
 	"earshot/internal/hub/ops/prune"
@@ -37,14 +38,16 @@ func (h *Hub) wireAgents(context.Context) error {
 	scheduler := &agent.Scheduler{
 		DB: h.db, MaxWorkers: h.Config.Limits.Workers, Drafts: &h.agents.drafts, Notes: notes.Shown{},
 		Roles: map[string]agent.Role{
-			mailbox.RouterRole: &router.Role{DB: h.db, Config: h.Config, Models: h.Models, Tools: h.agents.routerTools},
+			mailbox.RouterRole: &router.Role{
+				DB: h.db, Config: h.Config, Models: h.Models, Host: (*locate.Host)(h.agents.publisher), Tools: h.agents.routerTools,
+			},
 			mailbox.WorkerRole: &worker.Role{Keeper: workspaces, Models: h.Models, Publisher: h.agents.publisher, Shared: h.agents.workerTools},
 		},
 		// Before every step, in this order.
 		Checks: []agent.Check{
 			pause.Check(h.db), // is everything paused?
 			dog.Check,         // is the Worker going in circles?
-			workspaces.Ready,  // is its clone there and set up?
+			workspaces.Ready,  // is its clone there, up to date and set up?
 		},
 		// Around every model call, innermost first.
 		Wrappers: []agent.Wrapper{
@@ -54,6 +57,9 @@ func (h *Hub) wireAgents(context.Context) error {
 	}
 	h.tasks = append(h.tasks, scheduler.Run)
 	h.runners.Sessions = append(h.runners.Sessions, jobs.Dispatcher(h.db, crew.Mark), crew.Session(h.db), workspaces.Session())
+	if !h.Config.Gate.Observing() {
+		h.runners.Sessions = append(h.runners.Sessions, crew.WatchConflicts(h.db))
+	}
 	h.background(func(ctx context.Context) { workspace.WatchAbsences(ctx, h.db) })
 	h.background(func(ctx context.Context) {
 		prune.Hourly(ctx, h.db, store.PruneEvents, outbox.PruneSent, console.PrunePasses)

@@ -122,3 +122,14 @@ func TestAnIDOfTheWrongKindIsExplained(t *testing.T) {
 		}
 	}
 }
+
+func TestAnApplySaysWhatWasCommitted(t *testing.T) {
+	for want, patch := range map[string]link.Patch{
+		"Applied earshot/a to 0 files, without committing:":                 {Branch: "earshot/a"},
+		"Applied the changes to 0 files, and committed up to 3f9c2a71b0de:": {Committed: "3f9c2a71b0de3f9c"},
+	} {
+		if got := Applied(patch); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}

@@ -164,7 +164,7 @@ func (c *Chat) patch(ctx context.Context, name, id string) error {
 	}
 	fetch := c.Hub.Diff
 	if name == "/apply" {
-		fetch = c.Hub.Apply
+		fetch = func(ctx context.Context, id string) (link.Patch, error) { return c.Hub.Apply(ctx, id, api.Apply{}) }
 	}
 	switch patch, err := fetch(ctx, id); {
 	case err != nil:

@@ -1,6 +1,7 @@
 package chat
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -68,7 +69,7 @@ func when(t time.Time) string {
 // Diff sets a patch for a person to read.
 func (s Style) Diff(patch link.Patch) string {
 	if patch.Diff == "" {
-		return "No files were changed."
+		return "There is nothing to apply."
 	}
 	// A lone carriage return must not start a line that seems to be part of the patch.
 	lines := linesOf(strings.ReplaceAll(patch.Diff, "\r", "␍"))
@@ -90,7 +91,11 @@ func (s Style) Diff(patch link.Patch) string {
 
 // Applied says what applying a patch did.
 func Applied(patch link.Patch) string {
-	text := fmt.Sprintf("Applied %s to %s, without committing:", patch.Branch, Count(len(patch.Files), "file"))
+	how := "without committing"
+	if patch.Committed != "" {
+		how = fmt.Sprintf("and committed up to %.12s", patch.Committed)
+	}
+	text := fmt.Sprintf("Applied %s to %s, %s:", cmp.Or(patch.Branch, "the changes"), Count(len(patch.Files), "file"), how)
 	for _, file := range patch.Files {
 		text += "\n" + indent + record.Line(file, 200)
 	}

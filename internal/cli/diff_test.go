@@ -1,6 +1,9 @@
 package cli
 
-import "testing"
+import (
+	"strings"
+	"testing"
+)
 
 func TestAPatchThatWouldWriteAMarkerIsSpoiled(t *testing.T) {
 	marker := "[redacted" + ":KEY]\n"
@@ -9,5 +12,14 @@ func TestAPatchThatWouldWriteAMarkerIsSpoiled(t *testing.T) {
 	}
 	if got, masked := spoilMasked("-old\n+" + marker); !masked || got != "-old\n!"+marker {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestApplyTakesAWorkerAndPerhapsACommit(t *testing.T) {
+	const id = "wkr_77a2x5mcq3de"
+	for args, ok := range map[string]bool{id: true, id + " 3f9c2a7": true, "": false, id + " main": false, id + " 3f9c 3f9c": false} {
+		if err := applyCommand().ValidateArgs(strings.Fields(args)); (err == nil) != ok {
+			t.Errorf("%q gives %v", args, err)
+		}
 	}
 }

@@ -34,7 +34,7 @@ func greet(cmd *cobra.Command, hub *app.Hub, hubAPI *client.Client, chatting boo
 	if chatting {
 		fact("Log", hub.Data.Path(datadir.Log))
 	}
-	warnings := workspaceWarnings(folders, status)
+	warnings := workspaceWarnings(folders)
 	if status.Problem != "" {
 		warnings = append(warnings, "Messages are kept, and wait: "+status.Problem)
 	}
@@ -44,8 +44,8 @@ func greet(cmd *cobra.Command, hub *app.Hub, hubAPI *client.Client, chatting boo
 	return nil
 }
 
-// workspaceWarnings says, before the first task, where Workers get no clone.
-func workspaceWarnings(folders []string, status api.Status) (warnings []string) {
+// workspaceWarnings says, before the first task, where Workers cannot work.
+func workspaceWarnings(folders []string) []string {
 	home, _ := os.UserHomeDir()
 	for _, folder := range folders {
 		if below, err := filepath.Rel(folder, home); err == nil && filepath.IsLocal(below) {
@@ -53,20 +53,7 @@ func workspaceWarnings(folders []string, status api.Status) (warnings []string) 
 				"Start Earshot in a project's folder, or name one with --workspace."}
 		}
 	}
-	for _, runner := range status.Runners {
-		for _, workspace := range runner.Workspaces {
-			if !runner.Connected || workspace.Git {
-				continue
-			}
-			name := "The workspace"
-			if len(runner.Workspaces) > 1 {
-				name += " " + workspace.Name
-			}
-			warnings = append(warnings, name+" is not a git repository, so Workers change its files directly, with no branch to review. "+
-				"Run `git init` there to give each its own clone.")
-		}
-	}
-	return warnings
+	return nil
 }
 
 func sandboxOf(status api.Status) string {

@@ -31,6 +31,7 @@ func sendCommand() *cobra.Command {
 	}
 	thread := threadFlag(cmd)
 	bodyFile := cmd.Flags().String("body", "", "attach a log or document from this `file`, or - for standard input")
+	workspace := cmd.Flags().String("workspace", "", "have the work done in the workspace of this `name`")
 	wait := cmd.Flags().Bool("wait", false, "wait for the answer, and print it")
 	timeout := cmd.Flags().Duration("timeout", 0, "wait for the answer, but only this `long`, such as 10m")
 	show := jsonFlag(cmd)
@@ -41,7 +42,7 @@ func sendCommand() *cobra.Command {
 		return nil
 	}
 	cmd.RunE = withHub(func(cmd *cobra.Command, hub *client.Client, args []string) (err error) {
-		message := api.NewMessage{Thread: *thread, Text: strings.Join(args, " ")}
+		message := api.NewMessage{Thread: *thread, Text: strings.Join(args, " "), Workspace: *workspace}
 		if message.Text == "" || message.Text == "-" {
 			if message.Text, err = readMessagePart(cmd, "-"); err != nil {
 				return err

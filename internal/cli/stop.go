@@ -73,7 +73,7 @@ func runningIDs(ctx context.Context, hub *client.Client) (ids []string) {
 func workerIDs(ctx context.Context, hub *client.Client) (ids []string) {
 	workers, _ := client.All[record.Worker](ctx, hub, "/workers")
 	for _, w := range slices.Backward(workers) {
-		if w.Branch != "" {
+		if w.HasChanges {
 			ids = append(ids, cobra.CompletionWithDesc(w.ID, record.Line(w.Task, 60)))
 		}
 	}

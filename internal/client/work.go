@@ -70,6 +70,6 @@ func (c *Client) Diff(ctx context.Context, worker string) (link.Patch, error) {
 }
 
 // Apply applies that to the workspace's files.
-func (c *Client) Apply(ctx context.Context, worker string) (link.Patch, error) {
-	return Post[link.Patch](ctx, c, "/workers/"+url.PathEscape(worker)+"/apply", nil)
+func (c *Client) Apply(ctx context.Context, worker string, how api.Apply) (link.Patch, error) {
+	return Post[link.Patch](ctx, c, "/workers/"+url.PathEscape(worker)+"/apply", how)
 }

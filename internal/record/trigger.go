@@ -67,6 +67,8 @@ type Trigger struct {
 
 	SecondHand bool `json:"second_hand,omitempty" doc:"It has the words of an agent that had read outside content."`
 
+	Workspace string `json:"workspace,omitempty" doc:"Where its sender wants the work done."`
+
 	ReplyTo   Address `json:"-"`
 	PrivateTo string  `json:"-"`
 	// Attached says that the body is more than the text.
@@ -85,6 +87,7 @@ type Thread struct {
 	PrivateTo string    `json:"private_to,omitempty" doc:"The only person, or private channel, that may read it."`
 	Repo      string    `json:"repo,omitempty"`
 	Branch    string    `json:"branch,omitempty"`
+	Base      string    `json:"base,omitempty" doc:"The branch that its pull request goes into."`
 	Head      string    `json:"head,omitempty" doc:"The newest commit known for it."`
 	Outside   bool      `json:"outside" doc:"Its title or code came from someone who is not trusted."`
 	Closed    bool      `json:"closed"`

@@ -42,6 +42,8 @@ type Worker struct {
 	Updated   time.Time   `json:"updated"`
 	Forgotten bool        `json:"forgotten,omitempty"`
 
+	HasChanges bool `json:"has_changes" doc:"It has delivered something to diff and apply, with or without a branch."`
+
 	// Origin is the Trigger that it was started for.
 	Origin    string  `json:"-"`
 	ReplyTo   Address `json:"-"`

@@ -19,9 +19,10 @@ import (
 
 // A NewMessage is the body of POST /triggers.
 type NewMessage struct {
-	Thread string     `json:"thread" doc:"chat, a topic's name, or a Thread's ID."`
-	Text   string     `json:"text"`
-	Body   Attachment `json:"body,omitempty"`
+	Thread    string     `json:"thread" doc:"chat, a topic's name, or a Thread's ID."`
+	Text      string     `json:"text"`
+	Body      Attachment `json:"body,omitempty"`
+	Workspace string     `json:"workspace,omitempty" doc:"Where any Worker that is started for it works: NAME, or RUNNER/NAME."`
 }
 
 // An Attachment is a message's body: a string, or any other JSON as its text.
@@ -63,6 +64,7 @@ func (s *Server) send(ctx context.Context, in *struct {
 	Body NewMessage
 }) (channel.Receipt, error) {
 	m := intake.Message{From: viewer(ctx), Thread: in.Body.Thread, Text: in.Body.Text, Body: string(in.Body.Body), Key: in.key()}
+	m.Workspace = in.Body.Workspace
 	return s.Intake.Send(ctx, m)
 }
 

@@ -19,6 +19,12 @@ type WorkerMessage struct {
 	Body Attachment `json:"body,omitempty"`
 }
 
+// An Apply is the optional body of POST /workers/{id}/apply.
+type Apply struct {
+	Reviewed string `json:"reviewed,omitempty" pattern:"^([0-9a-f]{4,64})?$" doc:"The commit of the diff that was reviewed, or its start."`
+	Commit   bool   `json:"commit,omitempty" doc:"Also put the Worker's commits on the present branch."`
+}
+
 func (s *Server) addWorkers() {
 	handle(s, op{route: "GET /workers", summary: "List Workers, oldest first", scopes: canRead},
 		func(ctx context.Context, in *struct {
@@ -35,9 +41,11 @@ func (s *Server) addWorkers() {
 		status: http.StatusAccepted, maxBody: MaxEvent}, s.writeToWorker)
 	handle(s, op{route: "DELETE /workers/{id}", summary: "Stop a Worker and its jobs", scopes: canSend, status: http.StatusAccepted},
 		s.changeWorker(func(tx *store.Tx, w record.Worker, by string) error { return crew.Stop(tx, w, "at the request of "+by) }))
-	handle(s, op{route: "GET /workers/{id}/diff", summary: "Get what a Worker changed", scopes: canRead}, s.patch(link.Runner.Diff))
-	handle(s, op{route: "POST /workers/{id}/apply", summary: "Apply that to the workspace's files", scopes: ownerOnly},
-		s.patch(link.Runner.Apply))
+	handle(s, op{route: "GET /workers/{id}/diff", summary: "Get what a Worker changed", scopes: canRead},
+		func(ctx context.Context, in *ByID) (link.Patch, error) {
+			return s.patch(ctx, in.ID, func(runner link.Runner) (link.Patch, error) { return runner.Diff(ctx, in.ID) })
+		})
+	handle(s, op{route: "POST /workers/{id}/apply", summary: "Apply that to the workspace's files", scopes: ownerOnly}, s.apply)
 }
 
 func detailedWorker(r store.Reader, id string) (record.Worker, error) {
@@ -69,23 +77,32 @@ func (s *Server) changeWorker(change func(tx *store.Tx, w record.Worker, by stri
 	})
 }
 
-func (s *Server) patch(call func(link.Runner, context.Context, string) (link.Patch, error)) byID[link.Patch] {
-	return func(ctx context.Context, in *ByID) (patch link.Patch, err error) {
-		w, err := store.Visible(s.DB.Read(ctx), viewer(ctx), record.WorkerPrefix, in.ID, crew.Get)
-		if err != nil {
-			return patch, err
-		}
-		if w.Runner == "" {
-			return patch, record.Conflict("%s has not begun, so it has changed nothing", w.ID)
-		}
-		runner, err := s.Runners.Get(w.Runner)
-		if err != nil {
-			return patch, err
-		}
-		if err := workspace.Salvage(ctx, s.DB, runner, w); err != nil {
-			return patch, runnerRefusal(record.ErrConflict, err)
-		}
-		patch, err = call(runner, ctx, w.ID)
+func (s *Server) apply(ctx context.Context, in *struct {
+	ByID
+	Body *Apply
+}) (link.Patch, error) {
+	request := link.ApplyRequest{Worker: in.ID}
+	if in.Body != nil {
+		request.Reviewed, request.Commit = in.Body.Reviewed, in.Body.Commit
+	}
+	return s.patch(ctx, in.ID, func(runner link.Runner) (link.Patch, error) { return runner.Apply(ctx, request) })
+}
+
+func (s *Server) patch(ctx context.Context, id string, call func(link.Runner) (link.Patch, error)) (patch link.Patch, err error) {
+	w, err := store.Visible(s.DB.Read(ctx), viewer(ctx), record.WorkerPrefix, id, crew.Get)
+	if err != nil {
+		return patch, err
+	}
+	if w.Runner == "" {
+		return patch, record.Conflict("%s has not begun, so it has changed nothing", w.ID)
+	}
+	runner, err := s.Runners.Get(w.Runner)
+	if err != nil {
+		return patch, err
+	}
+	if err := workspace.Salvage(ctx, s.DB, runner, w); err != nil {
 		return patch, runnerRefusal(record.ErrConflict, err)
 	}
+	patch, err = call(runner)
+	return patch, runnerRefusal(record.ErrConflict, err)
 }

@@ -39,6 +39,9 @@ type Event struct {
 	// StandDown ends the work of the Thread's owner: a merge, a close or a
 	// person's push.
 	StandDown bool
+	// MayConflict says that the repository's open pull requests may have come to
+	// conflict: after a push, or a pull request's merge or edit.
+	MayConflict bool
 	// Echo marks our own doing, or a second report of the same thing. No rule
 	// raises its Gate.
 	Echo bool
@@ -101,7 +104,9 @@ type Thread struct {
 	// Head, Branch and Ref say where the Thread's code is now, and Ref is the git
 	// ref to fetch. Only a new Thread takes them, unless Moved is set.
 	Head, Branch, Ref string
-	// Moved says that this event is the authority on Head.
+	// Base is the branch that a pull request goes into.
+	Base string
+	// Moved says that this event is the authority on Head and Base.
 	Moved bool
 	// Closed, if set, says whether the pull request or issue is now closed.
 	Closed *bool

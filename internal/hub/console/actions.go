@@ -26,7 +26,7 @@ var actions = map[string]action{
 	"stop-worker":   {"DELETE /workers/{id}", "Stopped.", nil},
 	"resume-worker": {"POST /workers/{id}/resume", "Resumed.", nil},
 	"pause-worker":  {"POST /workers/{id}/pause", "Paused.", nil},
-	"apply":         {"POST /workers/{id}/apply", "Applied to your files.", nil},
+	"apply":         {"POST /workers/{id}/apply", "Applied to your files.", []string{"reviewed"}},
 	"stop-job":      {"DELETE /jobs/{id}", "Asked the job to stop.", nil},
 	"approve":       {"POST /approvals/{id}/approve", "Approved.", []string{"scope"}},
 	"deny":          {"POST /approvals/{id}/deny", "Denied.", nil},

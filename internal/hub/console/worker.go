@@ -203,6 +203,8 @@ func diffPage(v *visit) (_ view, err error) {
 		task
 		Files []diffFile
 		Cut   bool
+		// Commit is the one that is shown, and so the only one that may be applied.
+		Commit string
 	}
 	id := v.PathValue("id")
 	if err := store.CheckKind(v.r, v.viewer, record.WorkerPrefix, id); err != nil {
@@ -212,6 +214,7 @@ func diffPage(v *visit) (_ view, err error) {
 	if err != nil {
 		return view{}, err
 	}
+	page.Commit = patch.Commit
 	page.Files, page.Cut = splitDiff(patch.Diff)
 	page.task, err = taskOf(v.r, id)
 	return view{Template: "diff", Title: "Changes", Section: "work", Still: true, Page: page}, err

@@ -15,8 +15,10 @@ import (
 type Clone struct {
 	// Checkout is what it started from, and zero until it is made.
 	link.Checkout
-	// MayBeRemoved says that it may have been removed, so its runner is asked before the Worker goes on.
-	MayBeRemoved bool
+	// Stale says that it has rested or may have been removed, so it is synced before
+	// the Worker goes on. SyncCall names that request, through all its tries.
+	Stale    bool
+	SyncCall string
 	// Restores counts how often it has been made again.
 	Restores int64
 }
@@ -24,8 +26,8 @@ type Clone struct {
 // CloneOf returns a Worker's clone.
 func CloneOf(r store.Reader, id string) (c Clone, err error) {
 	var checkout []byte
-	err = store.Scan(r, []any{&checkout, &c.MayBeRemoved, &c.Restores},
-		`SELECT checkout, clone_asked, clone_restores FROM workers WHERE id = $1`, id)
+	err = store.Scan(r, []any{&checkout, &c.Stale, &c.SyncCall, &c.Restores},
+		`SELECT checkout, clone_asked, clone_call, clone_restores FROM workers WHERE id = $1`, id)
 	if err != nil || len(checkout) == 0 {
 		return c, err
 	}
@@ -43,15 +45,14 @@ func SetCheckout(tx *store.Tx, id, runner string, checkout link.Checkout) error 
 		id, runner, checkout.Workspace, string(stored), checkout.Outside)
 }
 
-// SetBranch records where a Worker's work was delivered, if there was any.
+// SetBranch records a delivery, which replaces the one before.
 func SetBranch(tx *store.Tx, id string, branch link.Branch) error {
-	if branch.Name == "" {
-		return nil
-	}
-	if err := store.AddCommits(tx, id, branch.Commits); err != nil {
+	remembered, err := tx.Changed(`UPDATE workers SET branch = $2, has_changes = $3 WHERE id = $1 AND NOT forgotten`,
+		id, branch.Name, branch.Stat != "")
+	if err != nil || !remembered {
 		return err
 	}
-	return tx.Exec(`UPDATE workers SET branch = $2 WHERE id = $1`, id, branch.Name)
+	return store.AddCommits(tx, id, branch.Commits)
 }
 
 // CommitMessage describes a Worker's work, which is unfinished without a report.
@@ -73,7 +74,7 @@ const unneeded = `w.runner = $1 AND NOT w.clone_gone AND w.updated < now_ms() - 
 	AND NOT EXISTS (SELECT 1 FROM agents a WHERE a.id = w.id AND ` + mailbox.IsRunning + `) AND NOT ` + hasLiveJob + `
 	AND NOT EXISTS (SELECT 1 FROM pulls p JOIN threads t ON t.id = p.thread_id WHERE p.worker_id = w.id AND NOT t.closed)
 	AND NOT EXISTS (SELECT 1 FROM follows f JOIN threads t ON t.id = f.thread_id
-		WHERE f.worker_id = w.id AND t.owner = w.id AND NOT t.closed AND (t.ref LIKE 'refs/pull/%' OR t.ref LIKE 'refs/merge-requests/%'))`
+		WHERE f.worker_id = w.id AND t.owner = w.id AND NOT t.closed AND ` + store.IsPull + `)`
 
 // UnneededClones returns the Workers whose clones on a runner have been unused for longer than they are kept, oldest first.
 func UnneededClones(r store.Reader, runner string, keep time.Duration) ([]record.Worker, error) {
@@ -87,15 +88,19 @@ func BeginCloneRemoval(tx *store.Tx, w record.Worker, keep time.Duration) (bool,
 
 // RecheckAllClones is for a store that was restored from a backup, since which any clone may have gone.
 func RecheckAllClones(tx *store.Tx) error {
-	return tx.Exec(`UPDATE workers SET clone_asked = TRUE, clone_gone = FALSE WHERE checkout <> ''`)
+	return tx.Exec(`UPDATE workers SET clone_asked = TRUE, clone_gone = FALSE, clone_call = $1 WHERE checkout <> ''`, record.CallPrefix.New())
+}
+
+// recheckClone has the clone of a Worker that resumes synced, if it has one.
+func recheckClone(tx *store.Tx, id string) error {
+	return tx.Exec(`UPDATE workers SET clone_asked = TRUE, clone_call = $2 WHERE id = $1 AND checkout <> ''`, id, record.CallPrefix.New())
 }
 
 // CloneRemoved records a removal, and the branch that has the work. A Worker that
 // has resumed meanwhile has had its clone restored.
 func CloneRemoved(tx *store.Tx, id string, branch link.Branch) error {
-	remembered, err := store.Optional[bool](tx, `UPDATE workers SET clone_gone = TRUE WHERE id = $1 AND clone_asked
-		RETURNING NOT forgotten`, id)
-	if err != nil || !remembered {
+	gone, err := tx.Changed(`UPDATE workers SET clone_gone = TRUE WHERE id = $1 AND clone_asked`, id)
+	if err != nil || !gone {
 		return err
 	}
 	return SetBranch(tx, id, branch)
@@ -106,8 +111,8 @@ func CloneKept(tx *store.Tx, id string, retryIn time.Duration) error {
 	return tx.Exec(`UPDATE workers SET clone_retry = now_ms() + $2 WHERE id = $1`, id, retryIn.Milliseconds())
 }
 
-// CloneRestored records that the runner has the clone.
-func CloneRestored(tx *store.Tx, id string, restores int64) error {
+// CloneSynced records that the runner has the clone, and that it is up to date.
+func CloneSynced(tx *store.Tx, id string, restores int64) error {
 	return tx.Exec(`UPDATE workers SET clone_asked = FALSE, clone_gone = FALSE, clone_retry = 0, clone_restores = $2 WHERE id = $1`,
 		id, restores)
 }

@@ -14,7 +14,7 @@ func WorkingFor(r store.Reader, id string) ([]record.Worker, error) {
 // Forget empties a Worker, which is stopped from then on.
 func Forget(tx *store.Tx, w record.Worker) error {
 	err := tx.Exec(`UPDATE workers SET forgotten = TRUE, outcome = 'stopped', task = '', checkout = '', branch = '',
-		reply_channel = '', reply_to = '' WHERE id = $1`, w.ID)
+		reply_channel = '', reply_to = '', start_from = '', has_changes = FALSE WHERE id = $1`, w.ID)
 	if err != nil {
 		return err
 	}

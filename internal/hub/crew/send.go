@@ -1,6 +1,8 @@
 package crew
 
 import (
+	"fmt"
+
 	"earshot/internal/hub/mailbox"
 	"earshot/internal/hub/store"
 	"earshot/internal/record"
@@ -17,6 +19,9 @@ func Ask(tx *store.Tx, w record.Worker, order Order) error {
 	if order.Task != "" {
 		note = "The Router asks: " + tx.Redact(record.Head(order.Task, MaxTask))
 	}
+	if from := order.From.String(); from != "" {
+		note = tx.Redact(fmt.Sprintf("This is to start from %q, which `sync` brings in.\n", from)) + note
+	}
 	return Send(tx, w, order.Origin, note)
 }
 
@@ -25,6 +30,9 @@ func Ask(tx *store.Tx, w record.Worker, order Order) error {
 func Send(tx *store.Tx, w record.Worker, t record.Trigger, note string) error {
 	if w.State.Final() {
 		return record.Conflict("%s has %s and cannot resume; start another Worker", w.ID, w.State)
+	}
+	if err := checkWorkspace(w, t); err != nil {
+		return err
 	}
 	// A Worker is shown the whole of what it is given.
 	if t.SecondHand {

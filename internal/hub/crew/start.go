@@ -1,6 +1,8 @@
 package crew
 
 import (
+	"encoding/json"
+
 	"earshot/internal/hub/mailbox"
 	"earshot/internal/hub/store"
 	"earshot/internal/record"
@@ -26,6 +28,8 @@ type Order struct {
 	Task   string
 	// Profile and Workspace are empty for the defaults.
 	Profile, Workspace string
+	// From is zero for a start from the Thread's own code.
+	From From
 	// FollowUp wakes the Router at the Worker's end.
 	FollowUp bool
 	// SecondHand says that the task was written with outside content in view. It marks the Worker.
@@ -59,11 +63,18 @@ func Start(tx *store.Tx, order Order) (w record.Worker, attached bool, err error
 
 func create(tx *store.Tx, order Order, thread record.Thread) (w record.Worker, err error) {
 	id, marked := record.WorkerPrefix.New(), thread.Outside || order.SecondHand || order.Origin.SecondHand
+	if order.Workspace, err = workspaceFor(tx, order); err != nil {
+		return w, err
+	}
+	var from []byte
+	if order.From != (From{}) {
+		from, _ = json.Marshal(order.From) // It has only strings.
+	}
 	err = tx.Exec(`INSERT INTO workers (id, seq, private_to, profile, thread_id, origin, reply_channel, reply_to, follow_up,
-			outside, workspace, task, second_hand, created, updated)
-		VALUES ($1, (SELECT COALESCE(MAX(seq), 0) + 1 FROM workers), $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, now_ms(), now_ms())`,
+			outside, workspace, task, second_hand, start_from, created, updated)
+		VALUES ($1, (SELECT COALESCE(MAX(seq), 0) + 1 FROM workers), $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, now_ms(), now_ms())`,
 		id, thread.PrivateTo, order.Profile, thread.ID, order.Origin.ID, order.Origin.ReplyTo.Channel, order.Origin.ReplyTo.To,
-		order.FollowUp, marked, order.Workspace, tx.Redact(order.Task), order.SecondHand)
+		order.FollowUp, marked, order.Workspace, tx.Redact(order.Task), order.SecondHand, tx.Redact(string(from)))
 	if err != nil {
 		return w, err
 	}

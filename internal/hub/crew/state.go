@@ -183,6 +183,11 @@ func setOutcome(tx *store.Tx, w record.Worker, outcome record.WorkerState) error
 	if err != nil || !moved {
 		return cmp.Or(err, record.Conflict("%s has ended for good; start another Worker", w.ID))
 	}
+	if outcome == "" {
+		if err := recheckClone(tx, w.ID); err != nil {
+			return err
+		}
+	}
 	return Announce(tx, w)
 }
 

@@ -71,8 +71,12 @@ func guidance(t record.Trigger, thread record.Thread) string {
 	switch {
 	case t.Gate != record.Wake:
 		return ""
+	case t.Workspace != "":
+		return "Its sender chose the workspace " + t.Workspace + ", where any Worker for it starts."
 	case t.Source == ScheduleSource && t.Text != t.Summary:
 		return "Its whole text: " + t.Text
+	case t.Kind == record.KindMessage && thread.Author == OwnAuthor && strings.HasPrefix(thread.Branch, "earshot/"):
+		return "This pull request was made by " + strings.TrimPrefix(thread.Branch, "earshot/") + "."
 	case t.Kind != record.KindCIFailed || thread.Repo == "":
 		return ""
 	case Ours(thread):

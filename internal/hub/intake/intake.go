@@ -15,6 +15,7 @@ import (
 	"earshot/internal/config"
 	"earshot/internal/hub/access"
 	"earshot/internal/hub/channel"
+	"earshot/internal/hub/crew"
 	"earshot/internal/hub/outbox"
 	"earshot/internal/hub/store"
 	"earshot/internal/record"
@@ -43,6 +44,8 @@ type arrival struct {
 	// replyChannel, if set, is the channel of ReplyTo in place of Source.
 	replyChannel string
 	secondHand   bool
+	// workspace, if set, is where the sender wants the work done.
+	workspace string
 }
 
 // Submit stores an event from a channel.
@@ -67,7 +70,7 @@ func (in *Intake) redacted(event channel.Event) arrival {
 	a.Thread.Prefer, a.Thread.Claims = slices.Clone(a.Thread.Prefer), slices.Clone(a.Thread.Claims)
 	for _, name := range []*string{
 		&a.Commit, &a.Branch, (*string)(&a.Kind),
-		&a.Thread.Key, &a.Thread.Author, &a.Thread.Repo, &a.Thread.Head, &a.Thread.Branch, &a.Thread.Ref,
+		&a.Thread.Key, &a.Thread.Author, &a.Thread.Repo, &a.Thread.Head, &a.Thread.Branch, &a.Thread.Ref, &a.Thread.Base,
 	} {
 		*name = record.Storable(*name)
 	}
@@ -104,6 +107,11 @@ func (in *Intake) take(tx *store.Tx, a arrival) (channel.Receipt, error) {
 			return receipt, err
 		}
 	}
+	if a.MayConflict {
+		if err := crew.RecheckPulls(tx, thread.Repo); err != nil {
+			return receipt, err
+		}
+	}
 	if err := in.deliver(tx, a, thread, t, verdict); err != nil || !trusted {
 		return receipt, err
 	}
@@ -113,7 +121,7 @@ func (in *Intake) take(tx *store.Tx, a arrival) (channel.Receipt, error) {
 func (a arrival) trigger(thread record.Thread, trusted bool, v verdict) record.Trigger {
 	t := record.Trigger{
 		ThreadID: thread.ID, Kind: a.Kind, Source: a.Source, Author: a.Author, Outside: !trusted,
-		Summary: a.Summary, Text: a.Text, URL: a.URL, Commit: a.Commit, Gate: v.gate, GateReason: v.why,
+		Summary: a.Summary, Text: a.Text, URL: a.URL, Commit: a.Commit, Gate: v.gate, GateReason: v.why, Workspace: a.workspace,
 	}
 	// News of a pull request repeats its title and its description.
 	ofPull := strings.HasPrefix(string(a.Kind), "pr_") || strings.HasPrefix(string(a.Kind), "mr_")

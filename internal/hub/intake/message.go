@@ -2,16 +2,22 @@ package intake
 
 import (
 	"context"
+	"errors"
 	"strings"
 
 	"earshot/internal/hub/channel"
 	"earshot/internal/hub/crew"
+	"earshot/internal/hub/runners"
 	"earshot/internal/hub/store"
+	"earshot/internal/link"
 	"earshot/internal/record"
 )
 
 // LocalSource is the source of messages that come through the API.
 const LocalSource = "api"
+
+// MCPSource is the source of the messages with which an MCP client starts a Worker.
+const MCPSource = "mcp"
 
 // MaxTopic is the most bytes in a topic's name.
 const MaxTopic = 200
@@ -23,6 +29,8 @@ type Message struct {
 	// set instead, to write to that Worker in its own Thread.
 	Thread, Worker string
 	Text, Body     string
+	// Workspace, if set, is where any Worker that is started for it works.
+	Workspace string
 	// Key, if set, makes sending again harmless.
 	Key string
 }
@@ -41,15 +49,29 @@ func (in *Intake) Send(ctx context.Context, m Message) (channel.Receipt, error) 
 		Thread: in.topic(m.Thread),
 	})
 	if m.Key != "" {
-		a.Key, a.fingerprint = store.Fingerprint(string(m.From), m.Key), store.Fingerprint(m.Thread, m.Worker, m.Text, m.Body)
+		a.Key, a.fingerprint = store.Fingerprint(string(m.From), m.Key), m.fingerprint()
 	}
 	return store.Write(ctx, in.DB, func(tx *store.Tx) (_ channel.Receipt, err error) {
 		if a.threadID, err = m.threadID(tx); err != nil {
 			return channel.Receipt{}, err
 		}
-		a.worker = m.Worker
+		a.worker, a.workspace = m.Worker, record.Line(tx.Redact(m.Workspace), MaxTopic)
+		if a.workspace != "" {
+			if _, err := runners.Pick(tx, a.workspace, ""); err != nil && !errors.Is(err, link.ErrAway) {
+				return channel.Receipt{}, err
+			}
+		}
 		return in.take(tx, a)
 	})
+}
+
+// fingerprint leaves out an empty workspace, as stored ones do.
+func (m Message) fingerprint() string {
+	parts := []string{m.Thread, m.Worker, m.Text, m.Body}
+	if m.Workspace != "" {
+		parts = append(parts, m.Workspace)
+	}
+	return store.Fingerprint(parts...)
 }
 
 // threadID returns the Thread that the message names by ID, if it does.

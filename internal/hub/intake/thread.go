@@ -74,7 +74,7 @@ func (in *Intake) create(tx *store.Tx, a arrival, key, privateTo string) (record
 		ID: a.Thread.ID, Key: key, Title: cmp.Or(a.Thread.Title, a.Summary), General: a.Thread.General, PrivateTo: privateTo,
 		// A comment on a commit says nothing of who wrote the commit.
 		Outside: !in.trusts(a, record.Thread{}) || a.Kind == record.KindMessage && a.Thread.Head != "",
-		Repo:    a.Thread.Repo, Branch: a.Thread.Branch, Head: a.Thread.Head, Ref: a.Thread.Ref,
+		Repo:    a.Thread.Repo, Branch: a.Thread.Branch, Head: a.Thread.Head, Ref: a.Thread.Ref, Base: a.Thread.Base,
 	})
 }
 
@@ -99,6 +99,9 @@ func (in *Intake) update(tx *store.Tx, a arrival, before record.Thread, oldTitle
 	}
 	if news.Head != "" && (news.Moved || t.Head == "") {
 		t.Head, t.Branch, t.Ref = news.Head, cmp.Or(news.Branch, t.Branch), cmp.Or(news.Ref, t.Ref)
+	}
+	if news.Base != "" && (news.Moved || t.Base == "") {
+		t.Base = news.Base
 	}
 	if news.Closed != nil {
 		t.Closed = *news.Closed

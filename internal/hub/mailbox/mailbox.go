@@ -58,6 +58,13 @@ func Deliver(tx *store.Tx, agentID string, t record.Trigger, wake bool, note str
 		agentID, t.ID, t.ThreadID, wake, note, explained)
 }
 
+// AddNote has a text shown beside the next waking entry that an agent reads, if there is one.
+func AddNote(tx *store.Tx, agentID, text string) error {
+	return tx.Exec(`UPDATE mailbox SET note = CASE note WHEN '' THEN $2 ELSE $3 || note END WHERE agent_id = $1 AND seq = (
+		SELECT MIN(m.seq) FROM mailbox m JOIN agents a ON a.id = m.agent_id WHERE m.agent_id = $1 AND m.pending AND m.seq > a.read_seq)`,
+		agentID, text, text+"\n")
+}
+
 // ToRouter delivers a Trigger to the Router that may see it.
 func ToRouter(tx *store.Tx, t record.Trigger, wake bool, note string) error {
 	router := RouterID(t.PrivateTo)

@@ -23,7 +23,7 @@ import (
 const (
 	workerTask = "worker"
 	// source is that of the messages that start a Worker.
-	source = "mcp"
+	source = intake.MCPSource
 )
 
 // workerKind offers Workers, as tools and as tasks.
@@ -54,16 +54,17 @@ type messageArgs struct {
 
 // A workerView is a Worker for a model to read.
 type workerView struct {
-	ID       string             `json:"worker_id"`
-	State    record.WorkerState `json:"state"`
-	ThreadID string             `json:"thread_id"`
-	Problem  string             `json:"problem,omitempty"`
-	Branch   string             `json:"branch,omitempty"`
-	Report   *record.Report     `json:"report,omitempty"`
+	ID         string             `json:"worker_id"`
+	State      record.WorkerState `json:"state"`
+	ThreadID   string             `json:"thread_id"`
+	Problem    string             `json:"problem,omitempty"`
+	Branch     string             `json:"branch,omitempty"`
+	HasChanges bool               `json:"has_changes,omitempty"`
+	Report     *record.Report     `json:"report,omitempty"`
 }
 
 func viewOfWorker(w record.Worker) workerView {
-	view := workerView{ID: w.ID, State: w.State, ThreadID: w.ThreadID, Problem: w.Problem, Branch: w.Branch}
+	view := workerView{ID: w.ID, State: w.State, ThreadID: w.ThreadID, Problem: w.Problem, Branch: w.Branch, HasChanges: w.HasChanges}
 	if !w.State.Live() {
 		view.Report = w.Report
 	}

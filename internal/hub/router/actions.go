@@ -1,6 +1,7 @@
 package router
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"slices"
@@ -28,7 +29,7 @@ func (ro *Role) act(tx *store.Tx, a agent.Agent, t record.Trigger, d decision) (
 		}
 	}
 	if d.Action == "start" || d.Action == "attach" {
-		if err := stillWanted(tx, t); err != nil {
+		if err := cmp.Or(stillWanted(tx, t), d.noCode); err != nil {
 			return done, err
 		}
 	}
@@ -96,11 +97,12 @@ func (ro *Role) start(tx *store.Tx, t record.Trigger, d decision) (outcome, erro
 		return outcome{}, record.Invalid("there is no profile %q; leave it out, or use one of: %s",
 			record.Line(d.Profile, 40), strings.Join(append(slices.Sorted(maps.Keys(ro.Config.Workers)), "default"), ", "))
 	}
-	if _, err := runners.Pick(tx, d.Workspace, ""); err != nil && !errors.Is(err, link.ErrAway) {
+	if _, err := runners.Pick(tx, cmp.Or(t.Workspace, d.Workspace), ""); err != nil && !errors.Is(err, link.ErrAway) {
 		return outcome{}, err
 	}
 	w, attached, err := crew.Start(tx, crew.Order{
 		Origin: t, Task: d.Task, Profile: d.Profile, Workspace: record.Storable(d.Workspace), FollowUp: d.FollowUp, SecondHand: d.exposed,
+		From: d.code,
 	})
 	if attached {
 		return outcome{"attach", w.ID, "given to " + w.ID + ", which owns this Thread"}, err
@@ -108,17 +110,17 @@ func (ro *Role) start(tx *store.Tx, t record.Trigger, d decision) (outcome, erro
 	if err != nil {
 		return outcome{}, err
 	}
-	waits, err := runnerWait(tx, w)
+	waits, err := runnerWait(tx, w, d.code)
 	return outcome{"start", w.ID, "started " + w.ID + waits}, err
 }
 
 // runnerWait says so if a new Worker has to wait for its runner.
-func runnerWait(r store.Reader, w record.Worker) (string, error) {
+func runnerWait(r store.Reader, w record.Worker, from crew.From) (string, error) {
 	thread, err := store.Thread(r, w.ThreadID)
 	if err != nil {
 		return "", err
 	}
-	place, err := runners.Pick(r, w.Workspace, thread.Repo)
+	place, err := runners.Pick(r, w.Workspace, cmp.Or(from.Repo, thread.Repo))
 	if errors.Is(err, link.ErrAway) {
 		return ", which waits for a runner to connect", nil
 	} else if err != nil {
@@ -160,5 +162,5 @@ func attach(tx *store.Tx, w record.Worker, t record.Trigger, d decision) error {
 	if err := crew.Follow(tx, w, t.ThreadID); err != nil {
 		return err
 	}
-	return crew.Ask(tx, w, crew.Order{Origin: t, Task: d.Task, SecondHand: d.exposed && d.Task+d.Text != ""})
+	return crew.Ask(tx, w, crew.Order{Origin: t, Task: d.Task, From: d.code, SecondHand: d.exposed && d.Task+d.Text+d.From != ""})
 }

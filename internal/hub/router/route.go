@@ -1,6 +1,7 @@
 package router
 
 import (
+	"cmp"
 	"context"
 	_ "embed"
 	"encoding/json"
@@ -10,6 +11,8 @@ import (
 
 	"earshot/internal/hub/agent"
 	"earshot/internal/hub/agent/window"
+	"earshot/internal/hub/crew"
+	"earshot/internal/hub/locate"
 	"earshot/internal/hub/mailbox"
 	"earshot/internal/hub/store"
 	"earshot/internal/record"
@@ -30,26 +33,39 @@ type decision struct {
 	Worker    string `json:"worker,omitempty" doc:"For attach and stop: the wkr_ ID."`
 	Profile   string `json:"profile,omitempty" doc:"For start, if profiles are listed."`
 	Workspace string `json:"workspace,omitempty" doc:"For start, if workspaces are listed."`
+	From      string `json:"from,omitempty" doc:"For start: a branch, pull request (#12), wkr_ ID or thr_ ID."`
 	FollowUp  bool   `json:"follow_up,omitempty" doc:"For start: wake me when it ends."`
 
 	// exposed says that it was made with outside content in view, which may have shaped its words.
 	exposed bool
+	// code is what From names, unless that was refused as noCode.
+	code   crew.From
+	noCode error
 }
 
 // route carries out each Trigger's decisions together or not at all, so a
 // mistake about one Trigger holds up no other.
 func (ro *Role) route(ctx context.Context, call *agent.Call, args routing) (agent.Result, error) {
+	decisions, err := gather(ro.DB.Read(ctx), call.Step, args.Decisions)
+	if err != nil {
+		return agent.Result{}, err
+	}
+	groups := byTrigger(decisions)
+	for _, group := range groups {
+		for i := range group {
+			d := &group[i]
+			if d.code, d.noCode = ro.locate(ctx, call.Agent, *d); d.noCode != nil && !record.Refused(d.noCode) {
+				return agent.Result{}, d.noCode
+			}
+		}
+	}
 	return call.Commit(ctx, func(tx *store.Tx) (agent.Result, error) {
 		undecided, err := mailbox.Undecided(tx, call.Agent.ID)
 		if err != nil {
 			return agent.Result{}, err
 		}
-		decisions, err := gather(tx, call.Step, args.Decisions)
-		if err != nil {
-			return agent.Result{}, err
-		}
 		result := agent.Result{Turn: window.Rest}
-		for _, group := range byTrigger(decisions) {
+		for _, group := range groups {
 			var outcome string
 			err := tx.Try(func() (err error) {
 				outcome, err = ro.decide(tx, call, undecided, group)
@@ -64,6 +80,24 @@ func (ro *Role) route(ctx context.Context, call *agent.Call, args routing) (agen
 		}
 		return result, nil
 	})
+}
+
+// locate finds the code that a decision names. It may ask the code host, so it comes before the write.
+func (ro *Role) locate(ctx context.Context, a agent.Agent, d decision) (crew.From, error) {
+	if d.From == "" || d.Action != "start" && d.Action != "attach" {
+		return crew.From{}, nil
+	}
+	r := ro.DB.Read(ctx)
+	t, err := store.Visible(r, a.Viewer, record.TriggerPrefix, d.Trigger, store.Trigger)
+	if err != nil {
+		return crew.From{}, err
+	}
+	thread, err := store.Thread(r, t.ThreadID)
+	if err != nil {
+		return crew.From{}, err
+	}
+	query := locate.Query{Name: d.From, Viewer: a.Viewer, Workspace: cmp.Or(t.Workspace, d.Workspace), Repo: thread.Repo}
+	return locate.Find(ctx, ro.DB, ro.Host, query)
 }
 
 // gather adds to a call's decisions those that the step's other calls of route

@@ -14,6 +14,7 @@ import (
 	"earshot/internal/hub/agent"
 	"earshot/internal/hub/agent/window"
 	"earshot/internal/hub/crew"
+	"earshot/internal/hub/locate"
 	"earshot/internal/hub/mailbox"
 	"earshot/internal/hub/runners"
 	"earshot/internal/hub/store"
@@ -28,6 +29,8 @@ type Role struct {
 	DB     *store.DB
 	Config *config.Config
 	Models agent.Models
+	// Host is nil where no pull request can be looked up.
+	Host *locate.Host
 	// Tools are offered beside route.
 	Tools []agent.Tool
 }

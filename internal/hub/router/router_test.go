@@ -114,3 +114,36 @@ func TestDecisionsAreGroupedByTriggerWithoutRepeats(t *testing.T) {
 		t.Errorf("%+v", groups)
 	}
 }
+
+func TestAStartFromOtherCodeIsStoredOrToldToTheOwner(t *testing.T) {
+	f := newFixture(t)
+	message := f.read(intake.LocalSource)
+	start := func(trigger record.Trigger, from string) (outcome, error) {
+		d := decision{Trigger: trigger.ID, Action: "start", Task: "Review " + from, From: from}
+		d.code, d.noCode = f.locate(t.Context(), shared, d)
+		return f.decide(trigger, d)
+	}
+	if _, err := start(message, "wkr_unknown"); !errors.Is(err, record.ErrNotFound) {
+		t.Errorf("from an unknown Worker: %v", err)
+	}
+	first, _ := start(message, "PR 12")
+	if from, err := crew.FromOf(f.DB.Read(t.Context()), first.worker); from.Ref != "refs/pull/12/head" {
+		t.Errorf("it starts from %+v (%v)", from, err)
+	}
+	more := storetest.Append(t, f.DB, record.Trigger{ThreadID: message.ThreadID, Kind: record.KindMessage})
+	second, err := start(more, "release")
+	note, _ := store.Value[string](f.DB.Read(t.Context()), `SELECT note FROM mailbox WHERE trigger_id = $1`, more.ID)
+	if second.worker != first.worker || !strings.Contains(note, `start from "release"`) {
+		t.Errorf("%+v is told %q (%v)", second, note, err)
+	}
+}
+
+func TestTheSendersWorkspaceOverridesTheModels(t *testing.T) {
+	f := newFixture(t)
+	storetest.Exec(t, f.DB, `INSERT INTO runners (name, connected, seen, info) VALUES ('box', TRUE, 0, '{"name": "box", "workspaces": [{"name": "docs"}]}')`)
+	message := storetest.Append(t, f.DB, record.Trigger{Kind: record.KindMessage, Workspace: "docs"})
+	done, err := f.decide(message, decision{Action: "start", Task: "Work.", Workspace: "elsewhere"})
+	if w, _ := crew.Get(f.DB.Read(t.Context()), done.worker); w.Workspace != "docs" {
+		t.Errorf("it works in %q (%v)", w.Workspace, err)
+	}
+}

@@ -9,7 +9,7 @@ const Gone = "(forgotten)"
 func ForgetTrigger(tx *Tx, t record.Trigger) error {
 	err := tx.ExecAll([]string{
 		`UPDATE triggers SET forgotten = TRUE, author = '', gate_reason = '', reply_channel = '', reply_to = '', url = '', commit_sha = '',
-			text_size = 0, attached_size = 0, summary = '', text = '' WHERE id = $1`,
+			text_size = 0, attached_size = 0, summary = '', text = '', workspace = '' WHERE id = $1`,
 		`DELETE FROM contents WHERE trigger_id = $1`,
 	}, t.ID)
 	if err != nil {
@@ -42,8 +42,8 @@ func RemeasureTrigger(tx *Tx, id string) error {
 // ForgetThread empties a Thread and frees its keys, so that a later event begins a new one.
 func ForgetThread(tx *Tx, t record.Thread) error {
 	err := tx.ExecAll([]string{
-		`UPDATE threads SET forgotten = TRUE, key = '', title = '', author = '', repo = '', branch = '', head = '', ref = '', owner = ''
-			WHERE id = $1`,
+		`UPDATE threads SET forgotten = TRUE, key = '', title = '', author = '', repo = '', branch = '', head = '', ref = '', owner = '',
+			base = '' WHERE id = $1`,
 		`DELETE FROM thread_keys WHERE thread_id = $1`,
 		`DELETE FROM past_heads WHERE thread_id = $1`,
 	}, t.ID)

@@ -44,3 +44,21 @@ func TestStatesThatWereStoredAsSentencesAreMigrated(t *testing.T) {
 		}
 	})
 }
+
+func TestAWorkerThatHadABranchHasChanges(t *testing.T) {
+	storetest.BothLocations(t, func(t *testing.T, location string) {
+		old, err := store.OpenUpTo(t.Context(), location, 15)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for seq, branch := range []string{"", "earshot/a"} {
+			storetest.Exec(t, old, `INSERT INTO workers (id, seq, private_to, profile, thread_id, origin, reply_channel, reply_to, follow_up,
+				outside, workspace, branch, created, updated, task) VALUES ($1, $2, '', '', '', '', '', '', FALSE, FALSE, '', $1, 0, 0, '')`, branch, seq)
+		}
+		_ = old.Close()
+		got, err := store.Column[string](storetest.OpenAt(t, location).Read(t.Context()), `SELECT id FROM workers WHERE has_changes`)
+		if !slices.Equal(got, []string{"earshot/a"}) {
+			t.Errorf("got %q (%v)", got, err)
+		}
+	})
+}

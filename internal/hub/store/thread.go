@@ -2,6 +2,7 @@ package store
 
 import (
 	"fmt"
+	"strings"
 
 	"earshot/internal/record"
 )
@@ -11,12 +12,12 @@ const ChatKey = "chat"
 
 // ThreadColumns is what [ScanThread] reads, from threads named h.
 const ThreadColumns = `h.id, h.key, h.title, h.general, h.private_to, h.author, h.outside, h.repo, h.branch, h.head,
-	h.ref, h.closed, h.owner, h.last_seq, h.updated, h.forgotten, h.second_hand`
+	h.ref, h.closed, h.owner, h.last_seq, h.updated, h.forgotten, h.second_hand, h.base`
 
 // ScanThread reads [ThreadColumns]. It leaves Workers to [WithWorkers].
 var ScanThread = Fields(func(t *record.Thread) []any {
 	return []any{&t.ID, &t.Key, &t.Title, &t.General, &t.PrivateTo, &t.Author, &t.Outside, &t.Repo, &t.Branch, &t.Head,
-		&t.Ref, &t.Closed, &t.Owner, &t.Triggers, Time(&t.Updated), &t.Forgotten, &t.SecondHand}
+		&t.Ref, &t.Closed, &t.Owner, &t.Triggers, Time(&t.Updated), &t.Forgotten, &t.SecondHand, &t.Base}
 })
 
 // Thread returns a Thread, whoever may see it.
@@ -62,10 +63,10 @@ func CreateThread(tx *Tx, t record.Thread) (record.Thread, error) {
 			t.ID = record.ThreadPrefix.New()
 		}
 		created, err := tx.Changed(`INSERT INTO threads (id, seq, key, title, general, private_to, author, outside,
-				repo, branch, head, ref, updated)
-			VALUES ($1, (SELECT COALESCE(MAX(seq), 0) + 1 FROM threads), $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, now_ms())
+				repo, branch, head, ref, base, updated)
+			VALUES ($1, (SELECT COALESCE(MAX(seq), 0) + 1 FROM threads), $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, now_ms())
 			ON CONFLICT (id) DO NOTHING`,
-			t.ID, t.Key, t.Title, t.General, t.PrivateTo, t.Author, t.Outside, t.Repo, t.Branch, t.Head, t.Ref)
+			t.ID, t.Key, t.Title, t.General, t.PrivateTo, t.Author, t.Outside, t.Repo, t.Branch, t.Head, t.Ref, t.Base)
 		if err != nil {
 			return t, err
 		}
@@ -107,13 +108,27 @@ func UpdateThread(tx *Tx, t record.Thread) error {
 	if err != nil {
 		return err
 	}
-	return tx.Exec(`UPDATE threads SET author = $2, outside = $3, title = $4, head = $5, branch = $6, ref = $7, closed = $8, second_hand = $9
-		WHERE id = $1`, t.ID, t.Author, t.Outside, t.Title, t.Head, t.Branch, t.Ref, t.Closed, t.SecondHand)
+	return tx.Exec(`UPDATE threads SET author = $2, outside = $3, title = $4, head = $5, branch = $6, ref = $7, closed = $8, second_hand = $9,
+		base = $10 WHERE id = $1`, t.ID, t.Author, t.Outside, t.Title, t.Head, t.Branch, t.Ref, t.Closed, t.SecondHand, t.Base)
 }
 
 // WasHead reports whether a Thread has moved on from a commit.
 func WasHead(r Reader, threadID, commit string) (bool, error) {
 	return Exists(r, `SELECT 1 FROM past_heads WHERE thread_id = $1 AND commit_sha = $2`, threadID, commit)
+}
+
+// IsPull holds for a Thread t of a pull request or a merge request.
+const IsPull = `(t.ref LIKE 'refs/pull/%' OR t.ref LIKE 'refs/merge-requests/%')`
+
+// IsPullRef is [IsPull] for a Thread's Ref.
+func IsPullRef(ref string) bool {
+	return strings.HasPrefix(ref, "refs/pull/") || strings.HasPrefix(ref, "refs/merge-requests/")
+}
+
+// StrangersHeads returns the heads of the newest open pull requests by people who are not trusted.
+func StrangersHeads(r Reader) ([]string, error) {
+	return Column[string](r, `SELECT t.head FROM threads t WHERE t.outside AND NOT t.closed AND t.head <> '' AND `+IsPull+`
+		ORDER BY t.seq DESC LIMIT 1000`)
 }
 
 // PrivateKey is the form that a channel's key takes for one person's private

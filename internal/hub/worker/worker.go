@@ -101,11 +101,8 @@ func (ro *Role) Opening(r store.Reader, a agent.Agent) ([]window.Section, error)
 }
 
 func describe(ws *workspace.Workspace) string {
-	where := "Your clone starts from " + ws.Base + "."
-	if ws.InPlace {
-		where = "You work in the user's own folder, so every change is real at once."
-	}
-	return strings.TrimSpace(fmt.Sprintf("You are %s, asked in %s. %s %s", ws.Worker.ID, ws.Worker.ThreadID, where, ws.Notice))
+	text := fmt.Sprintf("You are %s, asked in %s. Your clone starts from %s. %s", ws.Worker.ID, ws.Worker.ThreadID, ws.Base, ws.Refs)
+	return strings.TrimSpace(strings.TrimSpace(text) + " " + ws.Notice)
 }
 
 //go:embed credentials.md

@@ -60,7 +60,7 @@ func Batch(items []Item, style Style, tokens int) (text string, taken int) {
 func (item Item) render(style Style, tokens int) string {
 	t := item.Trigger
 	if t.Kind.FromJob() {
-		return t.ID + " " + string(t.Kind) + ": " + t.Summary
+		return strings.TrimSpace(t.ID + " " + string(t.Kind) + ": " + t.Summary + "\n" + short(item.Note, tokens/2))
 	}
 	if t.Forgotten {
 		return t.ID + " was forgotten before you read it."

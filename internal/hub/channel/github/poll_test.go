@@ -128,3 +128,20 @@ func TestListenGoesOnPastWhatItMayNotRead(t *testing.T) {
 		t.Errorf("ended with %v", err)
 	}
 }
+
+func TestANewBaseOrAMergeMayBringConflicts(t *testing.T) {
+	eitherWay(t, func(t *testing.T, s *scene) {
+		n := s.samsPull()
+		if e := s.one("pr_opened"); e.Thread.Base != DefaultBranch || e.MayConflict {
+			t.Errorf("it was opened as %+v", e.Thread)
+		}
+		s.Retarget("sam", n, "release")
+		if e := s.one("pr_edited"); e.Thread.Base != "release" || !e.Thread.Moved || !e.MayConflict {
+			t.Errorf("it was edited to %+v", e.Thread)
+		}
+		s.Merge("sam", n)
+		if !s.one("pr_merged").MayConflict {
+			t.Error("a merge calls for no check")
+		}
+	})
+}

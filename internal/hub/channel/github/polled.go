@@ -45,6 +45,7 @@ func (p *poll) pull(ctx context.Context, found item[pull], _ []item[pull]) error
 		{"opened", opened, func() user { return pr.User }},
 		{"reopened", state.Closed && !pr.closed(), func() user { return in.lastToAct(pr.Number, "reopened") }},
 		{"synchronize", pushed, func() user { return pusher }},
+		{"edited", state.Base != "" && state.Base != pr.Base.Ref, func() user { return user{} }},
 		{"closed", pr.closed() && !state.Closed && !pr.ClosedAt.Before(p.Start), func() user { return in.lastToAct(pr.Number, "closed") }},
 	}
 	for _, change := range changes {
@@ -62,7 +63,7 @@ func (p *poll) pull(ctx context.Context, found item[pull], _ []item[pull]) error
 		}
 	}
 	if !known {
-		in.memory.Save("pull", pr.Number, pullState{pr.Head.SHA, pr.closed(), pr.UpdatedAt})
+		in.memory.Save("pull", pr.Number, pullState{pr.Head.SHA, pr.closed(), pr.UpdatedAt, pr.Base.Ref})
 	}
 	if in.memory.Err != nil {
 		return in.memory.Err

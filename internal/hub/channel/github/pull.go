@@ -15,6 +15,7 @@ type pullState struct {
 	Head    string    `json:"head"`
 	Closed  bool      `json:"closed"`
 	Updated time.Time `json:"updated"`
+	Base    string    `json:"base,omitempty"`
 }
 
 func (in *arrival) pullState(number int) (state pullState) {
@@ -36,7 +37,7 @@ func (in *arrival) pullThread(pr pull) (channel.Thread, forge.Writers) {
 	thread := channel.Thread{
 		Key: in.memory.Key("#%d", pr.Number), ID: fmt.Sprintf("thr_pr_%d", pr.Number),
 		Title: fmt.Sprintf("PR #%d in %s", pr.Number, in.repo),
-		Repo:  in.repo, Branch: pr.Head.Ref, Ref: fmt.Sprintf("refs/pull/%d/head", pr.Number),
+		Repo:  in.repo, Branch: pr.Head.Ref, Base: pr.Base.Ref, Ref: fmt.Sprintf("refs/pull/%d/head", pr.Number),
 	}
 	if pr.User.Login != "" {
 		thread.Title, thread.Author = pr.Title, in.memory.Responsible(writers)
@@ -92,6 +93,7 @@ func (in *arrival) pullRequest(p payload) (channel.Receipt, error) {
 			event.Echo = true
 		}
 	}
+	event.MayConflict = event.Kind == "pr_merged" || event.Kind == "pr_pushed" || in.Action == "edited"
 	if event.Trust == channel.Trusted {
 		in.memory.SetTrust(&event, writers)
 	}
@@ -107,7 +109,7 @@ func (in *arrival) pullRequest(p payload) (channel.Receipt, error) {
 		if state.Head == "" || in.Action == "synchronize" {
 			state.Head = pr.Head.SHA
 		}
-		in.memory.Save("pull", pr.Number, pullState{state.Head, pr.closed(), pr.UpdatedAt})
+		in.memory.Save("pull", pr.Number, pullState{state.Head, pr.closed(), pr.UpdatedAt, pr.Base.Ref})
 	}
 	return receipt, in.memory.Err
 }
@@ -123,6 +125,8 @@ func (in *arrival) pullKey(pr pull) string {
 		return in.memory.Key("#%d/reopened/%d", pr.Number, pr.UpdatedAt.Unix())
 	case "synchronize":
 		return in.memory.Key("#%d/pushed/%s/%d", pr.Number, pr.Head.SHA, pr.UpdatedAt.Unix())
+	case "edited":
+		return cmp.Or(in.delivery, in.memory.Key("#%d/edited/%s/%d", pr.Number, pr.Base.Ref, pr.UpdatedAt.Unix()))
 	}
 	return in.delivery
 }

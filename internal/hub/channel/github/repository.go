@@ -26,7 +26,7 @@ func (in *arrival) push(p payload) (channel.Receipt, error) {
 		did = "force-pushed"
 	}
 	subject, _, _ := strings.Cut(p.HeadCommit.Message, "\n")
-	event.Commit, event.URL = p.After, p.Compare
+	event.Commit, event.URL, event.MayConflict = p.After, p.Compare, isBranch
 	event.Summary = forge.Headline(fmt.Sprintf("%s %s %s to %s in %s", in.actor(), did, forge.Short(p.After), target, in.repo), subject)
 	if isBranch && name == in.Repository.DefaultBranch {
 		event.Gate, event.Why = record.Tell, "the default branch moved"

@@ -231,3 +231,10 @@ func TestSendToOtherAddresses(t *testing.T) {
 		}
 	}
 }
+
+func TestAnEditBringsTheNewBase(t *testing.T) {
+	e := newScene(t).change("sam", object{"action": "update", "target_branch": "release"})
+	if e.Thread.Base != "release" || !e.Thread.Moved || !e.MayConflict {
+		t.Errorf("it was edited to %+v", e.Thread)
+	}
+}

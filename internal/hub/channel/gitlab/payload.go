@@ -57,6 +57,7 @@ type topic struct {
 	UpdatedAt string `json:"updated_at"`
 
 	SourceBranch    string `json:"source_branch"`
+	TargetBranch    string `json:"target_branch"`
 	SourceProjectID int64  `json:"source_project_id"`
 	TargetProjectID int64  `json:"target_project_id"`
 	Source          project

@@ -25,6 +25,7 @@ func (in *arrival) push(p pushEvent) (channel.Receipt, error) {
 	event.Commit = p.After
 	event.Summary = forge.Headline(fmt.Sprintf("%s pushed %s to %s in %s", in.actor(), forge.Short(p.After), target, in.project), subject)
 	if branch, ok := strings.CutPrefix(p.Ref, "refs/heads/"); ok {
+		event.MayConflict = true
 		if event.Branch = branch; branch == in.Project.DefaultBranch {
 			event.Gate, event.Why = record.Tell, "the default branch moved"
 		}

@@ -34,7 +34,7 @@ func (in *arrival) requestThread(mr topic) (channel.Thread, forge.Writers) {
 	})
 	thread := channel.Thread{
 		Key: in.memory.Key("!%d", mr.IID), ID: fmt.Sprintf("thr_mr_%d", mr.IID), Title: fmt.Sprintf("MR !%d in %s", mr.IID, in.project),
-		Author: in.memory.Responsible(writers), Repo: in.project, Branch: mr.SourceBranch,
+		Author: in.memory.Responsible(writers), Repo: in.project, Branch: mr.SourceBranch, Base: mr.TargetBranch,
 		Ref: fmt.Sprintf("refs/merge-requests/%d/head", mr.IID),
 	}
 	if thread.Author != "" || writers.Ours {
@@ -100,6 +100,7 @@ func (in *arrival) mergeRequest(p topicEvent) (channel.Receipt, error) {
 	}
 	event := in.event("mr_"+did, thread, "housekeeping on a merge request")
 	event.Key, event.URL, event.Branch, event.ReplyTo = key, mr.URL, mr.SourceBranch, in.replyTo(fmt.Sprintf("!%d", mr.IID))
+	event.MayConflict = did == "merged" || did == "updated"
 	switch {
 	case pushed:
 		event.Kind, event.Commit, did = "mr_pushed", thread.Head, "pushed "+forge.Short(thread.Head)+" to"

@@ -102,6 +102,8 @@ func openWorker(r store.Reader, id string) (document, error) {
 	}
 	if w.Branch != "" {
 		text += "\nBranch: " + w.Branch
+	} else if w.HasChanges {
+		text += "\nIt has changes to apply, on no branch."
 	}
 	if len(commits) > 0 {
 		text += "\nCommits: " + strings.Join(commits, " ")

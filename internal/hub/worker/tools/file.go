@@ -24,7 +24,7 @@ func (s *Set) file(ctx context.Context, call *agent.Call, req link.FileRequest) 
 		return agent.Result{}, err
 	}
 	if len(live) > 0 && req.Op != link.ReadFile {
-		if err := s.sendMark(ctx); err != nil {
+		if err := s.SendMark(ctx); err != nil {
 			return agent.Result{}, err
 		}
 	}
@@ -37,15 +37,6 @@ func (s *Set) file(ctx context.Context, call *agent.Call, req link.FileRequest) 
 		return agent.Result{Text: result.Text}, err
 	}
 	return call.Answer(ctx, result.Text, func(tx *store.Tx) error { return jobs.ResetPolls(tx, s.Worker.ID) })
-}
-
-// sendMark makes sure that a marked Worker's jobs need approval before it writes a file.
-func (s *Set) sendMark(ctx context.Context) error {
-	untold, err := crew.MarksUntold(s.DB.Read(ctx), s.Worker.Runner)
-	if err != nil || !slices.Contains(untold, s.Worker.ID) {
-		return err
-	}
-	return s.Do(ctx, func(runner link.Runner) error { return runner.MarkOutside(ctx, s.Worker.ID) })
 }
 
 // fetchMark marks the Worker if one of these jobs has read outside content by

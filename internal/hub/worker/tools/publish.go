@@ -12,6 +12,7 @@ import (
 	"earshot/internal/hub/channel"
 	"earshot/internal/hub/crew"
 	"earshot/internal/hub/intake"
+	"earshot/internal/hub/locate"
 	"earshot/internal/hub/mailbox"
 	"earshot/internal/hub/store"
 	"earshot/internal/hub/worker/workspace"
@@ -20,20 +21,14 @@ import (
 )
 
 // A Publisher takes work to one code host.
-type Publisher struct {
-	Intake *intake.Intake
-	// Source is the name of the Forge's channel.
-	Source string
-	Forge  channel.Forge
-	// Repos are preferred where a workspace has several remotes.
-	Repos []string
-}
+type Publisher locate.Host
 
 type publishArgs struct {
 	Title   string `json:"title" doc:"A short imperative subject, for the commit and a new pull request."`
 	Body    string `json:"body,omitempty" doc:"Markdown: the cause, the change and how you checked it. It may be public."`
 	Base    string `json:"base,omitempty" doc:"The branch to merge into, if a person named one."`
 	InPlace bool   `json:"in_place,omitempty" doc:"Push to the person's pull request that you were started on. Only if they asked for that."`
+	hookArgs
 }
 
 // publish decides whether the Worker may ask, and whether a person must approve
@@ -50,25 +45,32 @@ func (s *Set) publish(ctx context.Context, call *agent.Call, args publishArgs) (
 	}
 	request := link.PushRequest{Fence: call.Fence(), Repo: to.repo, Branch: to.branch, Base: to.base}
 	local, err := workspace.Call(ctx, s.Workspace, func(runner link.Runner) (link.Branch, error) {
-		return runner.Deliver(ctx, link.DeliverRequest{Fence: call.Fence(), Message: record.Line(args.Title, 120) + "\n\n" + args.Body})
+		return runner.Deliver(ctx, link.DeliverRequest{
+			Fence: call.Fence(), Message: record.Line(args.Title, 120) + "\n\n" + args.Body, Finished: true, PassHooks: args.PassHooks,
+		})
+	})
+	if err != nil {
+		return agent.Result{}, err
+	}
+	err = call.Write(ctx, func(tx *store.Tx) error {
+		return errors.Join(crew.SetBranch(tx, s.Worker.ID, local), s.ClearDiskAlert(tx))
 	})
 	if err != nil {
 		return agent.Result{}, err
 	}
 	push, err := workspace.Call(ctx, s.Workspace, func(runner link.Runner) (link.Push, error) { return runner.PlanPush(ctx, request) })
-	if err != nil {
+	if record.Refused(err) && local.Notice != "" {
+		return agent.Result{}, fmt.Errorf("%w\n%s", err, local.Notice)
+	} else if err != nil {
 		return agent.Result{}, err
 	}
 	var held agent.Result
 	err = call.Write(ctx, func(tx *store.Tx) (err error) {
-		if err := errors.Join(crew.SetBranch(tx, s.Worker.ID, local), s.ClearDiskAlert(tx)); err != nil {
-			return err
-		}
 		held, err = holdPush(tx, s.Worker.ID, to, push)
 		return err
 	})
 	if err != nil || held.Text != "" {
-		return held, err
+		return withNotice(held, local), err
 	}
 	if err := p.Forge.ExpectPush(ctx, to.repo, push.Commit); err != nil {
 		return agent.Result{}, err
@@ -89,8 +91,14 @@ func (s *Set) publish(ctx context.Context, call *agent.Call, args publishArgs) (
 		if _, err := approvals.Use(tx, s.Worker.ID, to.fingerprint(push.Commit)); err != nil {
 			return agent.Result{}, err
 		}
-		return p.adopt(tx, s.Worker, to.pull, push.Commit)
+		pushed, err := p.adopt(tx, s.Worker, to.pull, push.Commit)
+		return withNotice(pushed, local), err
 	})
+}
+
+func withNotice(result agent.Result, delivered link.Branch) agent.Result {
+	result.Text = strings.TrimSpace(result.Text + "\n" + delivered.Notice)
+	return result
 }
 
 func (p *Publisher) redact(text string) string { return string(p.Intake.Redact([]byte(text))) }

@@ -10,6 +10,7 @@ import (
 	"earshot/internal/hub/channel"
 	"earshot/internal/hub/crew"
 	"earshot/internal/hub/intake"
+	"earshot/internal/hub/locate"
 	"earshot/internal/hub/runners"
 	"earshot/internal/hub/store"
 	"earshot/internal/record"
@@ -36,14 +37,11 @@ func (p *Publisher) target(ctx context.Context, r store.Reader, w record.Worker,
 	if err != nil {
 		return target{}, err
 	}
-	thread, err := store.Thread(r, cmp.Or(earlier.ThreadID, w.ThreadID))
+	thread, base, err := startOf(r, w, earlier)
 	if err != nil {
 		return target{}, err
 	}
-	if err := checkAsked(r, w, thread); err != nil && earlier.ThreadID == "" {
-		return target{}, err
-	}
-	to := target{branch: ownBranch(w), base: args.Base}
+	to := target{branch: ownBranch(w), base: cmp.Or(args.Base, base)}
 	if to.repo, err = p.repo(r, w, thread); err != nil {
 		return to, err
 	}
@@ -77,6 +75,31 @@ func (p *Publisher) target(ctx context.Context, r store.Reader, w record.Worker,
 	return to, nil
 }
 
+// startOf returns the Thread whose code a Worker's work follows, and the branch that it was told to start from, if any.
+func startOf(r store.Reader, w record.Worker, earlier crew.Pull) (thread record.Thread, branch string, err error) {
+	if earlier.ThreadID != "" {
+		thread, err = store.Thread(r, earlier.ThreadID)
+		return thread, "", err
+	}
+	from, err := crew.FromOf(r, w.ID)
+	if err != nil {
+		return thread, "", err
+	}
+	for _, id := range slices.Compact([]string{w.ThreadID, cmp.Or(from.ThreadID, w.ThreadID)}) {
+		if thread, err = store.Thread(r, id); err != nil {
+			return thread, "", err
+		}
+		if err := checkAsked(r, w, thread); err != nil {
+			return thread, "", err
+		}
+	}
+	// Work that goes on from another Worker's belongs on the same branch.
+	for from.Worker != "" && err == nil {
+		from, err = crew.FromOf(r, from.Worker)
+	}
+	return thread, strings.TrimPrefix(strings.TrimPrefix(from.Branch, "refs/heads/"), "origin/"), err
+}
+
 // checkAsked keeps a Worker from publishing for a person's branch, merely
 // because its CI failed. A person's word or a rule's start allows it.
 func checkAsked(r store.Reader, w record.Worker, thread record.Thread) error {
@@ -101,18 +124,11 @@ func (p *Publisher) repo(r store.Reader, w record.Worker, thread record.Thread) 
 	} else if thread.Repo != "" {
 		return thread.Repo, nil
 	}
-	runner, err := runners.Named(r, w.Runner)
+	remotes, err := (*locate.Host)(p).Remotes(r, runners.Place{Runner: w.Runner, Workspace: w.Workspace})
 	if err != nil {
 		return "", err
-	}
-	for _, workspace := range runner.Workspaces {
-		if workspace.Name != w.Workspace || len(workspace.Repos) == 0 {
-			continue
-		}
-		preferred := slices.IndexFunc(workspace.Repos, func(has string) bool {
-			return slices.ContainsFunc(p.Repos, func(listed string) bool { return strings.EqualFold(listed, has) })
-		})
-		return workspace.Repos[max(preferred, 0)], nil
+	} else if len(remotes) > 0 {
+		return remotes[0], nil
 	}
 	return "", record.Invalid("the workspace has no remote on %s; report the local branch instead", p.Source)
 }

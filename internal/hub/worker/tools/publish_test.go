@@ -3,6 +3,7 @@ package tools
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -103,5 +104,39 @@ func TestAnApprovalCoversOneCommitThroughEveryTry(t *testing.T) {
 	storetest.Write(t, db, func(tx *store.Tx) error { return crew.Mark(tx, w.ID) })
 	if !held(plain) {
 		t.Error("a marked Worker's push was not held")
+	}
+}
+
+func TestWorkGoesBackToWhereItWasStartedFrom(t *testing.T) {
+	db := storetest.Open(t)
+	storetest.Exec(t, db, `INSERT INTO runners (name, connected, seen, info)
+		VALUES ('box', TRUE, 0, '{"name": "box", "workspaces": [{"name": "app", "repos": ["acme/app"]}]}')`)
+	start := func(kind record.Kind, from crew.From) record.Worker {
+		origin := storetest.Append(t, db, record.Trigger{Kind: kind})
+		w := storetest.Must(t, db, func(tx *store.Tx) (record.Worker, error) {
+			w, _, err := crew.Start(tx, crew.Order{Origin: origin, From: from})
+			return w, err
+		})
+		w.Runner, w.Workspace = "box", "app"
+		return w
+	}
+	pull := crew.From{ThreadID: hire(t, db, record.Thread{Head: "abc", Ref: "refs/pull/7/head"}, record.KindMessage).ThreadID}
+	onBranch := start(record.KindMessage, crew.From{Branch: "origin/release"})
+	p := Publisher{Source: "host", Forge: host{pull: channel.Pull{Branch: "fix", Base: "main"}}}
+	for _, c := range []struct {
+		w       record.Worker
+		inPlace bool
+		want    string
+	}{
+		{onBranch, false, "own onto release"},
+		{start(record.KindMessage, crew.From{Worker: onBranch.ID}), false, "own onto release"},
+		{start(record.KindMessage, pull), false, "own onto fix"},
+		{start(record.KindMessage, pull), true, "fix onto main"},
+		{start("alert", pull), false, "nobody has asked"},
+	} {
+		to, err := p.target(t.Context(), db.Read(t.Context()), c.w, publishArgs{InPlace: c.inPlace})
+		if got := fmt.Sprint(strings.Replace(to.branch, ownBranch(c.w), "own", 1), " onto ", to.base, err); !strings.Contains(got, c.want) {
+			t.Errorf("got %s, want %s", got, c.want)
+		}
 	}
 }

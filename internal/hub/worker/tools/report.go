@@ -1,6 +1,7 @@
 package tools
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,6 +23,21 @@ type reportArgs struct {
 	Status string   `json:"status" enum:"progress done blocked failed"`
 	Text   string   `json:"text" doc:"Markdown, for the person who asked."`
 	Cites  []string `json:"cites,omitempty" doc:"The IDs of the Triggers and jobs that this rests on."`
+	Commit string   `json:"commit,omitempty" doc:"A commit message for what is uncommitted."`
+	hookArgs
+}
+
+type hookArgs struct {
+	PassHooks bool `json:"pass_hooks,omitempty" doc:"Only if a git hook cannot work in the sandbox."`
+}
+
+func (args reportArgs) delivery(w record.Worker, fence link.Fence) link.DeliverRequest {
+	message := record.Head(record.Storable(strings.TrimSpace(args.Commit)), 4000)
+	// Anyone can read the repository, so words from a private conversation stay out of it.
+	if message == "" || w.PrivateTo != "" {
+		message = crew.CommitMessage(w, args.Text)
+	}
+	return link.DeliverRequest{Fence: fence, Message: message, Finished: args.Status == string(record.WorkerDone), PassHooks: args.PassHooks}
 }
 
 func (s *Set) report(ctx context.Context, call *agent.Call, args reportArgs) (agent.Result, error) {
@@ -39,7 +55,7 @@ func (s *Set) report(ctx context.Context, call *agent.Call, args reportArgs) (ag
 		ending.Cites = []string{s.Worker.Origin}
 	}
 	branch, err := workspace.Call(ctx, s.Workspace, func(runner link.Runner) (link.Branch, error) {
-		branch, err := runner.Deliver(ctx, link.DeliverRequest{Fence: call.Fence(), Message: crew.CommitMessage(s.Worker, args.Text)})
+		branch, err := runner.Deliver(ctx, args.delivery(s.Worker, call.Fence()))
 		if errors.Is(err, link.ErrFull) && ending.State != record.WorkerDone {
 			// Only finished work is worth waiting for room.
 			err = errors.New(err.Error())
@@ -54,15 +70,12 @@ func (s *Set) report(ctx context.Context, call *agent.Call, args reportArgs) (ag
 		return agent.Result{}, fmt.Errorf("not reported, because the work could not be delivered: %w", err)
 	}
 	ending.Text = strings.TrimSpace(args.Text) + "\n\n" + footer
-	if branch.Name != "" {
+	if branch.Stat != "" {
 		ending.LocalAdvice = fmt.Sprintf("Review it with `earshot diff %[1]s`, and take it with `earshot apply %[1]s`.", s.Worker.ID)
 	}
 	return call.Commit(ctx, func(tx *store.Tx) (agent.Result, error) {
-		if err := crew.SetBranch(tx, s.Worker.ID, branch); err != nil {
-			return agent.Result{}, err
-		}
 		if delivered {
-			if err := s.ClearDiskAlert(tx); err != nil {
+			if err := errors.Join(crew.SetBranch(tx, s.Worker.ID, branch), s.ClearDiskAlert(tx)); err != nil {
 				return agent.Result{}, err
 			}
 		}
@@ -90,11 +103,18 @@ func (s *Set) checkReport(r store.Reader, args reportArgs) error {
 
 // footer is written by code, so that where the work lies is never a model's claim.
 func (s *Set) footer(branch link.Branch) string {
-	text := fmt.Sprintf("No files were changed. Base: %s.", s.Base)
-	if s.InPlace {
-		text = ""
-	} else if branch.Name != "" {
-		text = fmt.Sprintf("Branch `%s` (%s). Base: %s.", branch.Name, branch.Stat, s.Base)
+	text := "No files were changed."
+	switch {
+	case branch.Stat != "" && branch.Name != "":
+		text = fmt.Sprintf("Branch `%s` (%s).", branch.Name, branch.Stat)
+	case branch.Stat != "":
+		text = fmt.Sprintf("Changes to apply, on no branch (%s).", branch.Stat)
+	case branch.Notice != "":
+		text = "There is nothing to apply."
 	}
-	return strings.TrimSpace(text + "\n" + s.Notice)
+	text += " Base: " + cmp.Or(branch.Base, s.Base) + "."
+	for _, notice := range slices.Compact([]string{s.Notice, branch.Notice}) {
+		text = strings.TrimSpace(text + "\n" + notice)
+	}
+	return text
 }

@@ -4,20 +4,21 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 
 	"earshot/internal/hub/agent"
 	"earshot/internal/hub/crew"
 	"earshot/internal/hub/jobs"
 	"earshot/internal/hub/mailbox"
-	"earshot/internal/hub/outbox"
 	"earshot/internal/hub/runners"
 	"earshot/internal/hub/store"
 	"earshot/internal/link"
 	"earshot/internal/record"
 )
 
-// Ready is the [agent.Check] that makes a Worker's clone on first use, or again
-// after its removal, and holds the Worker up until the setup command has ended.
+// Ready is the [agent.Check] that makes a Worker's clone on first use, syncs it when
+// the Worker resumes, and holds the Worker up until the setup command has ended.
 func (k *Keeper) Ready(ctx context.Context, a agent.Agent) error {
 	if !a.IsWorker() {
 		return nil
@@ -27,8 +28,8 @@ func (k *Keeper) Ready(ctx context.Context, a agent.Agent) error {
 	case err != nil:
 	case ws.Workspace == "":
 		err = ws.create(ctx, a)
-	case ws.MayBeRemoved:
-		err = ws.restore(ctx, a)
+	case ws.Stale:
+		err = ws.resume(ctx, a)
 	}
 	if err != nil || ws.Setup == "" && ws.Restores == 0 {
 		return err
@@ -50,69 +51,96 @@ func (ws *Workspace) setupKey() string {
 
 func (ws *Workspace) create(ctx context.Context, a agent.Agent) error {
 	r := ws.DB.Read(ctx)
-	thread, err := store.Thread(r, ws.Worker.ThreadID)
+	from, request, err := ws.plan(r)
 	if err != nil {
 		return err
 	}
-	origin, err := store.Trigger(r, ws.Worker.Origin)
-	if err != nil {
-		return err
-	}
-	place, err := runners.Pick(r, ws.Worker.Workspace, thread.Repo)
+	place, err := runners.Pick(r, ws.Worker.Workspace, request.Repo)
 	if err != nil {
 		return ws.classify(ctx, err)
 	}
-	request := link.PrepareRequest{
-		Fence: link.Fence{Worker: a.ID, Epoch: a.Epoch}, Workspace: place.Workspace, Commit: thread.Head, Repo: thread.Repo, Ref: thread.Ref,
-	}
-	if origin.Kind == record.KindCIFailed {
-		request.Commit = cmp.Or(origin.Commit, thread.Head)
-	}
-	ws.Worker.Runner = place.Runner
-	ws.Checkout, err = Call(ctx, ws, func(runner link.Runner) (link.Checkout, error) { return runner.Prepare(ctx, request) })
+	request.Fence, request.Workspace, ws.Worker.Runner = link.Fence{Worker: a.ID, Epoch: a.Epoch}, place.Workspace, place.Runner
+	ws.Checkout, err = Call(ctx, ws, func(runner link.Runner) (link.Checkout, error) {
+		if err := ws.salvage(ctx, runner, from); err != nil {
+			return link.Checkout{}, err
+		}
+		return runner.Prepare(ctx, request.PrepareRequest)
+	})
 	if record.Refused(err) {
 		return &agent.Doomed{Cause: "its workspace could not be made: " + err.Error()}
 	} else if err != nil {
 		return err
 	}
-	ws.Outside = thread.Outside
 	return agent.Write(ctx, ws.DB, a, func(tx *store.Tx) error {
+		// Trust may have been lost while the clone was made.
+		now, err := codeOf(tx, from)
+		if err != nil {
+			return err
+		}
+		ws.Outside = request.outside || now.outside || slices.Contains(request.Strangers, ws.Commit)
 		if err := crew.SetCheckout(tx, a.ID, place.Runner, ws.Checkout); err != nil {
 			return err
+		}
+		if now.marks {
+			if err := crew.Mark(tx, a.ID); err != nil {
+				return err
+			}
 		}
 		return ws.setUp(tx, ws.Setup)
 	})
 }
 
-func (ws *Workspace) restore(ctx context.Context, a agent.Agent) error {
-	restored, err := Call(ctx, ws, func(runner link.Runner) (link.Restoration, error) {
-		return runner.RestoreClone(ctx, link.Fence{Worker: a.ID, Epoch: a.Epoch})
-	})
+// A start is a request for a clone, and whether the code that it names is a stranger's.
+type start struct {
+	link.PrepareRequest
+	outside bool
+}
+
+// plan says where the Worker starts: where it was told to, or else at its Thread's code.
+func (ws *Workspace) plan(r store.Reader) (from crew.From, s start, err error) {
+	thread, err := store.Thread(r, ws.Worker.ThreadID)
+	if err != nil {
+		return from, s, err
+	}
+	origin, err := store.Trigger(r, ws.Worker.Origin)
+	if err != nil {
+		return from, s, err
+	}
+	if from, err = crew.FromOf(r, ws.Worker.ID); err != nil {
+		return from, s, err
+	}
+	from = cmp.Or(from, crew.From{ThreadID: thread.ID})
+	wanted, err := codeOf(r, from)
+	if err != nil {
+		return from, s, err
+	}
+	if from.ThreadID != thread.ID && wanted.From == (link.From{}) {
+		return from, s, &agent.Doomed{Cause: from.ThreadID + ", which it was to start from, has been forgotten"}
+	}
+	if from.ThreadID == thread.ID && origin.Kind == record.KindCIFailed {
+		wanted.Commit = cmp.Or(origin.Commit, wanted.Commit)
+	}
+	s.From, s.Repo, s.outside = wanted.From, cmp.Or(from.Repo, thread.Repo), wanted.outside
+	if s.Fresh, err = isFresh(r, origin); err != nil {
+		return from, s, err
+	}
+	s.Strangers, err = store.StrangersHeads(r)
+	return from, s, err
+}
+
+func (ws *Workspace) resume(ctx context.Context, a agent.Agent) error {
+	synced, err := ws.Sync(ctx, a, ws.SyncCall, crew.From{})
 	if record.Refused(err) {
 		return &agent.Doomed{Cause: fmt.Sprintf("its clone was removed while it was idle, and could not be made again (%v). "+
 			"Ask again, and a new Worker starts afresh.", err)}
 	} else if err != nil {
 		return err
 	}
-	wasRemoved := restored.Count != ws.Restores
-	ws.Restores = restored.Count
 	return agent.Write(ctx, ws.DB, a, func(tx *store.Tx) error {
-		if err := crew.CloneRestored(tx, a.ID, ws.Restores); err != nil || !wasRemoved {
+		if err := ws.NoteSynced(tx, synced); err != nil || synced.News == "" {
 			return err
 		}
-		// The Worker's history says what is no longer true.
-		notice, err := outbox.Post(tx, outbox.Message{
-			ThreadID: ws.Worker.ThreadID, Kind: record.KindNotice,
-			Text: "The clone of " + a.ID + " was made again after a long rest. " +
-				"Its commits are all there; ignored files, HOME and TMPDIR start afresh.",
-		})
-		if err != nil {
-			return err
-		}
-		if err := mailbox.Deliver(tx, a.ID, notice, true, ""); err != nil {
-			return err
-		}
-		return ws.setUp(tx, restored.Setup)
+		return mailbox.AddNote(tx, a.ID, "[Earshot: "+record.Storable(tx.Redact(strings.TrimSpace(synced.News)))+"]")
 	})
 }
 

@@ -25,8 +25,8 @@ func (c *cloner) Prepare(context.Context, link.PrepareRequest) (link.Checkout, e
 	return link.Checkout{Workspace: "app", Setup: "make deps"}, c.fault
 }
 
-func (c *cloner) RestoreClone(context.Context, link.Fence) (link.Restoration, error) {
-	return link.Restoration{Count: 1, Setup: "make deps"}, c.fault
+func (c *cloner) Sync(context.Context, link.SyncRequest) (link.Synced, error) {
+	return link.Synced{Restores: 1, Checkout: link.Checkout{Workspace: "app", Setup: "make deps"}}, c.fault
 }
 
 func TestAFirstCloneAndARestoredOneMeetARunnersFaultsAlike(t *testing.T) {

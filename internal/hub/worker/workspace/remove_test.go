@@ -50,7 +50,7 @@ func post(t *testing.T, db *store.DB, topic, text string) (posted record.Trigger
 
 func TestOnlyClonesThatNothingNeedsAreRemoved(t *testing.T) {
 	const worker, thread = `UPDATE workers SET `, ` WHERE owner = $1`
-	const pull = `INSERT INTO pulls SELECT id, thread_id, '', '', '', '', FALSE FROM workers WHERE id = $1`
+	const pull = `INSERT INTO pulls SELECT id, thread_id, '', '', '', '', FALSE, 0 FROM workers WHERE id = $1`
 	const job = `INSERT INTO jobs (id, seq, private_to, caller, key, fingerprint, worker_id, thread_id, runner, quick, awaited, created, callback_url, progress, command, spec)
 		VALUES ('job_known', 1, '', '', '', '', $1, '', 'box', FALSE, FALSE, 0, '', '', '', '')`
 	cases := map[string]struct {

@@ -1,6 +1,6 @@
 // Package workspace is the hub's side of each Worker's clone.
 //
-// [Keeper.Ready] makes or restores a clone before a step, and [Keeper.Session]
+// [Keeper.Ready] makes or syncs a clone before a step, and [Keeper.Session]
 // removes old ones. Every call in a Worker's step goes to its runner through [Call],
 // which alone decides what a runner's error means for the Worker.
 package workspace

@@ -168,6 +168,15 @@ func (s *Server) Push(by, branch, commit string) {
 	}
 }
 
+// Retarget gives a pull request another base.
+func (s *Server) Retarget(by string, number int, base string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	t := s.topics[number-1]
+	t.Base, t.updated = base, s.tick()
+	s.announce(t, "edited", by)
+}
+
 // Close closes a pull request or an issue.
 func (s *Server) Close(by string, number int) { s.turn(by, number, "closed", false) }
 

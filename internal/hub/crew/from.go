@@ -1,0 +1,55 @@
+package crew
+
+import (
+	"cmp"
+	"encoding/json"
+
+	"earshot/internal/hub/store"
+	"earshot/internal/record"
+)
+
+// A From names some code by what does not move. One of its first four fields is set, or none.
+type From struct {
+	Worker   string `json:"worker,omitempty"`
+	ThreadID string `json:"thread,omitempty"`
+	Branch   string `json:"branch,omitempty"`
+	// Ref is that of a pull request of which nothing else is known.
+	Ref string `json:"ref,omitempty"`
+	// Repo is the "owner/name" that has the Thread's code or the Ref, if that is known.
+	Repo string `json:"repo,omitempty"`
+}
+
+// String is what a model can name the code by.
+func (f From) String() string { return cmp.Or(f.Worker, f.ThreadID, f.Branch, f.Ref) }
+
+// FromOf returns what a Worker was told to start from. It is zero for one that starts from its Thread.
+func FromOf(r store.Reader, id string) (from From, err error) {
+	stored, err := store.Value[[]byte](r, `SELECT start_from FROM workers WHERE id = $1`, id)
+	if err != nil || len(stored) == 0 {
+		return from, err
+	}
+	err = json.Unmarshal(stored, &from)
+	return from, err
+}
+
+// workspaceFor puts a Worker beside the one that it starts from, or else where the sender chose.
+func workspaceFor(r store.Reader, order Order) (string, error) {
+	if order.From.Worker == "" {
+		return cmp.Or(order.Origin.Workspace, order.Workspace), nil
+	}
+	other, err := Get(r, order.From.Worker)
+	if err != nil {
+		return "", err
+	}
+	return other.Runner + "/" + other.Workspace, checkWorkspace(other, order.Origin)
+}
+
+// checkWorkspace keeps a message that is for one workspace from being carried out in another.
+func checkWorkspace(w record.Worker, t record.Trigger) error {
+	place := w.Runner + "/" + w.Workspace
+	if t.Workspace == "" || w.Runner == "" || t.Workspace == w.Workspace || t.Workspace == place {
+		return nil
+	}
+	return record.Conflict("the message is for the workspace %q, and %s works in %s; it needs a Worker of its own, "+
+		"in a Thread that has no owner", t.Workspace, w.ID, place)
+}

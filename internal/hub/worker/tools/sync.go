@@ -1,0 +1,57 @@
+package tools
+
+import (
+	"cmp"
+	"context"
+
+	"earshot/internal/hub/agent"
+	"earshot/internal/hub/crew"
+	"earshot/internal/hub/locate"
+	"earshot/internal/hub/store"
+	"earshot/internal/record"
+)
+
+type syncArgs struct {
+	From string `json:"from,omitempty" doc:"Also bring in this branch, pull request (#12), wkr_ ID or thr_ ID."`
+}
+
+func (s *Set) sync(ctx context.Context, call *agent.Call, args syncArgs) (agent.Result, error) {
+	from, err := s.locate(ctx, args.From)
+	if err != nil {
+		return agent.Result{}, err
+	}
+	synced, err := s.Sync(ctx, call.Agent, call.ID, from)
+	if err != nil {
+		return agent.Result{}, err
+	}
+	return call.Answer(ctx, cmp.Or(synced.News, "Nothing has moved."), func(tx *store.Tx) error { return s.NoteSynced(tx, synced) })
+}
+
+// locate finds code that this Worker's clone can be given.
+func (s *Set) locate(ctx context.Context, name string) (crew.From, error) {
+	r, w := s.DB.Read(ctx), s.Worker
+	started, err := crew.FromOf(r, w.ID)
+	if err != nil {
+		return crew.From{}, err
+	}
+	thread, err := store.Thread(r, w.ThreadID)
+	if err != nil {
+		return crew.From{}, err
+	}
+	from, err := locate.Find(ctx, s.DB, (*locate.Host)(s.Publisher), locate.Query{
+		Name: name, Viewer: store.Viewer(w.PrivateTo), Workspace: w.Runner + "/" + w.Workspace, Repo: cmp.Or(started.Repo, thread.Repo),
+	})
+	if err != nil || from.Worker == "" {
+		return from, err
+	}
+	other, err := crew.Get(r, from.Worker)
+	switch {
+	case err != nil:
+	case other.ID == w.ID:
+		err = record.Invalid(`%s is you; leave "from" out`, w.ID)
+	case other.Runner != w.Runner || other.Workspace != w.Workspace:
+		err = record.Conflict("%s works in %s/%s, out of your reach; name its pull request if it has one, or say so in your report",
+			other.ID, other.Runner, other.Workspace)
+	}
+	return from, err
+}
