@@ -3,6 +3,8 @@ package cli
 import (
 	"strings"
 	"testing"
+
+	"github.com/spf13/cobra"
 )
 
 func TestAPatchThatWouldWriteAMarkerIsSpoiled(t *testing.T) {
@@ -18,7 +20,9 @@ func TestAPatchThatWouldWriteAMarkerIsSpoiled(t *testing.T) {
 func TestApplyTakesAWorkerAndPerhapsACommit(t *testing.T) {
 	const id = "wkr_77a2x5mcq3de"
 	for args, ok := range map[string]bool{id: true, id + " 3f9c2a7": true, "": false, id + " main": false, id + " 3f9c 3f9c": false} {
-		if err := applyCommand().ValidateArgs(strings.Fields(args)); (err == nil) != ok {
+		apply := applyCommand()
+		new(cobra.Command).AddCommand(apply)
+		if err := apply.ValidateArgs(strings.Fields(args)); (err == nil) != ok {
 			t.Errorf("%q gives %v", args, err)
 		}
 	}

@@ -132,7 +132,7 @@ func TestListenGoesOnPastWhatItMayNotRead(t *testing.T) {
 func TestANewBaseOrAMergeMayBringConflicts(t *testing.T) {
 	eitherWay(t, func(t *testing.T, s *scene) {
 		n := s.samsPull()
-		if e := s.one("pr_opened"); e.Thread.Base != DefaultBranch || e.MayConflict {
+		if e := s.one("pr_opened"); e.Thread.Base != "main" || e.MayConflict {
 			t.Errorf("it was opened as %+v", e.Thread)
 		}
 		s.Retarget("sam", n, "release")

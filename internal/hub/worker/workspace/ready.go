@@ -131,7 +131,7 @@ func (ws *Workspace) plan(r store.Reader) (from crew.From, s start, err error) {
 func (ws *Workspace) resume(ctx context.Context, a agent.Agent) error {
 	synced, err := ws.Sync(ctx, a, ws.SyncCall, crew.From{})
 	if record.Refused(err) {
-		return &agent.Doomed{Cause: fmt.Sprintf("its clone was removed while it was idle, and could not be made again (%v). "+
+		return &agent.Doomed{Cause: fmt.Sprintf("its clone could not be readied after its rest (%v). "+
 			"Ask again, and a new Worker starts afresh.", err)}
 	} else if err != nil {
 		return err
