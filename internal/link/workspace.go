@@ -79,8 +79,8 @@ type SyncRequest struct {
 type Synced struct {
 	// News tells the Worker what has moved, and is empty if nothing has.
 	News string `json:"news,omitempty"`
-	// Commit is the one that From led to.
-	Commit string `json:"commit,omitempty"`
+	// Outside says that From led to one of Strangers.
+	Outside bool `json:"outside,omitempty"`
 	// Restores is how often the clone has been made again, ever.
 	Restores int64 `json:"restores"`
 	// Checkout is the clone's, with the setup command as it is configured now.
@@ -96,7 +96,7 @@ type Checkout struct {
 	Base string `json:"base"`
 	// Refs tells the Worker, in a few sentences, which refs and commits its clone has.
 	Refs string `json:"refs,omitempty"`
-	// Outside is set by the hub when the code is from someone who is not trusted.
+	// Outside says that the code is from someone who is not trusted. A runner knows that by Strangers alone.
 	Outside bool `json:"outside,omitempty"`
 	// Notice is something that both the Worker and the user should know.
 	Notice string `json:"notice,omitempty"`

@@ -79,10 +79,10 @@ func TestALeaseLastsAsLongAsItsJobAndDiesWithItsWorker(t *testing.T) {
 		until ` + callShop + ` | grep served; do sleep 0.1; done
 		until [ -e retired ]; do sleep 0.05; done; ` + callShop})
 	r.open()
-	r.user("touch restarted")
+	sh(t, r.clone(), "touch restarted")
 	r.await(id, func(job link.JobState) bool { return job.Progress == "served" })
 	check(t, r.Retire(t.Context(), workerID))
-	r.user("touch retired")
+	sh(t, r.clone(), "touch retired")
 	equal(t, strings.Count(r.output(id), "served"), 1)
 }
 
@@ -103,7 +103,7 @@ func TestOutsideContentPutsARunningJobsCredentialsUnderApproval(t *testing.T) {
 	r.prepare(link.PrepareRequest{})
 	id := r.start(link.JobSpec{Worker: workerID, Credentials: []string{"SHOP"}, Command: "until [ -e go ]; do sleep 0.05; done; " + callShop})
 	check(t, r.MarkOutside(t.Context(), workerID))
-	r.user("touch go")
+	sh(t, r.clone(), "touch go")
 	ask := r.ask()
 	equal(t, fmt.Sprint(ask.Kind, " ", ask.Worker, " ", ask.Credential), "credential "+workerID+" SHOP")
 	r.answer(ask, true)
@@ -189,14 +189,14 @@ func TestWithNoSandboxJobsAreRefusedUnlessItIsOff(t *testing.T) {
 	equal(t, output, "served")
 }
 
-func TestAKeysFileIsClosedToJobsAndFileToolsInPlace(t *testing.T) {
+func TestAKeysFileIsLeftOutOfAPlainFoldersCopy(t *testing.T) {
 	dir := t.TempDir()
 	sh(t, dir, "mkdir keys; echo "+madeUpKey+" >keys/shop; ln -s keys/shop alias")
 	r := newRig(t, dir, fmt.Sprintf("[credentials.SHOP]\npreset = 'stripe'\nvalue = 'file:%s/keys/shop'", dir))
 	r.prepare(link.PrepareRequest{})
-	for _, request := range []link.FileRequest{read("keys/shop"), read("alias"), write("keys/shop", "other")} {
+	for _, request := range []link.FileRequest{read("keys/shop"), read("alias")} {
 		_, err := r.file(request)
-		refused(t, err, "closed to Workers")
+		refused(t, err, "does not exist")
 	}
 	contains(t, r.worker(`echo "<$(cat keys/shop 2>/dev/null)>"`), "<>")
 }

@@ -10,7 +10,7 @@ import (
 )
 
 func TestWorkComesBackAsABranchAndIsAppliedOnce(t *testing.T) {
-	r := newRig(t, newRepo(t, "echo mine >>a.txt; echo draft >new.txt"), "")
+	r := newRig(t, newRepo(t, "echo draft >new.txt; git add .; git commit -qm new; echo mine >>a.txt"), "")
 	r.prepare(link.PrepareRequest{})
 	equal(t, r.deliver().Name, "")
 	status := r.user("git status --porcelain")
@@ -28,15 +28,15 @@ func TestWorkComesBackAsABranchAndIsAppliedOnce(t *testing.T) {
 	equal(t, strings.Join(patch.Files, " "), "b.txt image.bin new.txt")
 	lacks(t, patch.Diff, "mine")
 
-	_, err = r.Apply(t.Context(), workerID)
+	_, err = r.tryApply()
 	check(t, err)
 	equal(t, r.user(`printf '\0\1\2' | cmp - image.bin; cat b.txt new.txt; git diff --cached --name-only`), "added\ndraft\nmore")
-	_, err = r.Apply(t.Context(), workerID)
+	_, err = r.tryApply()
 	refused(t, err, "already in your files")
 
 	r.worker("echo later >>b.txt")
 	equal(t, len(r.deliver().Commits), 3)
-	patch, err = r.Apply(t.Context(), workerID)
+	patch, err = r.tryApply()
 	check(t, err)
 	equal(t, strings.Join(patch.Files, " "), "b.txt")
 	equal(t, r.user("cat b.txt"), "added\nlater")
@@ -52,7 +52,7 @@ func TestConflictingApplyChangesNothing(t *testing.T) {
 	r.worker("echo theirs >a.txt; echo new >0.txt")
 	r.deliver()
 	r.user("echo ours >a.txt")
-	_, err := r.Apply(t.Context(), workerID)
+	_, err := r.tryApply()
 	refused(t, err, "conflict")
 	contains(t, err.Error(), "a.txt")
 	equal(t, r.user("ls; cat a.txt"), "a.txt\nours")
@@ -65,7 +65,7 @@ func TestApplyThatFailsWhileWritingIsUndone(t *testing.T) {
 	r.deliver()
 	const state = "ls -RF; cat a.txt old/file link"
 	before := r.user("echo in the way >tools; " + state)
-	_, err := r.Apply(t.Context(), workerID)
+	_, err := r.tryApply()
 	refused(t, err, "nothing was changed")
 	equal(t, r.user(state), before)
 }
@@ -109,10 +109,12 @@ func TestSecretThatTheBaseHadDoesNotBlockAndIsHiddenInTheDiff(t *testing.T) {
 func TestGitSettingsOfACloneRunOnlyInJobs(t *testing.T) {
 	r := newRig(t, newRepo(t, ""), "")
 	r.prepare(link.PrepareRequest{})
-	r.worker(`git config filter.note.clean 'echo "${GIT_CEILING_DIRECTORIES:-outside}" >>"` + r.clone() + `/../runs"; cat'
+	r.worker(hook(".git/note", `echo "${GIT_CEILING_DIRECTORIES:-outside}" >>"`+r.clone()+`/../runs"; cat`) + `mkdir -p .git/hooks
+		for name in pre-commit reference-transaction post-checkout; do cp .git/note .git/hooks/$name; done
+		for key in filter.note.clean core.fsmonitor; do git config $key "$PWD/.git/note"; done
 		echo '*.txt filter=note' >.gitattributes; echo fix >>a.txt; git tag v9; git branch other`)
 	r.deliver()
-	_, err := r.Apply(t.Context(), workerID)
+	_, err := r.tryApply()
 	check(t, err)
 	runs, err := os.ReadFile(filepath.Join(r.clone(), "..", "runs"))
 	check(t, err)
@@ -132,19 +134,6 @@ func TestMalformedCommitIsRefused(t *testing.T) {
 	equal(t, r.user("git branch --list 'earshot/*'"), "")
 }
 
-func TestDeliveryKeepsWhatTheUserDidToTheBranch(t *testing.T) {
-	r := newRig(t, newRepo(t, ""), "")
-	r.prepare(link.PrepareRequest{})
-	r.worker("echo fix >>a.txt")
-	r.user("git switch -q " + r.deliver().Name)
-	r.worker("echo more >>a.txt")
-	_, err := r.tryDeliver()
-	refused(t, err, "is checked out")
-	r.user("git commit -q --allow-empty -m mine; git switch -q main")
-	_, err = r.tryDeliver()
-	refused(t, err, "would be lost")
-}
-
 func TestUndoneWorkLeavesNoBranch(t *testing.T) {
 	r := newRig(t, newRepo(t, ""), "")
 	r.prepare(link.PrepareRequest{})
@@ -152,7 +141,7 @@ func TestUndoneWorkLeavesNoBranch(t *testing.T) {
 	r.deliver()
 	r.worker("rm b.txt")
 	equal(t, r.deliver().Name, "")
-	_, err := r.Apply(t.Context(), workerID)
+	_, err := r.tryApply()
 	refused(t, err, "no changes")
 }
 

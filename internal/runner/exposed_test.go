@@ -35,7 +35,7 @@ func TestTheApproverOfARealValueSeesWhatTheWorkerChanged(t *testing.T) {
 
 func TestAnApprovalDoesNotCoverLaterChanges(t *testing.T) {
 	t.Setenv("DB", madeUpKey)
-	for dir, want := range map[string]string{newRepo(t, ""): `Modified: "a.txt"`, t.TempDir(): `Written: "a.txt"`} {
+	for dir, want := range map[string]string{newRepo(t, ""): `Modified: "a.txt"`, t.TempDir(): `Added: "a.txt"`} {
 		r := newRig(t, dir, migrateJob)
 		r.prepare(link.PrepareRequest{})
 		r.worker("echo shown >a.txt")

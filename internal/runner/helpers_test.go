@@ -1,6 +1,7 @@
 package runner_test
 
 import (
+	"cmp"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -13,7 +14,7 @@ import (
 	"earshot/internal/record"
 	"earshot/internal/redact"
 	"earshot/internal/runner"
-	"earshot/internal/runner/workspace"
+	"earshot/internal/runner/git"
 	"earshot/internal/secret"
 	"earshot/internal/testenv"
 )
@@ -22,6 +23,7 @@ func TestMain(m *testing.M) {
 	runner.Reexec()
 	actAsEarshot()
 	os.Setenv("GIT_CONFIG_GLOBAL", os.DevNull)
+	os.Setenv("GIT_CONFIG_NOSYSTEM", "1")
 	os.Setenv("PIP_INDEX_URL", "http://127.0.0.1:1/simple")
 	os.Setenv("npm_config_registry", "http://127.0.0.1:1/")
 	os.Setenv("GOPROXY", "off")
@@ -41,6 +43,8 @@ type rig struct {
 	*runner.Runner
 	t         testing.TB
 	dir, data string
+	// id is that of the Worker which its methods act as.
+	id        string
 	settings  string
 	config    *config.Config
 	leaseLife time.Duration
@@ -68,7 +72,7 @@ func (r *rig) open() {
 		LeaseLife: r.leaseLife,
 	})
 	check(r.t, err)
-	r.Runner = opened
+	r.Runner, r.id = opened, cmp.Or(r.id, workerID)
 	r.t.Cleanup(func() { opened.Close() })
 }
 
@@ -84,7 +88,7 @@ func newRepo(t testing.TB, script string) string {
 func sh(t testing.TB, dir, script string) string {
 	t.Helper()
 	cmd := exec.Command("sh", "-ec", script)
-	cmd.Dir, cmd.Env = dir, append(os.Environ(), workspace.Identity()...)
+	cmd.Dir, cmd.Env = dir, append(os.Environ(), git.Earshot.Env()...)
 	out, err := cmd.CombinedOutput()
 	if err != nil {
 		t.Fatalf("%s: %v\n%s", script, err, out)
@@ -96,7 +100,7 @@ func (r *rig) user(script string) string { r.t.Helper(); return sh(r.t, r.dir, s
 
 func (r *rig) prepare(req link.PrepareRequest) link.Checkout {
 	r.t.Helper()
-	req.Fence = fence
+	req.Fence = r.fence()
 	checkout, err := r.Prepare(r.t.Context(), req)
 	check(r.t, err)
 	return checkout
@@ -134,7 +138,7 @@ func (r *rig) run(spec link.JobSpec) (link.JobState, string) {
 // worker runs a script as the Worker.
 func (r *rig) worker(script string) string {
 	r.t.Helper()
-	state, output := r.run(link.JobSpec{Worker: workerID, Command: "set -e\n" + script})
+	state, output := r.run(link.JobSpec{Worker: r.id, Command: "set -e\n" + script})
 	if state.Status != record.JobDone {
 		r.t.Fatalf("%s: %s\n%s", script, state.Summary, output)
 	}
@@ -142,7 +146,7 @@ func (r *rig) worker(script string) string {
 }
 
 func (r *rig) tryDeliver() (link.Branch, error) {
-	return r.Deliver(r.t.Context(), link.DeliverRequest{Fence: fence, Message: "Do the work"})
+	return r.Deliver(r.t.Context(), link.DeliverRequest{Fence: r.fence(), Message: "Do the work", Finished: true})
 }
 
 func (r *rig) deliver() link.Branch {
@@ -152,7 +156,42 @@ func (r *rig) deliver() link.Branch {
 	return branch
 }
 
-func (r *rig) clone() string { return filepath.Join(r.data, "runner", "clones", workerID, "repo") }
+func (r *rig) tryApply() (link.Patch, error) {
+	return r.Apply(r.t.Context(), link.ApplyRequest{Worker: r.id})
+}
+
+func (r *rig) apply() link.Patch {
+	r.t.Helper()
+	patch, err := r.tryApply()
+	check(r.t, err)
+	return patch
+}
+
+func (r *rig) diff() link.Patch {
+	r.t.Helper()
+	patch, err := r.Diff(r.t.Context(), r.id)
+	check(r.t, err)
+	return patch
+}
+
+// sync returns the news.
+func (r *rig) sync(from link.From) string {
+	r.t.Helper()
+	synced, err := r.Sync(r.t.Context(), link.SyncRequest{Fence: r.fence(), From: from})
+	check(r.t, err)
+	return synced.News
+}
+
+func (r *rig) fence() link.Fence { return link.Fence{Worker: r.id, Epoch: 1} }
+
+// as returns the rig for another Worker.
+func (r *rig) as(id string) *rig {
+	other := *r
+	other.id = id
+	return &other
+}
+
+func (r *rig) clone() string { return filepath.Join(r.data, "runner", "clones", r.id, "repo") }
 
 func check(t testing.TB, err error) {
 	t.Helper()

@@ -25,9 +25,9 @@ func (r *rig) removeClone() link.Branch {
 
 func (r *rig) restoreClone() int64 {
 	r.t.Helper()
-	restored, err := r.RestoreClone(r.t.Context(), fence)
+	restored, err := r.Sync(r.t.Context(), link.SyncRequest{Fence: fence})
 	check(r.t, err)
-	return restored.Count
+	return restored.Restores
 }
 
 func present(path ...string) bool {
@@ -52,7 +52,7 @@ func TestARemovedCloneLeavesItsWorkAndComesBack(t *testing.T) {
 	equal(t, r.removeClone().Stat, branch.Stat)
 	equal(t, r.deliver().Stat, branch.Stat)
 	refused(t, r.StartJob(t.Context(), link.JobSpec{ID: "job_late", Worker: workerID, Command: "true"}), "was removed")
-	patch, err := r.Apply(t.Context(), workerID)
+	patch, err := r.tryApply()
 	check(t, err)
 	contains(t, patch.Diff, "+new")
 
@@ -93,8 +93,7 @@ func TestACloneStaysWhileWorkWouldBeLost(t *testing.T) {
 	for _, c := range []struct{ work, says, mend string }{
 		{"echo x >>a.txt; git stash -q", "stashed changes", "git stash drop"},
 		{"git switch -qc side; git commit -q --allow-empty -m side; git switch -q earshot/" + workerID, "another branch", "git branch -D side"},
-		{"git init -q inner; git -C inner commit -q --allow-empty -m inner", "submodule", "rm -rf inner"},
-		{"echo " + madeUpKey + " >key.txt", "SHOP_KEY", "git reset -q --hard HEAD^"},
+		{"echo " + madeUpKey + " >key.txt", "SHOP_KEY", "git reset -q --hard"},
 	} {
 		r.worker(c.work)
 		_, err := r.tryRemoveClone()
@@ -107,14 +106,14 @@ func TestACloneStaysWhileWorkWouldBeLost(t *testing.T) {
 	check(t, r.StopJob(t.Context(), "job_long"))
 	r.await("job_long", ended)
 
-	_, err = r.RestoreClone(t.Context(), link.Fence{Worker: workerID, Epoch: 2})
+	_, err = r.Sync(t.Context(), link.SyncRequest{Fence: link.Fence{Worker: workerID, Epoch: 2}})
 	check(t, err)
 	if _, err = r.tryRemoveClone(); !errors.Is(err, link.ErrStale) || !present(r.clone()) {
 		t.Errorf("a removal that a resumed Worker has overtaken gave %v", err)
 	}
 }
 
-func TestAFolderUsedInPlaceIsNeverRemoved(t *testing.T) {
+func TestAPlainFoldersCloneComesBackToo(t *testing.T) {
 	r := newRig(t, t.TempDir(), "")
 	r.prepare(link.PrepareRequest{})
 	r.worker("echo work >b.txt; touch ~/cache")

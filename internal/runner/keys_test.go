@@ -65,7 +65,7 @@ func TestAppliedWorkDoesNotTurnIntoSecrets(t *testing.T) {
 	r.prepare(link.PrepareRequest{})
 	r.worker("echo 'password: " + testPassword + "' >compose.yml")
 	r.deliver()
-	_, err := r.Apply(t.Context(), workerID)
+	_, err := r.tryApply()
 	check(t, err)
 	r.open()
 	r.run(link.JobSpec{InPlace: true, Command: "true"}) // searches the folder before the Worker is heard of
@@ -73,26 +73,6 @@ func TestAppliedWorkDoesNotTurnIntoSecrets(t *testing.T) {
 	contains(t, r.deliver().Stat, "2 files changed")
 	_, output := r.run(link.JobSpec{InPlace: true, Command: "wc -w <compose.yml"})
 	contains(t, output+".", "2.")
-}
-
-func TestInPlaceFileToolsKeepOffPrivateFilesButNotTheWorkersOwn(t *testing.T) {
-	dir := t.TempDir()
-	sh(t, dir, "echo 'password: "+filePassword+"' >db.yml")
-	r := newRig(t, dir, "")
-	r.prepare(link.PrepareRequest{})
-	text, err := r.file(link.FileRequest{Op: link.ReadFile, Path: "db.yml"})
-	check(t, err)
-	contains(t, text, "hides this file")
-	_, err = r.file(link.FileRequest{Op: link.EditFile, Path: "db.yml", Old: "fig-", New: "fig "})
-	refused(t, err, "values that you cannot see")
-
-	_, err = r.file(link.FileRequest{Op: link.WriteFile, Path: "test.yml", Content: "port: 1\npassword: " + testPassword + "\n"})
-	check(t, err)
-	_, err = r.file(link.FileRequest{Op: link.EditFile, Path: "test.yml", Old: "port: 1", New: "port: 2"})
-	check(t, err)
-	r.worker("echo 'POSTGRES_PASSWORD: devpass123' >compose.yml")
-	r.open()
-	contains(t, r.worker("echo >>compose.yml; head -1 test.yml"), "port: 2")
 }
 
 func TestNoMarkerReachesAFileOrABranch(t *testing.T) {

@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"sync/atomic"
 	"testing"
 
 	"earshot/internal/link"
@@ -54,27 +53,13 @@ func TestRepositoriesOfEveryShapeGoAllTheWayRound(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, filepath.Join(newRepo(t, c.script), c.folder), "")
-			equal(t, r.prepare(link.PrepareRequest{}).InPlace, false)
+			r.prepare(link.PrepareRequest{})
 			r.worker(c.inClone + "; echo done >work.txt")
 			equal(t, r.deliver().Stat, "1 file changed, 1 insertion(+)")
-			_, err := r.Apply(t.Context(), workerID)
+			_, err := r.tryApply()
 			check(t, err)
 			equal(t, r.user("cat work.txt"), "done")
 		})
-	}
-}
-
-func TestPlainFolderIsWorkedOnInPlace(t *testing.T) {
-	for _, dir := range []string{t.TempDir(), filepath.Join(newRepo(t, "mkdir out; echo out/ >.gitignore"), "out")} {
-		r := newRig(t, dir, "")
-		checkout := r.prepare(link.PrepareRequest{})
-		equal(t, checkout.InPlace, true)
-		contains(t, checkout.Notice, "in place")
-		r.worker("echo done >work.txt")
-		equal(t, r.user("cat work.txt"), "done")
-		equal(t, r.deliver().Name, "")
-		_, err := r.Diff(t.Context(), workerID)
-		refused(t, err, "in place")
 	}
 }
 
@@ -95,10 +80,8 @@ func TestMissingCommitIsFetchedFromTheMatchingRemote(t *testing.T) {
 	dir := t.TempDir()
 	sh(t, dir, "git clone -q "+upstream+" .; echo mine >>a.txt")
 	commit := sh(t, upstream, "echo pr >pr.txt; git add .; git commit -qm pr; git clone -q --bare . "+served+"/acme/shop.git; cd "+served+
-		"/acme/shop.git; git update-ref refs/pull/2/head HEAD; git update-server-info; git rev-parse HEAD")
-	var requests atomic.Int64
+		"/acme/shop.git; git update-ref refs/pull/2/head HEAD; git update-ref HEAD HEAD~; git update-server-info; git rev-parse refs/pull/2/head")
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
-		requests.Add(1)
 		if strings.HasPrefix(req.URL.Path, "/acme/locked") {
 			w.Header().Set("WWW-Authenticate", `Basic realm="git"`)
 			w.WriteHeader(http.StatusUnauthorized)
@@ -112,14 +95,13 @@ func TestMissingCommitIsFetchedFromTheMatchingRemote(t *testing.T) {
 
 	for _, repo := range []string{"other/repo", "acme/locked"} {
 		r := newRig(t, dir, "")
-		checkout := r.prepare(link.PrepareRequest{Commit: commit, Repo: repo, Ref: "refs/pull/2/head"})
+		checkout := r.prepare(link.PrepareRequest{Repo: repo, From: link.From{Commit: commit, Ref: "refs/pull/2/head"}})
 		equal(t, checkout.Commit, head)
 		contains(t, checkout.Notice, "could not be had")
 		equal(t, r.worker("tail -1 a.txt"), "three")
-		equal(t, requests.Load() > 0, repo == "acme/locked")
 	}
 	r := newRig(t, dir, "")
-	equal(t, r.prepare(link.PrepareRequest{Commit: commit, Repo: "Acme/Shop", Ref: "refs/pull/2/head"}).Commit, commit)
+	equal(t, r.prepare(link.PrepareRequest{Repo: "Acme/Shop", From: link.From{Commit: commit, Ref: "refs/pull/2/head"}}).Commit, commit)
 	equal(t, r.worker("cat pr.txt; tail -1 a.txt"), "pr\nthree")
 	equal(t, r.user("git branch -av"), refs)
 }

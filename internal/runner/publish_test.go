@@ -56,7 +56,7 @@ func TestAPushHasNothingOfTheUsersOwn(t *testing.T) {
 	equal(t, r.mustPush(ownBranch), link.Push{Commit: first.Commit, UpToDate: true})
 	r.worker("echo new >new.txt; git add .; git commit -q --amend -m Again")
 	r.mustPush(ownBranch)
-	equal(t, r.there("rev-parse "+ownBranch+"~"), first.Commit)
+	equal(t, r.there("log --format=%s "+ownBranch), "Again\nfirst")
 
 	r.worker("echo more >>unpushed.txt")
 	_, err := r.push(ownBranch)
@@ -104,4 +104,79 @@ func TestARemotesFullDiskIsNotTakenForOurs(t *testing.T) {
 	r.user("git config remote.origin.uploadpack " + filepath.Join(r.remote, "hooks", "pre-receive"))
 	_, err = r.push(ownBranch)
 	refused(t, err, "No space left on device")
+}
+
+func TestAfterARebaseAPushReplacesOnlyEarshotsOwnCommits(t *testing.T) {
+	r := newPushRig(t, "", "")
+	r.worker(commit("fix"))
+	r.mustPush(ownBranch)
+	rebase := func(name string) {
+		r.colleague(commit(name) + "git push -q")
+		r.sync(link.From{})
+		r.worker("git rebase -q main; " + commit("after-"+name))
+	}
+	rebase("second")
+	r.mustPush(ownBranch)
+	equal(t, r.there("log --reverse --format=%s "+ownBranch+" | xargs"), "first second fix after-second")
+
+	// A push between the plan and the push is not overwritten.
+	rebase("third")
+	r.deliver()
+	request := link.PushRequest{Fence: fence, Repo: "acme/app", Branch: ownBranch, Base: "main"}
+	plan, err := r.PlanPush(t.Context(), request)
+	check(t, err)
+	theirs := r.colleague("git switch -q " + ownBranch + "; " + commit("person") + "git push -q; git rev-parse HEAD")
+	request.Commit = plan.Commit
+	_, err = r.Push(t.Context(), request)
+	refused(t, err, "call sync")
+	equal(t, r.there("rev-parse "+ownBranch), theirs)
+
+	contains(t, r.sync(link.From{}), "git merge "+theirs[:12])
+	r.worker("git cherry-pick " + theirs + " >/dev/null; " + commit("last"))
+	pushed := r.mustPush(ownBranch)
+	r.there("merge-base --is-ancestor " + theirs + " " + ownBranch)
+	r.there("merge-base --is-ancestor main " + ownBranch)
+	equal(t, r.there("rev-parse "+ownBranch+"^{tree}"), r.worker("git rev-parse HEAD^{tree}"))
+	equal(t, r.mustPush(ownBranch), link.Push{Commit: pushed.Commit, UpToDate: true})
+}
+
+func TestAWorkerGoesOnFromACommitOnItsPullRequest(t *testing.T) {
+	for name, before := range map[string]string{"clean": "", "with changes of the user's": commit("unpushed") + "echo draft >draft.txt"} {
+		t.Run(name, func(t *testing.T) {
+			r := newPushRig(t, before, "")
+			r.worker(commit("fix"))
+			r.mustPush(ownBranch)
+			theirs := r.colleague("git switch -q " + ownBranch + "; " + commit("person") + "git push -q; git rev-parse HEAD")
+			contains(t, r.sync(link.From{}), "gone on from their commit")
+			r.worker(commit("more"))
+			r.mustPush(ownBranch)
+			equal(t, r.there("rev-parse "+ownBranch+"~"), theirs)
+
+			r.colleague(commit("later") + "git push -q")
+			r.sync(link.From{})
+			r.worker("git rebase -q origin/main; " + commit("last"))
+			r.mustPush(ownBranch)
+			equal(t, r.there("log --first-parent --reverse --format=%s main.."+ownBranch+" | xargs"),
+				"fix person more Merge main into "+ownBranch+" last")
+			equal(t, r.there("diff --name-only main "+ownBranch+" | xargs"), "fix.txt last.txt more.txt person.txt")
+			equal(t, r.deliver().Name, ownBranch)
+		})
+	}
+}
+
+func TestAConflictWithTheBaseIsFound(t *testing.T) {
+	r := newPushRig(t, "", "")
+	find := func() link.Conflict {
+		conflict, err := r.FindConflict(t.Context(), link.ConflictRequest{Worker: workerID})
+		check(t, err)
+		return conflict
+	}
+	r.worker("echo ours >a.txt")
+	equal(t, find(), link.Conflict{})
+	pushed := r.mustPush(ownBranch)
+	r.colleague(commit("harmless") + "git push -q")
+	equal(t, find(), link.Conflict{})
+	r.colleague("echo theirs >a.txt; git commit -qam theirs; git push -q")
+	equal(t, find(), link.Conflict{Commit: pushed.Commit, Base: "main", Files: "a.txt"})
+	contains(t, r.sync(link.From{}), "conflicts with origin/main in a.txt")
 }

@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -19,16 +20,16 @@ func (s *session) adoptAll(ctx context.Context, pull string) error {
 	}
 	tip := s.refs[originPrefix+s.Pushed.Branch]
 	if _, sent := s.Sent[tip]; tip != "" && tip != s.Pushed.Commit && !sent {
-		raw, err := s.adopt(ctx, "origin/"+s.Pushed.Branch, s.Pushed.Commit, s.Pushed.Raw, tip)
+		raw, err := s.adopt(ctx, "origin/"+s.Pushed.Branch, s.Pushed.Commit, s.Pushed.Work, tip)
 		if raw != "" {
-			s.Pushed.Commit, s.Pushed.Raw = tip, raw
+			s.Pushed.Commit, s.Pushed.Work = tip, delivery{Commit: tip, Raw: raw}
 		}
 		return err
 	}
 	if _, sent := s.Sent[pull]; pull == "" || pull == s.Start || sent || pull == tip || s.Snapshot != "" {
 		return nil
 	}
-	raw, err := s.adopt(ctx, "the pull request", s.Start, s.Start, pull)
+	raw, err := s.adopt(ctx, "the pull request", s.Start, delivery{Commit: s.Start, Raw: s.Start}, pull)
 	if raw != "" {
 		s.startAt(pull, fmt.Sprintf("the pull request at %.7s", pull))
 	}
@@ -49,25 +50,25 @@ func (s *session) adoptBranch(ctx context.Context, name string) error {
 	if err := s.take(ctx, s.Top, tip); err != nil {
 		return err
 	}
-	raw, err := s.adopt(ctx, name, known.Commit, known.Raw, tip)
+	raw, err := s.adopt(ctx, name, known.Commit, known, tip)
 	if raw != "" {
 		s.Branches[name] = delivery{Commit: tip, Raw: raw}
 	}
 	return err
 }
 
-// adopt follows a branch from old, for which the clone has oldRaw, to tip. It
+// adopt follows a branch from old, which was made of work, to tip. It
 // returns what stands for tip in the clone, or "" if the Worker has to see to it.
-func (s *session) adopt(ctx context.Context, where, old, oldRaw, tip string) (raw string, err error) {
+func (s *session) adopt(ctx context.Context, where, old string, work delivery, tip string) (raw string, err error) {
 	s.Taken = added(s.Taken, tip)
-	if raw, err = s.lift(ctx, oldRaw, old, tip); err != nil {
+	if raw, err = s.lift(ctx, work.Raw, cmp.Or(work.Commit, work.Base), tip); err != nil {
 		return "", err
 	}
 	sign := tip
 	if s.side.IsAncestor(ctx, tip, old) {
 		sign = "" // commits were taken off it
 	}
-	x, err := s.script(ctx, "move", nil, oldRaw, raw, sign)
+	x, err := s.script(ctx, "move", nil, work.Raw, raw, sign)
 	if err != nil {
 		return "", err
 	}
@@ -118,7 +119,8 @@ func (s *session) unkept(ctx context.Context, commits []git.Commit, tip string, 
 		if seen && (copied || len(c.Parents) > 1) {
 			continue
 		}
-		if again, conflicts, err := s.side.Replay(ctx, []git.Commit{c}, tip); err != nil || len(conflicts) > 0 || again != tip {
+		again, _, _ := s.side.Replay(ctx, []git.Commit{c}, tip) // one that cannot be tried is not kept
+		if again != tip || s.side.SameTree(ctx, c.Hash, c.Hash+"^") {
 			lost = append(lost, c)
 		}
 	}

@@ -57,17 +57,21 @@ func (a *application) onHead(ctx context.Context) (tip string, conflicts []strin
 		tip, err = side.Write(ctx, merge)
 		return tip, nil, err
 	}
-	// An earlier apply may have copied some of them.
+	// An earlier apply may have copied some of them, which counts unless they have been rewritten since.
 	theirs, err := side.Log(ctx, a.head, a.Commit)
 	if err != nil {
 		return "", nil, err
 	}
-	copied := map[string]bool{}
-	for _, c := range theirs {
-		copied[c.Lineage()] = true
+	copies := map[string]int{}
+	if a.Applied.Commit == "" || side.IsAncestor(ctx, a.Applied.Commit, a.Commit) {
+		for _, c := range theirs {
+			copies[c.Lineage()]++
+		}
 	}
-	unchanged := side.IsAncestor(ctx, a.Applied.Commit, a.Commit) || a.Applied.Commit == ""
-	commits = slices.DeleteFunc(straighten(commits, a.Base), func(c git.Commit) bool { return unchanged && copied[c.Lineage()] })
+	commits = slices.DeleteFunc(straighten(commits, a.Base), func(c git.Commit) bool {
+		copies[c.Lineage()]--
+		return copies[c.Lineage()] >= 0
+	})
 	return side.Replay(ctx, commits, a.head)
 }
 

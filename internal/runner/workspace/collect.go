@@ -39,7 +39,7 @@ func (s *session) collect(ctx context.Context, message string) (f found, err err
 		return f, err
 	}
 	known := git.Not(append(s.given(), s.Snapshot, s.latest().Raw)...)
-	x, err := s.script(ctx, "collect", map[string]string{"message": message + "\n", "known": strings.Join(known, "\n") + "\n"})
+	x, err := s.script(ctx, "collect", map[string]string{"message": strings.TrimSpace(message) + "\n", "known": strings.Join(known, "\n") + "\n"})
 	if err != nil {
 		return f, err
 	}

@@ -230,7 +230,7 @@ func (s *session) nameBase(d delivery) string {
 	default:
 		for _, name := range []string{headsPrefix + s.Line, originPrefix + s.Line, headsPrefix + s.Standard, originPrefix + s.Standard} {
 			if s.refs[name] == base {
-				return fmt.Sprintf("%s at %.7s", strings.TrimPrefix(strings.TrimPrefix(name, headsPrefix), "refs/remotes/"), base)
+				return fmt.Sprintf("%s at %.7s", shortRef(name), base)
 			}
 		}
 		return fmt.Sprintf("commit %.7s", base)

@@ -174,8 +174,8 @@ func (s *session) shrinkSide(ctx context.Context) error {
 	if err := errors.Join(s.readySide(ctx), s.loadRefs()); err != nil {
 		return err
 	}
-	commits := []string{s.Start, s.first(), s.Pushed.Commit, s.Pushed.Raw}
-	for _, d := range slices.Concat(s.Deliveries, slices.Collect(maps.Values(s.Branches)), []delivery{s.Reviewed, s.Applied}) {
+	commits := []string{s.Start, s.first(), s.Pushed.Commit}
+	for _, d := range slices.Concat(s.Deliveries, slices.Collect(maps.Values(s.Branches)), []delivery{s.Reviewed, s.Applied, s.Pushed.Work}) {
 		commits = append(commits, d.Base, d.Fork, d.Whole, d.Commit, d.Raw)
 	}
 	var updates []string

@@ -26,7 +26,7 @@ func TestABaseThatIsLearnedBeforeAnySearchKeepsTheProjectsWords(t *testing.T) {
 	}
 	for _, base := range []string{"HEAD", "HEAD~"} {
 		set := new(redact.Set)
-		OpenKeys(user.Dir, nil, set).learnWork(ctx, &worker{Top: user.Dir, Base: user.Resolve(ctx, base)})
+		OpenKeys(user.Dir, nil, set).learnWork(ctx, &worker{Top: user.Dir, Taken: []string{user.Resolve(ctx, base)}})
 		if got, _ := set.Scrubber().String("bookshelf " + password); got != "bookshelf [redacted:SMTP_PASS]" {
 			t.Errorf("from %s: got %q", base, got)
 		}

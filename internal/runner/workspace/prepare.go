@@ -71,6 +71,7 @@ func (s *session) begin(ctx context.Context, req link.PrepareRequest) error {
 	if err := s.clone(ctx, s.first()); err != nil {
 		return err
 	}
+	s.Checkout.Outside = s.isStrangers(ctx, req.Strangers, s.Checkout.Commit)
 	s.readInstructions()
 	if ctx.Err() != nil {
 		return ctx.Err() // a notice may be due to this alone
@@ -136,10 +137,12 @@ func (s *session) chooseStart(ctx context.Context, req link.PrepareRequest) erro
 		}
 		defer func() { s.notice("Commit %v, so the work starts from %s.", err, s.Checkout.Base) }()
 	}
-	if tip := s.refs[originPrefix+s.Standard]; req.Fresh && tip != "" {
-		s.Line = s.Standard
-		s.startAt(tip, fmt.Sprintf("%s/%s at %.7s", s.Remote, s.Standard, tip))
-		return s.inheritShallow()
+	for _, name := range []string{originPrefix + s.Standard, headsPrefix + s.Standard} {
+		if tip := s.refs[name]; req.Fresh && s.Remote != "" && tip != "" {
+			s.Line = s.Standard
+			s.startAt(tip, fmt.Sprintf("%s at %.7s", shortRef(name), tip))
+			return s.inheritShallow()
+		}
 	}
 	s.Line = branch
 	return cmp.Or(v.startAtHead(ctx, own), s.inheritShallow())

@@ -41,7 +41,7 @@ func (m *Manager) Push(ctx context.Context, req link.PushRequest, optedIn bool) 
 				return err
 			}
 		}
-		p.Pushed = pushed{Remote: p.remote, Branch: p.Branch, Base: p.Base, Commit: push.Commit, Raw: p.latest().Raw}
+		p.Pushed = pushed{Remote: p.remote, Branch: p.Branch, Base: p.Base, Commit: push.Commit, Work: p.latest()}
 		p.Repo = req.Repo
 		return m.orFull(m.save(p.worker))
 	})

@@ -111,8 +111,8 @@ type pushed struct {
 	Branch string `json:"branch"`
 	Base   string `json:"base"`
 	Commit string `json:"commit"`
-	// Raw stands for Commit in the clone.
-	Raw string `json:"raw"`
+	// Work is what Commit was made of, which may stand on commits of the user's that the remote lacks.
+	Work delivery `json:"work"`
 }
 
 const branchPrefix = "earshot/"

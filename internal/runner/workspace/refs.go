@@ -20,6 +20,10 @@ import (
 // Whatever the user calls the remote, a clone has its branches under origin.
 const headsPrefix, originPrefix, tagsPrefix = "refs/heads/", "refs/remotes/origin/", "refs/tags/"
 
+func shortRef(name string) string {
+	return strings.TrimPrefix(strings.TrimPrefix(name, headsPrefix), "refs/remotes/")
+}
+
 // The refs have a file of their own, as there may be thousands.
 func (s *session) refsPath() string { return filepath.Join(s.m.recordDir(s.ID), "refs.json") }
 
@@ -48,6 +52,11 @@ func (s *session) lines() []string {
 
 func isWorkersBranch(name string) bool {
 	return strings.HasPrefix(name, branchPrefix+string(record.WorkerPrefix))
+}
+
+// isStrangers reports whether a commit is a stranger's. Anyone can open a pull request at one of the default branch's.
+func (s *session) isStrangers(ctx context.Context, strangers []string, commit string) bool {
+	return slices.Contains(strangers, commit) && !s.side.IsAncestor(ctx, commit, s.refs[originPrefix+s.Standard])
 }
 
 // A survey brings a session's refs up to date.
@@ -222,7 +231,9 @@ func (v *survey) findBranch(ctx context.Context, name string) (commit, shown str
 		commit, shown = v.refs[headsPrefix+branch], branch
 	}
 	if commit != "" {
-		v.Followed = added(v.Followed, branch)
+		if !isWorkersBranch(branch) { // its Worker may be marked by the next time
+			v.Followed = added(v.Followed, branch)
+		}
 		return commit, shown, nil
 	}
 	if tag := v.refs[tagsPrefix+name]; tag != "" {

@@ -149,7 +149,7 @@ func (p *shaping) strip(ctx context.Context, c *git.Commit) (keep bool, err erro
 	if len(c.Parents) == 0 || len(p.tangled) > 0 {
 		return true, nil
 	}
-	under, original, merge := c.Parents[0], c.Tree, len(c.Parents) > 1
+	under, merge := c.Parents[0], len(c.Parents) > 1
 	if merge {
 		if under, _, err = p.side.MergeCommits(ctx, c.Parents[0], c.Parents[1]); err != nil {
 			return false, err
@@ -174,7 +174,7 @@ func (p *shaping) strip(ctx context.Context, c *git.Commit) (keep bool, err erro
 	if c.Tree, err = p.side.Undo(ctx, under, p.whole, func(change git.Change) bool { return p.unfiltered[entryOf(change)] }); err != nil {
 		return false, err
 	}
-	if !merge && (c.Tree != original || p.isSnapshot(*c)) && p.side.SameTree(ctx, c.Tree, under) {
+	if !merge && p.side.SameTree(ctx, c.Tree, under) && (p.isSnapshot(*c) || !p.side.SameTree(ctx, c.Hash, c.Hash+"^")) {
 		return false, nil
 	}
 	if p.isSnapshot(*c) { // the Worker has amended it

@@ -49,7 +49,7 @@ func (s *session) sync(ctx context.Context, req link.SyncRequest) (synced link.S
 		return synced, err
 	}
 	s.Taken = added(s.Taken, s.refs[headsPrefix+s.Line])
-	var pull, name string
+	var pull string
 	if req.Pull.Commit+req.Pull.Ref != "" {
 		pull, _, err = v.bring(ctx, req.Pull)
 		if err := s.unlessGrave(ctx, err); err != nil {
@@ -57,10 +57,12 @@ func (s *session) sync(ctx context.Context, req link.SyncRequest) (synced link.S
 		}
 	}
 	if req.From != (link.From{}) {
-		if synced.Commit, name, err = v.bring(ctx, req.From); err != nil {
+		commit, name, err := v.bring(ctx, req.From)
+		if err != nil {
 			return synced, err
 		}
-		s.notice("Your clone now has %s, at %.12s.", cmp.Or(name, "that commit"), synced.Commit)
+		synced.Outside = s.isStrangers(ctx, req.Strangers, commit)
+		s.notice("Your clone now has %s, at %.12s.", cmp.Or(name, "that commit"), commit)
 	}
 	if err := s.unlessGrave(ctx, s.follow(ctx, before, pull)); err != nil {
 		return synced, err
@@ -135,7 +137,7 @@ func (s *session) tellMoves(ctx context.Context, before map[string]string, chang
 	others := 0
 	for _, name := range changed {
 		branch, old, now := strings.TrimPrefix(strings.TrimPrefix(name, headsPrefix), originPrefix), before[name], s.refs[name]
-		short := strings.TrimPrefix(strings.TrimPrefix(name, headsPrefix), "refs/remotes/")
+		short := shortRef(name)
 		switch {
 		case strings.HasPrefix(name, tagsPrefix) || branch == s.Pushed.Branch && strings.HasPrefix(name, originPrefix):
 		case slices.Contains(stayed, short):

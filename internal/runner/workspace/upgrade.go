@@ -101,7 +101,7 @@ func (s *session) upgradePushes(ctx context.Context) error {
 			s.Sent[c.Hash] = true
 		}
 		if source == s.latest().Raw && s.take(ctx, s.Top, commit) == nil {
-			s.Pushed = pushed{Remote: s.Remote, Branch: s.branch(), Base: s.Line, Commit: commit, Raw: source}
+			s.Pushed = pushed{Remote: s.Remote, Branch: s.branch(), Base: s.Line, Commit: commit, Work: s.Branches[s.branch()]}
 		}
 	}
 	return nil

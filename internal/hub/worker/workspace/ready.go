@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	"earshot/internal/hub/agent"
@@ -77,7 +76,7 @@ func (ws *Workspace) create(ctx context.Context, a agent.Agent) error {
 		if err != nil {
 			return err
 		}
-		ws.Outside = request.outside || now.outside || slices.Contains(request.Strangers, ws.Commit)
+		ws.Outside = request.outside || now.outside || ws.Outside
 		if err := crew.SetCheckout(tx, a.ID, place.Runner, ws.Checkout); err != nil {
 			return err
 		}

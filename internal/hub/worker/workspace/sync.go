@@ -49,7 +49,7 @@ func (ws *Workspace) Sync(ctx context.Context, a agent.Agent, call string, from 
 	if wanted, err = codeOf(r, from); err != nil {
 		return synced, err
 	}
-	return synced, ws.markIf(ctx, a, wanted.marks || slices.Contains(request.Strangers, synced.Commit))
+	return synced, ws.markIf(ctx, a, wanted.marks || synced.Outside)
 }
 
 // pull returns the pull request that the Worker started on or from. It also marks

@@ -52,12 +52,13 @@ func onRig(t *testing.T, test func(*testing.T, *rig)) {
 
 func (g *rig) Prepare(_ context.Context, req link.PrepareRequest) (link.Checkout, error) {
 	g.prepared, g.calls = req, append(g.calls, "prepare")
-	return link.Checkout{Workspace: req.Workspace, Commit: g.commit}, nil
+	return link.Checkout{Workspace: req.Workspace, Outside: slices.Contains(req.Strangers, g.commit)}, nil
 }
 
 func (g *rig) Sync(_ context.Context, req link.SyncRequest) (link.Synced, error) {
 	g.synced, g.calls = append(g.synced, req), append(g.calls, "sync")
-	return link.Synced{News: g.news, Commit: g.commit, Checkout: link.Checkout{Workspace: "app", Refs: "synced"}}, g.fault
+	outside := slices.Contains(req.Strangers, g.commit)
+	return link.Synced{News: g.news, Outside: outside, Checkout: link.Checkout{Workspace: "app", Refs: "synced"}}, g.fault
 }
 
 func (g *rig) Deliver(context.Context, link.DeliverRequest) (link.Branch, error) {
