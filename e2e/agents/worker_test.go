@@ -166,7 +166,7 @@ func TestHandBackAndFollowUpWakeTheRouter(t *testing.T) {
 	w.AwaitTrigger(topic, record.KindReply, "Sunny.")
 }
 
-func TestAPlainFolderIsWorkedOnInPlaceWithANotice(t *testing.T) {
+func TestAPlainFolderChangesOnlyOnApply(t *testing.T) {
 	t.Parallel()
 	w := rig.New(t, rig.Options{Script: rig.Roles(rig.StartAll, rig.Steps(
 		rig.Call("write_file", rig.Args{"path": "new.txt", "content": "hello\n"}), rig.Report("Added a file."),
@@ -176,8 +176,12 @@ func TestAPlainFolderIsWorkedOnInPlaceWithANotice(t *testing.T) {
 	}
 	w.Up()
 	_, chat := w.Send("chat", "add a file")
-	if report := w.AwaitTrigger(chat, record.KindReport, "Added a file."); w.ReadFile("new.txt") != "hello\n" || !strings.Contains(report.Text, "in place") {
+	report := w.AwaitTrigger(chat, record.KindReport, "Added a file.")
+	if w.ReadFile("new.txt") != "" || !strings.Contains(report.Text, "earshot apply") {
 		t.Errorf("the file has %q, and the report says %q", w.ReadFile("new.txt"), report.Text)
+	}
+	if output := w.MustRun("apply", report.Author); w.ReadFile("new.txt") != "hello\n" {
+		t.Errorf("apply said %q, and the file has %q", output, w.ReadFile("new.txt"))
 	}
 }
 

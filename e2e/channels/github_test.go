@@ -175,7 +175,7 @@ func TestAPushToCIConfigurationWaitsForApprovalOfThatCommit(t *testing.T) {
 		f.Expect(http.StatusOK, http.MethodPost, "/approvals/"+asked[n].ID+"/approve", struct{}{})
 	}
 	f.AwaitTrigger(chat, record.KindReport, "/pull/1")
-	if files := f.onRemote("log", "--format=", "--name-only", "main.."+f.github.Topics()[0].Branch); files != workflow {
+	if files := f.onRemote("log", "--format=", "--name-only", "main.."+f.github.Topics()[0].Branch); files != workflow+"\n"+workflow {
 		t.Errorf("the pull request has %q", files)
 	}
 }

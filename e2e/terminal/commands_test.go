@@ -104,7 +104,7 @@ func TestWithNoKeyMessagesWait(t *testing.T) {
 func TestUpSaysWhereWorkersGetNoClone(t *testing.T) {
 	t.Parallel()
 	w := rig.New(t, rig.Options{Script: addsAFile()})
-	for folder, warning := range map[string]string{t.TempDir(): "change its files directly", w.Home: "closed to jobs"} {
+	for folder, warning := range map[string]string{w.Home: "closed to jobs"} {
 		s := sit(t, w.Command("up", "--listen", "127.0.0.1:0", "--workspace", folder))
 		s.sees(warning)
 		s.ready()
