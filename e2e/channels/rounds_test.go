@@ -19,7 +19,7 @@ import (
 func commands(steps ...any) modeltest.Script {
 	var next atomic.Int32
 	return func(_ context.Context, req modeltest.Request) modeltest.Reply {
-		if last := req.Last().Text; strings.Contains(last, "goes on in the background") || int(next.Load()) == len(steps) {
+		if last := req.LastText(); strings.Contains(last, "goes on in the background") || int(next.Load()) == len(steps) {
 			return rig.Wait
 		}
 		switch step := steps[next.Add(1)-1].(type) {

@@ -74,7 +74,7 @@ const work = `for f in d*/*; do IFS= read -r first <$f; printf '%s\n2\n3\n4\n%s\
 
 // worker goes by the conversation alone, so it survives any restart.
 func worker(_ context.Context, req modeltest.Request) modeltest.Reply {
-	text, last := req.Text(), req.Last().Text
+	text, last := req.Text(), req.LastText()
 	round := "round" + regexp.MustCompile(`(?s).*please round(\d+)`).FindStringSubmatch(text)[1]
 	switch {
 	case strings.Contains(last, "goes on in the background"):

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -123,6 +124,22 @@ func (r Repo) Fetch(ctx context.Context, from string, refspecs []string, options
 	args := []string{"fetch", "--quiet", "--no-write-fetch-head", "--no-recurse-submodules", "--no-prune", "--refmap=", "--stdin"}
 	r = r.Set("fetch.unpackLimit", "1").Set("fetch.writeCommitGraph", "false")
 	return r.Lines(refspecs).Run(ctx, slices.Concat(args, options, []string{"--", from})...)
+}
+
+// Copy gives a commit, as one pack, to a repository that has the history of the known ones. It makes no ref.
+func (r Repo) Copy(ctx context.Context, to Repo, commit string, known ...string) error {
+	if slices.Contains(known, commit) {
+		return nil
+	}
+	reader, writer := io.Pipe()
+	packed := make(chan error, 1)
+	go func() {
+		packed <- r.Lines(append(Not(known...), commit)).Stream(ctx, writer, "pack-objects", "--quiet", "--revs", "--stdout")
+		writer.Close()
+	}()
+	err := to.Reading(reader).Run(ctx, "index-pack", "--stdin")
+	reader.Close()
+	return errors.Join(<-packed, err)
 }
 
 // ClearLocks removes what a killed git left in a repository's own folder. No git may be writing there.

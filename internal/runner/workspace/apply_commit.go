@@ -96,7 +96,7 @@ func straighten(commits []git.Commit, base string) []git.Commit {
 // moveHead comes after the files have changed. If it is cut short, applying again finishes it.
 func (a *application) moveHead(ctx context.Context, newHead string) error {
 	user := a.session.user
-	err := a.keep(ctx, user, newHead, a.head)
+	err := a.bench.user.Copy(ctx, user, newHead, a.head)
 	if err == nil {
 		err = user.Run(ctx, "read-tree", "-m", "-i", cmp.Or(a.head, a.Base), newHead)
 	}

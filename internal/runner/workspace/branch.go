@@ -134,7 +134,12 @@ func (s *session) setBranch(ctx context.Context, branch standing, commit string)
 
 // handToUser copies a commit into the user's repository, under no ref.
 func (s *session) handToUser(ctx context.Context, commit string) error {
-	return s.user.Fetch(ctx, s.side.Dir, []string{commit}, "--no-tags")
+	known := slices.DeleteFunc(slices.Concat(s.lines(), s.Taken), func(line string) bool { return line == "" })
+	missing, err := s.user.Missing(ctx, known)
+	if err != nil {
+		return err
+	}
+	return s.side.Copy(ctx, s.user, commit, slices.DeleteFunc(known, func(line string) bool { return slices.Contains(missing, line) })...)
 }
 
 // changeRef runs git update-ref on a Worker's branch, and never interrupts it: git

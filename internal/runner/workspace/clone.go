@@ -12,11 +12,13 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/adrg/xdg"
 
 	"earshot/internal/runner/git"
 	"earshot/internal/secret/keyfile"
+	"earshot/internal/sleep"
 )
 
 // clone makes a Worker's clone anew, at a commit.
@@ -71,7 +73,22 @@ func (s *session) fill(ctx context.Context, commit string) error {
 	}
 	hooks, err := s.installHooks(ctx, root)
 	s.Copied = append(s.copyExtras(ctx, root), hooks...)
-	return errors.Join(err, writeFiles(root, ".git", map[string]string{"info/exclude": s.excludes(ctx)}))
+	return errors.Join(err, writeFiles(root, ".git", map[string]string{"info/exclude": s.excludes(ctx)}), trustIndex(ctx, root))
+}
+
+// trustIndex spares git from storing again each file that was written in the same second as
+// the index. Once that second is over, any edit shows in the file's time.
+func trustIndex(ctx context.Context, root *os.Root) error {
+	const worthTheWait = 100 << 10 // the index of some thousand files
+	info, err := root.Stat(".git/index")
+	if err != nil || info.Size() < worthTheWait {
+		return nil
+	}
+	later := info.ModTime().Truncate(time.Second).Add(time.Second)
+	if !sleep.For(ctx, min(time.Until(later), time.Second)+clockGrain) {
+		return ctx.Err()
+	}
+	return root.Chtimes(".git/index", later, later)
 }
 
 // wire has a clone borrow its history, and run no filter: it has neither the keys nor the store that one needs.

@@ -57,9 +57,14 @@ func (s *session) collect(ctx context.Context, message string) (f found, err err
 	}
 	f = found{
 		head: s.side.Resolve(ctx, hashIn(x.text("head"))), tip: s.side.Resolve(ctx, hashIn(x.text("tip"))),
-		nested: x.lines("nested"), inner: x.lines("inner"), fetched: x.lines("fetched"), ignored: git.Split(x.text("ignored")),
+		nested: x.lines("nested"), inner: x.lines("inner"), fetched: x.lines("fetched"),
 		stashed: x.text("stash") != "", elsewhere: x.text("elsewhere") != "",
 		hooks: slices.DeleteFunc(slices.Clone(commitHooks), func(name string) bool { return !slices.Contains(x.lines("hooks"), name) }),
+	}
+	for _, entry := range git.Split(x.text("status")) {
+		if name, ignored := strings.CutPrefix(entry, "!! "); ignored {
+			f.ignored = append(f.ignored, name)
+		}
 	}
 	if f.head == "" || f.tip == "" {
 		return f, cmp.Or(ctx.Err(), errors.New("git packed no commit"))
@@ -111,6 +116,17 @@ func (h *handover) tellOfLeftovers() {
 const byProducts = "node_modules .venv venv vendor target build dist out bin obj coverage htmlcov __pycache__ .gradle .next .nuxt .tox .nox " +
 	".turbo .terraform .husky .DS_Store .coverage .*cache *.egg-info *.pyc *.o *.a *.so *.d *.class *.test *.tsbuildinfo"
 
+func isByProduct(name string) bool {
+	for part := range strings.SplitSeq(name, "/") {
+		for pattern := range strings.FieldsSeq(byProducts) {
+			if matched, _ := path.Match(pattern, part); matched {
+				return !keyfile.Named(name)
+			}
+		}
+	}
+	return false
+}
+
 // ignoredWork returns the ignored paths that the file tools wrote, and then any others that are no by-product.
 func (h *handover) ignoredWork() (names []string) {
 	tree, err := h.place.openTree()
@@ -129,11 +145,7 @@ func (h *handover) ignoredWork() (names []string) {
 	for _, entry := range h.found.ignored {
 		name := path.Clean(entry)
 		overlaps := func(other string) bool { return within(name, other) || within(other, name) }
-		matches := func(pattern string) bool {
-			matched, _ := path.Match(pattern, path.Base(name))
-			return matched && !keyfile.Named(name)
-		}
-		if !slices.ContainsFunc(accounted, overlaps) && !slices.ContainsFunc(strings.Fields(byProducts), matches) {
+		if !isByProduct(name) && !slices.ContainsFunc(accounted, overlaps) {
 			names = append(names, entry)
 		}
 	}

@@ -189,7 +189,7 @@ func (v *survey) startAtHead(ctx context.Context, uncommitted bool) error {
 	if head == "" {
 		return v.startEmpty(ctx, name)
 	}
-	if !slices.Contains(v.strangers, head) {
+	if head != v.refs[originPrefix+v.Standard] && !slices.Contains(v.strangers, head) {
 		_ = v.share(ctx, []string{head}, nil) // take copes, or says why not
 	}
 	if err := v.take(ctx, v.Top, head); err != nil {

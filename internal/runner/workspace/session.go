@@ -3,8 +3,6 @@ package workspace
 import (
 	"context"
 	"fmt"
-	"io"
-	"math"
 	"os"
 	"path/filepath"
 	"strings"
@@ -106,17 +104,4 @@ func (s *session) withBench(ctx context.Context, use func(bench) error) error {
 	}
 	env := "GIT_OBJECT_DIRECTORY=" + objects
 	return s.m.orFull(use(bench{dir, s.user.With(env), s.side.With(env).Set("core.fsync", "none")}))
-}
-
-// keep copies a commit from the bench to a repository that has its history up to known.
-func (b bench) keep(ctx context.Context, to git.Repo, commit, known string) error {
-	pack, err := os.CreateTemp(b.dir, "")
-	if err != nil {
-		return err
-	}
-	defer pack.Close()
-	if err := b.user.Lines(append(git.Not(known), commit)).Stream(ctx, pack, "pack-objects", "--quiet", "--revs", "--stdout"); err != nil {
-		return err
-	}
-	return to.Reading(io.NewSectionReader(pack, 0, math.MaxInt64)).Run(ctx, "index-pack", "--stdin")
 }

@@ -149,6 +149,10 @@ func (p *shaping) strip(ctx context.Context, c *git.Commit) (keep bool, err erro
 	if len(c.Parents) == 0 || len(p.tangled) > 0 {
 		return true, nil
 	}
+	if c.Hash == p.Snapshot {
+		p.whole = c.Parents[0]
+		return false, nil
+	}
 	under, merge := c.Parents[0], len(c.Parents) > 1
 	if merge {
 		if under, _, err = p.side.MergeCommits(ctx, c.Parents[0], c.Parents[1]); err != nil {

@@ -3,6 +3,7 @@ package workspace
 import (
 	"context"
 	"crypto/sha1"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -44,7 +45,7 @@ func (s *session) snapshot(ctx context.Context) error {
 			return err
 		}
 		s.Snapshot, s.Checkout.Base = commit, s.Checkout.Base+" plus uncommitted changes"
-		return b.keep(ctx, s.side, commit, s.Start)
+		return b.user.Copy(ctx, s.side, commit, s.Start)
 	})
 }
 
@@ -55,7 +56,7 @@ func (s *session) recordFolder(ctx context.Context) (commit string, err error) {
 			last := s.shared.Resolve(ctx, "HEAD")
 			made, err := s.commitFiles(ctx, b, last, "The folder as it was on "+time.Now().Format("2006-01-02 at 15:04"))
 			if err == nil && made != last {
-				err = b.keep(ctx, s.shared, made, last)
+				err = b.user.Copy(ctx, s.shared, made, last)
 			}
 			if err != nil {
 				return err
@@ -73,7 +74,7 @@ func (s *session) recordFolder(ctx context.Context) (commit string, err error) {
 // commitFiles returns a commit of the user's files on top of parent, or parent if they are no different.
 func (s *session) commitFiles(ctx context.Context, b bench, parent, message string) (string, error) {
 	index := filepath.Join(b.dir, "index")
-	if err := copyIndex(ctx, s.user, index); err != nil {
+	if err := s.copyIndex(ctx, b, index); err != nil {
 		return "", err
 	}
 	g := b.user.With("GIT_INDEX_FILE="+index, "GIT_LITERAL_PATHSPECS=1")
@@ -93,23 +94,49 @@ func (s *session) commitFiles(ctx context.Context, b bench, parent, message stri
 	return g.Write(ctx, git.Commit{Tree: tree, Parents: parents, Author: now, Committer: now, Message: message})
 }
 
-func copyIndex(ctx context.Context, g git.Repo, to string) error {
-	from, err := g.Path(ctx, "index")
+// copyIndex copies the user's index. Git reads every file that an index cannot vouch for, as after
+// a checkout, so a copy that has been refreshed is kept for as long as the user's stays the same.
+func (s *session) copyIndex(ctx context.Context, b bench, to string) error {
+	from, err := s.user.Path(ctx, "index")
 	if err != nil {
 		return err
 	}
-	info, err := os.Stat(from)
+	data, when, err := readIndex(from)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
-	} else if err != nil {
+	} else if err != nil || s.Plain {
+		return errors.Join(err, writeIndex(to, data, when))
+	}
+	kept := filepath.Join(s.shared.Dir, fmt.Sprintf("index-%.8x", sha256.Sum256(data)))
+	if data, when, err := readIndex(kept); err == nil {
+		return writeIndex(to, data, when)
+	}
+	if err := writeIndex(to, data, when); err != nil {
 		return err
 	}
-	data, err := os.ReadFile(from)
+	// Without the copy, the next Worker only starts more slowly.
+	if b.user.With("GIT_INDEX_FILE="+to).Run(ctx, "update-index", "-q", "--unmerged", "--refresh", "--force-write-index") == nil {
+		earlier, _ := fs.Glob(os.DirFS(s.shared.Dir), "index-*")
+		for _, name := range earlier {
+			os.Remove(filepath.Join(s.shared.Dir, name))
+		}
+		_ = os.Link(to, kept)
+	}
+	return nil
+}
+
+// By an index's own time, git knows which entries may hide an edit.
+func readIndex(path string) (data []byte, when time.Time, err error) {
+	info, err := os.Stat(path)
 	if err != nil {
-		return err
+		return nil, when, err
 	}
-	// By the index's own time, git knows which entries may hide an edit.
-	return errors.Join(os.WriteFile(to, data, 0o600), os.Chtimes(to, info.ModTime(), info.ModTime()))
+	data, err = os.ReadFile(path)
+	return data, info.ModTime(), err
+}
+
+func writeIndex(path string, data []byte, when time.Time) error {
+	return errors.Join(os.WriteFile(path, data, 0o600), os.Chtimes(path, when, when))
 }
 
 // stageAll returns the tree of the user's files, in which each private one is as
@@ -128,14 +155,17 @@ func (s *session) stageAll(ctx context.Context, g git.Repo, before string) (stri
 			return "", err
 		}
 	}
-	changed, err := g.List(ctx, "diff-index", "--cached", "--name-only", "-z", before)
+	tree, err := g.Text(ctx, "write-tree")
 	if err != nil {
 		return "", err
 	}
-	if withheld := s.withhold(ctx, changed, "Uncommitted changes to files that hold secrets were left out: %s."); len(withheld) > 0 {
-		if err := g.Paths(withheld).Run(ctx, "reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul", before); err != nil {
-			return "", err
-		}
+	changes, err := g.Changes(ctx, before, tree)
+	withheld := s.withhold(ctx, git.PathsOf(changes), "Uncommitted changes to files that hold secrets were left out: %s.")
+	if err != nil || len(withheld) == 0 {
+		return tree, err
+	}
+	if err := g.Paths(withheld).Run(ctx, "reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul", before); err != nil {
+		return "", err
 	}
 	return g.Text(ctx, "write-tree")
 }

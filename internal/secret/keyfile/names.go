@@ -85,14 +85,19 @@ func IsPersonal(name string) bool { return slices.Contains(strings.Fields(Person
 
 // original returns, in lower case, the name of the file that a backup was made of.
 func original(name string) string {
-	return backupName().ReplaceAllString(strings.ToLower(name), "")
+	name = strings.ToLower(name)
+	// This is asked about every file of a workspace, and few names could match.
+	if !matches("*~ *bak *backup *old *orig *save *copy", strings.TrimRight(name, "0123456789 ")) {
+		return name
+	}
+	return backupName().ReplaceAllString(name, "")
 }
 
 func kindOf(name string) kind {
 	name = original(name)
 	base := path.Base(name)
 	if matches(sourceNames, name) {
-		if matches(shellNames, name) || scriptName().MatchString(base) {
+		if matches(shellNames, name) || isScriptName(base) {
 			return script
 		}
 		return source
@@ -112,6 +117,12 @@ func kindOf(name string) kind {
 		return settings
 	}
 	return plain
+}
+
+// isScriptName spares the pattern most names, since most of a workspace is source.
+func isScriptName(base string) bool {
+	hints := []string{"secret", "cred", "local_settings", "env", "config"}
+	return slices.ContainsFunc(hints, func(hint string) bool { return strings.Contains(base, hint) }) && scriptName().MatchString(base)
 }
 
 func isEnv(name string) bool { return matches(envNames, original(name)) }

@@ -13,6 +13,7 @@ enter() {
 	git update-index --add --replace --cacheinfo "100644,$(git hash-object -w --stdin </dev/null),$1/.earshot-seed"
 }
 : >"$x/listed"
+echo / >"$x/unmoved"
 if [ -f .gitmodules ]; then git config -z -f .gitmodules --get-regexp '\.path$' | lines | awk 'NR % 2 == 0' >"$x/listed"; fi
 cut -f2- "$x/special" | while IFS= read -r path; do
 	copied=$(git --git-dir="$path/.git" rev-parse --quiet --verify refs/earshot/base 2>/dev/null) || true
@@ -27,16 +28,17 @@ cut -f2- "$x/special" | while IFS= read -r path; do
 		printf '%s\n' "$path" >>"$x/fetched"
 		if [ -n "$(git -C "$path" status --porcelain)" ]; then printf '%s\n' "$path" >>"$x/inner"; fi
 		# A rebase moves the pointer and not the files, which must not move it back.
-		if [ "$copied" = "$(git -C "$path" rev-parse HEAD)" ]; then printf ':(exclude,literal)%s\n' "$path" >>"$x/unmoved"; fi
+		if [ "$copied" = "$(git -C "$path" rev-parse HEAD)" ]; then printf '%s\n' "$path" >>"$x/unmoved"; fi
 	fi
 done
 for _ in 1 2 3 4 5 6 7 8; do
-	git ls-files --others --exclude-standard -z | lines | grep '/$' >"$x/repositories" || break
-	while IFS= read -r path; do enter "${path%/}"; done <"$x/repositories"
+	git --no-optional-locks status --porcelain -z --untracked-files=all --ignored=matching --no-renames --ignore-submodules=dirty >"$x/status"
+	lines <"$x/status" | grep '^?? .*/$' >"$x/repositories" || break
+	cut -c4- "$x/repositories" | while IFS= read -r path; do enter "${path%/}"; done
 done
-
-echo . >>"$x/unmoved"
-git add --all --pathspec-from-file="$x/unmoved"
+# This is git add --all, without a second walk of the tree.
+tr '\0\n' '\n\0' <"$x/status" | grep -a '^.[^ !]' | cut -c4- | grep -avxF -f "$x/unmoved" | tr '\0\n' '\n\0' |
+	git update-index --add --remove --replace -z --stdin
 if merging; then git commit --quiet --allow-empty --no-edit --cleanup=strip; fi
 head=$(git rev-parse --verify HEAD)
 tip=$head
@@ -46,7 +48,6 @@ echo "$head" >"$x/head"
 echo "$tip" >"$x/tip"
 echo "$tip" | cat - "$x/known" | git pack-objects --quiet --revs --stdout >"$x/pack"
 
-git ls-files --others --ignored --exclude-standard --directory --no-empty-directory -z >"$x/ignored"
 git rev-parse --quiet --verify refs/stash >"$x/stash" || true
 git rev-list --max-count=1 --branches "^$head" --stdin <"$x/known" >"$x/elsewhere"
 hooks=$(command git rev-parse --git-path hooks)
