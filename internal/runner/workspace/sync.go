@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 
@@ -30,7 +32,7 @@ func (s *session) sync(ctx context.Context, req link.SyncRequest) (synced link.S
 	if err := errors.Join(s.readySide(ctx), s.loadRefs()); err != nil {
 		return synced, err
 	}
-	if s.Removed {
+	if _, err := os.Lstat(s.place.Tree); s.Removed || errors.Is(err, fs.ErrNotExist) {
 		if err := s.remake(ctx); err != nil {
 			return synced, err
 		}
