@@ -114,7 +114,7 @@ func goOn(w *rig.World, worker record.Worker) {
 
 func TestAResumingWorkerWaitsForRoomForItsClone(t *testing.T) {
 	t.Parallel()
-	for name, spare := range tooLittleRoom {
+	for name, spare := range map[string]int64{"no room": 0, "too little to check out": 512 << 10} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			w := rig.New(t, rig.Options{
@@ -167,51 +167,38 @@ func TestAWorkerWaitsForRoomToWriteAFile(t *testing.T) {
 
 func TestAWorkerWaitsForRoomToPublish(t *testing.T) {
 	t.Parallel()
-	// Each case leaves room to deliver the work, which comes first.
-	for _, lacking := range []string{"to fetch", "to squash"} {
-		t.Run(lacking, func(t *testing.T) {
-			t.Parallel()
-			github := githubtest.New(t)
-			w := rig.New(t, rig.Options{
-				Script: rig.Roles(rig.StartAll, rig.Steps(
-					rig.Call("edit_file", rig.Args{"path": "long.txt", "old_text": "old", "new_text": "new", "replace_all": true}), askToGoOn,
-					rig.Call("publish", rig.Args{"title": "Renew it"}), rig.Report("Published."),
-				)),
-				Files:  map[string]string{"long.txt": strings.Repeat("The same old line.\n", 100<<10)},
-				Env:    []string{"GITHUB_TOKEN=" + github.Token},
-				Config: fmt.Sprintf("[github]\napi_url = %q\ntoken = \"env:GITHUB_TOKEN\"\n", github.URL),
-			})
-			remote, address := filepath.Join(w.Home, "remote.git"), "https://github.example/"+githubtest.Repo+".git"
-			w.Git("clone", "-q", "--bare", ".", remote)
-			github.Heads = func(branch string) string {
-				return w.Git("--git-dir", remote, "for-each-ref", "--format=%(objectname)", "refs/heads/"+branch)
-			}
-			var fill func(spare int64) string
-			if lacking == "to fetch" {
-				// The remote is a large commit ahead of the workspace.
-				rig.WriteFiles(t, w.Workspace, map[string]string{"noise": noise(2 << 20)})
-				w.Commit("Add noise")
-				w.Git("branch", "old", "HEAD~")
-				w.Git("push", "-q", remote, "main", "old")
-				fill = smallDisk(t, w.Workspace)
-				w.Git("clone", "-q", "--no-local", "--single-branch", "--branch=old", "--origin=source", remote, ".")
-			} else {
-				// The user's own change is taken out by way of a patch, which is large.
-				rig.WriteFiles(t, w.Workspace, map[string]string{"mine.txt": "uncommitted"})
-				fill = smallDisk(t, filepath.Join(w.Data, "runner"))
-			}
-			w.Git("remote", "add", "origin", address)
-			w.Git("config", "url."+remote+".insteadOf", address)
-			w.Up()
-			_, chat := w.Send("chat", "work")
-			worker := w.AwaitWorker(0, record.WorkerBlocked)
-			filler := fill(1 << 20)
-			goOn(w, worker)
-			awaitRoomFor(t, w, chat, filler, "Published.")
-			if changed := w.Git("--git-dir", remote, "diff", "--name-only", "main...earshot/"+worker.ID); changed != "long.txt" {
-				t.Errorf("the remote's branch changes %q", changed)
-			}
-		})
+	github := githubtest.New(t)
+	w := rig.New(t, rig.Options{
+		Script: rig.Roles(rig.StartAll, rig.Steps(
+			rig.Call("edit_file", rig.Args{"path": "long.txt", "old_text": "old", "new_text": "new", "replace_all": true}), askToGoOn,
+			rig.Call("publish", rig.Args{"title": "Renew it"}), rig.Report("Published."),
+		)),
+		Files:  map[string]string{"long.txt": strings.Repeat("The same old line.\n", 100<<10)},
+		Env:    []string{"GITHUB_TOKEN=" + github.Token},
+		Config: fmt.Sprintf("[github]\napi_url = %q\ntoken = \"env:GITHUB_TOKEN\"\n", github.URL),
+	})
+	remote, address := filepath.Join(w.Home, "remote.git"), "https://github.example/"+githubtest.Repo+".git"
+	w.Git("clone", "-q", "--bare", ".", remote)
+	github.Heads = func(branch string) string {
+		return w.Git("--git-dir", remote, "for-each-ref", "--format=%(objectname)", "refs/heads/"+branch)
+	}
+	// The remote is a large commit ahead of the workspace.
+	rig.WriteFiles(t, w.Workspace, map[string]string{"noise": noise(2 << 20)})
+	w.Commit("Add noise")
+	w.Git("branch", "old", "HEAD~")
+	w.Git("push", "-q", remote, "main", "old")
+	fill := smallDisk(t, w.Workspace)
+	w.Git("clone", "-q", "--no-local", "--single-branch", "--branch=old", "--origin=source", remote, ".")
+	w.Git("remote", "add", "origin", address)
+	w.Git("config", "url."+remote+".insteadOf", address)
+	w.Up()
+	_, chat := w.Send("chat", "work")
+	worker := w.AwaitWorker(0, record.WorkerBlocked)
+	filler := fill(1 << 20)
+	goOn(w, worker)
+	awaitRoomFor(t, w, chat, filler, "Published.")
+	if changed := w.Git("--git-dir", remote, "diff", "--name-only", "main...earshot/"+worker.ID); changed != "long.txt" {
+		t.Errorf("the remote's branch changes %q", changed)
 	}
 }
 

@@ -65,7 +65,7 @@ func TestUntrackedKeysReachNeitherTheModelNorTheBranch(t *testing.T) {
 		wantNone(t, "the prompt", worker.seen.Text(), keys)
 		worker.replies <- rig.Report("Done.")
 		history := w.Git("log", "-p", w.AwaitWorker(0, record.WorkerDone).Branch)
-		wantAll(t, history, "+fixed", "+a draft")
+		wantAll(t, history, "+fixed")
 		wantNone(t, "the branch", history, keys)
 
 		// What Earshot has seen in a file, it knows in a chat too.

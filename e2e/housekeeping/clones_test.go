@@ -161,15 +161,14 @@ func TestOldClonesGoAndNoWorkDoes(t *testing.T) {
 	})
 }
 
-func TestAWorkerWhoseWorkIsGoneSaysSo(t *testing.T) {
+func TestAWorkerGoesOnAfterItsBranchIsGone(t *testing.T) {
 	onBoth(t, func(t *testing.T, s *site) {
 		done := s.hire("echo first >work.txt", "done", record.WorkerDone)
 		s.meanwhile(eightDaysPass)
 		s.awaitRemoval(done)
 		s.Git("branch", "-D", done.Branch)
-		s.Git("update-ref", "-d", "refs/earshot/kept/"+done.ID)
 		s.Git("gc", "-q", "--prune=now")
-		s.Expect(http.StatusAccepted, http.MethodPost, "/workers/"+done.ID+"/messages", map[string]string{"text": "run «true» and report done"})
-		s.AwaitTrigger(done.ThreadID, record.KindReport, "no longer has its commit")
+		s.Expect(http.StatusAccepted, http.MethodPost, "/workers/"+done.ID+"/messages", map[string]string{"text": "run «echo more >>work.txt» and report done"})
+		s.AwaitTrigger(done.ThreadID, record.KindReport, "2 insertions")
 	})
 }

@@ -152,8 +152,8 @@ type DeliverRequest struct {
 	// Finished says that the Worker holds the work to be done, and is there to mend
 	// it. Only then do the repository's hooks run, and can refuse it.
 	Finished bool `json:"finished,omitempty"`
-	// PassHooks lets finished work through though a hook fails, with a notice.
-	PassHooks bool `json:"pass_hooks,omitempty"`
+	// SkipHooks lets finished work through though a hook fails, with a notice.
+	SkipHooks bool `json:"skip_hooks,omitempty"`
 }
 
 // A Branch is a Worker's delivered work.

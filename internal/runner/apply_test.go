@@ -119,3 +119,28 @@ func TestTheFirstCommitOfARepositoryCanBeAWorkers(t *testing.T) {
 	check(t, err)
 	equal(t, r.user("git ls-files; git status --porcelain"), "scaffold.txt\n?? draft")
 }
+
+func TestApplyFindsAFileThatIsNotAtItsPath(t *testing.T) {
+	for user, file := range map[string]string{"git mv out/n.txt n.txt; git commit -qm moved": "n.txt", "git sparse-checkout set in": "out/n.txt"} {
+		r := newRig(t, newRepo(t, "mkdir out; seq 9 >out/n.txt; git add .; git commit -qm n"), "")
+		r.prepare(link.PrepareRequest{})
+		r.worker("echo more >>out/n.txt")
+		r.deliver()
+		r.user(user)
+		r.apply()
+		equal(t, r.user("xargs <"+file), "1 2 3 4 5 6 7 8 9 more")
+	}
+}
+
+func TestApplyLeavesWhatTheUserHasReverted(t *testing.T) {
+	r := newRig(t, newRepo(t, ""), "")
+	r.prepare(link.PrepareRequest{})
+	for name, user := range []string{commit("later"), "git revert --no-edit HEAD"} {
+		r.worker(commit(fmt.Sprint("work", name)))
+		r.deliver()
+		r.user(user)
+		_, err := r.applyAs(link.ApplyRequest{Commit: true})
+		check(t, err)
+	}
+	equal(t, r.user("git status --porcelain; ls | xargs"), "a.txt later.txt work1.txt")
+}

@@ -34,7 +34,8 @@ func TestABranchHasNothingThatTheUserHadNotCommitted(t *testing.T) {
 			r.sync(link.From{})
 			r.worker(c.worker)
 			branch := r.deliver()
-			equal(t, branch.Name+branch.Notice, ownBranch)
+			equal(t, branch.Name, ownBranch)
+			equal(t, strings.Contains(branch.Notice, "were left out"), name == "squashed")
 			equal(t, r.subjects("main.."+ownBranch), c.want)
 			lacks(t, r.user("git log -p -m "+ownBranch), "MINE")
 			equal(t, r.diff().Diff, r.user("git diff main "+ownBranch)+"\n")
@@ -161,4 +162,42 @@ func TestAFileUnderAFilterIsNeverCommittedWithoutIt(t *testing.T) {
 			equal(t, r.user("cat old.bin"), "again")
 		})
 	}
+}
+
+func TestOnlyWhatIsLeftOfTheUncommittedChangesCounts(t *testing.T) {
+	r := newRig(t, newRepo(t, replace("two", "DEBUG", "a.txt")), "")
+	r.prepare(link.PrepareRequest{})
+	r.user(replace("DEBUG", "clean", "a.txt") + "git commit -qam clean")
+	r.sync(link.From{})
+	r.worker(commit("fix") + "git reset -q --soft main; git commit -qm squashed")
+	contains(t, r.deliver().Notice, "There is no branch")
+	r.worker("git reset -q --hard main~; " + replace("two", "fixed", "a.txt"))
+	branch := r.deliver()
+	equal(t, branch.Name+branch.Notice, ownBranch)
+}
+
+func TestWorkIsNotLostByLookingAtAnotherBranch(t *testing.T) {
+	r := newRig(t, newRepo(t, "git switch -qc other; "+commit("other")+"git switch -q main"), "")
+	r.prepare(link.PrepareRequest{})
+	r.sync(link.From{Branch: "other"})
+	r.worker("git switch -q other")
+	equal(t, r.deliver().Stat, "")
+	r.worker("git switch -qc try main; " + commit("fix") + "git switch -q " + ownBranch + "; git merge -q try")
+	r.deliver()
+	equal(t, r.deliver().Notice, "")
+	r.worker("git branch -qD try; git switch -q main")
+	_, err := r.tryDeliver()
+	refused(t, err, "switch back")
+	equal(t, r.subjects("main.."+ownBranch), "fix")
+}
+
+func TestAnyNameAndAnyChangeOfKindComesBack(t *testing.T) {
+	r := newRig(t, newRepo(t, "mkdir d docs; touch d/x docs/x f; git add .; git commit -qm kinds; touch ' \"é' :colon"), "")
+	r.prepare(link.PrepareRequest{})
+	const state = "git ls-files --stage"
+	r.worker(`rm -r d f; touch d; mkdir f; touch f/y; mv docs manual; ln -s manual docs
+		for name in -dash 'a b' "q'\"" é ':(x)' 'st*r' 'back\slash' $'l\nb' $'t\tb'; do echo 1 >"./$name"; done`)
+	equal(t, r.deliver().Notice, "")
+	r.apply()
+	equal(t, r.user("git add .; "+state), r.worker(state))
 }

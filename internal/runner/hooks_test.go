@@ -65,15 +65,15 @@ func TestAHookThatDidNotCheckTheWorkIsNamed(t *testing.T) {
 		{"exec no-such-linter", "", "cannot run in the sandbox ("},
 		{"echo '`pre-commit` not found.'; exit 1", "", "cannot run in the sandbox ("},
 		{"exit 1", "rm .git/hooks/pre-commit", "missing from the clone"},
-		{"echo no database; exit 1", "", "the Worker passed it over"},
+		{"echo no database; exit 1", "", "the Worker has skipped it"},
 	} {
 		r := newRig(t, newRepo(t, hook(".git/hooks/pre-commit", c.hook)), "")
 		r.prepare(link.PrepareRequest{})
 		r.worker("echo fix >b.txt; " + c.worker)
-		request := link.DeliverRequest{Fence: fence, Finished: true, PassHooks: true}
-		if strings.Contains(c.want, "passed") {
+		request := link.DeliverRequest{Fence: fence, Finished: true, SkipHooks: true}
+		if strings.Contains(c.want, "skipped") {
 			_, err := r.Deliver(t.Context(), request)
-			refused(t, err, "no database") // it must fail before it can be passed over
+			refused(t, err, "no database") // it must fail before it can be skipped
 			unfinished, err := r.Deliver(t.Context(), link.DeliverRequest{Fence: fence})
 			check(t, err)
 			contains(t, unfinished.Notice, "hooks have not checked it")
@@ -83,5 +83,17 @@ func TestAHookThatDidNotCheckTheWorkIsNamed(t *testing.T) {
 		contains(t, branch.Notice, "The pre-commit hook did not check the work: ")
 		contains(t, branch.Notice, c.want)
 		equal(t, r.deliver().Notice, branch.Notice)
+	}
+}
+
+func TestAHookChecksMergesAndAmendedCommitsOnTheWorkersBranch(t *testing.T) {
+	const diverged = "git switch -qc topic; echo topic >a.txt; git commit -qam topic; git switch -q main; echo main >a.txt; git commit -qam main\n"
+	for _, script := range []string{"! git merge -q main; git add a.txt", "echo '<<<<<<<' >a.txt; git commit -qan --amend --no-edit"} {
+		r := newRig(t, newRepo(t, diverged+hook(".git/hooks/pre-commit", `if grep -q '<<<' a.txt; then git symbolic-ref HEAD; exit 1; fi`)), "")
+		r.prepare(link.PrepareRequest{From: link.From{Branch: "topic"}})
+		r.worker(script)
+		_, err := r.tryDeliver()
+		refused(t, err, "refs/heads/"+ownBranch)
+		equal(t, r.worker("git status --porcelain"), "")
 	}
 }

@@ -147,7 +147,7 @@ func TestAWorkerGoesOnFromACommitOnItsPullRequest(t *testing.T) {
 			r.worker(commit("fix"))
 			r.mustPush(ownBranch)
 			theirs := r.colleague("git switch -q " + ownBranch + "; " + commit("person") + "git push -q; git rev-parse HEAD")
-			contains(t, r.sync(link.From{}), "gone on from their commit")
+			contains(t, r.sync(link.From{}), "now goes on from there")
 			r.worker(commit("more"))
 			r.mustPush(ownBranch)
 			equal(t, r.there("rev-parse "+ownBranch+"~"), theirs)
@@ -179,4 +179,67 @@ func TestAConflictWithTheBaseIsFound(t *testing.T) {
 	r.colleague("echo theirs >a.txt; git commit -qam theirs; git push -q")
 	equal(t, find(), link.Conflict{Commit: pushed.Commit, Base: "main", Files: "a.txt"})
 	contains(t, r.sync(link.From{}), "conflicts with origin/main in a.txt")
+}
+
+func TestNoRebaseOrMergePublishesAnUnpushedCommit(t *testing.T) {
+	const topic = "git switch -qc topic; "
+	for name, c := range map[string]struct{ user, worker string }{
+		"rebased on the remote":  {commit("PRIVATE"), "git rebase -q origin/main"},
+		"rebased off a topic":    {topic + commit("PRIVATE"), "git rebase -q main"},
+		"merged with the remote": {commit("PRIVATE"), "git merge -q --no-edit origin/main"},
+		"merged with the user's": {"git branch topic; " + commit("PRIVATE") + "git switch -q topic", "git merge -q --no-edit main"},
+		"squashed":               {commit("PRIVATE"), "git rebase -q origin/main; git reset -q --soft origin/main; git commit -qm all"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newPushRig(t, c.user, "")
+			r.worker(commit("fix"))
+			r.mustPush(ownBranch)
+			r.colleague(commit("theirs") + "git push -q")
+			r.sync(link.From{})
+			r.worker(c.worker)
+			r.mustPush(ownBranch)
+			equal(t, r.there("diff --name-only main..."+ownBranch), "fix.txt")
+			lacks(t, r.there("cat-file --batch-all-objects --batch"), "PRIVATE")
+		})
+	}
+}
+
+func TestAWorkerGoesOnFromTheMergeOfItsWork(t *testing.T) {
+	for _, how := range []string{"--squash", "--no-ff --no-commit"} {
+		t.Run(how, func(t *testing.T) {
+			r := newPushRig(t, "echo draft >draft.txt", "")
+			r.worker(commit("fix") + "echo second >fix.txt")
+			r.mustPush(ownBranch)
+			merge := r.colleague("git merge -q " + how + " origin/" + ownBranch + " >/dev/null 2>&1; git commit -qm merged; git push -q; git rev-parse HEAD")
+			r.user("git pull -q --ff-only origin main")
+			contains(t, r.sync(link.From{}), "What you have delivered is now on origin/main.")
+			r.worker("echo third >fix.txt")
+			equal(t, r.user("git rev-parse "+r.deliver().Name+"~"), merge)
+			r.apply()
+			equal(t, r.user("cat fix.txt"), "third")
+		})
+	}
+}
+
+func TestAShallowOrPartialCloneKeepsUp(t *testing.T) {
+	for _, how := range []string{"--depth=1", "--filter=blob:none"} {
+		t.Run(how, func(t *testing.T) {
+			t.Parallel()
+			const edits = "for n in 1 2; do echo $n >>a.txt; git commit -qam $n; done; "
+			remote, dir := t.TempDir(), t.TempDir()
+			sh(t, remote, "git clone -q --bare "+newRepo(t, edits)+" .; git config uploadpack.allowFilter true")
+			sh(t, dir, "git clone -q -o up "+how+" file://"+remote+" .; git remote set-url up https://git.example/acme/app.git\n"+
+				"git config url.file://"+remote+".insteadOf https://git.example/acme/app.git")
+			r := pushRig{newRig(t, dir, ""), remote}
+			r.prepare(link.PrepareRequest{})
+			r.worker(replace("one", "fixed", "a.txt") + "git commit -qam fix")
+			r.colleague(edits + "git push -q")
+			r.mustPush(ownBranch)
+			contains(t, r.sync(link.From{}), "(2 new)")
+			r.worker("git rebase -q main")
+			r.mustPush(ownBranch)
+			equal(t, r.there("rev-parse "+ownBranch+"~"), r.there("rev-parse main"))
+			r.removeClone()
+		})
+	}
 }

@@ -144,7 +144,7 @@ func TestAWorkerGoesOnFromAPersonsCommit(t *testing.T) {
 			r.worker(commit("fix"))
 			theirs := r.user("git switch -q " + r.deliver().Name + "; " + c.person + "\ngit rev-parse HEAD; git switch -q main")
 			equal(t, r.diff().Commit, theirs)
-			contains(t, r.sync(link.From{}), "gone on from their commit")
+			contains(t, r.sync(link.From{}), "now goes on from there")
 			r.worker(commit("more"))
 			branch := r.deliver()
 			equal(t, branch.Name+branch.Notice, ownBranch)
@@ -198,4 +198,65 @@ func TestAThirdWorkerCombinesTwoThatChangedOneLine(t *testing.T) {
 	_, err := r.Apply(t.Context(), link.ApplyRequest{Worker: workerID, Commit: true})
 	check(t, err)
 	equal(t, r.user("sed -n 2p a.txt; git status --porcelain; git branch --no-merged"), "left right\n?? draft.txt")
+}
+
+func TestARebaseKeepsAllThatAPersonHasCommitted(t *testing.T) {
+	for name, c := range map[string]struct{ person, worker, branch string }{
+		"a file that was untracked": {"git add hand.txt; " + commit("person"), "git rebase -q main", ownBranch},
+		"a file added in a merge":   {"git merge -q --no-commit main 2>/dev/null; git add .; git commit -qm merge", "git rebase -q main", ownBranch + "-next"},
+		"a file amended away":       {"git add hand.txt; " + commit("person"), "git rm -q hand.txt; git commit -q --amend --no-edit", ownBranch + "-next"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			r := newRig(t, newRepo(t, "echo by hand >hand.txt"), "")
+			r.prepare(link.PrepareRequest{})
+			r.worker(commit("fix"))
+			r.deliver()
+			r.user(commit("later") + "git switch -q " + ownBranch + "; " + c.person + "\ngit switch -q main; " + commit("last"))
+			r.sync(link.From{})
+			r.worker(c.worker)
+			equal(t, r.deliver().Name, c.branch)
+			equal(t, r.user("git show "+ownBranch+":hand.txt"), "by hand")
+		})
+	}
+}
+
+func TestARebaseBringsBackNothingThatWasTakenOffMain(t *testing.T) {
+	r := newRig(t, newRepo(t, commit("regretted")), "")
+	r.prepare(link.PrepareRequest{})
+	r.worker(commit("fix"))
+	r.user("git reset -q --hard HEAD~; " + commit("instead"))
+	contains(t, r.sync(link.From{}), "rewritten")
+	r.worker("git rebase -q main")
+	_, err := r.tryDeliver()
+	refused(t, err, "taken off main")
+	r.worker(strings.Split(err.Error(), "`")[1])
+	equal(t, r.subjects("main.."+r.deliver().Name), "fix")
+}
+
+func TestCodeBehindOrOnTopOfAStrangersHeadIsTheirsToo(t *testing.T) {
+	r := newPushRig(t, "", "")
+	r.colleague("git switch -qc bump; " + commit("strange") + "git push -q origin bump")
+	r.user("git fetch -q origin")
+	strangers := []string{r.colleague("git switch -q bump; " + commit("more") + "git push -q; git rev-parse HEAD")}
+	behind := r.as("wkr_behind")
+	behind.prepare(link.PrepareRequest{Strangers: strangers})
+	lacks(t, behind.worker("git cat-file --batch-all-objects --batch | tr -d '\\0'"), "strange")
+	r.user("git fetch -q origin; git switch -q bump; " + commit("mine"))
+	equal(t, r.as("wkr_on_top").prepare(link.PrepareRequest{Strangers: strangers}).Outside, true)
+}
+
+func TestATaskFromAfarSeesNoUnpushedCommit(t *testing.T) {
+	r := newPushRig(t, "git fetch -q origin; "+commit("PRIVATE")+"git tag draft", "")
+	equal(t, r.worker("git describe --tags"), "draft")
+	fresh := r.as("wkr_fresh")
+	fresh.prepare(link.PrepareRequest{Fresh: true})
+	fresh.sync(link.From{})
+	lacks(t, fresh.worker("git cat-file --batch-all-objects --batch | tr -d '\\0'"), "PRIVATE")
+}
+
+func TestSyncReachesAnotherRemote(t *testing.T) {
+	r := newPushRig(t, "git remote add upstream "+newRepo(t, commit("upstream")), "")
+	contains(t, r.sync(link.From{Branch: "upstream/main"}), "now has upstream/main")
+	equal(t, r.worker("git log -1 --format=%s upstream/main"), "upstream")
 }

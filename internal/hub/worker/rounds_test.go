@@ -68,7 +68,7 @@ func TestAWorkerSyncsReportsAndResumesWithNoStepToSpare(t *testing.T) {
 		t.Fatal(err)
 	}
 	models := &script{calls: []model.ToolCall{
-		{Name: "sync", Arguments: `{"from": 12}`}, {Name: "report", Arguments: `{"status": "done", "text": "Done.", "pass_hooks": true}`},
+		{Name: "sync", Arguments: `{"from": 12}`}, {Name: "report", Arguments: `{"status": "done", "text": "Done.", "skip_hooks": true}`},
 	}}
 	keeper := &workspace.Keeper{DB: db, Config: cfg, Find: func(string) (link.Runner, error) { return mover{}, nil }}
 	scheduler := &agent.Scheduler{

@@ -47,6 +47,22 @@ func (c Commit) Lineage() string {
 	return fmt.Sprintf("%.8x", sha256.Sum256([]byte(c.Author+"\n"+c.Subject())))
 }
 
+// SameChange reports whether two commits add and remove the same lines, wherever in their files.
+func (r Repo) SameChange(ctx context.Context, one, other Commit) bool {
+	var changes [2]string
+	for i, c := range []Commit{one, other} {
+		patch, err := r.Text(ctx, "diff-tree", "--no-commit-id", "--root", "--patch", "--unified=0", "--text", c.Hash)
+		if err != nil {
+			return false
+		}
+		lines := slices.DeleteFunc(strings.Split(patch, "\n"), func(line string) bool {
+			return strings.HasPrefix(line, "@@") || strings.HasPrefix(line, "index ")
+		})
+		changes[i] = strings.Join(lines, "\n")
+	}
+	return changes[0] == changes[1]
+}
+
 // Not turns commits into revisions that leave their history out. It passes over empty ones.
 func Not(commits ...string) (revisions []string) {
 	for _, commit := range commits {
@@ -64,6 +80,9 @@ func (r Repo) Log(ctx context.Context, tip string, known ...string) ([]Commit, e
 
 // Select returns the commits that some revisions and options of git log lead to.
 func (r Repo) Select(ctx context.Context, revisions []string, options ...string) (commits []Commit, err error) {
+	if !slices.ContainsFunc(revisions, func(revision string) bool { return !strings.HasPrefix(revision, "^") }) {
+		return nil, nil // git would take HEAD
+	}
 	args := []string{"log", "--stdin", "-z", "--no-show-signature", "--encoding=UTF-8", "--date=raw",
 		"--format=%H%x00%T%x00%P%x00%an <%ae> %ad%x00%cn <%ce> %cd%x00%B"}
 	out, err := r.Lines(revisions).Text(ctx, append(args, options...)...)

@@ -113,6 +113,13 @@ func (r Repo) Missing(ctx context.Context, hashes []string) (missing []string, e
 	return missing, err
 }
 
+// Present returns those of some objects that the repository has. It passes over empty names.
+func (r Repo) Present(ctx context.Context, hashes []string) ([]string, error) {
+	hashes = slices.DeleteFunc(slices.Clone(hashes), func(hash string) bool { return hash == "" })
+	missing, err := r.Missing(ctx, hashes)
+	return slices.DeleteFunc(hashes, func(hash string) bool { return slices.Contains(missing, hash) }), err
+}
+
 // Fetch brings in objects and the refs that are named, and touches nothing else.
 // The objects come as one pack, so a kill leaves all of them or none.
 func (r Repo) Fetch(ctx context.Context, from string, refspecs []string, options ...string) error {
@@ -131,10 +138,15 @@ func (r Repo) Copy(ctx context.Context, to Repo, commit string, known ...string)
 	if slices.Contains(known, commit) {
 		return nil
 	}
+	return r.Pack(ctx, to, append(Not(known...), commit))
+}
+
+// Pack is [Repo.Copy] for any revisions, with options of git pack-objects.
+func (r Repo) Pack(ctx context.Context, to Repo, revisions []string, options ...string) error {
 	reader, writer := io.Pipe()
 	packed := make(chan error, 1)
 	go func() {
-		packed <- r.Lines(append(Not(known...), commit)).Stream(ctx, writer, "pack-objects", "--quiet", "--revs", "--stdout")
+		packed <- r.Lines(revisions).Stream(ctx, writer, append([]string{"pack-objects", "--quiet", "--revs", "--stdout"}, options...)...)
 		writer.Close()
 	}()
 	err := to.Reading(reader).Run(ctx, "index-pack", "--stdin")

@@ -50,6 +50,18 @@ func (r Repo) Stat(ctx context.Context, from, to string) (string, error) {
 	return strings.TrimSpace(stat), err
 }
 
+// AddedLines returns those that a file has gained, without the space around them.
+func (r Repo) AddedLines(ctx context.Context, from, to, path string) (lines []string, err error) {
+	patch, err := r.With("GIT_LITERAL_PATHSPECS=1").Text(ctx, "diff-tree", "-r", "--patch", "--unified=0", "--text", from, to, "--", path)
+	_, hunks, _ := strings.Cut(patch, "\n@@")
+	for line := range strings.Lines(hunks) {
+		if line, added := strings.CutPrefix(line, "+"); added && strings.TrimSpace(line) != "" {
+			lines = append(lines, strings.TrimSpace(line))
+		}
+	}
+	return lines, err
+}
+
 // Trees returns the tree of each commit or tree.
 func (r Repo) Trees(ctx context.Context, names ...string) ([]string, error) {
 	args := []string{"rev-parse"}

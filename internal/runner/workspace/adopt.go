@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-
-	"earshot/internal/runner/git"
 )
 
 // adoptAll has the Worker go on from what people have committed on its branches, in
@@ -61,28 +59,12 @@ func (s *session) adoptBranch(ctx context.Context, name string) error {
 // returns what stands for tip in the clone, or "" if the Worker has to see to it.
 func (s *session) adopt(ctx context.Context, where, old string, work delivery, tip string) (raw string, err error) {
 	s.Taken = added(s.Taken, tip)
-	if raw, err = s.lift(ctx, work.Raw, cmp.Or(work.Commit, work.Base), tip); err != nil {
-		return "", err
-	}
 	sign := tip
 	if s.side.IsAncestor(ctx, tip, old) {
 		sign = "" // commits were taken off it
 	}
-	x, err := s.script(ctx, "move", nil, work.Raw, raw, sign)
-	if err != nil {
+	if raw, err = s.move(ctx, fmt.Sprintf("A person has changed %s.", where), work, tip, sign); raw == "" {
 		return "", err
-	}
-	switch x.text("outcome") {
-	case "had":
-	case "moved":
-		s.notice("Someone has changed %s (%.7s to %.7s). Your clone has gone on from their commit; keep their work.", where, old, tip)
-		if x.text("conflict") != "" {
-			s.notice("Your uncommitted changes conflict with it; see git status.")
-		}
-	default:
-		s.notice("Someone has changed %s (%.7s to %.7s), and your clone could not follow by itself. "+
-			"Bring their work in with `git merge %.12[3]s` before you go on.", where, old, tip)
-		return "", nil
 	}
 	theirs, err := s.side.Log(ctx, tip, append(s.lines(), old)...)
 	for _, c := range theirs {
@@ -91,6 +73,33 @@ func (s *session) adopt(ctx context.Context, where, old string, work delivery, t
 		}
 	}
 	return raw, err
+}
+
+// move puts whatever the Worker has done since some work on top of tip, unless its clone has the commit sign, and says why.
+func (s *session) move(ctx context.Context, why string, work delivery, tip, sign string) (raw string, err error) {
+	if raw, err = s.lift(ctx, work.Raw, cmp.Or(work.Commit, work.Whole), tip); err != nil {
+		return "", err
+	}
+	x, err := s.script(ctx, "move", nil, work.Raw, raw, sign)
+	if err != nil {
+		return "", err
+	}
+	if x.text("outcome") == "had" {
+		return raw, nil
+	}
+	if x.text("outcome") != "moved" {
+		s.notice("%s Your branch could not follow by itself: run `git merge %.12s` before you go on.", why, tip)
+		return "", nil
+	}
+	onTop := ""
+	if raw != tip {
+		onTop = ", with the commit of uncommitted changes on top"
+	}
+	s.notice("%s Your branch now goes on from there (%.12s)%s. You may rebase other people's commits, but not drop them.", why, tip, onTop)
+	if x.text("conflict") != "" {
+		s.notice("Your uncommitted changes conflict with it; see git status.")
+	}
+	return raw, nil
 }
 
 // lift puts on top of tip whatever more has beyond old: the user's uncommitted
@@ -103,41 +112,22 @@ func (s *session) lift(ctx context.Context, more, old, tip string) (string, erro
 	return s.side.Wrap(ctx, tree, s.snapshotSubject(), tip)
 }
 
-// unkept returns those of some commits whose work tip lacks. A copy counts for one
-// that the Worker had gone on from, which is in the history of adopted.
-func (s *session) unkept(ctx context.Context, commits []git.Commit, tip string, adopted ...string) (lost []git.Commit, err error) {
-	if len(commits) == 0 {
-		return nil, nil
-	}
-	copies, err := s.side.Log(ctx, tip, commits[len(commits)-1].Hash)
-	if err != nil {
-		return nil, err
-	}
-	for _, c := range commits {
-		seen := slices.ContainsFunc(adopted, func(known string) bool { return s.side.IsAncestor(ctx, c.Hash, known) })
-		copied := slices.ContainsFunc(copies, func(other git.Commit) bool { return other.Lineage() == c.Lineage() })
-		if seen && (copied || len(c.Parents) > 1) {
+// followMerge has the Worker go on from its base branch once that has all of its work, however it was merged.
+func (s *session) followMerge(ctx context.Context, before map[string]string) error {
+	d := s.latest()
+	for _, name := range []string{headsPrefix + s.Line, originPrefix + s.Line} {
+		line := s.refs[name]
+		if d.empty() || line == before[name] || s.Pushed.Branch != "" && name == headsPrefix+s.Line { // a pull request ends on the remote
 			continue
 		}
-		again, _, _ := s.side.Replay(ctx, []git.Commit{c}, tip) // one that cannot be tried is not kept
-		if again != tip || s.side.SameTree(ctx, c.Hash, c.Hash+"^") {
-			lost = append(lost, c)
+		merged, conflicts, err := s.side.Merge(ctx, d.Base, line, cmp.Or(d.Commit, d.Whole))
+		if err != nil {
+			return err
+		}
+		if s.side.IsAncestor(ctx, d.Commit, line) || len(conflicts) == 0 && s.side.SameTree(ctx, merged, line) {
+			_, err := s.move(ctx, fmt.Sprintf("What you have delivered is now on %s.", shortRef(name)), d, line, line)
+			return err
 		}
 	}
-	return lost, ctx.Err()
-}
-
-func hashesOf(commits []git.Commit) (hashes []string) {
-	for _, c := range commits {
-		hashes = append(hashes, c.Hash)
-	}
-	return hashes
-}
-
-func shortly(commits []git.Commit) string {
-	var hashes []string
-	for _, c := range commits {
-		hashes = append(hashes, c.Hash[:7])
-	}
-	return some(hashes)
+	return nil
 }

@@ -106,12 +106,11 @@ func (a *application) run(ctx context.Context, commit bool) (patch link.Patch, e
 }
 
 func (a *application) conflict(with string, files []string) error {
-	resolve := "ask the Worker to sync and rebase"
-	if a.Branch != "" {
-		resolve = fmt.Sprintf("commit your own changes and run `git cherry-pick %.12s..%s` to resolve it, or then ask the Worker to rebase",
-			a.Base, a.Branch)
-	} else if !a.Plain {
-		resolve = "commit your own changes and " + resolve
+	resolve := "commit your own changes, and ask the Worker to rebase"
+	if a.Plain {
+		resolve = "ask the Worker to rebase"
+	} else if a.Branch != "" {
+		resolve += fmt.Sprintf(" or run `git cherry-pick %.12s..%s`", a.Base, a.Branch)
 	}
 	return fmt.Errorf("the changes of %s conflict with %s in %s, so nothing was changed; %s", a.ID, with, some(files), resolve)
 }
@@ -131,12 +130,45 @@ func (a *application) unapplied(ctx context.Context) (from string, err error) {
 	if err := a.readFiles(ctx, from, applied, a.Whole); err != nil || side.SameTree(ctx, applied, a.Base) {
 		return from, err
 	}
+	if a.hasCopyOf(ctx, earlier) {
+		return applied, nil
+	}
 	// What was applied may have been thrown away since.
 	without, conflicts, err := side.Merge(ctx, applied, a.files, from)
 	if len(conflicts) == 0 && side.SameTree(ctx, without, a.files) {
 		return from, err
 	}
 	return applied, err
+}
+
+// hasCopyOf reports whether the user's HEAD has an earlier delivery's commits, whatever they have done since.
+func (a *application) hasCopyOf(ctx context.Context, earlier delivery) bool {
+	if earlier.Commit == "" || a.head == "" || a.Plain {
+		return false
+	}
+	last, _ := a.bench.side.Select(ctx, []string{earlier.Commit}, "-1")
+	theirs, _ := a.bench.side.Log(ctx, a.head, earlier.Commit) // failing these, the files alone tell
+	return len(last) == 1 && lineagesOf(theirs)[last[0].Lineage()]
+}
+
+// explainAbsent finds out about files of the base that are not there. It returns the entries
+// of those that a sparse checkout leaves out, and the paths to which others may have been moved.
+func (a *application) explainAbsent(ctx context.Context, absent []string) (sparse, moved []string, err error) {
+	if len(absent) == 0 || a.Plain {
+		return nil, nil, nil
+	}
+	entries, err := a.bench.user.List(ctx, "ls-files", "-z", "-t", "--stage")
+	if err != nil {
+		return nil, nil, err
+	}
+	isAbsent := setOf(absent)
+	for _, entry := range entries {
+		if _, name, _ := strings.Cut(entry, "\t"); strings.HasPrefix(entry, "S ") && isAbsent[name] {
+			sparse = append(sparse, entry[len("S "):])
+		}
+	}
+	moved, err = a.bench.user.List(ctx, "diff-index", "--cached", "-M", "--diff-filter=R", "--name-only", "-z", a.Base)
+	return sparse, slices.DeleteFunc(moved, func(name string) bool { return !isFile(a.Top, name) }), err
 }
 
 // readFiles takes the user's files at the paths in which some trees differ from the base.
@@ -148,7 +180,7 @@ func (a *application) readFiles(ctx context.Context, trees ...string) error {
 			return err
 		}
 		for _, change := range changes {
-			paths[change.Path] = change.Old.Mode != git.Submodule
+			paths[change.Path] = change.Old.Mode != git.Submodule && change.Old.Mode != git.Absent
 		}
 	}
 	var present, absent []string
@@ -162,8 +194,16 @@ func (a *application) readFiles(ctx context.Context, trees ...string) error {
 			absent = append(absent, name)
 		}
 	}
+	sparse, moved, err := a.explainAbsent(ctx, absent)
+	if err != nil {
+		return err
+	}
+	present = append(present, moved...)
 	return a.bench.user.WithIndex(ctx, a.Base, func(user git.Repo) (err error) {
 		if err := user.Paths(absent).Run(ctx, "update-index", "--force-remove", "-z", "--stdin"); err != nil {
+			return err
+		}
+		if err := user.Paths(sparse).Run(ctx, "update-index", "-z", "--index-info"); err != nil {
 			return err
 		}
 		if err := user.Paths(present).Run(ctx, "update-index", "--add", "--replace", "-z", "--stdin"); err != nil {

@@ -19,7 +19,7 @@ func (a *application) planCommit(ctx context.Context) (string, error) {
 	case a.Plain:
 		return "", errors.New("the workspace is not a git repository, so there is nothing to commit to; apply without --commit")
 	case a.Commit == "":
-		return "", fmt.Errorf("the work of %s is on no branch, so it has no commits of its own; apply it without --commit", a.ID)
+		return "", fmt.Errorf("the work of %s does not stand without your uncommitted changes, or has only files under a filter; apply it without --commit", a.ID)
 	}
 	for _, state := range []string{"MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply"} {
 		if path, err := a.session.user.Path(ctx, state); err == nil {
@@ -68,7 +68,10 @@ func (a *application) onHead(ctx context.Context) (tip string, conflicts []strin
 			copies[c.Lineage()]++
 		}
 	}
-	commits = slices.DeleteFunc(straighten(commits, a.Base), func(c git.Commit) bool {
+	if slices.ContainsFunc(commits, isMerge) {
+		commits = []git.Commit{squashed(commits, a.Base)}
+	}
+	commits = slices.DeleteFunc(commits, func(c git.Commit) bool {
 		copies[c.Lineage()]--
 		return copies[c.Lineage()] >= 0
 	})
@@ -77,20 +80,16 @@ func (a *application) onHead(ctx context.Context) (tip string, conflicts []strin
 
 func isMerge(c git.Commit) bool { return len(c.Parents) > 1 }
 
-// straighten returns commits that can be replayed one by one. If there are merges among
-// them, that is a single one with all that has changed since base.
-func straighten(commits []git.Commit, base string) []git.Commit {
-	if !slices.ContainsFunc(commits, isMerge) {
-		return commits
-	}
+// squashed returns one commit on a parent, with the files of the last of some and the messages of all.
+func squashed(commits []git.Commit, parent string) git.Commit {
 	all := commits[len(commits)-1]
-	all.Parents, all.Message = []string{base}, ""
+	all.Parents, all.Message = []string{parent}, ""
 	for _, c := range commits {
-		if !isMerge(c) {
+		if !isMerge(c) || len(commits) == 1 {
 			all.Message += strings.TrimSpace(c.Message) + "\n\n"
 		}
 	}
-	return []git.Commit{all}
+	return all
 }
 
 // moveHead comes after the files have changed. If it is cut short, applying again finishes it.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -56,7 +57,10 @@ func (h *handover) putOnBranch(ctx context.Context, d delivery) (string, error) 
 		if !free {
 			continue
 		}
-		if err := h.setBranch(ctx, branch, d.Commit); err != nil {
+		if err := h.setBranch(ctx, branch, d.Commit); err != nil && h.user.Resolve(ctx, headsPrefix+path.Dir(branch.name)) != "" {
+			h.notice("There is no branch, because git allows none under `%s` while you have a branch of that name.", path.Dir(branch.name))
+			return "", nil
+		} else if err != nil {
 			return "", fmt.Errorf("the repository refused the Worker's commits: %w", err)
 		}
 		h.Branches[branch.name] = d
@@ -77,7 +81,7 @@ func (h *handover) canMove(ctx context.Context, branch standing, d delivery) (bo
 		return false, fmt.Errorf("a person has committed on %s (%s), and that would be lost; "+
 			"call sync, which brings their work in, and then try again", branch.name, shortly(lost))
 	case len(lost) > 0:
-		h.notice("`%s` was not moved, because it has commits of yours that the work lacks (%s).", branch.name, shortly(lost))
+		h.notice("`%s` was not moved, because it has commits of yours that the work lacks (%s); rename it to free the name.", branch.name, shortly(lost))
 	case branch.checkedOut:
 		h.notice("`%s` was not moved, because you have it checked out.", branch.name)
 	}
@@ -134,12 +138,11 @@ func (s *session) setBranch(ctx context.Context, branch standing, commit string)
 
 // handToUser copies a commit into the user's repository, under no ref.
 func (s *session) handToUser(ctx context.Context, commit string) error {
-	known := slices.DeleteFunc(slices.Concat(s.lines(), s.Taken), func(line string) bool { return line == "" })
-	missing, err := s.user.Missing(ctx, known)
+	known, err := s.user.Present(ctx, slices.Concat(s.lines(), s.Taken))
 	if err != nil {
 		return err
 	}
-	return s.side.Copy(ctx, s.user, commit, slices.DeleteFunc(known, func(line string) bool { return slices.Contains(missing, line) })...)
+	return s.side.Copy(ctx, s.user, commit, known...)
 }
 
 // changeRef runs git update-ref on a Worker's branch, and never interrupts it: git

@@ -97,7 +97,7 @@ func (s *session) wire(root *os.Root) error {
 	if s.Plain {
 		files["info/attributes"] = keepBytes
 	}
-	if cut := readShallow(s.side); len(cut) > 0 {
+	if cut := readShallow(s.side.Dir); len(cut) > 0 {
 		files["shallow"] = strings.Join(cut, "\n") + "\n"
 	}
 	return writeFiles(root, ".git", files)

@@ -27,9 +27,10 @@ type found struct {
 	// those whose commit came from somewhere else, and so can be pointed to.
 	inner, fetched []string
 	ignored        []string
-	// stashed and elsewhere say that there is a stash, and commits on another branch.
-	stashed, elsewhere bool
-	hooks              []string
+	// elsewhere has the branches with work that HEAD lacks. Aside says that HEAD is not on the Worker's own.
+	elsewhere      []string
+	aside, stashed bool
+	hooks          []string
 }
 
 // collect has a job pack the clone's commits, and takes them into the side repository.
@@ -38,8 +39,9 @@ func (s *session) collect(ctx context.Context, message string) (f found, err err
 	if err != nil {
 		return f, err
 	}
-	known := git.Not(append(s.given(), s.Snapshot, s.latest().Raw)...)
-	x, err := s.script(ctx, "collect", map[string]string{"message": strings.TrimSpace(message) + "\n", "known": strings.Join(known, "\n") + "\n"})
+	given := strings.Join(git.Not(append(s.given(), s.Snapshot)...), "\n") + "\n"
+	known := given + "^" + cmp.Or(s.latest().Raw, s.Start) + "\n"
+	x, err := s.script(ctx, "collect", map[string]string{"message": strings.TrimSpace(message) + "\n", "given": given, "known": known}, s.branch())
 	if err != nil {
 		return f, err
 	}
@@ -57,14 +59,12 @@ func (s *session) collect(ctx context.Context, message string) (f found, err err
 	}
 	f = found{
 		head: s.side.Resolve(ctx, hashIn(x.text("head"))), tip: s.side.Resolve(ctx, hashIn(x.text("tip"))),
-		nested: x.lines("nested"), inner: x.lines("inner"), fetched: x.lines("fetched"),
-		stashed: x.text("stash") != "", elsewhere: x.text("elsewhere") != "",
+		nested: x.lines("nested"), inner: slices.Compact(slices.Sorted(slices.Values(x.lines("inner")))), fetched: x.lines("fetched"),
+		stashed: x.text("stash") != "", aside: x.text("aside") != "", elsewhere: x.lines("elsewhere"), ignored: git.Split(x.text("ignored")),
 		hooks: slices.DeleteFunc(slices.Clone(commitHooks), func(name string) bool { return !slices.Contains(x.lines("hooks"), name) }),
 	}
-	for _, entry := range git.Split(x.text("status")) {
-		if name, ignored := strings.CutPrefix(entry, "!! "); ignored {
-			f.ignored = append(f.ignored, name)
-		}
+	if slices.Contains(f.elsewhere, s.branch()) {
+		return f, fmt.Errorf("HEAD is not on %s, which has work that HEAD lacks; switch back to it, or delete it to give that work up", s.branch())
 	}
 	if f.head == "" || f.tip == "" {
 		return f, cmp.Or(ctx.Err(), errors.New("git packed no commit"))
@@ -85,7 +85,7 @@ func (f found) unsaved() string {
 	switch {
 	case f.stashed:
 		return "it has stashed changes"
-	case f.elsewhere:
+	case len(f.elsewhere) > 0:
 		return "it has commits on another branch"
 	case len(f.inner) > 0:
 		return "it has changes in a submodule"
@@ -104,11 +104,14 @@ func (h *handover) tellOfLeftovers() {
 	if ignored := h.ignoredWork(); len(ignored) > 0 {
 		h.notice("Ignored by git, so they stay in the Worker's clone: %s.", some(ignored))
 	}
+	if len(h.altered) > 0 {
+		h.notice("In rebasing or amending, the Worker has changed commits that are not its own: %s.", shortly(h.altered))
+	}
 	if h.found.stashed {
 		h.notice("A stash stays in the Worker's clone.")
 	}
-	if h.found.elsewhere {
-		h.notice("Commits on a branch that is not checked out stay in the Worker's clone.")
+	if len(h.found.elsewhere) > 0 {
+		h.notice("Commits on a branch that is not checked out stay in the Worker's clone: %s.", some(h.found.elsewhere))
 	}
 }
 

@@ -19,8 +19,6 @@ const (
 	maxMessage = 16 << 10
 	// maxDeliveries is how many are kept, so that one that was reviewed can be applied later.
 	maxDeliveries = 20
-	// maxOthers is how many commits of other branches are searched for those that the Worker has copied.
-	maxOthers = "10000"
 )
 
 // A handover is the making of one delivery.
@@ -34,6 +32,8 @@ type handover struct {
 	// lineage of those that this Worker made, and did not just copy.
 	commits []git.Commit
 	mine    map[string]bool
+	// altered has the commits of others whose copies differ from them.
+	altered []git.Commit
 }
 
 // Deliver implements [link.Workspaces].
@@ -100,32 +100,7 @@ func (h *handover) read(ctx context.Context, message string) (err error) {
 	if h.commits, err = h.side.Log(ctx, h.found.tip, append(h.given(), h.base)...); err != nil {
 		return err
 	}
-	h.mine = map[string]bool{}
-	for _, c := range h.commits {
-		h.mine[c.Lineage()] = true
-	}
-	if !slices.ContainsFunc(h.commits, func(c git.Commit) bool { return !h.isPending(c) && c.Hash != h.Snapshot }) {
-		return nil
-	}
-	others, err := h.side.Select(ctx, append(h.given(), git.Not(h.base)...), "--max-count="+maxOthers)
-	for _, c := range others {
-		if !h.Own[c.Lineage()] {
-			delete(h.mine, c.Lineage())
-		}
-	}
-	return err
-}
-
-// isPending reports whether a commit is the one made of what was uncommitted.
-func (h *handover) isPending(c git.Commit) bool {
-	return c.Hash == h.found.tip && c.Hash != h.found.head
-}
-
-func (h *handover) isSnapshot(c git.Commit) bool { return c.Subject() == h.snapshotSubject() }
-
-// isNew reports whether a commit is the Worker's, and in no delivery so far.
-func (h *handover) isNew(c git.Commit) bool {
-	return h.mine[c.Lineage()] && !h.Own[c.Lineage()] && !h.isSnapshot(c)
+	return h.sortOut(ctx)
 }
 
 // sign ends the message of each new commit with the trailer.
@@ -200,17 +175,15 @@ func (s *session) summary(ctx context.Context) (branch link.Branch, err error) {
 		s.notice("Not on the branch, because git keeps them under a filter such as LFS: %s. `earshot apply` brings them.", some(d.Unfiltered))
 	}
 	s.notices = added(s.notices, d.HookNotice)
-	branch.Notice, branch.Base = s.noticed(), s.Checkout.Base
-	if d.empty() {
-		return branch, nil
-	}
 	if err := s.loadRefs(); err != nil {
 		return branch, err
+	}
+	if branch.Notice, branch.Base = s.noticed(), s.m.Sanitize(s.nameBase(ctx, d)); d.empty() {
+		return branch, nil
 	}
 	if d.Branch != "" && s.user.Resolve(ctx, headsPrefix+d.Branch) != "" {
 		branch.Name = d.Branch
 	}
-	branch.Base = s.m.Sanitize(s.nameBase(d))
 	if d.Commit != "" {
 		commits, err := s.side.Log(ctx, d.Commit, d.Base)
 		if branch.Commits = hashesOf(commits); err != nil {
@@ -221,9 +194,9 @@ func (s *session) summary(ctx context.Context) (branch link.Branch, err error) {
 	return branch, err
 }
 
-func (s *session) nameBase(d delivery) string {
+func (s *session) nameBase(ctx context.Context, d delivery) string {
 	switch base := d.forked(); {
-	case s.Plain || base == s.Start && (s.Snapshot == "" || d.Commit == ""):
+	case s.Plain || base == "" || base == s.Start && (s.Snapshot == "" || d.Commit == "" || s.side.IsAncestor(ctx, s.Snapshot, d.Commit)):
 		return s.Checkout.Base
 	case base == s.Start:
 		return s.Checkout.Base + ", which are not on the branch"

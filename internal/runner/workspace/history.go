@@ -112,9 +112,9 @@ func (s *session) share(ctx context.Context, commits []string, tags map[string]s
 			return err
 		}
 		var refspecs []string
-		for i, commit := range commits {
-			if i == 0 || has[keepRef(commit)] == "" {
-				refspecs, has[keepRef(commit)] = append(refspecs, commit+":"+keepRef(commit)), commit
+		for commit := range setOf(commits) {
+			if commit == commits[0] || has[keepRef(commit)] == "" {
+				refspecs = append(refspecs, commit+":"+keepRef(commit))
 			}
 		}
 		for name, hash := range tags {
@@ -122,7 +122,10 @@ func (s *session) share(ctx context.Context, commits []string, tags map[string]s
 				refspecs = append(refspecs, "+"+hash+":"+name)
 			}
 		}
-		return s.shared.Fetch(ctx, s.Top, refspecs, "--update-shallow")
+		if err = s.shared.Fetch(ctx, s.Top, refspecs, "--update-shallow"); err != nil && has[keepRef(commits[0])] == "" {
+			_ = s.copyPartial(ctx, s.user, s.shared, commits[0]) // take copes, or says why not
+		}
+		return err
 	})
 }
 
@@ -136,32 +139,69 @@ func (s *session) take(ctx context.Context, from, commit string) error {
 			return nil
 		}
 	}
-	refspecs := []string{commit + ":" + keepRef(commit)}
-	err := s.m.orFull(s.side.Fetch(ctx, from, refspecs, "--no-tags", "--update-shallow"))
+	err := s.m.orFull(s.side.Fetch(ctx, from, []string{commit + ":" + keepRef(commit)}, "--update-shallow"))
 	if err == nil || errors.Is(err, link.ErrFull) || ctx.Err() != nil {
 		return err
 	}
-	// A partial clone has the files of only some commits. A diff has it fetch this one's.
-	if git.In(from).Run(ctx, "diff", "--shortstat", "--no-ext-diff", "--no-textconv", "HEAD", commit) != nil ||
-		s.side.Fetch(ctx, from, refspecs, "--no-tags", "--depth=1") != nil {
+	return s.copyPartial(ctx, git.In(from), s.side, commit)
+}
+
+// copyPartial copies a commit of a partial clone, which cannot be fetched from: the history
+// as far as it is there, and all files of the commit and of where it leaves the known ones.
+func (s *session) copyPartial(ctx context.Context, from, to git.Repo, commit string) error {
+	known, err := keptIn(ctx, from, s.shared, to)
+	if err != nil {
 		return err
 	}
-	s.notice("The history of the repository could not be copied, so the clone has only the latest commit.")
-	return nil
+	fork, trees, options := from.Fork(ctx, commit, known...), []string{}, []string{"--missing=allow-any"}
+	if fork != "" {
+		options = nil // git fetches the files of the few commits that are new
+	}
+	for _, c := range known {
+		trees = append(trees, "^"+c+"^{tree}")
+	}
+	for _, c := range added([]string{commit}, fork) {
+		trees = append(trees, c+"^{tree}")
+	}
+	if err := errors.Join(from.Pack(ctx, to, append(git.Not(known...), commit), options...), from.Pack(ctx, to, trees)); err != nil {
+		return err
+	}
+	cut, err := from.Path(ctx, "shallow")
+	if err != nil {
+		return err
+	}
+	if err := addShallow(to, filepath.Dir(cut)); err != nil {
+		return err
+	}
+	return to.Run(ctx, "update-ref", keepRef(commit), commit)
+}
+
+// keptIn returns the newest commits of some stores that a repository has too.
+func keptIn(ctx context.Context, repo git.Repo, stores ...git.Repo) (commits []string, err error) {
+	for _, store := range stores {
+		list, err := store.Text(ctx, "for-each-ref", "--count=10", "--sort=-committerdate", "--format=%(objectname)", keepRef(""))
+		if err != nil {
+			return nil, err
+		}
+		commits = append(commits, strings.Fields(list)...)
+	}
+	return repo.Present(ctx, commits)
 }
 
 // inheritShallow tells the side repository where the shared history is cut off.
-func (s *session) inheritShallow() error {
-	shared, own := readShallow(s.shared), readShallow(s.side)
-	all := slices.Compact(slices.Sorted(slices.Values(slices.Concat(shared, own))))
+func (s *session) inheritShallow() error { return addShallow(s.side, s.shared.Dir) }
+
+func addShallow(to git.Repo, from string) error {
+	own := readShallow(to.Dir)
+	all := slices.Compact(slices.Sorted(slices.Values(slices.Concat(readShallow(from), own))))
 	if len(all) == len(own) {
 		return nil
 	}
-	return disk.Replace(filepath.Join(s.side.Dir, "shallow"), []byte(strings.Join(all, "\n")+"\n"), 0o600)
+	return disk.Replace(filepath.Join(to.Dir, "shallow"), []byte(strings.Join(all, "\n")+"\n"), 0o600)
 }
 
-func readShallow(repo git.Repo) []string {
-	list, _ := os.ReadFile(filepath.Join(repo.Dir, "shallow")) // a whole history has none
+func readShallow(dir string) []string {
+	list, _ := os.ReadFile(filepath.Join(dir, "shallow")) // a whole history has none
 	return strings.Fields(string(list))
 }
 
@@ -187,7 +227,9 @@ func (s *session) shrinkSide(ctx context.Context) error {
 	if err := s.side.Lines(updates).Run(ctx, "update-ref", "--stdin"); err != nil {
 		return err
 	}
-	return s.side.Set("gc.writeCommitGraph", "false").Set("repack.writeBitmaps", "false").Run(ctx, "gc", "--quiet", "--prune=now")
+	// This fails where the history lacks files, as that of a partial clone does.
+	_ = s.side.Set("gc.writeCommitGraph", "false").Set("repack.writeBitmaps", "false").Run(ctx, "gc", "--quiet", "--prune=now")
+	return ctx.Err()
 }
 
 // PackHistories keeps the shared stores quick. It drops no object, since any clone may borrow it.

@@ -115,12 +115,12 @@ var cannotRun = lazy.Regexp("`pre-commit` not found|No module named pre_commit|C
 // runHooks has the hooks check finished work. It returns a notice of those that did not.
 func (h *handover) runHooks(ctx context.Context) (string, error) {
 	commits := slices.DeleteFunc(slices.Clone(h.commits), func(c git.Commit) bool {
-		return !h.mine[c.Lineage()] || h.isSnapshot(c) && !h.isPending(c) || len(c.Parents) != 1
+		return !h.hadAHandIn(c) || c.Hash == h.Snapshot
 	})
 	expected := slices.DeleteFunc(slices.Clone(commitHooks), func(name string) bool {
 		return !slices.Contains(h.Hooks, name) && !slices.Contains(h.found.hooks, name)
 	})
-	if len(commits) == 0 || len(expected) == 0 {
+	if len(expected) == 0 || !slices.ContainsFunc(commits, func(c git.Commit) bool { return !h.isSnapshot(c) }) {
 		return "", nil
 	}
 	if !h.req.Finished {
@@ -130,7 +130,9 @@ func (h *handover) runHooks(ctx context.Context) (string, error) {
 	run := &hookRun{handover: h, commits: commits[max(0, len(commits)-maxCheckedMessages):], message: commits[len(commits)-1].Message}
 	for _, name := range expected {
 		why, err := run.hook(ctx, name)
-		if err != nil {
+		if err != nil && ctx.Err() == nil && h.req.SkipHooks && slices.Contains(h.Failed, name) {
+			why = "it fails, and the Worker has skipped it"
+		} else if err != nil {
 			h.Failed = added(h.Failed, name)
 			return "", errors.Join(err, h.m.save(h.worker))
 		}
@@ -155,8 +157,6 @@ func (r *hookRun) hook(ctx context.Context, name string) (why string, err error)
 	switch {
 	case !slices.Contains(r.found.hooks, name):
 		return "it is missing from the clone", nil
-	case r.req.PassHooks && slices.Contains(r.Failed, name):
-		return "it failed, and the Worker passed it over", nil
 	case name == "pre-commit" && len(r.commits) == 1 && r.isPending(last):
 		return r.once(ctx, name, last, "")
 	case name == "pre-commit":
@@ -172,7 +172,7 @@ func (r *hookRun) hook(ctx context.Context, name string) (why string, err error)
 		return r.once(ctx, name, last, base)
 	}
 	for _, c := range r.commits {
-		if why == "" && err == nil && (r.isPending(c) || name == "commit-msg") {
+		if why == "" && err == nil && (r.isPending(c) || name == "commit-msg" && r.mine[c.Lineage()] && !r.isSnapshot(c) && !isMerge(c)) {
 			why, err = r.once(ctx, name, c, "")
 		}
 	}
@@ -188,12 +188,13 @@ func (r *hookRun) once(ctx context.Context, name string, c git.Commit, base stri
 		subject, mend = "the work", "Mend what it found"
 	}
 	x, err := r.script(ctx, "hook", map[string]string{"message": c.Message}, name, base)
-	status, output := x.text("status"), r.m.scrub(x.text("tail"))
+	status, output := x.text("status"), record.Tail(r.m.scrub(strings.ReplaceAll(x.text("output"), r.place.Tree+"/", "")), 4000)
 	switch {
 	case ctx.Err() != nil:
 		return "", ctx.Err()
 	case err != nil:
-		output = err.Error()
+		_, undoErr := r.script(ctx, "common", nil) // it may have been killed with HEAD away
+		output = errors.Join(err, undoErr).Error()
 	case status == "0":
 		if r.isPending(c) {
 			r.message = x.text("message") + "\n"
@@ -203,5 +204,5 @@ func (r *hookRun) once(ctx context.Context, name string, c git.Commit, base stri
 		return "it cannot run in the sandbox (" + record.Line(output[strings.LastIndex(output, "\n")+1:], 160) + ")", nil
 	}
 	return "", fmt.Errorf("the repository's %s hook refused %s:\n%s\n%s and try again. "+
-		"Only if the hook cannot work here, where it has no network, set pass_hooks; the user is then told", name, subject, record.Head(output, 4000), mend)
+		"Only if this hook cannot work in the sandbox, which has no network, set skip_hooks; the user is then told", name, subject, output, mend)
 }

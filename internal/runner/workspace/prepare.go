@@ -13,7 +13,6 @@ import (
 	"strings"
 	"time"
 
-	"earshot/internal/disk"
 	"earshot/internal/link"
 	"earshot/internal/record"
 	"earshot/internal/runner/git"
@@ -72,12 +71,15 @@ func (s *session) begin(ctx context.Context, req link.PrepareRequest) error {
 		return err
 	}
 	s.Checkout.Outside = s.isStrangers(ctx, req.Strangers, s.Checkout.Commit)
+	if promised, _ := s.user.Text(ctx, "config", "--get-regexp", `^remote\..*\.promisor$`); promised != "" {
+		s.notice("The repository is a partial clone, so the clone may lack older versions of files.")
+	}
 	s.readInstructions()
 	if ctx.Err() != nil {
 		return ctx.Err() // a notice may be due to this alone
 	}
 	s.Checkout.Notice, s.Checkout.Refs = s.noticed(), s.m.Sanitize(s.describeRefs())
-	return disk.Save(s.refsPath(), s.refs)
+	return s.saveRefs()
 }
 
 // chooseAuthor takes the configured identity, or else the user's own.
@@ -110,7 +112,8 @@ func (s *session) chooseStart(ctx context.Context, req link.PrepareRequest) erro
 		return err
 	}
 	from, own := req.From, req.From == link.From{} && (!req.Fresh || s.Remote == "")
-	branch, _ := s.user.Text(ctx, "symbolic-ref", "--quiet", "--short", "HEAD") // it may be on none
+	branch, _ := s.user.Text(ctx, "symbolic-ref", "--quiet", "HEAD") // it may be on none
+	branch = shortRef(branch)
 	switch s.refs = map[string]string{}; {
 	case s.Plain:
 		s.Line, s.Standard = branch, branch
@@ -189,10 +192,11 @@ func (v *survey) startAtHead(ctx context.Context, uncommitted bool) error {
 	if head == "" {
 		return v.startEmpty(ctx, name)
 	}
-	if head != v.refs[originPrefix+v.Standard] && !slices.Contains(v.strangers, head) {
+	// Where there is a remote, a branch that it lacks is not for every Worker to read.
+	if (v.Remote == "" || v.Standard == "") && len(v.strangers) == 0 && head != v.refs[headsPrefix+v.Standard] {
 		_ = v.share(ctx, []string{head}, nil) // take copes, or says why not
 	}
-	if err := v.take(ctx, v.Top, head); err != nil {
+	if err := errors.Join(v.take(ctx, v.Top, head), v.giveTags(ctx, v.shared), v.giveTags(ctx, v.side)); err != nil {
 		return fmt.Errorf("copy the workspace's history: %w", err)
 	}
 	v.startAt(head, fmt.Sprintf("%s at %.7s", name, head))
@@ -234,9 +238,13 @@ func (s *session) describeRefs() string {
 	if s.refs[headsPrefix+s.Line] != "" {
 		text += " The base branch is " + s.Line + "."
 	}
+	if len(s.Hooks) > 0 {
+		text += fmt.Sprintf(" The repository's hooks (%s) check your commits and your finished work; "+
+			"commit with --no-verify if one cannot run here.", strings.Join(s.Hooks, ", "))
+	}
 	if s.Snapshot != "" {
-		text += fmt.Sprintf(" The commit %q holds the user's uncommitted changes. It stays off your branch, so do not tidy it away or amend it; "+
-			"if it conflicts in a rebase, skip it.", s.snapshotSubject())
+		text += fmt.Sprintf(" The commit %q has the user's uncommitted changes, and is left out of what is delivered. "+
+			"Do not amend it or remove its files; if it conflicts in a rebase, skip it.", s.snapshotSubject())
 	}
 	return text
 }

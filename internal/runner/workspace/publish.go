@@ -114,7 +114,7 @@ func (p *publication) look(ctx context.Context) error {
 	if err := p.download(ctx, p.remote, tips); err != nil {
 		return err
 	}
-	err = p.readySide(ctx)
+	err = errors.Join(p.readySide(ctx), p.loadRefs())
 	if p.Base == p.standard {
 		_ = p.share(ctx, added(nil, p.baseTip), nil) // take copes, or says why not
 	}

@@ -28,11 +28,14 @@ func (p *publication) plan(ctx context.Context) (link.Push, error) {
 		return link.Push{}, errors.New("the work changes what the user has not committed, or only files under a filter, and those are never pushed; " +
 			"take such changes out of your commits, or report the work as it is")
 	}
-	onto := p.side.Fork(ctx, d.Base, p.baseTip, p.tip)
+	onto := p.side.Fork(ctx, d.Commit, p.baseTip, p.tip)
 	if onto == "" {
 		return link.Push{}, fmt.Errorf("the work has no history in common with %s on %s", p.Base, p.remote)
 	}
-	commit, err := p.transplant(ctx, d, onto)
+	commit, err := p.transplant(ctx, d.Commit, onto)
+	if err == nil && commit == onto && p.tip == "" {
+		err = fmt.Errorf("%s has all of the work already, so there is nothing to push", p.Base)
+	}
 	if err == nil && p.tip != "" && !p.side.IsAncestor(ctx, p.tip, commit) {
 		commit, err = p.replace(ctx, commit, onto)
 	}
@@ -42,26 +45,50 @@ func (p *publication) plan(ctx context.Context) (link.Push, error) {
 	return p.describe(ctx, onto, commit)
 }
 
-// transplant moves the work off any commits of the user's that the remote lacks.
-// The same work gives the same commits, so that an approval holds at the next try.
-func (p *publication) transplant(ctx context.Context, d delivery, onto string) (string, error) {
-	if onto == d.Base {
-		return d.Commit, nil
-	}
-	commits, err := p.side.Log(ctx, d.Commit, d.Base)
+// transplant takes out of the work what it has of the user's unpushed commits, be they under it, copied
+// or squashed into it. The same work gives the same commits, so that an approval holds at the next try.
+func (p *publication) transplant(ctx context.Context, work, onto string) (string, error) {
+	commits, err := p.side.Log(ctx, work, p.baseTip, p.tip)
 	if err != nil {
 		return "", err
 	}
-	straight := straighten(commits, d.Base)
-	if len(straight) < len(commits) && !slices.ContainsFunc(commits, func(c git.Commit) bool { return !p.Own[c.Lineage()] }) {
-		p.Own[straight[0].Lineage()] = true
+	unpushed, err := p.side.Select(ctx, slices.Concat(p.Bases, []string{cmp.Or(p.Snapshot, p.Start)}, git.Not(p.baseTip, p.tip)), "--topo-order")
+	if err != nil {
+		return "", err
 	}
-	commit, conflicts, err := p.side.Replay(ctx, straight, onto)
-	if len(conflicts) > 0 {
-		return "", fmt.Errorf("the work builds on commits of the user's that are not on %s of %s (in %s), and those are never pushed; "+
-			"report the local branch instead", p.Base, p.remote, some(conflicts))
+	inWork := lineagesOf(commits)
+	unpushed = slices.DeleteFunc(unpushed, func(c git.Commit) bool { return !inWork[c.Lineage()] || p.Own[c.Lineage()] && !p.isSnapshot(c) })
+	private := lineagesOf(unpushed)
+	commits = slices.DeleteFunc(commits, func(c git.Commit) bool { return private[c.Lineage()] })
+	if len(unpushed) > 0 && !slices.ContainsFunc(commits, isMerge) {
+		moved, conflicts, err := p.side.Replay(ctx, commits, onto)
+		return moved, cmp.Or(err, p.needsUnpushed(conflicts))
 	}
-	return commit, err
+	tree := work
+	for _, line := range added(hashesOf(unpushed), p.Start) {
+		with, _, err := p.side.MergeCommits(ctx, onto, line)
+		if err != nil {
+			return "", err
+		}
+		var conflicts []string
+		if tree, conflicts, err = p.side.Merge(ctx, with, tree, onto); err != nil || len(unpushed) > 0 && len(conflicts) > 0 {
+			return "", cmp.Or(err, p.needsUnpushed(conflicts))
+		}
+	}
+	if len(commits) == 0 || len(unpushed) == 0 && p.side.SameTree(ctx, tree, work) {
+		return work, nil
+	}
+	all := squashed(commits, onto)
+	all.Tree, p.Own[all.Lineage()] = tree, !slices.ContainsFunc(commits, func(c git.Commit) bool { return !p.Own[c.Lineage()] })
+	return p.side.Write(ctx, all)
+}
+
+func (p *publication) needsUnpushed(conflicts []string) error {
+	if len(conflicts) == 0 {
+		return nil
+	}
+	return fmt.Errorf("the work builds on commits of the user's that are not on %s of %s (in %s), and those are never pushed; "+
+		"report the local branch instead", p.Base, p.remote, some(conflicts))
 }
 
 // replace returns what to push where the branch has commits that the work has not.

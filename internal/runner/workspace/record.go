@@ -44,6 +44,8 @@ type worker struct {
 	// Line is the branch that the work is meant for, and Standard the default branch.
 	Line     string `json:"line,omitempty"`
 	Standard string `json:"standard,omitempty"`
+	// Bases has each commit that those two have been at in the clone.
+	Bases []string `json:"bases,omitempty"`
 	// Followed has further branches that are kept up to date in the clone.
 	Followed []string `json:"followed,omitempty"`
 	// Taken has the commits that the Worker was handed by name.

@@ -15,6 +15,7 @@ import (
 	"earshot/internal/lazy"
 	"earshot/internal/link"
 	"earshot/internal/record"
+	"earshot/internal/runner/git"
 )
 
 // Whatever the user calls the remote, a clone has its branches under origin.
@@ -40,7 +41,7 @@ func (s *session) loadRefs() error {
 
 // given returns the commits whose history the Worker did not make.
 func (s *session) given() []string {
-	return slices.Compact(slices.Sorted(slices.Values(slices.Concat([]string{s.Start}, s.Taken, slices.Collect(maps.Values(s.refs))))))
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat([]string{s.Start}, s.Taken, s.Bases, slices.Collect(maps.Values(s.refs))))))
 }
 
 // lines returns the commits that the work may have come to stand on.
@@ -50,13 +51,35 @@ func (s *session) lines() []string {
 	}
 }
 
+// saveRefs records the refs once the clone has them.
+func (s *session) saveRefs() error {
+	s.Bases = added(added(s.Bases, s.refs[headsPrefix+s.Line]), s.refs[headsPrefix+s.Standard])
+	return disk.Save(s.refsPath(), s.refs)
+}
+
 func isWorkersBranch(name string) bool {
 	return strings.HasPrefix(name, branchPrefix+string(record.WorkerPrefix))
 }
 
-// isStrangers reports whether a commit is a stranger's. Anyone can open a pull request at one of the default branch's.
+// tainted returns the commits on the way to some tips that are a stranger's or build on one. Those of the
+// default branch are not, as anyone can open a pull request at one of them.
+func tainted(ctx context.Context, repo git.Repo, strangers, tips []string, standard string) (map[string]bool, error) {
+	found, theirs := map[string]bool{}, setOf(strangers)
+	if len(strangers) == 0 {
+		return found, nil
+	}
+	history, err := repo.Lines(append(git.Not(standard), tips...)).Text(ctx, "rev-list", "--stdin", "--parents", "--topo-order", "--reverse")
+	for line := range strings.Lines(history) {
+		commits := strings.Fields(line)
+		found[commits[0]] = theirs[commits[0]] || slices.ContainsFunc(commits[1:], func(parent string) bool { return found[parent] })
+	}
+	return found, err
+}
+
+// isStrangers reports whether a commit that the clone has is tainted, or may be.
 func (s *session) isStrangers(ctx context.Context, strangers []string, commit string) bool {
-	return slices.Contains(strangers, commit) && !s.side.IsAncestor(ctx, commit, s.refs[originPrefix+s.Standard])
+	found, err := tainted(ctx, s.side, strangers, added(nil, commit), s.refs[originPrefix+s.Standard])
+	return found[commit] || err != nil
 }
 
 // A survey brings a session's refs up to date.
@@ -68,6 +91,7 @@ type survey struct {
 	strangers []string
 	// fetched says that the remote has answered.
 	fetched bool
+	tainted map[string]bool
 }
 
 func (v *survey) run(ctx context.Context) error {
@@ -92,13 +116,20 @@ func (v *survey) run(ctx context.Context) error {
 	if v.fetched {
 		maps.DeleteFunc(v.refs, func(name, _ string) bool { return strings.HasPrefix(name, originPrefix) })
 	}
+	tips := slices.Collect(maps.Values(there.branches))
+	for _, branch := range v.wanted() {
+		tips = added(tips, local[headsPrefix+branch])
+	}
+	if v.tainted, err = tainted(ctx, v.user, v.strangers, tips, there.branches[v.Standard]); err != nil {
+		return err
+	}
 	public := added(nil, cmp.Or(there.branches[v.Standard], local[headsPrefix+v.Standard]))
 	for branch, commit := range there.branches {
 		if v.isPublic(branch, commit) {
 			public = append(public, commit)
 		}
 	}
-	// The shared store cannot be filled from a partial clone, whose Workers each take what they need.
+	// Of a partial clone, the shared store gets the default branch alone.
 	unshared := v.m.orFull(v.share(ctx, public, there.tags))
 	if errors.Is(unshared, link.ErrFull) || ctx.Err() != nil {
 		return cmp.Or(ctx.Err(), unshared)
@@ -113,11 +144,15 @@ func (v *survey) run(ctx context.Context) error {
 		}
 	}
 	for _, branch := range v.wanted() {
-		err = errors.Join(err, v.give(ctx, headsPrefix+branch, branch, v.pick(ctx, local[headsPrefix+branch], v.refs[originPrefix+branch])))
+		err = errors.Join(err, v.give(ctx, headsPrefix+branch, branch, v.pick(ctx, branch, local[headsPrefix+branch], v.refs[originPrefix+branch])))
 	}
-	tags, tagsErr := v.shared.Refs(ctx, tagsPrefix)
-	maps.Copy(v.refs, tags)
-	return errors.Join(err, tagsErr)
+	return errors.Join(err, v.giveTags(ctx, v.shared))
+}
+
+func (s *session) giveTags(ctx context.Context, from git.Repo) error {
+	tags, err := from.Refs(ctx, tagsPrefix)
+	maps.Copy(s.refs, tags)
+	return err
 }
 
 // give sets a ref of this clone alone, if the Worker has a reason to have the branch.
@@ -143,13 +178,14 @@ func (v *survey) wanted() []string {
 // isPublic reports whether every Worker may read a branch of the remote. A
 // stranger's code must mark whoever reads it, and another Worker's may.
 func (v *survey) isPublic(branch, commit string) bool {
-	return branch == v.Standard || !isWorkersBranch(branch) && !slices.Contains(v.strangers, commit)
+	// A branch as it was last fetched may lie behind a stranger's head.
+	return branch == v.Standard || !isWorkersBranch(branch) && !v.tainted[commit] && (v.fetched || len(v.strangers) == 0)
 }
 
 // isAsked reports whether this Worker has a reason of its own to have a branch.
 func (v *survey) isAsked(branch, commit string) bool {
 	return branch == v.Standard || branch == v.named || branch == v.Pushed.Branch ||
-		slices.Contains(v.wanted(), branch) && !slices.Contains(v.strangers, commit)
+		slices.Contains(v.wanted(), branch) && !v.tainted[commit]
 }
 
 // remoteBranches fetches if it can, and else falls back on what the user last fetched.
@@ -178,7 +214,7 @@ func (v *survey) fetchBranches(ctx context.Context) (look, error) {
 	all := len(there.branches) <= maxBranches && v.fetchesAll(ctx)
 	there.branches = maps.Clone(there.branches)
 	maps.DeleteFunc(there.branches, func(branch, commit string) bool {
-		return !v.isAsked(branch, commit) && (!all || !v.isPublic(branch, commit))
+		return !v.isAsked(branch, commit) && (!all || isWorkersBranch(branch))
 	})
 	if !all {
 		there.tags = nil
@@ -186,18 +222,14 @@ func (v *survey) fetchBranches(ctx context.Context) (look, error) {
 	return there, v.download(ctx, v.Remote, slices.AppendSeq(slices.Collect(maps.Values(there.branches)), maps.Values(there.tags)))
 }
 
-// pick chooses between the user's branch and the remote's: the one that has all
-// of the other or, if neither has, that of the side from which the task came.
-func (v *survey) pick(ctx context.Context, local, remote string) string {
-	switch {
-	case local == "" || remote == "" || local == remote || !v.fetch:
-		return cmp.Or(local, remote)
-	case v.Fresh && v.Start == "", v.user.IsAncestor(ctx, local, remote):
+// pick chooses the user's branch over the remote's unless it is merely behind. A task
+// from afar gets the user's unpushed commits only by asking for their branch.
+func (v *survey) pick(ctx context.Context, branch, local, remote string) string {
+	asked := v.Start != "" && branch == v.named || slices.Contains(v.Followed, branch) && branch != v.Line
+	if remote != "" && v.fetch && (v.Fresh && !asked || v.user.IsAncestor(ctx, local, remote)) {
 		return remote
-	case !v.Fresh || v.user.IsAncestor(ctx, remote, local):
-		return local
 	}
-	return remote
+	return cmp.Or(local, remote)
 }
 
 // bring gives the clone the code that from names. It returns its commit, and its name there if it has one.
@@ -238,6 +270,16 @@ func (v *survey) findBranch(ctx context.Context, name string) (commit, shown str
 	}
 	if tag := v.refs[tagsPrefix+name]; tag != "" {
 		return v.side.Resolve(ctx, tag), name, nil
+	}
+	if other, branch, _ := strings.Cut(name, "/"); slices.ContainsFunc(remotes(ctx, v.user), func(r remote) bool { return r.name == other }) {
+		refs, _, err := v.list(ctx, other, headsPrefix+branch)
+		if commit = refs[headsPrefix+branch]; err != nil || commit != "" {
+			if err = cmp.Or(err, v.download(ctx, other, added(nil, commit))); err == nil {
+				err = v.take(ctx, v.Top, commit)
+			}
+			v.refs["refs/remotes/"+name] = commit
+			return commit, name, err
+		}
 	}
 	return "", "", fmt.Errorf("neither the workspace nor its remote has a branch %.80q. %s", name, v.noticed())
 }

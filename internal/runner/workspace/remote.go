@@ -183,12 +183,9 @@ func (s *session) download(ctx context.Context, remote string, hashes []string, 
 	}
 	// With no ref to show for them, the commits of earlier downloads would be sent again.
 	options := []string{"--no-tags"}
-	earlier, _ := s.shared.Text(ctx, "for-each-ref", "--count=20", "--sort=-committerdate", "--format=%(objectname)", "refs/keep")
-	gone, _ := s.user.Missing(ctx, strings.Fields(earlier))
-	for _, commit := range strings.Fields(earlier) {
-		if !slices.Contains(gone, commit) {
-			options = append(added(options, "--negotiation-tip=refs/*"), "--negotiation-tip="+commit)
-		}
+	earlier, _ := keptIn(ctx, s.user, s.shared)
+	for _, commit := range earlier {
+		options = append(added(options, "--negotiation-tip=refs/*"), "--negotiation-tip="+commit)
 	}
 	err = inTime(ctx, fetchLimit, remote, func(ctx context.Context) error { return s.user.Fetch(ctx, remote, missing, options...) })
 	// The error's words may be about the remote's disk, so only a look at ours counts.

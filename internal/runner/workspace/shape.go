@@ -20,30 +20,32 @@ type shaping struct {
 	whole string
 	// tangled has the files in which the work cannot be parted from the user's uncommitted changes.
 	tangled []string
+	// carried says that the snapshot, or a copy of it, is among the commits.
+	carried bool
 }
 
 // shape makes a delivery of the commits. It also returns the paths that the Worker has touched.
 func (h *handover) shape(ctx context.Context) (d delivery, touched map[string]bool, err error) {
 	tip := h.found.tip
 	d = delivery{Base: h.base, Whole: tip, Commit: tip, Raw: tip}
-	if tip == h.first() || tip == h.base {
+	if tip == h.first() || tip == h.base || h.found.aside && len(h.commits) == 0 {
 		return delivery{Base: h.base, Whole: h.base, Raw: tip}, nil, nil
 	}
 	p := &shaping{handover: h, whole: tip, unfiltered: map[git.Change]bool{}, unreachable: map[git.Change]bool{}}
 	if touched, err = p.findUnfit(ctx); err != nil {
 		return d, nil, err
 	}
-	carried := slices.ContainsFunc(h.commits, h.isSnapshot)
-	if len(h.commits) > 0 && (carried || h.Snapshot != "" || len(p.unfiltered)+len(p.unreachable) > 0) {
+	p.carried = slices.ContainsFunc(h.commits, h.isSnapshot)
+	if len(h.commits) > 0 && (p.carried || h.Snapshot != "" || len(p.unfiltered)+len(p.unreachable) > 0) {
 		if d.Commit, err = h.side.Rewrite(ctx, h.commits, func(c *git.Commit) (bool, error) { return p.strip(ctx, c) }); err != nil {
 			return d, nil, err
 		}
 	}
-	if carried && len(p.tangled) == 0 {
+	if len(p.tangled) == 0 && h.Snapshot != "" {
 		err = p.findUndone(ctx)
 	}
 	if err == nil && len(p.tangled) > 0 {
-		d, err = p.withoutBranch(ctx, carried)
+		d, err = p.withoutBranch(ctx)
 	} else if err == nil {
 		d, err = p.withUnfiltered(ctx, d)
 	}
@@ -61,7 +63,7 @@ func (p *shaping) findUnfit(ctx context.Context) (touched map[string]bool, err e
 	var files []git.Change
 	touched = map[string]bool{}
 	for _, c := range p.commits {
-		if !p.mine[c.Lineage()] || c.Hash == p.Snapshot || len(c.Parents) == 0 {
+		if !p.hadAHandIn(c) || c.Hash == p.Snapshot || len(c.Parents) == 0 {
 			continue
 		}
 		changes, err := p.ownChanges(ctx, c)
@@ -75,7 +77,9 @@ func (p *shaping) findUnfit(ctx context.Context) (touched map[string]bool, err e
 		for _, change := range changes {
 			switch touched[change.Path] = true; {
 			case change.New.Mode == git.Submodule && !slices.Contains(p.found.fetched, change.Path):
-				p.unreachable[entryOf(change)] = true
+				if p.unreachable[entryOf(change)] = true; p.isPending(c) {
+					p.found.inner = added(p.found.inner, change.Path)
+				}
 			case strings.HasPrefix(change.New.Mode, "100") && !moved[change.New.Hash]:
 				files = append(files, change)
 			}
@@ -159,18 +163,8 @@ func (p *shaping) strip(ctx context.Context, c *git.Commit) (keep bool, err erro
 			return false, err
 		}
 	}
-	with, stale, err := p.withUncommitted(ctx, under)
-	if err != nil {
+	if err := p.subtract(ctx, *c, under); err != nil {
 		return false, err
-	}
-	if p.whole, p.tangled, err = p.side.Merge(ctx, with, c.Tree, under); err != nil {
-		return false, err
-	}
-	if merge || p.isSnapshot(*c) {
-		// Whoever settled a conflict with a stale change may have kept it.
-		if err := p.findKept(ctx, *c, stale); err != nil {
-			return false, err
-		}
 	}
 	if p.whole, err = p.side.Undo(ctx, under, p.whole, func(change git.Change) bool { return p.unreachable[entryOf(change)] }); err != nil {
 		return false, err
@@ -187,30 +181,71 @@ func (p *shaping) strip(ctx context.Context, c *git.Commit) (keep bool, err erro
 	return true, err
 }
 
-func (p *shaping) findKept(ctx context.Context, c git.Commit, stale []string) error {
-	if len(stale) == 0 {
-		return nil
+// subtract sets whole to a commit's tree without the uncommitted changes that under lacks.
+func (p *shaping) subtract(ctx context.Context, c git.Commit, under string) (err error) {
+	if !p.mine[c.Lineage()] && !isMerge(c) {
+		// A person may have committed those very changes, so their commit is only moved.
+		p.whole, p.tangled, err = p.side.Merge(ctx, c.Hash+"^", under, c.Tree)
+		return err
 	}
-	changes, err := p.ownChanges(ctx, c)
-	for _, change := range changes {
-		if slices.Contains(stale, change.Path) {
-			p.tangled = append(p.tangled, change.Path)
-		}
-	}
-	return err
-}
-
-// findUndone finds uncommitted changes that the Worker has taken back. No branch could show that.
-func (p *shaping) findUndone(ctx context.Context) error {
-	with, stale, err := p.withUncommitted(ctx, p.whole)
+	with, stale, err := p.withUncommitted(ctx, under)
 	if err != nil {
 		return err
 	}
-	changes, err := p.side.Changes(ctx, with, p.found.tip)
-	for _, change := range changes {
-		if !slices.Contains(stale, change.Path) && !p.unreachable[entryOf(change)] {
-			p.tangled = append(p.tangled, change.Path)
+	var conflicts []string
+	if p.whole, conflicts, err = p.side.Merge(ctx, with, c.Tree, under); err != nil || len(conflicts)+len(stale) == 0 {
+		return err
+	}
+	changes, err := p.ownChanges(ctx, c)
+	if err != nil {
+		return err
+	}
+	for _, path := range slices.Concat(conflicts, stale) {
+		// Whoever has settled a conflict with a stale change may have kept any part of it.
+		conflict := slices.Contains(conflicts, path)
+		settled := (isMerge(c) || p.isSnapshot(c)) && slices.Contains(git.PathsOf(changes), path)
+		if conflict && p.carried || settled || p.hasUncommitted(ctx, under, c.Tree, path, !conflict) {
+			p.tangled = added(p.tangled, path)
 		}
+	}
+	return ctx.Err()
+}
+
+// hasUncommitted reports whether a file gains any, or all, of the lines that the user had
+// added to it. It is for where a merge cannot tell, as after a squash.
+func (p *shaping) hasUncommitted(ctx context.Context, under, tree, path string, all bool) bool {
+	theirs, err1 := p.side.AddedLines(ctx, p.Snapshot+"^", p.Snapshot, path)
+	lacking, err2 := p.side.AddedLines(ctx, under, p.Snapshot, path)
+	gained, err3 := p.side.AddedLines(ctx, under, tree, path)
+	isLacking, isGained := setOf(lacking), setOf(gained)
+	wanted, found := 0, 0
+	for _, line := range theirs {
+		if isLacking[line] {
+			if wanted++; isGained[line] {
+				found++
+			}
+		}
+	}
+	return errors.Join(err1, err2, err3) != nil || found > 0 && (!all || found == wanted)
+}
+
+// findUndone finds uncommitted changes that the Worker has taken back, which no branch
+// could show. If it has not carried them, it names any that its commits repeat.
+func (p *shaping) findUndone(ctx context.Context) (err error) {
+	expected, stale := p.whole, []string{}
+	if p.carried {
+		if expected, stale, err = p.withUncommitted(ctx, p.whole); err != nil {
+			return err
+		}
+	}
+	changes, err := p.side.Changes(ctx, expected, p.found.tip)
+	paths := git.PathsOf(slices.DeleteFunc(changes, func(change git.Change) bool {
+		return slices.Contains(stale, change.Path) || p.unreachable[entryOf(change)]
+	}))
+	if p.carried {
+		p.tangled = paths
+	} else if len(paths) > 0 {
+		p.notice("Changes that repeat your uncommitted ones were left out: %s.", some(paths))
 	}
 	return err
 }
@@ -229,14 +264,14 @@ func (p *shaping) withUnfiltered(ctx context.Context, d delivery) (delivery, err
 }
 
 // withoutBranch delivers the clone's HEAD as it is, for diff and apply.
-func (p *shaping) withoutBranch(ctx context.Context, carried bool) (d delivery, err error) {
+func (p *shaping) withoutBranch(ctx context.Context) (d delivery, err error) {
 	p.notice("There is no branch, because the work changes what you had not committed: %s. `earshot diff` and `earshot apply` have all of it.",
 		some(p.tangled))
 	d = delivery{Base: p.base, Whole: p.found.tip, Raw: p.found.tip}
 	for change := range p.unfiltered {
 		d.Unfiltered = added(d.Unfiltered, change.Path)
 	}
-	if slices.Sort(d.Unfiltered); !carried {
+	if slices.Sort(d.Unfiltered); !p.carried {
 		return d, nil
 	}
 	with, _, err := p.withUncommitted(ctx, p.base)

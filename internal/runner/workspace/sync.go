@@ -11,7 +11,6 @@ import (
 	"slices"
 	"strings"
 
-	"earshot/internal/disk"
 	"earshot/internal/link"
 )
 
@@ -64,7 +63,11 @@ func (s *session) sync(ctx context.Context, req link.SyncRequest) (synced link.S
 			return synced, err
 		}
 		synced.Outside = s.isStrangers(ctx, req.Strangers, commit)
-		s.notice("Your clone now has %s, at %.12s.", cmp.Or(name, "that commit"), commit)
+		if name = cmp.Or(name, "that commit"); before[headsPrefix+name] == commit {
+			s.notice("Your clone has %s already, and it has not moved.", name)
+		} else {
+			s.notice("Your clone now has %s, at %.12s.", name, commit)
+		}
 	}
 	if err := s.unlessGrave(ctx, s.follow(ctx, before, pull)); err != nil {
 		return synced, err
@@ -90,6 +93,9 @@ func (s *session) follow(ctx context.Context, before map[string]string, pull str
 		return err
 	}
 	if err := s.adoptAll(ctx, pull); err != nil {
+		return err
+	}
+	if err := s.followMerge(ctx, before); err != nil {
 		return err
 	}
 	if tip, base := s.refs[originPrefix+s.Pushed.Branch], s.refs[originPrefix+s.Pushed.Base]; tip != "" && base != "" {
@@ -130,7 +136,7 @@ func (s *session) moveRefs(ctx context.Context, before map[string]string) error 
 		return err
 	}
 	s.tellMoves(ctx, before, changed, x.lines("stayed"))
-	return disk.Save(s.refsPath(), s.refs)
+	return s.saveRefs()
 }
 
 // tellMoves names the branches that the Worker follows, and counts the rest.
@@ -151,7 +157,7 @@ func (s *session) tellMoves(ctx context.Context, before map[string]string, chang
 			count, _ := s.side.Text(ctx, "rev-list", "--count", old+".."+now)
 			moves = append(moves, fmt.Sprintf("%s %.7s..%.7s (%s new)", short, old, now, count))
 		default:
-			moves = append(moves, fmt.Sprintf("%s %.7s...%.7s (rewritten)", short, old, now))
+			moves = append(moves, fmt.Sprintf("%s %.7s...%.7s (rewritten: rebase with --onto, to leave its old commits behind)", short, old, now))
 		}
 	}
 	if others > 0 {

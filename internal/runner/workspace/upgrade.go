@@ -100,8 +100,9 @@ func (s *session) upgradePushes(ctx context.Context) error {
 		for _, c := range commits {
 			s.Sent[c.Hash] = true
 		}
-		if source == s.latest().Raw && s.take(ctx, s.Top, commit) == nil {
-			s.Pushed = pushed{Remote: s.Remote, Branch: s.branch(), Base: s.Line, Commit: commit, Work: s.Branches[s.branch()]}
+		// Each push built on the one before.
+		if !s.user.IsAncestor(ctx, commit, s.Pushed.Commit) && errors.Join(s.take(ctx, s.Top, commit), s.take(ctx, s.Top, source)) == nil {
+			s.Pushed = pushed{Remote: s.Remote, Branch: s.branch(), Base: s.Line, Commit: commit, Work: delivery{Commit: source, Raw: source}}
 		}
 	}
 	return nil

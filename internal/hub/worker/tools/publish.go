@@ -46,7 +46,7 @@ func (s *Set) publish(ctx context.Context, call *agent.Call, args publishArgs) (
 	request := link.PushRequest{Fence: call.Fence(), Repo: to.repo, Branch: to.branch, Base: to.base}
 	local, err := workspace.Call(ctx, s.Workspace, func(runner link.Runner) (link.Branch, error) {
 		return runner.Deliver(ctx, link.DeliverRequest{
-			Fence: call.Fence(), Message: record.Line(args.Title, 120) + "\n\n" + args.Body, Finished: true, PassHooks: args.PassHooks,
+			Fence: call.Fence(), Message: record.Line(args.Title, 120) + "\n\n" + args.Body, Finished: true, SkipHooks: args.SkipHooks,
 		})
 	})
 	if err != nil {

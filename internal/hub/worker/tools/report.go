@@ -28,7 +28,7 @@ type reportArgs struct {
 }
 
 type hookArgs struct {
-	PassHooks bool `json:"pass_hooks,omitempty" doc:"Only if a git hook cannot work in the sandbox."`
+	SkipHooks bool `json:"skip_hooks,omitempty" doc:"Skips git hooks that fail again. Only if they cannot work in the sandbox."`
 }
 
 func (args reportArgs) delivery(w record.Worker, fence link.Fence) link.DeliverRequest {
@@ -37,7 +37,7 @@ func (args reportArgs) delivery(w record.Worker, fence link.Fence) link.DeliverR
 	if message == "" || w.PrivateTo != "" {
 		message = crew.CommitMessage(w, args.Text)
 	}
-	return link.DeliverRequest{Fence: fence, Message: message, Finished: args.Status == string(record.WorkerDone), PassHooks: args.PassHooks}
+	return link.DeliverRequest{Fence: fence, Message: message, Finished: args.Status == string(record.WorkerDone), SkipHooks: args.SkipHooks}
 }
 
 func (s *Set) report(ctx context.Context, call *agent.Call, args reportArgs) (agent.Result, error) {
@@ -80,7 +80,7 @@ func (s *Set) report(ctx context.Context, call *agent.Call, args reportArgs) (ag
 			}
 		}
 		posted, err := crew.Finish(tx, s.Worker, ending)
-		return agent.Result{Text: "Reported as " + posted.ID + ".", Turn: window.End}, err
+		return agent.Result{Text: "Reported as " + posted.ID + ". " + footer, Turn: window.End}, err
 	})
 }
 

@@ -26,8 +26,8 @@ func TestTheFooterSaysWhereTheWorkIs(t *testing.T) {
 
 func TestAReportChoosesItsCommitMessageAndOnlyDoneIsFinished(t *testing.T) {
 	w := record.Worker{ID: "wkr_x", Task: "Mend it"}
-	args := reportArgs{Status: "done", Text: "Mended.", Commit: "fix: sums", hookArgs: hookArgs{PassHooks: true}}
-	if got := args.delivery(w, link.Fence{}); got != (link.DeliverRequest{Message: "fix: sums", Finished: true, PassHooks: true}) {
+	args := reportArgs{Status: "done", Text: "Mended.", Commit: "fix: sums", hookArgs: hookArgs{SkipHooks: true}}
+	if got := args.delivery(w, link.Fence{}); got != (link.DeliverRequest{Message: "fix: sums", Finished: true, SkipHooks: true}) {
 		t.Errorf("done gives %+v", got)
 	}
 	if got := (reportArgs{Status: "blocked", Text: "Stuck."}).delivery(w, link.Fence{}); got.Finished || !strings.HasPrefix(got.Message, w.Task) {

@@ -5,11 +5,9 @@ if [ -n "$3" ] && git merge-base --is-ancestor "$3" HEAD; then
 	exit
 fi
 if rebasing || merging || ! git merge-base --is-ancestor "$1" HEAD; then exit 0; fi
-: >.git/earshot-moving
+echo rebase >$begun
 if git rebase --quiet --autostash --rebase-merges --onto "$2" "$1" >/dev/null 2>&1; then
 	echo moved >"$x/outcome"
-	git ls-files --unmerged | head -n 1 >"$x/conflict"
-elif rebasing; then
-	git rebase --abort
+	git ls-files --unmerged >"$x/conflict"
 fi
-rm .git/earshot-moving
+undo
