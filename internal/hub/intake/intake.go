@@ -145,7 +145,8 @@ func (a arrival) repeat(r store.Reader) (channel.Receipt, error) {
 		return channel.Receipt{}, err
 	}
 	if earlier.Fingerprint != a.fingerprint {
-		return channel.Receipt{}, record.Invalid("this idempotency key belongs to %s, which was another message; use a fresh key", earlier.TriggerID)
+		return channel.Receipt{}, record.Invalid("this idempotency key belongs to %s, which was another message; use a fresh key",
+			earlier.TriggerID)
 	}
 	t, err := store.Trigger(r, earlier.TriggerID)
 	return channel.Receipt{ID: t.ID, ThreadID: t.ThreadID, Duplicate: true}, err

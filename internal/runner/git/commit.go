@@ -19,7 +19,10 @@ var Earshot = Identity{"Earshot", "earshot@localhost"}
 
 // Env has git make its commits under the identity.
 func (i Identity) Env() []string {
-	return []string{"GIT_AUTHOR_NAME=" + i.Name, "GIT_AUTHOR_EMAIL=" + i.Email, "GIT_COMMITTER_NAME=" + i.Name, "GIT_COMMITTER_EMAIL=" + i.Email}
+	return []string{
+		"GIT_AUTHOR_NAME=" + i.Name, "GIT_AUTHOR_EMAIL=" + i.Email,
+		"GIT_COMMITTER_NAME=" + i.Name, "GIT_COMMITTER_EMAIL=" + i.Email,
+	}
 }
 
 // At returns the form that a commit's header has, for a time in seconds.

@@ -142,7 +142,8 @@ func (r Repo) Merge(ctx context.Context, base, ours, theirs string) (tree string
 // MergeCommits is [Repo.Merge] from the base that two commits have in their history.
 func (r Repo) MergeCommits(ctx context.Context, ours, theirs string) (tree string, conflicts []string, err error) {
 	merging := r.Set("merge.directoryRenames", "false")
-	out, err := merging.List(ctx, "merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", "--allow-unrelated-histories", ours, theirs)
+	out, err := merging.List(ctx, "merge-tree", "--write-tree", "-z", "--name-only", "--no-messages",
+		"--allow-unrelated-histories", ours, theirs)
 	switch {
 	case err == nil:
 		return out[0], nil, nil

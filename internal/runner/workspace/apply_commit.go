@@ -19,7 +19,8 @@ func (a *application) planCommit(ctx context.Context) (string, error) {
 	case a.Plain:
 		return "", errors.New("the workspace is not a git repository, so there is nothing to commit to; apply without --commit")
 	case a.Commit == "":
-		return "", fmt.Errorf("the work of %s does not stand without your uncommitted changes, or has only files under a filter; apply it without --commit", a.ID)
+		return "", fmt.Errorf("the work of %s does not stand without your uncommitted changes, or has only files under a filter; "+
+			"apply it without --commit", a.ID)
 	}
 	for _, state := range []string{"MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply"} {
 		if path, err := a.session.user.Path(ctx, state); err == nil {

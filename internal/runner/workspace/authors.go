@@ -22,7 +22,9 @@ func (h *handover) sortOut(ctx context.Context) error {
 		return err
 	}
 	for _, c := range h.commits {
-		originals := slices.DeleteFunc(slices.Clone(others), func(other git.Commit) bool { return other.Author != c.Author || other.Subject() != c.Subject() })
+		originals := slices.DeleteFunc(slices.Clone(others), func(other git.Commit) bool {
+			return other.Author != c.Author || other.Subject() != c.Subject()
+		})
 		if len(originals) == 0 || h.Own[c.Lineage()] {
 			continue
 		}
@@ -42,7 +44,8 @@ func (h *handover) refuseWithdrawn(ctx context.Context) error {
 		return err
 	}
 	last := back[len(back)-1]
-	return fmt.Errorf("your branch has brought back commits that someone has taken off %s (%s); drop them with `git rebase --onto %.12s %.12s`",
+	return fmt.Errorf("your branch has brought back commits that someone has taken off %s (%s); "+
+		"drop them with `git rebase --onto %.12s %.12s`",
 		h.Line, shortly(back), h.base, last.Hash)
 }
 

@@ -81,7 +81,8 @@ func (h *handover) canMove(ctx context.Context, branch standing, d delivery) (bo
 		return false, fmt.Errorf("a person has committed on %s (%s), and that would be lost; "+
 			"call sync, which brings their work in, and then try again", branch.name, shortly(lost))
 	case len(lost) > 0:
-		h.notice("`%s` was not moved, because it has commits of yours that the work lacks (%s); rename it to free the name.", branch.name, shortly(lost))
+		h.notice("`%s` was not moved, because it has commits of yours that the work lacks (%s); rename it to free the name.",
+			branch.name, shortly(lost))
 	case branch.checkedOut:
 		h.notice("`%s` was not moved, because you have it checked out.", branch.name)
 	}

@@ -41,7 +41,8 @@ func (s *session) collect(ctx context.Context, message string) (f found, err err
 	}
 	given := strings.Join(git.Not(append(s.given(), s.Snapshot)...), "\n") + "\n"
 	known := given + "^" + cmp.Or(s.latest().Raw, s.Start) + "\n"
-	x, err := s.script(ctx, "collect", map[string]string{"message": strings.TrimSpace(message) + "\n", "given": given, "known": known}, s.branch())
+	inputs := map[string]string{"message": strings.TrimSpace(message) + "\n", "given": given, "known": known}
+	x, err := s.script(ctx, "collect", inputs, s.branch())
 	if err != nil {
 		return f, err
 	}
@@ -64,7 +65,8 @@ func (s *session) collect(ctx context.Context, message string) (f found, err err
 		hooks: slices.DeleteFunc(slices.Clone(commitHooks), func(name string) bool { return !slices.Contains(x.lines("hooks"), name) }),
 	}
 	if slices.Contains(f.elsewhere, s.branch()) {
-		return f, fmt.Errorf("HEAD is not on %s, which has work that HEAD lacks; switch back to it, or delete it to give that work up", s.branch())
+		return f, fmt.Errorf("HEAD is not on %s, which has work that HEAD lacks; switch back to it, or delete it to give that work up",
+			s.branch())
 	}
 	if f.head == "" || f.tip == "" {
 		return f, cmp.Or(ctx.Err(), errors.New("git packed no commit"))
@@ -116,8 +118,8 @@ func (h *handover) tellOfLeftovers() {
 }
 
 // byProducts are the names of what tools make by the way. Nobody misses them.
-const byProducts = "node_modules .venv venv vendor target build dist out bin obj coverage htmlcov __pycache__ .gradle .next .nuxt .tox .nox " +
-	".turbo .terraform .husky .DS_Store .coverage .*cache *.egg-info *.pyc *.o *.a *.so *.d *.class *.test *.tsbuildinfo"
+const byProducts = "node_modules .venv venv vendor target build dist out bin obj coverage htmlcov __pycache__ .gradle .next .nuxt " +
+	".tox .nox .turbo .terraform .husky .DS_Store .coverage .*cache *.egg-info *.pyc *.o *.a *.so *.d *.class *.test *.tsbuildinfo"
 
 func isByProduct(name string) bool {
 	for part := range strings.SplitSeq(name, "/") {

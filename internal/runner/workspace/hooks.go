@@ -21,7 +21,8 @@ import (
 var commitHooks = []string{"pre-commit", "prepare-commit-msg", "commit-msg"}
 
 // otherHook matches the hooks that a clone does without, such as those that talk to a remote.
-var otherHook = lazy.Regexp(`\.sample$|^(pre|post)-(applypatch|merge|merge-commit|rebase|checkout|commit|push|receive|update|rewrite|auto-gc)$|` +
+var otherHook = lazy.Regexp(`\.sample$|` +
+	`^(pre|post)-(applypatch|merge|merge-commit|rebase|checkout|commit|push|receive|update|rewrite|auto-gc)$|` +
 	`^(applypatch-msg|update|proc-receive|reference-transaction|push-to-checkout|post-index-change)$`)
 
 // maxCheckedMessages is how many of the newest commits go to commit-msg.

@@ -105,5 +105,6 @@ func (s *session) chooseReviewed(ctx context.Context, reviewed string) (delivery
 			return d, nil
 		}
 	}
-	return d, fmt.Errorf("%.64q is no state of the work of %s, so nothing was applied; `earshot diff %[2]s` shows the present one", reviewed, s.ID)
+	return d, fmt.Errorf("%.64q is no state of the work of %s, so nothing was applied; `earshot diff %[2]s` shows the present one",
+		reviewed, s.ID)
 }

@@ -25,7 +25,8 @@ func (p *publication) plan(ctx context.Context) (link.Push, error) {
 		d.Base = cmp.Or(d.Base, p.Start)
 		d.Commit = d.Base
 	case d.Commit == "":
-		return link.Push{}, errors.New("the work changes what the user has not committed, or only files under a filter, and those are never pushed; " +
+		return link.Push{}, errors.New("the work changes what the user has not committed, or only files under a filter, " +
+			"and those are never pushed; " +
 			"take such changes out of your commits, or report the work as it is")
 	}
 	onto := p.side.Fork(ctx, d.Commit, p.baseTip, p.tip)
@@ -52,7 +53,8 @@ func (p *publication) transplant(ctx context.Context, work, onto string) (string
 	if err != nil {
 		return "", err
 	}
-	unpushed, err := p.side.Select(ctx, slices.Concat(p.Bases, []string{cmp.Or(p.Snapshot, p.Start)}, git.Not(p.baseTip, p.tip)), "--topo-order")
+	bases := slices.Concat(p.Bases, []string{cmp.Or(p.Snapshot, p.Start)})
+	unpushed, err := p.side.Select(ctx, append(bases, git.Not(p.baseTip, p.tip)...), "--topo-order")
 	if err != nil {
 		return "", err
 	}

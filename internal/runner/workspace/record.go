@@ -132,7 +132,10 @@ func (w *worker) latest() delivery {
 }
 
 func blankWorker() *worker {
-	return &worker{Version: recordVersion, Author: git.Earshot, Own: map[string]bool{}, Branches: map[string]delivery{}, Sent: map[string]bool{}}
+	return &worker{
+		Version: recordVersion, Author: git.Earshot,
+		Own: map[string]bool{}, Branches: map[string]delivery{}, Sent: map[string]bool{},
+	}
 }
 
 // newWorker begins the record of a clone of a workspace.

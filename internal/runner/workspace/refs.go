@@ -41,7 +41,8 @@ func (s *session) loadRefs() error {
 
 // given returns the commits whose history the Worker did not make.
 func (s *session) given() []string {
-	return slices.Compact(slices.Sorted(slices.Values(slices.Concat([]string{s.Start}, s.Taken, s.Bases, slices.Collect(maps.Values(s.refs))))))
+	commits := slices.Concat([]string{s.Start}, s.Taken, s.Bases, slices.Collect(maps.Values(s.refs)))
+	return slices.Compact(slices.Sorted(slices.Values(commits)))
 }
 
 // lines returns the commits that the work may have come to stand on.
@@ -144,7 +145,8 @@ func (v *survey) run(ctx context.Context) error {
 		}
 	}
 	for _, branch := range v.wanted() {
-		err = errors.Join(err, v.give(ctx, headsPrefix+branch, branch, v.pick(ctx, branch, local[headsPrefix+branch], v.refs[originPrefix+branch])))
+		commit := v.pick(ctx, branch, local[headsPrefix+branch], v.refs[originPrefix+branch])
+		err = errors.Join(err, v.give(ctx, headsPrefix+branch, branch, commit))
 	}
 	return errors.Join(err, v.giveTags(ctx, v.shared))
 }
