@@ -36,6 +36,8 @@ type Push struct {
 	Stat string `json:"stat,omitempty"`
 	// CI names the files of CI configuration that it touches, or is empty.
 	CI string `json:"ci,omitempty"`
+	// LeftOut names the files whose changes by the user's own commits are in the work, but not in the push.
+	LeftOut string `json:"left_out,omitempty"`
 }
 
 // A ConflictRequest names a Worker that has pushed.

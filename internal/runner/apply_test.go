@@ -144,3 +144,18 @@ func TestApplyLeavesWhatTheUserHasReverted(t *testing.T) {
 	}
 	equal(t, r.user("git status --porcelain; ls | xargs"), "a.txt later.txt work1.txt")
 }
+
+func TestASecondCommitHasAllThatAnAmendChanged(t *testing.T) {
+	for _, before := range []string{"", commit("later")} {
+		r := newRig(t, newRepo(t, ""), "")
+		r.prepare(link.PrepareRequest{})
+		r.user(before)
+		for _, round := range []string{"touch junk.txt; git add .; " + commit("fix"), "git mv junk.txt kept.txt; git commit -q --amend --no-edit"} {
+			r.worker(round)
+			r.deliver()
+			_, err := r.applyAs(link.ApplyRequest{Commit: true})
+			check(t, err)
+		}
+		equal(t, r.user("git status --porcelain; git ls-files junk.txt kept.txt"), "kept.txt")
+	}
+}

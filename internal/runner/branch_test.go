@@ -201,3 +201,45 @@ func TestAnyNameAndAnyChangeOfKindComesBack(t *testing.T) {
 	r.apply()
 	equal(t, r.user("git add .; "+state), r.worker(state))
 }
+
+func TestNoAmendPutsUncommittedChangesInAPersonsCommit(t *testing.T) {
+	for name, amend := range map[string]string{
+		"folded in":    "git reset -q --soft HEAD~; git commit -q --amend --no-edit",
+		"left on top":  "git commit -q --amend -m more",
+		"after a move": "git commit -qm more; git reset -q --soft HEAD~2; git commit -q --amend --no-edit",
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			r := newRig(t, newRepo(t, "git config user.name User; echo MINE >scratch.txt"), "")
+			r.prepare(link.PrepareRequest{})
+			r.worker(commit("fix"))
+			r.user("git switch -q " + r.deliver().Name + "; echo better >fix.txt; git commit -qa --amend --no-edit; git switch -q main")
+			r.sync(link.From{})
+			r.worker("echo more >more.txt; git add .; " + amend)
+			branch := r.deliver()
+			equal(t, r.user("git ls-tree --name-only "+branch.Name+" | xargs"), "a.txt fix.txt more.txt")
+			equal(t, r.user("git log -1 --format=%an "+branch.Name), "User")
+		})
+	}
+}
+
+func TestAnUncommittedFileIsKnownAfterAMoveAndASquash(t *testing.T) {
+	r := newRig(t, newRepo(t, "mkdir src; seq 9 >src/code.txt; git add .; git commit -qm src; echo MINE >src/notes.txt"), "")
+	r.prepare(link.PrepareRequest{})
+	r.worker("git mv src lib; git reset -q --soft main; git commit -qm all")
+	contains(t, r.deliver().Notice, "There is no branch, because the work changes what you had not committed: lib/notes.txt")
+}
+
+func TestChangesThatTheUserCommitsAndTakesBackLeaveTheBranch(t *testing.T) {
+	r := newRig(t, newRepo(t, uncommitted), "")
+	r.prepare(link.PrepareRequest{})
+	r.worker(farEdit + "git commit -qam fix")
+	for _, step := range []string{"git add .; git commit -qm mine", "git revert --no-edit HEAD"} {
+		r.user(step)
+		r.sync(link.From{})
+		r.worker("git merge -q --no-edit main")
+		branch := r.deliver()
+		equal(t, branch.Name+branch.Notice, ownBranch)
+		equal(t, r.user("git diff --numstat main "+ownBranch+" | xargs"), "1 1 long.txt")
+	}
+}

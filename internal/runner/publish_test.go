@@ -27,9 +27,18 @@ func newPushRig(t *testing.T, script, settings string) pushRig {
 
 func (r pushRig) there(command string) string { return sh(r.t, r.remote, "git "+command) }
 
-func (r pushRig) push(branch string) (link.Push, error) {
+// fromAfar gives a second Worker a task from a channel.
+func (r pushRig) fromAfar(from link.From) pushRig {
+	r = pushRig{r.as("wkr_afar"), r.remote}
+	r.prepare(link.PrepareRequest{Fresh: true, From: from})
+	return r
+}
+
+func (r pushRig) push(branch string) (link.Push, error) { return r.pushInto(branch, "main") }
+
+func (r pushRig) pushInto(branch, base string) (link.Push, error) {
 	r.deliver()
-	request := link.PushRequest{Fence: fence, Repo: "Acme/App", Branch: branch, Base: "main"}
+	request := link.PushRequest{Fence: r.fence(), Repo: "Acme/App", Branch: branch, Base: base}
 	plan, err := r.PlanPush(r.t.Context(), request)
 	if err != nil {
 		return plan, err
@@ -181,29 +190,6 @@ func TestAConflictWithTheBaseIsFound(t *testing.T) {
 	contains(t, r.sync(link.From{}), "conflicts with origin/main in a.txt")
 }
 
-func TestNoRebaseOrMergePublishesAnUnpushedCommit(t *testing.T) {
-	const topic = "git switch -qc topic; "
-	for name, c := range map[string]struct{ user, worker string }{
-		"rebased on the remote":  {commit("PRIVATE"), "git rebase -q origin/main"},
-		"rebased off a topic":    {topic + commit("PRIVATE"), "git rebase -q main"},
-		"merged with the remote": {commit("PRIVATE"), "git merge -q --no-edit origin/main"},
-		"merged with the user's": {"git branch topic; " + commit("PRIVATE") + "git switch -q topic", "git merge -q --no-edit main"},
-		"squashed":               {commit("PRIVATE"), "git rebase -q origin/main; git reset -q --soft origin/main; git commit -qm all"},
-	} {
-		t.Run(name, func(t *testing.T) {
-			r := newPushRig(t, c.user, "")
-			r.worker(commit("fix"))
-			r.mustPush(ownBranch)
-			r.colleague(commit("theirs") + "git push -q")
-			r.sync(link.From{})
-			r.worker(c.worker)
-			r.mustPush(ownBranch)
-			equal(t, r.there("diff --name-only main..."+ownBranch), "fix.txt")
-			lacks(t, r.there("cat-file --batch-all-objects --batch"), "PRIVATE")
-		})
-	}
-}
-
 func TestAWorkerGoesOnFromTheMergeOfItsWork(t *testing.T) {
 	for _, how := range []string{"--squash", "--no-ff --no-commit"} {
 		t.Run(how, func(t *testing.T) {
@@ -242,4 +228,42 @@ func TestAShallowOrPartialCloneKeepsUp(t *testing.T) {
 			r.removeClone()
 		})
 	}
+}
+
+func TestWhatAPersonTakesOffAPullRequestStaysOff(t *testing.T) {
+	for name, c := range map[string]struct{ person, files string }{
+		"the last commit": {"git reset -q --hard HEAD~", "fix.txt last.txt person.txt"},
+		"their own":       {"git rebase -q --onto HEAD~2 HEAD~", "fix.txt last.txt more.txt"},
+		"a file":          {"git rm -q fix.txt; git commit -q --amend --no-edit", "last.txt more.txt person.txt"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newPushRig(t, "", "")
+			r.worker(commit("fix"))
+			r.mustPush(ownBranch)
+			r.colleague("git switch -q " + ownBranch + "; " + commit("person") + "git push -q")
+			r.sync(link.From{})
+			r.worker(commit("more"))
+			r.mustPush(ownBranch)
+			r.colleague("git switch -q " + ownBranch + "; " + c.person + "; git push -qf")
+			_, err := r.push(ownBranch)
+			refused(t, err, "call sync")
+			contains(t, r.sync(link.From{}), "now goes on from there")
+			r.worker(commit("last"))
+			branch := r.deliver()
+			equal(t, branch.Name+branch.Notice, ownBranch)
+			r.mustPush(ownBranch)
+			equal(t, r.there("diff --name-only main "+ownBranch+" | xargs"), c.files)
+		})
+	}
+}
+
+func TestASquashGoesOnTopOfAPersonsCommitAsOneStep(t *testing.T) {
+	r := newPushRig(t, "", "")
+	r.worker(commit("fix"))
+	r.mustPush(ownBranch)
+	theirs := r.colleague("git switch -q " + ownBranch + "; " + commit("person") + "git push -q; git rev-parse HEAD")
+	r.sync(link.From{})
+	r.worker(commit("more") + "git reset -q --soft main; git commit -qm all")
+	r.mustPush(ownBranch)
+	equal(t, r.there("log --format=%s --name-only "+theirs+".."+ownBranch+" | xargs"), "Revise the work more.txt")
 }

@@ -260,3 +260,70 @@ func TestSyncReachesAnotherRemote(t *testing.T) {
 	contains(t, r.sync(link.From{Branch: "upstream/main"}), "now has upstream/main")
 	equal(t, r.worker("git log -1 --format=%s upstream/main"), "upstream")
 }
+
+func TestSyncBringsBackNothingThatTheUserHasUndone(t *testing.T) {
+	const undo = "git rm -q junk.txt; git commit -qm undo; git switch -q main"
+	for name, story := range map[string]func(r *rig){
+		"their commit on the branch": func(r *rig) {
+			r.user("git switch -q " + ownBranch + "; " + commit("junk") + "git switch -q main; git merge -q " + ownBranch + "; " + undo)
+		},
+		"their commit after the merge": func(r *rig) {
+			r.user("git merge -q " + ownBranch + "; " + commit("junk"))
+			r.sync(link.From{})
+			r.user(undo)
+			r.sync(link.From{})
+			r.worker("git rebase -q main")
+		},
+		"later work that they merged": func(r *rig) {
+			r.user("git switch -q " + ownBranch)
+			r.worker(commit("junk"))
+			r.user("git merge -q " + r.deliver().Name + "; " + undo)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			r := newRig(t, newRepo(t, "echo draft >draft.txt"), "")
+			r.prepare(link.PrepareRequest{})
+			r.worker(commit("fix"))
+			r.deliver()
+			story(r)
+			lacks(t, r.sync(link.From{}), "could not")
+			r.worker(commit("more"))
+			equal(t, r.user("git ls-tree --name-only "+r.deliver().Name+" | xargs"), "a.txt fix.txt more.txt")
+		})
+	}
+}
+
+func TestASquashMergeWithAPersonsChangeIsFollowed(t *testing.T) {
+	r := newRig(t, newRepo(t, ""), "")
+	r.prepare(link.PrepareRequest{})
+	r.worker(commit("fix"))
+	r.user("git switch -q " + r.deliver().Name + "; echo better >fix.txt; git commit -qam better; git switch -q main\n" +
+		"git merge -q --squash " + ownBranch + "; git commit -qm squashed")
+	contains(t, r.sync(link.From{}), "is now on main")
+	r.worker("echo best >fix.txt")
+	r.deliver()
+	r.apply()
+	equal(t, r.user("cat fix.txt"), "best")
+}
+
+func TestABranchThatIsBeingRebasedStays(t *testing.T) {
+	for _, where := range []string{".", "tree"} {
+		r := newRig(t, newRepo(t, "git worktree add -q --detach tree"), "")
+		r.prepare(link.PrepareRequest{})
+		r.worker(commit("fix"))
+		r.user("cd " + where + "; git switch -q " + r.deliver().Name + "; ! git rebase -q --exec false main 2>/dev/null")
+		r.worker(commit("more"))
+		equal(t, r.deliver().Name, ownBranch+"-next")
+	}
+}
+
+func TestACommitThatTheUserHasRebasedIsNotTakenForWithdrawn(t *testing.T) {
+	r := newPushRig(t, commit("unpushed"), "")
+	r.worker(commit("fix"))
+	r.colleague(commit("theirs") + "git push -q")
+	r.user("git pull -q --rebase origin main")
+	r.sync(link.From{})
+	r.worker("git rebase -q origin/main")
+	equal(t, r.deliver().Name, ownBranch)
+}

@@ -86,9 +86,9 @@ func (r Repo) Select(ctx context.Context, revisions []string, options ...string)
 	if !slices.ContainsFunc(revisions, func(revision string) bool { return !strings.HasPrefix(revision, "^") }) {
 		return nil, nil // git would take HEAD
 	}
-	args := []string{"log", "--stdin", "-z", "--no-show-signature", "--encoding=UTF-8", "--date=raw",
+	args := []string{"log", "-z", "--no-show-signature", "--encoding=UTF-8", "--date=raw",
 		"--format=%H%x00%T%x00%P%x00%an <%ae> %ad%x00%cn <%ce> %cd%x00%B"}
-	out, err := r.Lines(revisions).Text(ctx, append(args, options...)...)
+	out, err := r.Lines(revisions).Text(ctx, slices.Concat(args, options, []string{"--stdin"})...)
 	for f := range slices.Chunk(strings.Split(out, "\x00"), 6) {
 		if len(f) == 6 {
 			commits = append(commits, Commit{f[0], f[1], strings.Fields(f[2]), f[3], f[4], f[5]})

@@ -86,6 +86,29 @@ func (r Repo) Fork(ctx context.Context, tip string, lines ...string) (fork strin
 	return fork
 }
 
+// Forks returns the newest commits that tip shares with any of the others.
+func (r Repo) Forks(ctx context.Context, tip string, others []string) []string {
+	forks, _ := r.Text(ctx, append([]string{"merge-base", "--all", tip}, others...)...) // it fails if they share none
+	return strings.Fields(forks)
+}
+
+// Rebasing returns the refs of the branches that are being rebased, in any work tree.
+func (r Repo) Rebasing(ctx context.Context) (refs []string, err error) {
+	common, err := r.Text(ctx, "rev-parse", "--path-format=absolute", "--git-common-dir")
+	if err != nil {
+		return nil, err
+	}
+	dir := os.DirFS(common)
+	for _, pattern := range []string{"rebase-*/head-name", "worktrees/*/rebase-*/head-name"} {
+		names, _ := fs.Glob(dir, pattern) // only a bad pattern fails
+		for _, name := range names {
+			ref, _ := fs.ReadFile(dir, name) // the rebase may have ended just now
+			refs = append(refs, strings.TrimSpace(string(ref)))
+		}
+	}
+	return refs, nil
+}
+
 // Refs returns the hash of each ref under some prefixes.
 func (r Repo) Refs(ctx context.Context, prefixes ...string) (map[string]string, error) {
 	listing, err := r.Text(ctx, append([]string{"for-each-ref", "--format=%(objectname) %(refname)"}, prefixes...)...)

@@ -30,6 +30,9 @@ func (a *application) planCommit(ctx context.Context) (string, error) {
 		}
 	}
 	newHead, conflicts, err := a.onHead(ctx)
+	if err == nil && a.hasRewritten(ctx) {
+		newHead, conflicts, err = a.revise(ctx, newHead)
+	}
 	if err != nil || len(conflicts) > 0 {
 		return "", cmp.Or(err, a.conflict("your commits", conflicts))
 	}
@@ -77,6 +80,43 @@ func (a *application) onHead(ctx context.Context) (tip string, conflicts []strin
 		return copies[c.Lineage()] >= 0
 	})
 	return side.Replay(ctx, commits, a.head)
+}
+
+// hasRewritten reports whether the Worker has replaced commits that were applied, and that the user's HEAD has.
+func (a *application) hasRewritten(ctx context.Context) bool {
+	side, earlier := a.bench.side, a.Applied.Commit
+	if earlier == "" || a.head == "" || side.IsAncestor(ctx, earlier, a.Commit) {
+		return false
+	}
+	last, _ := side.Select(ctx, []string{earlier}, "-1")
+	theirs, _ := side.Log(ctx, a.head, a.Commit) // failing these, the commits are applied as they are
+	return len(last) == 1 && lineagesOf(theirs)[last[0].Lineage()]
+}
+
+// revise commits the difference between the two versions, unless the new commits, at replayed, come to the same.
+func (a *application) revise(ctx context.Context, replayed string) (tip string, conflicts []string, err error) {
+	side := a.bench.side
+	applied, _, err := side.Merge(ctx, a.Applied.Base, a.Base, a.Applied.Commit)
+	if err != nil {
+		return "", nil, err
+	}
+	tree, conflicts, err := side.Merge(ctx, applied, a.head, a.Commit)
+	switch {
+	case err != nil || len(conflicts) > 0:
+		return "", conflicts, err
+	case replayed != "" && side.SameTree(ctx, tree, replayed):
+		return replayed, nil, nil
+	case side.SameTree(ctx, tree, a.head):
+		return a.head, nil, nil
+	}
+	commits, err := side.Log(ctx, a.Commit, a.Base)
+	if err != nil {
+		return "", nil, err
+	}
+	all := squashed(commits, a.head)
+	all.Tree = tree
+	tip, err = side.Write(ctx, all)
+	return tip, nil, err
 }
 
 func isMerge(c git.Commit) bool { return len(c.Parents) > 1 }

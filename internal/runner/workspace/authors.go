@@ -38,9 +38,17 @@ func (h *handover) sortOut(ctx context.Context) error {
 // refuseWithdrawn catches a rebase that has brought back commits which were taken off the base branch.
 func (h *handover) refuseWithdrawn(ctx context.Context) error {
 	withdrawn, err := h.side.Select(ctx, slices.Concat(h.Bases, git.Not(h.lines()[1:]...)))
+	if err != nil || len(withdrawn) == 0 || !h.req.Finished {
+		return err
+	}
 	lineages := lineagesOf(withdrawn)
+	// One that the user has merely rebased is still there.
+	present, err := h.side.Select(ctx, slices.Concat(slices.DeleteFunc(h.lines()[1:], isEmpty), git.Not(withdrawn[len(withdrawn)-1].Parents...)))
+	for _, c := range present {
+		delete(lineages, c.Lineage())
+	}
 	back := slices.DeleteFunc(slices.Clone(h.commits), func(c git.Commit) bool { return !lineages[c.Lineage()] || h.mine[c.Lineage()] })
-	if err != nil || len(back) == 0 || !h.req.Finished {
+	if err != nil || len(back) == 0 {
 		return err
 	}
 	last := back[len(back)-1]
@@ -48,6 +56,8 @@ func (h *handover) refuseWithdrawn(ctx context.Context) error {
 		"drop them with `git rebase --onto %.12s %.12s`",
 		h.Line, shortly(back), h.base, last.Hash)
 }
+
+func isEmpty(text string) bool { return text == "" }
 
 func lineagesOf(commits []git.Commit) map[string]bool {
 	lineages := map[string]bool{}

@@ -25,13 +25,17 @@ type standing struct {
 }
 
 func (s *session) standings(ctx context.Context) (all []standing, err error) {
+	rebased, err := s.user.Rebasing(ctx)
+	if err != nil {
+		return nil, err
+	}
 	for _, name := range s.branchNames() {
 		line, err := s.user.Text(ctx, "for-each-ref", "--format=%(objectname) %(worktreepath)", headsPrefix+name)
 		if err != nil {
 			return nil, err
 		}
 		tip, worktree, _ := strings.Cut(line, " ")
-		all = append(all, standing{name, tip, worktree != ""})
+		all = append(all, standing{name, tip, worktree != "" || slices.Contains(rebased, headsPrefix+name)})
 	}
 	return all, nil
 }
@@ -102,7 +106,7 @@ func (s *session) lostFrom(ctx context.Context, branch standing, tip string) ([]
 		return nil, err
 	}
 	return s.unkept(ctx, slices.DeleteFunc(replaced, func(c git.Commit) bool {
-		return s.Own[c.Lineage()] && (s.side.IsAncestor(ctx, c.Hash, known) || s.wasDelivered(ctx, c.Hash))
+		return slices.Contains(s.Dropped, c.Hash) || s.Own[c.Lineage()] && (s.side.IsAncestor(ctx, c.Hash, known) || s.wasDelivered(ctx, c.Hash))
 	}), tip, known)
 }
 

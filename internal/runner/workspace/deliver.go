@@ -156,6 +156,7 @@ func (h *handover) check(ctx context.Context, d delivery, touched map[string]boo
 // record keeps a delivery, and then puts it on a branch.
 func (h *handover) record(ctx context.Context, d delivery) (err error) {
 	maps.Copy(h.Own, h.mine)
+	h.Moved = delivery{}
 	last := h.latest()
 	if d.Branch = last.Branch; last.Whole == d.Whole && last.Base == d.Base {
 		h.Deliveries = h.Deliveries[:len(h.Deliveries)-1]

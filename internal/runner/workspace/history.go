@@ -218,6 +218,9 @@ func (s *session) shrinkSide(ctx context.Context) error {
 	for _, d := range slices.Concat(s.Deliveries, slices.Collect(maps.Values(s.Branches)), []delivery{s.Reviewed, s.Applied, s.Pushed.Work}) {
 		commits = append(commits, d.Base, d.Fork, d.Whole, d.Commit, d.Raw)
 	}
+	for _, seen := range append([]sighting{{Work: s.Brought}}, s.Sightings...) {
+		commits = append(commits, seen.commits()...)
+	}
 	var updates []string
 	for _, commit := range commits {
 		if commit != "" {

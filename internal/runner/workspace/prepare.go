@@ -67,6 +67,8 @@ func (s *session) begin(ctx context.Context, req link.PrepareRequest) error {
 	if err := s.chooseStart(ctx, req); err != nil {
 		return err
 	}
+	s.sight(s.Start)
+	s.sightBranches()
 	if err := s.clone(ctx, s.first()); err != nil {
 		return err
 	}

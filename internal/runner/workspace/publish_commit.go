@@ -19,11 +19,8 @@ import (
 func (p *publication) plan(ctx context.Context) (link.Push, error) {
 	d := p.latest()
 	switch {
-	case d.empty() && p.tip == "":
-		return link.Push{}, errors.New("nothing has been changed, so there is nothing to push")
 	case d.empty():
-		d.Base = cmp.Or(d.Base, p.Start)
-		d.Commit = d.Base
+		d.Commit = cmp.Or(d.Base, p.Start) // which has the work, if the user has committed it
 	case d.Commit == "":
 		return link.Push{}, errors.New("the work changes what the user has not committed, or only files under a filter, " +
 			"and those are never pushed; " +
@@ -34,63 +31,31 @@ func (p *publication) plan(ctx context.Context) (link.Push, error) {
 		return link.Push{}, fmt.Errorf("the work has no history in common with %s on %s", p.Base, p.remote)
 	}
 	commit, err := p.transplant(ctx, d.Commit, onto)
-	if err == nil && commit == onto && p.tip == "" {
-		err = fmt.Errorf("%s has all of the work already, so there is nothing to push", p.Base)
-	}
-	if err == nil && p.tip != "" && !p.side.IsAncestor(ctx, p.tip, commit) {
+	switch {
+	case err != nil:
+	case commit == onto && p.tip == "" && d.empty():
+		err = errors.New("nothing has been changed, so there is nothing to push")
+	case commit == onto && p.tip == "":
+		err = fmt.Errorf("%s has all of the work already, or the user's unpushed commits have, so there is nothing to push", p.Base)
+	case p.missesRewrite(ctx, commit):
+		err = fmt.Errorf("someone has rewritten %s, and the work has not followed; call sync, and publish again", p.Branch)
+	case p.tip != "" && !p.side.IsAncestor(ctx, p.tip, commit):
 		commit, err = p.replace(ctx, commit, onto)
 	}
 	if err != nil {
 		return link.Push{}, err
 	}
-	return p.describe(ctx, onto, commit)
+	return p.describe(ctx, d.Commit, onto, commit)
 }
 
-// transplant takes out of the work what it has of the user's unpushed commits, be they under it, copied
-// or squashed into it. The same work gives the same commits, so that an approval holds at the next try.
-func (p *publication) transplant(ctx context.Context, work, onto string) (string, error) {
-	commits, err := p.side.Log(ctx, work, p.baseTip, p.tip)
-	if err != nil {
-		return "", err
+// missesRewrite reports whether pushing a commit could bring back what a person has taken off the branch.
+func (p *publication) missesRewrite(ctx context.Context, commit string) bool {
+	if p.isRolledBack(ctx, p.Branch, p.tip) {
+		return p.side.IsAncestor(ctx, p.Pushed.Commit, commit)
 	}
-	bases := slices.Concat(p.Bases, []string{cmp.Or(p.Snapshot, p.Start)})
-	unpushed, err := p.side.Select(ctx, append(bases, git.Not(p.baseTip, p.tip)...), "--topo-order")
-	if err != nil {
-		return "", err
-	}
-	inWork := lineagesOf(commits)
-	unpushed = slices.DeleteFunc(unpushed, func(c git.Commit) bool { return !inWork[c.Lineage()] || p.Own[c.Lineage()] && !p.isSnapshot(c) })
-	private := lineagesOf(unpushed)
-	commits = slices.DeleteFunc(commits, func(c git.Commit) bool { return private[c.Lineage()] })
-	if len(unpushed) > 0 && !slices.ContainsFunc(commits, isMerge) {
-		moved, conflicts, err := p.side.Replay(ctx, commits, onto)
-		return moved, cmp.Or(err, p.needsUnpushed(conflicts))
-	}
-	tree := work
-	for _, line := range added(hashesOf(unpushed), p.Start) {
-		with, _, err := p.side.MergeCommits(ctx, onto, line)
-		if err != nil {
-			return "", err
-		}
-		var conflicts []string
-		if tree, conflicts, err = p.side.Merge(ctx, with, tree, onto); err != nil || len(unpushed) > 0 && len(conflicts) > 0 {
-			return "", cmp.Or(err, p.needsUnpushed(conflicts))
-		}
-	}
-	if len(commits) == 0 || len(unpushed) == 0 && p.side.SameTree(ctx, tree, work) {
-		return work, nil
-	}
-	all := squashed(commits, onto)
-	all.Tree, p.Own[all.Lineage()] = tree, !slices.ContainsFunc(commits, func(c git.Commit) bool { return !p.Own[c.Lineage()] })
-	return p.side.Write(ctx, all)
-}
-
-func (p *publication) needsUnpushed(conflicts []string) error {
-	if len(conflicts) == 0 {
-		return nil
-	}
-	return fmt.Errorf("the work builds on commits of the user's that are not on %s of %s (in %s), and those are never pushed; "+
-		"report the local branch instead", p.Base, p.remote, some(conflicts))
+	_, sent := p.Sent[p.tip]
+	return p.Branch == p.Pushed.Branch && p.tip != "" && !sent && !slices.Contains(p.Taken, p.tip) &&
+		!p.side.IsAncestor(ctx, p.Pushed.Commit, p.tip)
 }
 
 // replace returns what to push where the branch has commits that the work has not.
@@ -107,6 +72,7 @@ func (p *publication) replace(ctx context.Context, commit, onto string) (string,
 	if len(theirs) == 0 && commit != onto {
 		return commit, nil
 	}
+	theirs = slices.DeleteFunc(theirs, func(c git.Commit) bool { return slices.Contains(p.Dropped, c.Hash) })
 	lost, err := p.unkept(ctx, theirs, commit, p.Pushed.Commit, p.Start)
 	if err != nil {
 		return "", err
@@ -129,32 +95,51 @@ func (p *publication) buildOn(ctx context.Context, replaced []git.Commit, commit
 	for later > 0 && !slices.ContainsFunc(replaced, func(c git.Commit) bool { return c.Lineage() == chain[later-1].Lineage() }) {
 		later--
 	}
-	level := commit
-	if later < len(chain) {
-		level = chain[later].Parents[0]
+	level, rest := commit, chain[later:]
+	if later == 0 && len(chain) > 0 {
+		// No commit tells the old work from the new, so the base is merged alone and the difference follows.
+		if level, _, err = p.side.Join(ctx, p.tip, onto); err != nil {
+			return "", err
+		}
+		all := squashed(chain, level)
+		all.Message = "Revise the work\n\n" + all.Message
+		p.Own[all.Lineage()], rest = true, []git.Commit{all}
+	} else if len(rest) > 0 {
+		level = rest[0].Parents[0]
 	}
-	commits, err := p.side.Select(ctx, []string{level}, "-1")
+	tip, err := p.reach(ctx, level, onto, commit)
 	if err != nil {
 		return "", err
 	}
-	join, tip := commits[0], p.tip
-	join.Parents, join.Author, join.Committer = []string{tip}, p.Author.At(timeOf(join)), p.Author.At(timeOf(join))
-	if join.Message = "Revise the work"; !p.side.IsAncestor(ctx, onto, tip) {
-		join.Parents, join.Message = []string{tip, onto}, "Merge "+p.Base+" into "+p.Branch
-	} else if commit == onto {
+	tip, _, err = p.side.Replay(ctx, rest, tip) // each goes on the files that it was made on
+	return tip, err
+}
+
+// reach returns the branch's tip with the files of level, and onto in its history. Commit gives the time.
+func (p *publication) reach(ctx context.Context, level, onto, commit string) (string, error) {
+	commits, err := p.side.Select(ctx, []string{commit}, "-1")
+	if err != nil {
+		return "", err
+	}
+	trees, err := p.side.Trees(ctx, level)
+	if err != nil {
+		return "", err
+	}
+	who := p.Author.At(timeOf(commits[0]))
+	join := git.Commit{Tree: trees[0], Parents: []string{p.tip}, Author: who, Committer: who, Message: "Revise the work"}
+	switch {
+	case !p.side.IsAncestor(ctx, onto, p.tip):
+		join.Parents, join.Message = []string{p.tip, onto}, "Merge "+p.Base+" into "+p.Branch
+	case p.side.SameTree(ctx, p.tip, level):
+		return p.tip, nil
+	case commit == onto:
 		join.Message = "Undo the work"
 	}
-	if isMerge(join) || !p.side.SameTree(ctx, tip, level) {
-		p.Own[join.Lineage()] = true
-		if join.Message, err = p.withTrailer(ctx, join.Message); err != nil {
-			return "", err
-		}
-		if tip, err = p.side.Write(ctx, join); err != nil {
-			return "", err
-		}
+	p.Own[join.Lineage()] = true
+	if join.Message, err = p.withTrailer(ctx, join.Message); err != nil {
+		return "", err
 	}
-	tip, _, err = p.side.Replay(ctx, chain[later:], tip) // each goes on the files that it was made on
-	return tip, err
+	return p.side.Write(ctx, join)
 }
 
 func timeOf(c git.Commit) int64 {
@@ -163,7 +148,7 @@ func timeOf(c git.Commit) int64 {
 	return seconds
 }
 
-func (p *publication) describe(ctx context.Context, onto, commit string) (link.Push, error) {
+func (p *publication) describe(ctx context.Context, work, onto, commit string) (link.Push, error) {
 	if commit == p.tip {
 		return link.Push{Commit: commit, UpToDate: true}, nil
 	}
@@ -175,12 +160,18 @@ func (p *publication) describe(ctx context.Context, onto, commit string) (link.P
 	if err != nil {
 		return link.Push{}, err
 	}
+	left, err := p.side.Changes(ctx, commit, work)
+	if err != nil {
+		return link.Push{}, err
+	}
 	// Every commit counts, also one that a later one undoes. Of a merge, what differs from git's own result does.
 	files, err := p.side.Lines(append(git.Not(p.tip, p.baseTip), commit)).List(ctx, "log", "--stdin", "--format=", "--root", "--no-renames",
 		"--diff-merges=remerge", "--ignore-submodules=none", "--name-only", "-z")
 	files = slices.DeleteFunc(files, func(name string) bool { return !configuresCI(name) })
 	slices.Sort(files)
-	return link.Push{Commit: commit, Stat: stat, CI: p.m.Sanitize(some(slices.Compact(files)))}, err
+	return link.Push{
+		Commit: commit, Stat: stat, CI: p.m.Sanitize(some(slices.Compact(files))), LeftOut: p.m.Sanitize(some(git.PathsOf(left))),
+	}, err
 }
 
 // ciNames begin the names of the files and folders that tell a CI service what

@@ -50,6 +50,11 @@ type worker struct {
 	Followed []string `json:"followed,omitempty"`
 	// Taken has the commits that the Worker was handed by name.
 	Taken []string `json:"taken,omitempty"`
+	// Sightings has the user's commits, oldest first, and Brought the work of other Workers.
+	Sightings []sighting `json:"sightings,omitempty"`
+	Brought   []span     `json:"brought,omitempty"`
+	// Dropped has the commits that a person has taken off one of the Worker's branches.
+	Dropped []string `json:"dropped,omitempty"`
 
 	// Hooks has those of the user's repository, and Failed those that have refused the work.
 	Hooks  []string `json:"hooks,omitempty"`
@@ -62,6 +67,8 @@ type worker struct {
 
 	// Deliveries has the latest few, oldest first.
 	Deliveries []delivery `json:"deliveries,omitempty"`
+	// Moved is where a sync has put the clone since the latest.
+	Moved delivery `json:"moved,omitzero"`
 	// Reviewed is the one that a diff showed since the last apply.
 	Reviewed delivery `json:"reviewed,omitzero"`
 	Applied  delivery `json:"last_applied,omitzero"`
@@ -129,6 +136,14 @@ func (w *worker) latest() delivery {
 		return delivery{}
 	}
 	return w.Deliveries[len(w.Deliveries)-1]
+}
+
+// footing is the state of the work that the clone goes on from.
+func (w *worker) footing() delivery {
+	if w.Moved.Raw != "" {
+		return w.Moved
+	}
+	return w.latest()
 }
 
 func blankWorker() *worker {

@@ -310,7 +310,7 @@ func (v *survey) bringWork(ctx context.Context, id string) (other *worker, d del
 	if other, err = v.m.loadCurrent(ctx, id); err != nil {
 		return nil, d, err
 	}
-	d, from := other.latest(), v.m.sideDir(id)
+	d = other.latest()
 	switch {
 	case other.Top != v.Top:
 		return nil, d, fmt.Errorf("%s works in another workspace", id)
@@ -320,11 +320,17 @@ func (v *survey) bringWork(ctx context.Context, id string) (other *worker, d del
 		return nil, d, fmt.Errorf("the work of %s builds on the user's uncommitted changes, so it has no branch to start from or to merge; "+
 			"the user can apply it first", id)
 	}
-	if tip := v.user.Resolve(ctx, headsPrefix+d.Branch); tip != "" && tip != other.Branches[d.Branch].Commit {
-		d.Commit, from = tip, v.Top
-	}
-	if err := v.take(ctx, from, d.Commit); err != nil {
+	if err := errors.Join(v.take(ctx, v.m.sideDir(id), d.Commit), v.inherit(ctx, other)); err != nil {
 		return nil, d, err
+	}
+	if tip := v.user.Resolve(ctx, headsPrefix+d.Branch); tip != "" && tip != other.Branches[d.Branch].Commit {
+		if err := errors.Join(v.take(ctx, v.Top, tip), v.sightForks(ctx, d.Branch, tip)); err != nil {
+			return nil, d, err
+		}
+		d.Commit = tip
+	}
+	if work := (span{d.Base, d.Commit}); !slices.Contains(v.Brought, work) {
+		v.Brought = append(v.Brought, work)
 	}
 	if len(d.Unfiltered) > 0 {
 		v.notice("The branch of %s lacks its changes to %s.", id, some(d.Unfiltered))

@@ -71,7 +71,7 @@ func (s *session) remake(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.Removed, s.notices = false, nil
+	s.Removed, s.Moved, s.notices = false, delivery{}, nil
 	s.Restores++
 	return s.m.save(s.worker)
 }

@@ -22,6 +22,8 @@ type shaping struct {
 	tangled []string
 	// carried says that the snapshot, or a copy of it, is among the commits.
 	carried bool
+	// committed has the files whose uncommitted changes have reached the work in someone's commit as well.
+	committed map[string]bool
 }
 
 // shape makes a delivery of the commits. It also returns the paths that the Worker has touched.
@@ -31,7 +33,9 @@ func (h *handover) shape(ctx context.Context) (d delivery, touched map[string]bo
 	if tip == h.first() || tip == h.base || h.found.aside && len(h.commits) == 0 {
 		return delivery{Base: h.base, Whole: h.base, Raw: tip}, nil, nil
 	}
-	p := &shaping{handover: h, whole: tip, unfiltered: map[git.Change]bool{}, unreachable: map[git.Change]bool{}}
+	p := &shaping{
+		handover: h, whole: tip, unfiltered: map[git.Change]bool{}, unreachable: map[git.Change]bool{}, committed: map[string]bool{},
+	}
 	if touched, err = p.findUnfit(ctx); err != nil {
 		return d, nil, err
 	}
@@ -183,14 +187,25 @@ func (p *shaping) strip(ctx context.Context, c *git.Commit) (keep bool, err erro
 
 // subtract sets whole to a commit's tree without the uncommitted changes that under lacks.
 func (p *shaping) subtract(ctx context.Context, c git.Commit, under string) (err error) {
-	if !p.mine[c.Lineage()] && !isMerge(c) {
-		// A person may have committed those very changes, so their commit is only moved.
+	// A person may have committed those very changes, so their commit is only moved.
+	if !p.hadAHandIn(c) && !isMerge(c) {
 		p.whole, p.tangled, err = p.side.Merge(ctx, c.Hash+"^", under, c.Tree)
 		return err
+	}
+	if i := slices.IndexFunc(p.altered, func(o git.Commit) bool { return o.Lineage() == c.Lineage() }); i >= 0 && len(p.altered[i].Parents) > 0 {
+		// Only what the Worker has added to a person's commit is looked at.
+		if under, _, err = p.side.Merge(ctx, p.altered[i].Parents[0], under, p.altered[i].Tree); err != nil {
+			return err
+		}
 	}
 	with, stale, err := p.withUncommitted(ctx, under)
 	if err != nil {
 		return err
+	}
+	if isMerge(c) && p.carried {
+		if err := p.findCommitted(ctx, under, with); err != nil {
+			return err
+		}
 	}
 	var conflicts []string
 	if p.whole, conflicts, err = p.side.Merge(ctx, with, c.Tree, under); err != nil || len(conflicts)+len(stale) == 0 {
@@ -211,11 +226,27 @@ func (p *shaping) subtract(ctx context.Context, c git.Commit, under string) (err
 	return ctx.Err()
 }
 
+// findCommitted notes the files to which the uncommitted changes add nothing any more.
+func (p *shaping) findCommitted(ctx context.Context, under, with string) error {
+	all, err1 := p.side.Changes(ctx, p.Snapshot+"^", p.Snapshot)
+	left, err2 := p.side.Changes(ctx, under, with)
+	isLeft := setOf(git.PathsOf(left))
+	for _, change := range all {
+		p.committed[change.Path] = p.committed[change.Path] || !isLeft[change.Path]
+	}
+	return errors.Join(err1, err2)
+}
+
 // hasUncommitted reports whether a file gains any, or all, of the lines that the user had
 // added to it. It is for where a merge cannot tell, as after a squash.
 func (p *shaping) hasUncommitted(ctx context.Context, under, tree, path string, all bool) bool {
 	theirs, err1 := p.side.AddedLines(ctx, p.Snapshot+"^", p.Snapshot, path)
-	lacking, err2 := p.side.AddedLines(ctx, under, p.Snapshot, path)
+	source := path
+	if len(theirs) == 0 && !all { // the file may have been moved
+		source = "."
+		theirs, err1 = p.side.AddedLines(ctx, p.Snapshot+"^", p.Snapshot, source)
+	}
+	lacking, err2 := p.side.AddedLines(ctx, under, p.Snapshot, source)
 	gained, err3 := p.side.AddedLines(ctx, under, tree, path)
 	isLacking, isGained := setOf(lacking), setOf(gained)
 	wanted, found := 0, 0
@@ -238,16 +269,19 @@ func (p *shaping) findUndone(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	changes, err := p.side.Changes(ctx, expected, p.found.tip)
+	changes, err1 := p.side.Changes(ctx, expected, p.found.tip)
+	stripped, err2 := p.side.Changes(ctx, p.whole, p.found.tip)
+	isStripped := setOf(git.PathsOf(stripped))
 	paths := git.PathsOf(slices.DeleteFunc(changes, func(change git.Change) bool {
-		return slices.Contains(stale, change.Path) || p.unreachable[entryOf(change)]
+		return slices.Contains(stale, change.Path) || p.unreachable[entryOf(change)] ||
+			p.committed[change.Path] && !isStripped[change.Path] // the user has taken it back
 	}))
 	if p.carried {
 		p.tangled = paths
 	} else if len(paths) > 0 {
 		p.notice("Changes that repeat your uncommitted ones were left out: %s.", some(paths))
 	}
-	return err
+	return errors.Join(err1, err2)
 }
 
 // withUnfiltered adds to the branch's commit the files that only apply can bring.

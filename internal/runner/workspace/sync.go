@@ -50,7 +50,7 @@ func (s *session) sync(ctx context.Context, req link.SyncRequest) (synced link.S
 		return synced, err
 	}
 	s.Taken = added(s.Taken, s.refs[headsPrefix+s.Line])
-	var pull string
+	var pull, named string
 	if req.Pull.Commit+req.Pull.Ref != "" {
 		pull, _, err = v.bring(ctx, req.Pull)
 		if err := s.unlessGrave(ctx, err); err != nil {
@@ -62,6 +62,9 @@ func (s *session) sync(ctx context.Context, req link.SyncRequest) (synced link.S
 		if err != nil {
 			return synced, err
 		}
+		if req.From.Worker+req.From.Ref == "" {
+			named = commit
+		}
 		synced.Outside = s.isStrangers(ctx, req.Strangers, commit)
 		if name = cmp.Or(name, "that commit"); before[headsPrefix+name] == commit {
 			s.notice("Your clone has %s already, and it has not moved.", name)
@@ -69,9 +72,11 @@ func (s *session) sync(ctx context.Context, req link.SyncRequest) (synced link.S
 			s.notice("Your clone now has %s, at %.12s.", name, commit)
 		}
 	}
-	if err := s.unlessGrave(ctx, s.follow(ctx, before, pull)); err != nil {
+	if err := s.unlessGrave(ctx, v.follow(ctx, before, pull)); err != nil {
 		return synced, err
 	}
+	s.sight(named)
+	s.sightBranches()
 	s.m.keysOf(s.worker).learnWork(ctx, s.worker)
 	s.Told, s.News, s.Checkout.Setup, s.Checkout.Refs = req.Call, s.notices, s.source.Setup, s.m.Sanitize(s.describeRefs())
 	synced.News, synced.Restores, synced.Checkout = s.noticed(), s.Restores, s.Checkout
@@ -88,20 +93,20 @@ func (s *session) unlessGrave(ctx context.Context, err error) error {
 }
 
 // follow moves the clone's refs, and then its work, to where others have gone.
-func (s *session) follow(ctx context.Context, before map[string]string, pull string) error {
-	if err := s.moveRefs(ctx, before); err != nil {
+func (v *survey) follow(ctx context.Context, before map[string]string, pull string) error {
+	if err := v.moveRefs(ctx, before); err != nil {
 		return err
 	}
-	if err := s.adoptAll(ctx, pull); err != nil {
+	if err := v.adoptAll(ctx, pull, v.fetched); err != nil {
 		return err
 	}
-	if err := s.followMerge(ctx, before); err != nil {
+	if err := v.followMerge(ctx, before); err != nil {
 		return err
 	}
-	if tip, base := s.refs[originPrefix+s.Pushed.Branch], s.refs[originPrefix+s.Pushed.Base]; tip != "" && base != "" {
-		_, conflicts, err := s.side.MergeCommits(ctx, tip, base)
+	if tip, base := v.refs[originPrefix+v.Pushed.Branch], v.refs[originPrefix+v.Pushed.Base]; tip != "" && base != "" {
+		_, conflicts, err := v.side.MergeCommits(ctx, tip, base)
 		if len(conflicts) > 0 {
-			s.notice("What you have published conflicts with origin/%s in %s.", s.Pushed.Base, some(conflicts))
+			v.notice("What you have published conflicts with origin/%s in %v.", v.Pushed.Base, some(conflicts))
 		}
 		return err
 	}

@@ -68,6 +68,7 @@ func (s *session) upgradeWork(ctx context.Context, first firstRecord) error {
 	if s.Start, s.Taken = cmp.Or(s.Checkout.Commit, first.Base), added(nil, s.Checkout.Commit); first.Base != s.Start {
 		s.Snapshot = first.Base
 	}
+	s.sight(s.Start)
 	// The user may have deleted the branch, and git its commits.
 	if first.Applied != "" && s.take(ctx, s.Top, first.Applied) == nil {
 		s.Applied = delivery{Base: first.Base, Whole: first.Applied}

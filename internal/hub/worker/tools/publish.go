@@ -64,6 +64,10 @@ func (s *Set) publish(ctx context.Context, call *agent.Call, args publishArgs) (
 	} else if err != nil {
 		return agent.Result{}, err
 	}
+	if push.LeftOut != "" {
+		local.Notice = strings.TrimSpace(fmt.Sprintf("%s The push leaves out commits of the user's that %s lacks, which change: %s. "+
+			"If your work needs them, say so in your report.", local.Notice, to.base, push.LeftOut))
+	}
 	var held agent.Result
 	err = call.Write(ctx, func(tx *store.Tx) (err error) {
 		held, err = holdPush(tx, s.Worker.ID, to, push)

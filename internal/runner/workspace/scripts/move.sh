@@ -5,6 +5,8 @@ if [ -n "$3" ] && git merge-base --is-ancestor "$3" HEAD; then
 	exit
 fi
 if rebasing || merging || ! git merge-base --is-ancestor "$1" HEAD; then exit 0; fi
+# Commits that $2 has already would bring back whatever has undone them since.
+[ "$(git rev-list --count "$1..HEAD")" = "$(git rev-list --count "$1..HEAD" "^$2")" ] || exit 0
 echo rebase >$begun
 if git rebase --quiet --autostash --rebase-merges --onto "$2" "$1" >/dev/null 2>&1; then
 	echo moved >"$x/outcome"

@@ -1,0 +1,101 @@
+package runner_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"strconv"
+	"strings"
+	"testing"
+
+	"earshot/internal/link"
+)
+
+// A story is random rounds of work on one pull request, by people whose changes never conflict.
+type story struct {
+	pushRig
+	random *rand.Rand
+	// wanted has the files that the pull request must have.
+	wanted []string
+	count  int
+}
+
+func (s *story) name(kind string) string {
+	s.count++
+	return fmt.Sprint(kind, s.count)
+}
+
+func (s *story) want(kind string) string {
+	name := s.name(kind)
+	s.wanted = append(s.wanted, name+".txt")
+	return commit(name)
+}
+
+func (s *story) pick(who string, moves map[string]func(), order ...string) {
+	name := order[s.random.IntN(len(order))]
+	s.t.Log(who, name)
+	moves[name]()
+}
+
+func (s *story) othersMove() {
+	apply := func(commit bool) bool {
+		_, err := s.applyAs(link.ApplyRequest{Commit: commit})
+		return err == nil
+	}
+	s.pick("someone", map[string]func(){
+		"commits":    func() { s.user(commit(s.name("PRIVATE"))) },
+		"pushes":     func() { s.colleague(commit(s.name("theirs")) + "git push -q") },
+		"pulls":      func() { s.user("git pull -q --rebase origin main") },
+		"commits it": func() { apply(true) },
+		"applies": func() {
+			if apply(false) {
+				s.user("git add -- '*.txt'; " + commit(s.name("PRIVATE")))
+			}
+		},
+		"adds": func() { s.user("git switch -q " + ownBranch + "; " + s.want("person") + "git switch -q main") },
+	}, "commits", "pushes", "pulls", "commits it", "applies", "adds")
+}
+
+func (s *story) workerMoves() {
+	line := []string{"main", "origin/main"}[s.random.IntN(2)]
+	run := func(script string) func() { return func() { s.worker(script) } }
+	s.pick("with "+line+", the Worker", map[string]func(){
+		"stays":    func() {},
+		"rebases":  run("git rebase -q " + line + " >/dev/null 2>&1"),
+		"merges":   run("git merge -q --no-edit " + line),
+		"squashes": run("git reset -q --soft $(git merge-base HEAD " + line + "); git commit -q --allow-empty -m " + s.name("all")),
+	}, "stays", "rebases", "merges", "squashes")
+}
+
+// EARSHOT_STORIES sets how many seeds are tried.
+func TestAPullRequestHasAllOfTheWorkAndNothingPrivate(t *testing.T) {
+	stories, _ := strconv.Atoi(os.Getenv("EARSHOT_STORIES"))
+	for seed := range uint64(max(stories, 2)) {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			s := &story{random: rand.New(rand.NewPCG(seed, 0))}
+			s.pushRig = newPushRig(t, "git fetch -q origin; "+[]string{"", commit("PRIVATE")}[seed%2]+[]string{"", "echo PRIVATE >draft"}[seed/2%2], "")
+			s.worker(s.want("work"))
+			s.deliver()
+			for round := range 4 {
+				s.othersMove()
+				s.othersMove()
+				news := s.sync(link.From{})
+				t.Log(news)
+				if _, mend, found := strings.Cut(news, "run `"); found {
+					s.worker(strings.Split(mend, "`")[0] + " --quiet")
+				}
+				s.workerMoves()
+				s.worker(s.want("work"))
+				branch := s.deliver()
+				t.Log(branch.Name, branch.Notice)
+				if s.random.IntN(2) == 0 && round < 3 {
+					continue
+				}
+				t.Log("it publishes")
+				s.mustPush(ownBranch)
+				lacks(t, s.there("cat-file --batch-all-objects --batch"), "PRIVATE")
+				equal(t, s.there("diff --name-only main $(git merge-tree --write-tree main "+ownBranch+") | xargs"), s.user("printf '%s\\n' "+strings.Join(s.wanted, " ")+" | LC_ALL=C sort | xargs"))
+			}
+		})
+	}
+}

@@ -1,0 +1,173 @@
+package runner_test
+
+import (
+	"testing"
+
+	"earshot/internal/link"
+)
+
+func TestNoRebaseOrMergePublishesAnUnpushedCommit(t *testing.T) {
+	const topic = "git switch -qc topic; "
+	for name, c := range map[string]struct{ user, worker string }{
+		"rebased on the remote":  {commit("PRIVATE"), "git rebase -q origin/main"},
+		"rebased off a topic":    {topic + commit("PRIVATE"), "git rebase -q main"},
+		"merged with the remote": {commit("PRIVATE"), "git merge -q --no-edit origin/main"},
+		"merged with the user's": {"git branch topic; " + commit("PRIVATE") + "git switch -q topic", "git merge -q --no-edit main"},
+		"squashed":               {commit("PRIVATE"), "git rebase -q origin/main; git reset -q --soft origin/main; git commit -qm all"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newPushRig(t, c.user, "")
+			r.worker(commit("fix"))
+			r.mustPush(ownBranch)
+			r.colleague(commit("theirs") + "git push -q")
+			r.sync(link.From{})
+			r.worker(c.worker)
+			r.mustPush(ownBranch)
+			equal(t, r.there("diff --name-only main..."+ownBranch), "fix.txt")
+			lacks(t, r.there("cat-file --batch-all-objects --batch"), "PRIVATE")
+		})
+	}
+}
+
+func TestNoWayOfComingByAnUnpushedCommitPublishesIt(t *testing.T) {
+	const afar = "earshot/wkr_afar"
+	for name, meet := range map[string]func(first, r pushRig){
+		"a named branch": func(_, r pushRig) {
+			r.sync(link.From{Branch: "main"})
+			r.worker("git rebase -q main")
+		},
+		"a pick": func(_, r pushRig) {
+			r.user(commit("PRIVATE2") + commit("PRIVATE3"))
+			r.sync(link.From{Branch: "main"})
+			r.worker("git cherry-pick main~2")
+		},
+		"a squash": func(_, r pushRig) {
+			r.sync(link.From{Branch: "main"})
+			r.worker("git rebase -q main; git reset -q --soft origin/main; git commit -qm all")
+		},
+		"another Worker": func(first, r pushRig) {
+			first.colleague(commit("theirs") + "git push -q")
+			first.sync(link.From{})
+			first.worker(commit("fix") + "git rebase -q origin/main")
+			first.deliver()
+			r.sync(link.From{Worker: workerID})
+			r.worker("git merge -q --no-edit " + ownBranch)
+		},
+		"the user's rebase": func(_, r pushRig) {
+			r.deliver()
+			r.user("git rebase -q main " + afar + "; git switch -q main")
+			r.sync(link.From{})
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			first := newPushRig(t, commit("PRIVATE"), "")
+			r := first.fromAfar(link.From{})
+			r.worker(commit("fix"))
+			meet(first, r)
+			equal(t, r.mustPush(afar).LeftOut, "PRIVATE.txt")
+			equal(t, r.there("diff --name-only main..."+afar), "fix.txt")
+			lacks(t, r.there("cat-file --batch-all-objects --batch"), "PRIVATE")
+		})
+	}
+}
+
+func TestWorkOnAnUnpushedCommitIsRefusedInAnyShapeUntilItStandsAlone(t *testing.T) {
+	r := newPushRig(t, commit("PRIVATE")+"git fetch -q origin", "")
+	for _, shape := range []string{"echo more >>PRIVATE.txt", "git reset -q --soft origin/main; git commit -qm all", "git mv PRIVATE.txt b.txt"} {
+		r.worker(shape)
+		_, err := r.push(ownBranch)
+		refused(t, err, "never pushed")
+	}
+	r.worker("git reset -q --hard origin/main; " + commit("fix"))
+	r.mustPush(ownBranch)
+	lacks(t, r.there("cat-file --batch-all-objects --batch"), "PRIVATE")
+}
+
+func TestWorkAmendedIntoAnUnpushedCommitIsPushedWithoutIt(t *testing.T) {
+	r := newPushRig(t, commit("PRIVATE"), "")
+	r.worker("echo fix >fix.txt; git add .; git commit -q --amend --no-edit; " + commit("test"))
+	r.mustPush(ownBranch)
+	equal(t, r.there("diff --name-only main "+ownBranch+" | xargs"), "fix.txt test.txt")
+	lacks(t, r.there("cat-file --batch-all-objects --batch"), "PRIVATE")
+}
+
+func TestWorkThatTheUserHasCommittedIsStillPushed(t *testing.T) {
+	const amend = "echo PRIVATE >p.txt; git add .; git commit -q --amend --no-edit"
+	for name, c := range map[string]struct {
+		committed    bool
+		user, worker string
+	}{
+		"with --commit":           {committed: true},
+		"and amended":             {committed: true, user: amend, worker: "git rebase -q main"},
+		"by hand":                 {user: "git add .; git commit -qm PRIVATE", worker: "git rebase -q main"},
+		"beside a change of ours": {user: replace("20", "PRIVATE", "long.txt") + "git commit -qam PRIVATE", worker: "git rebase -q main"},
+	} {
+		for _, published := range []bool{false, true} {
+			t.Run(name, func(t *testing.T) {
+				r := newPushRig(t, "seq 20 >long.txt; git add .; git commit -qm long; git push -q origin main", "")
+				r.worker(replace("2", "two", "long.txt") + "git commit -qam fix")
+				if r.deliver(); published {
+					r.mustPush(ownBranch)
+				}
+				_, err := r.applyAs(link.ApplyRequest{Commit: c.committed})
+				check(t, err)
+				r.user(c.user)
+				r.sync(link.From{})
+				r.worker(c.worker + " 2>/dev/null")
+				r.mustPush(ownBranch)
+				equal(t, r.there("log --format=%s --name-only main.."+ownBranch+" | xargs"), "fix long.txt")
+				r.worker(commit("more"))
+				r.mustPush(ownBranch)
+				equal(t, r.there("log --reverse --format=%s --name-only main.."+ownBranch+" | xargs"), "fix long.txt more more.txt")
+				lacks(t, r.there("cat-file --batch-all-objects --batch"), "PRIVATE")
+			})
+		}
+	}
+}
+
+func TestUnpushedCommitsThatTheWorkLacksTakeNothingFromIt(t *testing.T) {
+	for name, user := range map[string]string{
+		"the same line among others": replace("one", "import", "a.txt") + "seq 9 >b.txt; git add .; git commit -qm mine",
+		"the work, reworded":         "git merge -q --squash " + ownBranch + " >/dev/null; echo better >fix.txt; git commit -qam mine",
+		"a conflict":                 replace("one", "other", "a.txt") + "git commit -qam mine",
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newPushRig(t, "", "")
+			r.worker(commit("fix"))
+			r.deliver()
+			r.user(user)
+			r.sync(link.From{})
+			r.worker(replace("one", "import", "a.txt"))
+			equal(t, r.mustPush(ownBranch).Commit, r.user("git rev-parse "+ownBranch))
+		})
+	}
+}
+
+func TestCommitsThatHaveSinceLandedAreNotTakenBack(t *testing.T) {
+	r := newPushRig(t, commit("mine"), "")
+	r.worker(commit("fix"))
+	r.colleague("echo mine >mine.txt; git add .; git commit -qm squashed; git push -q")
+	r.sync(link.From{})
+	r.worker("git rebase -q origin/main 2>/dev/null; echo more >>mine.txt")
+	r.mustPush(ownBranch)
+	equal(t, r.there("diff --numstat main "+ownBranch+" | xargs"), "1 0 fix.txt 1 0 mine.txt")
+}
+
+func TestABackportIsPushed(t *testing.T) {
+	for name, c := range map[string]struct{ from, work, files string }{
+		"picked":           {"release", "git cherry-pick -x origin/main", "hotfix.txt"},
+		"merged":           {"release", commit("notes") + "git merge -q --no-edit origin/main", "hotfix.txt notes.txt"},
+		"begun on main":    {"", "git reset -q --hard origin/release; git cherry-pick origin/main", "hotfix.txt"},
+		"only what is new": {"", commit("notes"), "notes.txt"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newPushRig(t, "", "")
+			r.colleague("git switch -qc release; " + commit("release") + "git switch -q main; " + commit("hotfix") + "git push -q origin main release")
+			r = r.fromAfar(link.From{Branch: c.from})
+			r.worker(c.work)
+			_, err := r.pushInto("earshot/wkr_afar", "release")
+			check(t, err)
+			equal(t, r.there("diff --name-only release...earshot/wkr_afar | xargs"), c.files)
+		})
+	}
+}
