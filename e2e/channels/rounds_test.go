@@ -152,3 +152,13 @@ func TestAWorkerIsToldWhenItsPullRequestConflicts(t *testing.T) {
 		t.Errorf("the branch is %s", f.onRemote("log", "--oneline", branch))
 	}
 }
+
+func TestAWorkerIsToldWhatAPushLeavesOut(t *testing.T) {
+	f := newForge(t, rig.Roles(decisions, commands(write("sum.txt", "1 + 1 = 2\n"), publish, rig.Report("Opened it."))), "")
+	f.commit("unpushed")
+	_, chat := f.Send("chat", "mend the sum and open a pull request")
+	branch := "earshot/" + f.AwaitTrigger(chat, record.KindReport, "Opened it.").Author
+	if files := f.onRemote("diff", "--name-only", "main", branch); files != "sum.txt" || !shown(f.Model.Requests(), "which change: unpushed.txt") {
+		t.Errorf("the pull request changes %q, or the Worker was not told", files)
+	}
+}
