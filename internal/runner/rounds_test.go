@@ -53,7 +53,12 @@ func (s *story) othersMove() {
 			}
 		},
 		"adds": func() { s.user("git switch -q " + ownBranch + "; " + s.want("person") + "git switch -q main") },
-	}, "commits", "pushes", "pulls", "commits it", "applies", "adds")
+		"suggests": func() {
+			if s.there("branch --list "+ownBranch) != "" {
+				s.colleague("git switch -q " + ownBranch + "; " + s.want("person") + "git push -q")
+			}
+		},
+	}, "commits", "pushes", "pulls", "commits it", "applies", "adds", "suggests")
 }
 
 func (s *story) workerMoves() {

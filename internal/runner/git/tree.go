@@ -50,18 +50,6 @@ func (r Repo) Stat(ctx context.Context, from, to string) (string, error) {
 	return strings.TrimSpace(stat), err
 }
 
-// AddedLines returns those that the files at a path have gained, without the space around them.
-func (r Repo) AddedLines(ctx context.Context, from, to, path string) (lines []string, err error) {
-	patch, err := r.With("GIT_LITERAL_PATHSPECS=1").Text(ctx, "diff-tree", "-r", "--patch", "--unified=0", "--text",
-		"--output-indicator-new=>", from, to, "--", path)
-	for line := range strings.Lines(patch) {
-		if line, added := strings.CutPrefix(line, ">"); added && strings.TrimSpace(line) != "" {
-			lines = append(lines, strings.TrimSpace(line))
-		}
-	}
-	return lines, err
-}
-
 // Trees returns the tree of each commit or tree.
 func (r Repo) Trees(ctx context.Context, names ...string) ([]string, error) {
 	args := []string{"rev-parse"}
@@ -159,23 +147,4 @@ func (r Repo) MergeCommits(ctx context.Context, ours, theirs string) (tree strin
 	}
 	tree, err = r.Undo(ctx, ours, out[0], func(change Change) bool { return conflicting[change.Path] })
 	return tree, slices.Compact(conflicts), err
-}
-
-// Join returns a commit that has all of some in its history, merged as by [Repo.MergeCommits].
-func (r Repo) Join(ctx context.Context, commits ...string) (joined string, conflicts []string, err error) {
-	joined = commits[0]
-	for _, next := range commits[1:] {
-		if r.IsAncestor(ctx, next, joined) {
-			continue
-		}
-		tree, more, err := r.MergeCommits(ctx, joined, next)
-		if err != nil {
-			return "", nil, err
-		}
-		conflicts = append(conflicts, more...)
-		if joined, err = r.wrap(ctx, tree, "Join", joined, next); err != nil {
-			return "", nil, err
-		}
-	}
-	return joined, conflicts, nil
 }

@@ -54,7 +54,7 @@ func (s *session) adoptBranch(ctx context.Context, name string) error {
 			return nil
 		}
 	}
-	if err := errors.Join(s.take(ctx, s.Top, tip), s.sightForks(ctx, name, tip)); err != nil {
+	if err := errors.Join(s.take(ctx, s.Top, tip), s.sightForks(ctx, name, known.Commit, tip)); err != nil {
 		return err
 	}
 	raw, err := s.adopt(ctx, name, known.Commit, known, tip)
@@ -68,7 +68,7 @@ func (s *session) adoptBranch(ctx context.Context, name string) error {
 // returns what stands for tip in the clone, or "" if the Worker has to see to it.
 func (s *session) adopt(ctx context.Context, where, old string, work delivery, tip string) (raw string, err error) {
 	s.Taken = added(s.Taken, tip)
-	sign, superseded := tip, added([]string{old}, work.Commit)
+	sign, source := tip, work.Commit
 	// They may have gone on from later work than this branch was known to have.
 	for _, d := range append(slices.Clone(s.Deliveries), s.Moved) {
 		if s.side.IsAncestor(ctx, d.Commit, tip) && s.side.IsAncestor(ctx, work.Commit, d.Commit) {
@@ -86,19 +86,23 @@ func (s *session) adopt(ctx context.Context, where, old string, work delivery, t
 			s.Moved.Base = s.side.Fork(ctx, tip, s.Start)
 		}
 	}
-	return raw, s.noteRewrite(ctx, superseded, tip)
+	return raw, s.noteRewrite(ctx, old, source, tip)
 }
 
-// noteRewrite records what a person has done to a branch's commits in replacing some old tips.
-func (s *session) noteRewrite(ctx context.Context, old []string, tip string) error {
-	dropped, err := s.side.Select(ctx, append(git.Not(append(s.lines(), tip)...), old...))
-	if err != nil {
+// noteRewrite records what a person has done to a branch's commits in going from old, which was made of source, to tip.
+func (s *session) noteRewrite(ctx context.Context, old, source, tip string) error {
+	dropped, err1 := s.side.Log(ctx, old, append(s.lines(), tip)...)
+	originals, err2 := s.side.Log(ctx, cmp.Or(source, old), append(s.lines(), tip)...)
+	if err := errors.Join(err1, err2); err != nil {
 		return err
 	}
-	for _, c := range dropped {
-		s.Dropped = added(s.Dropped, c.Hash)
+	lineages := lineagesOf(dropped)
+	for _, c := range slices.Concat(dropped, originals) {
+		if lineages[c.Lineage()] {
+			s.Dropped = added(s.Dropped, c.Hash)
+		}
 	}
-	theirs, err := s.side.Log(ctx, tip, append(s.lines(), old[0])...)
+	theirs, err := s.side.Log(ctx, tip, append(s.lines(), old)...)
 	for _, c := range theirs {
 		s.Dropped = slices.DeleteFunc(s.Dropped, func(hash string) bool { return hash == c.Hash })
 		if s.Own[c.Lineage()] && !s.wasDelivered(ctx, c.Hash) {

@@ -102,11 +102,18 @@ func (s *session) lostFrom(ctx context.Context, branch standing, tip string) ([]
 		}
 	}
 	replaced, err := s.side.Log(ctx, branch.tip, append(s.lines(), tip)...)
+	if err != nil || len(replaced) == 0 {
+		return nil, err
+	}
+	// A copy that the Worker has made of a commit on a line is no loss either.
+	onLines, err := s.side.Select(ctx, append(slices.DeleteFunc(s.lines()[1:], isEmpty), git.Not(branch.tip)...), "--max-count="+maxOthers)
 	if err != nil {
 		return nil, err
 	}
+	copied := lineagesOf(onLines)
 	return s.unkept(ctx, slices.DeleteFunc(replaced, func(c git.Commit) bool {
-		return slices.Contains(s.Dropped, c.Hash) || s.Own[c.Lineage()] && (s.side.IsAncestor(ctx, c.Hash, known) || s.wasDelivered(ctx, c.Hash))
+		return slices.Contains(s.Dropped, c.Hash) || copied[c.Lineage()] && s.wasDelivered(ctx, c.Hash) ||
+			s.Own[c.Lineage()] && (s.side.IsAncestor(ctx, c.Hash, known) || s.wasDelivered(ctx, c.Hash))
 	}), tip, known)
 }
 

@@ -41,7 +41,7 @@ func (s *session) collect(ctx context.Context, message string) (f found, err err
 	}
 	given := strings.Join(git.Not(append(s.given(), s.Snapshot)...), "\n") + "\n"
 	known := given + "^" + cmp.Or(s.latest().Raw, s.Start) + "\n"
-	inputs := map[string]string{"message": strings.TrimSpace(message) + "\n", "given": given, "known": known}
+	inputs := map[string]string{"message": strings.TrimSpace(message) + "\n", "given": given, "known": known, "sighted": s.notStoodOn()}
 	x, err := s.script(ctx, "collect", inputs, s.branch())
 	if err != nil {
 		return f, err
@@ -63,6 +63,10 @@ func (s *session) collect(ctx context.Context, message string) (f found, err err
 		nested: x.lines("nested"), inner: slices.Compact(slices.Sorted(slices.Values(x.lines("inner")))), fetched: x.lines("fetched"),
 		stashed: x.text("stash") != "", aside: x.text("aside") != "", elsewhere: x.lines("elsewhere"), ignored: git.Split(x.text("ignored")),
 		hooks: slices.DeleteFunc(slices.Clone(commitHooks), func(name string) bool { return !slices.Contains(x.lines("hooks"), name) }),
+	}
+	unmet := setOf(x.lines("unmet"))
+	for i, seen := range s.Sightings {
+		s.Sightings[i].Stood = seen.Stood || !unmet[seen.Tip]
 	}
 	if slices.Contains(f.elsewhere, s.branch()) {
 		return f, fmt.Errorf("HEAD is not on %s, which has work that HEAD lacks; switch back to it, or delete it to give that work up",

@@ -30,7 +30,7 @@ func (p *publication) plan(ctx context.Context) (link.Push, error) {
 	if onto == "" {
 		return link.Push{}, fmt.Errorf("the work has no history in common with %s on %s", p.Base, p.remote)
 	}
-	commit, err := p.transplant(ctx, d.Commit, onto)
+	commit, err := p.transplant(ctx, d.Commit)
 	switch {
 	case err != nil:
 	case commit == onto && p.tip == "" && d.empty():
@@ -98,7 +98,7 @@ func (p *publication) buildOn(ctx context.Context, replaced []git.Commit, commit
 	level, rest := commit, chain[later:]
 	if later == 0 && len(chain) > 0 {
 		// No commit tells the old work from the new, so the base is merged alone and the difference follows.
-		if level, _, err = p.side.Join(ctx, p.tip, onto); err != nil {
+		if level, _, err = p.side.MergeCommits(ctx, p.tip, onto); err != nil {
 			return "", err
 		}
 		all := squashed(chain, level)

@@ -324,7 +324,7 @@ func (v *survey) bringWork(ctx context.Context, id string) (other *worker, d del
 		return nil, d, err
 	}
 	if tip := v.user.Resolve(ctx, headsPrefix+d.Branch); tip != "" && tip != other.Branches[d.Branch].Commit {
-		if err := errors.Join(v.take(ctx, v.Top, tip), v.sightForks(ctx, d.Branch, tip)); err != nil {
+		if err := errors.Join(v.take(ctx, v.Top, tip), v.sightForks(ctx, d.Branch, d.Commit, tip)); err != nil {
 			return nil, d, err
 		}
 		d.Commit = tip

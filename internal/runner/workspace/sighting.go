@@ -18,17 +18,15 @@ type sighting struct {
 	Tip string `json:"tip"`
 	// Work is what Workers had delivered by then. If the user has committed some of that, it may still be pushed.
 	Work []span `json:"work,omitempty"`
-}
-
-func (s *session) hasSighted(tip string) bool {
-	return slices.ContainsFunc(s.Sightings, func(seen sighting) bool { return seen.Tip == tip })
+	// Stood says that the clone's HEAD has had the commit in its history.
+	Stood bool `json:"stood,omitempty"`
 }
 
 func (s *session) sight(tips ...string) {
 	work := append(slices.Clone(s.Brought), s.lastWork()...)
 	for _, tip := range tips {
-		if tip != "" && !s.Plain && !s.hasSighted(tip) {
-			s.Sightings = append(s.Sightings, sighting{tip, work})
+		if tip != "" && !s.Plain && !slices.ContainsFunc(s.Sightings, func(seen sighting) bool { return seen.Tip == tip }) {
+			s.Sightings = append(s.Sightings, sighting{Tip: tip, Work: work, Stood: tip == s.Start})
 		}
 	}
 }
@@ -56,11 +54,21 @@ func (s *session) sightBranches() {
 	}
 }
 
-// sightForks notes what a Worker's branch, which a person has moved to tip, has gained from the user's other branches.
-func (s *session) sightForks(ctx context.Context, branch, tip string) error {
-	heads, err := s.user.Refs(ctx, headsPrefix)
+// sightForks notes what a Worker's branch, which a person has moved to tip, has gained from the user's other
+// branches. One that was made from old, as the Worker left it, is where they went on with the work.
+func (s *session) sightForks(ctx context.Context, branch, old, tip string) error {
+	filter := []string{headsPrefix}
+	if s.user.Resolve(ctx, old) != "" {
+		filter = append(filter, "--no-contains="+old)
+	}
+	heads, err := s.user.Refs(ctx, filter...)
 	if err != nil {
 		return err
+	}
+	for _, line := range []string{s.Line, s.Standard} {
+		if commit := s.user.Resolve(ctx, headsPrefix+line); commit != "" {
+			heads[headsPrefix+line] = commit
+		}
 	}
 	maps.DeleteFunc(heads, func(name, _ string) bool { return isWorkersBranch(strings.TrimPrefix(name, headsPrefix)) })
 	// What was committed on the branch belongs to the work, wherever else it has gone since.
@@ -84,10 +92,21 @@ func (s *session) sightForks(ctx context.Context, branch, tip string) error {
 	return ctx.Err()
 }
 
+// notStoodOn returns the sightings that the clone's HEAD has never had under it, one to a line.
+func (s *session) notStoodOn() (tips string) {
+	for _, seen := range s.Sightings {
+		if !seen.Stood {
+			tips += seen.Tip + "\n"
+		}
+	}
+	return tips
+}
+
 // inherit takes over what another Worker's work may have of the user's.
 func (s *session) inherit(ctx context.Context, other *worker) error {
 	for _, seen := range other.Sightings {
-		if s.hasSighted(seen.Tip) {
+		if i := slices.IndexFunc(s.Sightings, func(own sighting) bool { return own.Tip == seen.Tip }); i >= 0 {
+			s.Sightings[i].Stood = s.Sightings[i].Stood || seen.Stood
 			continue
 		}
 		for _, commit := range seen.commits() {

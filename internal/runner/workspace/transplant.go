@@ -1,129 +1,139 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
 	"earshot/internal/runner/git"
 )
 
-// A transplanting moves the work onto what the remote has.
+// A transplanting makes the work's commits again without those that are withheld.
 type transplanting struct {
 	*publication
-	sieve sieve
+	*sieve
 }
 
-// transplant takes out of the work what it has of the user's unpushed commits, be they under it, copied
-// or squashed into it. The same work gives the same commits, so that an approval holds at the next try.
-func (p *publication) transplant(ctx context.Context, work, onto string) (string, error) {
+// transplant takes out of the work what is withheld, be it under it, copied, merged or squashed
+// into it. The same work gives the same commits, so that an approval holds at the next try.
+func (p *publication) transplant(ctx context.Context, work string) (string, error) {
 	commits, err := p.side.Log(ctx, work, p.baseTip, p.tip)
 	if err != nil || len(commits) == 0 {
 		return work, err
 	}
-	stretches, err := p.findStretches(ctx, work, onto)
-	if err != nil || len(stretches) == 0 {
-		return work, err
-	}
-	t := transplanting{p, sieve{p.side, onto, stretches, commits}}
-	if slices.ContainsFunc(commits, isMerge) {
-		return t.asOne(ctx, commits)
-	}
-	return t.oneByOne(ctx, commits)
-}
-
-func (t transplanting) sift(ctx context.Context, c git.Commit) (string, error) {
-	tree, tangled, err := t.sieve.sift(ctx, c)
-	if err != nil || len(tangled) == 0 {
-		return tree, err
-	}
-	return "", fmt.Errorf("the work builds on commits of the user's that are not on %s of %s (in %s), and those are never pushed; "+
-		"report the local branch instead", t.Base, t.remote, some(tangled))
-}
-
-func (t transplanting) oneByOne(ctx context.Context, commits []git.Commit) (string, error) {
-	rest := commits
-	return t.side.Rewrite(ctx, commits, func(c *git.Commit) (keep bool, err error) {
-		heldBack := t.sieve.holdsBack(*c)
-		if rest = rest[1:]; heldBack && len(rest) > 0 && t.sieve.holdsBack(rest[0]) {
-			return false, nil
-		}
-		before := c.Tree
-		if c.Tree, err = t.sift(ctx, *c); err != nil {
-			return false, err
-		}
-		if heldBack {
-			c.Parents[0], err = t.salvage(ctx, *c)
-			return false, err
-		}
-		return c.Tree == before || !t.side.SameTree(ctx, c.Tree, c.Parents[0]), nil
-	})
-}
-
-// asOne squashes commits that have merges among them, unless nothing is to be taken out.
-func (t transplanting) asOne(ctx context.Context, commits []git.Commit) (tip string, err error) {
-	last := commits[len(commits)-1]
-	own := slices.DeleteFunc(slices.Clone(commits), t.sieve.holdsBack)
-	if len(own) == len(commits) && !slices.ContainsFunc(commits, func(c git.Commit) bool {
-		tree, err := t.sift(ctx, c)
-		return err != nil || tree != c.Tree
-	}) {
-		return last.Hash, nil
-	}
-	if last.Tree, err = t.sift(ctx, last); err != nil {
-		return "", err
-	}
-	if last.Parents = []string{t.sieve.onto}; !slices.ContainsFunc(own, func(c git.Commit) bool { return !isMerge(c) }) {
-		return t.salvage(ctx, last)
-	}
-	all := squashed(own, t.sieve.onto)
-	all.Tree, t.Own[all.Lineage()] = last.Tree, !slices.ContainsFunc(own, func(c git.Commit) bool { return !t.Own[c.Lineage()] })
-	return t.side.Write(ctx, all)
-}
-
-// salvage returns a commit for what is left of one that is held back: work that the user had
-// applied and committed, or that the Worker has amended into it. It keeps the work's first commits if it can.
-func (t transplanting) salvage(ctx context.Context, c git.Commit) (string, error) {
-	if t.side.SameTree(ctx, c.Tree, c.Parents[0]) {
-		return c.Parents[0], nil
-	}
-	earlier, err := t.earlierCommits(ctx)
+	w, err := p.findWithheld(ctx, work)
 	if err != nil {
 		return "", err
 	}
-	tip := c.Parents[0]
-	for _, one := range earlier {
-		if tip, _, err = t.side.Replay(ctx, []git.Commit{one}, tip); err != nil {
-			return "", err
-		} else if tip == "" {
-			break
-		} else if t.side.SameTree(ctx, tip, c.Tree) {
-			return tip, nil
+	t, rest := transplanting{p, newSieve(w, commits)}, commits
+	return p.side.Rewrite(ctx, commits, func(c *git.Commit) (keep bool, err error) {
+		original := rest[0]
+		rest = rest[1:]
+		switch out, altered := w.judge(ctx, original); {
+		case len(c.Parents) == 0 && out:
+			return false, fmt.Errorf("the work has a history of the user's that %s lacks altogether, and that is never pushed", p.remote)
+		case len(c.Parents) == 0:
+			return true, nil
+		case isMerge(original):
+			return t.remerge(ctx, original, c, out)
+		case out:
+			c.Parents[0], err = t.salvage(ctx, original, c.Parents[0], altered)
+			return false, err
+		default:
+			return t.replay(ctx, original, c)
 		}
-	}
-	c.Author, c.Committer = t.Author.At(timeOf(c)), t.Author.At(timeOf(c))
-	if c.Message, err = t.withTrailer(ctx, "Work of "+t.ID); err != nil {
-		return "", err
-	}
-	t.Own[c.Lineage()] = true
-	return t.side.Write(ctx, c)
+	})
 }
 
-// earlierCommits returns those that were delivered before a stretch, and that the work no longer has.
-func (t transplanting) earlierCommits(ctx context.Context) (earlier []git.Commit, err error) {
-	had := lineagesOf(t.sieve.commits)
-	for _, s := range slices.Backward(t.sieve.stretches) {
-		for _, work := range s.Work {
-			commits, err := t.side.Log(ctx, work.Commit, work.Base, t.sieve.onto)
-			if err != nil {
-				return nil, err
-			}
-			for _, c := range commits {
-				if !had[c.Lineage()] && !isMerge(c) && !t.sieve.holdsBack(c) {
-					earlier, had[c.Lineage()] = append(earlier, c), true
-				}
-			}
-		}
+func (t transplanting) refuse(tangled []string) error {
+	if len(tangled) == 0 {
+		return nil
 	}
-	return earlier, nil
+	return fmt.Errorf("the work builds on commits of the user's that are not on %s of %s (in %s), and those are never pushed; "+
+		"if it can do without them, put your changes alone on origin/%[1]s, and else report the local branch", t.Base, t.remote, some(tangled))
+}
+
+// replay gives the copy of one of the work's commits its files.
+func (t transplanting) replay(ctx context.Context, original git.Commit, c *git.Commit) (keep bool, err error) {
+	tree, tangled, err := t.sift(ctx, original, false)
+	if err != nil || len(tangled) > 0 || tree == c.Tree && c.Parents[0] == original.Parents[0] {
+		return true, cmp.Or(err, t.refuse(tangled))
+	}
+	if c.Tree, tangled, err = t.side.Merge(ctx, original.Parents[0], c.Parents[0], tree); err != nil || len(tangled) > 0 {
+		return false, cmp.Or(err, t.refuse(tangled))
+	}
+	return !t.side.SameTree(ctx, c.Tree, c.Parents[0]), nil
+}
+
+// remerge merges the copies of a merge's parents, and settles their conflicts as it did.
+func (t transplanting) remerge(ctx context.Context, original git.Commit, c *git.Commit, out bool) (keep bool, err error) {
+	if slices.Equal(c.Parents, original.Parents) && !out {
+		return true, nil
+	}
+	if len(original.Parents) > 2 {
+		return false, errors.New("the work has a merge of more than two branches, which cannot be parted from the user's unpushed commits; " +
+			"merge one at a time")
+	}
+	ours, theirs := c.Parents[0], c.Parents[len(c.Parents)-1]
+	plain, settled, err1 := t.side.MergeCommits(ctx, original.Parents[0], original.Parents[1])
+	merged, open, err2 := t.side.MergeCommits(ctx, ours, theirs)
+	if err := errors.Join(err1, err2); err != nil {
+		return false, err
+	}
+	extra, err1 := t.side.Changes(ctx, plain, original.Tree)
+	half, first, err2 := t.side.Merge(ctx, original.Parents[0], original.Tree, ours)
+	bare, second, err3 := t.side.Merge(ctx, original.Parents[1], cmp.Or(half, ours), theirs)
+	if err := errors.Join(err1, err2, err3); err != nil {
+		return false, err
+	}
+	// A conflict that is gone was with the user's commits, so nothing of how it was settled counts.
+	wanted := setOf(open)
+	for _, change := range extra {
+		wanted[change.Path] = wanted[change.Path] || !out && !slices.Contains(settled, change.Path)
+	}
+	if tangled := slices.DeleteFunc(append(first, second...), func(path string) bool { return !wanted[path] }); len(tangled) > 0 {
+		return false, t.refuse(tangled)
+	}
+	if c.Tree, err = t.side.Undo(ctx, merged, bare, func(change git.Change) bool { return !wanted[change.Path] }); err != nil {
+		return false, err
+	}
+	if t.side.IsAncestor(ctx, theirs, ours) {
+		c.Parents = []string{ours}
+	} else if t.side.IsAncestor(ctx, ours, theirs) {
+		c.Parents = []string{theirs}
+	}
+	if out {
+		*c, err = t.adopted(ctx, *c, "Merge "+t.Base+" into "+t.Branch)
+	}
+	return isMerge(*c) || !t.side.SameTree(ctx, c.Tree, c.Parents[0]), err
+}
+
+// salvage puts on tip what a withheld commit has of the work: what the user had
+// applied and committed with it, and what the Worker has amended into it.
+func (t transplanting) salvage(ctx context.Context, c git.Commit, tip string, altered bool) (string, error) {
+	commits, tangled, err := t.workIn(ctx, c)
+	if err != nil || len(tangled) > 0 {
+		return "", cmp.Or(err, t.refuse(tangled))
+	}
+	if altered {
+		if c.Tree, err = t.amendment(ctx, c); err != nil {
+			return "", err
+		}
+		if c, err = t.adopted(ctx, c, "Work of "+t.ID); err != nil {
+			return "", err
+		}
+		commits = append(commits, c)
+	}
+	tip, tangled, err = t.side.Replay(ctx, commits, tip)
+	return tip, cmp.Or(err, t.refuse(tangled))
+}
+
+// adopted returns a commit of the user's as one of the Worker's, with nothing of its message.
+func (t transplanting) adopted(ctx context.Context, c git.Commit, message string) (_ git.Commit, err error) {
+	c.Author, c.Committer = t.Author.At(timeOf(c)), t.Author.At(timeOf(c))
+	c.Message, err = t.withTrailer(ctx, message)
+	t.Own[c.Lineage()] = true
+	return c, err
 }

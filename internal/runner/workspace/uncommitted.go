@@ -72,19 +72,18 @@ func (p *shaping) findCommitted(ctx context.Context, under, with string) error {
 // hasUncommitted reports whether a file gains any, or all, of the lines that the user had
 // added to it. It is for where a merge cannot tell, as after a squash.
 func (p *shaping) hasUncommitted(ctx context.Context, under, tree, path string, all bool) bool {
-	theirs, err1 := p.side.AddedLines(ctx, p.Snapshot+"^", p.Snapshot, path)
 	source := path
-	if len(theirs) == 0 && !all { // the file may have been moved
+	theirs, err1 := p.side.ChangedLines(ctx, p.Snapshot+"^", p.Snapshot, source)
+	if len(theirs.Added) == 0 && !all { // the file may have been moved
 		source = "."
-		theirs, err1 = p.side.AddedLines(ctx, p.Snapshot+"^", p.Snapshot, source)
+		theirs, err1 = p.side.ChangedLines(ctx, p.Snapshot+"^", p.Snapshot)
 	}
-	lacking, err2 := p.side.AddedLines(ctx, under, p.Snapshot, source)
-	gained, err3 := p.side.AddedLines(ctx, under, tree, path)
-	isLacking, isGained := setOf(lacking), setOf(gained)
+	lacking, err2 := p.side.ChangedLines(ctx, under, p.Snapshot, source)
+	gained, err3 := p.side.ChangedLines(ctx, under, tree, path)
 	wanted, found := 0, 0
-	for _, line := range theirs {
-		if isLacking[line] {
-			if wanted++; isGained[line] {
+	for line := range theirs.Added {
+		if lacking.Added[line] {
+			if wanted++; gained.Added[line] {
 				found++
 			}
 		}

@@ -1,5 +1,6 @@
 # Stages everything, and packs the commits that lead to it. What was uncommitted becomes a commit that HEAD
-# is not yet at. $1 is the Worker's branch. Reads message, given and known; the type found has what it writes.
+# is not yet at. $1 is the Worker's branch. Reads message, given, known and sighted. Writes to unmet the history of
+# the sighted commits that HEAD has never had; the type found has all else.
 [ -z "$(git ls-files --unmerged)" ] || refuse "a merge or rebase has conflicts; resolve them and git add the files, or abort it"
 if rebasing; then refuse "a rebase is under way; finish it with git rebase --continue, or abort it"; fi
 note() { printf '%s\n' "$2" >>"$x/$1"; }
@@ -69,6 +70,10 @@ if [ -n "$(git rev-list --max-count=1 --branches "^$head" --stdin <"$x/given")" 
 		lacking=$(git rev-list --max-count=1 --cherry-pick --right-only --no-merges "$head...$ref" --stdin <"$x/given")
 		[ -z "$lacking" ] || note elsewhere "${ref#refs/heads/}"
 	done
+fi
+if [ -s "$x/sighted" ]; then
+	git rev-list --walk-reflogs --no-commit-header --format=^%H HEAD >>"$x/sighted"
+	git rev-list "^$head" --stdin <"$x/sighted" >"$x/unmet"
 fi
 git ls-files --others --ignored --exclude-standard --directory --no-empty-directory -z >"$x/ignored"
 git rev-parse --quiet --verify refs/stash >"$x/stash" || true
