@@ -15,7 +15,7 @@ import (
 type story struct {
 	pushRig
 	random *rand.Rand
-	// wanted has the files that the pull request must have.
+	// wanted has the changes that the pull request must have.
 	wanted []string
 	count  int
 }
@@ -25,10 +25,13 @@ func (s *story) name(kind string) string {
 	return fmt.Sprint(kind, s.count)
 }
 
-func (s *story) want(kind string) string {
+// change commits a new file, and its name on a line of its own in one that everybody edits.
+func (s *story) change(kind string) string {
 	name := s.name(kind)
-	s.wanted = append(s.wanted, name+".txt")
-	return commit(name)
+	if kind == "work" || kind == "person" {
+		s.wanted = append(s.wanted, name)
+	}
+	return replace(fmt.Sprint(4*s.count), name, "long.txt") + "git add long.txt; " + commit(name)
 }
 
 func (s *story) pick(who string, moves map[string]func(), order ...string) {
@@ -43,19 +46,19 @@ func (s *story) othersMove() {
 		return err == nil
 	}
 	s.pick("someone", map[string]func(){
-		"commits":    func() { s.user(commit(s.name("PRIVATE"))) },
-		"pushes":     func() { s.colleague(commit(s.name("theirs")) + "git push -q") },
+		"commits":    func() { s.user(s.change("PRIVATE")) },
+		"pushes":     func() { s.colleague(s.change("theirs") + "git push -q") },
 		"pulls":      func() { s.user("git pull -q --rebase origin main") },
 		"commits it": func() { apply(true) },
 		"applies": func() {
 			if apply(false) {
-				s.user("git add -- '*.txt'; " + commit(s.name("PRIVATE")))
+				s.user("git add -- '*.txt'; " + s.change("PRIVATE"))
 			}
 		},
-		"adds": func() { s.user("git switch -q " + ownBranch + "; " + s.want("person") + "git switch -q main") },
+		"adds": func() { s.user("git switch -q " + ownBranch + "; " + s.change("person") + "git switch -q main") },
 		"suggests": func() {
 			if s.there("branch --list "+ownBranch) != "" {
-				s.colleague("git switch -q " + ownBranch + "; " + s.want("person") + "git push -q")
+				s.colleague("git switch -q " + ownBranch + "; " + s.change("person") + "git push -q")
 			}
 		},
 	}, "commits", "pushes", "pulls", "commits it", "applies", "adds", "suggests")
@@ -72,14 +75,20 @@ func (s *story) workerMoves() {
 	}, "stays", "rebases", "merges", "squashes")
 }
 
+func (s *story) checkPullRequest() {
+	merged := "diff main $(git merge-tree --write-tree main " + ownBranch + ") "
+	equal(s.t, s.there(merged+"-- long.txt | sed -n 's/^+\\([^+]\\)/\\1/p' | xargs"), strings.Join(s.wanted, " "))
+	equal(s.t, len(strings.Fields(s.there(merged+"--name-only"))), len(s.wanted)+1)
+}
+
 // EARSHOT_STORIES sets how many seeds are tried.
 func TestAPullRequestHasAllOfTheWorkAndNothingPrivate(t *testing.T) {
 	stories, _ := strconv.Atoi(os.Getenv("EARSHOT_STORIES"))
 	for seed := range uint64(max(stories, 2)) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			s := &story{random: rand.New(rand.NewPCG(seed, 0))}
-			s.pushRig = newPushRig(t, "git fetch -q origin; "+[]string{"", commit("PRIVATE")}[seed%2]+[]string{"", "echo PRIVATE >draft"}[seed/2%2], "")
-			s.worker(s.want("work"))
+			s.pushRig = newPushRig(t, longFile+[]string{"", commit("PRIVATE")}[seed%2]+[]string{"", "echo PRIVATE >draft"}[seed/2%2], "")
+			s.worker(s.change("work"))
 			s.deliver()
 			for round := range 4 {
 				s.othersMove()
@@ -90,7 +99,7 @@ func TestAPullRequestHasAllOfTheWorkAndNothingPrivate(t *testing.T) {
 					s.worker(strings.Split(mend, "`")[0] + " --quiet")
 				}
 				s.workerMoves()
-				s.worker(s.want("work"))
+				s.worker(s.change("work"))
 				branch := s.deliver()
 				t.Log(branch.Name, branch.Notice)
 				if s.random.IntN(2) == 0 && round < 3 {
@@ -99,7 +108,7 @@ func TestAPullRequestHasAllOfTheWorkAndNothingPrivate(t *testing.T) {
 				t.Log("it publishes")
 				s.mustPush(ownBranch)
 				lacks(t, s.there("cat-file --batch-all-objects --batch"), "PRIVATE")
-				equal(t, s.there("diff --name-only main $(git merge-tree --write-tree main "+ownBranch+") | xargs"), s.user("printf '%s\\n' "+strings.Join(s.wanted, " ")+" | LC_ALL=C sort | xargs"))
+				s.checkPullRequest()
 			}
 		})
 	}

@@ -6,6 +6,8 @@ import (
 	"earshot/internal/link"
 )
 
+const longFile = "seq 100 >long.txt; git add .; git commit -qm long; git push -q origin main; git fetch -q origin\n"
+
 func TestNoRebaseOrMergePublishesAnUnpushedCommit(t *testing.T) {
 	const topic = "git switch -qc topic; "
 	for name, c := range map[string]struct{ user, worker string }{
@@ -104,7 +106,7 @@ func TestWorkThatTheUserHasCommittedIsStillPushed(t *testing.T) {
 	} {
 		for _, published := range []bool{false, true} {
 			t.Run(name, func(t *testing.T) {
-				r := newPushRig(t, "seq 20 >long.txt; git add .; git commit -qm long; git push -q origin main", "")
+				r := newPushRig(t, longFile, "")
 				r.worker(replace("2", "two", "long.txt") + "git commit -qam fix")
 				if r.deliver(); published {
 					r.mustPush(ownBranch)
@@ -170,4 +172,74 @@ func TestABackportIsPushed(t *testing.T) {
 			equal(t, r.there("diff --name-only release...earshot/wkr_afar | xargs"), c.files)
 		})
 	}
+}
+
+func commitLine(old, with string) string {
+	return replace(old, with, "long.txt") + "git commit -qam '" + with + "'\n"
+}
+
+// keepBoth runs a git command that conflicts in long.txt, and settles that with both sides.
+func keepBoth(command, rest string) string {
+	return "! git " + command + " >/dev/null 2>&1; grep -v '^[<=>]\\{7\\}' long.txt >b; mv b long.txt; git add .\n" +
+		"GIT_EDITOR=true git " + rest + " --continue >/dev/null 2>&1\n"
+}
+
+func TestWorkAndUnpushedCommitsArePartedWithinOneFile(t *testing.T) {
+	const pull = "git pull -q origin main; "
+	type change struct{ before, colleague, user, worker, more string }
+	for name, c := range map[string]change{
+		"the user amends": {
+			before: commitLine("30", "PRIVATE"), user: replace("PRIVATE", "PRIVATE too", "long.txt") + "git commit -qa --amend --no-edit",
+			worker: "git rebase -q --onto main HEAD~",
+		},
+		"the user settles a conflict": {
+			before: commitLine("30", "PRIVATE"), colleague: commitLine("30", "theirs"), user: keepBoth("pull --rebase origin main", "rebase"),
+			worker: "git rebase -q --onto main HEAD~",
+		},
+		"the Worker settles it in a rebase": {before: commitLine("30", "PRIVATE"), colleague: commitLine("30", "theirs"), worker: keepBoth("rebase origin/main", "rebase")},
+		"the Worker settles it in a merge":  {before: commitLine("30", "PRIVATE"), colleague: commitLine("30", "theirs"), worker: keepBoth("merge origin/main", "merge")},
+		"its own conflict in a rebase":      {colleague: commitLine("2", "theirs"), user: pull + commitLine("30", "PRIVATE"), worker: keepBoth("rebase main", "rebase")},
+		"its own conflict in a merge":       {colleague: commitLine("2", "theirs"), user: pull + commitLine("30", "PRIVATE"), worker: keepBoth("merge main", "merge")},
+		"a removal": {
+			colleague: commitLine("2", "theirs"), user: pull + "grep -vx 30 long.txt >b; mv b long.txt; git commit -qam PRIVATE",
+			worker: keepBoth("rebase main", "rebase"),
+		},
+		"the same line twice": {user: replace("50", "PRIVATE", "long.txt") + replace("30", "import", "long.txt") + "git commit -qam mine", worker: commitLine("30", "import"), more: "-30 +import"},
+		"the same removal":    {user: "git rm -q a.txt; git commit -qm PRIVATE", worker: "git rm -q a.txt; git commit -qm gone", more: "-one -two -three"},
+		"a pushed topic": {
+			before:    "git switch -qc topic; " + commitLine("30", "topic") + "git push -q origin topic",
+			colleague: commitLine("50", "theirs"), worker: "git rebase -q origin/main",
+		},
+		"a side branch of the work": {
+			user: "git switch -qc try " + ownBranch + "; " + commitLine("30", "person") + "git branch -f " + ownBranch, more: "-30 +person",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newPushRig(t, longFile+c.before, "")
+			r.worker(commitLine("2", "fix"))
+			r.mustPush(ownBranch)
+			r.colleague(c.colleague + "git push -q")
+			r.user(c.user)
+			r.sync(link.From{})
+			r.worker(c.worker)
+			r.mustPush(ownBranch)
+			changes := r.there("diff main..." + ownBranch + " | grep '^[-+][^-+]' | grep -vx -e -2 -e +fix | xargs")
+			equal(t, changes, c.more)
+			contains(t, r.there("show "+ownBranch+":long.txt"), "fix")
+			lacks(t, r.there("cat-file --batch-all-objects --batch"), "PRIVATE")
+		})
+	}
+}
+
+func TestAMergeOfUnpushedCommitsKeepsAPersonsCommitInPlace(t *testing.T) {
+	r := newPushRig(t, "", "")
+	r.worker(commit("fix"))
+	r.mustPush(ownBranch)
+	theirs := r.colleague("git switch -q " + ownBranch + "; " + commit("person") + "git push -q; git rev-parse HEAD")
+	r.user(commit("PRIVATE"))
+	r.sync(link.From{})
+	r.worker("git merge -q --no-edit main; echo better >person.txt")
+	r.mustPush(ownBranch)
+	equal(t, r.there("rev-parse "+ownBranch+"~"), theirs)
+	equal(t, r.there("diff --name-only "+theirs+" "+ownBranch), "person.txt")
 }

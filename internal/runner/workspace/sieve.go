@@ -15,13 +15,28 @@ const maxSuspects = 200
 // A sieve parts the work from withheld commits where one commit has something of both.
 type sieve struct {
 	*withholding
-	// carried has the lineage of each commit that leads to the work.
-	carried map[string]bool
+	// history has the commits that lead to the work, by their hashes.
+	history map[string]git.Commit
 	lines   map[span]git.LineChange
 }
 
 func newSieve(w *withholding, commits []git.Commit) *sieve {
-	return &sieve{withholding: w, carried: lineagesOf(commits), lines: map[span]git.LineChange{}}
+	v := &sieve{withholding: w, history: map[string]git.Commit{}, lines: map[span]git.LineChange{}}
+	for _, c := range commits {
+		v.history[c.Hash], v.met[c.Lineage()] = c, true
+	}
+	return v
+}
+
+// lineagesUnder returns those of the commits on the way to one.
+func (v *sieve) lineagesUnder(c git.Commit) map[string]bool {
+	lineages, visited := map[string]bool{}, map[string]bool{}
+	for next := slices.Clone(c.Parents); len(next) > 0; next = next[1:] {
+		if under, ok := v.history[next[0]]; ok && !visited[under.Hash] {
+			lineages[under.Lineage()], visited[under.Hash], next = true, true, append(next, under.Parents...)
+		}
+	}
+	return lineages
 }
 
 func (v *sieve) linesOf(ctx context.Context, from, to string) (lines git.LineChange, err error) {
@@ -33,12 +48,12 @@ func (v *sieve) linesOf(ctx context.Context, from, to string) (lines git.LineCha
 	return lines, err
 }
 
-// sift returns the tree of one of the work's commits without the withheld ones that were squashed
-// into it. Only those count that the clone has stood on: a Worker may well write the same as the
-// user. Unless all is set, those that the work has as commits of their own are passed over.
-func (v *sieve) sift(ctx context.Context, c git.Commit, all bool) (tree string, tangled []string, err error) {
+// sift returns the tree of one of the work's commits without the withheld ones that were squashed into it.
+// Only those count that the clone has stood on, as a Worker may well write the same as the user.
+func (v *sieve) sift(ctx context.Context, c git.Commit) (tree string, tangled []string, err error) {
+	under := v.lineagesUnder(c)
 	suspects := slices.DeleteFunc(slices.Clone(v.commits), func(w withheld) bool {
-		return !w.Stood || len(w.Parents) != 1 || !all && v.carried[w.Lineage()] && w.Lineage() != c.Lineage()
+		return !w.Stood && !v.met[w.Lineage()] || len(w.Parents) != 1 || under[w.Lineage()]
 	})
 	tree, suspects = c.Tree, suspects[max(0, len(suspects)-maxSuspects):]
 	// What conflicts at first may have been another version of a commit that is taken out later.
@@ -108,7 +123,7 @@ func hasMost(lines, wanted map[string]bool) bool {
 func (v *sieve) workIn(ctx context.Context, c git.Commit) (found []git.Commit, tangled []string, err error) {
 	after, before := c.Tree, c.Parents[0]
 	for _, work := range slices.Backward(v.delivered) {
-		if len(work.Parents) == 0 || v.versions[work.Lineage()] != nil && !v.reworked[work.Lineage()] {
+		if len(work.Parents) == 0 {
 			continue
 		}
 		theirs, err1 := v.linesOf(ctx, c.Parents[0], c.Tree)
@@ -118,7 +133,7 @@ func (v *sieve) workIn(ctx context.Context, c git.Commit) (found []git.Commit, t
 		} else if !ours.Overlap(theirs) {
 			continue
 		}
-		if work.Tree, tangled, err = v.sift(ctx, work, true); err != nil || len(tangled) > 0 {
+		if work.Tree, tangled, err = v.sift(ctx, work); err != nil || len(tangled) > 0 {
 			return nil, tangled, err
 		}
 		less, here, err1 := v.repo.Merge(ctx, work.Tree, after, work.Parents[0])
@@ -126,15 +141,15 @@ func (v *sieve) workIn(ctx context.Context, c git.Commit) (found []git.Commit, t
 		if err := errors.Join(err1, err2); err != nil {
 			return nil, nil, err
 		}
-		had, err := v.repo.Changes(ctx, under, before)
-		there = append(there, git.PathsOf(had)...)
-		if here = slices.DeleteFunc(here, func(path string) bool { return slices.Contains(there, path) }); err != nil || len(here) > 0 {
-			return nil, here, err // the user has changed the work in committing it
+		if here = slices.DeleteFunc(here, func(path string) bool { return slices.Contains(there, path) }); len(here) > 0 {
+			return nil, here, nil // the user has changed the work in committing it
 		}
-		if work.Tree, err = v.repo.Undo(ctx, less, after, func(change git.Change) bool { return slices.Contains(there, change.Path) }); err != nil {
+		// Some of it may have been there before.
+		from, _, err := v.repo.Merge(ctx, under, less, before)
+		if err != nil {
 			return nil, nil, err
 		}
-		work.Parents, after, before = []string{less}, less, under
+		work.Parents, work.Tree, after, before = []string{from}, after, less, under
 		found = slices.Insert(found, 0, work)
 	}
 	return found, nil, nil

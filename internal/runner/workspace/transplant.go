@@ -57,7 +57,7 @@ func (t transplanting) refuse(tangled []string) error {
 
 // replay gives the copy of one of the work's commits its files.
 func (t transplanting) replay(ctx context.Context, original git.Commit, c *git.Commit) (keep bool, err error) {
-	tree, tangled, err := t.sift(ctx, original, false)
+	tree, tangled, err := t.sift(ctx, original)
 	if err != nil || len(tangled) > 0 || tree == c.Tree && c.Parents[0] == original.Parents[0] {
 		return true, cmp.Or(err, t.refuse(tangled))
 	}

@@ -23,7 +23,12 @@ type withholding struct {
 	reworked map[string]bool
 	// delivered has the work from before those commits, which they may contain, oldest first.
 	delivered []git.Commit
-	spans     map[span][]git.Commit
+	// work has the same by lineage, in each version, and read the spans that it came from.
+	work map[string][]git.Commit
+	read map[span]bool
+	own  map[string]bool
+	// met has the lineage of each commit that the work has, or has had.
+	met map[string]bool
 }
 
 type withheld struct {
@@ -32,7 +37,10 @@ type withheld struct {
 }
 
 func (p *publication) findWithheld(ctx context.Context, work string) (*withholding, error) {
-	w := &withholding{repo: p.side, versions: map[string][]git.Commit{}, reworked: map[string]bool{}, spans: map[span][]git.Commit{}}
+	w := &withholding{
+		repo: p.side, own: p.Own, reworked: map[string]bool{}, read: map[span]bool{}, met: map[string]bool{},
+		versions: map[string][]git.Commit{}, work: map[string][]git.Commit{},
+	}
 	public := added(added(nil, p.baseTip), p.tip)
 	for _, name := range slices.Sorted(maps.Keys(p.refs)) {
 		if strings.HasPrefix(name, originPrefix) && p.remote == p.Remote {
@@ -65,41 +73,45 @@ func (w *withholding) add(ctx context.Context, seen sighting, known ...string) e
 	if err != nil || len(commits) == 0 {
 		return err
 	}
-	work := map[string][]git.Commit{}
-	for _, one := range seen.Work {
-		delivered, err := w.readSpan(ctx, one)
-		if err != nil {
+	for _, work := range seen.Work {
+		if err := w.readSpan(ctx, work); err != nil {
 			return err
-		}
-		for _, c := range delivered {
-			if w.versions[c.Lineage()] == nil || w.reworked[c.Lineage()] {
-				work[c.Lineage()] = append(work[c.Lineage()], c)
-			}
 		}
 	}
 	for _, c := range commits {
-		if w.isAnyOf(ctx, c, work[c.Lineage()]) || slices.Contains(hashesOf(w.versions[c.Lineage()]), c.Hash) {
+		lineage, one := c.Lineage(), withheld{c, seen}
+		if w.isAnyOf(ctx, c, w.work[lineage]) || slices.Contains(hashesOf(w.versions[lineage]), c.Hash) {
 			continue
 		}
-		w.commits, w.versions[c.Lineage()] = append(w.commits, withheld{c, seen}), append(w.versions[c.Lineage()], c)
-		w.reworked[c.Lineage()] = work[c.Lineage()] != nil
+		if w.versions[lineage] != nil { // a rebase has given it no more of the work than it had
+			one.Work = w.commits[slices.IndexFunc(w.commits, func(first withheld) bool { return first.Lineage() == lineage })].Work
+		}
+		w.commits, w.versions[lineage], w.reworked[lineage] = append(w.commits, one), append(w.versions[lineage], c), w.work[lineage] != nil
 	}
 	return nil
 }
 
-func (w *withholding) readSpan(ctx context.Context, work span) (commits []git.Commit, err error) {
-	if commits, read := w.spans[work]; read {
-		return commits, nil
+func (w *withholding) readSpan(ctx context.Context, work span) error {
+	if w.read[work] {
+		return nil
 	}
-	commits, err = w.repo.Log(ctx, work.Commit, work.Base)
-	steps := commits
-	if slices.ContainsFunc(commits, isMerge) {
-		steps = []git.Commit{squashed(commits, work.Base)}
+	w.read[work] = true
+	commits, err := w.repo.Log(ctx, work.Commit, work.Base)
+	maps.Copy(w.met, lineagesOf(commits))
+	merged := slices.ContainsFunc(commits, isMerge)
+	commits = slices.DeleteFunc(commits, func(c git.Commit) bool { return w.versions[c.Lineage()] != nil && !w.reworked[c.Lineage()] })
+	for _, c := range commits {
+		w.work[c.Lineage()] = append(w.work[c.Lineage()], c)
 	}
-	again := lineagesOf(steps)
-	w.delivered = append(slices.DeleteFunc(w.delivered, func(c git.Commit) bool { return again[c.Lineage()] }), steps...)
-	w.spans[work] = commits
-	return commits, err
+	if merged && len(commits) > 0 {
+		all := squashed(commits, work.Base)
+		all.Hash, all.Tree = "", work.Commit
+		w.own[all.Lineage()] = w.own[all.Lineage()] || w.work[all.Lineage()] == nil // no person has made it
+		commits = []git.Commit{all}
+	}
+	again := lineagesOf(commits)
+	w.delivered = append(slices.DeleteFunc(w.delivered, func(c git.Commit) bool { return again[c.Lineage()] }), commits...)
+	return err
 }
 
 // isAnyOf reports whether a commit is one of some others, or an unchanged copy.
