@@ -81,10 +81,14 @@ func (s *story) checkPullRequest() {
 	equal(s.t, len(strings.Fields(s.there(merged+"--name-only"))), len(s.wanted)+1)
 }
 
-// EARSHOT_STORIES sets how many seeds are tried.
+// The usual seeds give tangled histories. EARSHOT_STORIES sets a number of others to try.
 func TestAPullRequestHasAllOfTheWorkAndNothingPrivate(t *testing.T) {
-	stories, _ := strconv.Atoi(os.Getenv("EARSHOT_STORIES"))
-	for seed := range uint64(max(stories, 2)) {
+	seeds := []uint64{15, 41, 58, 116}
+	more, _ := strconv.ParseUint(os.Getenv("EARSHOT_STORIES"), 10, 64)
+	for seed := range more {
+		seeds = append(seeds, 200+seed)
+	}
+	for _, seed := range seeds {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			s := &story{random: rand.New(rand.NewPCG(seed, 0))}
 			s.pushRig = newPushRig(t, longFile+[]string{"", commit("PRIVATE")}[seed%2]+[]string{"", "echo PRIVATE >draft"}[seed/2%2], "")

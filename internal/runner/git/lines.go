@@ -12,17 +12,20 @@ type LineChange struct{ Added, Removed map[string]bool }
 
 // ChangedLines compares two trees, or commits, at some paths or else everywhere.
 func (r Repo) ChangedLines(ctx context.Context, from, to string, paths ...string) (LineChange, error) {
-	args := []string{"diff-tree", "-r", "--patch", "--unified=0", "--text", "--output-indicator-new=>", "--output-indicator-old=<", from, to, "--"}
+	args := []string{"diff-tree", "-r", "--patch", "--unified=0", "--text",
+		"--output-indicator-new=>", "--output-indicator-old=<", from, to, "--"}
 	patch, err := r.With("GIT_LITERAL_PATHSPECS=1").Text(ctx, append(args, paths...)...)
 	change := LineChange{map[string]bool{}, map[string]bool{}}
 	sides := map[byte]map[string]bool{'>': change.Added, '<': change.Removed}
 	for line := range strings.Lines(patch) {
-		if side := sides[line[0]]; side != nil && strings.ContainsFunc(line, func(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }) {
+		if side := sides[line[0]]; side != nil && strings.ContainsFunc(line, isWordy) {
 			side[strings.TrimSpace(line[1:])] = true
 		}
 	}
 	return change, err
 }
+
+func isWordy(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }
 
 // Overlap reports whether two changes add, or remove, any line that is the same.
 func (c LineChange) Overlap(other LineChange) bool {

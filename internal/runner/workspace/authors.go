@@ -37,13 +37,13 @@ func (h *handover) sortOut(ctx context.Context) error {
 
 // refuseWithdrawn catches a rebase that has brought back commits which were taken off the base branch.
 func (h *handover) refuseWithdrawn(ctx context.Context) error {
-	withdrawn, err := h.side.Select(ctx, slices.Concat(h.Bases, git.Not(h.lines()[1:]...)))
+	withdrawn, err := h.side.Select(ctx, slices.Concat(h.Bases, git.Not(h.lineTips()...)))
 	if err != nil || len(withdrawn) == 0 || !h.req.Finished {
 		return err
 	}
 	lineages := lineagesOf(withdrawn)
 	// One that the user has merely rebased is still there.
-	present, err := h.side.Select(ctx, slices.Concat(slices.DeleteFunc(h.lines()[1:], isEmpty), git.Not(withdrawn[len(withdrawn)-1].Parents...)))
+	present, err := h.side.Select(ctx, append(h.lineTips(), git.Not(withdrawn[len(withdrawn)-1].Parents...)...))
 	for _, c := range present {
 		delete(lineages, c.Lineage())
 	}
@@ -56,8 +56,6 @@ func (h *handover) refuseWithdrawn(ctx context.Context) error {
 		"drop them with `git rebase --onto %.12s %.12s`",
 		h.Line, shortly(back), h.base, last.Hash)
 }
-
-func isEmpty(text string) bool { return text == "" }
 
 func lineagesOf(commits []git.Commit) map[string]bool {
 	lineages := map[string]bool{}

@@ -106,7 +106,7 @@ func (s *session) lostFrom(ctx context.Context, branch standing, tip string) ([]
 		return nil, err
 	}
 	// A copy that the Worker has made of a commit on a line is no loss either.
-	onLines, err := s.side.Select(ctx, append(slices.DeleteFunc(s.lines()[1:], isEmpty), git.Not(branch.tip)...), "--max-count="+maxOthers)
+	onLines, err := s.side.Select(ctx, append(s.lineTips(), git.Not(branch.tip)...), "--max-count="+maxOthers)
 	if err != nil {
 		return nil, err
 	}

@@ -165,7 +165,7 @@ func (v *survey) startFrom(ctx context.Context, from link.From) error {
 		}
 		// That work is delivered with this, so that one apply brings both.
 		v.startAt(d.Commit, fmt.Sprintf("the work of %s at %.7s", other.ID, d.Commit))
-		v.Start = v.side.Fork(ctx, d.Commit, append([]string{d.Base}, v.lines()[1:]...)...)
+		v.Start = v.side.Fork(ctx, d.Commit, append([]string{d.Base}, v.lineTips()...)...)
 		if v.side.IsAncestor(ctx, other.Applied.Commit, d.Commit) && other.Applied.Whole == other.Applied.Commit {
 			v.Applied = delivery{Base: other.Applied.Base, Whole: other.Applied.Commit, Commit: other.Applied.Commit}
 		}

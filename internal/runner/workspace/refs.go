@@ -46,10 +46,14 @@ func (s *session) given() []string {
 }
 
 // lines returns the commits that the work may have come to stand on.
-func (s *session) lines() []string {
-	return []string{
-		s.Start, s.refs[headsPrefix+s.Line], s.refs[originPrefix+s.Line], s.refs[headsPrefix+s.Standard], s.refs[originPrefix+s.Standard],
+func (s *session) lines() []string { return append([]string{s.Start}, s.lineTips()...) }
+
+// lineTips returns where the base branch and the default branch are now, here and on the remote.
+func (s *session) lineTips() (tips []string) {
+	for _, branch := range []string{s.Line, s.Standard} {
+		tips = added(added(tips, s.refs[headsPrefix+branch]), s.refs[originPrefix+branch])
 	}
+	return tips
 }
 
 // saveRefs records the refs once the clone has them.

@@ -159,11 +159,14 @@ func (v *sieve) workIn(ctx context.Context, c git.Commit) (found []git.Commit, t
 // in which the two cannot be parted has a settled conflict, which is no part of the work either.
 func (v *sieve) amendment(ctx context.Context, c git.Commit) (tree string, err error) {
 	tree = c.Tree
-	for _, version := range v.versions[c.Lineage()] {
+	for _, version := range v.commits {
+		if version.Lineage() != c.Lineage() {
+			continue
+		}
 		if len(version.Parents) == 0 {
 			return c.Parents[0], nil
 		}
-		less, conflicts, err := v.repo.Merge(ctx, version.Tree, tree, version.Parents[0])
+		less, conflicts, err := v.takeOut(ctx, tree, version)
 		if err != nil {
 			return "", err
 		}
@@ -174,7 +177,8 @@ func (v *sieve) amendment(ctx context.Context, c git.Commit) (tree string, err e
 			return "", err
 		}
 		changed, dropped := setOf(git.PathsOf(changes)), setOf(append(conflicts, settled...))
-		if tree, err = v.repo.Undo(ctx, c.Parents[0], less, func(one git.Change) bool { return !changed[one.Path] || dropped[one.Path] }); err != nil {
+		tree, err = v.repo.Undo(ctx, c.Parents[0], less, func(one git.Change) bool { return !changed[one.Path] || dropped[one.Path] })
+		if err != nil {
 			return "", err
 		}
 	}

@@ -24,7 +24,8 @@ func (p *shaping) subtract(ctx context.Context, c git.Commit, under string) (err
 		p.whole, p.tangled, err = p.side.Merge(ctx, c.Hash+"^", under, c.Tree)
 		return err
 	}
-	if i := slices.IndexFunc(p.altered, func(o git.Commit) bool { return o.Lineage() == c.Lineage() }); i >= 0 && len(p.altered[i].Parents) > 0 {
+	i := slices.IndexFunc(p.altered, func(o git.Commit) bool { return o.Lineage() == c.Lineage() })
+	if i >= 0 && len(p.altered[i].Parents) > 0 {
 		// Only what the Worker has added to a person's commit is looked at.
 		if under, _, err = p.side.Merge(ctx, p.altered[i].Parents[0], under, p.altered[i].Tree); err != nil {
 			return err

@@ -70,7 +70,7 @@ func (p *publication) findWithheld(ctx context.Context, work string) (*withholdi
 // add withholds the history of a sighting, but for that of the known commits and for what Workers have delivered.
 func (w *withholding) add(ctx context.Context, seen sighting, known ...string) error {
 	commits, err := w.repo.Log(ctx, seen.Tip, known...)
-	if err != nil || len(commits) == 0 {
+	if err != nil {
 		return err
 	}
 	for _, work := range seen.Work {
