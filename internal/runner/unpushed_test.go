@@ -243,3 +243,93 @@ func TestAMergeOfUnpushedCommitsKeepsAPersonsCommitInPlace(t *testing.T) {
 	equal(t, r.there("rev-parse "+ownBranch+"~"), theirs)
 	equal(t, r.there("diff --name-only "+theirs+" "+ownBranch), "person.txt")
 }
+
+// takeWork has the user apply the work and commit it as their own, and the Worker go on from there.
+func (r pushRig) takeWork() {
+	r.t.Helper()
+	r.deliver()
+	r.apply()
+	r.user(commitAll("PRIVATE"))
+	r.sync(link.From{})
+}
+
+func commitAll(message string) string { return "\ngit add -A; git commit -qm '" + message + "'\n" }
+
+func TestAnyWorkThatTheUserHasCommittedIsPushedWhole(t *testing.T) {
+	for name, work := range map[string]string{
+		"one line three times": commitLine("2", "aa") + commitLine("aa", "bb") + commitLine("bb", "cc"),
+		"a line taken back":    "seq 3 >new.txt" + commitAll("new") + "seq 2 >new.txt" + commitAll("less"),
+		"a mode":               commit("fix") + "chmod +x fix.txt a.txt" + commitAll("mode"),
+		"an empty file":        commit("fix") + "touch empty" + commitAll("empty"),
+		"a move":               commit("fix") + "git mv fix.txt moved.txt" + commitAll("move"),
+		"a binary file":        "printf '\\0a' >data" + commitAll("data") + "printf '\\0b' >data" + commitAll("again"),
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newPushRig(t, longFile, "")
+			r.worker(work)
+			r.takeWork()
+			r.mustPush(ownBranch)
+			equal(t, r.there("rev-parse "+ownBranch+"^{tree}"), r.user("git rev-parse main^{tree}"))
+			lacks(t, r.there("log "+ownBranch), "PRIVATE")
+		})
+	}
+}
+
+func TestAConflictInWorkThatTheUserHasCommittedLosesNoneOfIt(t *testing.T) {
+	begin := func(t *testing.T) pushRig {
+		r := newPushRig(t, longFile, "")
+		r.worker(replace("80", "far", "long.txt") + commitLine("2", "fix") + commit("other"))
+		r.takeWork()
+		r.mustPush(ownBranch)
+		r.colleague(commitLine("2", "theirs") + "git push -q")
+		return r
+	}
+	for _, how := range []string{"rebase", "merge"} {
+		t.Run("settled in the Worker's "+how, func(t *testing.T) {
+			r := begin(t)
+			r.sync(link.From{})
+			r.worker(keepBoth(how+" origin/main", how))
+			r.mustPush(ownBranch)
+			equal(t, r.there("rev-parse "+ownBranch+"^{tree}"), r.worker("git rev-parse HEAD^{tree}"))
+		})
+	}
+	t.Run("settled by the user", func(t *testing.T) {
+		r := begin(t)
+		r.user(keepBoth("pull --rebase origin main", "rebase"))
+		r.sync(link.From{})
+		r.worker("git reset -q --hard main")
+		_, err := r.push(ownBranch)
+		refused(t, err, "(in long.txt)")
+	})
+}
+
+func TestACommitThatHasReachedTheRemoteInAnotherFormIsLeftAlone(t *testing.T) {
+	for _, work := range []string{"echo limit >>a.txt", "git mv long.txt moved.txt", "head -50 long.txt >b; tail -50 long.txt >c; mv c long.txt"} {
+		t.Run(work, func(t *testing.T) {
+			r := newPushRig(t, longFile+commitLine("30", "limit"), "")
+			r.colleague(commit("theirs") + "git push -q")
+			r.user("git pull -q --rebase origin main; git push -q origin main")
+			r.sync(link.From{})
+			r.worker("git rebase -q origin/main 2>/dev/null; " + work)
+			equal(t, r.mustPush(ownBranch).Commit, r.user("git rev-parse "+ownBranch))
+		})
+	}
+}
+
+func TestAnUnpushedCommitIsKnownWhenItIsSpreadOverSeveral(t *testing.T) {
+	r := newPushRig(t, "git fetch -q origin; mkdir src docs; echo PRIVATE code >src/mine; echo PRIVATE notes >docs/mine"+commitAll("mine"), "")
+	r.worker("echo fix | tee src/fix >docs/fix; git reset -q origin/main; git add src; git commit -qm code; git add docs; git commit -qm docs")
+	equal(t, r.mustPush(ownBranch).LeftOut, "docs/mine, src/mine")
+	lacks(t, r.there("cat-file --batch-all-objects --batch"), "PRIVATE")
+}
+
+func TestTheUsersLaterChangeToTheWorkIsLeftOut(t *testing.T) {
+	r := newPushRig(t, "", "")
+	r.worker("printf 'hello\\nreturn\\n' >new.txt")
+	r.takeWork()
+	r.user(replace("hello", "PRIVATE", "new.txt") + "echo return >mine.txt" + commitAll("later"))
+	r.sync(link.From{})
+	r.worker("git rebase -q main; " + commit("more"))
+	equal(t, r.mustPush(ownBranch).LeftOut, "mine.txt, new.txt")
+	equal(t, r.there("show "+ownBranch+":new.txt"), "hello\nreturn")
+}

@@ -12,12 +12,14 @@ import (
 // maxSuspects is how many withheld commits are looked for in a squash.
 const maxSuspects = 200
 
-// A sieve parts the work from withheld commits where one commit has something of both.
+// A sieve finds withheld commits that have been squashed into those of the work.
 type sieve struct {
 	*withholding
 	// history has the commits that lead to the work, by their hashes.
 	history map[string]git.Commit
 	lines   map[span]git.LineChange
+	// written has the lines that the work's commits add, once one is suspected.
+	written map[string]bool
 }
 
 func newSieve(w *withholding, commits []git.Commit) *sieve {
@@ -67,7 +69,7 @@ func (v *sieve) sift(ctx context.Context, c git.Commit) (tree string, tangled []
 			} else if !has {
 				continue
 			}
-			less, conflicts, err := v.takeOut(ctx, tree, w)
+			less, conflicts, err := v.takeOut(ctx, c.Parents[0], tree, w)
 			if err != nil {
 				return "", nil, err
 			}
@@ -84,8 +86,42 @@ func (v *sieve) sift(ctx context.Context, c git.Commit) (tree string, tangled []
 	return tree, slices.Compact(tangled), nil
 }
 
-// has reports whether the change between two trees has most of the lines of a withheld commit. If not, the
-// lines that the commit removes join those that are overwritten, which no earlier commit is known by.
+// takeOut returns a tree without what it has gained of a withheld commit since its parent.
+func (v *sieve) takeOut(ctx context.Context, parent, tree string, w withheld) (string, []string, error) {
+	with, without, doubtful, err := v.ownPart(ctx, w)
+	if err != nil {
+		return "", nil, err
+	}
+	less, conflicts, err1 := v.repo.Merge(ctx, with, tree, without)
+	under, _, err2 := v.repo.Merge(ctx, with, parent, without)
+	if err := errors.Join(err1, err2); err != nil || v.repo.SameTree(ctx, under, parent) {
+		return less, append(conflicts, doubtful...), err
+	}
+	// The parent has it, or some: it may have reached the remote in another form.
+	if less, more, err := v.repo.Merge(ctx, under, parent, less); err != nil || len(conflicts)+len(more) == 0 {
+		return less, nil, err
+	}
+	return tree, nil, nil
+}
+
+// readWritten gathers the lines of all of the work's commits, over which a withheld one may be spread.
+func (v *sieve) readWritten(ctx context.Context) (err error) {
+	if v.written != nil {
+		return nil
+	}
+	v.written = map[string]bool{}
+	for _, c := range v.history {
+		if len(c.Parents) == 1 && v.isWork(c) {
+			lines, unread := v.linesOf(ctx, c.Parents[0], c.Tree)
+			maps.Copy(v.written, lines.Added)
+			err = errors.Join(err, unread)
+		}
+	}
+	return err
+}
+
+// has reports whether the change between two trees has some lines of a withheld commit, and the work most. If
+// not, the lines that the commit removes join those that are overwritten, which no earlier commit is known by.
 func (v *sieve) has(ctx context.Context, from, to string, w withheld, overwritten map[string]bool) (bool, error) {
 	ours, err1 := v.linesOf(ctx, from, to)
 	theirs, err2 := v.linesOf(ctx, w.Parents[0], w.Hash)
@@ -102,85 +138,20 @@ func (v *sieve) has(ctx context.Context, from, to string, w withheld, overwritte
 		maps.DeleteFunc(lost, func(line string, _ bool) bool { return lines.Removed[line] })
 		err = errors.Join(err, unread)
 	}
-	has := hasMost(ours.Added, gained) || len(gained) == 0 && hasMost(ours.Removed, lost)
+	err = errors.Join(err, v.readWritten(ctx))
+	has := hasMost(gained, ours.Added, v.written) || len(gained) == 0 && hasMost(lost, ours.Removed, nil)
 	if !has {
 		maps.Copy(overwritten, theirs.Removed)
 	}
 	return has, err
 }
 
-func hasMost(lines, wanted map[string]bool) bool {
+func hasMost(wanted, here, elsewhere map[string]bool) bool {
 	found := 0
 	for line := range wanted {
-		if lines[line] {
+		if here[line] || elsewhere[line] {
 			found++
 		}
 	}
 	return 2*found > len(wanted)
-}
-
-// workIn returns the delivered commits whose changes a withheld one makes, each cut down to that part.
-func (v *sieve) workIn(ctx context.Context, c git.Commit) (found []git.Commit, tangled []string, err error) {
-	after, before := c.Tree, c.Parents[0]
-	for _, work := range slices.Backward(v.delivered) {
-		if len(work.Parents) == 0 {
-			continue
-		}
-		theirs, err1 := v.linesOf(ctx, c.Parents[0], c.Tree)
-		ours, err2 := v.linesOf(ctx, work.Parents[0], work.Tree)
-		if err := errors.Join(err1, err2); err != nil {
-			return nil, nil, err
-		} else if !ours.Overlap(theirs) {
-			continue
-		}
-		if work.Tree, tangled, err = v.sift(ctx, work); err != nil || len(tangled) > 0 {
-			return nil, tangled, err
-		}
-		less, here, err1 := v.repo.Merge(ctx, work.Tree, after, work.Parents[0])
-		under, there, err2 := v.repo.Merge(ctx, work.Tree, before, work.Parents[0])
-		if err := errors.Join(err1, err2); err != nil {
-			return nil, nil, err
-		}
-		if here = slices.DeleteFunc(here, func(path string) bool { return slices.Contains(there, path) }); len(here) > 0 {
-			return nil, here, nil // the user has changed the work in committing it
-		}
-		// Some of it may have been there before.
-		from, _, err := v.repo.Merge(ctx, under, less, before)
-		if err != nil {
-			return nil, nil, err
-		}
-		work.Parents, work.Tree, after, before = []string{from}, after, less, under
-		found = slices.Insert(found, 0, work)
-	}
-	return found, nil, nil
-}
-
-// amendment returns the tree of a withheld commit's altered copy with only what was added to it. A file
-// in which the two cannot be parted has a settled conflict, which is no part of the work either.
-func (v *sieve) amendment(ctx context.Context, c git.Commit) (tree string, err error) {
-	tree = c.Tree
-	for _, version := range v.commits {
-		if version.Lineage() != c.Lineage() {
-			continue
-		}
-		if len(version.Parents) == 0 {
-			return c.Parents[0], nil
-		}
-		less, conflicts, err := v.takeOut(ctx, tree, version)
-		if err != nil {
-			return "", err
-		}
-		// Nor is a file that the copy leaves alone, as the base has that change already.
-		changes, err1 := v.repo.Changes(ctx, c.Parents[0], tree)
-		_, settled, err2 := v.repo.Merge(ctx, version.Parents[0], c.Parents[0], version.Tree)
-		if err := errors.Join(err1, err2); err != nil {
-			return "", err
-		}
-		changed, dropped := setOf(git.PathsOf(changes)), setOf(append(conflicts, settled...))
-		tree, err = v.repo.Undo(ctx, c.Parents[0], less, func(one git.Change) bool { return !changed[one.Path] || dropped[one.Path] })
-		if err != nil {
-			return "", err
-		}
-	}
-	return tree, nil
 }

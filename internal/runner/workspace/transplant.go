@@ -14,6 +14,8 @@ import (
 type transplanting struct {
 	*publication
 	*sieve
+	// placed has the lineage of each delivered commit that the push has, as a commit or salvaged.
+	placed map[string]bool
 }
 
 // transplant takes out of the work what is withheld, be it under it, copied, merged or squashed
@@ -27,7 +29,14 @@ func (p *publication) transplant(ctx context.Context, work string) (string, erro
 	if err != nil {
 		return "", err
 	}
-	t, rest := transplanting{p, newSieve(w, commits)}, commits
+	t, rest := transplanting{p, newSieve(w, commits), map[string]bool{}}, commits
+	since, err := p.side.Log(ctx, work, cmp.Or(p.side.Fork(ctx, p.Start, p.baseTip), p.baseTip))
+	if err != nil {
+		return "", err
+	}
+	for _, c := range since {
+		t.placed[c.Lineage()] = t.placed[c.Lineage()] || w.isWork(c)
+	}
 	return p.side.Rewrite(ctx, commits, func(c *git.Commit) (keep bool, err error) {
 		original := rest[0]
 		rest = rest[1:]
@@ -108,26 +117,6 @@ func (t transplanting) remerge(ctx context.Context, original git.Commit, c *git.
 		*c, err = t.adopted(ctx, *c, "Merge "+t.Base+" into "+t.Branch)
 	}
 	return isMerge(*c) || !t.side.SameTree(ctx, c.Tree, c.Parents[0]), err
-}
-
-// salvage puts on tip what a withheld commit has of the work: what the user had
-// applied and committed with it, and what the Worker has amended into it.
-func (t transplanting) salvage(ctx context.Context, c git.Commit, tip string, altered bool) (string, error) {
-	commits, tangled, err := t.workIn(ctx, c)
-	if err != nil || len(tangled) > 0 {
-		return "", cmp.Or(err, t.refuse(tangled))
-	}
-	if altered {
-		if c.Tree, err = t.amendment(ctx, c); err != nil {
-			return "", err
-		}
-		if c, err = t.adopted(ctx, c, "Work of "+t.ID); err != nil {
-			return "", err
-		}
-		commits = append(commits, c)
-	}
-	tip, tangled, err = t.side.Replay(ctx, commits, tip)
-	return tip, cmp.Or(err, t.refuse(tangled))
 }
 
 // adopted returns a commit of the user's as one of the Worker's, with nothing of its message.

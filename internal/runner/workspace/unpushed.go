@@ -21,7 +21,7 @@ type withholding struct {
 	beneath map[string]bool
 	// reworked has the lineage of each commit of the work's that the user has amended in a branch of theirs.
 	reworked map[string]bool
-	// delivered has the work from before those commits, which they may contain, oldest first.
+	// delivered has the work from before those commits, oldest first.
 	delivered []git.Commit
 	// work has the same by lineage, in each version, and read the spans that it came from.
 	work map[string][]git.Commit
@@ -34,6 +34,8 @@ type withholding struct {
 type withheld struct {
 	git.Commit
 	sighting
+	// earlier has the delivered commits that it may contain, oldest first.
+	earlier []git.Commit
 }
 
 func (p *publication) findWithheld(ctx context.Context, work string) (*withholding, error) {
@@ -79,12 +81,12 @@ func (w *withholding) add(ctx context.Context, seen sighting, known ...string) e
 		}
 	}
 	for _, c := range commits {
-		lineage, one := c.Lineage(), withheld{c, seen}
+		lineage, one := c.Lineage(), withheld{c, seen, slices.Clone(w.delivered)}
 		if w.isAnyOf(ctx, c, w.work[lineage]) || slices.Contains(hashesOf(w.versions[lineage]), c.Hash) {
 			continue
 		}
 		if w.versions[lineage] != nil { // a rebase has given it no more of the work than it had
-			one.Work = w.commits[slices.IndexFunc(w.commits, func(first withheld) bool { return first.Lineage() == lineage })].Work
+			one.Work = w.like(c)[0].Work
 		}
 		w.commits, w.versions[lineage], w.reworked[lineage] = append(w.commits, one), append(w.versions[lineage], c), w.work[lineage] != nil
 	}
@@ -114,6 +116,21 @@ func (w *withholding) readSpan(ctx context.Context, work span) error {
 	return err
 }
 
+// like returns the withheld commits of which one is a copy.
+func (w *withholding) like(c git.Commit) (versions []withheld) {
+	for _, one := range w.commits {
+		if one.Author == c.Author && one.Subject() == c.Subject() {
+			versions = append(versions, one)
+		}
+	}
+	return versions
+}
+
+// isWork reports whether a commit is surely none that is withheld.
+func (w *withholding) isWork(c git.Commit) bool {
+	return !w.beneath[c.Hash] && w.versions[c.Lineage()] == nil
+}
+
 // isAnyOf reports whether a commit is one of some others, or an unchanged copy.
 func (w *withholding) isAnyOf(ctx context.Context, c git.Commit, others []git.Commit) bool {
 	return slices.Contains(hashesOf(others), c.Hash) ||
@@ -130,19 +147,26 @@ func (w *withholding) judge(ctx context.Context, c git.Commit) (out, altered boo
 	return out, out
 }
 
-// takeOut returns a tree without what a withheld commit adds to the work before it.
-func (w *withholding) takeOut(ctx context.Context, tree string, c withheld) (string, []string, error) {
-	with, without := c.Tree, c.Parents[0]
-	var doubtful []string
+// ownPart returns two trees that differ by what a withheld commit adds to the
+// work before it, and the files in which it has changed that work.
+func (w *withholding) ownPart(ctx context.Context, c withheld) (with, without string, doubtful []string, err error) {
+	with, without = c.Tree, c.Parents[0]
 	for _, work := range c.Work {
 		less, here, err1 := w.repo.Merge(ctx, work.Commit, with, work.Base)
 		under, there, err2 := w.repo.Merge(ctx, work.Commit, without, work.Base)
 		if err := errors.Join(err1, err2); err != nil {
-			return "", nil, err
+			return "", "", nil, err
 		}
-		with, without = less, under
-		doubtful = append(doubtful, slices.DeleteFunc(here, func(path string) bool { return slices.Contains(there, path) })...)
+		with, without, doubtful = less, under, append(doubtful, except(here, there)...)
 	}
-	tree, conflicts, err := w.repo.Merge(ctx, with, tree, without)
-	return tree, append(conflicts, doubtful...), err
+	return with, without, doubtful, nil
 }
+
+// except returns the paths of one list that another lacks.
+func except(paths, others []string) []string {
+	isOther := setOf(others)
+	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return isOther[path] })
+}
+
+// among returns the paths of one list that another has too.
+func among(paths, others []string) []string { return except(paths, except(paths, others)) }
