@@ -10,7 +10,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -91,7 +90,8 @@ func megabytesIn(b *testing.B, dir string) float64 {
 }
 
 // BenchmarkAWorkerAgainstAWorktree measures a whole Worker: its clone, an edit, and the
-// delivery with its report. Workers and worktrees take turns, and each figure is a median.
+// delivery with its report. Workers and worktrees take turns. The time of one checkout
+// varies by half, so each figure is a ratio of sums.
 func BenchmarkAWorkerAgainstAWorktree(b *testing.B) {
 	var atStart atomic.Value
 	var pid int
@@ -107,8 +107,8 @@ func BenchmarkAWorkerAgainstAWorktree(b *testing.B) {
 	w.Up()
 	pid = w.Process.Cmd.Process.Pid
 	runner := filepath.Join(w.Data, "runner")
-	figures := map[string][]float64{}
-	for round := range 8 {
+	var ourCPU, ourStart, ourDisk, treeCPU, treeDisk float64
+	for round := range 21 {
 		cpu, disk := cpuOf(b, pid), megabytesIn(b, runner)
 		_, thread := w.Send(fmt.Sprint("task ", round), "fix it")
 		w.AwaitTrigger(thread, record.KindReport, "Branch `")
@@ -123,13 +123,13 @@ func BenchmarkAWorkerAgainstAWorktree(b *testing.B) {
 		theirCPU := (add.ProcessState.UserTime() + add.ProcessState.SystemTime()).Seconds()
 		theirDisk := megabytesIn(b, tree) + megabytesIn(b, filepath.Join(w.Workspace, ".git", "worktrees", filepath.Base(tree)))
 		b.Logf("Worker %d: %.2f s, of which %.2f s to start, and %.0f MB; worktree: %.2f s and %.0f MB", round+1, cpu, start, disk, theirCPU, theirDisk)
-		for name, value := range map[string]float64{"cpu-ratio": cpu / theirCPU, "start-ratio": start / theirCPU, "disk-ratio": disk / theirDisk} {
-			figures[name] = append(figures[name], value)
+		if round > 0 {
+			ourCPU, ourStart, ourDisk, treeCPU, treeDisk = ourCPU+cpu, ourStart+start, ourDisk+disk, treeCPU+theirCPU, treeDisk+theirDisk
 		}
 	}
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(megabytesIn(b, filepath.Join(w.Workspace, ".git", "objects")), "history-MB")
-	for name, values := range figures {
-		b.ReportMetric(slices.Sorted(slices.Values(values[1:]))[len(values)/2-1], name)
-	}
+	b.ReportMetric(ourStart/treeCPU, "start-ratio")
+	b.ReportMetric(ourCPU/treeCPU, "cpu-ratio")
+	b.ReportMetric(ourDisk/treeDisk, "disk-ratio")
 }
