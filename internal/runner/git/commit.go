@@ -1,6 +1,7 @@
 package git
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -95,6 +96,15 @@ func (r Repo) Select(ctx context.Context, revisions []string, options ...string)
 		}
 	}
 	return commits, err
+}
+
+// Read returns one commit.
+func (r Repo) Read(ctx context.Context, hash string) (Commit, error) {
+	commits, err := r.Select(ctx, []string{hash}, "-1")
+	if len(commits) == 0 {
+		return Commit{}, cmp.Or(err, fmt.Errorf("%.12s is no commit", hash))
+	}
+	return commits[0], err
 }
 
 // Write stores a commit and returns its hash, which depends on nothing else.

@@ -60,6 +60,11 @@ func (r Repo) Path(ctx context.Context, name string) (string, error) {
 	return r.Text(ctx, "rev-parse", "--path-format=absolute", "--git-path", name)
 }
 
+// commonDir returns the folder that all work trees of the repository share.
+func (r Repo) commonDir(ctx context.Context) (string, error) {
+	return r.Text(ctx, "rev-parse", "--path-format=absolute", "--git-common-dir")
+}
+
 // Resolve returns the full hash of a commit, or "" if there is no such commit.
 func (r Repo) Resolve(ctx context.Context, name string) string {
 	hash, _ := r.Text(ctx, "rev-parse", "--quiet", "--verify", "--end-of-options", name+"^{commit}")
@@ -94,7 +99,7 @@ func (r Repo) Forks(ctx context.Context, tip string, others []string) []string {
 
 // Rebasing returns the refs of the branches that are being rebased, in any work tree.
 func (r Repo) Rebasing(ctx context.Context) (refs []string, err error) {
-	common, err := r.Text(ctx, "rev-parse", "--path-format=absolute", "--git-common-dir")
+	common, err := r.commonDir(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -200,7 +205,7 @@ func (r Repo) HooksDir(ctx context.Context) (string, error) {
 		return "", err
 	}
 	if len(values) < 2 {
-		common, err := r.Text(ctx, "rev-parse", "--path-format=absolute", "--git-common-dir")
+		common, err := r.commonDir(ctx)
 		return filepath.Join(common, "hooks"), err
 	}
 	dir := values[len(values)-2]

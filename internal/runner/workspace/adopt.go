@@ -151,12 +151,12 @@ func (s *session) lift(ctx context.Context, more, old, tip string) (string, erro
 	if err != nil || s.side.SameTree(ctx, tree, tip) {
 		return tip, err
 	}
-	under, err := s.side.Select(ctx, []string{tip}, "-1")
+	under, err := s.side.Read(ctx, tip)
 	if err != nil {
 		return "", err
 	}
 	// The same every time, and fit to deliver if the Worker amends it.
-	who := s.Author.At(timeOf(under[0]))
+	who := s.Author.At(timeOf(under))
 	return s.side.Write(ctx, git.Commit{Tree: tree, Parents: []string{tip}, Author: who, Committer: who, Message: s.snapshotSubject()})
 }
 

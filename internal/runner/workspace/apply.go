@@ -130,7 +130,7 @@ func (a *application) unapplied(ctx context.Context) (from string, err error) {
 	if err := a.readFiles(ctx, from, applied, a.Whole); err != nil || side.SameTree(ctx, applied, a.Base) {
 		return from, err
 	}
-	if a.hasCopyOf(ctx, earlier) {
+	if a.hasCopyOf(ctx, earlier.Commit, earlier.Commit) {
 		return applied, nil
 	}
 	// What was applied may have been thrown away since.
@@ -141,14 +141,15 @@ func (a *application) unapplied(ctx context.Context) (from string, err error) {
 	return applied, err
 }
 
-// hasCopyOf reports whether the user's HEAD has an earlier delivery's commits, whatever they have done since.
-func (a *application) hasCopyOf(ctx context.Context, earlier delivery) bool {
-	if earlier.Commit == "" || a.head == "" || a.Plain {
+// hasCopyOf reports whether the user's HEAD has an earlier delivery's commit, or a copy,
+// beyond the history of a known one, whatever they have done since.
+func (a *application) hasCopyOf(ctx context.Context, earlier, known string) bool {
+	if earlier == "" || a.head == "" || a.Plain {
 		return false
 	}
-	last, _ := a.bench.side.Select(ctx, []string{earlier.Commit}, "-1")
-	theirs, _ := a.bench.side.Log(ctx, a.head, earlier.Commit) // failing these, the files alone tell
-	return len(last) == 1 && lineagesOf(theirs)[last[0].Lineage()]
+	last, err := a.bench.side.Read(ctx, earlier)
+	theirs, _ := a.bench.side.Log(ctx, a.head, known) // failing these, the files alone tell
+	return err == nil && lineagesOf(theirs)[last.Lineage()]
 }
 
 // explainAbsent finds out about files of the base that are not there. It returns the entries

@@ -84,13 +84,7 @@ func (a *application) onHead(ctx context.Context) (tip string, conflicts []strin
 
 // hasRewritten reports whether the Worker has replaced commits that were applied, and that the user's HEAD has.
 func (a *application) hasRewritten(ctx context.Context) bool {
-	side, earlier := a.bench.side, a.Applied.Commit
-	if earlier == "" || a.head == "" || side.IsAncestor(ctx, earlier, a.Commit) {
-		return false
-	}
-	last, _ := side.Select(ctx, []string{earlier}, "-1")
-	theirs, _ := side.Log(ctx, a.head, a.Commit) // failing these, the commits are applied as they are
-	return len(last) == 1 && lineagesOf(theirs)[last[0].Lineage()]
+	return !a.bench.side.IsAncestor(ctx, a.Applied.Commit, a.Commit) && a.hasCopyOf(ctx, a.Applied.Commit, a.Commit)
 }
 
 // revise commits the difference between the two versions, unless the new commits, at replayed, come to the same.

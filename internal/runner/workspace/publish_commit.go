@@ -23,8 +23,7 @@ func (p *publication) plan(ctx context.Context) (link.Push, error) {
 		d.Commit = cmp.Or(d.Base, p.Start) // which has the work, if the user has committed it
 	case d.Commit == "":
 		return link.Push{}, errors.New("the work changes what the user has not committed, or only files under a filter, " +
-			"and those are never pushed; " +
-			"take such changes out of your commits, or report the work as it is")
+			"and those are never pushed; take such changes out of your commits, or report the work as it is")
 	}
 	onto := p.side.Fork(ctx, d.Commit, p.baseTip, p.tip)
 	if onto == "" {
@@ -117,7 +116,7 @@ func (p *publication) buildOn(ctx context.Context, replaced []git.Commit, commit
 
 // reach returns the branch's tip with the files of level, and onto in its history. Commit gives the time.
 func (p *publication) reach(ctx context.Context, level, onto, commit string) (string, error) {
-	commits, err := p.side.Select(ctx, []string{commit}, "-1")
+	join, err := p.side.Read(ctx, commit)
 	if err != nil {
 		return "", err
 	}
@@ -125,21 +124,31 @@ func (p *publication) reach(ctx context.Context, level, onto, commit string) (st
 	if err != nil {
 		return "", err
 	}
-	who := p.Author.At(timeOf(commits[0]))
-	join := git.Commit{Tree: trees[0], Parents: []string{p.tip}, Author: who, Committer: who, Message: "Revise the work"}
+	join.Tree, join.Parents = trees[0], []string{p.tip}
+	message := "Revise the work"
 	switch {
 	case !p.side.IsAncestor(ctx, onto, p.tip):
-		join.Parents, join.Message = []string{p.tip, onto}, "Merge "+p.Base+" into "+p.Branch
+		join.Parents, message = []string{p.tip, onto}, p.mergeMessage()
 	case p.side.SameTree(ctx, p.tip, level):
 		return p.tip, nil
 	case commit == onto:
-		join.Message = "Undo the work"
+		message = "Undo the work"
 	}
-	p.Own[join.Lineage()] = true
-	if join.Message, err = p.withTrailer(ctx, join.Message); err != nil {
+	if join, err = p.asOwn(ctx, join, message); err != nil {
 		return "", err
 	}
 	return p.side.Write(ctx, join)
+}
+
+func (p *publication) mergeMessage() string { return "Merge " + p.Base + " into " + p.Branch }
+
+// asOwn returns a commit as a new one of the Worker's, with its time but nothing of its author or message.
+func (p *publication) asOwn(ctx context.Context, c git.Commit, message string) (_ git.Commit, err error) {
+	who := p.Author.At(timeOf(c))
+	c.Author, c.Committer = who, who
+	c.Message, err = p.withTrailer(ctx, message)
+	p.Own[c.Lineage()] = true
+	return c, err
 }
 
 func timeOf(c git.Commit) int64 {

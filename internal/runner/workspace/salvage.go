@@ -21,7 +21,7 @@ func (t transplanting) salvage(ctx context.Context, c git.Commit, tip string, al
 		if c.Tree, dropped, err = t.amendment(ctx, c); err != nil {
 			return "", err
 		}
-		if c, err = t.adopted(ctx, c, "Work of "+t.ID); err != nil {
+		if c, err = t.asOwn(ctx, c, "Work of "+t.ID); err != nil {
 			return "", err
 		}
 		// The Worker has settled those itself, and the amendment has the outcome.
@@ -36,7 +36,7 @@ func (t transplanting) salvage(ctx context.Context, c git.Commit, tip string, al
 // workIn returns the delivered commits whose changes a withheld one makes, each cut
 // down to that part, and the files in which it has made something else of them.
 func (t transplanting) workIn(ctx context.Context, c git.Commit) (found []git.Commit, tangled []string, err error) {
-	versions := t.like(c)
+	versions := t.versions[c.Lineage()]
 	if len(versions) == 0 || len(versions[len(versions)-1].earlier) == 0 {
 		return nil, nil, nil
 	}
@@ -96,7 +96,7 @@ func (t transplanting) sharedPaths(ctx context.Context, work git.Commit, from, t
 // files in which that cannot be told from the rest, as after a conflict, are dropped.
 func (t transplanting) amendment(ctx context.Context, c git.Commit) (tree string, dropped []string, err error) {
 	tree = c.Tree
-	for _, version := range t.like(c) {
+	for _, version := range t.versions[c.Lineage()] {
 		if len(version.Parents) == 0 {
 			return c.Parents[0], nil, nil
 		}

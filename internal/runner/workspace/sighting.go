@@ -79,14 +79,14 @@ func (s *session) sightForks(ctx context.Context, branch, old, tip string) error
 	}
 	isWork := lineagesOf(madeThere)
 	for forks := s.user.Forks(ctx, tip, slices.Collect(maps.Values(heads))); len(forks) > 0; forks = forks[1:] {
-		commits, err := s.user.Select(ctx, forks[:1], "-1")
+		fork, err := s.user.Read(ctx, forks[0])
 		if err != nil {
 			return err
 		}
-		if isWork[commits[0].Lineage()] {
-			forks = append(forks, commits[0].Parents...)
+		if isWork[fork.Lineage()] {
+			forks = append(forks, fork.Parents...)
 		} else {
-			s.sight(forks[0])
+			s.sight(fork.Hash)
 		}
 	}
 	return ctx.Err()

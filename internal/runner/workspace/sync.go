@@ -106,7 +106,7 @@ func (v *survey) follow(ctx context.Context, before map[string]string, pull stri
 	if tip, base := v.refs[originPrefix+v.Pushed.Branch], v.refs[originPrefix+v.Pushed.Base]; tip != "" && base != "" {
 		_, conflicts, err := v.side.MergeCommits(ctx, tip, base)
 		if len(conflicts) > 0 {
-			v.notice("What you have published conflicts with origin/%s in %v.", v.Pushed.Base, some(conflicts))
+			v.notice("What you have published conflicts with origin/%s in %s.", v.Pushed.Base, some(conflicts))
 		}
 		return err
 	}

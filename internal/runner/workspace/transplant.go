@@ -114,15 +114,7 @@ func (t transplanting) remerge(ctx context.Context, original git.Commit, c *git.
 		c.Parents = []string{theirs}
 	}
 	if out {
-		*c, err = t.adopted(ctx, *c, "Merge "+t.Base+" into "+t.Branch)
+		*c, err = t.asOwn(ctx, *c, t.mergeMessage())
 	}
 	return isMerge(*c) || !t.side.SameTree(ctx, c.Tree, c.Parents[0]), err
-}
-
-// adopted returns a commit of the user's as one of the Worker's, with nothing of its message.
-func (t transplanting) adopted(ctx context.Context, c git.Commit, message string) (_ git.Commit, err error) {
-	c.Author, c.Committer = t.Author.At(timeOf(c)), t.Author.At(timeOf(c))
-	c.Message, err = t.withTrailer(ctx, message)
-	t.Own[c.Lineage()] = true
-	return c, err
 }

@@ -94,16 +94,20 @@ func (p *shaping) hasUncommitted(ctx context.Context, under, tree, path string, 
 
 // findUndone finds uncommitted changes that the Worker has taken back, which no branch
 // could show. If it has not carried them, it names any that its commits repeat.
-func (p *shaping) findUndone(ctx context.Context) (err error) {
-	expected, stale := p.whole, []string{}
+func (p *shaping) findUndone(ctx context.Context) error {
+	changes, err := p.side.Changes(ctx, p.whole, p.found.tip)
+	if err != nil {
+		return err
+	}
+	isStripped := setOf(git.PathsOf(changes))
+	var stale []string
 	if p.carried {
+		var expected string
 		if expected, stale, err = p.withUncommitted(ctx, p.whole); err != nil {
 			return err
 		}
+		changes, err = p.side.Changes(ctx, expected, p.found.tip)
 	}
-	changes, err1 := p.side.Changes(ctx, expected, p.found.tip)
-	stripped, err2 := p.side.Changes(ctx, p.whole, p.found.tip)
-	isStripped := setOf(git.PathsOf(stripped))
 	paths := git.PathsOf(slices.DeleteFunc(changes, func(change git.Change) bool {
 		return slices.Contains(stale, change.Path) || p.unreachable[entryOf(change)] ||
 			p.committed[change.Path] && !isStripped[change.Path] // the user has taken it back
@@ -113,5 +117,5 @@ func (p *shaping) findUndone(ctx context.Context) (err error) {
 	} else if len(paths) > 0 {
 		p.notice("Changes that repeat your uncommitted ones were left out: %s.", some(paths))
 	}
-	return errors.Join(err1, err2)
+	return err
 }

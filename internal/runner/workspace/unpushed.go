@@ -16,7 +16,7 @@ type withholding struct {
 	repo git.Repo
 	// commits has them oldest first, and versions by their lineage.
 	commits  []withheld
-	versions map[string][]git.Commit
+	versions map[string][]withheld
 	// beneath has those that are withheld only as they are. A copy of one is a backport.
 	beneath map[string]bool
 	// reworked has the lineage of each commit of the work's that the user has amended in a branch of theirs.
@@ -41,7 +41,7 @@ type withheld struct {
 func (p *publication) findWithheld(ctx context.Context, work string) (*withholding, error) {
 	w := &withholding{
 		repo: p.side, own: p.Own, reworked: map[string]bool{}, read: map[span]bool{}, met: map[string]bool{},
-		versions: map[string][]git.Commit{}, work: map[string][]git.Commit{},
+		versions: map[string][]withheld{}, work: map[string][]git.Commit{},
 	}
 	public := added(added(nil, p.baseTip), p.tip)
 	for _, name := range slices.Sorted(maps.Keys(p.refs)) {
@@ -80,15 +80,17 @@ func (w *withholding) add(ctx context.Context, seen sighting, known ...string) e
 			return err
 		}
 	}
+	earlier := slices.Clone(w.delivered)
 	for _, c := range commits {
-		lineage, one := c.Lineage(), withheld{c, seen, slices.Clone(w.delivered)}
-		if w.isAnyOf(ctx, c, w.work[lineage]) || slices.Contains(hashesOf(w.versions[lineage]), c.Hash) {
+		lineage, one := c.Lineage(), withheld{c, seen, earlier}
+		versions := w.versions[lineage]
+		if w.isAnyOf(ctx, c, w.work[lineage]) || slices.Contains(hashesOf(commitsOf(versions)), c.Hash) {
 			continue
 		}
-		if w.versions[lineage] != nil { // a rebase has given it no more of the work than it had
-			one.Work = w.like(c)[0].Work
+		if versions != nil { // a rebase has given it no more of the work than it had
+			one.Work = versions[0].Work
 		}
-		w.commits, w.versions[lineage], w.reworked[lineage] = append(w.commits, one), append(w.versions[lineage], c), w.work[lineage] != nil
+		w.commits, w.versions[lineage], w.reworked[lineage] = append(w.commits, one), append(versions, one), w.work[lineage] != nil
 	}
 	return nil
 }
@@ -116,14 +118,11 @@ func (w *withholding) readSpan(ctx context.Context, work span) error {
 	return err
 }
 
-// like returns the withheld commits of which one is a copy.
-func (w *withholding) like(c git.Commit) (versions []withheld) {
-	for _, one := range w.commits {
-		if one.Author == c.Author && one.Subject() == c.Subject() {
-			versions = append(versions, one)
-		}
+func commitsOf(versions []withheld) (commits []git.Commit) {
+	for _, version := range versions {
+		commits = append(commits, version.Commit)
 	}
-	return versions
+	return commits
 }
 
 // isWork reports whether a commit is surely none that is withheld.
@@ -140,7 +139,7 @@ func (w *withholding) isAnyOf(ctx context.Context, c git.Commit, others []git.Co
 // judge says whether a commit stays out, and whether it may have changes of the Worker's even so.
 func (w *withholding) judge(ctx context.Context, c git.Commit) (out, altered bool) {
 	versions := w.versions[c.Lineage()]
-	if w.beneath[c.Hash] || w.isAnyOf(ctx, c, versions) {
+	if w.beneath[c.Hash] || w.isAnyOf(ctx, c, commitsOf(versions)) {
 		return true, false
 	}
 	out = versions != nil && !w.reworked[c.Lineage()]
