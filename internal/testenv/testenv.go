@@ -5,7 +5,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"testing"
 )
 
@@ -29,10 +28,17 @@ func Program(tb testing.TB, name string) string {
 	return path
 }
 
+// start is the folder of the package under test, read before any test can leave it.
+var start, _ = os.Getwd()
+
 // Root returns the root of the repository.
 func Root() string {
-	_, file, _, _ := runtime.Caller(0)
-	return filepath.Join(filepath.Dir(file), "..", "..")
+	for dir := start; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
+			return dir
+		}
+	}
+	return start
 }
 
 // Samples returns a folder of third-party samples, such as "ci-logs". They are
