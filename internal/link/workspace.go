@@ -11,7 +11,7 @@ type Workspaces interface {
 	// removed. Only that, or a From that cannot be had, makes it fail: a remote
 	// that cannot be reached is news. A repeat of a call gives its news again.
 	Sync(ctx context.Context, req SyncRequest) (Synced, error)
-	// File reads, writes or edits one file of the Worker's clone.
+	// File reads, writes, edits or searches the Worker's files.
 	File(ctx context.Context, req FileRequest) (FileResult, error)
 	// Deliver commits whatever is uncommitted in the Worker's clone and brings
 	// its commits into the workspace as the branch earshot/<worker id>.
@@ -107,43 +107,6 @@ type Checkout struct {
 	Setup string `json:"setup,omitempty"`
 }
 
-// A FileOp is what to do with a file.
-type FileOp string
-
-// The file operations.
-const (
-	ReadFile  FileOp = "read"
-	WriteFile FileOp = "write"
-	EditFile  FileOp = "edit"
-)
-
-// A FileRequest names a file by its path from the root of the Worker's clone.
-type FileRequest struct {
-	Fence
-	Op   FileOp `json:"op"`
-	Path string `json:"path"`
-
-	// A read returns up to Lines lines from line Offset (the first is 1) and
-	// stops at MaxBytes. Zero means the default. A folder reads as its listing.
-	Offset   int `json:"offset,omitempty"`
-	Lines    int `json:"lines,omitempty"`
-	MaxBytes int `json:"max_bytes,omitempty"`
-
-	// Content is the whole of a written file.
-	Content string `json:"content,omitempty"`
-
-	// An edit replaces Old, which must occur exactly once unless All is set.
-	Old string `json:"old,omitempty"`
-	New string `json:"new,omitempty"`
-	All bool   `json:"all,omitempty"`
-}
-
-// A FileResult is redacted text for the model: what was read, with a last line
-// that says how to go on if there is more, or what was changed.
-type FileResult struct {
-	Text string `json:"text"`
-}
-
 // A DeliverRequest asks for a Worker's work.
 type DeliverRequest struct {
 	Fence
@@ -200,10 +163,6 @@ func (r Remote) Prepare(ctx context.Context, req PrepareRequest) (Checkout, erro
 
 func (r Remote) Sync(ctx context.Context, req SyncRequest) (Synced, error) {
 	return ask[Synced](ctx, r, "Sync", req)
-}
-
-func (r Remote) File(ctx context.Context, req FileRequest) (FileResult, error) {
-	return ask[FileResult](ctx, r, "File", req)
 }
 
 func (r Remote) Deliver(ctx context.Context, req DeliverRequest) (Branch, error) {

@@ -19,7 +19,7 @@ import (
 
 const (
 	// maxFileSize is the largest file that the file tools read or write.
-	maxFileSize = 8 << 20
+	maxFileSize = link.MaxFileSize
 	maxLinks    = 40
 	maxWritten  = 1000
 )
@@ -38,6 +38,8 @@ type fileCall struct {
 	scrub func(string) string
 	// target is the file's path in root, with every link followed.
 	target string
+	// picture is what a read gives in place of text.
+	picture []byte
 }
 
 // File implements [link.Workspaces].
@@ -54,9 +56,13 @@ func (m *Manager) File(ctx context.Context, req link.FileRequest) (link.FileResu
 	m.keysOf(w).learnWork(ctx, w)
 
 	var text string
+	var picture []byte
 	switch req.Op {
 	case link.ReadFile:
-		text, err = m.onFile(w, req, (*fileCall).read)
+		text, err = m.onFile(w, req, func(c *fileCall) (string, error) {
+			defer func() { picture = c.picture }()
+			return c.read()
+		})
 	case link.WriteFile:
 		text, err = m.once(req.Fence, func() (string, error) { return m.onFile(w, req, (*fileCall).write) })
 	case link.EditFile:
@@ -64,7 +70,7 @@ func (m *Manager) File(ctx context.Context, req link.FileRequest) (link.FileResu
 	default:
 		err = fmt.Errorf("%.40q is not a file operation; use read, write or edit", req.Op)
 	}
-	return link.FileResult{Text: text}, err
+	return link.FileResult{Text: text, Data: picture}, err
 }
 
 // onFile finds the file and runs a tool on it. A tool's errors read on from the

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -39,10 +40,20 @@ func (c *fileCall) read() (string, error) {
 	case keyfile.Closed(c.target):
 		return c.page(c.scrub(keyfile.Outline(c.target, data)), false)
 	case keyfile.IsBinary(text):
-		return "", fmt.Errorf("is a binary file of %d bytes; look at it with the shell, such as `file` or `xxd | head`", len(data))
+		return "", c.readBinary(data)
 	}
 	// The whole file is scrubbed, since a page may begin in the middle of a key.
 	return c.page(c.scrub(text), true)
+}
+
+// readBinary takes a picture, and names anything else.
+func (c *fileCall) readBinary(data []byte) error {
+	kind := http.DetectContentType(data)
+	if !slices.Contains([]string{"image/png", "image/jpeg", "image/gif", "image/webp"}, kind) {
+		return fmt.Errorf("is a binary file of %d bytes (%s); look at it with the shell, such as `file` or `xxd | head`", len(data), kind)
+	}
+	c.picture = data
+	return nil
 }
 
 func (c *fileCall) list() (string, error) {

@@ -50,6 +50,9 @@ func (c *fileCall) write() (string, error) {
 	if err != nil {
 		return "", err
 	}
+	if len(c.Data) > 0 {
+		return fmt.Sprintf("%s %s (%d bytes).", verb, c.Path, len(c.Data)), c.replace(string(c.Data), mode)
+	}
 	if redact.HasMarker(c.Content) && c.hidesSecret(keyfile.Decode([]byte(old))) {
 		return "", errMarker
 	}
