@@ -20,6 +20,7 @@ var owners = map[string]string{
 		"seal_keys seal_shares",
 	"mailbox":            "agents mailbox decisions",
 	"agent":              "conversations steps calls shown outside_reads",
+	"attach":             "attachments",
 	"crew":               "workers follows pulls",
 	"jobs":               "jobs job_output",
 	"runners":            "runners relay",

@@ -24,6 +24,7 @@ const (
 	NotePrefix         Prefix = "nte_"
 	StepPrefix         Prefix = "stp_"
 	CallPrefix         Prefix = "cal_"
+	AttachmentPrefix   Prefix = "att_"
 	ApprovalPrefix     Prefix = "apr_"
 	SchedulePrefix     Prefix = "sch_"
 	OutboxPrefix       Prefix = "out_"
@@ -56,7 +57,7 @@ func (p Prefix) Names(id string) bool {
 	return strings.HasPrefix(id, string(p))
 }
 
-var idPattern = regexp.MustCompile(`\b(?:thr_[a-z0-9]+(?:_[a-z0-9]+)*|(?:trg|wkr|job|nte|stp|cal)_[a-z2-7]{12})\b`)
+var idPattern = regexp.MustCompile(`\b(?:thr_[a-z0-9]+(?:_[a-z0-9]+)*|(?:trg|wkr|job|nte|stp|cal|att)_[a-z2-7]{12})\b`)
 
 // IDsIn returns the IDs of recallable records that text names, once each and
 // in order of appearance.

@@ -28,6 +28,8 @@ type Event struct {
 	Text string
 	// Body is the rest, found by recall: a payload, a log, quoted history.
 	Body []byte
+	// Files are its attachments. List one that could not be had too, with its Problem.
+	Files []record.File
 	// URL is where a person can see the event.
 	URL string
 	// Commit and Branch are what a CI result or a push is about.

@@ -14,6 +14,7 @@ import (
 
 	"earshot/internal/config"
 	"earshot/internal/hub/access"
+	"earshot/internal/hub/attach"
 	"earshot/internal/hub/channel"
 	"earshot/internal/hub/crew"
 	"earshot/internal/hub/outbox"
@@ -36,6 +37,7 @@ type Intake struct {
 // An arrival is an event on its way into the store.
 type arrival struct {
 	channel.Event
+	files attach.Bundle
 	leaks []redact.Finding
 	// fingerprint, if set, must match that of an earlier event with the same Key.
 	fingerprint string
@@ -64,7 +66,9 @@ func (in *Intake) redacted(event channel.Event) arrival {
 	}
 	body, found := scrubber.Bytes(a.Body)
 	a.Body, a.leaks = body, append(a.leaks, found...)
-	a.Summary = record.Line(cmp.Or(a.Summary, a.Text), record.MaxSummary)
+	a.files = attach.Prepare(scrubber, a.Files)
+	a.leaks = append(a.leaks, a.files.Leaks...)
+	a.Summary = record.Line(cmp.Or(a.Summary, strings.TrimSpace(a.Text), a.files.Names()), record.MaxSummary)
 	a.Author, a.Thread.Title = record.Line(a.Author, record.MaxSummary), record.Line(a.Thread.Title, record.MaxSummary)
 
 	a.Thread.Prefer, a.Thread.Claims = slices.Clone(a.Thread.Prefer), slices.Clone(a.Thread.Claims)
@@ -99,6 +103,9 @@ func (in *Intake) take(tx *store.Tx, a arrival) (channel.Receipt, error) {
 		return channel.Receipt{}, err
 	}
 	receipt := channel.Receipt{ID: t.ID, ThreadID: t.ThreadID, Woke: t.Gate == record.Wake && !in.Gate.Observing()}
+	if err := attach.Add(tx, t.ID, a.files); err != nil {
+		return receipt, err
+	}
 	if err := a.remember(tx, t); err != nil {
 		return receipt, err
 	}

@@ -29,6 +29,8 @@ type Message struct {
 	// set instead, to write to that Worker in its own Thread.
 	Thread, Worker string
 	Text, Body     string
+	// Files are its attachments. With any, Text may be empty.
+	Files []record.File
 	// Workspace, if set, is where any Worker that is started for it works.
 	Workspace string
 	// Key, if set, makes sending again harmless.
@@ -37,7 +39,7 @@ type Message struct {
 
 // Send stores a message, which wakes an agent.
 func (in *Intake) Send(ctx context.Context, m Message) (channel.Receipt, error) {
-	if strings.TrimSpace(m.Text) == "" {
+	if strings.TrimSpace(m.Text) == "" && len(m.Files) == 0 {
 		return channel.Receipt{}, record.Invalid("text is empty; say what you want")
 	}
 	if err := checkTopic(m.Thread); err != nil && m.Worker == "" {
@@ -45,7 +47,7 @@ func (in *Intake) Send(ctx context.Context, m Message) (channel.Receipt, error) 
 	}
 	a := in.redacted(channel.Event{
 		Source: LocalSource, Kind: record.KindMessage, Author: string(m.From), Trust: channel.Trusted,
-		Text: m.Text, Body: []byte(m.Body), Gate: record.Wake, Why: "a person asked",
+		Text: m.Text, Body: []byte(m.Body), Files: m.Files, Gate: record.Wake, Why: "a person asked",
 		Thread: in.topic(m.Thread),
 	})
 	if m.Key != "" {
@@ -70,6 +72,9 @@ func (m Message) fingerprint() string {
 	parts := []string{m.Thread, m.Worker, m.Text, m.Body}
 	if m.Workspace != "" {
 		parts = append(parts, m.Workspace)
+	}
+	for _, file := range m.Files {
+		parts = append(parts, file.Name, string(file.Data))
 	}
 	return store.Fingerprint(parts...)
 }

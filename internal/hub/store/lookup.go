@@ -16,13 +16,14 @@ func (v Viewer) Sees(privateTo string) bool { return privateTo == "" || privateT
 
 // tables says where each kind of ID lives. All have private_to and forgotten.
 var tables = map[record.Prefix]string{
-	record.TriggerPrefix: "triggers",
-	record.ThreadPrefix:  "threads",
-	record.WorkerPrefix:  "workers",
-	record.JobPrefix:     "jobs",
-	record.NotePrefix:    "notes",
-	record.StepPrefix:    "steps",
-	record.CallPrefix:    "calls",
+	record.TriggerPrefix:    "triggers",
+	record.ThreadPrefix:     "threads",
+	record.WorkerPrefix:     "workers",
+	record.JobPrefix:        "jobs",
+	record.NotePrefix:       "notes",
+	record.StepPrefix:       "steps",
+	record.CallPrefix:       "calls",
+	record.AttachmentPrefix: "attachments",
 }
 
 // Check returns nil if id names a record that the viewer may read, and else a

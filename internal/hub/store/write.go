@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"earshot/internal/record"
+	"earshot/internal/redact"
 )
 
 // ErrUnavailable wraps a failure of the database itself, such as a full disk or
@@ -146,6 +147,9 @@ func (tx *Tx) Hint(topics ...Topic) {
 		}
 	}
 }
+
+// Scrubber knows the secrets that must not be stored.
+func (db *DB) Scrubber() *redact.Scrubber { return db.secrets.Scrubber() }
 
 // Blank puts stars in place of the known values in data, whose size must stay.
 func (db *DB) Blank(data []byte) []byte { return db.secrets.Scrubber().Blank(data) }

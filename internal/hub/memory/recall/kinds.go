@@ -38,6 +38,8 @@ func kindOf(id string) kind {
 		return kind{openNote, noteSummary, nil, nil}
 	case record.StepPrefix:
 		return kind{openStep, stepSummary, stepFirstEdges, nil}
+	case record.AttachmentPrefix:
+		return kind{openAttachment, attachmentSummary, attachmentFirstEdges, nil}
 	default:
 		return kind{openCall, callSummary, callFirstEdges, nil}
 	}

@@ -23,7 +23,7 @@ const (
 type edge struct{ relation, query string }
 
 var (
-	triggerFirstEdges = []edge{{"thread", `SELECT thread_id FROM triggers WHERE id = $1`}}
+	triggerFirstEdges = []edge{{"thread", `SELECT thread_id FROM triggers WHERE id = $1`}, attachmentEdge}
 	triggerLastEdges  = []edge{
 		{"author", `SELECT w.id FROM triggers t JOIN workers w ON w.id = t.author WHERE t.id = $1 AND t.source = 'earshot'`},
 		{"decided_in", `SELECT step_id FROM decisions WHERE trigger_id = $1 AND step_id <> '' ORDER BY seq DESC LIMIT 3`},
@@ -41,6 +41,7 @@ var (
 	jobFirstEdges = []edge{
 		{"worker", `SELECT worker_id FROM jobs WHERE id = $1`},
 		{"thread", `SELECT thread_id FROM jobs WHERE id = $1`},
+		attachmentEdge,
 	}
 	stepFirstEdges = []edge{
 		{"previous", `SELECT o.id FROM steps s JOIN steps o ON o.agent_id = s.agent_id
@@ -50,7 +51,7 @@ var (
 		{"worker", `SELECT w.id FROM steps s JOIN workers w ON w.id = s.agent_id WHERE s.id = $1`},
 		{"call", `SELECT id FROM calls WHERE step_id = $1 ORDER BY seq LIMIT 50`},
 	}
-	callFirstEdges = []edge{{"step", `SELECT step_id FROM calls WHERE id = $1`}}
+	callFirstEdges = []edge{{"step", `SELECT step_id FROM calls WHERE id = $1`}, attachmentEdge}
 )
 
 // stored lists the relations of the links table, those that matter most first,

@@ -1,0 +1,161 @@
+package attach
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"net/http"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+
+	"earshot/internal/hub/attach/picture"
+	"earshot/internal/record"
+	"earshot/internal/redact"
+)
+
+// Limits on the files of one record. Past them, a file's name is kept without its bytes.
+const (
+	MaxSize  = 20 << 20
+	MaxTotal = 40 << 20
+	MaxFiles = 20
+)
+
+const (
+	// maxNamed bounds the files that are named one by one.
+	maxNamed = 50
+	maxName  = 120
+)
+
+// TooLarge is the [record.File.Problem] of a file over [MaxSize].
+const TooLarge = "it is over the limit of 20 MiB for one file"
+
+// A Bundle is files that are ready for [Add]. The zero Bundle has none.
+type Bundle struct {
+	files []prepared
+	// Leaks are the secrets that were taken out of them.
+	Leaks []redact.Finding
+}
+
+type prepared struct {
+	record.Attachment
+	data  []byte
+	views []picture.View
+}
+
+// Names lists the files on one line.
+func (b Bundle) Names() string {
+	names := make([]string, len(b.files))
+	for i, file := range b.files {
+		names[i] = file.Name
+	}
+	return strings.Join(names, ", ")
+}
+
+// Prepare redacts files and scales the pictures among them. That is slow, so it
+// comes before the write. It refuses nothing: what is wrong with a file goes in its note.
+func Prepare(scrubber *redact.Scrubber, files []record.File) (b Bundle) {
+	kept, total := 0, 0
+	for i, file := range files {
+		if i == maxNamed {
+			b.keep(scrubber, record.File{Name: fmt.Sprintf("%d more files", len(files)-i), Problem: "there are too many to name"})
+			break
+		}
+		switch {
+		case file.Problem != "":
+		case len(file.Data) > MaxSize:
+			file.Problem = TooLarge
+		case kept == MaxFiles:
+			file.Problem = fmt.Sprintf("only %d files are kept at once", MaxFiles)
+		case total+len(file.Data) > MaxTotal:
+			file.Problem = fmt.Sprintf("the files are over the limit of %d MiB together", MaxTotal>>20)
+		default:
+			kept, total = kept+1, total+len(file.Data)
+		}
+		b.keep(scrubber, file)
+	}
+	return b
+}
+
+func (b *Bundle) keep(scrubber *redact.Scrubber, file record.File) {
+	line := func(text string, limit int) string {
+		clean, found := scrubber.String(text)
+		b.Leaks = append(b.Leaks, found...)
+		return record.Line(record.Storable(clean), limit)
+	}
+	var p prepared
+	if file.Problem != "" {
+		p.Kind, p.Note = record.MissingFile, line(file.Problem, record.MaxSummary)
+	} else {
+		var found []redact.Finding
+		p, found = examine(scrubber, file.Data)
+		b.Leaks = append(b.Leaks, found...)
+	}
+	p.Name = cmp.Or(line(file.Name, maxName), "unnamed")
+	b.files = append(b.files, p)
+}
+
+// examine goes by the bytes alone, since a name or a declared type can be wrong.
+func examine(scrubber *redact.Scrubber, data []byte) (p prepared, found []redact.Finding) {
+	p.data = data
+	p.Type, _, _ = strings.Cut(http.DetectContentType(data), ";")
+	if text := Text(data); isText(p.Type, text) {
+		if p.Kind = record.TextFile; !strings.HasPrefix(p.Type, "text/") {
+			p.Type = "text/plain"
+		}
+		if text, found = scrubber.Bytes(text); len(found) > 0 {
+			p.Note = "a secret in it was redacted"
+			// What was decoded can be encoded again.
+			p.data, _ = encodingOf(data).NewEncoder().Bytes(text)
+		}
+		return p, found
+	}
+	p.Kind = record.BinaryFile
+	if _, found = scrubber.KnownOnly().Bytes(data); len(found) > 0 {
+		p.data, p.Note = scrubber.Blank(data), "a key in it was overwritten with stars, which may have damaged it"
+		return p, found
+	}
+	if !picture.Readable(p.Type) {
+		return p, nil
+	}
+	scaled, err := picture.Scale(data)
+	if err != nil {
+		p.Note = "not shown as a picture: " + err.Error()
+		return p, nil
+	}
+	p.Kind, p.Width, p.Height, p.views = record.PictureFile, scaled.Width, scaled.Height, scaled.Views
+	return p, nil
+}
+
+// isText takes a log with stray control characters, or one that opens like another
+// format by chance. A PDF can be all ASCII, and is still nothing to read.
+func isText(sniffed string, text []byte) bool {
+	if sniffed == "application/pdf" || bytes.IndexByte(text, 0) >= 0 {
+		return false
+	}
+	controls := 0
+	for _, c := range text {
+		if c < '\b' || '\r' < c && c < ' ' && c != 0x1b {
+			controls++
+		}
+	}
+	return controls*50 <= len(text) && (strings.HasPrefix(sniffed, "text/") || utf8.Valid(text))
+}
+
+// Text returns a text file's bytes as they are or, for UTF-16, as UTF-8.
+func Text(data []byte) []byte {
+	text, _ := encodingOf(data).NewDecoder().Bytes(data) // It replaces what it cannot read.
+	return text
+}
+
+func encodingOf(data []byte) encoding.Encoding {
+	switch {
+	case bytes.HasPrefix(data, []byte{0xff, 0xfe}):
+		return unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)
+	case bytes.HasPrefix(data, []byte{0xfe, 0xff}):
+		return unicode.UTF16(unicode.BigEndian, unicode.UseBOM)
+	}
+	return encoding.Nop
+}
