@@ -18,7 +18,7 @@ const help = `/status          what runs, and what needs you
 /stop [ID]       stop a Worker or a job, at once
 /diff [ID]       show what a Worker changed
 /apply [ID]      apply that to your files
-/approve [ID]    let a held request through; for a host, add worker or always
+/approve [ID]    let a held request through; for a host, you can add once, worker or always
 /deny [ID]       refuse it
 /recall ID       open any record; add the cursor for its next page
 /help            show this

@@ -15,8 +15,8 @@ import (
 func approveCommand() *cobra.Command {
 	var consent api.Consent
 	cmd := verdictCommand("approve", "Approve a request, or list those that wait", &consent, &consent.Only)
-	cmd.Example = "  earshot approve\n  earshot approve apr_k3v6q2mz7xwd\n  earshot approve apr_k3v6q2mz7xwd --scope worker"
-	cmd.Flags().StringVar((*string)(&consent.Scope), "scope", "", "how far to allow a host: once (the default), worker or always")
+	cmd.Example = "  earshot approve\n  earshot approve apr_k3v6q2mz7xwd\n  earshot approve apr_k3v6q2mz7xwd --scope once"
+	cmd.Flags().StringVar((*string)(&consent.Scope), "scope", "", "how far to allow a host: once, worker (the default, except for an upload) or always")
 	return cmd
 }
 
@@ -45,7 +45,7 @@ func verdictCommand(verb, short string, body any, only *bool) *cobra.Command {
 		}
 		return show(answered, func() {
 			for _, request := range answered.Requests {
-				say(cmd, "%s %s: %s", request.ID, answered.State, request.Summary)
+				say(cmd, "%s %s: %s", request.ID, answered.Outcome(), request.Summary)
 			}
 		})
 	}

@@ -66,7 +66,9 @@ type Ask struct {
 	// Line says what is asked, for people. It is redacted.
 	Line string `json:"line"`
 	// Group is the same for like requests of one holder. It may be empty.
-	Group   string    `json:"group,omitempty"`
+	Group string `json:"group,omitempty"`
+	// Scope is how far a plain yes reaches, as Line tells the approver.
+	Scope   Scope     `json:"scope,omitempty"`
 	Expires time.Time `json:"expires"`
 }
 

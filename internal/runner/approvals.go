@@ -144,7 +144,7 @@ func (r *Runner) Asks(ctx context.Context) ([]link.Ask, error) {
 	for _, a := range snapshot.Asks {
 		ask := link.Ask{
 			Fingerprint: a.Fingerprint, Kind: link.AskCredential, Credential: a.Credential, Host: a.Host,
-			Line: a.Line, Group: a.Group, Expires: a.Expires,
+			Line: a.Line, Group: a.Group, Scope: a.Scope, Expires: a.Expires,
 		}
 		if a.Credential == "" {
 			ask.Kind = link.AskHost

@@ -22,7 +22,7 @@ type Denial struct {
 
 // A Consent is the optional body of POST /approvals/{id}/approve.
 type Consent struct {
-	Scope link.Scope `json:"scope,omitempty" doc:"once (the default) or, for a host, worker or always."`
+	Scope link.Scope `json:"scope,omitempty" doc:"once or, for a host, worker or always. The default is the approval's default_scope."`
 	Denial
 }
 

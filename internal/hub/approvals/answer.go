@@ -19,7 +19,7 @@ import (
 // A Verdict is an approver's decision.
 type Verdict struct {
 	Approve bool
-	// Scope defaults to [link.Once].
+	// Scope defaults to [Approval.DefaultScope], or with Only to [link.Once].
 	Scope link.Scope
 	// Only leaves the like requests that the approval covers waiting.
 	Only bool
@@ -39,8 +39,10 @@ func Answer(tx *store.Tx, who access.Principal, id string, v Verdict) (Approval,
 		return a, err
 	}
 	state, scope := Denied, link.Scope("")
-	if v.Approve {
+	if v.Approve && v.Only {
 		state, scope = Approved, cmp.Or(v.Scope, link.Once)
+	} else if v.Approve {
+		state, scope = Approved, cmp.Or(v.Scope, a.DefaultScope)
 	}
 	if a.State == state && a.Scope == scope {
 		return a.seenBy(who), nil
@@ -49,10 +51,15 @@ func Answer(tx *store.Tx, who access.Principal, id string, v Verdict) (Approval,
 		return Approval{}, err
 	}
 	all := []Approval{a}
-	if !v.Only {
-		if all, err = covered(tx, id); err != nil {
-			return Approval{}, err
-		}
+	switch {
+	case v.Only:
+	case scope == link.ForWorker || scope == link.Always:
+		all, err = ofSameHost(tx, id)
+	default:
+		all, err = covered(tx, id)
+	}
+	if err != nil {
+		return Approval{}, err
 	}
 	if err := decide(tx, all, who.Name, state, scope); err != nil {
 		return Approval{}, err
@@ -102,8 +109,7 @@ func decide(tx *store.Tx, all []Approval, by string, state State, scope link.Sco
 			}
 		}
 	}
-	reach := map[link.Scope]string{link.ForWorker: " for this Worker", link.Always: " for good"}[scope]
-	return tellLocally(tx, all[0], fmt.Sprintf("%s %s %s%s.", by, state, strings.Join(ids, ", "), reach))
+	return tellLocally(tx, all[0], fmt.Sprintf("%s %s %s%s.", by, state, strings.Join(ids, ", "), all[0].reach(scope)))
 }
 
 // expireDue ends the asks whose time is up or whose Worker cannot resume, and

@@ -7,7 +7,7 @@
 // An approval is bound to one exact request. Like requests are asked as one
 // question: an approval also shows, and its answer also decides, the like ones
 // that were waiting before it. That list can only shrink, so an answer never
-// covers a request that came after the approver looked.
+// covers a request that came after the approver looked, unless it opens a host.
 package approvals
 
 import (
@@ -46,6 +46,8 @@ type Approval struct {
 	Summary  string       `json:"summary" doc:"All that an answer covers, one request to a line. Show it whole."`
 	Requests []Item       `json:"requests" doc:"The same with IDs: the like requests that wait before this one, then this one."`
 	Scopes   []link.Scope `json:"scopes" doc:"How far you can approve it."`
+	// DefaultScope is fixed when the question is asked, since its words say what a yes covers.
+	DefaultScope link.Scope `json:"default_scope" doc:"How far an approval that names no scope reaches."`
 
 	WorkerID    string `json:"worker_id,omitempty"`
 	JobID       string `json:"job_id,omitempty"`
@@ -71,13 +73,13 @@ type Item struct {
 }
 
 const columns = `a.id, a.state, a.kind, a.summary, a.worker_id, a.job_id, a.thread_id, a.runner, a.fingerprint,
-	a.scope, a.answered_by, a.created, a.expires, a.answered, a.private_to,
+	a.default_scope, a.scope, a.answered_by, a.created, a.expires, a.answered, a.private_to,
 	EXISTS (SELECT 1 FROM runners r WHERE r.name = a.runner AND r.token = '')`
 
 // scan reads an approval as it is alone, without the like requests.
 func scan(row store.Row) (a Approval, err error) {
 	err = row.Scan(&a.ID, &a.State, &a.Kind, &a.Summary, &a.WorkerID, &a.JobID, &a.ThreadID, &a.Runner, &a.Fingerprint,
-		&a.Scope, &a.AnsweredBy, store.Time(&a.Created), store.Time(&a.Expires), store.MaybeTime(&a.Answered),
+		&a.DefaultScope, &a.Scope, &a.AnsweredBy, store.Time(&a.Created), store.Time(&a.Expires), store.MaybeTime(&a.Answered),
 		&a.privateTo, &a.ownRunner)
 	a.Requests, a.Scopes = []Item{{a.ID, a.Summary}}, []link.Scope{link.Once}
 	if a.Kind.Scoped() {
@@ -94,6 +96,22 @@ const isQuestion = `a.state = 'pending' AND NOT EXISTS (
 func covered(r store.Reader, id string) ([]Approval, error) {
 	return store.All(r, scan, `SELECT `+columns+` FROM approvals asked JOIN approvals a ON a.bundle = asked.bundle AND a.seq <= asked.seq
 		WHERE asked.id = $1 AND a.state = 'pending' ORDER BY a.seq`, id)
+}
+
+// ofSameHost is like [covered], for an answer that opens the host to later requests too.
+func ofSameHost(r store.Reader, id string) ([]Approval, error) {
+	return store.All(r, scan, `SELECT `+columns+` FROM approvals asked JOIN approvals a ON a.likeness = asked.likeness
+		WHERE asked.id = $1 AND a.state = 'pending' ORDER BY a.id = asked.id, a.seq`, id)
+}
+
+// Outcome is the state, with how far the approval of a host reaches.
+func (a Approval) Outcome() string { return string(a.State) + a.reach(a.Scope) }
+
+func (a Approval) reach(scope link.Scope) string {
+	if !a.Kind.Scoped() {
+		return ""
+	}
+	return map[link.Scope]string{link.Once: " once", link.ForWorker: " for this task", link.Always: " for good"}[scope]
 }
 
 func withLikeRequests(r store.Reader, a Approval) (Approval, error) {

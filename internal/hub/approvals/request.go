@@ -86,6 +86,9 @@ func Use(tx *store.Tx, worker, fingerprint string) (bool, error) {
 // mirror stores a runner's ask, unless it is known.
 func mirror(tx *store.Tx, runner string, ask link.Ask) error {
 	a := Approval{Runner: runner, Kind: ask.Kind, Fingerprint: ask.Fingerprint, Summary: ask.Line, Expires: ask.Expires}
+	if ask.Kind.Scoped() && ask.Scope == link.ForWorker {
+		a.DefaultScope = link.ForWorker
+	}
 	known, err := store.Exists(tx, `SELECT 1 FROM approvals WHERE runner = $1 AND fingerprint = $2`, runner, ask.Fingerprint)
 	if known || err != nil {
 		return err
@@ -119,11 +122,11 @@ func insert(tx *store.Tx, a Approval, group string) (string, error) {
 		life = min(life, time.Until(a.Expires))
 	}
 	err = tx.Exec(`INSERT INTO approvals (id, seq, private_to, runner, fingerprint, kind, worker_id, job_id, thread_id,
-			likeness, bundle, summary, post_at, created, expires)
+			likeness, bundle, summary, post_at, created, expires, default_scope)
 		VALUES ($1, (SELECT COALESCE(MAX(seq), 0) + 1 FROM approvals), $2, $3, $4, $5, $6, $7, $8, $9, $10, $11,
-			now_ms() + $12, now_ms(), now_ms() + $13)`,
+			now_ms() + $12, now_ms(), now_ms() + $13, $14)`,
 		a.ID, a.privateTo, a.Runner, a.Fingerprint, a.Kind, a.WorkerID, a.JobID, a.ThreadID,
-		likeness, b.id, a.Summary, b.gather.Milliseconds(), life.Milliseconds())
+		likeness, b.id, a.Summary, b.gather.Milliseconds(), life.Milliseconds(), cmp.Or(a.DefaultScope, link.Once))
 	if err != nil {
 		return "", err
 	}

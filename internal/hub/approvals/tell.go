@@ -11,6 +11,7 @@ import (
 	"earshot/internal/hub/mailbox"
 	"earshot/internal/hub/outbox"
 	"earshot/internal/hub/store"
+	"earshot/internal/link"
 	"earshot/internal/record"
 )
 
@@ -121,8 +122,10 @@ func (a Approval) question() string {
 		block = strings.ReplaceAll(block, "```", "`` `")
 	}
 	text := fmt.Sprintf("%s:\n\n```\n%s\n```\n\nAnswer with `earshot approve %[3]s` or `earshot deny %[3]s`.", heading, block, a.ID)
-	if a.Kind.Scoped() {
-		text += " Add `--scope worker` to allow the host for as long as this work goes on."
+	if a.DefaultScope == link.ForWorker {
+		text += " A yes allows the host for this task alone, until it ends. Add `--scope once` to allow one connection."
+	} else if a.Kind.Scoped() {
+		text += " A yes allows only what is shown. Add `--scope worker` to allow the host until this task ends."
 	}
 	if a.Kind.Scoped() && a.ownRunner {
 		text += " The owner can allow it for good with `--scope always`."
@@ -139,6 +142,9 @@ func tellLocally(tx *store.Tx, a Approval, text string) error {
 // and has it, that job's end is the event that a Worker at work needs.
 func tellOfAnswer(tx *store.Tx, a Approval, jobHasIt bool) error {
 	gate, advice := record.Wake, "It has not been done yet: make exactly the same request again, within an hour."
+	if a.Scope == link.ForWorker || a.Scope == link.Always {
+		advice = "The host is open to you until your task ends. The request has not been sent yet: make it again."
+	}
 	if jobHasIt {
 		gate, advice = record.Tell, "The job that asked goes on with it, so do not ask again."
 	}

@@ -36,10 +36,9 @@ type storedAsk struct {
 	// Request is the digest of the exact request.
 	Request string `json:"request"`
 	// Decision is audit.Approved, audit.Denied or, while pending, empty.
-	Decision string     `json:"decision,omitempty"`
-	Scope    link.Scope `json:"scope,omitempty"`
-	Late     bool       `json:"late,omitempty"`
-	Used     bool       `json:"used,omitempty"`
+	Decision string `json:"decision,omitempty"`
+	Late     bool   `json:"late,omitempty"`
+	Used     bool   `json:"used,omitempty"`
 }
 
 func (s *state) pending() []Ask {
@@ -124,7 +123,7 @@ func (b *Broker) addAsk(c *call, request, line, group string) error {
 		}
 		c.entry.Ask = request + "-" + strings.ToLower(rand.Text()[:8])
 		s.Asks = append(s.Asks, &storedAsk{Request: request, Ask: Ask{
-			Fingerprint: c.entry.Ask, Holder: c.holder.Holder, Credential: c.entry.Credential, Host: c.entry.Host,
+			Fingerprint: c.entry.Ask, Holder: c.holder.Holder, Credential: c.entry.Credential, Host: c.entry.Host, Scope: c.scope,
 			Line: line, Group: s.derive("group", c.holder.Holder, c.entry.Credential, group), Asked: fromNow(0), Expires: fromNow(askLife),
 		}})
 		return b.record(c, audit.Asked, "")
@@ -171,7 +170,7 @@ func (b *Broker) Answer(_ context.Context, fingerprint string, approve bool, sco
 		}
 		late = b.waiting[fingerprint] == 0
 		// A wider answer lives in the list of hosts, so that forgetting the host ends it.
-		ask.Decision, ask.Scope, ask.Late, ask.Used, ask.Expires = decision, scope, late, scope != link.Once, fromNow(answerLife)
+		ask.Decision, ask.Late, ask.Used, ask.Expires = decision, late, scope != link.Once, fromNow(answerLife)
 		s.allowHost(ask.Ask, scope)
 		return b.audit.Append(link.AuditRecord{
 			Decision: decision, Holder: ask.Holder, Credential: ask.Credential, Host: ask.Host, Reason: string(scope), Ask: fingerprint,

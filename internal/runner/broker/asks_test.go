@@ -121,6 +121,30 @@ func TestUnlistedHostScopes(t *testing.T) {
 	r.want(r.do("GET", host, ""), "approval is pending")
 }
 
+func TestOnlyAQuestionAboutAHostAsksForTheWholeTask(t *testing.T) {
+	r := newRig(t, nil)
+	r.grantDownloads(registry)
+	for i, c := range []struct {
+		method, address string
+		scope           link.Scope
+	}{
+		{"GET", "https://docs.example.com/", link.ForWorker}, {"GET", "http://docs.example.com/a", link.ForWorker},
+		{"POST", "http://docs.example.com/a", ""}, {"PUT", registry + "/pkg", ""}, {"POST", api + "/v1/refunds", ""},
+	} {
+		r.want(r.do(c.method, c.address, ""), "approval is pending")
+		if ask := r.asks()[i]; ask.Scope != c.scope || strings.Contains(ask.Line, "rest of its task") != (c.scope != "") {
+			t.Errorf("%s %s asks %+v", c.method, c.address, ask)
+		}
+	}
+	must(r.Answer(t.Context(), r.asks()[0].Fingerprint, true, link.ForWorker))
+	r.restart()
+	r.grantDownloads(registry)
+	r.want(r.do("GET", "https://docs.example.com/", ""), " 200 ")
+	check(r.Revoke(t.Context(), worker))
+	r.grantDownloads(registry)
+	r.want(r.do("GET", "https://docs.example.com/", ""), "approval is pending")
+}
+
 func TestPrivateAddressesCannotBeApproved(t *testing.T) {
 	r := newRig(t, nil)
 	for _, scheme := range []string{"http://", "https://"} {

@@ -101,7 +101,9 @@ type Ask struct {
 	// Line says what is asked, for people. It is redacted.
 	Line string `json:"line"`
 	// Group is the same for like requests.
-	Group   string    `json:"group"`
-	Asked   time.Time `json:"asked"`
-	Expires time.Time `json:"expires"`
+	Group string `json:"group"`
+	// Scope is [link.ForWorker] if Line asks for the host, and empty if it asks for one request.
+	Scope   link.Scope `json:"scope,omitempty"`
+	Asked   time.Time  `json:"asked"`
+	Expires time.Time  `json:"expires"`
 }

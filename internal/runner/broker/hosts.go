@@ -5,12 +5,13 @@ import (
 	"net/http"
 	"slices"
 
+	"earshot/internal/link"
 	"earshot/internal/public"
 	"earshot/internal/runner/broker/audit"
 )
 
 // admitHost decides on a request that uses no credential and is for no package host.
-func (b *Broker) admitHost(c *call) (err error) {
+func (b *Broker) admitHost(c *call) error {
 	host := c.entry.Host
 	if c.holder.named[host] {
 		return b.record(c, audit.Allowed, "named_host")
@@ -24,17 +25,31 @@ func (b *Broker) admitHost(c *call) (err error) {
 	if b.scrub(c.target.Host) != c.target.Host {
 		return refuse(http.StatusForbidden, "secret_in_host", "The name of this host holds a secret.")
 	}
-	switch {
-	case slices.Contains(c.holder.hosts, host):
-	case c.r.Method == http.MethodConnect:
-		err = b.awaitApproval(c, fmt.Sprintf("%s wants to connect to %s, which is not listed", c.holder.Holder, host), host, c.r.Method, host)
-	default:
-		err = b.askAboutRequest(c, "reach an unlisted host with", nil)
+	if !slices.Contains(c.holder.hosts, host) {
+		if err := b.askAboutHost(c); err != nil {
+			return err
+		}
 	}
+	return b.record(c, audit.Allowed, "approved_host")
+}
+
+// askAboutHost asks for the host as a whole. An upload that the broker can read is asked for alone.
+func (b *Broker) askAboutHost(c *call) error {
+	host := c.entry.Host
+	action := fmt.Sprintf("connect to %s, which is not listed, and to read and send there for the rest of its task", host)
+	if c.r.Method == http.MethodConnect {
+		c.scope = link.ForWorker
+		return b.awaitApproval(c, c.holder.Holder+" wants to "+action, host, c.r.Method, host)
+	}
+	upload, err := c.isUpload()
 	if err != nil {
 		return err
 	}
-	return b.record(c, audit.Allowed, "approved_host")
+	if upload {
+		return b.askAboutRequest(c, "reach an unlisted host with", nil)
+	}
+	c.scope = link.ForWorker
+	return b.askAboutRequest(c, action+", first with", nil)
 }
 
 func privateHost(host string) error {

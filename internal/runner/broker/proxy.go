@@ -35,7 +35,9 @@ type call struct {
 	body []byte
 	// relayed says that the sandbox, not the client, named the lease.
 	relayed bool
-	entry   link.AuditRecord
+	// scope is that of the [Ask], should the request need one.
+	scope link.Scope
+	entry link.AuditRecord
 }
 
 // A refusal is the broker's own answer to a request.
