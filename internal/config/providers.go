@@ -30,6 +30,7 @@ type ModelSettings struct {
 	IdleTimeout      Duration `toml:"idle_timeout"`
 	Timeout          Duration `toml:"timeout"`
 	Price            *Price   `toml:"price"`
+	Vision           *bool    `toml:"vision"`
 }
 
 // A Price is in US dollars per million tokens. Once loaded, no field is nil.

@@ -17,8 +17,10 @@ const (
 	Setup Fault = "setup"
 	// Overflow needs a shorter prompt.
 	Overflow Fault = "overflow"
-	// StaleHistory needs a conversation without the earlier provider blocks.
+	// StaleHistory needs a conversation without the earlier provider blocks, or pictures.
 	StaleHistory Fault = "stale_history"
+	// NoVision needs a request without pictures, as the model takes none.
+	NoVision Fault = "no_vision"
 	// Rejected is about this request's content, a refusal included.
 	Rejected Fault = "rejected"
 )

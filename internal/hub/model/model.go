@@ -29,6 +29,8 @@ type Model struct {
 	Price *Price
 	// MaxOutput is the most tokens in an answer, as far as that is known.
 	MaxOutput int
+	// Blind says that it takes no pictures.
+	Blind bool
 }
 
 // Through returns the same model with its calls made by another function.
@@ -87,13 +89,14 @@ const (
 )
 
 // A Message is one turn. A user turn has the Results of the calls before it,
-// then Text. An assistant turn has Text and Calls. A turn with none of these is
-// left off the wire.
+// then Text, then Pictures. An assistant turn has Text and Calls. A turn with
+// none of these is left off the wire.
 type Message struct {
-	Role    Role         `json:"role"`
-	Text    string       `json:"text,omitempty"`
-	Calls   []ToolCall   `json:"calls,omitempty"`
-	Results []ToolResult `json:"results,omitempty"`
+	Role     Role         `json:"role"`
+	Text     string       `json:"text,omitempty"`
+	Calls    []ToolCall   `json:"calls,omitempty"`
+	Results  []ToolResult `json:"results,omitempty"`
+	Pictures []Picture    `json:"pictures,omitempty"`
 	// Raw is an assistant turn as its provider gave it, reasoning included.
 	// When set, it is what the same format sends back.
 	Raw json.RawMessage `json:"raw,omitempty"`
@@ -110,9 +113,10 @@ type ToolCall struct {
 
 // A ToolResult answers the [ToolCall] with the same ID.
 type ToolResult struct {
-	CallID  string `json:"call_id"`
-	Text    string `json:"text"`
-	IsError bool   `json:"is_error,omitempty"`
+	CallID   string    `json:"call_id"`
+	Text     string    `json:"text"`
+	IsError  bool      `json:"is_error,omitempty"`
+	Pictures []Picture `json:"pictures,omitempty"`
 }
 
 // An Answer is the model's turn and what it used.

@@ -59,9 +59,16 @@ type block struct {
 	Name         string          `json:"name,omitempty"`
 	Input        json.RawMessage `json:"input,omitempty"`
 	ToolUseID    string          `json:"tool_use_id,omitempty"`
-	Content      string          `json:"content,omitempty"`
+	Content      any             `json:"content,omitempty"`
+	Source       source          `json:"source,omitzero"`
 	IsError      bool            `json:"is_error,omitempty"`
 	CacheControl json.RawMessage `json:"cache_control,omitempty"`
+}
+
+type source struct {
+	Type      string `json:"type"`
+	MediaType string `json:"media_type"`
+	Data      []byte `json:"data"`
 }
 
 var cacheMarker = json.RawMessage(`{"type":"ephemeral"}`)
@@ -100,12 +107,7 @@ func messages(turns []model.Message) []message {
 			continue
 		}
 		var content []any
-		for _, result := range turn.Results {
-			end = &block{Type: "tool_result", ToolUseID: wire.Identifier(result.CallID), Content: result.Text, IsError: result.IsError}
-			content = append(content, end)
-		}
-		if turn.Text != "" {
-			end = &block{Type: "text", Text: turn.Text}
+		for _, end = range user(turn) {
 			content = append(content, end)
 		}
 		out = append(out, message{turn.Role, content})
@@ -115,6 +117,24 @@ func messages(turns []model.Message) []message {
 		lastEnd.CacheControl = cacheMarker
 	}
 	return out
+}
+
+func user(turn model.Message) (content []*block) {
+	for _, result := range turn.Results {
+		b := &block{Type: "tool_result", ToolUseID: wire.Identifier(result.CallID), Content: result.Text, IsError: result.IsError}
+		if len(result.Pictures) > 0 {
+			// A result that is marked as an error may hold only text.
+			b.Content, b.IsError = parts(wire.ResultText(result), result.Pictures), false
+		}
+		content = append(content, b)
+	}
+	return append(content, parts(turn.Text, turn.Pictures)...)
+}
+
+func parts(text string, pictures []model.Picture) []*block {
+	return wire.Parts(text, pictures,
+		func(text string) *block { return &block{Type: "text", Text: text} },
+		func(p model.Picture) *block { return &block{Type: "image", Source: source{"base64", p.Type, p.Data}} })
 }
 
 func assistant(turn model.Message) []any {

@@ -133,6 +133,7 @@ func (a *anthropicExchange) unanswered(where string) *refusal {
 
 var blockFields = map[string]string{
 	"user text":                   "text citations cache_control",
+	"user image":                  "source cache_control",
 	"user tool_result":            "tool_use_id content is_error cache_control",
 	"assistant text":              "text citations cache_control",
 	"assistant tool_use":          "id name input caller cache_control",
@@ -148,11 +149,13 @@ func (a *anthropicExchange) block(where string, role model.Role, block object) *
 	if extra := unknown(block, "type "+fields); extra != "" {
 		return invalid("%s.%s: Extra inputs are not permitted", where, extra)
 	}
+	if role == model.User && block["type"] != "tool_result" && len(a.p.open) > 0 {
+		return a.unanswered(where)
+	}
 	switch block["type"] {
+	case "image":
+		return a.p.show(where, []any{block})
 	case "text":
-		if role == model.User && len(a.p.open) > 0 {
-			return a.unanswered(where)
-		}
 		a.p.say(role, str(block["text"]))
 		return checkText(where, block)
 	case "tool_use":
@@ -199,7 +202,11 @@ func (a *anthropicExchange) toolUse(where string, block object) *refusal {
 
 func (a *anthropicExchange) toolResult(where string, block object) *refusal {
 	id := str(block["tool_use_id"])
-	result := model.ToolResult{CallID: id, Text: plain(block["content"]), IsError: block["is_error"] == true}
+	pictures, refused := a.p.see(where, block["content"])
+	if refused != nil {
+		return refused
+	}
+	result := model.ToolResult{CallID: id, Text: plain(block["content"]), IsError: block["is_error"] == true, Pictures: pictures}
 	if !a.p.result(result) {
 		if a.calls[id] {
 			return invalid("%s: each tool_use must have a single result. Found multiple `tool_result` blocks with id: %s", where, id)
@@ -208,9 +215,12 @@ func (a *anthropicExchange) toolResult(where string, block object) *refusal {
 	}
 	a.calls[id] = true
 	for _, part := range list(block["content"]) {
-		if refused := checkText(where, obj(part)); refused != nil {
+		if refused := checkText(where, obj(part)); refused != nil && obj(part)["type"] != "image" {
 			return refused
 		}
+	}
+	if result.IsError && len(pictures) > 0 {
+		return invalid("%s.tool_result: all content must be type `text` if `is_error` is true", where)
 	}
 	if result.IsError && result.Text == "" {
 		return invalid("%s.tool_result: content cannot be empty if `is_error` is true", where)

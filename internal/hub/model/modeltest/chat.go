@@ -77,11 +77,15 @@ func (c *chatExchange) message(where string, message object) *refusal {
 	if strings.TrimSpace(text) == "" && len(list(message["tool_calls"])) == 0 {
 		return invalid("Invalid request: %s with role '%v' must not be empty", where, role)
 	}
+	if refused := checkParts(where, message["content"], "text"); refused != nil && role != "user" {
+		return invalid("Invalid '%s'. Image URLs are only allowed for messages with role 'user'.", where)
+	}
 	switch role {
 	case "system", "developer":
 		c.p.System += text
 	case "user":
 		c.p.say(model.User, text)
+		return cmp.Or(checkParts(where, message["content"], "text image_url"), c.p.show(where, message["content"]))
 	case "assistant":
 		c.p.say(model.Assistant, text)
 		return c.assistant(where, message)

@@ -20,6 +20,8 @@ type prompt struct {
 	prefixes []prefix
 	// open holds the IDs of calls that have no result yet.
 	open []string
+	// sides has the longer side of each picture.
+	sides []int
 }
 
 type prefix struct {

@@ -11,6 +11,8 @@ import (
 	"earshot/internal/hub/model"
 )
 
+const userParts = "input_text input_image"
+
 // A responsesExchange speaks the Responses API, and stores nothing. An item's
 // ID, such as fc_7_0, holds the number of its answer, whose reasoning is rs_7.
 type responsesExchange struct {
@@ -103,7 +105,11 @@ func (r *responsesExchange) item(where string, item object) *refusal {
 		}
 		r.p.call(callID, str(item["name"]), str(item["arguments"]))
 	case "function_call_output":
-		if !r.p.result(model.ToolResult{CallID: callID, Text: plain(item["output"])}) {
+		pictures, refused := r.p.see(where, item["output"])
+		if refused = cmp.Or(refused, checkParts(where, item["output"], userParts)); refused != nil {
+			return refused
+		}
+		if !r.p.result(model.ToolResult{CallID: callID, Text: plain(item["output"]), Pictures: pictures}) {
 			return invalid("No tool call found for function call output with call_id %s.", callID)
 		}
 		if item["output"] == nil {
@@ -119,17 +125,15 @@ func (r *responsesExchange) item(where string, item object) *refusal {
 
 func (r *responsesExchange) message(where string, item object) *refusal {
 	role := model.Role(str(item["role"]))
-	kind, ok := map[model.Role]string{model.User: "input_text", model.Assistant: "output_text"}[role]
+	kinds, ok := map[model.Role]string{model.User: userParts, model.Assistant: "output_text"}[role]
 	if !ok || item["content"] == nil {
 		return invalid("Invalid '%s': a message needs a role and content.", where)
 	}
-	for _, part := range list(item["content"]) {
-		if obj(part)["type"] != kind {
-			return invalid("Invalid value: '%v'. Supported values are: '%s'.", obj(part)["type"], kind)
-		}
-	}
 	r.p.say(role, plain(item["content"]))
-	return nil
+	if refused := checkParts(where, item["content"], kinds); refused != nil || role != model.User {
+		return refused
+	}
+	return r.p.show(where, item["content"])
 }
 
 func (r *responsesExchange) content(out *stream, reply Reply, _ model.Usage) {

@@ -34,7 +34,7 @@ type Request struct {
 	Messages []model.Message
 	Header   http.Header
 	Body     []byte
-	// Tokens is the size of the prompt, at four bytes a token.
+	// Tokens is the size of the prompt, at four bytes or 750 pixels a token.
 	Tokens int
 }
 

@@ -51,7 +51,18 @@ type function struct {
 type message struct {
 	Role       string `json:"role"`
 	ToolCallID string `json:"tool_call_id,omitempty"`
-	Content    string `json:"content"`
+	// Content is a string, which every server takes, unless there are pictures.
+	Content any `json:"content"`
+}
+
+type part struct {
+	Type     string   `json:"type"`
+	Text     string   `json:"text,omitempty"`
+	ImageURL imageURL `json:"image_url,omitzero"`
+}
+
+type imageURL struct {
+	URL string `json:"url"`
 }
 
 // Dialects go by the model's name, so that they hold behind a gateway too.
@@ -101,14 +112,31 @@ func (c *Client) messages(req model.Request) []any {
 			out = append(out, kept...)
 			continue
 		}
-		for _, result := range turn.Results {
-			out = append(out, message{"tool", result.CallID, wire.ResultText(result)})
-		}
-		if turn.Text != "" {
-			out = append(out, message{Role: "user", Content: turn.Text})
-		}
+		out = append(out, user(turn)...)
 	}
 	return out
+}
+
+// user writes a turn. A tool's message takes no pictures, so they open the user's that follows.
+func user(turn model.Message) (out []any) {
+	var content []part
+	for _, result := range turn.Results {
+		out = append(out, message{"tool", result.CallID, wire.ResultText(result)})
+		content = append(content, parts("", result.Pictures)...)
+	}
+	switch {
+	case len(content)+len(turn.Pictures) > 0:
+		return append(out, message{Role: "user", Content: append(content, parts(turn.Text, turn.Pictures)...)})
+	case turn.Text != "":
+		return append(out, message{Role: "user", Content: turn.Text})
+	}
+	return out
+}
+
+func parts(text string, pictures []model.Picture) []part {
+	return wire.Parts(text, pictures,
+		func(text string) part { return part{Type: "text", Text: text} },
+		func(p model.Picture) part { return part{Type: "image_url", ImageURL: imageURL{p.URL()}} })
 }
 
 // assistant writes a turn. extras holds the unknown fields of each call, if any.

@@ -16,6 +16,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"earshot/internal/config"
@@ -41,6 +42,8 @@ type Catalog struct {
 	// worker is the default profile's model, if one was named.
 	worker    string
 	providers map[string]*provider
+	// blind has the names of the models that have refused to take pictures.
+	blind sync.Map
 }
 
 // A provider is a preset with its section laid over it, or a section alone.
@@ -141,7 +144,7 @@ func (c *Catalog) Open(_ context.Context, name string) (*model.Model, error) {
 	if price := cmp.Or(p.section.Models[id].Price, p.section.Price); price != nil {
 		opened.Price = &model.Price{Input: *price.Input, Output: *price.Output, CacheRead: *price.CacheRead, CacheWrite: *price.CacheWrite}
 	}
-	return opened, nil
+	return c.withVision(opened, p, id), nil
 }
 
 // Embedder returns the embedding model called "provider/model". Its price, if

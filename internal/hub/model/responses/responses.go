@@ -55,13 +55,15 @@ type item struct {
 	CallID    string     `json:"call_id,omitempty"`
 	Name      string     `json:"name,omitempty"`
 	Arguments string     `json:"arguments,omitempty"`
-	Output    string     `json:"output,omitempty"`
+	Output    any        `json:"output,omitempty"`
 }
 
 type part struct {
-	Type    string `json:"type"`
-	Text    string `json:"text"`
-	Refusal string `json:"refusal,omitempty"`
+	Type     string `json:"type"`
+	Text     string `json:"text,omitempty"`
+	ImageURL string `json:"image_url,omitempty"`
+	Detail   string `json:"detail,omitempty"`
+	Refusal  string `json:"refusal,omitempty"`
 }
 
 // Complete implements [model.Client].
@@ -79,20 +81,30 @@ func (c *Client) Complete(ctx context.Context, req model.Request) (model.Answer,
 	return c.Endpoint.Complete(ctx, req, wire.Post{Path: "/responses", Body: body}, &assembler{req: req, maxOutput: c.MaxOutputTokens})
 }
 
+func parts(role model.Role, text string, pictures []model.Picture) []part {
+	kind := "input_text"
+	if role == model.Assistant {
+		kind = "output_text"
+	}
+	return wire.Parts(text, pictures,
+		func(text string) part { return part{Type: kind, Text: text} },
+		func(p model.Picture) part { return part{Type: "input_image", ImageURL: p.URL(), Detail: "auto"} })
+}
+
 func items(turn model.Message) []any {
 	out := wire.Kept(turn, Format)
 	if out != nil {
 		return out
 	}
 	for _, result := range turn.Results {
-		out = append(out, item{Type: "function_call_output", CallID: result.CallID, Output: wire.ResultText(result)})
-	}
-	if turn.Text != "" {
-		kind := "input_text"
-		if turn.Role == model.Assistant {
-			kind = "output_text"
+		var output any = wire.ResultText(result)
+		if len(result.Pictures) > 0 {
+			output = parts(model.User, wire.ResultText(result), result.Pictures)
 		}
-		out = append(out, item{Type: "message", Role: turn.Role, Content: []part{{Type: kind, Text: turn.Text}}})
+		out = append(out, item{Type: "function_call_output", CallID: result.CallID, Output: output})
+	}
+	if content := parts(turn.Role, turn.Text, turn.Pictures); content != nil {
+		out = append(out, item{Type: "message", Role: turn.Role, Content: content})
 	}
 	for _, call := range turn.Calls {
 		arguments := wire.Arguments(call.Arguments)

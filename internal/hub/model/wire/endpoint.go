@@ -70,6 +70,8 @@ type Post struct {
 	// KeyHeader carries the bare key. Without it, the key is a bearer token.
 	KeyHeader string
 	Body      any
+	// pictures says that Body has some.
+	pictures bool
 }
 
 var direct = sync.OnceValue(func() http.RoundTripper {
@@ -83,6 +85,7 @@ var direct = sync.OnceValue(func() http.RoundTripper {
 type call struct {
 	*Endpoint
 	url, key string
+	pictures bool
 	// idle ends the call when it fires, and is put off by progress.
 	idle *time.Timer
 }
@@ -99,7 +102,7 @@ func (e *Endpoint) do(parent context.Context, post Post, read func(*call, *http.
 		cancel(Fail(model.Outage, "the answer took over %s; if the model is that slow, raise timeout under [providers.%s]", total, e.Provider))
 	})
 	defer deadline.Stop()
-	c := &call{Endpoint: e, url: strings.TrimRight(e.BaseURL, "/") + post.Path}
+	c := &call{Endpoint: e, url: strings.TrimRight(e.BaseURL, "/") + post.Path, pictures: post.pictures}
 	c.idle = time.AfterFunc(idle, func() {
 		cancel(Fail(model.Outage, "no progress for %s; if the model is that slow, raise idle_timeout under [providers.%s]", idle, e.Provider))
 	})

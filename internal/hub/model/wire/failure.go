@@ -160,6 +160,15 @@ func (c *call) classify(f *Failure) (fault model.Fault, fix string) {
 			return model.Setup, "set key under " + section
 		}
 		return model.Setup, "check the key in " + c.Key.places()
+	case c.pictures && says("support image", "support vision", "support multimodal", "image input is not supported",
+		"image inputs are not supported", "required for image input", "only supported by certain models", "not a multimodal model",
+		"unknown variant `image", "only supports text", "content must be a string"):
+		return model.NoVision, ""
+	case c.pictures && says("too many images", "image(s) may be provided", "number of images", "too much media"):
+		return model.StaleHistory, ""
+	// Local servers give 500 for a picture that they cannot read.
+	case c.pictures && says("image") && !is(404, 429):
+		return model.Rejected, ""
 	case f.status/100 == 3:
 		return model.Setup, "redirects are not followed, so set base_url under " + section + " to the final address"
 	case is(404, 405), says("model_not_found", "not_found_error", "model not exist", "invalid model",

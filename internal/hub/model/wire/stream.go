@@ -49,6 +49,7 @@ var ErrLast = errors.New("last event")
 // Complete sends post, which is req in a wire format, and assembles the answer.
 func (e *Endpoint) Complete(ctx context.Context, req model.Request, post Post, assembler Assembler) (model.Answer, error) {
 	var answer model.Answer
+	post.pictures = req.HasPictures()
 	err := e.do(ctx, post, func(c *call, response *http.Response) (err error) {
 		if err := c.stream(response, assembler); err != nil {
 			return err

@@ -36,7 +36,7 @@ func Turns(messages []model.Message) []model.Message {
 			message.Text = ""
 		}
 		if message.Role != model.Assistant {
-			if message.Text != "" || len(message.Results) > 0 {
+			if message.Text != "" || len(message.Results) > 0 || len(message.Pictures) > 0 {
 				user(message)
 			}
 			continue
@@ -73,11 +73,24 @@ func userTurn(message model.Message, open []model.ToolCall) model.Message {
 	}
 	for _, late := range rest {
 		turn.Text += "Result of the earlier call " + late.CallID + ":\n" + ResultText(late) + "\n\n"
+		turn.Pictures = append(turn.Pictures, late.Pictures...)
 	}
-	if turn.Text += message.Text; turn.Text == "" && len(open) == 0 {
+	turn.Pictures = append(turn.Pictures, message.Pictures...)
+	if turn.Text += message.Text; turn.Text == "" && len(open) == 0 && len(turn.Pictures) == 0 {
 		turn.Text = goOn
 	}
 	return turn
+}
+
+// Parts writes a text, if there is one, and then each picture after its label.
+func Parts[P any](text string, pictures []model.Picture, textPart func(string) P, picturePart func(model.Picture) P) (parts []P) {
+	if text != "" {
+		parts = append(parts, textPart(text))
+	}
+	for _, picture := range pictures {
+		parts = append(parts, textPart(picture.Label), picturePart(picture))
+	}
+	return parts
 }
 
 // Blank reports whether text is only white space, which providers refuse.
