@@ -3,6 +3,8 @@ package jobs
 import (
 	"context"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -71,16 +73,12 @@ func (p *puppet) awaitEvent(phrase string) {
 	}
 }
 
-// shell runs a command to its end, however slow the machine.
-func (p *puppet) shell(command string) string {
+// touch makes a file in a Worker's clone, for a job that waits for it.
+func (p *puppet) touch(w record.Worker, name string) {
 	p.t.Helper()
-	shown := p.call("shell", rig.Args{"command": command}, `"job_id"`, `"status"`)
-	if !strings.Contains(shown, "in the background") {
-		return shown
+	if err := os.WriteFile(filepath.Join(p.Data, "runner", "clones", w.ID, "repo", name), nil, 0o600); err != nil {
+		p.t.Fatal(err)
 	}
-	id := rig.LastID(strings.SplitN(shown, "\n", 2)[0], "job_")
-	p.AwaitJob(id)
-	return p.call("get_job_result", rig.Args{"job_id": id, "cursor": "0"})
 }
 
 func TestAWorkersJobTools(t *testing.T) {
@@ -97,17 +95,15 @@ func TestAWorkersJobTools(t *testing.T) {
 	p.call("get_job_result", rig.Args{"job_id": id}, "has not ended")
 
 	// The one slot is taken, and the shell does not wait for it.
-	if shown := p.shell("echo $((5*5)); touch go"); !strings.Contains(shown, "\n25") {
-		t.Errorf("the shell gave %s", shown)
-	}
+	p.call("shell", rig.Args{"command": "echo $((5*5))"}, "\n25")
+	p.call("write_file", rig.Args{"path": "go", "content": ""})
 	p.awaitEvent(dependant + " failed (dependency_failed)")
 	p.awaitEvent(id + " failed (exit 1)")
 	p.call("get_job_result", rig.Args{"job_id": id}, `"reason":"exit"`, "error: no luck")
 	p.call("stop_job", rig.Args{"job_id": id}, "ended already")
 
 	endless := p.start("start_job", rig.Args{"command": "sleep 600", "idempotency_key": "third"})
-	p.call("stop_job", rig.Args{"job_id": endless}, "requested")
-	p.awaitEvent(endless + " failed (cancelled)")
+	p.call("stop_job", rig.Args{"job_id": endless}, endless, `"reason":"cancelled"`)
 	late := p.start("start_job", rig.Args{"command": "sleep 600", "idempotency_key": "fourth", "timeout": "100ms"})
 	p.awaitEvent(late + " failed (timed_out)")
 	expectEnd(t, p.World, late, record.ReasonTimedOut)
@@ -127,12 +123,10 @@ func TestNamedJobsTakeArgumentsAndNoShellText(t *testing.T) {
 	expectEnd(t, p.World, p.start("start_slow", rig.Args{"idempotency_key": "b"}), record.ReasonTimedOut)
 }
 
-func TestASlowShellGoesOnAndAPollerIsParked(t *testing.T) {
+func TestAPollerIsMadeToWait(t *testing.T) {
 	t.Parallel()
 	p := newPuppet(t, "")
-	command := rig.Args{"command": "sleep 600"}
-	id := p.start("shell", command)
-	p.call("shell", command, id, "Do not poll")
+	id := p.start("start_job", rig.Args{"command": "sleep 600", "idempotency_key": "a"})
 	look := rig.Args{"job_id": id}
 	for range 2 {
 		p.call("get_job_status", look, "Do not poll")
@@ -140,14 +134,9 @@ func TestASlowShellGoesOnAndAPollerIsParked(t *testing.T) {
 	}
 	p.call("get_job_status", look, "Do not poll")
 	p.call("get_job_result", look, "Do not poll")
-	p.answers <- rig.Call("get_job_status", look)
-	p.AwaitWorker(0, record.WorkerWaiting)
-	if len(p.asked) > 0 {
-		t.Fatalf("a parked Worker was called with:\n%s", p.next())
-	}
-
+	p.rests(rig.Call("get_job_status", look))
 	stop(p.World, id)
-	p.next("parked", id+" failed (cancelled)")
+	p.next(id, `"reason":"cancelled"`)
 }
 
 func TestAWorkersJobsOutliveEarshotButNotTheWorker(t *testing.T) {

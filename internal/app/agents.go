@@ -62,7 +62,7 @@ func (h *Hub) wireAgents(context.Context) error {
 	}
 	h.background(func(ctx context.Context) { workspace.WatchAbsences(ctx, h.db) })
 	h.background(func(ctx context.Context) {
-		prune.Hourly(ctx, h.db, store.PruneEvents, outbox.PruneSent, console.PrunePasses)
+		prune.Hourly(ctx, h.db, store.PruneEvents, outbox.PruneSent, console.PrunePasses, crew.StopIdleServices)
 	})
 	h.background(dog.Run)
 	h.api.AddOversight(h.Config.Limits)

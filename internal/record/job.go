@@ -43,6 +43,7 @@ type Job struct {
 	WorkerID  string     `json:"worker_id,omitempty"`
 	ThreadID  string     `json:"thread_id"`
 	Runner    string     `json:"runner,omitempty"`
+	Service   bool       `json:"service,omitempty" doc:"A server, which its Worker does not wait for."`
 	Stopping  bool       `json:"stop_requested"`
 	Outside   bool       `json:"outside" doc:"Its output may have the words of someone who is not trusted."`
 	Output    int64      `json:"output_size"`
@@ -52,6 +53,8 @@ type Job struct {
 	Forgotten bool       `json:"forgotten,omitempty"`
 
 	Excerpt string `json:"-"`
+	// Awaited says that an open call of its Worker is to answer with its end.
+	Awaited bool `json:"-"`
 }
 
 // Output is one stretch of a job's output.

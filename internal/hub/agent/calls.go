@@ -125,6 +125,8 @@ func run(ctx context.Context, tools []Tool, step *window.Step, i int, call *Call
 			"make it again if it is still needed")
 	case step.Has(window.End):
 		return Result{}, record.Invalid("not run: an earlier call ended your turn")
+	case step.Has(window.Interrupted):
+		return Result{}, record.Invalid("not run: something new came while an earlier call waited; read it, and call again if need be")
 	case i >= maxCalls:
 		return Result{}, record.Refuse(record.ErrTooMany, "not run: at most %d calls are run from one answer", maxCalls)
 	}

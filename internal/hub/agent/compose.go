@@ -36,7 +36,9 @@ type frozen struct{ model, tools, fingerprint string }
 func freeze(brief Brief) (window.Conversation, frozen, error) {
 	c := window.Conversation{ID: record.ConversationPrefix.New(), System: brief.System}
 	for _, tool := range brief.Tools {
-		c.Tools = append(c.Tools, tool.Tool)
+		if tool.Hint == "" {
+			c.Tools = append(c.Tools, tool.Tool)
+		}
 	}
 	tools, err := json.Marshal(c.Tools)
 	fingerprint := store.Fingerprint(brief.Model.Name, brief.Model.Format, c.System, string(tools))

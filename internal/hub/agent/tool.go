@@ -21,6 +21,8 @@ import (
 type Tool struct {
 	model.Tool
 	Run func(ctx context.Context, call *Call) (Result, error)
+	// Hint is set for a [Rare] tool.
+	Hint string
 }
 
 // A Result is what a tool tells the model.
@@ -43,7 +45,7 @@ func NewTool[A any](name, description string, run func(context.Context, *Call, A
 		Tool: model.Tool{Name: name, Description: strings.TrimSpace(description), Schema: encoded},
 		Run: func(ctx context.Context, call *Call) (Result, error) {
 			var args A
-			if err := decode(call.stored.Request.Name, call.Arguments, shape, &args); err != nil {
+			if err := decode(name, call.Arguments, shape, &args); err != nil {
 				return Result{}, err
 			}
 			return run(ctx, call, args)
@@ -128,18 +130,18 @@ func decode(tool, arguments string, shape *schema, into any) error {
 	return err
 }
 
-// fit mends the slips whose meaning is plain: a number for a string, a list that
+// fit mends the slips whose meaning is plain: a number for a string, a value that
 // was sent as its own JSON text, and one string for a list of them.
 func (s *schema) fit(value json.RawMessage) json.RawMessage {
 	var text string
 	switch {
 	case s.Type == "string" && '0' <= value[0] && value[0] <= '9':
 		return json.RawMessage(`"` + string(value) + `"`)
-	case s.Type != "array" || json.Unmarshal(value, &text) != nil || text == "":
+	case s.Type == "string" || json.Unmarshal(value, &text) != nil || text == "":
 		return value
-	case text[0] == '[' && json.Valid([]byte(text)):
+	case json.Valid([]byte(text)) && (s.Type != "array" || text[0] == '['):
 		return json.RawMessage(text)
-	case s.Items.Type == "string":
+	case s.Type == "array" && s.Items.Type == "string":
 		return json.RawMessage("[" + string(value) + "]")
 	}
 	return value

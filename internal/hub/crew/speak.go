@@ -2,6 +2,7 @@ package crew
 
 import (
 	"slices"
+	"strings"
 
 	"earshot/internal/hub/mailbox"
 	"earshot/internal/hub/outbox"
@@ -24,6 +25,27 @@ func Say(tx *store.Tx, w record.Worker, kind record.Kind, text string, cites []s
 		return record.Trigger{}, err
 	}
 	return waiting[0].post(tx, outbox.Message{Kind: kind, Author: w.ID, Text: text}, "progress", cites)
+}
+
+// SayClosing posts, once, the words with which a step ended a Worker's turn. It
+// leaves out a bare "Waiting", which the Worker's state says already.
+func SayClosing(tx *store.Tx, workerID, stepID, text string) (posted bool, _ error) {
+	if word := strings.Trim(text, " \t\r\n.…*_()"); word == "" || strings.EqualFold(word, "waiting") {
+		return false, nil
+	}
+	key := store.Fingerprint("closing words", stepID)
+	if said, err := store.Occurred(tx, key); err != nil || said.TriggerID != "" {
+		return true, err
+	}
+	w, err := Get(tx, workerID)
+	if err != nil {
+		return false, err
+	}
+	said, err := Say(tx, w, record.KindReply, strings.TrimSpace(text), nil)
+	if err != nil {
+		return false, err
+	}
+	return true, store.MarkOccurred(tx, key, store.Occurrence{TriggerID: said.ID})
 }
 
 // LastAsked returns the Thread and the address at which [Say] would post.

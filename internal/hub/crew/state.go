@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"time"
 
 	"earshot/internal/hub/jobs"
 	"earshot/internal/hub/mailbox"
@@ -156,6 +157,9 @@ func end(tx *store.Tx, w record.Worker, e Ending) error {
 	if err := setOutcome(tx, w, e.State); err != nil {
 		return err
 	}
+	if err := jobs.DetachAll(tx, w.ID); err != nil {
+		return err
+	}
 	if w.State = e.State; w.State != record.WorkerBlocked {
 		if _, err := jobs.StopWithin(tx, w.ID); err != nil {
 			return err
@@ -176,6 +180,19 @@ func end(tx *store.Tx, w record.Worker, e Ending) error {
 		}
 	}
 	return store.ForEach(unread, func(entry mailbox.Entry) error { return passOn(tx, w, entry.Trigger) })
+}
+
+// serviceRest is how long the services of a blocked Worker go on, for a person to look at.
+const serviceRest = 24 * time.Hour
+
+// StopIdleServices stops the services of up to so many Workers that have long been blocked, and reports whether there were any.
+func StopIdleServices(tx *store.Tx, limit int) (bool, error) {
+	ids, err := store.Column[string](tx, `SELECT DISTINCT w.id FROM jobs j JOIN workers w ON w.id = j.worker_id
+		WHERE `+jobs.IsServing+` AND NOT `+isAtWork+` AND w.updated < now_ms() - $1 LIMIT $2`, serviceRest.Milliseconds(), limit)
+	if err != nil {
+		return false, err
+	}
+	return len(ids) > 0, store.ForEach(ids, func(id string) error { return jobs.StopServices(tx, id) })
 }
 
 func setOutcome(tx *store.Tx, w record.Worker, outcome record.WorkerState) error {

@@ -23,6 +23,18 @@ func StopWithin(tx *store.Tx, id string) ([]string, error) {
 	})
 }
 
+// StopServices asks for a Worker's services to be stopped.
+func StopServices(tx *store.Tx, workerID string) error {
+	services, err := store.Column[string](tx, `SELECT j.id FROM jobs j WHERE j.worker_id = $1 AND `+IsServing, workerID)
+	if err != nil {
+		return err
+	}
+	return store.ForEach(services, func(id string) error {
+		_, _, err := Stop(tx, id)
+		return err
+	})
+}
+
 // Abandon ends the unfinished jobs of a runner that will not come back.
 func Abandon(tx *store.Tx, runner string) error {
 	ids, err := store.Column[string](tx, `SELECT id FROM jobs WHERE ended IS NULL AND runner = $1 ORDER BY seq DESC`, runner)
@@ -41,7 +53,7 @@ func WasStopped(r store.Reader, triggerID string) (bool, error) {
 }
 
 // afterEnd tells all who wait for a job that has ended.
-func afterEnd(tx *store.Tx, id string, awaited bool, callbackURL string) error {
+func afterEnd(tx *store.Tx, id string, awaited, quick bool, callbackURL string) error {
 	job, err := Get(tx, id)
 	if err != nil {
 		return err
@@ -49,8 +61,14 @@ func afterEnd(tx *store.Tx, id string, awaited bool, callbackURL string) error {
 	if err := Announce(tx, id); err != nil {
 		return err
 	}
-	if !awaited {
-		if err := tellOfEnd(tx, job); err != nil {
+	if awaited {
+		if err := mailbox.Rouse(tx, job.WorkerID); err != nil {
+			return err
+		}
+	}
+	// A Thread has no use for a line on every command that its call answered.
+	if !awaited || !quick {
+		if err := tellOfEnd(tx, job, awaited); err != nil {
 			return err
 		}
 	}
@@ -105,29 +123,36 @@ func Line(job record.Job) string {
 	return job.ID + " " + status + ": " + job.Progress
 }
 
-func tellOfEnd(tx *store.Tx, job record.Job) error {
-	t, err := tell(tx, job, "a Worker's job ended", record.Trigger{
-		Kind: kindOfEnd(job), Summary: record.Line(Line(job), record.MaxSummary), Text: Line(job), SecondHand: job.Outside,
-	})
+func tellOfEnd(tx *store.Tx, job record.Job, awaited bool) (err error) {
+	t := record.Trigger{Kind: kindOfEnd(job), Summary: record.Line(Line(job), record.MaxSummary), Text: Line(job), SecondHand: job.Outside}
+	if awaited {
+		t, err = appendNews(tx, job, t, record.StoreOnly, "a call of its Worker answers with it")
+	} else {
+		t, err = tell(tx, job, "a Worker's job ended", t)
+	}
 	if err != nil {
 		return err
 	}
 	return store.AddLinks(tx, t.ID, store.Ends, job.ID)
 }
 
+func appendNews(tx *store.Tx, job record.Job, t record.Trigger, gate record.Gate, why string) (record.Trigger, error) {
+	t.ThreadID, t.Source, t.Author, t.Gate, t.GateReason = job.ThreadID, outbox.Source, outbox.Source, gate, why
+	return store.AppendTrigger(tx, t, nil)
+}
+
 // tell stores news of a job, and wakes its Worker if that is at work.
 func tell(tx *store.Tx, job record.Job, why string, t record.Trigger) (record.Trigger, error) {
-	t.ThreadID, t.Source, t.Author = job.ThreadID, outbox.Source, outbox.Source
-	t.Gate, t.GateReason = record.StoreOnly, "no Worker waits for this job"
 	// Package crew stops a Worker's jobs, so it cannot be asked from here.
 	wake, err := store.Exists(tx, `SELECT 1 FROM workers WHERE id = $1 AND outcome = ''`, job.WorkerID)
 	if err != nil {
 		return t, err
 	}
-	if wake {
-		t.Gate, t.GateReason = record.Wake, why
+	gate := record.Wake
+	if !wake {
+		gate, why = record.StoreOnly, "no Worker waits for this job"
 	}
-	if t, err = store.AppendTrigger(tx, t, nil); err != nil || job.WorkerID == "" {
+	if t, err = appendNews(tx, job, t, gate, why); err != nil || job.WorkerID == "" {
 		return t, err
 	}
 	return t, mailbox.Deliver(tx, job.WorkerID, t, wake, "")

@@ -8,7 +8,6 @@ package jobs
 
 import (
 	"cmp"
-	"context"
 
 	"earshot/internal/hub/runners"
 	"earshot/internal/hub/store"
@@ -19,7 +18,7 @@ import (
 const Topic store.Topic = "jobs"
 
 var columns = `j.id, j.status, j.progress, j.summary, j.exit_code, j.reason, j.command, j.worker_id, j.thread_id,
-	j.runner, j.stopping, j.output_size, j.created, j.started, j.ended, j.forgotten, j.excerpt,
+	j.runner, j.stopping, j.output_size, j.created, j.started, j.ended, j.forgotten, j.excerpt, j.service, j.awaited,
 	j.outside OR EXISTS (SELECT 1 FROM workers w WHERE w.id = j.worker_id AND w.outside), ` + stranded
 
 // stranded holds for a job j that waits for a runner which is away.
@@ -30,7 +29,7 @@ func scan(row store.Row) (record.Job, error) {
 	var away bool
 	err := row.Scan(&j.ID, &j.Status, &j.Progress, &j.Summary, &j.ExitCode, &j.Reason, &j.Command, &j.WorkerID, &j.ThreadID,
 		&j.Runner, &j.Stopping, &j.Output, store.Time(&j.Created), store.MaybeTime(&j.Started), store.MaybeTime(&j.Ended),
-		&j.Forgotten, &j.Excerpt, &j.Outside, &away)
+		&j.Forgotten, &j.Excerpt, &j.Service, &j.Awaited, &j.Outside, &away)
 	if away {
 		j.Progress = record.Line(runners.Awaited(j.Runner)+"; before that: "+cmp.Or(j.Progress, "running"), record.MaxSummary)
 	}
@@ -82,39 +81,6 @@ func Stranded(r store.Reader) ([]string, error) {
 func Interrupted(r store.Reader, workerID string) (int, error) {
 	return store.Value[int](r, `SELECT COUNT(*) FROM jobs WHERE worker_id = $1 AND reason = $2 AND ended > now_ms() - 3600000`,
 		workerID, record.ReasonInterrupted)
-}
-
-// Await returns a job once it has ended, or the context's error.
-func Await(ctx context.Context, db *store.DB, id string) (job record.Job, err error) {
-	err = db.Await(ctx, store.EventsTopic, func() (bool, error) {
-		job, err = Get(db.Read(ctx), id)
-		return job.Status.Ended(), err
-	})
-	return job, err
-}
-
-// Detach says that the caller of a quick job has stopped waiting for it, so
-// that its end is announced after all. It returns the job as it stands.
-func Detach(tx *store.Tx, id string) (record.Job, error) {
-	if err := tx.Exec(`UPDATE jobs SET awaited = FALSE WHERE id = $1 AND ended IS NULL`, id); err != nil {
-		return record.Job{}, err
-	}
-	return Get(tx, id)
-}
-
-// DetachAll is [Detach] for a Worker whose call will not be finished.
-func DetachAll(tx *store.Tx, workerID string) error {
-	return tx.Exec(`UPDATE jobs SET awaited = FALSE WHERE worker_id = $1 AND ended IS NULL`, workerID)
-}
-
-// Polled counts a look at an unfinished job, and returns how many there were.
-func Polled(tx *store.Tx, id string) (int, error) {
-	return store.Value[int](tx, `UPDATE jobs SET polls = polls + 1 WHERE id = $1 RETURNING polls`, id)
-}
-
-// ResetPolls starts the count of a Worker's looks afresh.
-func ResetPolls(tx *store.Tx, workerID string) error {
-	return tx.Exec(`UPDATE jobs SET polls = 0 WHERE worker_id = $1 AND polls > 0`, workerID)
 }
 
 // Announce tells followers of the event stream that a job has changed.

@@ -21,8 +21,12 @@ const (
 	MaxDependencies = 100
 	MaxCallbackURL  = 2048
 	MaxLive         = 1000 // unfinished jobs of one caller
-	MaxLiveQuick    = 16   // of those, the ones that skip the queue
+	MaxLiveQuick    = 16   // those from shell and MCP calls, which skip the queue
+	MaxLiveServices = 8
 )
+
+// noDeadline is the time-out of a service. It is stopped with its Worker.
+const noDeadline = 10 * 365 * 24 * time.Hour
 
 // threadKey names the Thread of the jobs that no Worker started.
 const threadKey = "jobs"
@@ -44,9 +48,10 @@ type Request struct {
 	Runner string
 	// ThreadID is the Worker's Thread, if a Worker asks.
 	ThreadID string
-	// Quick skips the queue. Awaited leaves the end unannounced, unless [Detach]
-	// is called first.
+	// Quick skips the queue, and Awaited is as after [Attach].
 	Quick, Awaited bool
+	// Service marks a server. It skips the queue too, and by default has no deadline.
+	Service bool
 }
 
 // ParseTimeout reads a time-out as callers write it. Empty means the default.
@@ -64,6 +69,9 @@ func ParseTimeout(text string) (time.Duration, error) {
 // Start stores a job, or returns the one that the caller started earlier with
 // the same key and says that it is a repeat.
 func Start(tx *store.Tx, req Request) (job record.Job, repeat bool, err error) {
+	if req.Service {
+		req.Quick, req.Spec.Timeout = true, cmp.Or(req.Spec.Timeout, noDeadline)
+	}
 	req.Spec.Timeout = cmp.Or(req.Spec.Timeout, DefaultTimeout)
 	if err := req.check(); err != nil {
 		return job, false, err
@@ -99,8 +107,8 @@ func Find(r store.Reader, caller, key string) (record.Job, error) {
 // ID is empty if there is none.
 func Underway(tx *store.Tx, req Request) (record.Job, error) {
 	req.Spec.Timeout = cmp.Or(req.Spec.Timeout, DefaultTimeout)
-	ids, err := store.Column[string](tx, `SELECT id FROM jobs WHERE worker_id = $1 AND ended IS NULL AND quick AND NOT stopping`,
-		req.Spec.Worker)
+	ids, err := store.Column[string](tx, `SELECT id FROM jobs
+		WHERE worker_id = $1 AND ended IS NULL AND quick AND NOT service AND NOT stopping`, req.Spec.Worker)
 	for _, id := range ids {
 		if same, err := req.made(tx, id); err != nil {
 			return record.Job{}, err
@@ -157,12 +165,19 @@ func admit(tx *store.Tx, req Request) error {
 		} else if err != nil {
 			return err
 		}
+		if service, err := store.Value[bool](tx, `SELECT service FROM jobs WHERE id = $1`, id); service || err != nil {
+			return cmp.Or(err, record.Invalid("depends_on names the service %s, which is not going to end; leave it out, "+
+				"and have the command retry until the server answers", id))
+		}
 	}
 	limit := MaxLive
-	if req.Quick {
+	if req.Service {
+		limit = MaxLiveServices
+	} else if req.Quick {
 		limit = MaxLiveQuick
 	}
-	live, err := store.Value[int](tx, `SELECT COUNT(*) FROM jobs WHERE ended IS NULL AND caller = $1 AND quick = $2`, req.Caller, req.Quick)
+	live, err := store.Value[int](tx, `SELECT COUNT(*) FROM jobs WHERE ended IS NULL AND caller = $1 AND quick = $2 AND service = $3`,
+		req.Caller, req.Quick, req.Service)
 	if err == nil && live >= limit {
 		return record.Refuse(record.ErrTooMany, "you have %d such jobs unfinished, which is the limit; stop some or let them end", live)
 	}
@@ -186,11 +201,12 @@ func insert(tx *store.Tx, req Request) (_ string, err error) {
 		return "", err
 	}
 	err = tx.Exec(`INSERT INTO jobs (id, seq, private_to, caller, key, fingerprint, worker_id, thread_id, runner, quick, awaited,
-			created, callback_url, progress, command, spec, by_owner, workspace)
+			created, callback_url, progress, command, spec, by_owner, workspace, service)
 		VALUES ($1, (SELECT COALESCE(MAX(seq), 0) + 1 FROM jobs), (SELECT private_to FROM threads WHERE id = $6),
-			$2, $3, $4, $5, $6, $7, $8, $9, now_ms(), $10, 'waiting for its turn on the runner', $11, $12, $13, $14)`,
+			$2, $3, $4, $5, $6, $7, $8, $9, now_ms(), $10, 'waiting for its turn on the runner', $11, $12, $13, $14, $15)`,
 		req.Spec.ID, req.Caller, store.Fingerprint(req.Key), given.Fingerprint, req.Spec.Worker, req.ThreadID, req.Runner,
-		req.Quick, req.Awaited, given.CallbackURL, command, given.Spec, req.Spec.AllCredentials, record.Storable(req.Spec.Workspace))
+		req.Quick, req.Awaited, given.CallbackURL, command, given.Spec, req.Spec.AllCredentials, record.Storable(req.Spec.Workspace),
+		req.Service)
 	if err != nil {
 		return "", err
 	}

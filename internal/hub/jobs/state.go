@@ -26,7 +26,9 @@ const (
 // SQL on jobs j.
 const (
 	// IsLive holds until the end, for the queries of other packages that join jobs.
-	IsLive      = `j.ended IS NULL`
+	IsLive = `j.ended IS NULL`
+	// IsServing holds for a service that nobody has asked to stop.
+	IsServing   = IsLive + ` AND j.service AND NOT j.stopping`
 	stateColumn = `CASE WHEN j.status = 'queued' AND j.dispatched THEN 'sent' WHEN j.asking THEN 'asking' ELSE j.status END`
 )
 
@@ -107,10 +109,10 @@ func Stop(tx *store.Tx, id string) (job record.Job, asked bool, err error) {
 
 // end moves a job to [Done] or [Failed] with all that follows from that, exactly once.
 func end(tx *store.Tx, state link.JobState) error {
-	var live, awaited bool
+	var live, awaited, quick bool
 	var callbackURL string
-	err := store.Scan(tx, []any{&live, &awaited, &callbackURL},
-		`SELECT ended IS NULL, awaited, callback_url FROM jobs WHERE id = $1`, state.ID)
+	err := store.Scan(tx, []any{&live, &awaited, &quick, &callbackURL},
+		`SELECT ended IS NULL, awaited, quick AND NOT service, callback_url FROM jobs WHERE id = $1`, state.ID)
 	if err != nil || !live {
 		return err
 	}
@@ -130,10 +132,5 @@ func end(tx *store.Tx, state link.JobState) error {
 		return err
 	}
 	tx.Hint(Topic)
-	return afterEnd(tx, state.ID, awaited, callbackURL)
-}
-
-// Expected reports whether a Worker has a job that will end with no word from it.
-func Expected(r store.Reader, workerID string) (bool, error) {
-	return store.Exists(r, `SELECT 1 FROM jobs WHERE worker_id = $1 AND ended IS NULL AND (stopping OR NOT asking)`, workerID)
+	return afterEnd(tx, state.ID, awaited, quick, callbackURL)
 }

@@ -77,6 +77,19 @@ func ToRouter(tx *store.Tx, t record.Trigger, wake bool, note string) error {
 	return Deliver(tx, router, t, wake, note)
 }
 
+// PendingFor is SQL for the IDs of the Triggers that the agent $1 has yet to deal with.
+const PendingFor = `(SELECT trigger_id FROM mailbox WHERE agent_id = $1 AND pending)`
+
+// Withdraw takes back an unread Trigger that a running Worker is told of in another way.
+func Withdraw(tx *store.Tx, agentID, triggerID string) error {
+	unread, err := tx.Changed(`DELETE FROM mailbox WHERE agent_id = $1 AND pending AND trigger_id = $2`, agentID, triggerID)
+	if err != nil || !unread {
+		return err
+	}
+	return tx.Exec(`UPDATE agents SET mid_turn = TRUE,
+		wake_seq = COALESCE((SELECT MAX(seq) FROM mailbox WHERE agent_id = $1 AND pending), read_seq) WHERE id = $1`, agentID)
+}
+
 // Drain takes a Worker's unread entries off its queue, and returns those that
 // wake and those of one more kind. It is shown the rest when it next runs.
 func Drain(tx *store.Tx, agentID string, also record.Kind) ([]Entry, error) {

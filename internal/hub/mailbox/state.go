@@ -15,8 +15,8 @@ type State string
 
 // The states, each with the moves that lead to it.
 const (
-	Idle    State = "idle"    // [Agent.Conclude] with nothing unread
-	Queued  State = "queued"  // [Deliver], [Resume], [InterruptAll], or a lease that runs out
+	Idle    State = "idle"    // [Agent.Conclude] with nothing unread, also in a call that waits
+	Queued  State = "queued"  // [Deliver], [Rouse], [Resume], [InterruptAll], or a lease that runs out
 	Running State = "running" // [Agent.Claim]
 	Waiting State = "waiting" // [Agent.LetGo] with a reason
 	Paused  State = "paused"  // [Disable], or LetGo with a reason that only a person or a new day ends
@@ -104,8 +104,8 @@ func (a Agent) Guard(tx *store.Tx) error {
 	return nil
 }
 
-// Conclude ends a step. The agent stays [Running] if it is to go on or has mail,
-// and is [Idle] otherwise. That is one statement, so no message can slip in between.
+// Conclude ends a step, or rests in one. The agent stays [Running] if it is to go on or has
+// mail, and is [Idle] otherwise. That is one statement, so no message can slip in between.
 func (a Agent) Conclude(tx *store.Tx, goOn bool, reminder string) (idle bool, err error) {
 	idle, err = store.Value[bool](tx, `UPDATE agents SET mid_turn = $2, nudge = $3,
 			waiting_for = '', problem = '', delays = 0, not_before = 0, due_at = 0,
@@ -116,6 +116,16 @@ func (a Agent) Conclude(tx *store.Tx, goOn bool, reminder string) (idle bool, er
 		return false, err
 	}
 	return idle, a.announce(tx)
+}
+
+// Rouse moves an agent that rests in a call to [Queued], as the call may now be able to answer.
+func Rouse(tx *store.Tx, agentID string) error {
+	resting, err := tx.Changed(`UPDATE agents SET runnable_since = CASE WHEN `+hasWork+` THEN runnable_since ELSE now_ms() END, mid_turn = TRUE
+		WHERE id = $1 AND NOT mid_turn`, agentID)
+	if resting {
+		tx.Hint(Topic)
+	}
+	return err
 }
 
 // A Retry says when an agent whose step did not finish is tried again.

@@ -13,28 +13,33 @@ import (
 	"earshot/internal/record"
 )
 
-const reportReminder = "You have no job under way, so no event will wake you. Go on with the task, or end it with `report`."
+// What a Worker is told when it falls silent with nothing to wait for.
+const (
+	reportReminder = "You have nothing to wait for, so no event will wake you. Go on with the task, or end it with `report`."
+	postedReminder = "Your words were posted, so do not repeat them. " + reportReminder
+)
 
-// Conclude goes on while the model is calling tools, and rests while its jobs
-// run. A Worker that falls silent with nothing to wait for is reminded once.
+// Conclude goes on while the model is calling tools. Words that end a turn are
+// posted, and the Worker rests if its jobs run. If none does, it is reminded once.
 func (ro *Role) Conclude(tx *store.Tx, a agent.Agent, step window.Step) (agent.Next, error) {
-	if step.Has(window.End) {
-		return agent.Next{}, nil
+	if len(step.Calls) > 0 {
+		return agent.Next{GoOn: !step.Has(window.End)}, nil
 	}
-	if len(step.Calls) > 0 && !step.Has(window.Rest) {
-		return agent.Next{GoOn: true}, nil
-	}
-	if err := jobs.ResetPolls(tx, a.ID); err != nil {
+	expecting, err := expectsNews(tx, a.ID)
+	if err != nil {
 		return agent.Next{}, err
 	}
-	if expecting, err := expectsNews(tx, a.ID); expecting || err != nil {
+	if !expecting && step.Reminded {
+		return agent.Next{}, endUnreported(tx, a.ID, record.WorkerBlocked,
+			strings.TrimSpace("The Worker stopped without a report. Reply here to have it go on.\n\n"+step.Answer.Text))
+	}
+	switch posted, err := crew.SayClosing(tx, a.ID, step.ID, step.Answer.Text); {
+	case expecting || err != nil:
 		return agent.Next{}, err
+	case posted:
+		return agent.Next{GoOn: true, Reminder: postedReminder}, nil
 	}
-	if !step.Reminded {
-		return agent.Next{GoOn: true, Reminder: reportReminder}, nil
-	}
-	return agent.Next{}, endUnreported(tx, a.ID, record.WorkerBlocked,
-		strings.TrimSpace("The Worker stopped without a report. Reply here to have it go on.\n\n"+step.Answer.Text))
+	return agent.Next{GoOn: true, Reminder: reportReminder}, nil
 }
 
 // expectsNews reports whether anything is going to wake a Worker.

@@ -9,6 +9,7 @@ import (
 	"earshot/internal/hub/crew"
 	"earshot/internal/hub/jobs"
 	"earshot/internal/hub/mailbox"
+	"earshot/internal/hub/model"
 	"earshot/internal/hub/store"
 	"earshot/internal/hub/store/storetest"
 	"earshot/internal/link"
@@ -38,7 +39,7 @@ func TestWhatFollowsAStep(t *testing.T) {
 		"silence after a reminder and Notes": {step: window.Step{Reminded: true, Input: reportReminder + "\n\nA Note."}, want: rest, blocked: true},
 		"silence with a job":                 {step: window.Step{Reminded: true}, has: job, want: rest},
 		"silence with an approval":           {step: window.Step{Reminded: true}, has: approval, want: rest},
-		"being parked with a job":            {step: window.Step{Calls: []window.Call{{Turn: window.Rest}}}, has: job, want: rest},
+		"words with nothing to wait for":     {step: window.Step{Answer: model.Message{Text: "Which?"}}, want: agent.Next{GoOn: true, Reminder: postedReminder}},
 	} {
 		origin := storetest.Append(t, db, record.Trigger{Kind: record.KindMessage})
 		w := storetest.Must(t, db, func(tx *store.Tx) (record.Worker, error) {

@@ -54,7 +54,7 @@ func (ro *Role) Brief(ctx context.Context, a agent.Agent) (agent.Brief, error) {
 	return agent.Brief{
 		Model: chosen, Budget: ws.Profile.ContextTokens, Style: window.Style{Message: 4000, Detail: 2500},
 		System: prompt + credentials(ws.Profile, runner.Credentials) + instructions(ws),
-		Tools:  append(own.All(), ro.Shared...),
+		Tools:  agent.OnDemand(append(own.All(), ro.Shared...)),
 	}, err
 }
 

@@ -62,6 +62,8 @@ const (
 	GoOn Turn = ""     // the model should see the result now
 	Rest Turn = "rest" // the result can wait for the next event
 	End  Turn = "end"  // as Rest, and the step's later calls are not run
+	// Interrupted is as GoOn, and the step's later calls are not run: they may rest on what has yet to end.
+	Interrupted Turn = "interrupted"
 )
 
 // Has reports whether any of the step's results means turn.

@@ -35,7 +35,7 @@ func (s *Set) answerJob(ctx context.Context, call *agent.Call, args answerArgs) 
 	if err := s.Do(ctx, func(runner link.Runner) error { return runner.AnswerJob(ctx, answer) }); err != nil {
 		return agent.Result{}, err
 	}
-	return call.Answer(ctx, "The job goes on, and its end will come as an event.", func(tx *store.Tx) error {
+	return call.Answer(ctx, "The job goes on; `wait` answers at its end.", func(tx *store.Tx) error {
 		return jobs.Answered(tx, answer.ID, answer.Question)
 	})
 }
@@ -66,5 +66,5 @@ func (s *Set) approveAnswer(ctx context.Context, call *agent.Call, answer link.J
 		return record.Forbidden("an approver denied this answer; decline the question, or stop the job")
 	}
 	return record.Forbidden("not sent: you have read outside content, so it waits for approval as %s. "+
-		"You will be woken; then give the same answer again", approval.ID)
+		"`wait` for that, and then give the same answer again", approval.ID)
 }

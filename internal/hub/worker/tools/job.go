@@ -3,6 +3,7 @@ package tools
 import (
 	"context"
 	"encoding/json"
+	"strconv"
 	"strings"
 
 	"earshot/internal/hub/agent"
@@ -31,32 +32,43 @@ func (s *Set) own(r store.Reader, id string) (record.Job, error) {
 }
 
 func (s *Set) look(ctx context.Context, call *agent.Call, args outputArgs, wantResult bool) (agent.Result, error) {
-	return call.Commit(ctx, func(tx *store.Tx) (agent.Result, error) {
+	return call.Await(ctx, func(tx *store.Tx, mail func() (bool, error)) (agent.Result, bool, error) {
 		job, err := s.own(tx, args.JobID)
 		if err != nil {
-			return agent.Result{}, err
+			return agent.Result{}, false, err
 		}
 		view := viewOf(job)
 		if args.Cursor != "" {
-			if err := view.page(tx, job, args.Cursor, call.Room); err != nil {
-				return agent.Result{}, err
-			}
-		} else if wantResult {
-			if view.body = job.Excerpt; job.Status.Ended() && job.Output > int64(len(job.Excerpt)) {
-				view.Note = "An excerpt of " + window.Size(job.Output) + `; the cursor "0", or recall with grep, has it all.`
-			}
+			err = view.page(tx, job, args.Cursor, call.Room)
+		} else if wantResult || job.Service {
+			err = view.addOutput(tx, job, call.Room)
 		}
-		if job.Status.Ended() || view.HasMore {
-			return view.result(), nil
+		if err != nil || job.Service {
+			return view.result(), true, err
 		}
-		return view.polled(tx)
+		if polling, err := polls(tx, job, view); err != nil {
+			return agent.Result{}, false, err
+		} else if polling {
+			return s.waitFor(tx, call, mail, job)
+		}
+		if !job.Status.Ended() && !view.HasMore {
+			view.Note = "It has not ended. Do not poll: `wait` answers at its end."
+		}
+		return view.result(), true, nil
 	})
 }
 
-// maxPolls is how often a Worker may look at an unfinished job, with no real work
-// in between, before it is parked. Work starts the count afresh, or one that now
-// and then reads its own server's log would be parked until that server ends.
+// maxPolls is the look at an unfinished job, with no real work in between, that turns into a wait.
 const maxPolls = 3
+
+// polls reports whether a look is to wait, or has been waiting.
+func polls(tx *store.Tx, job record.Job, view jobView) (bool, error) {
+	if job.Awaited || job.Status.Ended() || view.HasMore {
+		return job.Awaited, nil
+	}
+	count, err := jobs.Polled(tx, job.ID)
+	return count >= maxPolls, err
+}
 
 // A jobView is a job as a tool answers it: one line of JSON, then any output as
 // plain text, which a model reads better than an escaped string.
@@ -82,9 +94,11 @@ func viewOf(job record.Job) jobView {
 	return view
 }
 
+// frame is the most tokens of a view without its output.
+const frame = 150
+
 // page adds as much output from a cursor on as fits in the result.
 func (v *jobView) page(r store.Reader, job record.Job, cursor string, room int) error {
-	const frame = 150
 	tokens := max(room-frame, 50)
 	for limit := tokens * 4; ; limit = limit * 2 / 3 {
 		output, err := jobs.ReadOutput(r, job, cursor, limit)
@@ -95,17 +109,49 @@ func (v *jobView) page(r store.Reader, job record.Job, cursor string, room int) 
 	}
 }
 
-// polled answers a look at an unfinished job, and parks a Worker that keeps looking.
-func (v jobView) polled(tx *store.Tx) (agent.Result, error) {
-	polls, err := jobs.Polled(tx, v.JobID)
-	if polls < maxPolls {
-		v.Note = "It has not ended. Do not poll: its end will come as an event. Answer with no tool call to wait."
-		return v.result(), err
+// addOutput adds all of a job's output if that fits. Otherwise it adds the latest
+// of a job that runs, and the digest's excerpt of one that has ended.
+func (v *jobView) addOutput(r store.Reader, job record.Job, room int) error {
+	if !job.Status.Ended() {
+		return v.addLatest(r, job, room)
 	}
-	v.Note = "It has not ended, and you keep polling. Wait: you are parked until the next event."
-	parked := v.result()
-	parked.Turn = window.Rest
-	return parked, err
+	if err := v.page(r, job, "", room); err != nil {
+		return err
+	}
+	if !v.HasMore {
+		if v.NextCursor = ""; job.ExitCode != nil && *job.ExitCode >= 0 {
+			v.Summary = ""
+		}
+		return nil
+	}
+	rest := " of " + window.Size(job.Output) + ". get_job_result with the cursor, or recall with grep, has the rest."
+	excerpt := window.Excerpt(job.Excerpt, job.ID, max(room-frame, room/2))
+	if job.Status == record.JobFailed {
+		v.body, v.NextCursor, v.Note = excerpt, "0", "These are the telling lines"+rest
+		return nil
+	}
+	// A listing is read from its start, and a test run from its end.
+	excerpt = window.Tail(excerpt, room/4)
+	err := v.page(r, job, "", room-window.Tokens(excerpt)-10)
+	v.body, v.Note = v.body+"\n[…]\n"+excerpt, "This is the start and the end"+rest
+	return err
+}
+
+// latestBytes is how much is shown of the output of a job that runs.
+const latestBytes = 1500
+
+func (v *jobView) addLatest(r store.Reader, job record.Job, room int) error {
+	if v.Note = "It goes on in the background. `wait` answers at its end, which else comes as an event."; job.Service {
+		v.Note = "It is a service, and nothing to wait for."
+	}
+	if job.Status != record.JobQueued {
+		v.Progress = ""
+	}
+	start := max(job.Output-int64(min(latestBytes, room)), 0)
+	if start > 0 {
+		v.Note += " This is its latest output."
+	}
+	return v.page(r, job, strconv.FormatInt(start, 10), room)
 }
 
 func (v jobView) result() agent.Result {

@@ -137,7 +137,7 @@ func holdPush(tx *store.Tx, workerID string, to target, push link.Push) (agent.R
 		return agent.Result{Text: text, IsError: true}, err
 	}
 	return agent.Result{Text: fmt.Sprintf("Not pushed yet: it needs a person's approval, because %s. That has been asked for as %s. "+
-		"Change nothing, and answer with no tool call. The answer will wake you; if it is yes, call publish again.", why, asked.ID)}, err
+		"Change nothing, and `wait`. If the answer is yes, call publish again.", why, asked.ID)}, err
 }
 
 // adopt gives the Worker its pull request's Thread.

@@ -14,6 +14,7 @@ type startOptions struct {
 	Key       string   `json:"idempotency_key" doc:"Any name, new for each fresh run. A repeated key gives the earlier job."`
 	Timeout   string   `json:"timeout,omitempty" doc:"Such as 90s or 2h. The default is 30m."`
 	DependsOn []string `json:"depends_on,omitempty" doc:"Jobs that must succeed first."`
+	Service   bool     `json:"service,omitempty" doc:"For a server: no deadline, and nothing to wait for."`
 }
 
 type startArgs struct {
@@ -32,11 +33,14 @@ func (s *Set) start(ctx context.Context, call *agent.Call, options startOptions,
 	}
 	spec.Timeout = cmp.Or(timeout, spec.Timeout)
 	req := s.Job(options.Key, spec)
-	req.DependsOn, req.Label = options.DependsOn, label
+	req.DependsOn, req.Service, req.Label = options.DependsOn, options.Service, label
 	return call.Commit(ctx, func(tx *store.Tx) (agent.Result, error) {
 		job, repeat, err := jobs.Start(tx, req)
 		view := viewOf(job)
-		view.Progress, view.Note = "", "Its end will come as an event. Do other work, or answer with no tool call to wait."
+		view.Progress, view.Note = "", "Do other work, or `wait` for it."
+		if job.Service {
+			view.Note = "It may take a moment to listen. get_job_result shows its output, and you are told if it ends."
+		}
 		if repeat {
 			view.Note = "This is the earlier job with this idempotency_key; nothing new was started. A fresh run needs a fresh key."
 		}

@@ -8,21 +8,28 @@ import (
 	"earshot/internal/hub/store"
 )
 
+// stopJob waits for the end, or that would come as an event and cut the next command's wait short.
 func (s *Set) stopJob(ctx context.Context, call *agent.Call, args jobArgs) (agent.Result, error) {
-	return call.Commit(ctx, func(tx *store.Tx) (agent.Result, error) {
-		if _, err := s.own(tx, args.JobID); err != nil {
-			return agent.Result{}, err
+	return call.Await(ctx, func(tx *store.Tx, mail func() (bool, error)) (agent.Result, bool, error) {
+		job, err := s.own(tx, args.JobID)
+		if err != nil {
+			return agent.Result{}, false, err
 		}
-		job, asked, err := jobs.Stop(tx, args.JobID)
+		if err := jobs.Attach(tx, job); err != nil {
+			return agent.Result{}, false, err
+		}
+		if job, _, err = jobs.Stop(tx, job.ID); err != nil {
+			return agent.Result{}, false, err
+		}
+		turn, ready, err := s.settle(tx, mail)
 		view := viewOf(job)
-		switch {
-		case asked:
+		if !job.Status.Ended() {
 			view.Note = "The stop was requested. How the job really ended will come as an event."
-		case job.Status.Ended():
+		} else if !job.Stopping {
 			view.Note = "It had ended already."
-		default:
-			view.Note = "A stop was requested before, and is under way."
 		}
-		return view.result(), err
+		result := view.result()
+		result.Turn = turn
+		return result, ready, err
 	})
 }

@@ -37,6 +37,7 @@ func (s *Set) All() []agent.Tool {
 		tool("shell", s.shell),
 		tool("start_job", s.startJob),
 		s.startNamed(),
+		tool("wait", s.wait),
 		tool("get_job_status", s.getJobStatus),
 		tool("get_job_result", s.getJobResult),
 		tool("stop_job", s.stopJob),
@@ -46,8 +47,8 @@ func (s *Set) All() []agent.Tool {
 		when(len(s.Servers) > 0, tool("answer_job", s.answerJob)),
 		tool("sync", s.sync),
 		tool("report", s.report),
-		tool("follow", s.follow),
-		tool("hand_back", s.handBack),
+		rare("hear later events of another Thread", tool("follow", s.follow)),
+		rare("return a message that is not about your task", tool("hand_back", s.handBack)),
 		when(s.Publisher != nil, tool("publish", s.publish)),
 	)
 }
@@ -56,6 +57,11 @@ func (s *Set) All() []agent.Tool {
 func tool[A any](name string, run func(context.Context, *agent.Call, A) (agent.Result, error), fills ...string) []agent.Tool {
 	description, _ := descriptions.ReadFile(name + ".md") // NewTool refuses an empty one.
 	return []agent.Tool{agent.NewTool(name, strings.NewReplacer(fills...).Replace(string(description)), run)}
+}
+
+// rare has a tool loaded on demand. The hint is all that the model is told of it until then.
+func rare(hint string, tools []agent.Tool) []agent.Tool {
+	return []agent.Tool{agent.Rare(hint, tools[0])}
 }
 
 // when takes tools that are made whether or not they are offered, so that any test finds a bad one.

@@ -1,0 +1,60 @@
+package agent
+
+import (
+	"context"
+	_ "embed"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"earshot/internal/record"
+)
+
+//go:embed use_tool.md
+var useToolDescription string
+
+// Rare returns a tool that is only named to the model, with a hint of a few words,
+// until the model asks for it. See [OnDemand].
+func Rare(hint string, tool Tool) Tool {
+	tool.Hint = hint
+	return tool
+}
+
+type useArgs struct {
+	Name      string                     `json:"name"`
+	Arguments map[string]json.RawMessage `json:"arguments,omitempty"`
+}
+
+// OnDemand adds the one tool that describes and runs the rare ones. Offering them
+// once they are loaded would change the request's start, and lose the provider's cache.
+func OnDemand(tools []Tool) []Tool {
+	rare := slices.DeleteFunc(slices.Clone(tools), func(t Tool) bool { return t.Hint == "" })
+	if len(rare) == 0 {
+		return tools
+	}
+	description, names := useToolDescription, []string{}
+	for _, tool := range rare {
+		var shape schema
+		_ = json.Unmarshal(tool.Schema, &shape) // NewTool made it.
+		description += fmt.Sprintf("- %s(%s): %s\n", tool.Name, strings.Join(shape.Required, ", "), tool.Hint)
+		names = append(names, tool.Name)
+	}
+	return append(tools, NewTool("use_tool", description, func(ctx context.Context, call *Call, args useArgs) (Result, error) {
+		i := slices.IndexFunc(tools, func(t Tool) bool { return t.Name == args.Name })
+		if i < 0 {
+			return Result{}, record.Invalid("there is no tool %q; use one of: %s", record.Line(args.Name, 64), strings.Join(names, ", "))
+		}
+		manual := fmt.Sprintf("%s: %s\nIts arguments: %s", args.Name, tools[i].Description, tools[i].Schema)
+		if len(args.Arguments) == 0 {
+			return Result{Text: manual}, nil
+		}
+		arguments, _ := json.Marshal(args.Arguments) // They were JSON.
+		call.Arguments = string(arguments)
+		result, err := tools[i].Run(ctx, call)
+		if record.Refused(err) {
+			err = fmt.Errorf("%w\n%s", err, manual)
+		}
+		return result, err
+	}))
+}
