@@ -13,9 +13,10 @@ const (
 	ReadFile  FileOp = "read"
 	WriteFile FileOp = "write"
 	EditFile  FileOp = "edit"
+	GrepFiles FileOp = "grep"
 )
 
-// A FileRequest names a file by its path from the root of the Worker's clone.
+// A FileRequest names a file by its path from the root of the Worker's clone, or as its jobs name it.
 type FileRequest struct {
 	Fence
 	Op   FileOp `json:"op"`
@@ -32,9 +33,19 @@ type FileRequest struct {
 	// Data, in place of Content, is written as it is.
 	Data []byte `json:"data,omitempty"`
 
-	// An edit replaces Old, which must occur exactly once unless All is set.
-	Old string `json:"old,omitempty"`
-	New string `json:"new,omitempty"`
+	// Edits are made in order, all or none.
+	Edits []Edit `json:"edits,omitempty"`
+
+	// A grep finds the lines that match Pattern, a regular expression, in the files
+	// that fit Glob. Without a Pattern it lists the files. It too stops at MaxBytes.
+	Pattern string `json:"pattern,omitempty"`
+	Glob    string `json:"glob,omitempty"`
+}
+
+// An Edit replaces Old, which must occur exactly once unless All is set.
+type Edit struct {
+	Old string `json:"old"`
+	New string `json:"new"`
 	All bool   `json:"all,omitempty"`
 }
 

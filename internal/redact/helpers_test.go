@@ -3,6 +3,7 @@ package redact_test
 import (
 	"bytes"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"earshot/internal/redact"
@@ -68,6 +69,14 @@ func scrub(tb testing.TB, s *redact.Scrubber, text string) (string, []redact.Fin
 		if got, _ := streamed(tb, s, text, size); got != clean {
 			tb.Errorf("%q in writes of %d:\n got %q\nwant %q", text, size, got, clean)
 		}
+	}
+	spans, _ := s.Spans(text)
+	pieced := text
+	for _, span := range slices.Backward(spans) {
+		pieced = pieced[:span.Start] + span.Shown + pieced[span.End:]
+	}
+	if pieced != clean {
+		tb.Errorf("%q by its spans:\n got %q\nwant %q", text, pieced, clean)
 	}
 	if again, _ := s.String(clean); again != clean {
 		tb.Errorf("%q scrubbed twice:\n got %q\nwant %q", text, again, clean)

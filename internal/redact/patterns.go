@@ -228,7 +228,8 @@ func (s *ruleSet) identify(p *pass, c *cursor, h *hit) {
 func (s *patternScanner) dropOverflow(p *pass) {
 	c := cursor{text: p.text, pos: p.pos}
 	c.span(s.overflow, len(p.text)+1)
-	p.pos, p.done, p.floor = c.pos, c.pos, c.pos
+	p.replace(p.pos, c.pos, "")
+	p.pos = c.pos
 	if !c.needsMore {
 		s.overflow = nil
 	}

@@ -26,6 +26,8 @@ type pass struct {
 	scanner scanner
 	found   *findings
 	blank   bool // stars take the place of markers
+	// replaced, if set, is told that text[start:end] gave way to size bytes.
+	replaced func(start, end, size int)
 
 	text  []byte // some bytes that were already judged, then the rest
 	final bool   // nothing follows text
@@ -42,6 +44,9 @@ type pass struct {
 func (p *pass) replace(start, end int, marker string) {
 	if p.blank {
 		marker = strings.Repeat("*", end-max(start, p.done))
+	}
+	if p.replaced != nil {
+		p.replaced(max(start, p.done), end, len(marker))
 	}
 	if p.out == nil {
 		p.out = make([]byte, 0, len(p.text)+len(marker))

@@ -81,7 +81,7 @@ func TestNoMarkerReachesAFileOrABranch(t *testing.T) {
 	r.prepare(link.PrepareRequest{})
 	for _, req := range []link.FileRequest{
 		{Op: link.WriteFile, Path: "new/moved.py", Content: "KEY = '" + stray + "'"},
-		{Op: link.EditFile, Path: "a.txt", Old: "two", New: stray},
+		edit("a.txt", "two", stray),
 	} {
 		_, err := r.file(req)
 		refused(t, err, stray+" only stands for a value")

@@ -7,25 +7,21 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path"
-	"path/filepath"
 	"slices"
-	"strings"
 	"syscall"
 
 	"earshot/internal/link"
 	"earshot/internal/record"
+	"earshot/internal/redact"
 )
 
 const (
-	// maxFileSize is the largest file that the file tools read or write.
 	maxFileSize = link.MaxFileSize
-	maxLinks    = 40
 	maxWritten  = 1000
 )
 
 var (
-	errOutside = errors.New("leads outside the workspace; use a path inside it, such as src/main.go")
+	errOutside = errors.New("leads outside the workspace; use a path inside it, such as src/main.go, or one in /tmp")
 	errFolder  = errors.New("is a folder; name a file in it")
 	errSpecial = errors.New("is a pipe, socket or device, which the file tools do not open")
 	errLarge   = fmt.Errorf("is over %d MiB, too large for the file tools; use the shell, with head, grep or sed", maxFileSize>>20)
@@ -34,12 +30,15 @@ var (
 // A fileCall is one request to a file tool.
 type fileCall struct {
 	link.FileRequest
-	root  *os.Root
-	scrub func(string) string
+	scrubber *redact.Scrubber
+	// root is folder, which is one of those in the Worker's private one.
+	root   *os.Root
+	folder string
 	// target is the file's path in root, with every link followed.
 	target string
-	// picture is what a read gives in place of text.
-	picture []byte
+	// A read leaves the secrets that it hid here, and a picture in place of text.
+	findings []redact.Finding
+	picture  []byte
 }
 
 // File implements [link.Workspaces].
@@ -55,63 +54,67 @@ func (m *Manager) File(ctx context.Context, req link.FileRequest) (link.FileResu
 	}
 	m.keysOf(w).learnWork(ctx, w)
 
+	call := &fileCall{FileRequest: req, scrubber: m.Secrets.Scrubber()}
 	var text string
-	var picture []byte
 	switch req.Op {
 	case link.ReadFile:
-		text, err = m.onFile(w, req, func(c *fileCall) (string, error) {
-			defer func() { picture = c.picture }()
-			return c.read()
-		})
+		text, err = m.onFile(w, call, call.read)
+		m.Found("a file that "+w.ID+" read", call.findings)
+	case link.GrepFiles:
+		text, err = m.grep(ctx, w, call)
 	case link.WriteFile:
-		text, err = m.once(req.Fence, func() (string, error) { return m.onFile(w, req, (*fileCall).write) })
+		text, err = m.change(w, call, call.write)
 	case link.EditFile:
-		text, err = m.once(req.Fence, func() (string, error) { return m.onFile(w, req, (*fileCall).edit) })
+		text, err = m.change(w, call, call.edit)
 	default:
-		err = fmt.Errorf("%.40q is not a file operation; use read, write or edit", req.Op)
+		err = fmt.Errorf("%.40q is not a file operation; use read, grep, write or edit", req.Op)
 	}
-	return link.FileResult{Text: text, Data: picture}, err
+	return link.FileResult{Text: text, Data: call.picture}, err
 }
 
 // onFile finds the file and runs a tool on it. A tool's errors read on from the
 // file's name.
-func (m *Manager) onFile(w *worker, req link.FileRequest, tool func(*fileCall) (string, error)) (string, error) {
-	if req.Path == "" {
+func (m *Manager) onFile(w *worker, call *fileCall, tool func() (string, error)) (string, error) {
+	if call.Path == "" {
 		return "", errors.New(`the path is empty; name a file, or "." to list the workspace`)
 	}
-	place := m.placeOf(w)
-	root, err := place.openTree()
-	if err != nil {
+	name := call.Path
+	call.Path = record.Line(call.scrub(name), 300)
+	fail := func(err error) (string, error) { return "", fmt.Errorf("%s %w", call.Path, explainFile(err)) }
+	paths := m.pathsOf(w)
+	if call.folder, name = paths.locate(name); call.folder == "" {
+		return fail(errOutside)
+	}
+	var err error
+	if call.root, err = paths.open(call.folder); err != nil {
 		return "", fmt.Errorf("the Worker's files cannot be opened: %w", err)
 	}
-	defer root.Close()
-	name := path.Join(w.Prefix, req.Path)
-	if path.IsAbs(req.Path) {
-		// Models copy absolute paths from the output of their commands.
-		name, _ = filepath.Rel(place.Tree, req.Path)
-	}
-	call := &fileCall{FileRequest: req, root: root, scrub: m.scrub}
-	if req.Op == link.ReadFile {
-		call.scrub = func(text string) string {
-			clean, findings := m.Secrets.Scrubber().String(text)
-			m.Found("a file that "+w.ID+" read", findings)
-			return clean
-		}
-	}
-	call.Path = record.Line(m.scrub(req.Path), 300)
-	fail := func(err error) (string, error) { return "", fmt.Errorf("%s %w", call.Path, explainFile(err)) }
-	if call.target, err = resolve(root, name); err != nil {
+	defer call.root.Close()
+	if call.target, err = paths.resolve(call.root, call.folder, name); err != nil {
 		return fail(err)
 	}
-	text, err := tool(call)
+	text, err := tool()
 	if err != nil {
 		return fail(err)
 	}
-	if req.Op != link.ReadFile && len(w.Written) < maxWritten && !slices.Contains(w.Written, call.target) {
-		w.Written = append(w.Written, call.target)
-		_ = m.save(w) // the file is written, so this is a success
-	}
 	return record.Storable(text), nil
+}
+
+// change runs a tool that changes a file, once for a call.
+func (m *Manager) change(w *worker, call *fileCall, tool func() (string, error)) (string, error) {
+	return m.once(call.Fence, func() (string, error) {
+		text, err := m.onFile(w, call, tool)
+		if err == nil && call.folder == treeFolder && len(w.Written) < maxWritten && !slices.Contains(w.Written, call.target) {
+			w.Written = append(w.Written, call.target)
+			_ = m.save(w) // the file is written, so this is a success
+		}
+		return text, err
+	})
+}
+
+func (c *fileCall) scrub(text string) string {
+	clean, _ := c.scrubber.String(text)
+	return clean
 }
 
 func explainFile(err error) error {
@@ -125,32 +128,6 @@ func explainFile(err error) error {
 		return fmt.Errorf("cannot be used: %w", errno)
 	}
 	return err
-}
-
-// resolve follows the links in a path, so that rules about names apply to the
-// real file. The root, not this, is what makes an escape impossible.
-func resolve(root *os.Root, name string) (string, error) {
-	resolved, links := ".", 0
-	for rest := strings.Split(name, "/"); len(rest) > 0; {
-		next := path.Join(resolved, rest[0])
-		rest = rest[1:]
-		if !filepath.IsLocal(next) {
-			return "", errOutside
-		}
-		target, err := root.Readlink(next)
-		if err != nil {
-			resolved = next
-			continue
-		}
-		if path.IsAbs(target) {
-			return "", errOutside
-		}
-		if links++; links > maxLinks {
-			return "", syscall.ELOOP
-		}
-		rest = append(strings.Split(target, "/"), rest...)
-	}
-	return resolved, nil
 }
 
 // openRegular opens a file for reading, and never waits for a FIFO's writer.

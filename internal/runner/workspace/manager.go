@@ -194,16 +194,21 @@ func (p Place) makeFolders() error {
 	return errors.Join(os.MkdirAll(filepath.Join(p.Private, homeFolder), 0o700), os.MkdirAll(filepath.Join(p.Private, tmpFolder), 0o700))
 }
 
-// openTree opens the files of a place. A job may have swapped the clone itself
-// for a link, so that too is opened from within a root.
-func (p Place) openTree() (*os.Root, error) {
+// openTree opens the files of a place.
+func (p Place) openTree() (*os.Root, error) { return p.open(treeFolder) }
+
+// open opens one of the folders in a place's private one, which a job may have swapped for a link.
+func (p Place) open(folder string) (*os.Root, error) {
 	private, err := os.OpenRoot(p.Private)
 	if err != nil {
 		return nil, err
 	}
 	defer private.Close()
+	if _, err := private.Readlink(folder); err == nil {
+		return nil, fmt.Errorf("the folder %s has become a link", folder)
+	}
 	// The trailing dot makes this fail for a FIFO, where it would wait.
-	return private.OpenRoot(treeFolder + "/.")
+	return private.OpenRoot(folder + "/.")
 }
 
 // within reports whether path is dir or lies under it.

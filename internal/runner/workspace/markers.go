@@ -5,35 +5,15 @@ import (
 	"fmt"
 	"slices"
 
-	"earshot/internal/redact"
 	"earshot/internal/runner/git"
+	"earshot/internal/runner/workspace/textfile"
 )
-
-// addedMarker returns a marker that a text has more often after a change. Those
-// that it had, as a manual or a test may, are mere text.
-func addedMarker(before, after string) string {
-	had := map[string]int{}
-	for _, marker := range redact.Markers(before) {
-		had[marker]++
-	}
-	for _, marker := range redact.Markers(after) {
-		if had[marker]--; had[marker] < 0 {
-			return marker
-		}
-	}
-	return ""
-}
-
-func markerAdvice(marker string) string {
-	return marker + " only stands for a value that you cannot see; have the code read the value from the environment, " +
-		"or move its lines with a command such as sed or git mv"
-}
 
 // CheckCommand refuses a Worker's command that holds a marker, which it could
 // write to a file or send as a key.
 func CheckCommand(command string) error {
-	if marker := addedMarker("", command); marker != "" {
-		return fmt.Errorf("the command was not run: %s", markerAdvice(marker))
+	if marker := textfile.AddedMarker("", command); marker != "" {
+		return fmt.Errorf("the command was not run: %s", textfile.MarkerAdvice(marker))
 	}
 	return nil
 }
@@ -52,12 +32,13 @@ func checkForMarkers(ctx context.Context, g git.Repo, d delivery, touched map[st
 		// A file that is new or gone has no text on one side.
 		old, _ := g.Text(ctx, "cat-file", "blob", d.Base+":"+name)
 		now, _ := g.Text(ctx, "cat-file", "blob", d.Whole+":"+name)
-		if before, after = before+old, after+now; addedMarker(old, now) != "" {
+		if before, after = before+old, after+now; textfile.AddedMarker(old, now) != "" {
 			gained = append(gained, name)
 		}
 	}
-	if marker := addedMarker(before, after); marker != "" {
-		return fmt.Errorf("the work was not delivered, because of a marker in %s: %s. Then report again", some(gained), markerAdvice(marker))
+	if marker := textfile.AddedMarker(before, after); marker != "" {
+		return fmt.Errorf("the work was not delivered, because of a marker in %s: %s. Then report again",
+			some(gained), textfile.MarkerAdvice(marker))
 	}
 	return ctx.Err()
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"earshot/internal/record"
+	"earshot/internal/runner/workspace/textfile"
 	"earshot/internal/secret/keyfile"
 )
 
@@ -22,8 +23,10 @@ const (
 	maxReadBytes     = 256 << 10
 	maxLineBytes     = 2000
 	maxEntries       = 50_000
-	// footerRoom is kept free for the line that says how to go on.
-	footerRoom = 100
+	// footerRoom is kept free for the lines that say how to go on, and what a file's bytes mean.
+	footerRoom = 120
+	// noteRoom is for the number of a line, and the note that it was cut.
+	noteRoom = 80
 )
 
 func (c *fileCall) read() (string, error) {
@@ -33,8 +36,7 @@ func (c *fileCall) read() (string, error) {
 	} else if err != nil {
 		return "", err
 	}
-	text := keyfile.Decode(data)
-	switch {
+	switch text := keyfile.Decode(data); {
 	case text == "":
 		return c.Path + " is empty.", nil
 	case keyfile.Closed(c.target):
@@ -42,8 +44,13 @@ func (c *fileCall) read() (string, error) {
 	case keyfile.IsBinary(text):
 		return "", c.readBinary(data)
 	}
-	// The whole file is scrubbed, since a page may begin in the middle of a key.
-	return c.page(c.scrub(text), true)
+	file := textfile.Open(data, c.scrubber)
+	c.findings = file.Findings
+	page, err := c.page(file.Shown(), true)
+	if file.Legacy() && strings.Contains(page, "‹") {
+		page += "\n[This file is not UTF-8. ‹XX› is one byte, in edits too.]"
+	}
+	return page, err
 }
 
 // readBinary takes a picture, and names anything else.
@@ -51,6 +58,9 @@ func (c *fileCall) readBinary(data []byte) error {
 	kind := http.DetectContentType(data)
 	if !slices.Contains([]string{"image/png", "image/jpeg", "image/gif", "image/webp"}, kind) {
 		return fmt.Errorf("is a binary file of %d bytes (%s); look at it with the shell, such as `file` or `xxd | head`", len(data), kind)
+	}
+	if _, c.findings = c.scrubber.KnownOnly().Bytes(data); len(c.findings) > 0 {
+		return errors.New("is a picture with a secret among its bytes, so it is not shown; save it again without its metadata")
 	}
 	c.picture = data
 	return nil
@@ -75,6 +85,11 @@ func (c *fileCall) list() (string, error) {
 	return c.page(c.scrub(strings.Join(names, "\n")), false)
 }
 
+// room is the most bytes in an answer.
+func (c *fileCall) room() int {
+	return min(max(cmp.Or(c.MaxBytes, defaultReadBytes), minReadBytes), maxReadBytes)
+}
+
 // page returns the lines that the request asks for.
 func (c *fileCall) page(text string, numbered bool) (string, error) {
 	if c.Offset < 0 || c.Lines < 0 {
@@ -85,14 +100,14 @@ func (c *fileCall) page(text string, numbered bool) (string, error) {
 	if first > total {
 		return "", fmt.Errorf("has only %d lines; use an offset from 1 to %d", total, total)
 	}
-	room := min(max(cmp.Or(c.MaxBytes, defaultReadBytes), minReadBytes), maxReadBytes) - footerRoom
+	room := c.room() - footerRoom
 	var page strings.Builder
 	number := 0
 	for line := range strings.Lines(text) {
 		if number++; number < first {
 			continue
 		}
-		line = shorten(record.Storable(strings.TrimRight(line, "\r\n")), min(maxLineBytes, room-footerRoom))
+		line = textfile.Shorten(record.Storable(strings.TrimRight(line, "\r\n")), min(maxLineBytes, room-noteRoom))
 		if numbered {
 			line = fmt.Sprintf("%d\t%s", number, line)
 		}
@@ -103,12 +118,4 @@ func (c *fileCall) page(text string, numbered bool) (string, error) {
 		page.WriteString(line + "\n")
 	}
 	return strings.TrimSuffix(page.String(), "\n"), nil
-}
-
-func shorten(line string, limit int) string {
-	head := record.Head(line, limit)
-	if head == line {
-		return line
-	}
-	return fmt.Sprintf("%s [%d more bytes in this line; the shell can show them]", head, len(line)-len(head))
 }

@@ -1,0 +1,87 @@
+package workspace
+
+import (
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+	"syscall"
+)
+
+const maxLinks = 40
+
+// paths knows the names by which a Worker's jobs call its folders, since models copy those from the output of commands.
+type paths struct {
+	Place
+	// prefix is where in the clone relative paths begin.
+	prefix string
+	// aliases are tried in order. One with no folder is a place that is not the Worker's.
+	aliases []alias
+}
+
+type alias struct{ name, folder string }
+
+func (m *Manager) pathsOf(w *worker) paths {
+	p := paths{Place: m.placeOf(w), prefix: w.Prefix}
+	_ = p.makeFolders() // one that is missing fails where it is opened
+	p.aliases = []alias{{"$TMPDIR", tmpFolder}, {"${TMPDIR}", tmpFolder}, {"~", homeFolder}, {"$HOME", homeFolder}, {"${HOME}", homeFolder}}
+	for _, folder := range []string{treeFolder, tmpFolder, homeFolder} {
+		p.aliases = append(p.aliases, alias{path.Join(p.Private, folder), folder})
+	}
+	// The data folder and the user's own may lie under /tmp, and a path in them means no temporary file.
+	for _, other := range []string{m.DataDir, w.Top} {
+		if strings.HasPrefix(other, "/tmp/") {
+			p.aliases = append(p.aliases, alias{name: other})
+		}
+	}
+	p.aliases = append(p.aliases, alias{"/tmp", tmpFolder})
+	return p
+}
+
+// locate returns the folder that a path begins in, if it is the Worker's, and the rest of the path.
+func (p paths) locate(name string) (folder, rest string) {
+	for _, a := range p.aliases {
+		if within(a.name, name) {
+			return a.folder, name[len(a.name):]
+		}
+	}
+	if path.IsAbs(name) {
+		return "", ""
+	}
+	return treeFolder, p.prefix + "/" + name
+}
+
+// resolve is [paths.resolve] where no absolute link can be followed.
+func resolve(root *os.Root, name string) (string, error) {
+	return paths{}.resolve(root, treeFolder, name)
+}
+
+// resolve follows the links in a path, so that rules about names apply to the
+// real file. The root, not this, is what makes an escape impossible.
+func (p paths) resolve(root *os.Root, folder, name string) (string, error) {
+	resolved, links := ".", 0
+	for rest := strings.Split(name, "/"); len(rest) > 0; {
+		next := path.Join(resolved, rest[0])
+		rest = rest[1:]
+		if !filepath.IsLocal(next) {
+			return "", errOutside
+		}
+		target, err := root.Readlink(next)
+		if err != nil {
+			resolved = next
+			continue
+		}
+		if path.IsAbs(target) {
+			var in string
+			if in, target = p.locate(target); in != folder {
+				return "", errOutside
+			}
+			resolved = "."
+		}
+		if links++; links > maxLinks {
+			return "", syscall.ELOOP
+		}
+		rest = append(strings.Split(target, "/"), rest...)
+	}
+	return resolved, nil
+}
