@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"earshot/internal/record"
+	"earshot/internal/sniff"
 )
 
 const (
@@ -20,6 +21,7 @@ const (
 // A collector follows a log line by line, through the steps of a CI job. A log
 // from anywhere else is one step.
 type collector struct {
+	mask    sniff.Mask
 	lines   int
 	opening []line // the whole log while it fits in an excerpt, then its start
 	size    int    // of opening as an excerpt
@@ -46,6 +48,10 @@ func (c *collector) add(raw string) {
 	c.lines++
 	if raw == c.previous.text && c.size > record.MaxExcerpt && c.step.endsPlainly() {
 		return // a runaway loop costs next to nothing
+	}
+	raw, shown := c.mask.Line(raw)
+	if !shown {
+		return
 	}
 	raw = trimJobAndStep(raw)
 	l := line{number: c.lines, text: unwrapEvent(Clean(raw))}

@@ -9,6 +9,7 @@ import (
 
 	"earshot/internal/hub/store"
 	"earshot/internal/record"
+	"earshot/internal/sniff"
 )
 
 // MaxOutputPage is the most bytes of output in one page.
@@ -38,9 +39,11 @@ func ReadOutput(r store.Reader, job record.Job, cursor string, limit int) (recor
 
 var terminalStyles = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\x1b\[[0-9;?]*[A-Za-z]`) })
 
-// Plain makes output fit to show: without colours, or anything else that could
-// drive a terminal.
-func Plain(text string) string { return record.Printable(terminalStyles().ReplaceAllString(text, "")) }
+// Plain makes output fit to show: without colours, binary data, or anything
+// that could drive a terminal.
+func Plain(text string) string {
+	return record.Printable(terminalStyles().ReplaceAllString(sniff.Masked(text), ""))
+}
 
 // wholeCharacters leaves a character that is cut short for the next page.
 func wholeCharacters(data []byte) []byte {

@@ -21,6 +21,7 @@ import (
 	"earshot/internal/config"
 	"earshot/internal/hub/channel"
 	"earshot/internal/record"
+	"earshot/internal/sniff"
 )
 
 // Kind is the kind of every Trigger that a hook makes.
@@ -103,13 +104,14 @@ func (c *Channel) event(payload any) channel.Event {
 		}
 		return ""
 	}
+	var files sniff.Files
 	// What a template fails to say, the payload itself may.
 	words := func(template string) string {
 		text, missing := fill(template, payload)
 		if missing || template == "" {
 			text += " " + show(payload)
 		}
-		return strings.TrimSpace(text)
+		return strings.TrimSpace(files.Lift(text))
 	}
 	text := words(c.cfg.Text)
 	summary := c.name + ": " + text
@@ -125,6 +127,7 @@ func (c *Channel) event(payload any) channel.Event {
 		},
 		Summary: record.Line(summary, record.MaxSummary),
 		Text:    record.Head(text, maxText),
+		Files:   files,
 	}
 	if key := whole(c.cfg.Dedupe); key != "" {
 		event.Key = "fields:" + shorten(key)
