@@ -68,7 +68,7 @@ func (c channelHub) Seclude(ctx context.Context, s channel.Seclusion) error {
 
 func (h *Hub) wireChannels(context.Context) error {
 	cfg, hub, resolve := h.Config, channelHub{h.intake, h}, h.resolver.Resolve
-	h.intake.Gate = cfg.Gate
+	h.intake.Gate, h.intake.Downloaders = cfg.Gate, map[string]channel.Downloader{}
 	h.api.AddGate()
 	var failures []error
 	add := func(name string, service any, err error) {
@@ -92,6 +92,7 @@ func (h *Hub) wireChannels(context.Context) error {
 	}
 	courier := &outbox.Courier{DB: h.db, Senders: h.senders, RepliesPerHour: cfg.Limits.RepliesPerThread}
 	h.background(courier.Run)
+	h.background(func(ctx context.Context) { h.db.Lead(ctx, "downloads", h.intake.ReleaseHeld) })
 	return errors.Join(failures...)
 }
 
@@ -102,6 +103,9 @@ func (h *Hub) addChannel(name string, service any) {
 	}
 	if sender, ok := service.(channel.Sender); ok {
 		h.senders[name] = sender
+	}
+	if downloader, ok := service.(channel.Downloader); ok {
+		h.intake.Downloaders[name] = downloader
 	}
 	if listener, ok := service.(channel.Listener); ok {
 		h.background(func(ctx context.Context) {

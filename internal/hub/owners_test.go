@@ -22,6 +22,7 @@ var owners = map[string]string{
 	"agent":              "conversations steps calls shown outside_reads",
 	"attach":             "attachments",
 	"crew":               "workers follows pulls",
+	"intake":             "held_triggers",
 	"jobs":               "jobs job_output",
 	"runners":            "runners relay",
 	"approvals":          "approvals",

@@ -30,6 +30,8 @@ type Event struct {
 	Body []byte
 	// Files are its attachments. List one that could not be had too, with its Problem.
 	Files []record.File
+	// Uploads, in place of Files, are those that its [Downloader] has yet to fetch.
+	Uploads []Upload
 	// URL is where a person can see the event.
 	URL string
 	// Commit and Branch are what a CI result or a push is about.

@@ -32,6 +32,8 @@ type Intake struct {
 	PassThrough bool
 	// Gate has the rules, and says whether to do no more than observe.
 	Gate config.Gate
+	// Downloaders fetch the uploads of each source.
+	Downloaders map[string]channel.Downloader
 }
 
 // An arrival is an event on its way into the store.
@@ -63,6 +65,12 @@ func (in *Intake) redacted(event channel.Event) arrival {
 	for _, text := range []*string{&a.Text, &a.Summary, &a.Author, &a.URL, &a.Why, &a.ReplyTo, &a.Thread.Title} {
 		clean, found := scrubber.String(*text)
 		*text, a.leaks = record.Storable(clean), append(a.leaks, found...)
+	}
+	a.Uploads = slices.Clone(a.Uploads[:min(len(a.Uploads), maxUploads)])
+	for i := range a.Uploads {
+		for _, text := range []*string{&a.Uploads[i].Name, &a.Uploads[i].URL, &a.Uploads[i].Ref} {
+			*text, _ = scrubber.String(*text)
+		}
 	}
 	body, found := scrubber.Bytes(a.Body)
 	a.Body, a.leaks = body, append(a.leaks, found...)
@@ -119,7 +127,11 @@ func (in *Intake) take(tx *store.Tx, a arrival) (channel.Receipt, error) {
 			return receipt, err
 		}
 	}
-	if err := in.deliver(tx, a, thread, t, verdict); err != nil || !trusted {
+	waits, err := in.hold(tx, a, t, verdict)
+	if err == nil && !waits {
+		err = in.deliver(tx, a, thread, t, verdict)
+	}
+	if err != nil || !trusted {
 		return receipt, err
 	}
 	return receipt, outbox.TellOfLeaks(tx, t.ID, a.leaks)

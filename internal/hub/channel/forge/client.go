@@ -62,25 +62,9 @@ func NewClient(service, base string, header http.Header) (*Client, error) {
 		WriteGap: time.Second, service: service, base: root, header: header,
 		slots: make(chan struct{}, maxRequests), nextWrite: make(chan time.Time, 1),
 	}
-	c.http = &http.Client{CheckRedirect: c.redirect}
+	c.http = &http.Client{CheckRedirect: channel.Redirect}
 	c.nextWrite <- time.Time{}
 	return c, nil
-}
-
-// redirect is stricter than Go's rule, which keeps the token for a subdomain
-// and for another port.
-func (c *Client) redirect(next *http.Request, via []*http.Request) error {
-	switch {
-	case len(via) > 5:
-		return errors.New("too many redirects")
-	case next.Method != via[0].Method:
-		return http.ErrUseLastResponse
-	case c.base.Scheme == "https" && next.URL.Scheme != "https":
-		return errors.New("a redirect leaves https")
-	case next.URL.Host != c.base.Host:
-		next.Header.Del("Authorization")
-	}
-	return nil
 }
 
 // A Request is one call. Its zero Method is GET.
@@ -91,6 +75,8 @@ type Request struct {
 	Token string
 	// ETag makes the request conditional.
 	ETag string
+	// Accept, if set, asks for another form of the answer.
+	Accept string
 	// Body is sent as JSON.
 	Body any
 	// Unpaced exempts a POST that creates no content from the gap between writes.
@@ -208,6 +194,9 @@ func (c *Client) build(ctx context.Context, request Request) (*http.Request, err
 	out.Header.Set("Authorization", "Bearer "+request.Token)
 	if request.Body != nil {
 		out.Header.Set("Content-Type", "application/json")
+	}
+	if request.Accept != "" {
+		out.Header.Set("Accept", request.Accept)
 	}
 	if request.ETag != "" {
 		out.Header.Set("If-None-Match", request.ETag)

@@ -21,8 +21,8 @@ type remark struct {
 	// place says which code it is about.
 	place        string
 	key, replyTo string
-	// reactions is the path for reacting to it, if there is one.
-	reactions string
+	// path is its own in the API.
+	path string
 	// quiet, if set, is why it wakes nobody unless it mentions us.
 	quiet string
 }
@@ -52,12 +52,16 @@ func (in *arrival) remark(r remark) (channel.Receipt, error) {
 	if in.name == "issues" && event.Gate != record.Wake {
 		event.Kind = "issue_opened"
 	}
+	if !event.Echo {
+		event.Uploads = in.uploads(r.body, r.path)
+	}
 	receipt, err := in.memory.Submit(event)
-	if err != nil || !mentioned || !receipt.Woke || receipt.Duplicate || r.reactions == "" || in.channel.auth == nil {
+	// A review takes no reaction.
+	if err != nil || !mentioned || !receipt.Woke || receipt.Duplicate || in.name == "pull_request_review" || in.channel.auth == nil {
 		return receipt, err
 	}
 	in.channel.client.React(in.lookups, in.repo, func(ctx context.Context) error {
-		return in.channel.post(ctx, in.repo, r.reactions+"/reactions", map[string]string{"content": "eyes"}, nil)
+		return in.channel.post(ctx, in.repo, r.path+"/reactions", map[string]string{"content": "eyes"}, nil)
 	})
 	return receipt, nil
 }
@@ -95,7 +99,7 @@ func (in *arrival) issue(p payload) (channel.Receipt, error) {
 		return in.remark(remark{
 			thread: thread, did: "opened", on: name, author: i.User, body: forge.Paragraphs(i.Title, i.Body), url: i.URL,
 			key: in.memory.Key("#%d/opened", i.Number), replyTo: in.replyTo("#%d", i.Number),
-			reactions: fmt.Sprintf("/issues/%d", i.Number), quiet: "an issue was opened",
+			path: fmt.Sprintf("/issues/%d", i.Number), quiet: "an issue was opened",
 		})
 	}
 	event := in.event("issue_"+cmp.Or(in.Action, "changed"), thread, "housekeeping on an issue")
@@ -123,7 +127,7 @@ func (in *arrival) issueComment(p payload) (channel.Receipt, error) {
 	return in.remark(remark{
 		thread: thread, did: "commented on", on: name, author: c.User, body: c.Body, url: c.URL,
 		key: in.memory.Key("/comment/%d", c.ID), replyTo: in.replyTo("#%d", p.Issue.Number),
-		reactions: fmt.Sprintf("/issues/comments/%d", c.ID),
+		path: fmt.Sprintf("/issues/comments/%d", c.ID),
 	})
 }
 
@@ -147,8 +151,8 @@ func (in *arrival) reviewComment(p payload) (channel.Receipt, error) {
 		thread: thread, did: "commented on", on: fmt.Sprintf("the code of PR #%d", number), author: c.User, body: c.Body, url: c.URL,
 		place: c.place(), key: in.memory.Key("/review-comment/%d", c.ID),
 		// GitHub takes replies to the first comment of a thread only.
-		replyTo:   in.replyTo("#%d/review/%d", number, cmp.Or(c.InReplyTo, c.ID)),
-		reactions: fmt.Sprintf("/pulls/comments/%d", c.ID),
+		replyTo: in.replyTo("#%d/review/%d", number, cmp.Or(c.InReplyTo, c.ID)),
+		path:    fmt.Sprintf("/pulls/comments/%d", c.ID),
 	})
 }
 
@@ -160,7 +164,7 @@ func (in *arrival) commitComment(p payload) (channel.Receipt, error) {
 	return in.remark(remark{
 		thread: forge.CommitThread(Source, in.repo, c.CommitID), did: "commented on", on: "commit " + forge.Short(c.CommitID),
 		author: c.User, body: c.Body, url: c.URL, place: c.place(), key: in.memory.Key("/commit-comment/%d", c.ID),
-		replyTo: in.replyTo("@%s", c.CommitID), reactions: fmt.Sprintf("/comments/%d", c.ID),
+		replyTo: in.replyTo("@%s", c.CommitID), path: fmt.Sprintf("/comments/%d", c.ID),
 	})
 }
 
@@ -185,6 +189,7 @@ func (in *arrival) review(p payload) (channel.Receipt, error) {
 	return in.remark(remark{
 		thread: thread, did: did, on: fmt.Sprintf("PR #%d", number), author: v.User, body: v.Body, url: v.URL,
 		key: in.memory.Key("/review/%d", v.ID), replyTo: in.replyTo("#%d", number), quiet: quiet,
+		path: fmt.Sprintf("/pulls/%d/reviews/%d", number, v.ID),
 	})
 }
 

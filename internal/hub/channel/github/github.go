@@ -21,12 +21,13 @@ import (
 // ErrNoToken is the answer to whatever needs GitHub's API when none is configured.
 var ErrNoToken = errors.New("no GitHub token is configured; set token, or app_id and private_key, under [github]")
 
-// Channel is a [channel.Hook], a [channel.Listener] and a [channel.Sender].
+// Channel is a [channel.Hook], a [channel.Listener], a [channel.Sender] and a [channel.Downloader].
 type Channel struct {
 	config Config
 	hub    channel.Hub
 	secret string
 	client *forge.Client
+	site   site
 	// auth is nil without a token or an App.
 	auth tokenSource
 	self atomic.Pointer[string]
@@ -44,6 +45,9 @@ func New(cfg Config, hub channel.Hub, resolve channel.Resolver) (*Channel, error
 	}
 	header := http.Header{"Accept": {"application/vnd.github+json"}, "X-Github-Api-Version": {"2022-11-28"}}
 	if c.client, err = forge.NewClient("GitHub", c.config.APIURL, header); err != nil {
+		return nil, err
+	}
+	if c.site, err = siteOf(c.config.APIURL); err != nil {
 		return nil, err
 	}
 	switch {

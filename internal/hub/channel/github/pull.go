@@ -77,6 +77,8 @@ func (in *arrival) pullRequest(p payload) (channel.Receipt, error) {
 		event.Text, event.Gate, event.Why = pr.Body, record.Tell, "a pull request was opened"
 		if writers.Ours {
 			event.Trust, event.Gate, event.Why, event.Echo = channel.Trusted, record.StoreOnly, "our own pull request", true
+		} else {
+			event.Uploads = in.uploads(pr.Body, fmt.Sprintf("/pulls/%d", pr.Number))
 		}
 	case "reopened", "ready_for_review":
 		event.Gate, event.Why = record.Tell, "a pull request is open for review"

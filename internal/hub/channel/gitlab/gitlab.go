@@ -21,9 +21,9 @@ import (
 // ErrNoToken is the answer to whatever needs GitLab's API when none is configured.
 var ErrNoToken = errors.New("no GitLab token is configured; set token under [gitlab]")
 
-// Channel is a [channel.Hook] and a [channel.Sender].
+// Channel is a [channel.Hook], a [channel.Sender] and a [channel.Downloader].
 type Channel struct {
-	mention       string
+	mention, api  string
 	hub           channel.Hub
 	secret, token string
 	signer        *standardwebhooks.Webhook
@@ -47,7 +47,8 @@ func New(cfg Config, hub channel.Hub, resolve channel.Resolver) (*Channel, error
 			return nil, errors.New(`gitlab.signing_token is not "whsec_" and then base64; copy it from the webhook's settings`)
 		}
 	}
-	c.client, err = forge.NewClient("GitLab", forge.APIRoot(cmp.Or(cfg.APIURL, "https://gitlab.com"), "/api/v4"), http.Header{})
+	c.api = forge.APIRoot(cmp.Or(cfg.APIURL, "https://gitlab.com"), "/api/v4")
+	c.client, err = forge.NewClient("GitLab", c.api, http.Header{})
 	if err := errors.Join(append(failures, err)...); err != nil {
 		return nil, err
 	}

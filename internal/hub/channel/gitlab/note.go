@@ -57,6 +57,7 @@ func (in *arrival) remark(event channel.Event, text, quiet, reactTo string) (cha
 	if event.Gate == record.Wake {
 		event.Kind = record.KindMessage
 	}
+	event.Uploads = in.uploads(event.Text)
 	receipt, err := in.memory.Submit(event)
 	if err != nil || !mentioned || !receipt.Woke || reactTo == "" || in.channel.token == "" {
 		return receipt, err

@@ -54,6 +54,10 @@ func newScene(t *testing.T) *scene {
 	}
 	route("GET", "/user", func(http.ResponseWriter, *http.Request) any { return object{"username": "sam"} })
 	route("GET", "~/jobs/1/trace", func(w http.ResponseWriter, _ *http.Request) any { fmt.Fprint(w, trace); return nil })
+	route("GET", "~/uploads/{secret}/{name}", func(w http.ResponseWriter, r *http.Request) any {
+		fmt.Fprint(w, "the bytes of ", r.PathValue("name"))
+		return nil
+	})
 	route("GET", "~/pipelines/50", func(http.ResponseWriter, *http.Request) any { return object{"source": "push", "ref": "main"} })
 	route("GET", "~/merge_requests/4/discussions", s.listDiscussions)
 	for _, path := range []string{"4/notes", "4/discussions/{id}/notes", "4/notes/{id}/award_emoji"} {

@@ -107,6 +107,7 @@ func (in *arrival) mergeRequest(p topicEvent) (channel.Receipt, error) {
 		event.Gate, event.Why, event.StandDown = record.Tell, "someone else pushed", !late && !ourPush && !in.User.bot()
 	case did == "opened":
 		event.Text, event.Gate, event.Why = mr.Description, record.Tell, "a merge request was opened"
+		event.Uploads = in.uploads(mr.Description)
 	case did == "closed" || did == "merged":
 		event.Gate, event.Why, event.StandDown = record.Tell, "the merge request was "+did, !late
 	case did == "reopened" || did == "approved":

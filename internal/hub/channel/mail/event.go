@@ -59,7 +59,8 @@ func (c *Channel) event(ctx context.Context, raw []byte) (channel.Event, error) 
 	if signed == nil {
 		event.Thread = chainThread(outsideKey, append(ancestors, l.enclosed[:min(len(l.enclosed), 1)]...), id)
 	} else {
-		event.Trust = channel.ByAuthor
+		// Anyone can fill a mailbox, so the files of other mail are only named, in its body.
+		event.Trust, event.Files = channel.ByAuthor, l.files
 		event.Thread = chainThread(func(id string) string { return personKey(event.Author, id) }, ancestors, id)
 		event.ReplyTo = replyAddress{1, event.Author, l.subject(), append(ancestors, id)}.String()
 	}

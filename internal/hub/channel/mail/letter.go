@@ -15,6 +15,7 @@ import (
 
 	"earshot/internal/lazy"
 	"earshot/internal/record"
+	"earshot/internal/sniff"
 )
 
 const (
@@ -31,6 +32,8 @@ type letter struct {
 	// text is what a mail program would show, quotations included.
 	text        string
 	attachments []attachment
+	// files has the bytes of the attachments, and of the pictures within its HTML.
+	files sniff.Files
 	// enclosed lists the IDs of mails inside this one, as in a bounce.
 	enclosed []string
 	// flaw says why the rest could not be read.
@@ -99,18 +102,26 @@ func (l *letter) walk(part *message.Entity, depth int) string {
 }
 
 func (l *letter) leaf(part *message.Entity, mediaType string, depth int) string {
-	name, _ := (&gomail.AttachmentHeader{Header: part.Header}).Filename()
+	name := fileName(part.Header)
 	disposition, _, _ := part.Header.ContentDisposition()
-	content, err := io.ReadAll(io.LimitReader(part.Body, maxPartText))
-	rest, restErr := io.Copy(io.Discard, part.Body)
-	l.flaw = cmp.Or(l.flaw, err, restErr)
+	data, err := io.ReadAll(part.Body)
+	l.flaw = cmp.Or(l.flaw, err)
+	isMail, binary := mediaType == "message/rfc822" || mediaType == "text/rfc822-headers", sniff.Binary(data)
+	isWords := (mediaType == "text/plain" || mediaType == "text/html") && name == "" && disposition != "attachment" && !binary
 
+	content := data
+	if isWords && mediaType == "text/html" {
+		content = []byte(l.files.Lift(string(data)))
+	}
+	rest := max(len(content)-maxPartText, 0)
 	var text string
-	switch {
+	switch content = content[:len(content)-rest]; {
+	case isMail:
+		text = l.enclose(data, depth)
+		text, rest = record.Head(text, maxPartText), max(len(text)-maxPartText, 0)
+	case binary:
 	case mediaType == "text/html":
 		text = htmlText(content)
-	case mediaType == "message/rfc822", mediaType == "text/rfc822-headers":
-		text = l.enclose(content, depth)
 	case isText(mediaType, content):
 		text = string(content)
 	}
@@ -118,11 +129,17 @@ func (l *letter) leaf(part *message.Entity, mediaType string, depth int) string 
 	if text != "" && rest > 0 {
 		text += fmt.Sprintf("\n[%d more bytes are only in the mailbox]", rest)
 	}
-	if (mediaType == "text/plain" || mediaType == "text/html") && name == "" && disposition != "attachment" {
+	if isWords {
 		return text
 	}
+	if file := (record.File{Name: cmp.Or(name, sniff.Name("unnamed", data)), Data: data}); !isMail {
+		if err != nil {
+			file.Data, file.Problem = nil, "it is cut short or wrongly encoded in the mail"
+		}
+		l.files = append(l.files, file)
+	}
 	name = record.Line(cmp.Or(name, "unnamed"), 100)
-	l.attachments = append(l.attachments, attachment{name, record.Line(mediaType, 100), int64(len(content)) + rest, text})
+	l.attachments = append(l.attachments, attachment{name, record.Line(mediaType, 100), int64(len(data)), text})
 	return ""
 }
 

@@ -61,6 +61,9 @@ func (c *Channel) takeEvent(ctx context.Context, payload []byte) (channel.Receip
 			return channel.Receipt{}, err
 		}
 	}
+	if m.Type == "app_mention" && m.Files == nil {
+		m.Files = c.filesOf(ctx, b, m)
+	}
 	return c.takeMessage(ctx, b, m)
 }
 

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"slices"
 	"strings"
@@ -34,11 +33,6 @@ type message struct {
 	Attachments []attachment
 }
 
-type file struct {
-	Name, Mimetype string
-	Size           int
-}
-
 // An attachment is a shared message, a link's preview or the whole of an alert.
 type attachment struct{ Title, Text, Fallback string }
 
@@ -48,7 +42,7 @@ func fromHistory(conversation string, h slackapi.Message) message {
 		ThreadTS: h.ThreadTimestamp, User: h.User, BotID: h.BotID, Text: h.Text,
 	}
 	for _, f := range h.Files {
-		m.Files = append(m.Files, file{f.Name, f.Mimetype, f.Size})
+		m.Files = append(m.Files, fileOf(f))
 	}
 	for _, a := range h.Attachments {
 		m.Attachments = append(m.Attachments, attachment{a.Title, a.Text, a.Fallback})
@@ -67,6 +61,7 @@ func (m message) isReply() bool  { return m.ThreadTS != "" && m.ThreadTS != m.TS
 func (m message) root() string   { return cmp.Or(m.ThreadTS, m.TS) }
 func (m message) author() string { return cmp.Or(m.User, m.BotID) }
 
+func (m message) key() string       { return "message:" + m.Channel + ":" + m.TS }
 func (m message) threadKey() string { return roomOf(m.Channel) + ":" + m.root() }
 
 func (b *bot) wrote(m message) bool {
@@ -194,9 +189,10 @@ func (c *Channel) checkOrder(ctx context.Context, b *bot, m message) error {
 
 // describe gives the parts of an event that depend on the message alone.
 func (c *Channel) describe(b *bot, m message) channel.Event {
-	var extras []string
+	var extras, names []string
+	var uploads []channel.Upload
 	for _, f := range m.Files {
-		extras = append(extras, fmt.Sprintf("File: %s (%s, %d bytes)", f.Name, f.Mimetype, f.Size))
+		uploads, names = append(uploads, f.upload()), append(names, "File: "+f.upload().Name)
 	}
 	for _, a := range m.Attachments {
 		extras = append(extras, b.plain(cmp.Or(strings.TrimSpace(a.Title+"\n"+a.Text), a.Fallback)))
@@ -204,9 +200,10 @@ func (c *Channel) describe(b *bot, m message) channel.Event {
 	text, rest := b.plain(m.Text), strings.TrimSpace(strings.Join(extras, "\n\n"))
 	event := channel.Event{
 		Source: Source, Kind: record.KindMessage, Author: m.author(),
-		Key:     "message:" + m.Channel + ":" + m.TS,
-		Summary: channel.Line(c.hub, cmp.Or(text, rest, "A Slack message with no text"), record.MaxSummary),
+		Key:     m.key(),
+		Summary: channel.Line(c.hub, cmp.Or(text, rest, strings.Join(names, ", "), "A Slack message with no text"), record.MaxSummary),
 		Text:    text,
+		Uploads: uploads,
 		URL:     b.self.URL + "archives/" + m.Channel + "/p" + strings.ReplaceAll(m.TS, ".", ""),
 	}
 	if m.isReply() {

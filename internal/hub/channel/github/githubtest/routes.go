@@ -37,6 +37,8 @@ func (s *Server) routes() http.Handler {
 	route("POST ~/pulls", "pull_requests", s.createPull)
 	route("GET ~/pulls/{number}", "pull_requests", s.withTopic(getPull))
 	route("GET ~/pulls/{number}/reviews", "pull_requests", s.withTopic(s.listReviews))
+	route("GET ~/pulls/{number}/reviews/{id}", "pull_requests", s.getReview)
+	route("GET ~/pulls/{comments}/{id}", "pull_requests", s.getComment(true))
 	route("GET ~/pulls/comments", "pull_requests", s.listComments(true))
 	route("GET ~/pulls/{number}/comments", "pull_requests", s.listComments(true))
 	route("POST ~/pulls/{number}/comments/{id}/replies", "pull_requests", s.reply)
@@ -47,6 +49,7 @@ func (s *Server) routes() http.Handler {
 	route("GET ~/issues/{number}", "issues", s.withTopic(func(_ call, t *Topic) (int, any) { return http.StatusOK, t.issue() }))
 	route("GET ~/issues/{number}/events", "issues",
 		s.withTopic(func(c call, t *Topic) (int, any) { return http.StatusOK, s.page(c, slices.Clone(t.events)) }))
+	route("GET ~/issues/{comments}/{id}", "issues", s.getComment(false))
 	route("GET ~/issues/comments", "issues", s.listComments(false))
 	route("GET ~/issues/{number}/comments", "issues", s.listComments(false))
 	route("POST ~/issues/{number}/comments", "issues",

@@ -69,14 +69,17 @@ type Server struct {
 	reviews  []object
 	pushes   []push
 	runs     []*Run
+	uploads  map[string]upload
 }
 
 // New starts a server on loopback, until the test ends.
 func New(tb testing.TB) *Server {
 	s := &Server{tb: tb, Token: rand.Text(), Secret: rand.Text(), now: time.Now().UTC().Truncate(time.Second), lastID: 1000}
-	s.logins = map[string]string{s.Token: Owner}
+	s.logins, s.uploads = map[string]string{s.Token: Owner}, map[string]upload{}
 	routes := s.routes()
-	api := httptest.NewServer(http.StripPrefix("/api/v3", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	site, stored := http.NewServeMux(), http.NewServeMux()
+	site.HandleFunc("GET /user-attachments/", s.serveUpload)
+	site.Handle("/", http.StripPrefix("/api/v3", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		s.mu.Lock()
 		intercept := s.intercept
 		s.mu.Unlock()
@@ -86,7 +89,9 @@ func New(tb testing.TB) *Server {
 			routes.ServeHTTP(w, r)
 		}
 	})))
-	storage := httptest.NewServer(http.HandlerFunc(s.serveLog))
+	stored.HandleFunc("GET /user-attachments/", s.serveStored)
+	stored.HandleFunc("/", s.serveLog)
+	api, storage := httptest.NewServer(site), httptest.NewServer(stored)
 	tb.Cleanup(api.Close)
 	tb.Cleanup(storage.Close)
 	s.URL, s.storage = api.URL+"/api/v3", storage.URL
@@ -170,8 +175,9 @@ func (s *Server) serve(permission string, route func(call) (int, any)) http.Hand
 		c := call{Request: r, header: w.Header(), login: s.logins[token]}
 		var status int
 		var answer any
+		accept := r.Header.Get("Accept")
 		switch {
-		case r.Header.Get("Accept") != "application/vnd.github+json" || r.Header.Get("X-GitHub-Api-Version") != "2022-11-28":
+		case accept != "application/vnd.github+json" && accept != fullType || r.Header.Get("X-GitHub-Api-Version") != "2022-11-28":
 			status, answer = refuse(http.StatusBadRequest, "Unsupported media type or API version")
 		case permission == "app" && !s.signedByApp(token), permission != "app" && c.login == "":
 			status, answer = refuse(http.StatusUnauthorized, "Bad credentials")
@@ -181,6 +187,9 @@ func (s *Server) serve(permission string, route func(call) (int, any)) http.Hand
 			status, answer = refuse(http.StatusBadRequest, "Problems parsing JSON")
 		default:
 			status, answer = route(c)
+		}
+		if one, ok := answer.(object); ok && accept == fullType {
+			answer = s.rendered(one)
 		}
 		body, _ := json.Marshal(answer)
 		w.Header().Set("Date", s.now.Format(http.TimeFormat))

@@ -72,6 +72,8 @@ func (s *Server) call(method string, form url.Values) answer {
 		return answer{"url": "https://team.slack.example/", "team_id": "T1", "user": "earshot", "user_id": BotUser, "bot_id": BotID}
 	case "apps.connections.open":
 		return answer{"url": "ws" + strings.TrimPrefix(s.web.URL, "http") + "/socket"}
+	case "files.info":
+		return s.describeFile(form.Get("file"))
 	case "users.conversations":
 		var list []answer
 		for _, id := range s.members {
@@ -116,7 +118,8 @@ func (s *Server) list(form url.Values) answer {
 	for _, stored := range s.messages {
 		m := *stored
 		belongs := m.ThreadTS == root || root == "" && m.ThreadTS == m.TS
-		inRange := m.TS > form.Get("oldest") && m.TS < cmp.Or(form.Get("latest"), "9")
+		inRange := m.TS > form.Get("oldest") && m.TS < cmp.Or(form.Get("latest"), "9") ||
+			form.Get("inclusive") == "1" && (m.TS == form.Get("oldest") || m.TS == form.Get("latest"))
 		if m.Channel != form.Get("channel") || m.OnlyFor != "" || m.TS != root && (!belongs || !inRange) {
 			continue
 		}

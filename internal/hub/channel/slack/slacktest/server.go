@@ -60,6 +60,8 @@ type Message struct {
 	User        string          `json:"user,omitempty"`
 	BotID       string          `json:"bot_id,omitempty"`
 	Text        string          `json:"text"`
+	Subtype     string          `json:"subtype,omitempty"`
+	Files       []File          `json:"files,omitempty"`
 	Blocks      json.RawMessage `json:"blocks,omitempty"`
 	Metadata    json.RawMessage `json:"metadata,omitempty"`
 	// OnlyFor is the one user who sees an ephemeral message.
@@ -81,15 +83,22 @@ type Server struct {
 	unacked  map[string][]byte
 	serial   int
 	lastTS   int64
+
+	uploads     map[string]upload
+	filesDenied bool
+	filesHeld   chan struct{}
+	downloads   int
 }
 
 // New starts a workspace in which the app is a member of these conversations.
 func New(tb testing.TB, conversations ...string) *Server {
 	s := &Server{tb: tb, changed: make(chan struct{}), members: conversations,
-		types: map[string]string{}, faults: map[string][]Fault{}, unacked: map[string][]byte{}}
+		types: map[string]string{}, faults: map[string][]Fault{}, unacked: map[string][]byte{}, uploads: map[string]upload{}}
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /api/{method}", s.serveAPI)
 	mux.HandleFunc("GET /socket", s.serveSocket)
+	mux.HandleFunc("GET /files-pri/{file}/", s.serveFile)
+	mux.HandleFunc("GET /signin", serveSignIn)
 	s.web = httptest.NewServer(mux)
 	tb.Cleanup(func() {
 		s.Drop()
@@ -150,6 +159,9 @@ func (s *Server) Say(m Message) Message {
 func (s *Server) add(m Message) Message {
 	s.lastTS = max(s.lastTS+1, time.Now().UnixMicro()+1)
 	m.Type, m.TS = "message", fmt.Sprintf("%d.%06d", s.lastTS/1e6, s.lastTS%1e6)
+	if m.Files != nil {
+		m.Subtype = "file_share"
+	}
 	stored := m
 	s.messages = append(s.messages, &stored)
 	if m.OnlyFor != "" {
@@ -162,7 +174,8 @@ func (s *Server) add(m Message) Message {
 	m.ChannelType = s.typeOf(m.Channel)
 	s.push("events_api", Delivery(m))
 	if mention := m; strings.Contains(m.Text, "<@"+BotUser+">") && !strings.HasPrefix(m.Channel, "D") {
-		mention.Type, mention.ChannelType = "app_mention", ""
+		// Nor can a mention be relied on for the files.
+		mention.Type, mention.ChannelType, mention.Subtype, mention.Files = "app_mention", "", "", nil
 		s.push("events_api", Delivery(mention))
 	}
 	return m

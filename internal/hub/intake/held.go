@@ -1,0 +1,150 @@
+package intake
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"earshot/internal/config"
+	"earshot/internal/hub/attach"
+	"earshot/internal/hub/channel"
+	"earshot/internal/hub/outbox"
+	"earshot/internal/hub/store"
+	"earshot/internal/record"
+	"earshot/internal/sleep"
+)
+
+// A service waits only seconds for its acknowledgement, and a download can take
+// longer. So a Trigger with uploads is stored at once, and held back from the
+// mailboxes until its files are in.
+
+const (
+	heldTopic store.Topic = "held"
+	// keepOrder is how long a message waits for those before it in its Thread.
+	keepOrder = 3 * time.Second
+	// maxDownloading bounds the Triggers whose files are in memory.
+	maxDownloading = 8
+)
+
+type held struct {
+	triggerID, rule, branch, uploads string
+}
+
+// hold reports whether a Trigger must wait for files, its own or an earlier one's.
+func (in *Intake) hold(tx *store.Tx, a arrival, t record.Trigger, v verdict) (bool, error) {
+	switch {
+	case len(a.Uploads) > 0 && t.Gate == record.StoreOnly:
+		return false, attach.Add(tx, t.ID, attach.Prepare(in.Secrets.Scrubber(), passedOver(a.Uploads, t)))
+	case len(a.Uploads) > 0:
+	case t.Gate == record.StoreOnly || a.Kind != record.KindMessage || a.Source == LocalSource:
+		return false, nil
+	default:
+		if behind, err := store.Exists(tx, `SELECT 1 FROM held_triggers WHERE thread_id = $1`, t.ThreadID); !behind || err != nil {
+			return false, err
+		}
+	}
+	uploads, rule := "", ""
+	if len(a.Uploads) > 0 {
+		encoded, _ := json.Marshal(a.Uploads) // They have only strings and numbers.
+		uploads = string(encoded)
+	}
+	if v.rule != nil {
+		rule = v.rule.Name
+	}
+	tx.Hint(heldTopic)
+	return true, tx.Exec(`INSERT INTO held_triggers (trigger_id, thread_id, seq, created, rule, branch, uploads)
+		VALUES ($1, $2, $3, now_ms(), $4, $5, $6)`, t.ID, t.ThreadID, t.Seq, rule, a.Branch, uploads)
+}
+
+// ReleaseHeld downloads the files of held Triggers and delivers them, until ctx
+// ends. It runs in one hub at a time.
+func (in *Intake) ReleaseHeld(ctx context.Context) {
+	var running sync.WaitGroup
+	defer running.Wait()
+	var busy sync.Map
+	slots := make(chan struct{}, maxDownloading)
+	in.DB.Work(ctx, heldTopic, func(ctx context.Context) (time.Duration, error) {
+		scan := store.Fields(func(h *held) []any { return []any{&h.triggerID, &h.rule, &h.branch, &h.uploads} })
+		due, err := store.All(in.DB.Read(ctx), scan, `SELECT trigger_id, rule, branch, uploads FROM held_triggers h
+			WHERE created < now_ms() - $1 OR NOT EXISTS (SELECT 1 FROM held_triggers e WHERE e.thread_id = h.thread_id AND e.seq < h.seq)
+			ORDER BY created, seq`, keepOrder.Milliseconds())
+		for _, h := range due {
+			if h.uploads == "" {
+				err = errors.Join(err, in.release(ctx, h))
+				continue
+			}
+			if _, begun := busy.Load(h.triggerID); begun || len(slots) == cap(slots) {
+				continue
+			}
+			slots <- struct{}{}
+			busy.Store(h.triggerID, true)
+			running.Go(func() {
+				if err := in.release(ctx, h); err != nil && ctx.Err() == nil {
+					slog.Error("a message's files could not be stored; trying again", "trigger", h.triggerID, "error", err)
+					sleep.For(ctx, downloadTime)
+				}
+				busy.Delete(h.triggerID)
+				<-slots
+				in.DB.Hint(heldTopic)
+			})
+		}
+		if len(due) > 0 {
+			return keepOrder / 10, err
+		}
+		return store.SlowPoll, err
+	})
+}
+
+// release stores a held Trigger's files and delivers it, exactly once.
+func (in *Intake) release(ctx context.Context, h held) error {
+	var uploads []channel.Upload
+	_ = json.Unmarshal([]byte(h.uploads), &uploads) // It may have none.
+	source, err := store.Optional[string](in.DB.Read(ctx), `SELECT t.source FROM held_triggers h JOIN triggers t ON t.id = h.trigger_id
+		WHERE h.trigger_id = $1 AND NOT t.forgotten`, h.triggerID)
+	if err != nil {
+		return err
+	}
+	files := attach.Prepare(in.Secrets.Scrubber(), download(ctx, in.Downloaders[source], uploads))
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	return in.DB.Write(ctx, func(tx *store.Tx) error {
+		tx.Hint(heldTopic)
+		if first, err := tx.Changed(`DELETE FROM held_triggers WHERE trigger_id = $1`, h.triggerID); !first || err != nil || source == "" {
+			return err
+		}
+		t, err := store.Trigger(tx, h.triggerID)
+		if err != nil || t.Forgotten {
+			return err
+		}
+		if err := attach.Add(tx, t.ID, files); err != nil {
+			return err
+		}
+		if err := in.deliverHeld(tx, h, t); err != nil {
+			return err
+		}
+		return outbox.TellOfLeaks(tx, t.ID, files.Leaks)
+	})
+}
+
+// deliverHeld goes by the Thread as it is now, since it may have got an owner meanwhile.
+func (in *Intake) deliverHeld(tx *store.Tx, h held, t record.Trigger) error {
+	thread, err := store.Thread(tx, t.ThreadID)
+	if err != nil {
+		return err
+	}
+	var v verdict
+	if i := slices.IndexFunc(in.Gate.Rules, func(rule config.GateRule) bool { return rule.Name == h.rule }); i >= 0 && h.rule != "" {
+		v.rule = &in.Gate.Rules[i]
+	}
+	err = tx.Try(func() error { return in.deliver(tx, arrival{Event: channel.Event{Branch: h.branch}}, thread, t, v) })
+	if err == nil {
+		return nil
+	}
+	// It has been acknowledged, so there is nobody left to refuse it to.
+	return spread(tx, thread, t, "", "It could not go straight to a Worker: "+record.Line(tx.Redact(err.Error()), record.MaxSummary))
+}
