@@ -53,8 +53,11 @@ type Chat struct {
 	screen screen
 	// outgoing holds typed messages, which leave in order.
 	outgoing chan string
-	unsent   atomic.Int32
-	offline  atomic.Bool
+	// attached goes with the next message. Only the goroutine that sends touches it.
+	attached      []api.NewFile
+	attachedPaths []string
+	unsent        atomic.Int32
+	offline       atomic.Bool
 	// stale asks for the panel to be read again.
 	stale chan struct{}
 
@@ -140,7 +143,10 @@ func (c *Chat) sendTyped(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case text := <-c.outgoing:
-			_, err := c.Hub.Deliver(ctx, api.NewMessage{Thread: c.Thread, Text: text})
+			var err error
+			if message, ok := c.compose(text); ok {
+				_, err = c.Hub.Deliver(ctx, message)
+			}
 			if err != nil && ctx.Err() != nil {
 				return
 			}

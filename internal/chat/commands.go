@@ -21,6 +21,7 @@ const help = `/status          what runs, and what needs you
 /approve [ID]    let a held request through; for a host, you can add once, worker or always
 /deny [ID]       refuse it
 /recall ID       open any record; add the cursor for its next page
+/attach PATH     send a file with your next message; with no PATH, take them off
 /help            show this
 /quit            leave
 
@@ -29,12 +30,16 @@ and /diff and /apply take the Worker that reported last.
 
 Enter sends, and Ctrl-J or Alt-Enter starts a new line. Up and Down go
 through what you typed, and Tab completes a command or an ID. Ctrl-C
-clears the input or, if it is empty, leaves.`
+clears the input or, if it is empty, leaves. Drag a picture into the
+line to send it.`
 
-var commandNames = []string{"/apply", "/approve", "/deny", "/diff", "/help", "/quit", "/recall", "/status", "/stop"}
+var commandNames = []string{"/apply", "/approve", "/attach", "/deny", "/diff", "/help", "/quit", "/recall", "/status", "/stop"}
 
 // parseCommand leaves a line that starts with a path, or has several lines, as a message.
 func parseCommand(line string) (name string, args []string, ok bool) {
+	if _, attaches := cutAttach(line); attaches {
+		return "", nil, false
+	}
 	words := strings.Fields(line)
 	if !strings.HasPrefix(line, "/") || strings.ContainsAny(words[0][1:], "/.") || strings.Contains(strings.TrimSpace(line), "\n") {
 		return "", nil, false

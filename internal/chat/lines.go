@@ -13,6 +13,7 @@ import (
 	"earshot/internal/hub/api"
 	"earshot/internal/hub/channel"
 	"earshot/internal/record"
+	"earshot/internal/sniff"
 )
 
 // lines is the screen for pipes and dumb terminals: a line in is a message.
@@ -61,12 +62,19 @@ func (l *lines) read(ctx context.Context) error {
 	var sent []channel.Receipt
 	for input.Scan() {
 		line := strings.TrimPrefix(input.Text(), "\uFEFF")
+		if sniff.Binary(input.Bytes()) || strings.HasPrefix(line, "\x89PNG") {
+			return errors.New("the chat reads only text; send a picture or another file with `earshot send --attach FILE`")
+		}
 		if name, args, isCommand := parseCommand(line); isCommand {
 			if c.command(ctx, name, args) {
 				return nil
 			}
 		} else if strings.TrimSpace(line) != "" {
-			receipt, err := c.Hub.Deliver(ctx, api.NewMessage{Thread: c.Thread, Text: line})
+			message, ok := c.compose(line)
+			if !ok {
+				continue
+			}
+			receipt, err := c.Hub.Deliver(ctx, message)
 			if err != nil {
 				return err
 			}

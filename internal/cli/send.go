@@ -4,13 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"earshot/internal/chat"
 	"earshot/internal/client"
@@ -26,35 +23,27 @@ func sendCommand() *cobra.Command {
 		Long: "Send one message, from the arguments or from standard input, and print its ID.\n" +
 			"With --wait, print the answer instead, and fail if a Worker on it ends in any state but done.",
 		Example: "  earshot send \"fix the failing tests\"\n  earshot send --wait \"what happened overnight?\"\n" +
-			"  make test 2>&1 | earshot send --thread flaky-tests --body - \"why does this fail?\"",
+			"  make test 2>&1 | earshot send --thread flaky-tests --body - \"why does this fail?\"\n" +
+			"  earshot send --attach shot.png \"the menu is cut off\"",
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	thread := threadFlag(cmd)
 	bodyFile := cmd.Flags().String("body", "", "attach a log or document from this `file`, or - for standard input")
+	files := cmd.Flags().StringArray("attach", nil, "attach this picture or other `file`, or - for standard input; may be repeated")
 	workspace := cmd.Flags().String("workspace", "", "have the work done in the workspace of this `name`")
 	wait := cmd.Flags().Bool("wait", false, "wait for the answer, and print it")
 	timeout := cmd.Flags().Duration("timeout", 0, "wait for the answer, but only this `long`, such as 10m")
 	show := jsonFlag(cmd)
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
-		if len(args) == 0 && (*bodyFile == "-" || chat.IsTerminal(cmd.InOrStdin())) {
+		if len(args) == 0 && len(*files) == 0 && (*bodyFile == "-" || chat.IsTerminal(cmd.InOrStdin())) {
 			return errors.New("give the message as an argument")
 		}
 		return nil
 	}
-	cmd.RunE = withHub(func(cmd *cobra.Command, hub *client.Client, args []string) (err error) {
+	cmd.RunE = withHub(func(cmd *cobra.Command, hub *client.Client, args []string) error {
 		message := api.NewMessage{Thread: *thread, Text: strings.Join(args, " "), Workspace: *workspace}
-		if message.Text == "" || message.Text == "-" {
-			if message.Text, err = readMessagePart(cmd, "-"); err != nil {
-				return err
-			}
-			message.Text = strings.TrimRight(message.Text, "\r\n")
-		}
-		if *bodyFile != "" {
-			body, err := readMessagePart(cmd, *bodyFile)
-			if err != nil {
-				return err
-			}
-			message.Body = api.Attachment(body)
+		if err := fillMessage(cmd, &message, *bodyFile, *files); err != nil {
+			return err
 		}
 		receipt, err := hub.Send(cmd.Context(), message)
 		if err != nil {
@@ -66,22 +55,6 @@ func sendCommand() *cobra.Command {
 		return show(receipt, func() { say(cmd, "%s", receipt.ID) })
 	})
 	return cmd
-}
-
-func readMessagePart(cmd *cobra.Command, path string) (string, error) {
-	source, err := openInput(cmd, path)
-	if err != nil {
-		return "", err
-	}
-	defer source.Close()
-	if path == "-" {
-		path = "standard input"
-	}
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(source, unicode.BOMOverride(transform.Nop)), api.MaxEvent+1))
-	if len(text) > api.MaxEvent {
-		return "", fmt.Errorf("%s is over 25 MiB, the most in one message; send the part that matters", path)
-	}
-	return string(text), err
 }
 
 func printAnswer(cmd *cobra.Command, hub *client.Client, sent channel.Receipt, timeout time.Duration, show func(any, func()) error) error {

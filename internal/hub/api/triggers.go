@@ -19,26 +19,27 @@ import (
 
 // A NewMessage is the body of POST /triggers.
 type NewMessage struct {
-	Thread    string     `json:"thread" doc:"chat, a topic's name, or a Thread's ID."`
-	Text      string     `json:"text"`
-	Body      Attachment `json:"body,omitempty"`
-	Workspace string     `json:"workspace,omitempty" doc:"Where any Worker that is started for it works: NAME, or RUNNER/NAME."`
+	Thread    string   `json:"thread" doc:"chat, a topic's name, or a Thread's ID."`
+	Text      string   `json:"text,omitempty"`
+	Body      Document `json:"body,omitempty"`
+	Workspace string   `json:"workspace,omitempty" doc:"Where any Worker that is started for it works: NAME, or RUNNER/NAME."`
+	NewFiles
 }
 
-// An Attachment is a message's body: a string, or any other JSON as its text.
-type Attachment string
+// A Document is a message's body: a string, or any other JSON as its text.
+type Document string
 
 // Schema lets any JSON value through.
-func (Attachment) Schema(huma.Registry) *huma.Schema {
+func (Document) Schema(huma.Registry) *huma.Schema {
 	return &huma.Schema{Description: "A log or document that goes with it: a string, or any other JSON, which is kept as it was written."}
 }
 
 // UnmarshalJSON takes null for no body.
-func (a *Attachment) UnmarshalJSON(data []byte) error {
+func (d *Document) UnmarshalJSON(data []byte) error {
 	if data[0] == '"' || data[0] == 'n' {
-		return json.Unmarshal(data, (*string)(a))
+		return json.Unmarshal(data, (*string)(d))
 	}
-	*a = Attachment(data)
+	*d = Document(data)
 	return nil
 }
 
@@ -64,7 +65,7 @@ func (s *Server) send(ctx context.Context, in *struct {
 	Body NewMessage
 }) (channel.Receipt, error) {
 	m := intake.Message{From: viewer(ctx), Thread: in.Body.Thread, Text: in.Body.Text, Body: string(in.Body.Body), Key: in.key()}
-	m.Workspace = in.Body.Workspace
+	m.Workspace, m.Files = in.Body.Workspace, in.Body.files()
 	return s.Intake.Send(ctx, m)
 }
 

@@ -15,8 +15,9 @@ import (
 
 // A WorkerMessage is the body of POST /workers/{id}/messages.
 type WorkerMessage struct {
-	Text string     `json:"text"`
-	Body Attachment `json:"body,omitempty"`
+	Text string   `json:"text,omitempty"`
+	Body Document `json:"body,omitempty"`
+	NewFiles
 }
 
 // An Apply is the optional body of POST /workers/{id}/apply.
@@ -61,7 +62,9 @@ func (s *Server) writeToWorker(ctx context.Context, in *struct {
 	Keyed
 	Body WorkerMessage
 }) (channel.Receipt, error) {
-	return s.Intake.Send(ctx, intake.Message{From: viewer(ctx), Worker: in.ID, Text: in.Body.Text, Body: string(in.Body.Body), Key: in.key()})
+	m := intake.Message{From: viewer(ctx), Worker: in.ID, Text: in.Body.Text, Body: string(in.Body.Body), Key: in.key()}
+	m.Files = in.Body.files()
+	return s.Intake.Send(ctx, m)
 }
 
 // changeWorker makes a handler that answers with the Worker as it is after the change.
