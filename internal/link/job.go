@@ -92,6 +92,8 @@ type JobState struct {
 	Summary  string           `json:"summary,omitempty"`
 	Excerpt  string           `json:"excerpt,omitempty"`
 	Ended    time.Time        `json:"ended,omitzero"`
+	// HasFiles says that [MCP.JobFiles] has more of its result.
+	HasFiles bool `json:"has_files,omitempty"`
 }
 
 // MaxRead is the most bytes that one [Jobs.ReadJob] returns.

@@ -3,6 +3,8 @@ package link
 import (
 	"context"
 	"encoding/json"
+
+	"earshot/internal/record"
 )
 
 // MCP is the part of [Jobs] that is about the runner's MCP servers. Each use of
@@ -13,6 +15,9 @@ type MCP interface {
 	// AnswerJob answers a job's [Question]. The first answer counts, and a
 	// repeat is no error.
 	AnswerJob(ctx context.Context, answer JobAnswer) error
+	// JobFiles returns the files in the result of a job with [JobState.HasFiles].
+	// They were one message of its server, and so fit in one answer.
+	JobFiles(ctx context.Context, id string) ([]record.File, error)
 }
 
 // An MCPCall is a job that calls a tool, and whose output is the result. With no
@@ -45,4 +50,8 @@ func (r Remote) MCPServers(ctx context.Context) ([]string, error) {
 
 func (r Remote) AnswerJob(ctx context.Context, answer JobAnswer) error {
 	return tell(ctx, r, "AnswerJob", answer)
+}
+
+func (r Remote) JobFiles(ctx context.Context, id string) ([]record.File, error) {
+	return ask[[]record.File](ctx, r, "JobFiles", id)
 }

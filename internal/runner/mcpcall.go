@@ -155,11 +155,11 @@ func (run *callRun) watch(use *link.MCPCall) callEnd {
 }
 
 func (run *callRun) finish(end callEnd, resumed bool) {
-	switch text := cmp.Or(strings.TrimSpace(end.result.String()), "(an empty result)"); {
+	switch {
 	case end.err == nil && end.result.IsError:
-		run.call.End(record.ReasonExit, 1, text)
+		run.call.End(record.ReasonExit, 1, run.keepResult(end))
 	case end.err == nil:
-		run.call.End("", 0, text)
+		run.call.End("", 0, run.keepResult(end))
 	case run.life.Err() != nil:
 		// The next runner takes it from here.
 	case run.halted != "":

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"earshot/internal/hub/attach"
 	"earshot/internal/hub/store"
 	"earshot/internal/link"
 	"earshot/internal/record"
@@ -120,6 +121,12 @@ func (d *dispatcher) copy(ctx context.Context, t *tracker, e entry, job link.Job
 			job.Output, job.Summary = e.outputSize, "part of its output was lost; "+job.Summary
 		}
 	}
+	var files attach.Bundle
+	if job.HasFiles && e.outputSize+int64(len(data)) >= job.Output {
+		if files, err = d.filesOf(ctx, t, job); err != nil {
+			return err
+		}
+	}
 	t.copied = time.Now()
 	data = d.db.Blank(data) // the runner is told nothing of this hub's weak values
 	return d.db.Write(ctx, func(tx *store.Tx) error {
@@ -127,6 +134,9 @@ func (d *dispatcher) copy(ctx context.Context, t *tracker, e entry, job link.Job
 			if err := NoteOutside(tx, job.ID, d.mark); err != nil {
 				return err
 			}
+		}
+		if err := attach.Add(tx, job.ID, files); err != nil {
+			return err
 		}
 		return advance(tx, job, e.outputSize, data)
 	})

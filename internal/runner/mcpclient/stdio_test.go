@@ -56,7 +56,7 @@ func TestBrokenServerGivesAClearErrorAndIsStartedAgain(t *testing.T) {
 			if _, err := client.Call(t.Context(), "t", nil, Hooks{}); !errors.Is(err, c.want) || !strings.Contains(err.Error(), c.phrase) {
 				t.Errorf("got %v", err)
 			}
-			if result, err := client.Call(t.Context(), "t", nil, Hooks{}); err != nil || result.String() != "fine" {
+			if result, err := client.Call(t.Context(), "t", nil, Hooks{}); err != nil || textOf(result) != "fine" {
 				t.Errorf("then got %q, %v", result, err)
 			}
 		})
@@ -78,7 +78,7 @@ func TestEarlierServersAreRecognisedHoweverTheyRefuse(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			if result, err := scripted(t, refusal, "ok", nil).Call(t.Context(), "t", nil, Hooks{}); err != nil || result.String() != "fine" {
+			if result, err := scripted(t, refusal, "ok", nil).Call(t.Context(), "t", nil, Hooks{}); err != nil || textOf(result) != "fine" {
 				t.Errorf("got %q, %v", result, err)
 			}
 		})
@@ -137,4 +137,9 @@ func TestHungCallIsCancelledAndCloseReapsTheWholeGroup(t *testing.T) {
 	if _, err := c.Tools(t.Context()); !errors.Is(err, ErrClosed) {
 		t.Errorf("after Close: %v", err)
 	}
+}
+
+func textOf(result Result) string {
+	text, _ := result.Split()
+	return text
 }

@@ -31,6 +31,8 @@ type Record struct {
 	Trusted bool `json:"trusted,omitempty"`
 	// Output is how much of the output file counts.
 	Output int64 `json:"output"`
+	// HasFiles says that its result has files, which are stored beside the output.
+	HasFiles bool `json:"has_files,omitempty"`
 	// Questions counts those put so far, and Open is the latest until it is closed.
 	Questions int       `json:"questions,omitempty"`
 	Open      *question `json:"open,omitempty"`
@@ -212,6 +214,7 @@ func (c *Call) State() link.JobState {
 			state.Status = record.JobFailed
 		}
 		state.Reason, state.ExitCode, state.Summary, state.Excerpt, state.Ended = end.Reason, end.ExitCode, end.Summary, end.Excerpt, end.Time
+		state.HasFiles = r.HasFiles
 	}
 	return state
 }

@@ -6,6 +6,7 @@
 package journal
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -32,8 +33,8 @@ type Options struct {
 	Touch func()
 }
 
-// A Journal is a folder with ID.json and ID.out for each call, and released/ID
-// for each that is over.
+// A Journal is a folder with ID.json, ID.out and perhaps ID.files for each call,
+// and released/ID for each that is over.
 type Journal struct {
 	options  Options
 	released disk.Tombstones
@@ -127,7 +128,7 @@ func (j *Journal) Release(c *Call) error {
 	if c.State().Status == record.JobRunning {
 		return fmt.Errorf("%s is still running; stop it first", c.ID)
 	}
-	if err := os.RemoveAll(c.path(".out")); err != nil {
+	if err := errors.Join(os.RemoveAll(c.path(".out")), os.RemoveAll(c.path(".files"))); err != nil {
 		return err
 	}
 	if err := j.released.Bury(c.ID, c.path(".json")); err != nil {
