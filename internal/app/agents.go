@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"earshot/internal/hub/agent"
+	"earshot/internal/hub/attach"
 	"earshot/internal/hub/console"
 	"earshot/internal/hub/crew"
 	"earshot/internal/hub/jobs"
@@ -62,7 +63,7 @@ func (h *Hub) wireAgents(context.Context) error {
 	}
 	h.background(func(ctx context.Context) { workspace.WatchAbsences(ctx, h.db) })
 	h.background(func(ctx context.Context) {
-		prune.Hourly(ctx, h.db, store.PruneEvents, outbox.PruneSent, console.PrunePasses, crew.StopIdleServices)
+		prune.Hourly(ctx, h.db, store.PruneEvents, outbox.PruneSent, console.PrunePasses, attach.PruneScaled, crew.StopIdleServices)
 	})
 	h.background(dog.Run)
 	h.api.AddOversight(h.Config.Limits)

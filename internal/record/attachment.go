@@ -1,6 +1,9 @@
 package record
 
-import "time"
+import (
+	"strings"
+	"time"
+)
 
 // A File is an attachment on its way in.
 type File struct {
@@ -36,3 +39,6 @@ type Attachment struct {
 	Outside  bool      `json:"outside" doc:"Its name and content may be those of someone who is not trusted."`
 	Created  time.Time `json:"created"`
 }
+
+// BaseName is its name without any folders.
+func (a Attachment) BaseName() string { return a.Name[strings.LastIndexAny(a.Name, `/\`)+1:] }

@@ -3,9 +3,11 @@ package agent
 import (
 	"cmp"
 	"context"
+	"log/slog"
 	"time"
 
 	"earshot/internal/hub/agent/window"
+	"earshot/internal/hub/mailbox"
 	"earshot/internal/hub/model"
 	"earshot/internal/hub/store"
 )
@@ -18,10 +20,33 @@ type answer struct {
 }
 
 // ask makes the step's one model call. When the provider refuses the history
-// itself, it arranges a spill and has the step tried again at once.
-func (h *holder) ask(ctx context.Context, brief Brief, p prompt) (answer, error) {
+// itself, it arranges a spill and has the step tried again at once. When it may
+// be refusing the step's new pictures, the step goes on without them.
+func (h *holder) ask(ctx context.Context, brief Brief, p *prompt) (answer, error) {
+	began := time.Now()
+	got, err := h.complete(ctx, brief, *p)
+	if why := h.picturesToBlame(*p, err); why != "" {
+		slog.Warn("a model call with pictures failed; trying it without them", "agent", h.ID, "error", h.DB.Redact(err.Error()))
+		p.step.Unseen(window.PictureIDs(p.step.Pictures), why)
+		p.step.Pictures = nil
+		got, err = h.complete(ctx, brief, *p)
+	}
+	switch fault := model.FaultOf(err); {
+	// A limit on bytes that pictures have passed says nothing of the model's context.
+	case fault == model.Overflow && len(p.step.Pictures)+len(p.conversation.Pictures()) == 0:
+		err = h.shrink(ctx, brief, *p, err)
+	case (fault == model.Overflow || fault == model.StaleHistory || fault == model.NoVision) && p.frozen == nil:
+		err = h.spill(ctx, h.LearntModel, h.LearntBudget)
+	}
+	return answer{got, brief.Model, time.Since(began)}, err
+}
+
+func (h *holder) complete(ctx context.Context, brief Brief, p prompt) (model.Answer, error) {
 	req := p.conversation.Request(p.step)
 	req.Tokens = p.conversation.Size(p.step)
+	if err := h.loadPictures(ctx, req); err != nil {
+		return model.Answer{}, err
+	}
 	if !h.IsWorker() {
 		// After a look-up, the reply is for the Thread of the step before.
 		if p.batch.waking > 0 {
@@ -30,17 +55,27 @@ func (h *holder) ask(ctx context.Context, brief Brief, p prompt) (answer, error)
 		req.OnText, req.OnArguments = h.Drafts.begin(h.Agent, h.answering)
 		defer h.Drafts.end(h.Agent)
 	}
-	began := time.Now()
-	got, err := brief.Model.Complete(ctx, req)
-	switch model.FaultOf(err) {
-	case model.Overflow:
-		err = h.shrink(ctx, brief, p, err)
-	case model.StaleHistory:
-		if p.frozen == nil {
-			err = h.spill(ctx, h.LearntModel, h.LearntBudget)
-		}
+	return brief.Model.Complete(ctx, req)
+}
+
+// lastingOutage is how many failed tries make it likelier that a picture crashes the server than that it is down.
+const lastingOutage = 5
+
+// picturesToBlame returns what to tell the model if the step is worth a try without
+// its pictures. Providers refuse those in many words, and with any status.
+func (h *holder) picturesToBlame(p prompt, err error) string {
+	switch fault := model.FaultOf(err); {
+	case len(p.step.Pictures) == 0:
+		return ""
+	case fault == model.NoVision:
+		return window.NoVision
+	case fault == model.Rejected, fault == model.Setup,
+		// A spill may make room for them, so that is tried first.
+		(fault == model.Overflow || fault == model.StaleHistory) && p.frozen != nil,
+		fault == model.Outage && h.Reason == mailbox.ForProvider && h.Delays >= lastingOutage:
+		return window.Refused
 	}
-	return answer{got, brief.Model, time.Since(began)}, err
+	return ""
 }
 
 // shrink learns from an overflow that the model takes less than the budget.

@@ -5,7 +5,9 @@ import (
 	"strings"
 
 	"earshot/internal/hub/agent/window"
+	"earshot/internal/hub/attach"
 	"earshot/internal/hub/mailbox"
+	"earshot/internal/hub/outbox"
 	"earshot/internal/hub/store"
 	"earshot/internal/record"
 )
@@ -27,6 +29,8 @@ type batch struct {
 	threadID string
 	// exposes says that it shows second-hand words.
 	exposes bool
+	// pictures are the IDs of those that its waking entries have.
+	pictures []string
 }
 
 // takeBatch renders as much of the mailbox as fits, in order of arrival.
@@ -48,6 +52,13 @@ func (h *holder) takeBatch(r store.Reader, c window.Conversation, style window.S
 		return b, err
 	}
 	news, taken := window.Batch(items, style, tokens*4/5)
+	for _, item := range items[:taken] {
+		for _, a := range item.Files {
+			if a.Kind == record.PictureFile && strings.Contains(news, a.ID) {
+				b.pictures = append(b.pictures, a.ID)
+			}
+		}
+	}
 	b.exposes = slices.ContainsFunc(entries[:taken], exposes)
 	if b.waking = taken; taken < len(entries) {
 		b.upTo = entries[taken].Position - 1
@@ -69,10 +80,16 @@ func (h *holder) items(r store.Reader, entries []mailbox.Entry, c window.Convers
 	for i, e := range entries {
 		thread, seen := threads[e.ThreadID]
 		items[i] = window.Item{Trigger: e.Trigger, Thread: thread, Note: e.Note}
-		if seen || e.Kind.FromJob() {
+		if e.Kind.FromJob() {
 			continue
 		}
 		var err error
+		if items[i].Files, err = filesOf(r, e.Trigger); err != nil {
+			return nil, err
+		}
+		if seen {
+			continue
+		}
 		if items[i].Thread, err = store.Thread(r, e.ThreadID); err != nil {
 			return nil, err
 		}
@@ -80,8 +97,23 @@ func (h *holder) items(r store.Reader, entries []mailbox.Entry, c window.Convers
 		if items[i].Before, err = h.before(r, e.Trigger, c); err != nil {
 			return nil, err
 		}
+		for _, earlier := range items[i].Before {
+			files, err := filesOf(r, earlier)
+			if err != nil {
+				return nil, err
+			}
+			items[i].FilesBefore = append(items[i].FilesBefore, files...)
+		}
 	}
 	return items, nil
+}
+
+// filesOf leaves out those of a stranger, which an agent has to ask for.
+func filesOf(r store.Reader, t record.Trigger) ([]record.Attachment, error) {
+	if t.Outside || t.Source == outbox.Source {
+		return nil, nil
+	}
+	return attach.Of(r, t.ID)
 }
 
 // before returns the few messages that led up to t and that c has not shown.

@@ -73,6 +73,9 @@ func (c *Call) finish(tx *store.Tx, result Result) (window.Call, error) {
 	if err != nil {
 		return finished, err
 	}
+	if err := store.AddLinks(tx, c.ID, store.Shows, result.Pictures...); err != nil {
+		return finished, err
+	}
 	return finished, markShown(tx, c.Step, cmp.Or(whole, finished.Result))
 }
 

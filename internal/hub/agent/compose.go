@@ -72,18 +72,18 @@ func (h *holder) compose(ctx context.Context, brief Brief) (prompt, error) {
 		if err != nil {
 			return p, err
 		}
-		if err := h.fill(r, &p, brief.Style, room, news); err != nil {
+		if err := h.fill(r, &p, brief, room, news); err != nil {
 			return p, err
 		}
-		if len(news) <= maxNews && current.Size(p.step) <= h.budget(brief) {
+		if len(news) <= maxNews && current.Size(p.step) <= h.budget(brief) && current.Takes(p.step, brief.Model.Blind) {
 			return p, nil
 		}
 	}
 	p := prompt{conversation: fresh, frozen: &frozen, notes: revision}
-	if err := h.fill(r, &p, brief.Style, room, ""); err != nil {
+	if err := h.fill(r, &p, brief, room, ""); err != nil {
 		return p, err
 	}
-	p.step.Opening, err = h.opening(r, room)
+	p.step.Opening, err = h.opening(r, p, room)
 	return p, err
 }
 
@@ -125,7 +125,7 @@ func hasOpenCall(step window.Step) bool {
 }
 
 // fill gives a prompt its step: the mailbox's next batch, and what Earshot itself has to say.
-func (h *holder) fill(r store.Reader, p *prompt, style window.Style, room window.Room, news string) (err error) {
+func (h *holder) fill(r store.Reader, p *prompt, brief Brief, room window.Room, news string) (err error) {
 	if p.tellsMark, err = markUntold(r, h.Agent, p.conversation.ID); err != nil {
 		return err
 	}
@@ -133,12 +133,15 @@ func (h *holder) fill(r store.Reader, p *prompt, style window.Style, room window
 	if p.tellsMark {
 		before = markNotice + "\n\n"
 	}
-	p.batch, err = h.takeBatch(r, p.conversation, style, room.Batch()-window.Tokens(before+after))
+	p.batch, err = h.takeBatch(r, p.conversation, brief.Style, room.Batch()-window.Tokens(before+after))
+	if err != nil {
+		return err
+	}
 	p.step = window.Step{ID: record.StepPrefix.New(), Input: strings.TrimSpace(before + strings.TrimSpace(p.batch.text+"\n\n"+after))}
-	return err
+	return h.illustrate(r, p, brief.Model.Blind, room)
 }
 
-func (h *holder) opening(r store.Reader, room window.Room) (string, error) {
+func (h *holder) opening(r store.Reader, p prompt, room window.Room) (string, error) {
 	sections, err := h.role.Opening(r, h.Agent)
 	if err != nil {
 		return "", err
@@ -147,8 +150,12 @@ func (h *holder) opening(r store.Reader, room window.Room) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	files, err := h.earlierFiles(r, p)
+	if err != nil {
+		return "", err
+	}
 	latest, err := h.recap(r)
-	return window.Opening(append(sections, notes), latest, room.Opening()), err
+	return window.Opening(append(sections, notes, files), latest, room.Opening()), err
 }
 
 // budget is the configured one, unless this model has refused a smaller request.

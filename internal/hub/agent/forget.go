@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 
+	"earshot/internal/hub/attach"
 	"earshot/internal/hub/jobs"
 	"earshot/internal/hub/mailbox"
 	"earshot/internal/hub/store"
@@ -38,8 +39,8 @@ func forgetSelected(tx *store.Tx, count *int, query string, args ...any) error {
 }
 
 func forgetFrom(tx *store.Tx, at position, count *int) error {
-	steps, err := store.Column[string](tx, `UPDATE steps SET forgotten = TRUE, concluded = TRUE, opening = '', input = '', answer = ''
-		WHERE conversation_id = $1 AND seq >= $2 AND NOT forgotten RETURNING id`, at.conversation, at.seq)
+	steps, err := store.Column[string](tx, `UPDATE steps SET forgotten = TRUE, concluded = TRUE, opening = '', input = '', answer = '',
+		pictures = '' WHERE conversation_id = $1 AND seq >= $2 AND NOT forgotten RETURNING id`, at.conversation, at.seq)
 	if err != nil {
 		return err
 	}
@@ -56,11 +57,19 @@ func forgetFrom(tx *store.Tx, at position, count *int) error {
 		if err != nil {
 			return err
 		}
-		return store.ForEach(append(calls, step), func(id string) error { return forgetCopies(tx, id, count) })
+		erased := append(calls, step)
+		for _, call := range calls {
+			files, err := attach.ForgetOf(tx, call)
+			if err != nil {
+				return err
+			}
+			erased = append(erased, files...)
+		}
+		return store.ForEach(erased, func(id string) error { return forgetCopies(tx, id, count) })
 	})
 }
 
-// forgetCopies erases the copies of a step or a call: in what recall answered, and in
+// forgetCopies erases the copies of a step, a call or its attachment: in what recall answered, and in
 // the opening after a spill. The steps after such an opening stay. Every opening
 // recaps the conversation before, so following them would erase all later history.
 func forgetCopies(tx *store.Tx, id string, count *int) error {

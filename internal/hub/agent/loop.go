@@ -46,7 +46,7 @@ func (h *holder) think(ctx context.Context, brief Brief) (window.Step, error) {
 	if err != nil {
 		return window.Step{}, err
 	}
-	answer, err := h.ask(ctx, brief, prompt)
+	answer, err := h.ask(ctx, brief, &prompt)
 	if err != nil {
 		return window.Step{}, err
 	}

@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"encoding/json"
+	"strings"
 	"time"
 
 	"earshot/internal/hub/agent/window"
@@ -60,12 +61,13 @@ func (h *holder) insertStep(tx *store.Tx, step window.Step, p prompt, got answer
 		cost = new(got.model.Price.Cost(step.Usage))
 	}
 	err = tx.Exec(`INSERT INTO steps (id, agent_id, seq, conversation_id, private_to, created, model, batch, latency_ms,
-			estimated_tokens, prompt_tokens, cache_read_tokens, cache_write_tokens, output_tokens, cost, cut, opening, input, answer)
+			estimated_tokens, prompt_tokens, cache_read_tokens, cache_write_tokens, output_tokens, cost, cut, opening, input, answer,
+			pictures)
 		VALUES ($1, $2, (SELECT COALESCE(MAX(seq), 0) + 1 FROM steps WHERE agent_id = $2), $3, $4, now_ms(), $5, $6, $7,
-			$8, $9, $10, $11, $12, $13, $14, $15, $16, $17)`,
+			$8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18)`,
 		step.ID, h.ID, p.conversation.ID, h.Viewer, got.model.Name, p.batch.waking, got.latency.Milliseconds(),
 		step.Estimate, step.Usage.Prompt, step.Usage.CacheRead, step.Usage.CacheWrite, step.Usage.Output, cost, step.Cut,
-		step.Opening, step.Input, stored)
+		step.Opening, step.Input, stored, storedPictures(step))
 	if err != nil {
 		return err
 	}
@@ -76,7 +78,7 @@ func (h *holder) insertStep(tx *store.Tx, step window.Step, p prompt, got answer
 			return err
 		}
 	}
-	return markShown(tx, step.ID, step.Opening+"\n"+step.Input)
+	return markShown(tx, step.ID, step.Opening+"\n"+step.Input+"\n"+strings.Join(window.PictureIDs(step.Pictures), " "))
 }
 
 func markShown(tx *store.Tx, stepID, text string) error {
@@ -132,7 +134,7 @@ func Step(r store.Reader, id string) (window.Step, error) {
 // loadSteps returns the steps s that match a condition, oldest first.
 func loadSteps(r store.Reader, where string, args ...any) ([]window.Step, error) {
 	steps, err := store.All(r, scanStep, `SELECT s.id, s.opening, s.input, s.answer, s.cut, s.forgotten, s.estimated_tokens,
-		s.prompt_tokens, s.cache_read_tokens, s.cache_write_tokens, s.output_tokens
+		s.prompt_tokens, s.cache_read_tokens, s.cache_write_tokens, s.output_tokens, s.pictures
 		FROM steps s WHERE `+where+` ORDER BY s.seq`, args...)
 	if err != nil || len(steps) == 0 {
 		return nil, err
@@ -161,9 +163,12 @@ func loadSteps(r store.Reader, where string, args ...any) ([]window.Step, error)
 
 func scanStep(row store.Row) (window.Step, error) {
 	var s window.Step
-	var message []byte
+	var message, pictures []byte
 	err := row.Scan(&s.ID, &s.Opening, &s.Input, &message, &s.Cut, &s.Forgotten, &s.Estimate,
-		&s.Usage.Prompt, &s.Usage.CacheRead, &s.Usage.CacheWrite, &s.Usage.Output)
+		&s.Usage.Prompt, &s.Usage.CacheRead, &s.Usage.CacheWrite, &s.Usage.Output, &pictures)
+	if err == nil && len(pictures) > 0 {
+		err = json.Unmarshal(pictures, &s.Pictures)
+	}
 	if err != nil || len(message) == 0 {
 		return s, err
 	}

@@ -30,6 +30,8 @@ type Result struct {
 	Text    string
 	IsError bool
 	Turn    window.Turn
+	// Pictures are the IDs of attachments to show with it, which Text should name. Any that is no picture is passed over.
+	Pictures []string
 }
 
 // NewTool makes a tool whose arguments are the fields of A. A field is required

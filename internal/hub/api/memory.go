@@ -12,6 +12,7 @@ import (
 // AddMemory adds the routes that recall, search and forget records, and those of Notes.
 func (s *Server) AddMemory(index *search.Index, eraser *forget.Eraser) {
 	handle(s, op{route: "GET /recall/{id}", summary: "Open any record, with its links", scopes: canRead}, s.recall)
+	s.addAttachments()
 	s.addSearch(index)
 	s.addNotes()
 	s.addForgetting(eraser)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
+	"earshot/internal/hub/attach"
 	"earshot/internal/hub/channel"
 	"earshot/internal/hub/intake"
 	"earshot/internal/hub/mailbox"
@@ -46,8 +47,9 @@ func (d *Document) UnmarshalJSON(data []byte) error {
 // A TriggerDetail is a Trigger with its links and what became of it.
 type TriggerDetail struct {
 	record.Trigger
-	Links     []record.Link     `json:"links"`
-	Decisions []record.Decision `json:"decisions"`
+	Links       []record.Link       `json:"links"`
+	Decisions   []record.Decision   `json:"decisions"`
+	Attachments []record.Attachment `json:"attachments"`
 }
 
 func (s *Server) addTriggers() {
@@ -75,6 +77,9 @@ func (s *Server) trigger(ctx context.Context, in *ByID) (detail TriggerDetail, e
 		return detail, err
 	}
 	if detail.Links, err = recall.Links(r, viewer(ctx), in.ID); err != nil {
+		return detail, err
+	}
+	if detail.Attachments, err = attach.Of(r, in.ID); err != nil {
 		return detail, err
 	}
 	detail.Decisions, err = mailbox.Decisions(r, in.ID)

@@ -164,7 +164,7 @@ func recordPage(v *visit) (view, error) {
 	}
 	for prefix, build := range map[record.Prefix]func(*visit, string) (view, error){
 		record.ThreadPrefix: threadPage, record.TriggerPrefix: triggerPage, record.WorkerPrefix: workerPage, record.JobPrefix: jobPage,
-		record.StepPrefix: stepPage, record.CallPrefix: callPage, record.NotePrefix: notePage,
+		record.StepPrefix: stepPage, record.CallPrefix: callPage, record.NotePrefix: notePage, record.AttachmentPrefix: attachmentPage,
 	} {
 		if prefix.Names(id) {
 			return build(v, id)

@@ -124,6 +124,8 @@ func download(w http.ResponseWriter, v *visit) (err error) {
 	}
 	var text, path string
 	switch {
+	case record.AttachmentPrefix.Names(id):
+		return v.forward(w, "GET /attachments/"+id+"/content", "", nil)
 	case record.JobPrefix.Names(id):
 		path = "/jobs/" + id + "/log"
 	case record.TriggerPrefix.Names(id):

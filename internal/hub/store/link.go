@@ -17,6 +17,7 @@ const (
 	OnCommit   Relation = "on_commit"   // a Trigger about a commit, and the Worker that made it
 	Replaces   Relation = "replaces"    // a Note, and the one before it
 	Reported   Relation = "reported"    // a Worker, and its report
+	Shows      Relation = "shows"       // a call, and a picture in its result
 )
 
 // AddLinks records that from leads to each of the others that is not empty.

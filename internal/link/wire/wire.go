@@ -34,7 +34,8 @@ const (
 
 // Limits of a link.
 const (
-	MaxFrame = 16 << 20
+	// MaxFrame holds the largest attachment, in base64.
+	MaxFrame = 28 << 20
 	// MaxCalls is how many calls a runner works on at once.
 	MaxCalls = 256
 	// Silence is how long an end may send no byte before it counts as gone.

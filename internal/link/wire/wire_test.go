@@ -166,7 +166,7 @@ func TestASlowLineIsNotSilence(t *testing.T) {
 func TestTooMuchIsRefusedAndTheLinkHolds(t *testing.T) {
 	joined(t, func(t *testing.T, _ *network, conn *Conn) {
 		for _, err := range []error{read(t, conn, MaxFrame*4/5), conn.Runner().StopJob(t.Context(), strings.Repeat("x", MaxFrame))} {
-			if err == nil || errors.Is(err, link.ErrAway) || !strings.Contains(err.Error(), "16 MiB") {
+			if err == nil || errors.Is(err, link.ErrAway) || !strings.Contains(err.Error(), "28 MiB") {
 				t.Errorf("got %v", err)
 			}
 		}

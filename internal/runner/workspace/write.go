@@ -65,7 +65,8 @@ func (c *fileCall) edit() (string, error) {
 // replace swaps the file in by a rename, so a crash or a full disk leaves the
 // old one whole.
 func (c *fileCall) replace(data []byte, mode fs.FileMode) error {
-	if len(data) > maxFileSize {
+	// An attachment has a limit of its own, at the hub.
+	if len(data) > maxFileSize && len(c.Data) == 0 {
 		return textfile.ErrTooMuch
 	}
 	if err := c.root.MkdirAll(path.Dir(c.target), 0o755); err != nil {

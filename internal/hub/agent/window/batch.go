@@ -17,6 +17,8 @@ type Item struct {
 	Note string
 	// Before has the few messages that led up to it and have not been shown.
 	Before []record.Trigger
+	// Files are its attachments, and FilesBefore those of the messages before it.
+	Files, FilesBefore []record.Attachment
 }
 
 // A Fold is the Triggers of one Thread that only tell.
@@ -69,9 +71,15 @@ func (item Item) render(style Style, tokens int) string {
 	if item.Note != "" {
 		text += "\n" + short(item.Note, (tokens-Tokens(text))/2)
 	}
-	text += "\n" + content(t, style, tokens-Tokens(text)-1)
+	files := Files(item.Files, (tokens-Tokens(text))/2)
+	text += "\n" + content(t, style, tokens-Tokens(text+files)-1) + files
 	for _, earlier := range slices.Backward(item.Before) {
 		line := "\n  before it: " + Line(earlier)
+		for _, a := range item.FilesBefore {
+			if a.RecordID == earlier.ID && Tokens(line) < 2*preview {
+				line += "\n    with " + FileLine(a)
+			}
+		}
 		if Tokens(text+line) > tokens {
 			break
 		}

@@ -20,6 +20,9 @@ func (r Room) Batch() int { return min(int(r)*30/100, 12000) }
 // Result is the share of one tool result.
 func (r Room) Result() int { return min(int(r)/4, 8000) }
 
+// Pictures is the share of one step's pictures. With its input they take half, so they fit beside any opening.
+func (r Room) Pictures(input string) int { return min(int(r)/2-Tokens(input), 16000) }
+
 // Excerpt returns text if it fits in so many tokens, and else its start and end
 // around a pointer to the record that has it whole.
 func Excerpt(text, id string, tokens int) string {

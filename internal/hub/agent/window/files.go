@@ -28,3 +28,23 @@ func FileFacts(a record.Attachment) string {
 	}
 	return a.Type + ", " + Size(a.Size)
 }
+
+// Files lists a record's attachments within so many tokens, each on a new line.
+func Files(files []record.Attachment, tokens int) (text string) {
+	for i, a := range files {
+		line, rest := "\nAttached: "+File(a), fmt.Sprintf("\n[%d more attachments; recall %s lists them]", len(files)-i, a.RecordID)
+		if Tokens(text+line+rest) > tokens {
+			return text + rest
+		}
+		text += line
+	}
+	return text
+}
+
+// FileLine is [File] for a mention in passing, which leaves out a stranger's name for it.
+func FileLine(a record.Attachment) string {
+	if a.Outside {
+		return a.ID + " outside data, " + FileFacts(a)
+	}
+	return File(a)
+}

@@ -29,6 +29,8 @@ type Step struct {
 	// Opening is set on the first step of a conversation.
 	Opening string
 	Input   string
+	// Pictures go with Input, and with the results of the step before.
+	Pictures []Picture
 	// Reminded says that Input has a reminder from the agent's role. It is set for the role's Conclude.
 	Reminded bool
 	Answer   model.Message
@@ -78,15 +80,17 @@ func (s Step) text() string {
 // Request returns the request for the next step, which has no answer yet.
 func (c Conversation) Request(next Step) model.Request {
 	req := model.Request{System: c.System, Tools: c.Tools, CacheKey: c.ID}
+	var calls []Call
 	var results []model.ToolResult
 	for _, step := range append(slices.Clip(c.Steps), next) {
 		text := step.text()
 		if len(results) == 0 {
 			text = cmp.Or(text, "Go on.")
 		}
-		req.Messages = append(req.Messages, model.Message{Role: model.User, Results: results, Text: text}, step.Answer)
-		results = nil
-		for _, call := range step.Calls {
+		pictures := step.place(calls, results)
+		req.Messages = append(req.Messages, model.Message{Role: model.User, Results: results, Text: text, Pictures: pictures}, step.Answer)
+		calls, results = step.Calls, nil
+		for _, call := range calls {
 			results = append(results, model.ToolResult{CallID: call.Request.ID, Text: call.Result, IsError: call.IsError})
 		}
 	}
@@ -116,6 +120,9 @@ func RequestTokens(req model.Request) int {
 		for _, result := range message.Results {
 			tokens += Tokens(result.CallID) + Tokens(result.Text) + framing
 		}
+	}
+	for picture := range req.Pictures() {
+		tokens += pictureTokens(*picture)
 	}
 	return tokens
 }

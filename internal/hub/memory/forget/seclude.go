@@ -5,6 +5,7 @@ import (
 
 	"earshot/internal/hub/agent"
 	"earshot/internal/hub/approvals"
+	"earshot/internal/hub/attach"
 	"earshot/internal/hub/channel"
 	"earshot/internal/hub/crew"
 	"earshot/internal/hub/intake"
@@ -21,7 +22,7 @@ func Seclude(ctx context.Context, db *store.DB, s channel.Seclusion) error {
 	// No room has an empty name, so this viewer is nobody.
 	room, nobody := intake.RoomPrefix+s.Room, intake.RoomPrefix
 	owners := []func(tx *store.Tx, room string) error{
-		crew.Seclude, mailbox.Seclude, jobs.Seclude, schedule.Seclude, approvals.Seclude, spend.Seclude, search.Seclude,
+		crew.Seclude, mailbox.Seclude, jobs.Seclude, schedule.Seclude, approvals.Seclude, spend.Seclude, search.Seclude, attach.Seclude,
 	}
 	return db.Write(ctx, func(tx *store.Tx) error {
 		if found, err := store.Seclude(tx, room, s.Room, s.StrayKey, s.StraySuffix); err != nil || !found {
@@ -32,6 +33,9 @@ func Seclude(ctx context.Context, db *store.DB, s channel.Seclusion) error {
 				return err
 			}
 		}
-		return agent.Seclude(tx, room, nobody)
+		if err := agent.Seclude(tx, room, nobody); err != nil {
+			return err
+		}
+		return attach.FollowCalls(tx, nobody)
 	})
 }

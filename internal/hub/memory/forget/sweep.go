@@ -7,6 +7,7 @@ import (
 
 	"earshot/internal/hub/agent"
 	"earshot/internal/hub/approvals"
+	"earshot/internal/hub/attach"
 	"earshot/internal/hub/crew"
 	"earshot/internal/hub/jobs"
 	"earshot/internal/hub/mailbox"
@@ -62,11 +63,13 @@ func (s sweep) erase(id string) error {
 		return err
 	}
 	// A Note says again what it cites.
-	err := s.eraseFound(`SELECT n.id FROM links l JOIN notes n ON n.id = l.from_id WHERE l.to_id = $1 AND l.relation = $2`, id, store.Cites)
+	err := s.eraseFound(`SELECT id FROM attachments WHERE record_id = $1
+		UNION ALL SELECT n.id FROM links l JOIN notes n ON n.id = l.from_id WHERE l.to_id = $1 AND l.relation = $2`, id, store.Cites)
 	if err != nil {
 		return err
 	}
-	related, err := store.Column[string](s.tx, `SELECT from_id FROM links WHERE to_id = $1 AND relation IN ($2, $3, $4) LIMIT $5`,
+	related, err := store.Column[string](s.tx, `SELECT record_id FROM attachments WHERE id = $1
+		UNION ALL SELECT from_id FROM links WHERE to_id = $1 AND relation IN ($2, $3, $4) LIMIT $5`,
 		id, store.Answers, store.Cites, store.Given, maxRelated)
 	for _, other := range related {
 		if len(s.done.Related) < maxRelated && !slices.Contains(s.done.Related, other) {
@@ -89,6 +92,8 @@ func (s sweep) empty(id string) (first bool, err error) {
 		return s.job(id)
 	case record.NotePrefix.Names(id):
 		return notes.Forget(s.tx, id)
+	case record.AttachmentPrefix.Names(id):
+		return attach.Forget(s.tx, id)
 	}
 	return true, nil // a step or a call goes with the views of it
 }

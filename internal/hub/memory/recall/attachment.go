@@ -40,8 +40,5 @@ func openAttachment(r store.Reader, id string) (document, error) {
 
 func attachmentSummary(r store.Reader, id string) (string, error) {
 	a, err := attach.Get(r, id)
-	if a.Outside {
-		return "outside data, " + window.FileFacts(a), err
-	}
-	return strings.TrimPrefix(window.File(a), id+" "), err
+	return strings.TrimPrefix(window.FileLine(a), id+" "), err
 }

@@ -7,6 +7,7 @@ import (
 
 	"earshot/internal/hub/agent"
 	"earshot/internal/hub/store"
+	"earshot/internal/record"
 )
 
 //go:embed recall.md
@@ -32,7 +33,11 @@ func Tool(db *store.DB) agent.Tool {
 			if err == nil && result.Outside {
 				err = agent.Expose(tx, call.Agent.ID, call.Step)
 			}
-			return agent.Result{Text: result.String()}, err
+			answer := agent.Result{Text: result.String()}
+			if record.AttachmentPrefix.Names(q.ID) && !strings.HasPrefix(q.Cursor, linksCursor) {
+				answer.Pictures = []string{q.ID}
+			}
+			return answer, err
 		})
 	})
 }

@@ -26,3 +26,4 @@ CREATE INDEX attachments_scaled ON attachments (scaled_at) WHERE scaled_at > 0;
 
 -- The pictures of a step's user turn, as JSON, by their IDs.
 ALTER TABLE steps ADD COLUMN pictures TEXT NOT NULL DEFAULT '';
+CREATE INDEX steps_with_pictures ON steps (agent_id, seq) WHERE pictures <> '';

@@ -14,18 +14,30 @@ import (
 	"earshot/internal/record"
 )
 
-// file makes the request of any file tool. A Worker shares its files with its
+// file runs any file tool whose result is the runner's.
+func (s *Set) file(ctx context.Context, call *agent.Call, req link.FileRequest) (agent.Result, error) {
+	result, err := s.askRunner(ctx, call, req)
+	if err == nil && len(result.Data) > 0 {
+		return s.showPicture(ctx, call, record.File{Name: req.Path, Data: result.Data})
+	}
+	if err != nil || req.Op == link.ReadFile {
+		return agent.Result{Text: result.Text}, err
+	}
+	return call.Answer(ctx, result.Text, func(tx *store.Tx) error { return jobs.ResetPolls(tx, s.Worker.ID) })
+}
+
+// askRunner makes a request about a file. A Worker shares its files with its
 // running jobs, so outside content can pass either way before the hub and the
 // runner have told each other of the mark.
-func (s *Set) file(ctx context.Context, call *agent.Call, req link.FileRequest) (agent.Result, error) {
+func (s *Set) askRunner(ctx context.Context, call *agent.Call, req link.FileRequest) (link.FileResult, error) {
 	req.Fence = call.Fence()
 	live, err := jobs.LiveOf(s.DB.Read(ctx), s.Worker.ID)
 	if err != nil {
-		return agent.Result{}, err
+		return link.FileResult{}, err
 	}
 	if len(live) > 0 && req.Op != link.ReadFile {
 		if err := s.SendMark(ctx); err != nil {
-			return agent.Result{}, err
+			return link.FileResult{}, err
 		}
 	}
 	result, err := workspace.Call(ctx, s.Workspace, func(runner link.Runner) (link.FileResult, error) { return runner.File(ctx, req) })
@@ -33,10 +45,7 @@ func (s *Set) file(ctx context.Context, call *agent.Call, req link.FileRequest) 
 	if len(live) > 0 && !s.Worker.Outside && req.Op != link.WriteFile && (err == nil || record.Refused(err)) {
 		err = cmp.Or(s.fetchMark(ctx, call, live), err)
 	}
-	if err != nil || req.Op == link.ReadFile {
-		return agent.Result{Text: result.Text}, err
-	}
-	return call.Answer(ctx, result.Text, func(tx *store.Tx) error { return jobs.ResetPolls(tx, s.Worker.ID) })
+	return result, err
 }
 
 // fetchMark marks the Worker if one of these jobs has read outside content by

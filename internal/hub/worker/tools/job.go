@@ -8,6 +8,7 @@ import (
 
 	"earshot/internal/hub/agent"
 	"earshot/internal/hub/agent/window"
+	"earshot/internal/hub/attach"
 	"earshot/internal/hub/jobs"
 	"earshot/internal/hub/store"
 	"earshot/internal/record"
@@ -84,6 +85,9 @@ type jobView struct {
 	Note       string           `json:"note,omitempty"`
 
 	body string
+	// files lists its attachments, and fileIDs has their IDs.
+	files   string
+	fileIDs []string
 }
 
 func viewOf(job record.Job) jobView {
@@ -115,6 +119,10 @@ func (v *jobView) addOutput(r store.Reader, job record.Job, room int) error {
 	if !job.Status.Ended() {
 		return v.addLatest(r, job, room)
 	}
+	if err := v.addFiles(r, job, room/2); err != nil {
+		return err
+	}
+	room -= window.Tokens(v.files)
 	if err := v.page(r, job, "", room); err != nil {
 		return err
 	}
@@ -134,6 +142,17 @@ func (v *jobView) addOutput(r store.Reader, job record.Job, room int) error {
 	excerpt = window.Tail(excerpt, room/4)
 	err := v.page(r, job, "", room-window.Tokens(excerpt)-10)
 	v.body, v.Note = v.body+"\n[…]\n"+excerpt, "This is the start and the end"+rest
+	return err
+}
+
+func (v *jobView) addFiles(r store.Reader, job record.Job, room int) error {
+	files, err := attach.Of(r, job.ID)
+	v.files = window.Files(files, room)
+	for _, a := range files {
+		if strings.Contains(v.files, a.ID) {
+			v.fileIDs = append(v.fileIDs, a.ID)
+		}
+	}
 	return err
 }
 
@@ -159,5 +178,5 @@ func (v jobView) result() agent.Result {
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
 	_ = encoder.Encode(v) // Strings and numbers always encode.
-	return agent.Result{Text: text.String() + v.body}
+	return agent.Result{Text: text.String() + v.body + v.files, Pictures: v.fileIDs}
 }

@@ -47,6 +47,7 @@ func (s *Set) All() []agent.Tool {
 		when(len(s.Servers) > 0, tool("answer_job", s.answerJob)),
 		tool("sync", s.sync),
 		tool("report", s.report),
+		rare("write an attachment to a file", tool("save_attachment", s.saveAttachment)),
 		rare("hear later events of another Thread", tool("follow", s.follow)),
 		rare("return a message that is not about your task", tool("hand_back", s.handBack)),
 		when(s.Publisher != nil, tool("publish", s.publish)),

@@ -78,7 +78,7 @@ func (s *Set) waitFor(tx *store.Tx, call *agent.Call, mail func() (bool, error),
 	}
 	// Failures come first, as they need the room most.
 	slices.SortStableFunc(awaited, func(a, b record.Job) int { return rank(a) - rank(b) })
-	var parts []string
+	var parts, pictures []string
 	for i, job := range awaited {
 		view := viewOf(job)
 		if i < maxShown {
@@ -86,9 +86,9 @@ func (s *Set) waitFor(tx *store.Tx, call *agent.Call, mail func() (bool, error),
 				return agent.Result{}, false, err
 			}
 		}
-		parts = append(parts, strings.TrimRight(view.result().Text, "\n"))
+		parts, pictures = append(parts, strings.TrimRight(view.result().Text, "\n")), append(pictures, view.fileIDs...)
 	}
-	return agent.Result{Text: strings.Join(parts, "\n\n"), Turn: turn}, true, nil
+	return agent.Result{Text: strings.Join(parts, "\n\n"), Turn: turn, Pictures: pictures}, true, nil
 }
 
 // settle ends the wait for the awaited jobs, if they have ended or there is mail.
@@ -128,5 +128,5 @@ func (s *Set) waitForApproval(tx *store.Tx, call *agent.Call, mail func() (bool,
 	}
 	view := viewOf(latest)
 	err = view.addOutput(tx, latest, call.Room)
-	return agent.Result{Text: nothing + " Your latest job:\n" + view.result().Text, IsError: true}, true, err
+	return agent.Result{Text: nothing + " Your latest job:\n" + view.result().Text, IsError: true, Pictures: view.fileIDs}, true, err
 }

@@ -1,0 +1,2 @@
+// Package pictures tests what agents see of pictures and other attachments.
+package pictures
