@@ -24,8 +24,9 @@ func cutAttach(line string) (rest string, ok bool) {
 // files that /attach has put by. It reports false if there is nothing to send.
 func (c *Chat) compose(line string) (api.NewMessage, bool) {
 	if rest, ok := cutAttach(line); ok {
-		c.attachCommand(rest)
-		return api.NewMessage{}, false
+		if line = c.attachCommand(rest); line == "" {
+			return api.NewMessage{}, false
+		}
 	}
 	for _, path := range picturePaths(line) {
 		if isPicture(path) {
@@ -37,30 +38,28 @@ func (c *Chat) compose(line string) (api.NewMessage, bool) {
 	return message, true
 }
 
-func (c *Chat) attachCommand(written string) {
-	if written == "" && len(c.attached) == 0 {
+// attachCommand returns the words after the path, which are sent with the file at once.
+func (c *Chat) attachCommand(written string) (words string) {
+	switch path, words := cutPath(written); {
+	case written == "" && len(c.attached) == 0:
 		c.showError(errors.New("name a file, as in /attach ~/report.pdf"))
-		return
-	}
-	if written == "" {
+	case written == "":
 		c.tell(Count(len(c.attached), "file") + " taken off the next message.")
 		c.attached, c.attachedPaths = nil, nil
-		return
+	case path == "":
+		c.showError(fmt.Errorf("%q does not start with the path of a file", record.Line(written, 200)))
+	case words == "":
+		c.attach(path, "; it goes with your next message.")
+	case c.attach(path, "."):
+		return words
 	}
-	path := findFile(written)
-	if last := len(written) - 1; path == "" && last > 0 && written[0] == written[last] && strings.ContainsAny(written[:1], `'"`) {
-		path = findFile(written[1:last])
-	}
-	if path == "" {
-		c.showError(fmt.Errorf("there is no file %s; /attach takes one path, and nothing else", record.Line(written, 200)))
-		return
-	}
-	c.attach(path, "; it goes with your next message.")
+	return ""
 }
 
-func (c *Chat) attach(path, ending string) {
+// attach adds a file to the next message, says so or why not, and reports whether it is there.
+func (c *Chat) attach(path, ending string) bool {
 	if slices.Contains(c.attachedPaths, path) {
-		return
+		return true
 	}
 	file, err := client.ReadFile(path)
 	if err == nil {
@@ -68,10 +67,11 @@ func (c *Chat) attach(path, ending string) {
 	}
 	if err != nil {
 		c.showError(err)
-		return
+		return false
 	}
 	c.attachedPaths = append(c.attachedPaths, path)
 	c.tell(fmt.Sprintf("Attached %s (%d kB)%s", record.Line(file.Name, 200), (len(file.Data)+999)/1000, ending))
+	return true
 }
 
 // isPicture goes by the bytes, so that no other file is uploaded for its name alone.

@@ -1,6 +1,7 @@
 package chat
 
 import (
+	"cmp"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -42,6 +43,16 @@ func picturePaths(text string) (paths []string) {
 		}
 	}
 	return paths
+}
+
+// cutPath parts a text that starts with a file's path, quoted or not, from the words that follow.
+func cutPath(text string) (path, words string) {
+	for end := min(len(text), maxPath); end > 0; end = strings.LastIndexAny(text[:end], " \n") {
+		if path = cmp.Or(findFile(text[:end]), findFile(strings.Trim(text[:end], `'"`))); path != "" {
+			return path, strings.TrimSpace(text[end:])
+		}
+	}
+	return "", ""
 }
 
 // findFile returns the file that a path leads to, in any form that a terminal writes, or "".

@@ -86,6 +86,9 @@ func readTextOrAttach(cmd *cobra.Command, m *api.NewMessage, path string) (strin
 	if text := keyfile.Decode(file.Data); !sniff.Binary([]byte(text)) {
 		return text, nil
 	}
+	if err := client.RefuseKeys(path); err != nil && path != "-" {
+		return "", err
+	}
 	m.Files, err = client.AddFile(m.Files, file)
 	return "", err
 }

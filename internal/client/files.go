@@ -11,15 +11,20 @@ import (
 	"earshot/internal/secret/keyfile"
 )
 
-// ReadFile reads a file to attach. It refuses one that is for keys, since the
-// hub could redact only those that it knows or can tell by their form.
-func ReadFile(path string) (api.NewFile, error) {
+// RefuseKeys refuses a file that is for keys, since the hub could redact only
+// those that it knows or can tell by their form.
+func RefuseKeys(path string) error {
 	whole, err := filepath.Abs(path)
-	if err != nil {
-		return api.NewFile{}, err
-	}
 	if target, _ := filepath.EvalSymlinks(whole); keyfile.Closed(filepath.ToSlash(whole)) || keyfile.Closed(filepath.ToSlash(target)) {
-		return api.NewFile{}, fmt.Errorf("%s is a file for keys, so it is not attached; `earshot secrets` stores a key safely", path)
+		return fmt.Errorf("%s is a file for keys, so it is not attached; `earshot secrets` stores a key safely", path)
+	}
+	return err
+}
+
+// ReadFile reads a file to attach. Of one that is too large, it reads enough for [AddFile] to refuse it.
+func ReadFile(path string) (api.NewFile, error) {
+	if err := RefuseKeys(path); err != nil {
+		return api.NewFile{}, err
 	}
 	source, err := os.Open(path)
 	if err != nil {
