@@ -100,11 +100,15 @@ func (c *Client) Open(ctx context.Context, r Request) (io.ReadCloser, error) {
 	if resp.StatusCode/100 == 2 {
 		return resp.Body, nil
 	}
+	return nil, c.problemOf(resp)
+}
+
+func (c *Client) problemOf(resp *http.Response) error {
 	defer resp.Body.Close()
 	problem := &api.Problem{Status: resp.StatusCode, Detail: c.URL + " answered " + resp.Status}
 	// A proxy's error page is no problem document, and the status says enough.
 	_ = json.NewDecoder(io.LimitReader(resp.Body, 1<<20)).Decode(problem)
-	return nil, problem
+	return problem
 }
 
 // Do makes a call and reads its JSON answer.

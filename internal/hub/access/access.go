@@ -24,6 +24,9 @@ const (
 	Own Scope = "owner"
 )
 
+// SessionCookie begins the name of the console's cookie. A preview keeps it from a Worker's server.
+const SessionCookie = "earshot_session"
+
 // ErrUnknownToken means that a token is wrong or was revoked.
 var ErrUnknownToken = errors.New("the token is not known")
 

@@ -54,7 +54,7 @@ func hostname(address string) string {
 func (c *Console) cookie(r *http.Request) *http.Cookie {
 	behindTLS := strings.HasPrefix(c.PublicURL, "https://") && hostname("//"+r.Host) == hostname(c.PublicURL)
 	return &http.Cookie{
-		Name: "earshot_session" + (&url.URL{Host: r.Host}).Port(), Path: "/ui/",
+		Name: access.SessionCookie + (&url.URL{Host: r.Host}).Port(), Path: "/ui/",
 		HttpOnly: true, SameSite: http.SameSiteLaxMode, Secure: r.TLS != nil || behindTLS,
 	}
 }
