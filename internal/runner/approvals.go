@@ -202,6 +202,7 @@ func (r *Runner) Retire(ctx context.Context, worker string) error {
 		}
 	}
 	r.servers.retire(worker)
+	r.jobs.EndMachines(worker)
 	return r.brokerFailure(r.confiner.Revoke(ctx, worker))
 }
 

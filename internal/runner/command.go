@@ -32,7 +32,7 @@ func (r *Runner) command(ctx context.Context, place workspace.Place, spec link.J
 		}
 	}
 	req.Argv = append([]string{shell, "-c", "--", spec.Command, "job"}, spec.Args...)
-	job := supervise.Spec{Timeout: spec.Timeout, Holder: req.Holder}
+	job := supervise.Spec{Timeout: spec.Timeout, Holder: req.Holder, Life: spec.Life}
 	var masking workspace.Masking
 	if place.InPlace {
 		keys := r.workspaces.Keys(place.Tree)
@@ -46,7 +46,7 @@ func (r *Runner) command(ctx context.Context, place workspace.Place, spec link.J
 	if err != nil {
 		return job, err
 	}
-	job.Argv, job.Env, job.Dir = command.Argv, command.Env, command.Dir
+	job.Argv, job.Env, job.Dir, job.Plan = command.Argv, command.Env, command.Dir, command.Plan
 	job.Notice = r.workspaces.Sanitize(noticeOf(r.confiner, command, masking))
 	return job, nil
 }

@@ -75,7 +75,7 @@ func TestALeaseLastsAsLongAsItsJobAndDiesWithItsWorker(t *testing.T) {
 	r.prepare(link.PrepareRequest{})
 	// A loaded machine may renew late, but only a renewal can make this succeed.
 	id := r.start(link.JobSpec{Worker: workerID, Credentials: []string{"SHOP"}, Command: `
-		until [ -e restarted ]; do sleep 0.05; done; sleep 1.1
+		trap "" TERM; until [ -e restarted ]; do sleep 0.05; done; sleep 1.1
 		until ` + callShop + ` | grep served; do sleep 0.1; done
 		until [ -e retired ]; do sleep 0.05; done; ` + callShop})
 	r.open()

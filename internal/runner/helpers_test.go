@@ -48,6 +48,7 @@ type rig struct {
 	settings  string
 	config    *config.Config
 	leaseLife time.Duration
+	secrets   *redact.Set
 }
 
 func newRig(t testing.TB, dir, settings string) *rig {
@@ -66,7 +67,7 @@ func (r *rig) open() {
 	secrets.Add("SHOP_KEY", madeUpKey)
 	c, err := config.Parse("config.toml", []byte(r.settings))
 	check(r.t, err)
-	r.config = c
+	r.config, r.secrets = c, secrets
 	opened, err := runner.Open(runner.Options{
 		Config: c, DataDir: r.data, Workspace: r.dir, Secrets: secrets, Resolver: secret.NewResolver(r.data, secrets),
 		LeaseLife: r.leaseLife,

@@ -21,15 +21,14 @@ const (
 
 // RemoveClone implements [link.Housekeeping].
 func (r *Runner) RemoveClone(ctx context.Context, req link.DeliverRequest) (link.Branch, error) {
-	if r.busy(req.Worker) {
+	if slices.Contains(r.liveHolders(), req.Worker) {
 		return link.Branch{}, fmt.Errorf("a job of %s still runs", req.Worker)
 	}
+	r.jobs.EndMachines(req.Worker)()
 	r.learnSecrets(ctx)
 	branch, err := r.workspaces.RemoveClone(ctx, req)
 	return branch, r.refusal(err)
 }
-
-func (r *Runner) busy(workerID string) bool { return slices.Contains(r.liveHolders(), workerID) }
 
 // Tidy implements [link.Housekeeping].
 func (r *Runner) Tidy(ctx context.Context) error {

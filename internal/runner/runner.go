@@ -151,7 +151,7 @@ func (r *Runner) open(dir string, sources []workspace.Source) (err error) {
 	r.confiner, err = confine.Open(confine.Options{
 		Workspaces: folders, LeaseLife: r.options.LeaseLife,
 		Config: r.options.Config, DataDir: r.options.DataDir, Dir: dir, HubPorts: r.options.HubPorts,
-		Resolver: r.options.Resolver, Secrets: r.options.Secrets, Live: r.liveHolders,
+		Resolver: r.options.Resolver, Secrets: r.options.Secrets, Live: r.leaseHolders,
 	})
 	if err != nil {
 		return err

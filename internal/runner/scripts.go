@@ -21,11 +21,11 @@ const (
 
 // runScript runs one of the runner's own scripts in a clone. It is a job like any
 // other, because git there obeys settings that the Worker may have written. It has
-// no lease, and so no network.
+// a sandbox of its own with no lease, and so no network.
 func (r *Runner) runScript(ctx context.Context, place workspace.Place, script string, args ...string) error {
 	id := record.JobPrefix.New()
 	place.Dir = place.Tree
-	command, err := r.command(ctx, place, link.JobSpec{Command: script, Args: args, Timeout: scriptTimeout}, confine.Request{})
+	command, err := r.command(ctx, place, link.JobSpec{Command: script, Args: args, Timeout: scriptTimeout}, confine.Request{Apart: true})
 	if err != nil {
 		return err
 	}

@@ -33,6 +33,13 @@ type Request struct {
 	Readable, Hidden []string
 	Services         map[string]string
 
+	// Shared asks for a command in the machine of the Worker whose folder Private is.
+	// Earlier is the shape of that machine, if there is one.
+	Shared  bool
+	Earlier *sandbox.Shape
+	// Apart keeps a command that does not run in that machine from the machine's /tmp.
+	Apart bool
+
 	// Masks has files to hide, and the text to show in place of each.
 	Masks map[string]string
 	// Patient waits for the tools' first answers even if Argv names no such tool.
@@ -71,9 +78,10 @@ func (c *Confiner) Command(ctx context.Context, req Request) (sandbox.Command, e
 		_, found := c.options.Secrets.Scrubber().String(pair)
 		return len(found) > 0
 	})
+	tools := withEarlier(c.tools.Readable(patience), req.Earlier)
 	policy := sandbox.Policy{
 		Dir: req.Dir, Writable: []string{req.Tree, req.Private}, InPlace: req.InPlace,
-		Readable: slices.Concat(c.tools.Readable(patience), req.Readable), Hidden: slices.Concat(c.hidden, req.Hidden),
+		Readable: slices.Concat(tools, req.Readable), Hidden: slices.Concat(c.hidden, req.Hidden),
 	}
 	policy.Masks = c.tools.Masks(policy.Readable, c.options.Secrets.Scrubber())
 	maps.Copy(policy.Masks, req.Masks)
@@ -88,7 +96,7 @@ func (c *Confiner) Command(ctx context.Context, req Request) (sandbox.Command, e
 		}
 		env = append(env, variables...)
 	}
-	return c.sandbox.Wrap(policy, req.Argv, lastWins(append(env, req.Env...)))
+	return c.wrap(req, policy, tools, lastWins(append(env, req.Env...)))
 }
 
 // lastWins keeps the last value of each variable.

@@ -51,7 +51,7 @@ func (c *Confiner) connect(ctx context.Context, req Request, policy *sandbox.Pol
 		return nil, err
 	}
 	policy.BrokerAddr, policy.BrokerSocket = info.Address, c.proxySocket(info)
-	policy.Readable = append(policy.Readable, bundle)
+	policy.Readable = append(policy.Readable, filepath.Dir(bundle)) // a machine outlasts a bundle
 	policy.BrokerAliases, policy.Services = map[string]string{}, map[string]string{}
 	relayed := slices.DeleteFunc(slices.Clone(req.Downloads), func(host string) bool { return !c.needsRelay(host) })
 	for _, host := range append(relayed, lease.Local...) {

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strconv"
 
@@ -14,16 +15,25 @@ import (
 
 const initInside = "/.earshot-init"
 
-// bubblewrap returns the command that starts the init in new namespaces. There is
+// bubblewrap returns the command that starts this program in new namespaces. There is
 // no --new-session, which would cut an interactive command off from its terminal;
 // the seccomp filter denies typing into the terminal instead.
-func bubblewrap(p *plan, control *os.File) (*exec.Cmd, error) {
+func bubblewrap(p *Plan, control *os.File) (*exec.Cmd, error) {
 	cmd := exec.Command(p.Tool,
 		"--unshare-user", "--unshare-net", "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try",
 		"--disable-userns", "--cap-drop", "ALL", "--die-with-parent", "--as-pid-1",
-		"--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp")
+		"--proc", "/proc", "--dev", "/dev")
 	cmd.ExtraFiles = []*os.File{control}
 	add := func(args ...string) { cmd.Args = append(cmd.Args, args...) }
+
+	v := p.View
+	if !p.Shared {
+		add("--tmpfs", "/tmp")
+	} else if mounts, err := shareTmp(p); err != nil {
+		return nil, fmt.Errorf("prepare /tmp: %w", err)
+	} else {
+		add(mounts...)
+	}
 
 	program := initInside
 	if isRunning(p.Self) {
@@ -38,7 +48,6 @@ func bubblewrap(p *plan, control *os.File) (*exec.Cmd, error) {
 		cmd.ExtraFiles = append(cmd.ExtraFiles, file)
 	}
 
-	v := p.View
 	for _, dir := range v.pinned() {
 		v.Rules[dir] = writable // a mount point cannot be renamed
 	}
@@ -64,20 +73,26 @@ func bubblewrap(p *plan, control *os.File) (*exec.Cmd, error) {
 			cmd.ExtraFiles = append(cmd.ExtraFiles, file)
 		}
 	}
+	// Either mount keeps the folder from being swapped for a link; see shareTmp.
+	if p.Shared {
+		add("--bind", p.Tmp, p.Tmp)
+	} else if p.Tmp != "" {
+		add("--tmpfs", p.Tmp)
+	}
 	for _, path := range v.Sockets {
 		if v.around(path) == hidden {
 			add("--ro-bind-try", path, path)
 		}
 	}
 	for _, link := range slices.Sorted(maps.Keys(v.Links)) {
-		if v.around(link) == hidden {
+		if v.around(link) == hidden && (!p.Shared || filepath.Dir(link) != "/tmp") {
 			add("--symlink", v.Links[link], link)
 		}
 	}
 	for _, path := range sealed {
 		add("--remount-ro", path)
 	}
-	add("--", program, stageInit)
+	add("--", program)
 	return cmd, nil
 }
 

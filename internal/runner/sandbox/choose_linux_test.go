@@ -56,7 +56,7 @@ func TestBadInputNamesTheFix(t *testing.T) {
 }
 
 func TestSeatbeltProfilePutsDeeperRulesLaterAndQuotesPaths(t *testing.T) {
-	profile := seatbeltProfile(&plan{Closed: []int{7777}, View: &view{Rules: map[string]access{`/a"b`: writable, `/a"b/.env`: hidden}}})
+	profile := seatbeltProfile(&Plan{Closed: []int{7777}, View: &view{Rules: map[string]access{`/a"b`: writable, `/a"b/.env`: hidden}}})
 	rest := profile
 	for _, part := range []string{"(deny default)", `(subpath "/a\"b"))`, `network-outbound (subpath "/a\"b/.env"))`, `"localhost:7777"`} {
 		var found bool

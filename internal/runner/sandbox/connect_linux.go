@@ -93,13 +93,13 @@ func (g *guard) connect(c *heldCall) error {
 
 // allowedPort returns the port that a connection really goes to.
 func (g *guard) allowedPort(ip netip.Addr, port uint16) (uint16, error) {
-	if target, ok := g.routes[netip.AddrPortFrom(ip, port)]; ok {
-		return target.Port(), nil
+	if target, ok := (*g.ports.Load())[netip.AddrPortFrom(ip, port)]; ok {
+		return target, nil
 	}
 	if !ip.IsLoopback() && !ip.IsUnspecified() {
 		return 0, unix.ENETUNREACH
 	}
-	if !g.owns(tcpListeners(port)) {
+	if !g.owns(tcpListeners()[port]) {
 		return 0, unix.ECONNREFUSED
 	}
 	return port, nil

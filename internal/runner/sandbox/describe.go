@@ -20,7 +20,7 @@ func (s *Sandbox) Describe() Report {
 	switch s.kind {
 	case Bubblewrap:
 		r.InForce = []string{files, network,
-			"Each job has its own loopback network and sees only its own processes.",
+			"Each Worker has its own loopback network and /tmp, and sees only its own processes.",
 			"In a folder used in place, files that hold secrets are hidden and .git is read-only."}
 		r.Gaps = []string{"In a folder used in place, a job can open a file that is made or replaced while it runs; " +
 			"the secrets in it are only redacted."}

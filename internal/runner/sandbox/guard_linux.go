@@ -4,11 +4,14 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"maps"
 	"net"
 	"net/netip"
 	"os"
+	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -21,26 +24,27 @@ import (
 type guard struct {
 	listener int
 	view     *view
-	routes   map[netip.AddrPort]netip.AddrPort
 	own      sync.Map // inodes of the sockets that the job listens on
+	relays   relays
+	// ports has the port that each allowed address really leads to.
+	ports atomic.Pointer[map[netip.AddrPort]uint16]
 }
 
-func newGuard(p *plan) (*guard, error) {
-	g := &guard{view: p.View, routes: map[netip.AddrPort]netip.AddrPort{}}
-	for _, r := range p.Routes {
-		g.routes[r.Inside] = r.Inside
+// relay allows these routes and no others. One to a unix socket gets a free port on the same host.
+func (g *guard) relay(routes []route) error {
+	ports := map[netip.AddrPort]uint16{}
+	relayed := slices.DeleteFunc(slices.Clone(routes), func(r route) bool {
 		if r.Network != "unix" {
-			continue
+			ports[r.Inside] = r.Inside.Port()
 		}
-		switch relay, err := net.ListenTCP("tcp", &net.TCPAddr{IP: r.Inside.Addr().AsSlice()}); {
-		case err == nil:
-			g.routes[r.Inside] = netip.AddrPortFrom(r.Inside.Addr(), uint16(relay.Addr().(*net.TCPAddr).Port))
-			go r.serve(relay)
-		case r.Inside.Addr().Is4(): // IPv6 may be switched off
-			return nil, fmt.Errorf("relay to the broker: %w", err)
-		}
-	}
-	return g, nil
+		return r.Network != "unix"
+	})
+	err := g.relays.keep(relayed, func(inside netip.AddrPort) (net.Listener, error) {
+		return listenOn(netip.AddrPortFrom(inside.Addr(), 0))
+	})
+	maps.Copy(ports, g.relays.ports())
+	g.ports.Store(&ports)
+	return err
 }
 
 // These mirror seccomp_notif, seccomp_notif_resp and seccomp_notif_addfd.

@@ -1,11 +1,11 @@
 package sandbox
 
 import (
-	"encoding/gob"
 	"errors"
 	"fmt"
 	"io/fs"
 	"math"
+	"net"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -15,6 +15,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"earshot/internal/runner/parcel"
 )
 
 const controlFD = 3
@@ -24,32 +26,27 @@ const controlFD = 3
 func runInit() (int, error) {
 	direct := make(chan os.Signal, len(stopSignals))
 	signal.Notify(direct, stopSignals...)
-	control, err := controlSocket(controlFD)
+	control, p, err := beginInit()
 	if err != nil {
 		return exitSetup, err
 	}
-	in := gob.NewDecoder(control)
-	var p plan
-	if err := in.Decode(&p); err != nil {
-		return exitSetup, fmt.Errorf("read the plan: %w", err)
-	}
-	err = errors.Join(adoptOrphans(), os.Chdir(p.View.Dir), unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0),
-		unix.CloseRange(controlFD, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC))
-	if err != nil {
+	if err := os.Chdir(p.View.Dir); err != nil {
 		return exitSetup, err
 	}
-	confine := func() error { return confineWithLandlock(&p) }
+	g := &guard{view: p.View}
 	if p.Kind == Bubblewrap {
-		confine = func() error { _, err := installFilter(namespacedFilter(), 0); return err }
-		if err := sendListeners(control, p.Routes); err != nil {
-			return exitSetup, err
-		}
+		err = sendListeners(control, p.Routes)
+	} else {
+		err = g.relay(p.Routes)
+	}
+	if err != nil {
+		return exitSetup, err
 	}
 
 	var command *os.Process
 	code := exitSetup
 	onSpareThread(func() {
-		if err = confine(); err != nil {
+		if err = confineThread(p, g); err != nil {
 			return
 		}
 		select {
@@ -62,8 +59,34 @@ func runInit() (int, error) {
 	if command == nil {
 		return code, err
 	}
-	go passSignals(command, direct, in)
+	go passSignals(command, direct, control)
 	return waitAndSweep(command.Pid), nil
+}
+
+// beginInit reads the plan, and keeps this process's memory and descriptors from the commands.
+func beginInit() (*net.UnixConn, *Plan, error) {
+	control, err := parcel.Conn[*net.UnixConn](os.NewFile(controlFD, "control"))
+	if err != nil {
+		return nil, nil, err
+	}
+	p := new(Plan)
+	if _, err := parcel.Receive(control, p); err != nil {
+		return nil, nil, fmt.Errorf("read the plan: %w", err)
+	}
+	return control, p, errors.Join(adoptOrphans(), unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0),
+		unix.CloseRange(controlFD, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC))
+}
+
+// confineThread confines the calling thread. Only Landlock uses the guard.
+func confineThread(p *Plan, g *guard) (err error) {
+	switch p.Kind {
+	case Bubblewrap:
+		_, err = installFilter(namespacedFilter(), 0)
+	case Off:
+	default:
+		err = confineWithLandlock(p, g)
+	}
+	return err
 }
 
 // onSpareThread runs f on a thread that ends with it. Landlock, seccomp and
@@ -107,11 +130,11 @@ func start(argv, env []string) (*os.Process, int, error) {
 // passSignals hands the command the signals that only the launcher got. One that
 // the init got too was sent to the whole tree or group, so the command has it
 // already, and a second could abort its clean-up.
-func passSignals(command *os.Process, direct <-chan os.Signal, launcher *gob.Decoder) {
+func passSignals(command *os.Process, direct <-chan os.Signal, launcher *net.UnixConn) {
 	const directWait = 300 * time.Millisecond
 	for {
 		var sig syscall.Signal
-		if err := launcher.Decode(&sig); err != nil {
+		if _, err := parcel.Receive(launcher, &sig); err != nil {
 			_ = command.Kill() // the launcher was killed; the sweep takes the rest
 			return
 		}

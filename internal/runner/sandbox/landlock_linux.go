@@ -40,7 +40,7 @@ func landlockABI() (int, error) {
 // confineWithLandlock confines the calling thread, and starts the guard that
 // answers for it. It makes the system calls itself because the other threads must
 // stay free, and Landlock libraries confine the whole process.
-func confineWithLandlock(p *plan) error {
+func confineWithLandlock(p *Plan, g *guard) error {
 	rules, err := newRuleset(p.ABI)
 	if err != nil {
 		return err
@@ -58,10 +58,6 @@ func confineWithLandlock(p *plan) error {
 			err = errors.Join(err, rules.allow(path, rightsDevice))
 		}
 	}
-	if err != nil {
-		return err
-	}
-	g, err := newGuard(p)
 	if err != nil {
 		return err
 	}

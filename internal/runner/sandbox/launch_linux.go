@@ -1,7 +1,7 @@
 package sandbox
 
 import (
-	"encoding/gob"
+	"cmp"
 	"errors"
 	"fmt"
 	"net"
@@ -12,6 +12,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"earshot/internal/runner/parcel"
 )
 
 // stopSignals are meant for the command. No stage of the sandbox may die of
@@ -25,29 +27,11 @@ func launch() (int, error) {
 	if err != nil {
 		return exitSetup, err
 	}
-	if err := adoptOrphans(); err != nil {
-		return exitSetup, err
-	}
-	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return exitSetup, err
-	}
-	control, err := controlSocket(pair[0])
+	cmd, control, err := initCommand(p, stageInit)
 	if err != nil {
 		return exitSetup, err
 	}
 	defer control.Close()
-
-	cmd := exec.Command(runningProgram, stageInit)
-	cmd.Args[0] = p.Self
-	cmd.ExtraFiles = []*os.File{os.NewFile(uintptr(pair[1]), "control")}
-	if p.Kind == Bubblewrap {
-		if cmd, err = bubblewrap(p, cmd.ExtraFiles[0]); err != nil {
-			return exitSetup, err
-		}
-	}
-	// Empty, because bubblewrap's own environment stays readable from inside.
-	cmd.Env = []string{}
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
 
 	signals := make(chan os.Signal, len(stopSignals))
@@ -56,17 +40,15 @@ func launch() (int, error) {
 	if err := startWithSignalsBlocked(cmd); err != nil {
 		return exitSetup, fmt.Errorf("start %s: %w", p.Kind, err)
 	}
-	for _, file := range cmd.ExtraFiles {
-		file.Close()
-	}
+	parcel.Close(cmd.ExtraFiles)
 	go func() {
-		// A write fails only when the init is gone, which the wait reports.
-		out := gob.NewEncoder(control)
-		for err := out.Encode(p); err == nil; {
-			err = out.Encode((<-signals).(syscall.Signal))
+		// These fail only when the init is gone, which the wait reports.
+		if parcel.Send(control, p) != nil || p.Kind == Bubblewrap && relayListeners(control, p.Routes) != nil {
+			return
+		}
+		for parcel.Send(control, (<-signals).(syscall.Signal)) == nil {
 		}
 	}()
-	go relayListeners(control, p.Routes)
 	return waitAndSweep(cmd.Process.Pid), nil
 }
 
@@ -83,16 +65,38 @@ func startWithSignalsBlocked(cmd *exec.Cmd) error {
 	return errors.Join(cmd.Start(), unix.PthreadSigmask(unix.SIG_SETMASK, &before, nil))
 }
 
-func controlSocket(fd int) (*net.UnixConn, error) {
-	file := os.NewFile(uintptr(fd), "control")
-	defer file.Close()
-	conn, err := net.FileConn(file)
+// initCommand returns the command for a stage that starts the commands, and the
+// socket that leads to it. What that stage leaves behind falls to the caller.
+func initCommand(p *Plan, stage string) (*exec.Cmd, *net.UnixConn, error) {
+	if err := adoptOrphans(); err != nil {
+		return nil, nil, err
+	}
+	control, other, err := socketPair()
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	control, ok := conn.(*net.UnixConn)
-	if !ok {
-		return nil, fmt.Errorf("descriptor %d is not the control socket", fd)
+	cmd := exec.Command(runningProgram)
+	cmd.Args[0], cmd.ExtraFiles = cmp.Or(p.Self, "earshot"), []*os.File{other}
+	if p.Kind == Bubblewrap {
+		if cmd, err = bubblewrap(p, other); err != nil {
+			return nil, nil, err
+		}
 	}
-	return control, nil
+	// Empty, because bubblewrap's own environment stays readable from inside.
+	cmd.Args, cmd.Env = append(cmd.Args, stage), []string{}
+	return cmd, control, nil
+}
+
+// socketPair returns a connection, and its other end as a file to hand on.
+func socketPair() (*net.UnixConn, *os.File, error) {
+	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return nil, nil, err
+	}
+	conn, err := parcel.Conn[*net.UnixConn](os.NewFile(uintptr(pair[0]), "control"))
+	if err != nil {
+		unix.Close(pair[1])
+		return nil, nil, err
+	}
+	return conn, os.NewFile(uintptr(pair[1]), "control"), nil
 }

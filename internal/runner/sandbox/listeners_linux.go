@@ -2,9 +2,9 @@ package sandbox
 
 import (
 	"bufio"
-	"fmt"
 	"iter"
 	"os"
+	"strconv"
 	"strings"
 )
 
@@ -23,18 +23,18 @@ func netTable(name string) iter.Seq[[]string] {
 	}
 }
 
-// tcpListeners returns the inodes of the sockets that listen on port.
-func tcpListeners(port uint16) (inodes []string) {
+// tcpListeners returns the inodes of listening TCP sockets, by port.
+func tcpListeners() map[uint16][]string {
 	const address, state, inode, listening = 1, 3, 9, "0A"
-	suffix := fmt.Sprintf(":%04X", port)
+	inodes := map[uint16][]string{}
 	for _, table := range []string{"tcp", "tcp6"} {
 		for row := range netTable(table) {
 			if len(row) <= inode || row[state] != listening {
 				break // listeners come first
 			}
-			if strings.HasSuffix(row[address], suffix) {
-				inodes = append(inodes, row[inode])
-			}
+			_, digits, _ := strings.Cut(row[address], ":")
+			port, _ := strconv.ParseUint(digits, 16, 16) // the kernel wrote it
+			inodes[uint16(port)] = append(inodes[uint16(port)], row[inode])
 		}
 	}
 	return inodes

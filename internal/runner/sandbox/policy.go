@@ -29,6 +29,12 @@ type Policy struct {
 	// folders are then read-only.
 	InPlace bool
 
+	// Shared asks for a command that runs in a [Machine], where the system has them.
+	Shared bool
+	// Tmp is a Worker's folder of temporary files, directly in a writable one. Under
+	// bubblewrap it is /tmp in a machine, and any other command finds it empty.
+	Tmp string
+
 	// BrokerAddr is the broker's loopback address as the command sees it, such as
 	// "127.0.0.1:3128". On Linux each connection to it goes to BrokerSocket, if that
 	// is set. Otherwise the broker itself must listen there.

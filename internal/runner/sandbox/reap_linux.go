@@ -26,31 +26,48 @@ func waitAndSweep(child int) int {
 			return exitSetup
 		}
 	}
-	// A killed child's own children become ours, for the next round.
-	for {
-		pid, err := unix.Wait4(-1, nil, unix.WNOHANG, nil)
-		if errors.Is(err, unix.ECHILD) {
-			break
-		}
-		if pid == 0 {
-			killChildren()
-			time.Sleep(time.Millisecond)
-		}
-	}
+	sweep()
+	return exitCode(status)
+}
+
+func exitCode(status unix.WaitStatus) int {
 	if status.Signaled() {
 		return 128 + int(status.Signal())
 	}
 	return status.ExitStatus()
 }
 
+// sweep ends every descendant. A killed child's own children become ours, for the next round.
+func sweep() {
+	for {
+		pid, err := unix.Wait4(-1, nil, unix.WNOHANG, nil)
+		if errors.Is(err, unix.ECHILD) {
+			return
+		}
+		if pid == 0 {
+			killChildren()
+			time.Sleep(time.Millisecond)
+		}
+	}
+}
+
 // killChildren is safe from reused IDs, since only this process reaps them.
 func killChildren() {
-	entries, _ := os.ReadDir("/proc")
-	for _, entry := range entries {
-		if pid, err := strconv.Atoi(entry.Name()); err == nil && procNumber(pid, "status", "PPid", 10) == os.Getpid() {
+	for _, pid := range processes() {
+		if procNumber(pid, "status", "PPid", 10) == os.Getpid() {
 			_ = unix.Kill(pid, unix.SIGKILL) // it may have ended meanwhile
 		}
 	}
+}
+
+func processes() (pids []int) {
+	entries, _ := os.ReadDir("/proc")
+	for _, entry := range entries {
+		if pid, err := strconv.Atoi(entry.Name()); err == nil {
+			pids = append(pids, pid)
+		}
+	}
+	return pids
 }
 
 // procNumber returns a "name: number" field of a file under /proc/pid, or -1.

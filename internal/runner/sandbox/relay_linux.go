@@ -5,38 +5,55 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"os"
+	"net/netip"
+	"slices"
 	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"earshot/internal/runner/parcel"
 )
 
 // brokerWait is how long a connection waits for a restarting broker.
 const brokerWait = 15 * time.Second
 
-// sendListeners listens on each route's address in the sandbox's network and hands
-// the listener to the launcher, so that no socket of the host is mounted inside.
-// Each message is one byte, in the order of the routes.
+// listenOn returns no listener and no error for an IPv6 address that cannot be had, as IPv6 may be switched off.
+func listenOn(address netip.AddrPort) (net.Listener, error) {
+	listener, err := net.Listen("tcp", address.String())
+	switch {
+	case errors.Is(err, unix.EACCES):
+		return nil, fmt.Errorf("offer %s to the job: %w; give the service a port above 1023", address, err)
+	case err != nil && address.Addr().Is4():
+		return nil, fmt.Errorf("offer %s to the job: %w", address, err)
+	}
+	return listener, nil
+}
+
+// sendListener listens in the sandbox's network and hands the listener out, so
+// that no socket of the host is mounted inside.
+func sendListener(conn *net.UnixConn, address netip.AddrPort) error {
+	listener, err := listenOn(address)
+	if listener == nil {
+		return errors.Join(err, parcel.Send(conn, failure(err)))
+	}
+	defer listener.Close()
+	return parcel.Send(conn, answer{}, listener.(*net.TCPListener))
+}
+
+// receiveListener returns what [sendListener] sent.
+func receiveListener(conn *net.UnixConn) (net.Listener, error) {
+	_, file, err := receiveAnswer(conn)
+	if file == nil {
+		return nil, err
+	}
+	defer file.Close()
+	return net.FileListener(file)
+}
+
 func sendListeners(control *net.UnixConn, routes []route) error {
 	for _, r := range routes {
-		var rights []byte
-		listener, err := net.ListenTCP("tcp", net.TCPAddrFromAddrPort(r.Inside))
-		switch {
-		case err == nil:
-			defer listener.Close()
-			file, err := listener.File()
-			if err != nil {
-				return err
-			}
-			defer file.Close()
-			rights = unix.UnixRights(int(file.Fd()))
-		case errors.Is(err, unix.EACCES):
-			return fmt.Errorf("offer %s to the job: %w; give the service a port above 1023", r.Inside, err)
-		case r.Inside.Addr().Is4(): // IPv6 may be switched off
-			return fmt.Errorf("offer %s to the job: %w", r.Inside, err)
-		}
-		if _, _, err := control.WriteMsgUnix([]byte{0}, rights, nil); err != nil {
+		if err := sendListener(control, r.Inside); err != nil {
 			return err
 		}
 	}
@@ -44,36 +61,65 @@ func sendListeners(control *net.UnixConn, routes []route) error {
 }
 
 // relayListeners serves what [sendListeners] sends.
-func relayListeners(control *net.UnixConn, routes []route) {
-	for _, r := range routes {
-		oob := make([]byte, unix.CmsgSpace(4))
-		_, n, _, _, err := control.ReadMsgUnix(make([]byte, 1), oob)
-		if err != nil {
-			return // the init says why it ended
-		}
-		messages, _ := unix.ParseSocketControlMessage(oob[:n])
-		for _, message := range messages {
-			fds, _ := unix.ParseUnixRights(&message)
-			for _, fd := range fds {
-				file := os.NewFile(uintptr(fd), "listener")
-				if listener, err := net.FileListener(file); err == nil {
-					go r.serve(listener)
-				}
-				file.Close()
-			}
-		}
-	}
+func relayListeners(control *net.UnixConn, routes []route) error {
+	return new(relays).keep(routes, func(netip.AddrPort) (net.Listener, error) { return receiveListener(control) })
 }
 
-// serve relays each connection to the route's target for as long as the job runs.
-func (r route) serve(listener net.Listener) {
-	for {
-		inside, err := listener.Accept()
-		if err != nil {
-			time.Sleep(50 * time.Millisecond) // out of descriptors, until a relay ends
+// relays serves routes. Its zero value has none.
+type relays struct {
+	mu   sync.Mutex
+	open map[route]net.Listener
+}
+
+// keep serves these routes from now on, and no others. It asks listen, in order, for each that is new.
+func (rs *relays) keep(routes []route, listen func(netip.AddrPort) (net.Listener, error)) error {
+	rs.mu.Lock()
+	defer rs.mu.Unlock()
+	if rs.open == nil {
+		rs.open = map[route]net.Listener{}
+	}
+	for r, listener := range rs.open {
+		if !slices.Contains(routes, r) {
+			listener.Close()
+			delete(rs.open, r)
+		}
+	}
+	var failures []error
+	for _, r := range routes {
+		if rs.open[r] != nil {
 			continue
 		}
-		go r.relay(inside)
+		listener, err := listen(r.Inside)
+		if failures = append(failures, err); listener != nil {
+			rs.open[r] = listener
+			go r.serve(listener)
+		}
+	}
+	return errors.Join(failures...)
+}
+
+// ports returns the port at which each route is served, by its address inside.
+func (rs *relays) ports() map[netip.AddrPort]uint16 {
+	rs.mu.Lock()
+	defer rs.mu.Unlock()
+	ports := map[netip.AddrPort]uint16{}
+	for r, listener := range rs.open {
+		ports[r.Inside] = listener.Addr().(*net.TCPAddr).AddrPort().Port()
+	}
+	return ports
+}
+
+// serve relays each connection to the route's target, until the listener is closed.
+func (r route) serve(listener net.Listener) {
+	for {
+		switch inside, err := listener.Accept(); {
+		case errors.Is(err, net.ErrClosed):
+			return
+		case err != nil:
+			time.Sleep(50 * time.Millisecond) // out of descriptors, until a relay ends
+		default:
+			go r.relay(inside)
+		}
 	}
 }
 

@@ -10,6 +10,8 @@
 // the command. Standard streams and the exit code pass through (128+n for
 // signal n). TERM reaches the command once, whether it was sent to the launcher
 // or to every process of the tree, and no process outlives the command.
+//
+// A [Machine] is a sandbox that stays, for the many commands of one Worker.
 package sandbox
 
 import (
@@ -36,6 +38,9 @@ const (
 // ErrUnavailable means that no sandbox passed the self-test.
 var ErrUnavailable = errors.New("no working sandbox")
 
+// ErrNoServer means that no process of a machine listens on a port.
+var ErrNoServer = errors.New("none of its processes listens on that port")
+
 // A Sandbox wraps commands. It is safe for concurrent use.
 type Sandbox struct {
 	kind       Kind
@@ -58,6 +63,8 @@ type Command struct {
 	// Notice, if set, names a restriction that would otherwise surprise whoever
 	// runs the command.
 	Notice string
+	// Plan is set, in place of Argv and Env, for a command that is to run in a [Machine].
+	Plan *Plan
 }
 
 // Choose returns the sandbox that setting names, or the strongest one that works
@@ -103,21 +110,35 @@ func (s *Sandbox) Wrap(policy Policy, argv, env []string) (Command, error) {
 	if len(argv) == 0 {
 		return Command{}, errors.New("there is no command to run")
 	}
-	if s.kind == Off {
+	p := &Plan{Version: planVersion, Kind: s.kind, Tool: s.tool, Self: s.self, ABI: s.abi, Tmp: policy.Tmp, Argv: argv, Env: env}
+	p.Shared, p.Closed, p.View = policy.Shared && hasMachines, policy.ClosedPorts, &view{Dir: policy.Dir}
+	if s.kind != Off {
+		if err := p.confine(policy); err != nil {
+			return Command{}, err
+		}
+	}
+	switch {
+	case p.Shared:
+		p.Shape = shapeOf(p)
+		return Command{Dir: p.View.Dir, Plan: p}, nil
+	case s.kind == Off:
 		return Command{Argv: viaPath(argv), Env: append([]string{}, env...), Dir: policy.Dir}, nil
 	}
+	return s.command(p)
+}
+
+// confine works out what the command may reach.
+func (p *Plan) confine(policy Policy) error {
 	routes, sockets, err := policy.waysOut()
 	if err != nil {
-		return Command{}, err
+		return err
 	}
-	view, err := policy.view(s.self, sockets)
-	if err != nil {
-		return Command{}, err
+	p.Routes = routes
+	if p.View, err = policy.view(p.Self, sockets); err != nil || p.Tmp == "" {
+		return err
 	}
-	return s.command(&plan{
-		Version: planVersion, Kind: s.kind, Tool: s.tool, Self: s.self, ABI: s.abi,
-		View: view, Routes: routes, Closed: policy.ClosedPorts, Argv: argv, Env: env,
-	})
+	p.Tmp, err = realFolder(p.Tmp)
+	return err
 }
 
 // viaPath makes the job's own PATH, not its starter's, find the program.
@@ -128,8 +149,8 @@ func viaPath(argv []string) []string {
 // planVersion tells a launcher that the binary was replaced under a running Earshot.
 const planVersion = 1
 
-// A plan is everything that it takes to run one confined command.
-type plan struct {
+// A Plan is everything that it takes to run one confined command.
+type Plan struct {
 	Version    int
 	Kind       Kind
 	Tool, Self string
@@ -138,6 +159,10 @@ type plan struct {
 	Routes     []route
 	Closed     []int
 	Argv, Env  []string
+	Tmp        string
+	Shared     bool
+	// Shape is set if Shared is.
+	Shape *Shape
 }
 
 // The first argument that makes this program a stage of the sandbox.
@@ -145,6 +170,8 @@ const (
 	stageLaunch = "sandbox:launch"
 	stageInit   = "sandbox:init"
 	stageProbe  = "sandbox:probe"
+	// stageResident is the init of a machine.
+	stageResident = "sandbox:resident"
 )
 
 // exitSetup is the exit code when the sandbox fails before the command starts.

@@ -19,7 +19,7 @@ const seatbeltBase = `(version 1)
 `
 
 // seatbeltProfile renders p for sandbox-exec, where the last matching rule wins.
-func seatbeltProfile(p *plan) string {
+func seatbeltProfile(p *Plan) string {
 	var b strings.Builder
 	b.WriteString(seatbeltBase)
 	quote := strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace

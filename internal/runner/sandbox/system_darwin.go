@@ -22,10 +22,19 @@ func remedy(Kind) string {
 	return "Seatbelt cannot start inside another sandbox; start Earshot from a plain terminal, or put the runner on Linux."
 }
 
-func (s *Sandbox) command(p *plan) (Command, error) {
+func (s *Sandbox) command(p *Plan) (Command, error) {
 	argv := append([]string{s.tool, "-p", seatbeltProfile(p)}, viaPath(p.Argv)...)
 	return Command{Argv: argv, Env: append([]string{}, p.Env...), Dir: p.View.Dir}, nil
 }
 
 // boundSockets has nothing to report, as Seatbelt denies sockets by default.
 func boundSockets() []string { return nil }
+
+// hasMachines is false: nothing tells one job's processes from another's here, so each job has a sandbox of its own.
+const hasMachines = false
+
+func stamp(string) string  { return "" }
+func programStamp() string { return "" }
+
+// TagOf returns the tag of no machine.
+func TagOf(int) Tag { return 0 }

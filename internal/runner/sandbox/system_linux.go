@@ -20,8 +20,10 @@ var (
 		"/sys/devices/system/cpu", "/sys/fs/cgroup", "/sys/kernel/mm/transparent_hugepage",
 	}
 	settingsPaths = []string{"/etc", "/usr/local/etc"}
-	stages        = map[string]func() (int, error){stageLaunch: launch, stageInit: runInit, stageProbe: probe}
+	stages        = map[string]func() (int, error){stageLaunch: launch, stageInit: runInit, stageProbe: probe, stageResident: reside}
 )
+
+const hasMachines = true
 
 func (s *Sandbox) locate() (err error) {
 	if s.kind == Landlock {
@@ -66,7 +68,7 @@ const (
 // runningProgram stays good after the file is replaced or deleted.
 const runningProgram = "/proc/self/exe"
 
-func (s *Sandbox) command(p *plan) (Command, error) {
+func (s *Sandbox) command(p *Plan) (Command, error) {
 	c := Command{Argv: []string{runningProgram, stageLaunch}, Dir: p.View.Dir}
 	if s.kind == Landlock {
 		c.Notice = landlockNotice(p.View)
@@ -103,7 +105,7 @@ func landlockNotice(v *view) string {
 	return notice + " Bubblewrap has no such limit."
 }
 
-func inheritedPlan() (*plan, error) {
+func inheritedPlan() (*Plan, error) {
 	var packed bytes.Buffer
 	for i := 0; ; i++ {
 		chunk, ok := os.LookupEnv(fmt.Sprintf(planVariable, i))
@@ -112,7 +114,7 @@ func inheritedPlan() (*plan, error) {
 		}
 		packed.WriteString(chunk)
 	}
-	var p plan
+	var p Plan
 	if err := gob.NewDecoder(base64.NewDecoder(base64.StdEncoding, &packed)).Decode(&p); err != nil || p.Version != planVersion {
 		return nil, errors.New("the launcher got no plan that it understands; restart Earshot if it was upgraded")
 	}

@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
-	"slices"
 	"syscall"
 	"time"
 )
@@ -84,10 +83,25 @@ func (c *command) goneWithin(limit time.Duration) bool {
 	return true
 }
 
+func (c *command) await(stops <-chan stop) stop {
+	for !c.exited {
+		select {
+		case <-c.childEnded:
+			c.reap()
+		case why := <-stops:
+			// A command that finished first keeps its own outcome.
+			if c.reap(); !c.exited {
+				return why
+			}
+		}
+	}
+	return outcome(c.status)
+}
+
 // end leaves no process of the job: TERM, then KILL after the grace.
-func (c *command) end(grace time.Duration) {
+func (c *command) end(grace time.Duration) time.Duration {
 	if c.exited && c.goneWithin(linger) {
-		return
+		return 0
 	}
 	// A suspended process sees TERM only once it is continued.
 	signalAll(c.targets(), syscall.SIGTERM, syscall.SIGCONT)
@@ -95,22 +109,18 @@ func (c *command) end(grace time.Duration) {
 		killAll(func() []int { return jobProcesses(c.mark) })
 		c.reap()
 	}
+	return 0
 }
 
-// targets names each process of the job once. Those in the command's group are
-// named by the group, which also reaches a child forked since the listing.
+func (c *command) leave(pipe *os.File) { pipe.Close() }
+
 func (c *command) targets() []int {
-	pids := jobProcesses(c.mark)
 	if c.exited { // the group's number may be another's by now
-		return pids
+		return jobProcesses(c.mark)
 	}
-	return append(slices.DeleteFunc(pids, func(pid int) bool {
-		group, _ := syscall.Getpgid(pid)
-		return group == c.pid
-	}), -c.pid)
+	return byGroup(jobProcesses(c.mark), c.pid)
 }
 
-// exitCode is -1 unless the command exited by itself.
 func (c *command) exitCode() int {
 	if !c.exited {
 		return -1

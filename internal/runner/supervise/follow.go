@@ -17,7 +17,7 @@ import (
 )
 
 // follow lists a job and keeps its state current. The supervisor is nil unless
-// this process has just started it.
+// this process has just started one for that job alone.
 func (s *Spool) follow(id string, supervisor *os.Process) error {
 	j := &job{state: s.running(id)}
 	events, err := openFIFO(filepath.Join(s.jobDir(id), eventsFIFO), os.O_RDONLY)
@@ -80,6 +80,7 @@ func (s *Spool) ended(id string, session int) link.JobState {
 		var h header
 		if disk.Load(filepath.Join(dir, headerFile), &h) == nil {
 			killLeftovers(h.Mark, session)
+			killTagged(h.Tag)
 		}
 		// A result that cannot be stored is made again at the next start.
 		r, _ = saveResult(dir, record.ReasonInterrupted, -1, "interrupted by a crash or a reboot, and not run again")

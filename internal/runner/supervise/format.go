@@ -9,6 +9,7 @@ import (
 	"earshot/internal/digest"
 	"earshot/internal/disk"
 	"earshot/internal/record"
+	"earshot/internal/runner/sandbox"
 )
 
 // formatVersion covers a job's folder and the order sent to a supervisor.
@@ -41,6 +42,8 @@ type header struct {
 	Holder  string `json:"holder,omitempty"`
 	// Recipient is the public key with which to tell the supervisor of new secrets.
 	Recipient string `json:"recipient,omitempty"`
+	// Tag takes the place of Mark for a machine, and for a job in one.
+	Tag sandbox.Tag `json:"tag,omitempty"`
 }
 
 // A Spec says what a supervisor runs. It travels by pipe.
@@ -63,6 +66,11 @@ type Spec struct {
 	// [keyfile.Watch].
 	Files   []string `json:"files,omitempty"`
 	Folders []string `json:"folders,omitempty"`
+
+	// Plan, if set, takes the place of Argv, Env and Dir: the job runs in the Holder's
+	// machine. One that was made in another Life of the Holder is ended first.
+	Plan *sandbox.Plan `json:"-"`
+	Life int64         `json:"-"`
 }
 
 // Defaults for the zero fields of a [Spec].

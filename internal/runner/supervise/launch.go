@@ -14,10 +14,15 @@ import (
 	"syscall"
 
 	"filippo.io/age"
+
+	"earshot/internal/runner/parcel"
 )
 
-// helperArgument, as the first argument, makes this program a supervisor.
-const helperArgument = "__supervise"
+// As the first argument, these make this program the supervisor of one job, or the keeper of a machine.
+const (
+	helperArgument = "__supervise"
+	keeperArgument = "__machine"
+)
 
 // The descriptors that a supervisor inherits.
 const (
@@ -28,39 +33,59 @@ const (
 // launch fills a claimed folder and starts its supervisor. After an error,
 // nothing has run.
 func launch(dir string, spec Spec, known []byte) (*os.Process, error) {
-	identity, err := age.GenerateX25519Identity()
+	o := newOrder(spec)
+	if err := o.entrust(known); err != nil {
+		return nil, err
+	}
+	fifos, err := fillJobDir(dir, o.header)
+	defer parcel.Close(fifos)
 	if err != nil {
 		return nil, err
 	}
-	o := newOrder(spec)
+	// A supervisor that gets half an order runs nothing and leaves no result,
+	// which reads as an interrupted job.
+	return detach(helperArgument, dir, o, fifos, "GOMAXPROCS=1")
+}
+
+// entrust gives an order what to scrub, and the means to hear of more.
+func (o *order) entrust(known []byte) error {
+	identity, err := age.GenerateX25519Identity()
+	if err != nil {
+		return err
+	}
 	o.Known, o.Identity, o.Recipient = known, identity.String(), identity.Recipient().String()
-	if err := writeJobFiles(dir, o.header); err != nil {
+	return nil
+}
+
+// fillJobDir returns the events and control FIFOs. They are open from before the
+// supervisor has them, so there is no moment in which it looks dead or would miss a stop.
+func fillJobDir(dir string, h header) (fifos []*os.File, err error) {
+	if err := writeJobFiles(dir, h); err != nil {
 		return nil, err
 	}
+	for _, name := range []string{eventsFIFO, controlFIFO} {
+		path := filepath.Join(dir, name)
+		if err := syscall.Mkfifo(path, 0o600); err != nil {
+			return fifos, &fs.PathError{Op: "mkfifo", Path: path, Err: err}
+		}
+		fifo, err := openFIFO(path, os.O_RDWR)
+		if err != nil {
+			return fifos, err
+		}
+		fifos = append(fifos, fifo)
+	}
+	return fifos, nil
+}
+
+// detach starts this program in a session of its own, and sends it the order.
+func detach(argument, dir string, o order, files []*os.File, env ...string) (*os.Process, error) {
 	program, err := ownProgram()
 	if err != nil {
 		return nil, err
 	}
 	cmd := &exec.Cmd{
-		Path:        program,
-		Args:        []string{"earshot", helperArgument, dir},
-		Env:         []string{"GOMAXPROCS=1"},
-		Dir:         "/",
+		Path: program, Args: []string{"earshot", argument, dir}, Env: env, Dir: "/", ExtraFiles: files,
 		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
-	}
-	// The FIFOs are open from before the supervisor exists, so there is no
-	// moment in which it looks dead or would miss a stop.
-	for _, name := range []string{eventsFIFO, controlFIFO} {
-		path := filepath.Join(dir, name)
-		if err := syscall.Mkfifo(path, 0o600); err != nil {
-			return nil, &fs.PathError{Op: "mkfifo", Path: path, Err: err}
-		}
-		fifo, err := openFIFO(path, os.O_RDWR)
-		if err != nil {
-			return nil, err
-		}
-		defer fifo.Close()
-		cmd.ExtraFiles = append(cmd.ExtraFiles, fifo)
 	}
 	stdin, err := cmd.StdinPipe()
 	if err != nil {
@@ -70,9 +95,7 @@ func launch(dir string, spec Spec, known []byte) (*os.Process, error) {
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
-	// A supervisor that gets half an order runs nothing and leaves no result,
-	// which reads as an interrupted job.
-	_ = json.NewEncoder(stdin).Encode(o)
+	_ = json.NewEncoder(stdin).Encode(o) // the process ends if it gets only a part
 	return cmd.Process, nil
 }
 
@@ -88,15 +111,19 @@ func newOrder(spec Spec) order {
 // writeJobFiles writes what a job needs on disk to end properly. It need not be
 // synced: after a power cut, the folder alone says that the job was interrupted.
 func writeJobFiles(dir string, h header) error {
-	data, err := json.Marshal(h)
-	if err != nil {
-		return err
-	}
 	return cmp.Or(
-		os.WriteFile(filepath.Join(dir, headerFile), data, 0o600),
+		writeJSON(filepath.Join(dir, headerFile), h),
 		os.WriteFile(filepath.Join(dir, outputFile), nil, 0o600),
 		os.WriteFile(filepath.Join(dir, reserveFile), bytes.Repeat([]byte{' '}, reserveSize), 0o600),
 	)
+}
+
+func writeJSON(path string, value any) error {
+	data, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(path, data, 0o600)
 }
 
 // ownProgram names the running program. On Linux the name stays good after the

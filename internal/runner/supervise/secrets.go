@@ -28,6 +28,11 @@ func (s *Spool) Hide(known redact.Knowledge) {
 			_ = requestStop(s.jobDir(job.ID)) // the disk is full, which ends the job anyway
 		}
 	}
+	for _, m := range s.allMachines() {
+		if seal(m.dir, m.Recipient, s.known) != nil {
+			m.kill()
+		}
+	}
 }
 
 // encodeKnown uses gob, since JSON would alter a value that is not UTF-8.
@@ -42,9 +47,13 @@ func encodeKnown(known redact.Knowledge) []byte {
 func tell(dir string, known []byte) error {
 	var h header
 	if err := disk.Load(filepath.Join(dir, headerFile), &h); err != nil || h.Recipient == "" {
-		return nil // it has yet to start, or is the job of a release that took no news
+		return nil // it has yet to start, runs in a machine, or is the job of a release that took no news
 	}
-	recipient, err := age.ParseX25519Recipient(h.Recipient)
+	return seal(dir, h.Recipient, known)
+}
+
+func seal(dir, publicKey string, known []byte) error {
+	recipient, err := age.ParseX25519Recipient(publicKey)
 	if err != nil {
 		return err
 	}
@@ -63,8 +72,8 @@ func tell(dir string, known []byte) error {
 
 // followSecrets returns a set that keeps up with the runner, and by itself with the
 // user's files, so that it does so while the runner is down too.
-func (s *supervisor) followSecrets() (*redact.Set, error) {
-	identity, err := age.ParseX25519Identity(s.Identity)
+func followSecrets(dir string, o order) (*redact.Set, error) {
+	identity, err := age.ParseX25519Identity(o.Identity)
 	if err != nil {
 		return nil, err
 	}
@@ -75,10 +84,10 @@ func (s *supervisor) followSecrets() (*redact.Set, error) {
 			set.Put("runner", known)
 		}
 	}
-	learn(bytes.NewReader(s.Known))
+	learn(bytes.NewReader(o.Known))
 
 	var last keyfile.Stamp
-	path := filepath.Join(s.dir, secretsFile)
+	path := filepath.Join(dir, secretsFile)
 	set.Poll(func() {
 		info, err := os.Stat(path)
 		if err != nil || last.Same(keyfile.StampOf(info)) {
@@ -92,7 +101,7 @@ func (s *supervisor) followSecrets() (*redact.Set, error) {
 	})
 
 	var watch keyfile.Watch
-	watch.Add(s.Spec.Files, s.Spec.Folders)
+	watch.Add(o.Spec.Files, o.Spec.Folders)
 	watch.Follow(set, time.Now())
 	return set, nil
 }

@@ -4,6 +4,9 @@
 // program (see [Reexec]), which enforces the deadline, scrubs the output and
 // leaves a result in the job's folder. An ID runs at most once, wherever a
 // crash falls, and no process of a job is left when its result appears.
+//
+// A Worker's jobs run in its machine instead, whose one detached keeper does the
+// same for each of them. What they put in the background stays until [Spool.EndMachines].
 package supervise
 
 import (
@@ -35,12 +38,16 @@ type Spool struct {
 	claims sync.Mutex
 	// known is what jobs scrub, encoded. It changes under claims.
 	known []byte
+	// notices has, by holder, what its next job is told of its machine.
+	notices sync.Map
 
-	mu      sync.Mutex
-	jobs    map[string]*job
-	changes uint64
-	changed chan struct{}
-	closed  bool
+	mu   sync.Mutex
+	jobs map[string]*job
+	// machines has the oldest first.
+	machines []*machine
+	changes  uint64
+	changed  chan struct{}
+	closed   bool
 }
 
 type job struct {
@@ -58,6 +65,10 @@ func Open(dir string) (*Spool, error) {
 	}
 	entries, err := os.ReadDir(s.jobDir(""))
 	if err != nil {
+		return nil, err
+	}
+	if err := s.adoptMachines(); err != nil {
+		s.Close()
 		return nil, err
 	}
 	for _, entry := range entries {
@@ -78,10 +89,13 @@ func (s *Spool) adopt(id string) error {
 	}
 	var h header
 	if disk.Load(filepath.Join(s.jobDir(id), headerFile), &h) == nil && h.Version > formatVersion {
-		return fmt.Errorf("%s was written by a newer Earshot (spool format %d; this one reads %d); upgrade Earshot",
-			s.jobDir(id), h.Version, formatVersion)
+		return newerFormat(s.jobDir(id), h.Version)
 	}
 	return s.follow(id, nil)
+}
+
+func newerFormat(dir string, version int) error {
+	return fmt.Errorf("%s was written by a newer Earshot (spool format %d; this one reads %d); upgrade Earshot", dir, version, formatVersion)
 }
 
 // Close stops following the jobs, which go on.
@@ -97,6 +111,9 @@ func (s *Spool) Close() {
 			j.events.Close()
 		}
 	}
+	for _, m := range s.machines {
+		m.line.Close()
+	}
 	s.announce()
 }
 
@@ -105,6 +122,17 @@ func (s *Spool) jobDir(id string) string { return filepath.Join(s.dir, "jobs", i
 // Start runs a job, unless the ID was started or stopped before. A failure to
 // start leaves the ID out, as that of a runner's own script names no record.
 func (s *Spool) Start(id string, spec Spec) error {
+	for tries := 1; ; tries++ {
+		err := s.start(id, spec)
+		if !errors.Is(err, errMachineEnds) || tries == maxTries {
+			return err
+		}
+		// This takes up to the grace, so no lock is held.
+		s.awaitEnding(spec.Holder)
+	}
+}
+
+func (s *Spool) start(id string, spec Spec) error {
 	if err := s.lockClaims(id); err != nil {
 		return err
 	}
@@ -120,13 +148,22 @@ func (s *Spool) Start(id string, spec Spec) error {
 	} else if err != nil {
 		return errors.New(explainWrite(err))
 	}
-	supervisor, err := launch(s.jobDir(id), spec, s.known)
-	if err != nil {
-		// Nothing ran, so the ID may be tried again.
-		os.RemoveAll(s.jobDir(id))
-		return errors.New(explainWrite(err))
+	var supervisor *os.Process
+	var err error
+	if spec.Plan != nil {
+		err = s.startInMachine(s.jobDir(id), spec)
+	} else {
+		supervisor, err = launch(s.jobDir(id), spec, s.known)
 	}
-	return s.follow(id, supervisor)
+	if err == nil {
+		return s.follow(id, supervisor)
+	}
+	// Nothing ran, so the ID may be tried again.
+	os.RemoveAll(s.jobDir(id))
+	if errors.Is(err, errMachineEnds) {
+		return err
+	}
+	return errors.New(explainWrite(err))
 }
 
 // CheckUnused refuses an ID that is malformed, or whose job was released.

@@ -20,29 +20,90 @@ import (
 // reportEvery is the least time between two reports of new output.
 const reportEvery = 250 * time.Millisecond
 
-// Reexec supervises a job and exits, if that is what this process was started
-// for. Call it first in main and in TestMain.
+// Reexec supervises a job or keeps a machine, and exits, if that is what this
+// process was started for. Call it first in main and in TestMain.
 func Reexec() {
-	if len(os.Args) != 3 || os.Args[1] != helperArgument {
+	if len(os.Args) != 3 || os.Args[1] != helperArgument && os.Args[1] != keeperArgument {
 		return
 	}
-	// A command that inherited the events FIFO would keep its job looking alive.
-	syscall.CloseOnExec(eventsFD)
-	syscall.CloseOnExec(controlFD)
-	s := &supervisor{dir: os.Args[2], stops: make(chan stop, 1)}
-	if err := s.supervise(); err != nil {
+	work := superviseAlone
+	if os.Args[1] == keeperArgument {
+		work = keep
+	}
+	if err := work(os.Args[2]); err != nil {
 		fmt.Fprintln(os.Stderr, "earshot: supervise a job:", err)
 		os.Exit(1)
 	}
-	syscall.Close(eventsFD)
-	os.Exit(0)
+	syscall.Exit(0) // os.Exit would sleep for a second under the race detector
 }
 
+// superviseAlone supervises the one job of this process.
+func superviseAlone(dir string) error {
+	// A command that inherited the events FIFO would keep its job looking alive.
+	syscall.CloseOnExec(eventsFD)
+	syscall.CloseOnExec(controlFD)
+	s := newSupervisor(dir, fifoFile(eventsFD, eventsFIFO), fifoFile(controlFD, controlFIFO))
+	signals := stopSignals()
+	go func() { s.stop(interruptedBy(<-signals)) }()
+	var o order
+	if err := json.NewDecoder(os.Stdin).Decode(&o); err != nil {
+		return err
+	}
+	known, err := followSecrets(dir, o)
+	if o.Version != formatVersion {
+		err = errReplaced
+	}
+	s.spec, s.known = o.Spec, known
+	return s.supervise(func(output *os.File) (processes, error) {
+		if err != nil {
+			return nil, err
+		}
+		return startCommand(o, output)
+	})
+}
+
+var errReplaced = errors.New("another version has replaced Earshot; restart it")
+
+func stopSignals() <-chan os.Signal {
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
+	return signals
+}
+
+func interruptedBy(signal os.Signal) stop {
+	return stop{record.ReasonInterrupted, fmt.Sprintf("interrupted from outside (%s), and not run again", signal)}
+}
+
+// A supervisor sees one job through.
 type supervisor struct {
-	dir string
-	order
+	dir    string
+	spec   Spec
+	known  *redact.Set
+	events *os.File
 	// stops holds the first reason to end the job early.
 	stops chan stop
+}
+
+func newSupervisor(dir string, events, control *os.File) *supervisor {
+	s := &supervisor{dir: dir, events: events, stops: make(chan stop, 1)}
+	go func() {
+		if _, err := control.Read(make([]byte, 1)); err == nil {
+			s.stop(cancelled)
+		}
+	}()
+	return s
+}
+
+// processes are those of one job.
+type processes interface {
+	// await returns when the command has exited, or with a stop that came first.
+	await(stops <-chan stop) stop
+	// end ends those that may not outlive the job. It says how much longer its output may take.
+	end(grace time.Duration) time.Duration
+	// leave takes over the pipe of their output.
+	leave(pipe *os.File)
+	// exitCode is -1 unless the command exited by itself.
+	exitCode() int
 }
 
 // A stop is why a job fails, and the words that open its summary.
@@ -51,19 +112,30 @@ type stop struct {
 	cause  string
 }
 
-func (s *supervisor) stop(reason record.JobReason, cause string) {
+var cancelled = stop{record.ReasonCancelled, "cancelled"}
+
+// outcome is the stop of a command that was left to end.
+func outcome(status syscall.WaitStatus) stop {
+	switch {
+	case status.Signaled():
+		return stop{record.ReasonExit, fmt.Sprintf("ended by signal %d (%s)", status.Signal(), status.Signal())}
+	case status.ExitStatus() != 0:
+		return stop{reason: record.ReasonExit}
+	}
+	return stop{}
+}
+
+func (s *supervisor) stop(why stop) {
 	select {
-	case s.stops <- stop{reason, cause}:
+	case s.stops <- why:
 	default:
 	}
 }
 
-func (s *supervisor) supervise() error {
-	s.listenForStops()
-	if err := json.NewDecoder(os.Stdin).Decode(&s.order); err != nil {
-		return err
-	}
-	why, exitCode, err := s.run()
+// supervise runs the job and stores its result.
+func (s *supervisor) supervise(start func(output *os.File) (processes, error)) error {
+	defer s.events.Close()
+	why, exitCode, err := s.run(start)
 	if err != nil {
 		why, exitCode = stop{record.ReasonExit, "could not start: " + explainWrite(err)}, -1
 	}
@@ -71,100 +143,63 @@ func (s *supervisor) supervise() error {
 	return err
 }
 
-func (s *supervisor) listenForStops() {
-	go func() {
-		if _, err := fifoFile(controlFD, controlFIFO).Read(make([]byte, 1)); err == nil {
-			s.stop(record.ReasonCancelled, "cancelled")
-		}
-	}()
-	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
-	go func() {
-		s.stop(record.ReasonInterrupted, fmt.Sprintf("interrupted from outside (%s), and not run again", <-signals))
-	}()
-}
-
-// run returns when the job's processes are gone and its output is on disk. An
-// error means that the command never started.
-func (s *supervisor) run() (why stop, exitCode int, err error) {
-	if s.Version != formatVersion {
-		return why, 0, errors.New("another version has replaced Earshot; restart it")
-	}
+// run returns when the job has ended and its output is on disk. An error means
+// that the command never started.
+func (s *supervisor) run(start func(*os.File) (processes, error)) (why stop, exitCode int, err error) {
 	file, err := os.OpenFile(filepath.Join(s.dir, outputFile), os.O_WRONLY|os.O_APPEND, 0)
 	if err != nil {
 		return why, 0, err
 	}
 	defer file.Close()
-	known, err := s.followSecrets()
-	if err != nil {
-		return why, 0, err
-	}
 	reader, writer, err := os.Pipe()
 	if err != nil {
 		return why, 0, err
 	}
-	cmd, err := startCommand(s.order, writer)
+	job, err := start(writer)
 	writer.Close()
 	if err != nil {
+		reader.Close()
 		return why, 0, err
 	}
-	log := newCappedLog(file, s.Spec.Head, s.Spec.Tail)
+	log := newCappedLog(file, s.spec.Head, s.spec.Tail)
 	stored := make(chan error, 1)
-	go func() { stored <- s.store(reader, known, log) }()
+	go func() { stored <- s.store(reader, log) }()
 	stopReporting := s.startReporting(log)
 
-	why = s.await(cmd)
-	cmd.end(s.Spec.Grace)
-	// A process outside the job may have been handed the pipe, so do not wait for its end.
-	_ = reader.SetReadDeadline(time.Now())
-	err = errors.Join(<-stored, log.Close(), file.Sync())
+	limit := strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(s.spec.Timeout.String())
+	deadline := time.AfterFunc(s.spec.Timeout, func() { s.stop(stop{record.ReasonTimedOut, "timed out after " + limit}) })
+	why = job.await(s.stops)
+	deadline.Stop()
+	// A process that outlives the job may hold the pipe, so do not wait for its end.
+	more := job.end(s.spec.Grace)
+	_ = reader.SetReadDeadline(time.Now().Add(more))
+	err = <-stored
+	job.leave(reader)
+	if err = errors.Join(err, log.Close()); log.total > 0 {
+		err = errors.Join(err, file.Sync())
+	}
 	stopReporting()
 	s.saveProgress(log)
 	if err != nil {
 		why = outputLost(err)
 	}
-	return why, cmd.exitCode(), nil
+	return why, job.exitCode(), nil
 }
 
 func outputLost(err error) stop {
 	return stop{record.ReasonInterrupted, "its output could not be stored: " + explainWrite(err)}
 }
 
-// await returns when the command has exited or has to be stopped.
-func (s *supervisor) await(cmd *command) stop {
-	limit := strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(s.Spec.Timeout.String())
-	defer time.AfterFunc(s.Spec.Timeout, func() { s.stop(record.ReasonTimedOut, "timed out after "+limit) }).Stop()
-	for !cmd.exited {
-		select {
-		case <-cmd.childEnded:
-			cmd.reap()
-		case why := <-s.stops:
-			// A command that finished first keeps its own outcome.
-			if cmd.reap(); !cmd.exited {
-				return why
-			}
-		}
-	}
-	switch {
-	case cmd.status.Signaled():
-		return stop{record.ReasonExit, fmt.Sprintf("ended by signal %d (%s)", cmd.status.Signal(), cmd.status.Signal())}
-	case cmd.status.ExitStatus() != 0:
-		return stop{reason: record.ReasonExit}
-	}
-	return stop{}
-}
-
 // store scrubs the command's output into the log.
-func (s *supervisor) store(pipe *os.File, known *redact.Set, log io.Writer) error {
-	scrubbed := redact.Following(known.Scrubber, log)
+func (s *supervisor) store(pipe *os.File, log io.Writer) error {
+	scrubbed := redact.Following(s.known.Scrubber, log)
 	var output io.Reader = &drainer{pipe: pipe}
-	if s.Spec.Notice != "" {
-		output = io.MultiReader(strings.NewReader("[earshot: "+s.Spec.Notice+"]\n"), output)
+	if s.spec.Notice != "" {
+		output = io.MultiReader(strings.NewReader("[earshot: "+s.spec.Notice+"]\n"), output)
 	}
 	_, err := io.Copy(scrubbed, output)
 	if err != nil {
-		why := outputLost(err)
-		s.stop(why.reason, why.cause)
+		s.stop(outputLost(err))
 		pipe.Close() // so that the command does not block on it
 	}
 	err = errors.Join(err, scrubbed.Close())
@@ -199,7 +234,8 @@ func (d *drainer) Read(p []byte) (int, error) {
 
 // startReporting tells the runner of new output. A quiet job wakes nobody.
 func (s *supervisor) startReporting(log *cappedLog) (stop func()) {
-	_ = syscall.SetNonblock(eventsFD, true) // fails only for a bad descriptor
+	events := int(s.events.Fd())
+	_ = syscall.SetNonblock(events, true) // fails only for a bad descriptor
 	done := make(chan struct{})
 	go func() {
 		for {
@@ -210,7 +246,7 @@ func (s *supervisor) startReporting(log *cappedLog) (stop func()) {
 			}
 			s.saveProgress(log)
 			// This fails when the FIFO is full, and so has a poke waiting already.
-			_, _ = syscall.Write(eventsFD, []byte{'o'})
+			_, _ = syscall.Write(events, []byte{'o'})
 			select {
 			case <-time.After(reportEvery):
 			case <-done:

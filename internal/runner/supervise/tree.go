@@ -2,10 +2,13 @@ package supervise
 
 import (
 	"os"
+	"slices"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"earshot/internal/runner/sandbox"
 )
 
 // A process is one row of the machine's process table.
@@ -39,6 +42,28 @@ func jobProcesses(mark string) []int {
 	self := os.Getpid()
 	return withDescendants(processTable(), func(p process) bool {
 		return p.parent == self || p.session == self || !adoptsOrphans && hasVariable(p.pid, markVariable+"="+mark)
+	})
+}
+
+// byGroup names each process once. Those in the group are named by it, which also
+// reaches a child forked since the listing.
+func byGroup(pids []int, group int) []int {
+	return append(slices.DeleteFunc(pids, func(pid int) bool {
+		own, _ := syscall.Getpgid(pid)
+		return own == group
+	}), -group)
+}
+
+// killTagged ends what is left of a machine whose keeper has died, or of one job in it.
+func killTagged(tag sandbox.Tag) {
+	if tag == 0 {
+		return
+	}
+	killAll(func() []int {
+		return withDescendants(processTable(), func(p process) bool {
+			own := sandbox.TagOf(p.pid)
+			return own == tag || own.Machine() == tag
+		})
 	})
 }
 

@@ -2,6 +2,7 @@ package supervise
 
 import (
 	"bytes"
+	"errors"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -9,6 +10,8 @@ import (
 
 // adoptsOrphans is false: a detached process is found by the job's mark.
 const adoptsOrphans = false
+
+func keep(string) error { return errors.ErrUnsupported }
 
 func becomeReaper() error { return nil }
 

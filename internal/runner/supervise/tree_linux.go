@@ -17,10 +17,12 @@ import (
 const adoptsOrphans = true
 
 func becomeReaper() error {
-	// Otherwise ps and top show a supervisor as "exe".
-	_ = os.WriteFile("/proc/self/comm", []byte("earshot-job"), 0)
+	showAs("earshot-job")
 	return unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 }
+
+// showAs names this process, which ps and top otherwise show as "exe".
+func showAs(name string) { _ = os.WriteFile("/proc/self/comm", []byte(name), 0) }
 
 // commandAttributes keeps the command from going on without its supervisor, and
 // its `kill 0` from reaching the supervisor.
