@@ -12,6 +12,10 @@ func (m *Manager) grep(ctx context.Context, w *worker, call *fileCall) (string, 
 	if call.Pattern == "" && call.Glob == "" {
 		return "", errors.New("grep needs a pattern to find lines, or a glob to list files")
 	}
+	pattern, err := search.ParsePattern(call.Pattern)
+	if err != nil {
+		return "", err
+	}
 	name, glob, err := search.ParseGlob(call.Path, call.Glob)
 	if err != nil {
 		return "", err
@@ -19,7 +23,7 @@ func (m *Manager) grep(ctx context.Context, w *worker, call *fileCall) (string, 
 	call.Path = name
 	return m.onFile(w, call, func() (string, error) {
 		text, err := search.Run(ctx, search.Query{
-			Pattern: call.Pattern, Glob: glob, Root: call.root, Start: call.target, Name: name,
+			Pattern: pattern, Glob: glob, Root: call.root, Start: call.target, Name: name,
 			Open: openRegular, Scrubber: call.scrubber, Room: call.room(),
 		})
 		if errors.Is(err, fs.ErrNotExist) {

@@ -160,10 +160,10 @@ func (s *search) noMatch() string {
 	case len(s.files) == 1:
 		text = "No match in " + s.shown(s.files[0]) + "."
 	}
-	if strings.Contains(s.Pattern, `\|`) {
+	if strings.Contains(s.Pattern.String(), `\|`) {
 		text += ` Here \| is a plain bar; write a|b for either.`
 	}
-	if strings.Contains(s.Pattern, `\n`) || strings.Contains(s.Pattern, "\n") {
+	if strings.Contains(s.Pattern.String(), `\n`) || strings.Contains(s.Pattern.String(), "\n") {
 		text += " A match lies within one line."
 	}
 	return s.skipping(text)

@@ -14,9 +14,9 @@ import (
 // longLine is the size from which one line can take long enough to need stopping.
 const longLine = 64 << 10
 
-// A pattern is a regular expression, with words of which each match has one. To look
+// A Pattern is a regular expression, with words of which each match has one. To look
 // for those is many times quicker than to redact a file and run the expression.
-type pattern struct {
+type Pattern struct {
 	*regexp.Regexp
 	words []word
 }
@@ -27,7 +27,11 @@ type word struct {
 	folded bool
 }
 
-func compile(text string) (*pattern, error) {
+// ParsePattern returns nil for an empty text.
+func ParsePattern(text string) (*Pattern, error) {
+	if text == "" {
+		return nil, nil
+	}
 	if len(text) > maxPattern {
 		return nil, fmt.Errorf("the pattern is over %d bytes; search for a short part of it", maxPattern)
 	}
@@ -36,7 +40,7 @@ func compile(text string) (*pattern, error) {
 		return nil, fmt.Errorf("the pattern is not valid (%s). It is a regular expression without lookaround or backreferences; "+
 			"to find this very text, use %s", strings.TrimPrefix(err.Error(), "error parsing regexp: "), regexp.QuoteMeta(text))
 	}
-	p := &pattern{}
+	p := &Pattern{}
 	// Markers and the numbers of bytes are in no file, so one who asks for them has every file redacted.
 	if !strings.Contains(strings.ToLower(text), "redact") && !strings.ContainsAny(text, "‹›") {
 		p.words = wordsOf(tree)
@@ -90,7 +94,7 @@ func shortest(words []word) int {
 }
 
 // mayMatch reports whether text has one of the words.
-func (p *pattern) mayMatch(text string) bool {
+func (p *Pattern) mayMatch(text string) bool {
 	lower := ""
 	for _, w := range p.words {
 		if w.folded && lower == "" {
@@ -104,7 +108,7 @@ func (p *pattern) mayMatch(text string) bool {
 }
 
 // find returns where the first match in a line begins, or -1.
-func (p *pattern) find(ctx context.Context, line string) int {
+func (p *Pattern) find(ctx context.Context, line string) int {
 	var at []int
 	switch {
 	case !p.mayMatch(line):

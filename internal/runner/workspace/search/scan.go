@@ -42,7 +42,7 @@ type fileHits struct {
 }
 
 // scanAll searches the files side by side, and returns those of which there is something to say.
-func (s *search) scanAll(ctx context.Context, p *pattern) []fileHits {
+func (s *search) scanAll(ctx context.Context) []fileHits {
 	results := make([]*fileHits, len(s.files))
 	var next, counted atomic.Int64
 	var readers sync.WaitGroup
@@ -55,7 +55,7 @@ func (s *search) scanAll(ctx context.Context, p *pattern) []fileHits {
 				if i >= len(s.files) {
 					return
 				}
-				if found := r.scan(ctx, p, s.files[i]); found.count > 0 || found.tooMuch || found.binary && s.files[i] == "." {
+				if found := r.scan(ctx, s.files[i]); found.count > 0 || found.tooMuch || found.binary && s.files[i] == "." {
 					results[i] = &found
 					counted.Add(int64(found.count))
 				}
@@ -115,7 +115,7 @@ func (r *reader) read(target string) (data []byte, binary bool) {
 	return r.buffer.Bytes(), false
 }
 
-func (r *reader) scan(ctx context.Context, p *pattern, name string) fileHits {
+func (r *reader) scan(ctx context.Context, name string) fileHits {
 	target := path.Join(r.Start, name)
 	data, binary := r.read(target)
 	found := fileHits{name: name, binary: binary, tooMuch: len(data) > link.MaxFileSize}
@@ -125,17 +125,17 @@ func (r *reader) scan(ctx context.Context, p *pattern, name string) fileHits {
 	if keyfile.Closed(target) {
 		data = []byte(keyfile.Outline(target, data))
 	}
-	if !p.mayMatch(keyfile.Decode(data)) {
+	if !r.Pattern.mayMatch(keyfile.Decode(data)) {
 		return found
 	}
 	// That a word is in a secret must make no difference, so the test is made again without them.
 	file := textfile.Open(data, r.Scrubber)
-	if !p.mayMatch(file.WithoutSecrets()) {
+	if !r.Pattern.mayMatch(file.WithoutSecrets()) {
 		return found
 	}
 	lines := strings.Split(strings.TrimSuffix(file.Shown(), "\n"), "\n")
 	for i := 0; i < len(lines) && found.count < maxCounted && ctx.Err() == nil; i++ {
-		at := p.find(ctx, lines[i])
+		at := r.Pattern.find(ctx, lines[i])
 		if at < 0 {
 			continue
 		}

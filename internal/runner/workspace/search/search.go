@@ -6,7 +6,6 @@ package search
 
 import (
 	"context"
-	"errors"
 	"io/fs"
 	"os"
 	"time"
@@ -23,8 +22,8 @@ const (
 
 // A Query says what to look for, and where.
 type Query struct {
-	// Pattern is a regular expression. Without one, the files are listed.
-	Pattern string
+	// Without a Pattern, the files are listed.
+	Pattern *Pattern
 	Glob    *Glob
 
 	Root *os.Root
@@ -50,10 +49,6 @@ type search struct {
 
 // Run returns the answer for a model. Its errors read on from the name of the place.
 func Run(ctx context.Context, q Query) (string, error) {
-	pattern, err := compile(q.Pattern)
-	if err != nil {
-		return "", errors.New("was not searched: " + err.Error())
-	}
 	limited, cancel := context.WithTimeout(ctx, timeLimit)
 	defer cancel()
 	s := &search{Query: q}
@@ -61,13 +56,13 @@ func Run(ctx context.Context, q Query) (string, error) {
 		return "", err
 	}
 	var found []fileHits
-	if q.Pattern != "" {
-		found = s.scanAll(limited, pattern)
+	if q.Pattern != nil {
+		found = s.scanAll(limited)
 	}
 	if limited.Err() != nil {
 		s.unfinished = "The search stopped after " + timeLimit.String()
 	}
-	if q.Pattern == "" {
+	if q.Pattern == nil {
 		return s.listFiles(), ctx.Err()
 	}
 	return s.listHits(found), ctx.Err()

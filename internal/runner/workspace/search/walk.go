@@ -90,7 +90,7 @@ func (s *search) walk(ctx context.Context, dir *os.Root, folder string, ignores 
 				s.walk(ctx, inner, name, ignores, heed)
 				inner.Close()
 			}
-		case !entry.Type().IsRegular() && (s.Pattern != "" || entry.Type() != fs.ModeSymlink):
+		case !entry.Type().IsRegular() && (s.Pattern != nil || entry.Type() != fs.ModeSymlink):
 		case s.Glob == nil || s.Glob.picks(s.scrub(name)):
 			s.files = append(s.files, name)
 		}

@@ -48,7 +48,11 @@ func (f *File) Edit(edits []link.Edit) (data []byte, where string, err error) {
 		}
 		lines, count = append(lines, m.lines()...), count+len(m.places)
 	}
-	data, err = f.encode(strings.TrimSuffix(now.text, lent))
+	text := strings.TrimSuffix(now.text, lent)
+	if lent != "" && strings.HasSuffix(now.text, "\n") && !strings.HasSuffix(f.text, "\r") {
+		text = strings.TrimRight(strings.TrimSuffix(now.text, "\n"), "\r") // another line, with another end, may be the last now
+	}
+	data, err = f.encode(text)
 	return data, listLines(lines, count), err
 }
 

@@ -46,6 +46,7 @@ func TestWhatIsShownCanBeEdited(t *testing.T) {
 		"quoted CRLF":      {"a\r\nb\r\n", "a\r\nb", "a\nx\r\nb", "a\r\nx\r\nb\r\n"},
 		"no last end":      {"a\r\nb", "b\n", "b\nc\n", "a\r\nb\r\nc"},
 		"a last end added": {"a\nb", "b", "b\n", "a\nb\n"},
+		"the last go":      {"a\r\nb\nc", "b\nc\n", "", "a"},
 		"a mark":           {"\uFEFFa\n", "a", "é", "\uFEFFé\n"},
 		"controls":         {"\x1b[0m\fa\rb\n", "\x1b[0m\fa\r", "\x1b[1m\fa\r", "\x1b[1m\fa\rb\n"},
 		"a late NUL":       {strings.Repeat(long, 90) + "\x00z\n", "‹00›z", "‹00›y", strings.Repeat(long, 90) + "\x00y\n"},
