@@ -44,7 +44,7 @@ func launch(dir string, spec Spec, known []byte) (*os.Process, error) {
 	}
 	// A supervisor that gets half an order runs nothing and leaves no result,
 	// which reads as an interrupted job.
-	return detach(helperArgument, dir, o, fifos, "GOMAXPROCS=1")
+	return startDetached(helperArgument, dir, o, fifos, "GOMAXPROCS=1")
 }
 
 // entrust gives an order what to scrub, and the means to hear of more.
@@ -77,8 +77,8 @@ func fillJobDir(dir string, h header) (fifos []*os.File, err error) {
 	return fifos, nil
 }
 
-// detach starts this program in a session of its own, and sends it the order.
-func detach(argument, dir string, o order, files []*os.File, env ...string) (*os.Process, error) {
+// startDetached starts this program in a session of its own, and sends it the order.
+func startDetached(argument, dir string, o order, files []*os.File, env ...string) (*os.Process, error) {
 	program, err := ownProgram()
 	if err != nil {
 		return nil, err

@@ -127,7 +127,7 @@ func (s *Spool) makeMachine(spec Spec) (m *machine, err error) {
 		return nil, err
 	}
 	defer socket.Close()
-	keeper, err := detach(keeperArgument, dir, o, []*os.File{socket}, "GOMAXPROCS=2")
+	keeper, err := startDetached(keeperArgument, dir, o, []*os.File{socket}, "GOMAXPROCS=2")
 	if err != nil {
 		return nil, err
 	}
