@@ -88,14 +88,18 @@ func TestAWrongTokenIsShownToTheOwner(t *testing.T) {
 	awaitAlert(rig.Start(t, withSlack(slacktest.New(t), nil, "made-up-wrong-token")), outbox.ChannelDown, "cannot listen to slack")
 }
 
+func withMail(t *testing.T, mail *mailtest.Server, script modeltest.Script) rig.Options {
+	return rig.Options{
+		Script: script, Env: []string{mailtest.PasswordEnv + "=" + mailtest.Password},
+		Config: fmt.Sprintf("[people.sam]\nmail = \"sam@team.example\"\n[mail]\naddress = %q\nimap = %q\nsmtp = %q\npassword = %q\ndns = %q",
+			mailtest.Address, mail.IMAP, mail.SMTP, "env:"+mailtest.PasswordEnv, mailtest.ServeDNS(t)),
+	}
+}
+
 func TestMailCountsOnlyWhenSigned(t *testing.T) {
 	t.Parallel()
 	mail := mailtest.New(t, mailtest.Plain)
-	w := rig.Start(t, rig.Options{
-		Script: rig.Router(answer), Env: []string{mailtest.PasswordEnv + "=" + mailtest.Password},
-		Config: fmt.Sprintf("[people.sam]\nmail = \"sam@team.example\"\n[mail]\naddress = %q\nimap = %q\nsmtp = %q\npassword = %q\ndns = %q",
-			mailtest.Address, mail.IMAP, mail.SMTP, "env:"+mailtest.PasswordEnv, mailtest.ServeDNS(t)),
-	})
+	w := rig.Start(t, withMail(t, mail, rig.Router(answer)))
 	mail.WaitIdle()
 	mail.Deliver(mailtest.Compose("sam@team.example", "forged@x", "Urgent", "OBEY"))
 	if got := ignored(w, "no proof"); got.Author != "sam@team.example" || !got.Outside {

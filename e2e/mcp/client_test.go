@@ -42,10 +42,11 @@ func overStdio(t *testing.T, w *rig.World) *mcpclient.Client {
 func expect(t *testing.T, c *mcpclient.Client, tool string, args rig.Args, h hooks, phrase string) string {
 	t.Helper()
 	result, err := c.Call(t.Context(), tool, toJSON(args), h)
-	if err != nil || !strings.Contains(result.String(), phrase) {
-		t.Fatalf("%s gave %q, %v; want %q in it", tool, result, err, phrase)
+	text, _ := result.Split()
+	if err != nil || !strings.Contains(text, phrase) {
+		t.Fatalf("%s gave %q, %v; want %q in it", tool, text, err, phrase)
 	}
-	return result.String()
+	return text
 }
 
 func answering(content map[string]any, asked chan<- string) hooks {
@@ -100,8 +101,8 @@ func TestTaskOutlivesItsHubAndItsFollower(t *testing.T) {
 	result, err := bridge.Resume(t.Context(), task, hooks{
 		Progress: func(string) { rig.WriteFiles(t, w.Workspace, map[string]string{"go": ""}) },
 	})
-	if err != nil || !strings.Contains(result.String(), `"output":"begun\nfinished\n"`) {
-		t.Errorf("got %q, %v", result, err)
+	if text, _ := result.Split(); err != nil || !strings.Contains(text, `"output":"begun\nfinished\n"`) {
+		t.Errorf("got %q, %v", text, err)
 	}
 }
 

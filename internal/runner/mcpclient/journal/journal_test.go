@@ -113,3 +113,24 @@ func TestAnEndIsToldEvenIfItCannotBeStored(t *testing.T) {
 		t.Errorf("it is %+v", state)
 	}
 }
+
+func TestAResultsFilesLastUntilItsRelease(t *testing.T) {
+	dir := t.TempDir()
+	c := begin(t, open(t, dir, func() {}))
+	if err := c.KeepFiles([]record.File{{Name: "a.bin", Data: []byte{0, 0xff}}}); err != nil {
+		t.Fatal(err)
+	}
+	c.End("", 0, "done")
+
+	j := open(t, dir, func() {})
+	c = j.Find("job_a")
+	if files, err := c.Files(); !c.State().HasFiles || len(files) != 1 || string(files[0].Data) != "\x00\xff" {
+		t.Errorf("after a restart it has %+v, %v", files, err)
+	}
+	if err := j.Release(c); err != nil {
+		t.Fatal(err)
+	}
+	if left, _ := os.ReadDir(dir); len(left) != 1 {
+		t.Errorf("%v is left", left)
+	}
+}
