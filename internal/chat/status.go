@@ -99,6 +99,10 @@ func (s Style) work(status api.Status, now time.Time) (rows []string) {
 		}
 		state := s.paint(dim, record.Line(string(w.State), 20)+" "+age(w.Created, now))
 		rows = append(rows, s.cut(indent+s.paint(green, record.Line(w.ID, 40))+" "+state+" "+about))
+		if next := slices.IndexFunc(w.Plan, func(step record.PlanStep) bool { return !step.Done }); next >= 0 {
+			step := fmt.Sprintf("step %d of %d: %s", next+1, len(w.Plan), record.Line(w.Plan[next].Text, 160))
+			rows = append(rows, s.cut(indent+"  "+s.paint(dim, step)))
+		}
 		for _, job := range status.Jobs {
 			if job.WorkerID == w.ID {
 				rows = append(rows, s.job(job, indent+"  ", now)...)

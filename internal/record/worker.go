@@ -44,6 +44,9 @@ type Worker struct {
 
 	HasChanges bool `json:"has_changes" doc:"It has delivered something to diff and apply, with or without a branch."`
 
+	Plan      Plan      `json:"plan,omitempty" doc:"Its checklist."`
+	Agreement Agreement `json:"agreement,omitempty" doc:"If it is to plan first: wanted, proposed or agreed."`
+
 	// Origin is the Trigger that it was started for.
 	Origin    string  `json:"-"`
 	ReplyTo   Address `json:"-"`

@@ -112,8 +112,8 @@ func decide(tx *store.Tx, all []Approval, by string, state State, scope link.Sco
 	return tellLocally(tx, all[0], fmt.Sprintf("%s %s %s%s.", by, state, strings.Join(ids, ", "), all[0].reach(scope)))
 }
 
-// expireDue ends the asks whose time is up or whose Worker cannot resume, and
-// those that were forgotten and so can no longer be shown.
+// expireDue ends the asks whose time is up or whose Worker cannot resume, those
+// that were forgotten and so can no longer be shown, and plans that are settled or replaced.
 func expireDue(tx *store.Tx) error {
 	due, err := store.All(tx, scan, `SELECT `+columns+` FROM approvals a WHERE `+isDue+` ORDER BY a.seq`)
 	if err != nil {
@@ -124,7 +124,8 @@ func expireDue(tx *store.Tx) error {
 
 const isDue = `a.state = 'pending' AND (a.expires <= now_ms()
 	OR EXISTS (SELECT 1 FROM workers w WHERE w.id = a.worker_id AND ` + crew.IsFinal + `)
-	OR EXISTS (SELECT 1 FROM jobs j WHERE j.id = a.job_id AND j.forgotten))`
+	OR EXISTS (SELECT 1 FROM jobs j WHERE j.id = a.job_id AND j.forgotten)
+	OR a.kind = '` + string(Plan) + `' AND NOT ` + crew.IsProposed + `)`
 
 func expire(tx *store.Tx, a Approval) error {
 	pending, err := tx.Changed(`UPDATE approvals SET state = 'expired' WHERE id = $1 AND state = 'pending'`, a.ID)
@@ -135,6 +136,9 @@ func expire(tx *store.Tx, a Approval) error {
 		return err
 	}
 	a.State = Expired
+	if a.Kind == Plan {
+		return nil // a reply can still agree to it, or has
+	}
 	if a.Kind == link.AskJob {
 		return nil // the end of a job that was held back is an event already
 	}

@@ -35,14 +35,18 @@ const (
 	Expired  State = "expired"
 )
 
-// Action is the kind of an ask that the hub itself raises.
-const Action link.AskKind = "action"
+// The kinds of ask that the hub itself raises.
+const (
+	Action link.AskKind = "action"
+	// Plan asks for agreement to a Worker's plan, which a person can also give in a reply.
+	Plan link.AskKind = "plan"
+)
 
 // An Approval is a request that needs, or has had, a person's verdict.
 type Approval struct {
 	ID       string       `json:"id"`
 	State    State        `json:"state"`
-	Kind     link.AskKind `json:"kind" doc:"credential, host, job or action."`
+	Kind     link.AskKind `json:"kind" doc:"credential, host, job, action or plan."`
 	Summary  string       `json:"summary" doc:"All that an answer covers, one request to a line. Show it whole."`
 	Requests []Item       `json:"requests" doc:"The same with IDs: the like requests that wait before this one, then this one."`
 	Scopes   []link.Scope `json:"scopes" doc:"How far you can approve it."`

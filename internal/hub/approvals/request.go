@@ -31,6 +31,8 @@ const (
 
 // An Ask is something that the hub will not do for a Worker without approval.
 type Ask struct {
+	// Kind defaults to [Action].
+	Kind   link.AskKind
 	Worker string
 	// ThreadID defaults to the Worker's own.
 	ThreadID string
@@ -72,7 +74,7 @@ func raise(tx *store.Tx, ask Ask) (string, error) {
 		return "", record.Refuse(record.ErrTooMany, "%d of your requests already wait for approval; wait for their answers", waiting)
 	}
 	return insert(tx, Approval{
-		Kind: Action, Fingerprint: store.Fingerprint(ask.Fingerprint), Summary: ask.Summary,
+		Kind: cmp.Or(ask.Kind, Action), Fingerprint: store.Fingerprint(ask.Fingerprint), Summary: ask.Summary,
 		WorkerID: w.ID, ThreadID: cmp.Or(ask.ThreadID, w.ThreadID), privateTo: w.PrivateTo,
 	}, ask.Group)
 }

@@ -70,7 +70,8 @@ func post(tx *store.Tx, a Approval, answering []string) error {
 		// Its buttons answer in place, so the whole question has to be there.
 		messages[0].To = home
 	}
-	if last.To.Channel != "" && !slices.Contains(answering, last.To.Channel) {
+	// A plan has been shown there already, with how to agree to it.
+	if a.Kind != Plan && last.To.Channel != "" && !slices.Contains(answering, last.To.Channel) {
 		// A pull request or a mail chain has readers who are not to see hosts, paths and bodies.
 		notice := bare
 		notice.ThreadID, notice.To = last.ThreadID, last.To
@@ -150,6 +151,14 @@ func tellOfAnswer(tx *store.Tx, a Approval, jobHasIt bool) error {
 	}
 	if a.State == Denied {
 		advice = "Do not try it again or another way; say in your report that it was denied."
+	}
+	if a.Kind == Plan {
+		if advice = crew.PlanAgreed; a.State == Denied {
+			advice = "Do not carry it out. Ask what to change with a blocked report, unless you have been told."
+		}
+		if err := crew.Decide(tx, a.WorkerID, a.ID, a.State == Approved); err != nil {
+			return err
+		}
 	}
 	return tell(tx, a, gate, "was "+string(a.State)+" by "+a.AnsweredBy, advice)
 }

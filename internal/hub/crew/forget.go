@@ -14,7 +14,7 @@ func WorkingFor(r store.Reader, id string) ([]record.Worker, error) {
 // Forget empties a Worker, which is stopped from then on.
 func Forget(tx *store.Tx, w record.Worker) error {
 	err := tx.Exec(`UPDATE workers SET forgotten = TRUE, outcome = 'stopped', task = '', checkout = '', branch = '',
-		reply_channel = '', reply_to = '', start_from = '', has_changes = FALSE WHERE id = $1`, w.ID)
+		reply_channel = '', reply_to = '', start_from = '', has_changes = FALSE, plan = '' WHERE id = $1`, w.ID)
 	if err != nil {
 		return err
 	}
@@ -32,7 +32,7 @@ func Forget(tx *store.Tx, w record.Worker) error {
 
 // ForgetTasks empties the tasks that were written for a Trigger, and returns their Workers.
 func ForgetTasks(tx *store.Tx, origin string) ([]string, error) {
-	return store.Column[string](tx, `UPDATE workers SET task = $2 WHERE origin = $1 AND NOT forgotten RETURNING id`, origin, store.Gone)
+	return store.Column[string](tx, `UPDATE workers SET task = $2, plan = '' WHERE origin = $1 AND NOT forgotten RETURNING id`, origin, store.Gone)
 }
 
 // ForgetFollowers leaves a Thread with none.

@@ -2,6 +2,7 @@ package crew
 
 import (
 	"fmt"
+	"strings"
 
 	"earshot/internal/hub/mailbox"
 	"earshot/internal/hub/store"
@@ -22,7 +23,11 @@ func Ask(tx *store.Tx, w record.Worker, order Order) error {
 	if from := order.From.String(); from != "" {
 		note = tx.Redact(fmt.Sprintf("This is to start from %q, which `sync` brings in.\n", from)) + note
 	}
-	return Send(tx, w, order.Origin, note)
+	ofPlan, err := wantPlanIf(tx, w.ID, order.Task)
+	if err != nil {
+		return err
+	}
+	return Send(tx, w, order.Origin, withRemark(note, ofPlan))
 }
 
 // Send wakes a Worker with a Trigger. One that has reported resumes, with its
@@ -50,7 +55,19 @@ func give(tx *store.Tx, w record.Worker, t record.Trigger, note string) error {
 	if err := store.AddLinks(tx, w.ID, store.Given, t.ID); err != nil {
 		return err
 	}
-	return mailbox.Deliver(tx, w.ID, t, true, note)
+	ofPlan, err := heedPlan(tx, w.ID, t)
+	if err != nil {
+		return err
+	}
+	return mailbox.Deliver(tx, w.ID, t, true, withRemark(note, ofPlan))
+}
+
+// withRemark puts Earshot's own words, if there are any, before a note.
+func withRemark(note, remark string) string {
+	if remark == "" {
+		return note
+	}
+	return strings.TrimSpace("[Earshot: " + remark + "]\n" + note)
 }
 
 // HandBack returns to the Router a Trigger that a Worker was given.

@@ -87,5 +87,9 @@ func create(tx *store.Tx, order Order, thread record.Thread) (w record.Worker, e
 	if err := Follow(tx, w, thread.ID); err != nil {
 		return w, err
 	}
-	return w, beginRound(tx, w, order.Origin, "")
+	ofPlan, err := wantPlanIf(tx, w.ID, order.Task)
+	if err != nil {
+		return w, err
+	}
+	return w, beginRound(tx, w, order.Origin, withRemark("", ofPlan))
 }

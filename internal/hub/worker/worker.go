@@ -13,6 +13,7 @@ import (
 	"earshot/internal/config"
 	"earshot/internal/hub/agent"
 	"earshot/internal/hub/agent/window"
+	"earshot/internal/hub/crew"
 	"earshot/internal/hub/jobs"
 	"earshot/internal/hub/mailbox"
 	"earshot/internal/hub/runners"
@@ -96,8 +97,16 @@ func (ro *Role) Opening(r store.Reader, a agent.Agent) ([]window.Section, error)
 	return []window.Section{
 		{Title: "Your task", Text: ws.Worker.Task, Source: a.ID, Weight: 6},
 		{Title: "Your workspace", Text: describe(ws), Source: a.ID, Weight: 2},
+		{Title: "Your plan", Text: planOf(ws.Worker), Source: a.ID, Weight: 3},
 		told, running,
 	}, err
+}
+
+func planOf(w record.Worker) string {
+	standing := map[record.Agreement]string{
+		record.PlanWanted: crew.PlanFirst, record.PlanProposed: "It is proposed, and not agreed yet.", record.PlanAgreed: crew.PlanAgreed,
+	}
+	return strings.TrimSpace(w.Plan.String() + "\n" + standing[w.Agreement])
 }
 
 func describe(ws *workspace.Workspace) string {

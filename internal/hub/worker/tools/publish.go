@@ -38,6 +38,9 @@ func (s *Set) publish(ctx context.Context, call *agent.Call, args publishArgs) (
 	if strings.TrimSpace(args.Title) == "" {
 		return agent.Result{}, record.Invalid("the title is empty; say in a few words what the change does")
 	}
+	if err := s.checkAgreed(s.DB.Read(ctx)); err != nil {
+		return agent.Result{}, err
+	}
 	p := s.Publisher
 	to, err := p.target(ctx, s.DB.Read(ctx), s.Worker, args)
 	if err != nil {

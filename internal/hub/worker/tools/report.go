@@ -54,16 +54,11 @@ func (s *Set) report(ctx context.Context, call *agent.Call, args reportArgs) (ag
 	if len(ending.Cites) == 0 {
 		ending.Cites = []string{s.Worker.Origin}
 	}
-	branch, err := workspace.Call(ctx, s.Workspace, func(runner link.Runner) (link.Branch, error) {
-		branch, err := runner.Deliver(ctx, args.delivery(s.Worker, call.Fence()))
-		if errors.Is(err, link.ErrFull) && ending.State != record.WorkerDone {
-			// Only finished work is worth waiting for room.
-			err = errors.New(err.Error())
-		}
-		return branch, err
-	})
+	branch, err := s.deliver(ctx, args.delivery(s.Worker, call.Fence()))
 	delivered, footer := err == nil, s.footer(branch)
-	if record.Refused(err) && ending.State != record.WorkerDone {
+	if errors.Is(err, errNotAgreed) && ending.State != record.WorkerDone {
+		footer = "Nothing is delivered until the plan is agreed."
+	} else if record.Refused(err) && ending.State != record.WorkerDone {
 		// A Worker must always be able to say that it is stuck.
 		footer = "Its work could not be delivered: " + err.Error()
 	} else if err != nil {
@@ -81,6 +76,20 @@ func (s *Set) report(ctx context.Context, call *agent.Call, args reportArgs) (ag
 		}
 		posted, err := crew.Finish(tx, s.Worker, ending)
 		return agent.Result{Text: "Reported as " + posted.ID + ". " + footer, Turn: window.End}, err
+	})
+}
+
+func (s *Set) deliver(ctx context.Context, request link.DeliverRequest) (link.Branch, error) {
+	if err := s.checkAgreed(s.DB.Read(ctx)); err != nil {
+		return link.Branch{}, err
+	}
+	return workspace.Call(ctx, s.Workspace, func(runner link.Runner) (link.Branch, error) {
+		branch, err := runner.Deliver(ctx, request)
+		if errors.Is(err, link.ErrFull) && !request.Finished {
+			// Only finished work is worth waiting for room.
+			err = errors.New(err.Error())
+		}
+		return branch, err
 	})
 }
 

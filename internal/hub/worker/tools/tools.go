@@ -45,6 +45,7 @@ func (s *Set) All() []agent.Tool {
 		when(len(s.Servers) > 0, tool("find_tools", s.findTools, "{{servers}}", strings.Join(s.Servers, ", "))),
 		when(len(s.Servers) > 0, tool("call_tool", s.callTool)),
 		when(len(s.Servers) > 0, tool("answer_job", s.answerJob)),
+		tool("plan", s.plan),
 		tool("sync", s.sync),
 		tool("report", s.report),
 		rare("write an attachment to a file", tool("save_attachment", s.saveAttachment)),

@@ -53,7 +53,7 @@ func (ws *Workspace) Job(key string, spec link.JobSpec) jobs.Request {
 
 // Salvage delivers the work of a Worker that ended without doing so itself, such as one that was stopped.
 func Salvage(ctx context.Context, db *store.DB, runner link.Runner, w record.Worker) error {
-	if w.State.Live() || w.State == record.WorkerDone {
+	if w.State.Live() || w.State == record.WorkerDone || w.Agreement.Awaited() {
 		return nil
 	}
 	status, err := mailbox.StatusOf(db.Read(ctx), w.ID)
