@@ -24,6 +24,8 @@ type Runner struct {
 	Credentials []string `toml:"credentials"`
 	// Hosts are allowed for good. Once loaded, each has its port.
 	Hosts []string `toml:"hosts"`
+	// PackageCacheMB bounds the downloads that jobs share. With 0 none are kept.
+	PackageCacheMB int64 `toml:"package_cache_mb"`
 }
 
 func (r *Runner) Check(c *Checker) {
@@ -32,6 +34,11 @@ func (r *Runner) Check(c *Checker) {
 		c.Fail("name", "must be %s", plainNameRule)
 	}
 	c.atLeast("max_jobs", &r.MaxJobs, 1, 8)
+	if _, written := c.lines[c.table+".package_cache_mb"]; !written && r.PackageCacheMB == 0 {
+		r.PackageCacheMB = 5 << 10
+	} else if r.PackageCacheMB < 0 || r.PackageCacheMB > 1<<30 {
+		c.Fail("package_cache_mb", "is %d; it must be from 0, which keeps nothing, to %d", r.PackageCacheMB, 1<<30)
+	}
 	for _, name := range r.Credentials {
 		if _, known := c.config.Credentials[name]; !known && c.config.Broker.Socket == "" {
 			c.Fail("credentials", "has %q, but there is no [credentials.%s]", name, name)

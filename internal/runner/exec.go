@@ -50,6 +50,7 @@ type Program struct {
 func Exec(ctx context.Context, options Options, program Program) (exitCode int, err error) {
 	var aliases map[string]string
 	options.Config, aliases = program.addGrants(*options.Config)
+	options.Config.Runner.PackageCacheMB = 0 // Its tools keep their own caches, and each slot would hold another.
 	sources, err := findSources(options.Config, cmp.Or(options.Workspace, "."))
 	if err != nil {
 		return 0, err

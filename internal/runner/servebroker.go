@@ -23,6 +23,7 @@ func ServeBroker(ctx context.Context, options Options, at config.Broker, listen 
 	own, err := broker.Open(broker.Options{
 		Credentials: options.Config.Credentials, StateDir: filepath.Join(options.DataDir, "broker"),
 		Resolve: options.Resolver.Resolve, Secrets: options.Secrets, Listen: listen, SocketDir: confine.ProxyDir(at.Socket),
+		CacheSize: options.Config.Runner.PackageCacheMB << 20,
 	})
 	if err != nil {
 		return err

@@ -34,6 +34,7 @@ import (
 	"earshot/internal/redact"
 	"earshot/internal/runner/broker/audit"
 	"earshot/internal/runner/broker/ca"
+	"earshot/internal/runner/broker/cache"
 )
 
 const auditFileSize = 8 << 20
@@ -58,6 +59,8 @@ type Options struct {
 	LeaseLife time.Duration
 	// Hold is how long a request waits for an approval, 45 seconds by default.
 	Hold time.Duration
+	// CacheSize is how many bytes of downloads are kept in StateDir.
+	CacheSize int64
 
 	// Proxy, LookupHost and Dial replace the way out. By default they are the
 	// environment's proxy variables and the system's resolver and network.
@@ -74,6 +77,7 @@ type Broker struct {
 	ca      *ca.Authority
 	audit   *audit.Log
 	out     *outbound
+	cache   *cache.Cache
 	// sites maps a host and port, and named a credential's name, to its sites.
 	sites, named map[string][]*site
 
@@ -229,6 +233,9 @@ func (b *Broker) Close() error {
 	}
 	for _, listener := range b.listeners {
 		listener.Close()
+	}
+	if b.cache != nil {
+		b.cache.Close()
 	}
 	b.out.close()
 	if b.audit != nil {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"earshot/internal/runner/broker/audit"
+	"earshot/internal/runner/broker/cache"
 )
 
 // isDownload reports whether the request is for a package host, and no more than
@@ -55,6 +56,8 @@ func (b *Broker) download(c *call) error {
 		for _, name := range []string{"Accept-Encoding", "Range", "If-Range", "Cookie"} {
 			out.Header[name] = c.r.Header[name]
 		}
+		source := cache.Source{Transport: b.followRedirects(c, transport), Unverified: slices.Contains(c.holder.Unverified, c.entry.Host)}
+		transport = roundTripFunc(func(r *http.Request) (*http.Response, error) { return b.cache.Get(r, source) })
 	}
 	err = b.exchange(c, transport, out, b.respondUnchanged, c.fromCodeHost)
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
@@ -95,6 +98,12 @@ func (b *Broker) respondUnchanged(c *call, response *http.Response) error {
 		if name != "Alt-Svc" && name != RefusalHeader {
 			header[name] = values
 		}
+	}
+	if stored, ok := response.Body.(io.ReadSeeker); ok {
+		changed, _ := http.ParseTime(header.Get("Last-Modified")) // The zero time is for none.
+		header.Del("Content-Length")
+		http.ServeContent(c.w, c.r, "", changed, stored)
+		return nil
 	}
 	c.w.WriteHeader(response.StatusCode)
 	if _, err := io.Copy(c.w, response.Body); err != nil {

@@ -21,6 +21,7 @@ import (
 	"earshot/internal/disk"
 	"earshot/internal/runner/broker/audit"
 	"earshot/internal/runner/broker/ca"
+	"earshot/internal/runner/broker/cache"
 )
 
 const (
@@ -82,6 +83,7 @@ func (b *Broker) openState() error {
 		return err
 	}
 	b.info.CA = string(b.ca.PEM())
+	b.cache = cache.Open(filepath.Join(dir, "packages"), b.options.CacheSize)
 	b.audit, err = audit.Open(filepath.Join(dir, "audit"), auditFileSize)
 	return err
 }

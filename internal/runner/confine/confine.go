@@ -117,7 +117,7 @@ func openBroker(o Options) (broker.Control, error) {
 	}
 	return broker.Open(broker.Options{
 		Credentials: o.Config.Credentials, StateDir: filepath.Join(o.Dir, "broker"),
-		Resolve: o.Resolver.Resolve, Secrets: o.Secrets, LeaseLife: o.LeaseLife,
+		Resolve: o.Resolver.Resolve, Secrets: o.Secrets, LeaseLife: o.LeaseLife, CacheSize: o.Config.Runner.PackageCacheMB << 20,
 	})
 }
 
