@@ -157,6 +157,7 @@ func (h *Hub) wireCore(context.Context) (err error) {
 	h.people = access.NewDirectory(h.Config)
 	h.intake = &intake.Intake{DB: h.db, People: h.people, Secrets: h.Secrets, PassThrough: *h.Config.Router.PassThrough}
 	h.runners = &runners.Registry{DB: h.db}
+	h.intake.Runner = h.runners.Get
 	h.senders = map[string]channel.Sender{}
 	tokens := &access.Tokens{DB: h.db, People: h.people, OwnerToken: h.Token}
 	h.api = api.New(api.Options{

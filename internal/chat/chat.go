@@ -58,6 +58,8 @@ type Chat struct {
 	attachedPaths []string
 	unsent        atomic.Int32
 	offline       atomic.Bool
+	// customNames has the workspace's commands, as they were last read.
+	customNames atomic.Pointer[[]string]
 	// stale asks for the panel to be read again.
 	stale chan struct{}
 
@@ -96,6 +98,7 @@ func Run(ctx context.Context, o Options) error {
 	tasks.Go(func() { c.sendTyped(ctx) })
 	if _, live := c.screen.(*terminal); live {
 		tasks.Go(func() { c.keepPanel(ctx) })
+		tasks.Go(func() { _, _ = c.readCustom(ctx) }) // /help says what is wrong
 	}
 	if o.Guide != nil {
 		tasks.Go(func() { end(cmp.Or(o.Guide(ctx, c), errGuideDone)) })
@@ -144,7 +147,7 @@ func (c *Chat) sendTyped(ctx context.Context) {
 			return
 		case text := <-c.outgoing:
 			var err error
-			if message, ok := c.compose(text); ok {
+			if message, ok := c.checked(ctx, text); ok {
 				_, err = c.Hub.Deliver(ctx, message)
 			}
 			if err != nil && ctx.Err() != nil {

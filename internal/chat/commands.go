@@ -35,13 +35,19 @@ line to send it.`
 
 var commandNames = []string{"/apply", "/approve", "/attach", "/deny", "/diff", "/help", "/quit", "/recall", "/status", "/stop"}
 
-// parseCommand leaves a line that starts with a path, or has several lines, as a message.
+// looksLikeCommand is false for a line that starts with a path, or has several lines.
+func looksLikeCommand(line string) bool {
+	return strings.HasPrefix(line, "/") && !strings.ContainsAny(strings.Fields(line)[0][1:], "/.") &&
+		!strings.Contains(strings.TrimSpace(line), "\n")
+}
+
+// parseCommand knows the built-in ones. Those of the workspace are sent as messages.
 func parseCommand(line string) (name string, args []string, ok bool) {
 	if _, attaches := cutAttach(line); attaches {
 		return "", nil, false
 	}
 	words := strings.Fields(line)
-	if !strings.HasPrefix(line, "/") || strings.ContainsAny(words[0][1:], "/.") || strings.Contains(strings.TrimSpace(line), "\n") {
+	if !looksLikeCommand(line) || !isBuiltIn(words[0]) {
 		return "", nil, false
 	}
 	return words[0], words[1:], true
@@ -62,7 +68,7 @@ func (c *Chat) command(ctx context.Context, name string, args []string) (leave b
 	var err error
 	switch {
 	case name == "/help":
-		c.answer(help)
+		err = c.help(ctx)
 	case name == "/status":
 		err = c.status(ctx)
 	case name == "/recall":
@@ -74,7 +80,7 @@ func (c *Chat) command(ctx context.Context, name string, args []string) (leave b
 	case (name == "/diff" || name == "/apply") && extra == "":
 		err = c.patch(ctx, name, id)
 	default:
-		err = errors.New("that is not a command; /help lists them, and a space in front sends a line as a message")
+		err = errNoCommand
 	}
 	if err != nil && ctx.Err() == nil {
 		c.showError(err)

@@ -70,7 +70,7 @@ func (l *lines) read(ctx context.Context) error {
 				return nil
 			}
 		} else if strings.TrimSpace(line) != "" {
-			message, ok := c.compose(line)
+			message, ok := c.checked(ctx, line)
 			if !ok {
 				continue
 			}

@@ -134,7 +134,7 @@ func (t *terminal) submit(line string) tea.Cmd {
 }
 
 func (t *terminal) completions() []string {
-	words := slices.Concat(t.approvals(), commandNames)
+	words := slices.Concat(t.approvals(), commandNames, t.chat.knownCustom())
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, w := range t.panel.Workers {

@@ -29,6 +29,7 @@ var (
 // above is a refusal, worded for the model or person who asked.
 type Runner interface {
 	Workspaces
+	Guiding
 	Jobs
 	Approvals
 	Publishing

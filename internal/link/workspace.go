@@ -62,6 +62,10 @@ type PrepareRequest struct {
 	// Strangers has the heads of pull requests by people who are not trusted. A
 	// branch at one of them stays out of the clone unless From names it.
 	Strangers []string `json:"strangers,omitempty"`
+	// Outside says that From is a stranger's, though it may not be among those.
+	Outside bool `json:"outside,omitempty"`
+	// Command is the name of the one that the Worker is started for, if any.
+	Command string `json:"command,omitempty"`
 }
 
 // A SyncRequest asks for a clone to be brought up to date.
@@ -96,13 +100,14 @@ type Checkout struct {
 	Base string `json:"base"`
 	// Refs tells the Worker, in a few sentences, which refs and commits its clone has.
 	Refs string `json:"refs,omitempty"`
-	// Outside says that the code is from someone who is not trusted. A runner knows that by Strangers alone.
+	// Outside says that the code is from someone who is not trusted.
 	Outside bool `json:"outside,omitempty"`
 	// Notice is something that both the Worker and the user should know.
 	Notice string `json:"notice,omitempty"`
-	// Instructions is the text of InstructionsFile: AGENTS.md, or else CLAUDE.md.
-	Instructions     string `json:"instructions,omitempty"`
-	InstructionsFile string `json:"instructions_file,omitempty"`
+	// Guidance is the user's set-up for agents. Earlier releases stored only Instructions, the text of InstructionsFile.
+	Guidance         Guidance `json:"guidance,omitzero"`
+	Instructions     string   `json:"instructions,omitempty"`
+	InstructionsFile string   `json:"instructions_file,omitempty"`
 	// Setup is the command that readies the clone. The hub runs it as a job.
 	Setup string `json:"setup,omitempty"`
 }

@@ -6,6 +6,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -24,7 +25,7 @@ func TestCloneHasUncommittedChangesAndLeavesTheUserAlone(t *testing.T) {
 	checkout := r.prepare(link.PrepareRequest{})
 	equal(t, r.user(state), before)
 	equal(t, checkout.Base, "main at "+checkout.Commit[:7]+" plus uncommitted changes")
-	equal(t, checkout.Instructions+checkout.InstructionsFile+checkout.Setup, "Be brief.\nCLAUDE.mdmake")
+	equal(t, checkout.Guidance.Guides[0].Text+checkout.Guidance.Guides[0].Path+checkout.Setup, "Be brief.\nCLAUDE.mdmake")
 	contains(t, checkout.Notice, "absent")
 	contains(t, checkout.Notice, "nested")
 
@@ -34,7 +35,7 @@ func TestCloneHasUncommittedChangesAndLeavesTheUserAlone(t *testing.T) {
 
 	r.user("echo later >>a.txt")
 	r.open()
-	equal(t, r.prepare(link.PrepareRequest{}), checkout)
+	equal(t, reflect.DeepEqual(r.prepare(link.PrepareRequest{}), checkout), true)
 }
 
 func TestRepositoriesOfEveryShapeGoAllTheWayRound(t *testing.T) {
@@ -111,9 +112,9 @@ func TestLongInstructionsAreCutAndRedacted(t *testing.T) {
 	check(t, os.WriteFile(filepath.Join(dir, "AGENTS.md"), []byte(madeUpKey+strings.Repeat("\nA rule.", 9000)), 0o600))
 	sh(t, dir, "git add .; git commit -qm rules")
 	checkout := newRig(t, dir, "").prepare(link.PrepareRequest{})
-	contains(t, checkout.Instructions, "read AGENTS.md for the rest")
-	lacks(t, checkout.Instructions, madeUpKey)
-	equal(t, len(checkout.Instructions) < 17<<10, true)
+	contains(t, checkout.Guidance.Guides[0].Text, "read AGENTS.md for the rest")
+	lacks(t, checkout.Guidance.Guides[0].Text, madeUpKey)
+	equal(t, len(checkout.Guidance.Guides[0].Text) < 17<<10, true)
 }
 
 func TestDescribe(t *testing.T) {

@@ -23,6 +23,8 @@ type Call struct {
 	// Room is the most tokens of a result that the model is shown. A longer one
 	// is cut, and can be recalled by the call's ID.
 	Room int
+	// Aside may be set by the tool, before its result is committed.
+	Aside Aside
 
 	holder *holder
 	stored *window.Call
@@ -63,11 +65,15 @@ func (c *Call) finish(tx *store.Tx, result Result) (window.Call, error) {
 	if finished.Result = window.Excerpt(whole, c.ID, c.Room); finished.Result == whole {
 		whole = ""
 	}
+	aside, err := c.tellAside(tx)
+	if err != nil {
+		return finished, err
+	}
 	notice, err := c.tellOfMark(tx)
 	if err != nil {
 		return finished, err
 	}
-	finished.Result += notice
+	finished.Result += aside + notice
 	err = tx.Exec(`UPDATE calls SET done = TRUE, result = $2, full_result = $3, is_error = $4, turn = $5 WHERE id = $1`,
 		c.ID, finished.Result, whole, finished.IsError, finished.Turn)
 	if err != nil {
@@ -102,7 +108,7 @@ func (h *holder) runCalls(ctx context.Context, brief Brief, step *window.Step) e
 		if stored.Done {
 			continue
 		}
-		call := &Call{stored.ID, step.ID, h.Agent, stored.Request.Arguments, room.Result(), h, stored}
+		call := &Call{stored.ID, step.ID, h.Agent, stored.Request.Arguments, room.Result(), Aside{}, h, stored}
 		result, err := run(ctx, brief.Tools, step, i, call)
 		if record.Refused(err) {
 			result = Result{Text: err.Error(), IsError: true}

@@ -55,6 +55,7 @@ type TriggerDetail struct {
 func (s *Server) addTriggers() {
 	handle(s, op{route: "POST /triggers", summary: "Send a message", scopes: canSend, status: http.StatusAccepted, maxBody: MaxEvent}, s.send)
 	handle(s, op{route: "GET /triggers/{id}", summary: "Get a Trigger", scopes: canRead}, s.trigger)
+	s.addCommands()
 	s.addContent("body", store.Body)
 	s.addContent("text", func(r store.Reader, t record.Trigger) ([]byte, error) {
 		text, err := store.Text(r, t)

@@ -32,8 +32,10 @@ func (in *Intake) deliver(tx *store.Tx, a arrival, thread record.Thread, t recor
 		return in.tellOfIgnored(tx, a, t)
 	case t.Gate == record.StoreOnly:
 		return nil
+	case t.Gate == record.Wake && a.command.text != "":
+		return in.startCommand(tx, a.command, thread, t)
 	case t.Gate == record.Wake && v.rule != nil && v.rule.Action == "start":
-		return in.start(tx, a, thread, t, *v.rule)
+		return in.startRule(tx, a, thread, t, *v.rule)
 	}
 	direct := a.worker
 	if t.Gate == record.Wake && in.PassThrough {

@@ -19,6 +19,7 @@ import (
 	"earshot/internal/hub/crew"
 	"earshot/internal/hub/outbox"
 	"earshot/internal/hub/store"
+	"earshot/internal/link"
 	"earshot/internal/record"
 	"earshot/internal/redact"
 )
@@ -34,6 +35,8 @@ type Intake struct {
 	Gate config.Gate
 	// Downloaders fetch the uploads of each source.
 	Downloaders map[string]channel.Downloader
+	// Runner returns one by its name, or [link.ErrAway].
+	Runner func(name string) (link.Runner, error)
 }
 
 // An arrival is an event on its way into the store.
@@ -50,6 +53,8 @@ type arrival struct {
 	secondHand   bool
 	// workspace, if set, is where the sender wants the work done.
 	workspace string
+	// command, if it has a text, is the task of a new Worker.
+	command command
 }
 
 // Submit stores an event from a channel.

@@ -53,7 +53,12 @@ func (in *Intake) Send(ctx context.Context, m Message) (channel.Receipt, error) 
 	if m.Key != "" {
 		a.Key, a.fingerprint = store.Fingerprint(string(m.From), m.Key), m.fingerprint()
 	}
+	command, err := in.lookUp(ctx, m, a)
+	if err != nil {
+		return channel.Receipt{}, err
+	}
 	return store.Write(ctx, in.DB, func(tx *store.Tx) (_ channel.Receipt, err error) {
+		a := a // a write may be tried again
 		if a.threadID, err = m.threadID(tx); err != nil {
 			return channel.Receipt{}, err
 		}
@@ -62,6 +67,9 @@ func (in *Intake) Send(ctx context.Context, m Message) (channel.Receipt, error) 
 			if _, err := runners.Pick(tx, a.workspace, ""); err != nil && !errors.Is(err, link.ErrAway) {
 				return channel.Receipt{}, err
 			}
+		}
+		if err := in.aim(tx, &a, command); err != nil {
+			return channel.Receipt{}, err
 		}
 		return in.take(tx, a)
 	})

@@ -48,14 +48,20 @@ func fits(condition any, values ...string) bool {
 
 func raises(rule config.GateRule) bool { return rule.Action == "wake" || rule.Action == "start" }
 
-// start sets a Worker to a rule's task, with no Router call.
-func (in *Intake) start(tx *store.Tx, a arrival, thread record.Thread, t record.Trigger, rule config.GateRule) error {
+// startRule sets a Worker to a rule's task.
+func (in *Intake) startRule(tx *store.Tx, a arrival, thread record.Thread, t record.Trigger, rule config.GateRule) error {
 	task := fill(rule.Task, t, thread.Repo, a.Branch)
+	order := crew.Order{Origin: t, Task: task, Profile: rule.Profile, Workspace: rule.Workspace, SecondHand: t.SecondHand}
+	return in.start(tx, thread, order, "rule", rule.Name)
+}
+
+// start carries out an order with no Router call. It comes from a kind of thing, such as a rule, with a name.
+func (in *Intake) start(tx *store.Tx, thread record.Thread, order crew.Order, kind, name string) error {
+	t := order.Origin
 	if in.Gate.Observing() {
-		return observed(tx, t, "start", "The rule "+strconv.Quote(rule.Name)+" would start a Worker: "+task)
+		return observed(tx, t, "start", "The "+kind+" "+strconv.Quote(name)+" would start a Worker: "+order.Task)
 	}
-	w, attached, err := crew.Start(tx, crew.Order{Origin: t, Task: task, Profile: rule.Profile, Workspace: rule.Workspace,
-		SecondHand: t.SecondHand})
+	w, attached, err := crew.Start(tx, order)
 	if err != nil {
 		return err
 	}
@@ -66,7 +72,7 @@ func (in *Intake) start(tx *store.Tx, a arrival, thread record.Thread, t record.
 	if err := mailbox.Decide(tx, mailbox.Entry{Trigger: t}, decision); err != nil {
 		return err
 	}
-	return spread(tx, thread, t, w.ID, "a rule gave it to "+w.ID)
+	return spread(tx, thread, t, w.ID, "a "+kind+" gave it to "+w.ID)
 }
 
 // fill makes a task of a template. A task speaks with the owner's authority, so

@@ -30,7 +30,8 @@ func (s *session) clone(ctx context.Context, commit string) error {
 	if err := s.fill(ctx, commit); err != nil {
 		return errors.Join(s.m.orFull(fmt.Errorf("clone the workspace: %w", err)), s.removePrivate())
 	}
-	return nil
+	s.installInvoked()
+	return s.gatherGuidance(ctx)
 }
 
 // fresh is git in a clone that no job has yet been given. A reflog would name the user's folder.

@@ -5,22 +5,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"os"
-	"path"
 	"slices"
 	"strings"
 	"time"
 
 	"earshot/internal/link"
-	"earshot/internal/record"
 	"earshot/internal/runner/git"
-	"earshot/internal/secret/keyfile"
 )
-
-// maxInstructions bounds what AGENTS.md adds to every prompt of a Worker.
-const maxInstructions = 16 << 10
 
 // Prepare implements [link.Workspaces]. The clone is finished even if the caller goes away.
 func (m *Manager) Prepare(ctx context.Context, req link.PrepareRequest) (link.Checkout, error) {
@@ -61,7 +54,7 @@ func (m *Manager) prepare(ctx context.Context, req link.PrepareRequest) (*worker
 
 // begin makes a Worker's first clone.
 func (s *session) begin(ctx context.Context, req link.PrepareRequest) error {
-	s.Repo, s.Fresh = req.Repo, req.Fresh
+	s.Repo, s.Fresh, s.Invoked = req.Repo, req.Fresh, added(nil, req.Command)
 	s.chooseRemote(ctx)
 	s.chooseAuthor(ctx)
 	if err := s.chooseStart(ctx, req); err != nil {
@@ -69,14 +62,14 @@ func (s *session) begin(ctx context.Context, req link.PrepareRequest) error {
 	}
 	s.sight(s.Start)
 	s.sightBranches()
+	s.Checkout.Outside = req.Outside || s.isStrangers(ctx, req.Strangers, s.Checkout.Commit)
 	if err := s.clone(ctx, s.first()); err != nil {
 		return err
 	}
-	s.Checkout.Outside = s.isStrangers(ctx, req.Strangers, s.Checkout.Commit)
 	if promised, _ := s.user.Text(ctx, "config", "--get-regexp", `^remote\..*\.promisor$`); promised != "" {
 		s.notice("The repository is a partial clone, so the clone may lack older versions of files.")
 	}
-	s.readInstructions()
+	s.readGuidance()
 	if ctx.Err() != nil {
 		return ctx.Err() // a notice may be due to this alone
 	}
@@ -249,34 +242,4 @@ func (s *session) describeRefs() string {
 			"Do not amend it or remove its files; if it conflicts in a rebase, skip it.", s.snapshotSubject())
 	}
 	return text
-}
-
-// readInstructions prefers the workspace's own file to one at the top of the
-// repository around it.
-func (s *session) readInstructions() {
-	root, err := s.place.openTree()
-	if err != nil {
-		return
-	}
-	defer root.Close()
-	up := strings.Repeat("../", strings.Count(s.Prefix, "/")+1)
-	for _, name := range []string{"AGENTS.md", "CLAUDE.md", up + "AGENTS.md", up + "CLAUDE.md"} {
-		target, err := resolve(root, path.Join(s.Prefix, name))
-		if err != nil || keyfile.Closed(target) {
-			continue
-		}
-		file, _, err := openRegular(root, target)
-		if err != nil {
-			continue
-		}
-		// More is read than kept, so that the cut cannot hide a secret from the scrubber.
-		data, _ := io.ReadAll(io.LimitReader(file, 4*maxInstructions))
-		file.Close()
-		text := record.Storable(s.m.scrub(keyfile.Decode(data)))
-		if len(text) > maxInstructions {
-			text = record.Head(text, maxInstructions) + "\n[cut here; read " + name + " for the rest]"
-		}
-		s.Checkout.Instructions, s.Checkout.InstructionsFile = text, name
-		return
-	}
 }

@@ -62,6 +62,11 @@ type worker struct {
 	// Copied has the paths that came from the copy setting, and Written those that the file tools changed.
 	Copied  []string `json:"copied,omitempty"`
 	Written []string `json:"written,omitempty"`
+	// Guided has the folders that had a guide when the clone was made, which was first at Made.
+	Guided []string  `json:"guided,omitempty"`
+	Made   time.Time `json:"made,omitzero"`
+	// Invoked has the commands that a person has given the Worker.
+	Invoked []string `json:"invoked,omitempty"`
 	// Authored has the values like secrets in the work that the user has applied.
 	Authored []string `json:"authored,omitempty"`
 

@@ -17,6 +17,9 @@ import (
 // file runs any file tool whose result is the runner's.
 func (s *Set) file(ctx context.Context, call *agent.Call, req link.FileRequest) (agent.Result, error) {
 	result, err := s.askRunner(ctx, call, req)
+	if err == nil {
+		err = s.addGuides(ctx, call, result.Guides)
+	}
 	if err == nil && len(result.Data) > 0 {
 		return s.showPicture(ctx, call, record.File{Name: req.Path, Data: result.Data})
 	}

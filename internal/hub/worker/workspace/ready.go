@@ -63,7 +63,7 @@ func (ws *Workspace) create(ctx context.Context, a agent.Agent) error {
 		if err := ws.salvage(ctx, runner, from); err != nil {
 			return link.Checkout{}, err
 		}
-		return runner.Prepare(ctx, request.PrepareRequest)
+		return runner.Prepare(ctx, request)
 	})
 	if record.Refused(err) {
 		return &agent.Doomed{Cause: "its workspace could not be made: " + err.Error()}
@@ -76,7 +76,7 @@ func (ws *Workspace) create(ctx context.Context, a agent.Agent) error {
 		if err != nil {
 			return err
 		}
-		ws.Outside = request.outside || now.outside || ws.Outside
+		ws.Outside = request.Outside || now.outside || ws.Outside
 		if err := crew.SetCheckout(tx, a.ID, place.Runner, ws.Checkout); err != nil {
 			return err
 		}
@@ -89,14 +89,8 @@ func (ws *Workspace) create(ctx context.Context, a agent.Agent) error {
 	})
 }
 
-// A start is a request for a clone, and whether the code that it names is a stranger's.
-type start struct {
-	link.PrepareRequest
-	outside bool
-}
-
 // plan says where the Worker starts: where it was told to, or else at its Thread's code.
-func (ws *Workspace) plan(r store.Reader) (from crew.From, s start, err error) {
+func (ws *Workspace) plan(r store.Reader) (from crew.From, s link.PrepareRequest, err error) {
 	thread, err := store.Thread(r, ws.Worker.ThreadID)
 	if err != nil {
 		return from, s, err
@@ -119,7 +113,8 @@ func (ws *Workspace) plan(r store.Reader) (from crew.From, s start, err error) {
 	if from.ThreadID == thread.ID && origin.Kind == record.KindCIFailed {
 		wanted.Commit = cmp.Or(origin.Commit, wanted.Commit)
 	}
-	s.From, s.Repo, s.outside = wanted.From, cmp.Or(from.Repo, thread.Repo), wanted.outside
+	s.From, s.Repo, s.Outside = wanted.From, cmp.Or(from.Repo, thread.Repo), wanted.outside
+	s.Command, _ = link.ParseCommand(origin.Text)
 	if s.Fresh, err = isFresh(r, origin); err != nil {
 		return from, s, err
 	}
