@@ -103,6 +103,7 @@ type team struct {
 type agenda struct {
 	actions []action
 	origin  string
+	// testing is set from a test run's start to its end.
 	testing bool
 }
 
@@ -141,18 +142,11 @@ func (t *team) work(req modeltest.Request) modeltest.Reply {
 	}
 	a := t.workers[id]
 	for _, news := range rig.NewsIn(req) {
-		switch news.Kind {
-		case "job_failed":
-			a.actions = append([]action{{"result", rig.LastID(news.Text, "job_")}}, a.actions...)
-			a.testing = false
-		case "job_done":
-			a.testing = false
-		default:
-			a.actions, a.origin = append(a.actions, t.messageOf(news).plan...), news.ID
-		}
+		a.actions, a.origin = append(a.actions, t.messageOf(news).plan...), news.ID
 	}
-	if a.testing {
-		return rig.Wait
+	// A message that comes during a test run is taken up after it.
+	if a.testing = a.testing && !strings.Contains(req.LastText(), `"exit_code"`); a.testing {
+		return rig.Call("wait", nil)
 	}
 	next := a.actions[0]
 	a.actions = a.actions[1:]
@@ -167,12 +161,10 @@ func (t *team) callFor(a *agenda, next action) modeltest.Reply {
 		return rig.Call("read_file", rig.Args{"path": next.subject})
 	case "edit":
 		return editCall(next)
-	case "result":
-		return rig.Call("get_job_result", rig.Args{"job_id": next.subject})
 	case "test":
 		a.testing = true
 		command := fmt.Sprintf("curl -s %s/%s && %t", t.suite, next.subject, !failed(t.logs[next.subject]))
-		return rig.Call("start_job", rig.Args{"command": command, "idempotency_key": next.subject})
+		return rig.Call("shell", rig.Args{"command": command})
 	}
 	if t.reports++; len(a.actions) > 0 {
 		return rig.Call("report", rig.Args{"status": "progress", "text": next.subject})

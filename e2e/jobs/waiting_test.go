@@ -44,7 +44,10 @@ func TestAShellCallWaitsThroughARestartAndRunsItsCommandOnce(t *testing.T) {
 	if shown := p.next(`"exit_code":1`, "error: got 7 in 1 run", "telling lines"); strings.Contains(shown, "# New") {
 		t.Errorf("the end came as an event too:\n%s", shown)
 	}
-	p.call("shell", rig.Args{"command": "seq 30000; echo 12 passed"}, "\n1\n2\n3\n", "12 passed", "the start and the end")
+	p.call("shell", rig.Args{"command": "seq 30000"}, "\n1\n2\n3\n", "\n30000", "the start and the end")
+	if shown := p.call("shell", rig.Args{"command": "seq 30000; echo 12 passed in 0.31s"}, "12 passed in"); len(shown) > 1500 {
+		t.Errorf("a test run that passed takes %d bytes", len(shown))
+	}
 }
 
 func TestAMessageCutsAWaitShortAndTheCommandGoesOn(t *testing.T) {

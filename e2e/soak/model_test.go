@@ -70,8 +70,11 @@ func (s *soak) playWorker(_ context.Context, req modeltest.Request) modeltest.Re
 		return rig.Call("start_job", rig.Args{"command": s.command(tag+"-long", "0.2"), "idempotency_key": tag})
 	case strings.Contains(req.LastText(), "could not be delivered"):
 		return rig.Call("report", rig.Args{"status": "failed", "text": report})
-	case !ended && !strings.Contains(req.LastText(), "no job under way") && !strings.Contains(own, "not reported"):
-		return rig.Wait
+	case !ended && !strings.Contains(req.LastText(), "nothing to wait for") && !strings.Contains(own, "not reported"):
+		if tag[len(tag)-1]%3 == 0 {
+			return rig.Wait
+		}
+		return rig.Call("wait", nil)
 	case tag[len(tag)-1]%2 == 0 && !strings.Contains(own, "not reported"):
 		// As real models do, it makes an ID up.
 		return rig.Report(report, "job_"+strings.Repeat("a", 12))
@@ -80,7 +83,7 @@ func (s *soak) playWorker(_ context.Context, req modeltest.Request) modeltest.Re
 }
 
 func hasEnded(job, shown string) bool {
-	return regexp.MustCompile(`job_(done|failed|timed_out)\b.*` + job).MatchString(shown)
+	return regexp.MustCompile(`job_(done|failed|timed_out)\b.*` + job + `|` + job + `","status":"(done|failed)"`).MatchString(shown)
 }
 
 // command leaves a mark of each run, and prints the planted key without holding it.

@@ -126,9 +126,7 @@ const (
 )
 
 func work(v view) model.Message {
-	start := func(command, key string) model.ToolCall {
-		return call("start_job", args{"command": command, "idempotency_key": key})
-	}
+	run := func(command string) model.ToolCall { return call("shell", args{"command": command}) }
 	for _, result := range v.messages[len(v.messages)-1].Results {
 		if result.IsError {
 			return calls(call("report", args{"status": "failed", "text": "A tool failed: " + result.Text}))
@@ -136,27 +134,22 @@ func work(v view) model.Message {
 	}
 	latest := v.latest()
 	running := last(`"job_id":"(job_\w+)","status":"(?:queued|running)"`, v.all())
-	failed := last(`(job_\w+) failed \(exit`, latest)
-	passed := last(`(job_\w+) done: (.*)`, latest)
+	passed := last(`"job_id":"(job_\w+)","status":"done"`, latest)
 	blamed := last(`# (\S+): got`, latest)
 	switch {
 	case len(v.messages) == 1 && strings.Contains(latest, "Fix the failing tests"):
-		return calls(start(allTests, "all-tests"))
+		return calls(run(allTests))
 	case strings.Contains(latest, "> skip the e2e") && running != nil:
-		return calls(call("stop_job", args{"job_id": running[0]}), start(unitTests, "unit-tests"))
-	case failed != nil:
-		return calls(call("get_job_result", args{"job_id": failed[0]}))
+		return calls(call("stop_job", args{"job_id": running[0]}), run(unitTests))
 	case blamed != nil:
 		return calls(call("read_file", args{"path": blamed[0]}))
 	case strings.Contains(latest, mistake) && !v.answers("edit_file"):
-		return calls(call("edit_file", args{"path": last(`# (\S+): got`, v.all())[0], "old_text": mistake, "new_text": mended}))
-	case v.answers("edit_file"):
-		return calls(start(unitTests, "unit-tests-after-fix"))
+		return calls(call("edit_file", args{"path": last(`# (\S+): got`, v.all())[0], "old_text": mistake, "new_text": mended}), run(unitTests))
 	case passed != nil:
-		return calls(call("report", args{"status": "done", "cites": []string{passed[0]}, "text": "The unit tests pass now (" + passed[1] + "). " +
+		return calls(call("report", args{"status": "done", "cites": []string{passed[0]}, "text": "The unit tests pass now. " +
 			"`discounted` in `cart.sh` gave the discount instead of the price after it. The e2e tests were skipped, as you asked."}))
 	}
-	return words("Waiting for the job.")
+	return calls(call("wait", args{}))
 }
 
 // answers reports whether the latest message holds the result of this tool.

@@ -12,6 +12,7 @@ package digest
 import (
 	"fmt"
 	"io"
+	"slices"
 )
 
 // A Digest is what a reader needs of a log.
@@ -23,6 +24,8 @@ type Digest struct {
 	Excerpt string
 	// Lines is how many lines the log has.
 	Lines int
+	// Tests says that a test runner has given its counts.
+	Tests bool
 }
 
 // Read digests a log. failed says whether the command is known to have failed.
@@ -34,5 +37,6 @@ func Read(log io.Reader, failed bool) (Digest, error) {
 		err = fmt.Errorf("read the log after line %d: %w", c.lines, err)
 	}
 	steps := c.finish()
-	return Digest{Summary: summarize(steps, failed), Excerpt: c.excerpt(steps, failed), Lines: c.lines}, err
+	tests := slices.ContainsFunc(steps, func(s *step) bool { return s.tally.String() != "" })
+	return Digest{Summary: summarize(steps, failed), Excerpt: c.excerpt(steps, failed), Lines: c.lines, Tests: tests}, err
 }

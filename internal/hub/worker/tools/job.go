@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"earshot/internal/digest"
 	"earshot/internal/hub/agent"
 	"earshot/internal/hub/agent/window"
 	"earshot/internal/hub/attach"
@@ -114,7 +115,7 @@ func (v *jobView) page(r store.Reader, job record.Job, cursor string, room int) 
 }
 
 // addOutput adds all of a job's output if that fits. Otherwise it adds the latest
-// of a job that runs, and the digest's excerpt of one that has ended.
+// of a job that runs, the digest's excerpt of a failure, and both ends of a success.
 func (v *jobView) addOutput(r store.Reader, job record.Job, room int) error {
 	if !job.Status.Ended() {
 		return v.addLatest(r, job, room)
@@ -133,15 +134,24 @@ func (v *jobView) addOutput(r store.Reader, job record.Job, room int) error {
 		return nil
 	}
 	rest := " of " + window.Size(job.Output) + ". get_job_result with the cursor, or recall with grep, has the rest."
-	excerpt := window.Excerpt(job.Excerpt, job.ID, max(room-frame, room/2))
 	if job.Status == record.JobFailed {
-		v.body, v.NextCursor, v.Note = excerpt, "0", "These are the telling lines"+rest
+		v.body, v.NextCursor = window.Excerpt(job.Excerpt, job.ID, max(room-frame, room/2)), "0"
+		v.Note = "These are the telling lines" + rest
 		return nil
 	}
-	// A listing is read from its start, and a test run from its end.
-	excerpt = window.Tail(excerpt, room/4)
-	err := v.page(r, job, "", room-window.Tokens(excerpt)-10)
-	v.body, v.Note = v.body+"\n[…]\n"+excerpt, "This is the start and the end"+rest
+	last, err := jobs.ReadOutput(r, job, latestCursor(job, room), latestBytes)
+	if err != nil {
+		return err
+	}
+	_, end, _ := strings.Cut(jobs.Plain(last.Text), "\n")
+	end = window.Tail(end, room/4)
+	// Nobody reads a test run that passed from its start, as one does a listing.
+	if found, _ := digest.Read(strings.NewReader(last.Text), false); found.Tests {
+		v.body, v.NextCursor, v.Note = window.Tail(end, frame), "0", "This is the end"+rest
+		return nil
+	}
+	err = v.page(r, job, "", room-window.Tokens(end)-10)
+	v.body, v.Note = v.body+"\n[…]\n"+end, "This is the start and the end"+rest
 	return err
 }
 
@@ -156,8 +166,12 @@ func (v *jobView) addFiles(r store.Reader, job record.Job, room int) error {
 	return err
 }
 
-// latestBytes is how much is shown of the output of a job that runs.
+// latestBytes is the most that is shown of the end of a job's output.
 const latestBytes = 1500
+
+func latestCursor(job record.Job, room int) string {
+	return strconv.FormatInt(max(job.Output-int64(min(latestBytes, room)), 0), 10)
+}
 
 func (v *jobView) addLatest(r store.Reader, job record.Job, room int) error {
 	if v.Note = "It goes on in the background. `wait` answers at its end, which else comes as an event."; job.Service {
@@ -166,11 +180,11 @@ func (v *jobView) addLatest(r store.Reader, job record.Job, room int) error {
 	if job.Status != record.JobQueued {
 		v.Progress = ""
 	}
-	start := max(job.Output-int64(min(latestBytes, room)), 0)
-	if start > 0 {
+	cursor := latestCursor(job, room)
+	if cursor != "0" {
 		v.Note += " This is its latest output."
 	}
-	return v.page(r, job, strconv.FormatInt(start, 10), room)
+	return v.page(r, job, cursor, room)
 }
 
 func (v jobView) result() agent.Result {

@@ -32,6 +32,7 @@ type Set struct {
 func (s *Set) All() []agent.Tool {
 	return slices.Concat(
 		tool("read_file", s.readFile),
+		tool("grep", s.grep),
 		tool("write_file", s.writeFile),
 		tool("edit_file", s.editFile),
 		tool("shell", s.shell),
