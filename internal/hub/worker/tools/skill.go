@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"earshot/internal/hub/agent"
+	"earshot/internal/hub/agent/window"
 	"earshot/internal/hub/worker/workspace"
 	"earshot/internal/link"
 	"earshot/internal/record"
