@@ -26,6 +26,8 @@ type Order struct {
 	// Origin is the Trigger that the work is for. The report goes back to it.
 	Origin record.Trigger
 	Task   string
+	// Command is the text that a person's /name stands for. It follows the task of a new Worker, and has its own limit.
+	Command string
 	// Profile and Workspace are empty for the defaults.
 	Profile, Workspace string
 	// From is zero for a start from the Thread's own code.
@@ -56,6 +58,9 @@ func Start(tx *store.Tx, order Order) (w record.Worker, attached bool, err error
 			return w, true, err
 		}
 		return w, true, Ask(tx, w, order)
+	}
+	if order.Command != "" {
+		order.Task += "\n\n" + order.Command
 	}
 	w, err = create(tx, order, thread)
 	return w, false, err

@@ -127,7 +127,7 @@ func (in *Intake) aim(tx *store.Tx, a *arrival, c command) error {
 
 // startCommand sets a new Worker to a command.
 func (in *Intake) startCommand(tx *store.Tx, c command, thread record.Thread, t record.Trigger) error {
-	order := crew.Order{Origin: t, Task: t.Text + "\n\n" + c.text, Workspace: c.place.Runner + "/" + c.place.Workspace}
+	order := crew.Order{Origin: t, Task: t.Text, Command: c.text, Workspace: c.place.Runner + "/" + c.place.Workspace}
 	name, _ := link.ParseCommand(t.Text)
 	return in.start(tx, thread, order, "command", name)
 }

@@ -47,6 +47,7 @@ func (s *Set) All() []agent.Tool {
 		when(len(s.Servers) > 0, tool("call_tool", s.callTool)),
 		when(len(s.Servers) > 0, tool("answer_job", s.answerJob)),
 		tool("plan", s.plan),
+		when(len(s.Guidance.Skills) > 0, tool("skill", s.skill)),
 		tool("sync", s.sync),
 		tool("report", s.report),
 		rare("write an attachment to a file", tool("save_attachment", s.saveAttachment)),
