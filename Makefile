@@ -1,5 +1,5 @@
 # docs/development.md says what each target needs.
-.PHONY: build test race lint test-live bench soak dist
+.PHONY: build test race lint test-live test-builds bench soak dist
 
 # The packages in which goroutines meet.
 CONCURRENT = ./internal/link/... ./internal/runner/broker ./internal/hub/store/... ./internal/hub/agent \
@@ -26,6 +26,9 @@ lint:
 test-live:
 	@test -n "$$EARSHOT_LIVE_URL" || { echo "Set EARSHOT_LIVE_URL and EARSHOT_LIVE_MODEL; see docs/development.md." >&2; exit 2; }
 	go test -count=1 -timeout 2h -v ./e2e/live
+
+test-builds:
+	EARSHOT_TEST_BUILDS=1 go test -count=1 -timeout 2h -v -run RealProjects ./e2e/builds
 
 bench:
 	go test -run '^$$' -bench . -benchtime 1x -timeout 2h -v ./bench

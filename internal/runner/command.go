@@ -66,6 +66,9 @@ func (r *Runner) confine(ctx context.Context, place workspace.Place, req confine
 	req.Env = slices.Concat(unattended, cmp.Or(place.Author, git.Earshot).Env(), []string{"GIT_CEILING_DIRECTORIES=" + place.Private}, req.Env)
 	own, _ := r.workspaces.Source(place.Workspace) // one that is no longer configured opens nothing
 	req.Readable, req.Services = slices.Concat(req.Readable, own.ReadPaths, place.History), own.Services
+	if place.Tree != place.Private { // an MCP server has no code
+		req.Source = own.Path
+	}
 	// The user's own folders hold files with secrets, and may lie under one such as /usr.
 	for _, source := range r.workspaces.Sources {
 		if !strings.HasPrefix(source.Path+"/", place.Tree+"/") && !slices.Contains(req.Readable, source.Path) {

@@ -2,17 +2,13 @@ package confine
 
 import (
 	"context"
-	"log/slog"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
-	"earshot/internal/lazy"
 	"earshot/internal/runner/broker"
 	"earshot/internal/runner/sandbox"
+	"earshot/internal/runner/toolchain"
 )
 
 // A Request says what to run and what it may reach.
@@ -27,6 +23,8 @@ type Request struct {
 	// that it is the user's own folder.
 	Tree, Dir string
 	InPlace   bool
+	// Source is the user's folder that Tree is, or is a copy of.
+	Source string
 	// Private is a writable folder for HOME, TMPDIR and the caches.
 	Private string
 	// Readable, Hidden and Services are added to those that every command has.
@@ -50,25 +48,12 @@ type Request struct {
 	broker.Terms
 }
 
-// How long a command waits for the tools' first answers. One that begins without
-// them has the settings in Earshot's environment, and gets their hosts later.
-const (
-	briefWait = 200 * time.Millisecond
-	toolWait  = 10 * time.Second
-)
-
-var packageTool = lazy.Regexp(`\b(np[mx]|pnpm|yarn|pip[3x]?|uvx?|poetry|tox|nox|make)\b`)
-
 // Command returns the confined form of a request, and grants or renews its lease.
 func (c *Confiner) Command(ctx context.Context, req Request) (sandbox.Command, error) {
 	if c.sandbox == nil {
 		return sandbox.Command{}, c.refusal
 	}
-	wait := briefWait
-	if req.Patient || req.Holder != "" && slices.ContainsFunc(req.Argv, packageTool().MatchString) {
-		wait = toolWait
-	}
-	patience, cancel := context.WithTimeout(ctx, wait)
+	patience, cancel := c.awaitTools(ctx, req)
 	defer cancel()
 	env, err := c.tools.Env(patience, req.Private)
 	if err != nil {
@@ -96,6 +81,10 @@ func (c *Confiner) Command(ctx context.Context, req Request) (sandbox.Command, e
 		}
 		env = append(env, variables...)
 	}
+	job := toolchain.Job{Private: req.Private, Tree: req.Tree, Source: req.Source}
+	if env, err = c.tools.Adapt(patience, job, env, c.options.Secrets.Scrubber()); err != nil {
+		return sandbox.Command{}, err
+	}
 	return c.wrap(req, policy, tools, lastWins(append(env, req.Env...)))
 }
 
@@ -107,16 +96,4 @@ func lastWins(env []string) []string {
 		pairs[name] = pair
 	}
 	return slices.Sorted(maps.Values(pairs))
-}
-
-// Prewarm readies, in the background, what commands in dir are likely to need.
-func (c *Confiner) Prewarm(dir string) {
-	if _, err := os.Lstat(filepath.Join(dir, "go.mod")); err != nil {
-		return
-	}
-	go c.seedGo.Do(func() {
-		if err := c.tools.SeedGoCache(c.life); err != nil && c.life.Err() == nil {
-			slog.Warn("each Worker will compile Go's standard library for itself", "error", err)
-		}
-	})
 }

@@ -54,12 +54,19 @@ func (c *Confiner) addLateDownloads(holder string) {
 	c.tools.Hosts(c.life) // waits for the answers
 	c.leases.mu.Lock()
 	defer c.leases.mu.Unlock()
-	if g := c.leases.known[holder]; g.terms.Learning && c.life.Err() == nil {
-		c.addDownloads(c.life, &g.terms)
-		g.terms.Learning = false
-		c.leases.known[holder] = g
-		_, _ = c.Broker.Grant(c.life, g.terms) // the holder's next command tries again
+	g := c.leases.known[holder]
+	if !g.terms.Learning || c.life.Err() != nil {
+		return
 	}
+	// Another tool may be needed by now, and no lease is to wait for that.
+	if g.terms.Learning = !c.tools.Answered(); g.terms.Learning {
+		go c.addLateDownloads(holder)
+	}
+	now, cancel := context.WithCancel(c.life)
+	cancel()
+	c.addDownloads(now, &g.terms)
+	c.leases.known[holder] = g
+	_, _ = c.Broker.Grant(c.life, g.terms) // the holder's next command tries again
 }
 
 // Revoke ends a holder's placeholders, its connections and what it asks for.

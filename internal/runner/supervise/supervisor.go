@@ -193,7 +193,7 @@ func outputLost(err error) stop {
 // store scrubs the command's output into the log.
 func (s *supervisor) store(pipe *os.File, log io.Writer) error {
 	scrubbed := redact.Following(s.known.Scrubber, log)
-	var output io.Reader = &drainer{pipe: pipe}
+	var output io.Reader = withoutNoise{&drainer{pipe: pipe}}
 	if s.spec.Notice != "" {
 		output = io.MultiReader(strings.NewReader("[earshot: "+s.spec.Notice+"]\n"), output)
 	}

@@ -6,12 +6,9 @@ import (
 	"fmt"
 	"go/version"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
-	"time"
 
 	"earshot/internal/runner/toolchain/gocache"
 )
@@ -23,33 +20,33 @@ import (
 // Call this before any other method.
 func (s *Set) ShareGoCache(program, seeds string) { s.program, s.seeds = program, seeds }
 
-func (s *Set) sharedGoCache(tools settings) string {
+func (s *Set) sharedGoCache(golang goEnv) string {
 	switch own := s.vars["GOCACHE"]; {
-	case tools.golang == nil || s.program == "" || !exists(s.program):
+	case golang == nil || s.program == "" || !exists(s.program):
 		return ""
 	case filepath.IsAbs(own):
 		return own
 	}
-	return filepath.Join(s.seeds, filepath.Base("/"+tools.goVersion()))
+	return filepath.Join(s.seeds, filepath.Base("/"+golang.version()))
 }
 
-func (t settings) goVersion() string {
-	name, _, _ := strings.Cut(t.golang["GOVERSION"], " ")
+func (g goEnv) version() string {
+	name, _, _ := strings.Cut(g["GOVERSION"], " ")
 	return "go" + strings.TrimPrefix(name, "go")
 }
 
-func (s *Set) goCacheLayers(tools settings) string {
-	if shared := s.sharedGoCache(tools); shared != "" && exists(shared) {
+func (s *Set) goCacheLayers(golang goEnv) string {
+	if shared := s.sharedGoCache(golang); shared != "" && exists(shared) {
 		return gocache.Command(s.program, shared)
 	}
 	return ""
 }
 
-func (s *Set) goCachePaths(tools settings) []string {
-	if s.goCacheLayers(tools) == "" {
+func (s *Set) goCachePaths(golang goEnv) []string {
+	if s.goCacheLayers(golang) == "" {
 		return nil
 	}
-	return []string{s.program, s.sharedGoCache(tools)}
+	return []string{s.program, s.sharedGoCache(golang)}
 }
 
 // seedPackages, with what they import, are most of what Go projects use of the
@@ -61,12 +58,12 @@ const seedPackages = `testing runtime/pprof testing/synctest testing/fstest net/
 // version of Go, in place of any other version's. It copies what the user has built
 // and compiles the rest, at the lowest priority and from no file that a job can write.
 func (s *Set) SeedGoCache(ctx context.Context) error {
-	tools := settings{golang: s.golang.get(ctx)}
-	seed := s.sharedGoCache(tools)
+	golang := goEnv(s.golang.get(ctx))
+	seed := s.sharedGoCache(golang)
 	if seed == "" || seed == s.vars["GOCACHE"] || exists(seed, "seeded") {
 		return nil
 	}
-	if name := tools.goVersion(); version.IsValid(name) && version.Compare(name, "go1.24") < 0 {
+	if name := golang.version(); version.IsValid(name) && version.Compare(name, "go1.24") < 0 {
 		return nil // it has no GOCACHEPROG, so no job could read the cache
 	}
 	others, _ := os.ReadDir(s.seeds) // there are none at first
@@ -78,7 +75,7 @@ func (s *Set) SeedGoCache(ctx context.Context) error {
 	module := filepath.Join(seed, "module")
 	source := "package seed\n"
 	for name := range strings.FieldsSeq(seedPackages) {
-		if exists(tools.golang["GOROOT"], "src", name) {
+		if exists(golang["GOROOT"], "src", name) {
 			source += fmt.Sprintf("import _ %q\n", name)
 		}
 	}
@@ -89,13 +86,9 @@ func (s *Set) SeedGoCache(ctx context.Context) error {
 		return err
 	}
 	// Unlike go build, this also leaves what vet knows of each package.
-	cmd := exec.CommandContext(ctx, "nice", "-n", "19", filepath.Join(tools.golang["GOROOT"], "bin", "go"), "test")
-	cmd.Env = append(slices.Clone(s.environ), "GOCACHE="+seed, "GOWORK=off", "GOPROXY=off", "GOTOOLCHAIN=local", noGoTelemetry,
-		"GOCACHEPROG="+gocache.CopyCommand(s.program, tools.golang["GOCACHE"]))
-	cmd.Dir, cmd.WaitDelay = module, time.Second
-	// The compilers end with it.
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	environ := append(slices.Clone(s.environ), "GOCACHE="+seed, "GOWORK=off", "GOPROXY=off", "GOTOOLCHAIN=local", noGoTelemetry,
+		"GOCACHEPROG="+gocache.CopyCommand(s.program, golang["GOCACHE"]))
+	cmd := command(ctx, module, environ, "nice", "-n", "19", filepath.Join(golang["GOROOT"], "bin", "go"), "test")
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("go test: %w: %.500s", err, output)
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -26,29 +27,31 @@ const (
 	maxIndexPage = 1 << 20
 )
 
-// Hosts returns the download hosts that the settings of go, npm and pip name,
-// each as "host:port". A Python index may keep its files on another host, which no
-// setting names, so Hosts reads one page of each index to learn it.
+// Hosts returns the download hosts, each as "host:port": those that the user's
+// settings name, those that the needed tools turn to, and those that their
+// indexes keep files on.
 func (s *Set) Hosts(ctx context.Context) []string {
-	tools := s.toolSettings(ctx)
+	all := s.setup(ctx)
+	urls := slices.Concat(all.URLs, all.Pages)
+	s.Answered() // so that the tools are learned side by side
+	for _, l := range s.learners {
+		if l.needed.Load() {
+			urls = append(urls, l.further.get(ctx)...)
+		}
+	}
 	hosts := map[string]bool{}
-	for _, u := range slices.Concat(tools.pipIndexes(), strings.Fields(tools.pip["find-links"]), s.files.get(ctx),
-		slices.Collect(maps.Values(tools.npmRegistries())), tools.goURLs()) {
+	for _, u := range urls {
 		hosts[hostOf(u)] = true
 	}
 	delete(hosts, "")
 	return slices.Sorted(maps.Keys(hosts))
 }
 
-// Unverified returns those of [Set.Hosts] whose certificate the user's settings
-// say not to check: pip's trusted-host, and npm's strict-ssl.
+// Unverified returns those of [Set.Hosts] whose certificate the user's settings say not to check.
 func (s *Set) Unverified(ctx context.Context) []string {
-	tools := s.toolSettings(ctx)
-	trusted := strings.Fields(strings.ToLower(tools.pip["trusted-host"]))
-	if tools.npm["strict-ssl"] == "false" {
-		for _, registry := range tools.npmRegistries() {
-			trusted = append(trusted, hostOf(registry))
-		}
+	trusted := s.setup(ctx).Unverified
+	if len(trusted) == 0 {
+		return nil
 	}
 	return slices.DeleteFunc(s.Hosts(ctx), func(host string) bool {
 		return !slices.Contains(trusted, host) && !slices.Contains(trusted, host[:strings.LastIndex(host, ":")])
@@ -57,48 +60,18 @@ func (s *Set) Unverified(ctx context.Context) []string {
 
 // Answered reports whether [Set.Hosts] has all that it would wait for.
 func (s *Set) Answered() bool {
-	select {
-	case <-s.files.refresh(): // which waits for the tools
-		return true
-	default:
-		return false
-	}
-}
-
-func (t settings) pipIndexes() []string {
-	return strings.Fields(t.pip["index-url"] + " " + t.pip["extra-index-url"])
-}
-
-// askIndexes returns one address on each host that the indexes keep files on.
-func (s *Set) askIndexes(ctx context.Context) (urls []string, err error) {
-	tools := s.toolSettings(ctx)
-	for _, index := range tools.pipIndexes() {
-		if hostOf(index) != "" {
-			files, failure := s.fileURLs(ctx, index, tools.pip["cert"])
-			urls, err = append(urls, files...), errors.Join(err, failure)
+	answered := true
+	for _, l := range s.learners {
+		if !l.needed.Load() {
+			continue
+		}
+		select {
+		case <-l.further.refresh():
+		default:
+			answered = false
 		}
 	}
-	return slices.Clone(slices.CompactFunc(urls, func(a, b string) bool { return hostOf(a) == hostOf(b) })), err
-}
-
-// goURLs returns the module proxies and the checksum database.
-func (t settings) goURLs() (urls []string) {
-	places := strings.FieldsFunc(t.golang["GOPROXY"], func(r rune) bool { return r == ',' || r == '|' })
-	if fields := strings.Fields(t.golang["GOSUMDB"]); len(fields) > 1 { // name[+key] [url]
-		places = append(places, fields[1])
-	} else if len(fields) == 1 {
-		name, _, _ := strings.Cut(fields[0], "+")
-		places = append(places, name)
-	}
-	for _, place := range places {
-		switch place = strings.TrimSpace(place); {
-		case strings.Contains(place, "://"):
-			urls = append(urls, place)
-		case place != "direct" && place != "off":
-			urls = append(urls, "https://"+place)
-		}
-	}
-	return urls
+	return answered
 }
 
 // hostOf returns the host and port of a web URL, or "".
@@ -114,16 +87,25 @@ func hostOf(rawURL string) string {
 	return net.JoinHostPort(strings.ToLower(u.Hostname()), cmp.Or(u.Port(), port))
 }
 
-// fileURLs returns the links on an index's page for pip itself, the one project
-// that nearly every index has. It sends no login, as jobs have none.
-func (s *Set) fileURLs(ctx context.Context, index, caFile string) ([]string, error) {
-	page := strings.TrimSuffix(withoutLogins(index), "/") + "/pip/"
+// linkedFrom returns an address on each host that the pages of indexes keep files on.
+func (s *Set) linkedFrom(ctx context.Context, pages []string) (urls []string, err error) {
+	for _, page := range slices.Compact(slices.Sorted(slices.Values(pages))) {
+		if hostOf(page) != "" {
+			files, failure := s.fileURLs(ctx, page)
+			urls, err = append(urls, files...), errors.Join(err, failure)
+		}
+	}
+	return slices.Clone(slices.CompactFunc(urls, func(a, b string) bool { return hostOf(a) == hostOf(b) })), err
+}
+
+// fileURLs reads a Python index's page, or a Cargo index's settings. It sends no login, as jobs have none.
+func (s *Set) fileURLs(ctx context.Context, page string) ([]string, error) {
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, page, nil)
 	if err != nil {
 		return nil, err
 	}
 	req.Header.Set("Accept", "text/html")
-	resp, err := s.client(caFile).Do(req)
+	resp, err := s.client(ctx).Do(req)
 	if err != nil {
 		return nil, err
 	}
@@ -135,7 +117,13 @@ func (s *Set) fileURLs(ctx context.Context, index, caFile string) ([]string, err
 		return nil, nil
 	}
 	urls := []string{resp.Request.URL.String()}
-	for tokens := html.NewTokenizer(io.LimitReader(resp.Body, maxIndexPage)); tokens.Next() != html.ErrorToken; {
+	body := io.LimitReader(resp.Body, maxIndexPage)
+	if strings.HasSuffix(page, cargoPage) {
+		var index struct{ DL string }
+		_ = json.NewDecoder(body).Decode(&index) // what is no index names no host
+		return append(urls, index.DL), nil
+	}
+	for tokens := html.NewTokenizer(body); tokens.Next() != html.ErrorToken; {
 		for _, attr := range tokens.Token().Attr {
 			if link, err := resp.Request.URL.Parse(attr.Val); attr.Key == "href" && err == nil && strings.HasSuffix(link.Path, ".whl") {
 				urls = append(urls, link.String())
@@ -145,18 +133,22 @@ func (s *Set) fileURLs(ctx context.Context, index, caFile string) ([]string, err
 	return urls, nil
 }
 
-// client reaches an index the way the user's pip would.
-func (s *Set) client(caFile string) *http.Client {
+// client reaches an index the way the user's tools would.
+func (s *Set) client(ctx context.Context) *http.Client {
 	either := func(name string) string { return cmp.Or(s.vars[name], s.vars[strings.ToLower(name)]) }
 	proxy := (&httpproxy.Config{HTTPProxy: either("HTTP_PROXY"), HTTPSProxy: either("HTTPS_PROXY"), NoProxy: either("NO_PROXY")}).ProxyFunc()
 	transport := &http.Transport{
 		Proxy:             func(r *http.Request) (*url.URL, error) { return proxy(r.URL) },
 		DisableKeepAlives: true,
 	}
-	if pem, err := os.ReadFile(caFile); err == nil {
-		roots := x509.NewCertPool()
-		roots.AppendCertsFromPEM(pem)
-		transport.TLSClientConfig = &tls.Config{RootCAs: roots}
+	roots, err := x509.SystemCertPool()
+	if err != nil {
+		roots = x509.NewCertPool()
 	}
+	for _, file := range s.Certificates(ctx) {
+		pem, _ := os.ReadFile(file) // a missing one adds no trust
+		roots.AppendCertsFromPEM(pem)
+	}
+	transport.TLSClientConfig = &tls.Config{RootCAs: roots}
 	return &http.Client{Transport: transport, Timeout: indexTimeout}
 }

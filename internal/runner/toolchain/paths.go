@@ -14,7 +14,7 @@ import (
 // managers keep toolchains under a root, which each finds in HOME unless its variable is set.
 var managers = map[string]string{
 	"PYENV_ROOT": ".pyenv", "RBENV_ROOT": ".rbenv", "NODENV_ROOT": ".nodenv", "GOENV_ROOT": ".goenv",
-	"RUSTUP_HOME": ".rustup", "ASDF_DATA_DIR": ".asdf", "MISE_DATA_DIR": ".local/share/mise",
+	"ASDF_DATA_DIR": ".asdf", "MISE_DATA_DIR": ".local/share/mise",
 }
 
 // Only these parts of a root are opened. Credentials tend to lie beside them, as
@@ -22,12 +22,11 @@ var managers = map[string]string{
 var (
 	managerParts = []string{
 		"bin", "lib", "libexec", "shims", "plugins", "versions", "version", "installs", "pyenv.d", "rbenv.d", "nodenv.d",
-		"toolchains", "settings.toml", "update-hashes", // rustup
 	}
 	installationParts = []string{
 		"bin", "lib", "lib64", "libexec", "include", "share", "ssl", "conda-meta", "pyvenv.cfg", // Node, Python, conda
 		"pkg", "src", "VERSION", "go.env", // Go
-		"release", "jmods", "conf/security", "conf/logging", "boot", // Java and Maven
+		"release", "jmods", "conf/security", "conf/logging", "boot", // Java, Maven and Gradle
 	}
 	// installationMarks tell an installation from a folder that merely has a bin.
 	installationMarks = []string{"pyvenv.cfg", "conda-meta", "lib/node_modules", "lib/python*", "lib/ruby", "lib/*.jar", "pkg/tool"}
@@ -44,16 +43,12 @@ func (s *Set) Readable(ctx context.Context) []string {
 	for _, root := range s.managerRoots() {
 		f.addParts(root, managerParts)
 	}
-	tools := s.toolSettings(ctx)
-	for _, root := range []string{tools.golang["GOROOT"], s.vars["JAVA_HOME"]} {
+	golang := s.goEnv()
+	for _, root := range []string{golang["GOROOT"], s.vars["JAVA_HOME"], s.vars["VIRTUAL_ENV"]} {
 		f.addParts(root, installationParts)
 	}
-	f.add(tools.goDownloads())
-	for _, path := range slices.Concat(s.Certificates(ctx), s.goCachePaths(tools)) {
+	for _, path := range slices.Concat(s.setup(ctx).Readable, s.Certificates(ctx), s.goCachePaths(golang)) {
 		f.add(path)
-	}
-	for _, place := range strings.Fields(tools.pip["find-links"]) {
-		f.add(strings.TrimPrefix(place, "file://"))
 	}
 	return slices.Sorted(maps.Keys(f.paths))
 }

@@ -1,42 +1,47 @@
 package toolchain
 
 import (
-	"context"
-	"encoding/json"
-	"fmt"
+	"cmp"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
-	"time"
+
+	"github.com/pelletier/go-toml/v2"
 
 	"earshot/internal/lazy"
+	"earshot/internal/secret/keyfile"
 )
 
-const askTimeout = 20 * time.Second
+const maxSettings = 1 << 20
 
-// noGoTelemetry keeps the go command's counters out of the user's home. GOTELEMETRY
-// cannot be set, and another HOME would hide the settings that are asked for.
-const noGoTelemetry = "TEST_TELEMETRY_DIR=" + os.DevNull
-
-// settings holds each tool's answers, by the tool's own names.
-type settings struct {
-	golang, npm, pip map[string]string
+// folder returns the one that a variable names, or else its usual place in the home folder.
+func (s *Set) folder(variable, underHome string) string {
+	if dir := s.vars[variable]; filepath.IsAbs(dir) {
+		return dir
+	}
+	return filepath.Join("/", s.vars["HOME"], underHome)
 }
 
-func (s *Set) toolSettings(ctx context.Context) settings {
-	s.Warm()
-	// The go command answers at once, and nothing builds without its root.
-	all := settings{golang: s.golang.get(context.WithoutCancel(ctx)), npm: s.npm.get(ctx), pip: s.pip.get(ctx)}
-	if all.npm == nil {
-		all.npm = s.settingsInVariables("npm_config_")
+// settings returns the text of one of the user's files. One in a workspace counts
+// as empty, so that no repository can add a host.
+func (s *Set) settings(elem ...string) string {
+	path := filepath.Join(elem...)
+	if !filepath.IsAbs(path) || !s.trusts(path) {
+		return ""
 	}
-	if all.pip == nil {
-		all.pip = s.settingsInVariables("pip_")
-	}
-	return all
+	text, _ := keyfile.Load(path, maxSettings) // most users have none
+	return string(text)
+}
+
+// anyExists reports whether one of the files does. "~/" is the home folder.
+func (s *Set) anyExists(files ...string) bool {
+	return slices.ContainsFunc(files, func(file string) bool {
+		if rest, ok := strings.CutPrefix(file, "~/"); ok {
+			return exists("/", s.vars["HOME"], rest)
+		}
+		return file != "" && exists(file)
+	})
 }
 
 // settingsInVariables returns those that the environment gives a tool.
@@ -50,106 +55,90 @@ func (s *Set) settingsInVariables(prefix string) map[string]string {
 	return values
 }
 
-// anyExists reports whether one of the files does. "~/" is the home folder.
-func (s *Set) anyExists(files ...string) bool {
-	return slices.ContainsFunc(files, func(file string) bool {
-		if rest, ok := strings.CutPrefix(file, "~/"); ok {
-			return exists("/", s.vars["HOME"], rest)
-		}
-		return file != "" && exists(file)
-	})
-}
-
-func (s *Set) askGo(ctx context.Context) (map[string]string, error) {
-	return s.askJSON(ctx, "go", append([]string{"env", "-json", "GOROOT", "GOMODCACHE", "GOCACHE", "GOVERSION"}, goSettings...)...)
-}
-
-// askNPM, like askPip, spares the tool's slow start where the environment names
-// the registry and the user has no settings file.
-func (s *Set) askNPM(ctx context.Context) (map[string]string, error) {
-	given := s.settingsInVariables("npm_config_")
-	if given["registry"] != "" && !s.anyExists("~/.npmrc", given["userconfig"], given["globalconfig"]) {
-		return given, nil
+// lend links what the user has installed under dir into a job's home folder, at the
+// same place under inHome. The job can install more beside it.
+func (s *Set) lend(dir, inHome string, patterns ...string) setup {
+	lent := setup{Links: map[string]string{}}
+	if !s.trusts(dir) {
+		return lent
 	}
-	return s.askJSON(ctx, "npm", "config", "list", "--json", "--no-update-notifier", "--cache="+os.DevNull, "--logs-dir="+os.DevNull)
+	for _, path := range matching(dir, patterns...) {
+		// A job makes its own locks.
+		if name, err := filepath.Rel(dir, path); err == nil && !strings.HasSuffix(name, ".lck") && !strings.Contains("/"+name, "/.") {
+			lent.Links[filepath.Join(inHome, name)] = path
+		}
+	}
+	if len(lent.Links) > 0 {
+		lent.Readable = []string{dir}
+	}
+	return lent
 }
 
-// ask runs the first of the programs that is installed, and returns nothing if
-// none is. It runs at the root, where no file that a job wrote can sway it.
-func (s *Set) ask(ctx context.Context, programs []string, args ...string) ([]byte, error) {
-	ctx, cancel := context.WithTimeout(ctx, askTimeout)
-	defer cancel()
-	for _, program := range programs {
-		for _, dir := range s.trusted {
-			if path, err := exec.LookPath(filepath.Join(dir, program)); err == nil {
-				cmd := exec.CommandContext(ctx, path, args...)
-				// A wide screen keeps pip from wrapping a URL.
-				cmd.Env = append(slices.Clone(s.environ), "COLUMNS=2000", noGoTelemetry)
-				cmd.Dir, cmd.WaitDelay = "/", time.Second
-				return cmd.Output()
+// keptOf returns the named settings of a TOML text, and no others: logins lie beside
+// them. A "*" in a name stands for any key. It calls note with each text that it keeps.
+func keptOf(text string, names []string, note func(key, value string)) string {
+	var all map[string]any
+	if toml.Unmarshal([]byte(text), &all) != nil {
+		return "" // the user's own tool fails on it too
+	}
+	var keep func(path, key string, value any) any
+	keep = func(path, key string, value any) any {
+		switch value := value.(type) {
+		case map[string]any:
+			kept := map[string]any{}
+			for key, inner := range value {
+				if inner = keep(filepath.Join(path, strings.ReplaceAll(key, "/", "_")), key, inner); inner != nil {
+					kept[key] = inner
+				}
 			}
-		}
-	}
-	return nil, nil
-}
-
-func (s *Set) askJSON(ctx context.Context, program string, args ...string) (map[string]string, error) {
-	out, err := s.ask(ctx, []string{program}, args...)
-	if out == nil || err != nil {
-		return nil, err
-	}
-	var values map[string]any
-	err = json.Unmarshal(out, &values)
-	texts := map[string]string{}
-	for name, value := range values {
-		switch value.(type) {
-		case string, bool:
-			texts[name] = fmt.Sprint(value)
-		}
-	}
-	return texts, err
-}
-
-// askPip returns the settings in force for pip install.
-func (s *Set) askPip(ctx context.Context) (map[string]string, error) {
-	given := s.settingsInVariables("pip_")
-	if given["index-url"] != "" && !s.anyExists(given["config-file"], "~/.pip", "~/.config/pip",
-		"~/Library/Application Support/pip", s.vars["XDG_CONFIG_HOME"]+"/pip", s.vars["VIRTUAL_ENV"]+"/pip.conf") {
-		return given, nil
-	}
-	pip := []string{"pip3", "pip"}
-	out, err := s.ask(ctx, pip, "config", "list")
-	if err != nil {
-		return nil, err
-	}
-	values := map[string]string{}
-	for _, section := range []string{"global.", "install.", ":env:."} { // weakest first
-		for line := range strings.Lines(string(out)) {
-			if setting, ok := strings.CutPrefix(strings.TrimSpace(line), section); ok {
-				name, value, _ := strings.Cut(setting, "=")
-				values[name] = strings.TrimSpace(strings.ReplaceAll(strings.Trim(value, `'"`), `\n`, " "))
+			if len(kept) == 0 {
+				return nil
 			}
+			return kept
+		case []any:
+			var kept []any
+			for _, inner := range value {
+				if inner = keep(path, key, inner); inner != nil {
+					kept = append(kept, inner)
+				}
+			}
+			if len(kept) == 0 {
+				return nil
+			}
+			return kept
 		}
-	}
-	if values["index-url"] == "" {
-		// Only pip's help tells its default.
-		out, err = s.ask(ctx, pip, "install", "--help")
-		if match := regexp.MustCompile(`(?s)--index-url <url>.*?\(default:?\s+(\S+)\)`).FindSubmatch(out); match != nil {
-			values["index-url"] = string(match[1])
+		if !slices.ContainsFunc(names, func(name string) bool { ok, _ := filepath.Match(name, path); return ok }) {
+			return nil
 		}
+		if text, ok := value.(string); ok {
+			note(key, withoutLogins(text))
+			return withoutLogins(text)
+		}
+		return value
 	}
-	return values, err
+	kept, _ := keep("", "", all).(map[string]any)
+	out, _ := toml.Marshal(kept) // it was read as TOML
+	return string(out)
 }
 
-// npmRegistries returns the main registry and those of scopes, by setting.
-func (t settings) npmRegistries() map[string]string {
-	registries := map[string]string{}
-	for name, value := range t.npm {
-		if name == "registry" || strings.HasPrefix(name, "@") && strings.HasSuffix(name, ":registry") {
-			registries[name] = value
-		}
+var leadingVariable = lazy.Regexp(`^\$\{(?:env\.)?(\w+)(?::?-([^}]*))?\}`)
+
+// address returns a URL from a settings file, without its login. Only a variable
+// at its start is filled in, since one further on is likely to be a token.
+func (s *Set) address(text string) string {
+	text = strings.TrimSpace(text)
+	if match := leadingVariable().FindStringSubmatch(text); match != nil {
+		text = cmp.Or(s.vars[match[1]], match[2]) + text[len(match[0]):]
 	}
-	return registries
+	return withoutLogins(text)
+}
+
+// localFolder returns the folder that a place for packages names, or "".
+func localFolder(place string) string {
+	if info, err := os.Stat(strings.TrimPrefix(place, "file://")); err == nil && info.IsDir() {
+		return strings.TrimPrefix(place, "file://")
+	}
+	return ""
 }
 
 var userInfo = lazy.Regexp(`://[^/\s]*@`)

@@ -1,13 +1,14 @@
 // Package toolchain works out what the user's own tools need inside a sandbox.
 //
-// [New] costs nothing; the tools are asked for their settings in the background,
-// from [Set.Warm] or the first use on. A method waits for the first answers only
-// until its context ends, and then goes by the environment alone. No registry is
-// known in advance, and no credential in a tool's settings is passed on.
+// [New] costs nothing. Each tool is learned in the background, once it is needed;
+// tools.go has the table. A method waits for first answers only until its context
+// ends, and then goes by the user's files and variables alone. No registry is known
+// in advance, and no credential in a tool's settings is passed on.
 package toolchain
 
 import (
 	"context"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -24,51 +25,64 @@ const (
 
 // A Set is the tools of one user. It is safe for concurrent use.
 type Set struct {
-	environ          []string
-	vars             map[string]string
-	golang, npm, pip memo[map[string]string]
-	// trusted has the folders of PATH whose programs may run outside the sandbox.
-	trusted []string
-	// files has the addresses that the Python indexes link to.
-	files memo[[]string]
-	// program and seeds are those of ShareGoCache.
-	program, seeds string
+	environ []string
+	vars    map[string]string
+	golang  memo[map[string]string]
+	// learners follow the table of tools, and marked has them by the files that call for them.
+	learners []*learner
+	marked   map[string][]*learner
+	surveyed sync.Map
+	versions memo[map[string]string]
+	// trusted has the folders of PATH whose programs may run outside the sandbox. Jobs can write to the distrusted ones.
+	trusted, distrusted []string
+	// program and seeds are those of ShareGoCache, and notes is the folder of Remember.
+	program, seeds, notes string
 	// scripts has a [script] for each path that Masks has read.
 	scripts sync.Map
+	// layering is held while a virtualenv is made.
+	layering sync.Mutex
 }
 
 // New returns the tools that environ, usually [os.Environ], leads to.
 func New(environ []string) *Set {
-	s := &Set{environ: environ, vars: map[string]string{}}
-	for _, pair := range environ {
-		name, value, _ := strings.Cut(pair, "=")
-		s.vars[name] = value
-	}
+	s := &Set{environ: environ, vars: byName(environ), marked: map[string][]*learner{}}
 	s.trusted = s.path()
-	s.golang.lookUp, s.npm.lookUp, s.pip.lookUp, s.files.lookUp = s.askGo, s.askNPM, s.askPip, s.askIndexes
+	s.golang.lookUp, s.versions.lookUp = s.askGo, s.askVersions
+	for _, t := range tools {
+		l := s.newLearner(t)
+		s.learners = append(s.learners, l)
+		for mark := range strings.FieldsSeq(t.marks) {
+			s.marked[mark] = append(s.marked[mark], l)
+		}
+	}
 	return s
 }
 
-// Warm begins to ask the tools, and returns at once. It uses no network.
+// Warm begins to ask the tools that are needed, and returns at once. It uses no network.
 func (s *Set) Warm() {
-	s.golang.refresh()
-	s.npm.refresh()
-	s.pip.refresh()
+	for _, l := range s.learners {
+		l.given.refresh()
+		if l.needed.Load() {
+			l.told.refresh()
+		}
+	}
 }
 
 // Distrust keeps the programs in folders that jobs can write, such as a project's
 // virtualenv, from being asked anything. It returns PATH without them. Jobs still
 // get all of it. Call this before any other method.
 func (s *Set) Distrust(folders []string) (path string) {
-	trusted := slices.DeleteFunc(s.path(), func(dir string) bool {
-		real, _ := filepath.EvalSymlinks(dir)
-		return slices.ContainsFunc(folders, func(folder string) bool {
-			return strings.HasPrefix(dir+"/", folder+"/") || strings.HasPrefix(real+"/", folder+"/")
-		})
-	})
-	path = strings.Join(trusted, string(filepath.ListSeparator))
-	s.trusted, s.environ = trusted, append(slices.Clone(s.environ), "PATH="+path)
+	s.distrusted = folders
+	s.trusted = slices.DeleteFunc(s.path(), func(dir string) bool { return !s.trusts(dir) })
+	path = strings.Join(s.trusted, string(filepath.ListSeparator))
+	s.environ = append(slices.Clone(s.environ), "PATH="+path)
 	return path
+}
+
+// trusts reports whether path lies outside the folders that jobs can write.
+func (s *Set) trusts(path string) bool {
+	real, _ := filepath.EvalSymlinks(path)
+	return !slices.ContainsFunc(s.distrusted, func(folder string) bool { return within(folder, path+"/") || within(folder, real+"/") })
 }
 
 // path returns the folders on PATH. Relative ones would lead into the workspace.
@@ -125,9 +139,32 @@ func (m *memo[T]) get(ctx context.Context) T {
 	case <-m.refresh():
 	case <-ctx.Done():
 	}
+	return m.peek()
+}
+
+func (m *memo[T]) peek() T {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.value
+}
+
+func byName(environ []string) map[string]string {
+	vars := map[string]string{}
+	for _, pair := range environ {
+		name, value, _ := strings.Cut(pair, "=")
+		vars[name] = value
+	}
+	return vars
+}
+
+// pairs returns the variables that have a value, sorted by name.
+func pairs(vars map[string]string) (environ []string) {
+	for _, name := range slices.Sorted(maps.Keys(vars)) {
+		if vars[name] != "" {
+			environ = append(environ, name+"="+vars[name])
+		}
+	}
+	return environ
 }
 
 func exists(elem ...string) bool {

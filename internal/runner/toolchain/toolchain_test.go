@@ -26,7 +26,7 @@ func put(t *testing.T, path, text string) {
 func TestReadableOpensToolsButNotWhatLiesBesideThem(t *testing.T) {
 	home, _ := filepath.EvalSymlinks(t.TempDir())
 	needed := []string{
-		"bin/script", "go/bin/linter", ".cargo/bin/cargo", ".rustup/toolchains/stable/bin/rustc", ".rustup/settings.toml",
+		"bin/script", "go/bin/linter", ".cargo/bin/cargo", ".rustup/toolchains/stable/bin/rustc",
 		".pyenv/shims/python", ".pyenv/versions/3.13/bin/python", ".pyenv/libexec/pyenv",
 		".nvm/versions/node/v22/bin/node", ".nvm/versions/node/v22/lib/node_modules/npm/index.js",
 		"conda/bin/conda", "conda/conda-meta/history", "conda/lib/libz.so",
@@ -127,23 +127,14 @@ func TestSettingsComeFromTheRealToolsWithoutLogins(t *testing.T) {
 
 func TestDefaultsAreAskedOfTheToolsAndLeaveNoTrace(t *testing.T) {
 	home := t.TempDir()
-	tools := New(append(realTools(t, home), "PIP_CONFIG_FILE="+os.DevNull)).toolSettings(t.Context())
-	for name, url := range map[string]string{"go": tools.golang["GOPROXY"], "npm": tools.npm["registry"], "pip": tools.pip["index-url"]} {
-		if first, _, _ := strings.Cut(url, ","); hostOf(first) == "" {
-			t.Errorf("the default of %s is %q, want a URL", name, url)
+	env, err := New(append(realTools(t, home), "PIP_CONFIG_FILE="+os.DevNull)).Env(t.Context(), t.TempDir())
+	for _, name := range []string{"GOPROXY", "npm_config_registry", "PIP_INDEX_URL"} {
+		if first, _, _ := strings.Cut(byName(env)[name], ","); err != nil || hostOf(first) == "" {
+			t.Errorf("the default of %s is %q and %v, want a URL", name, first, err)
 		}
 	}
 	if left, _ := os.ReadDir(home); len(left) > 0 {
 		t.Errorf("the tools left %v in the home folder", left)
-	}
-}
-
-func TestDefaultVersionsFollowIntoThePrivateHome(t *testing.T) {
-	home, cache := t.TempDir(), t.TempDir()
-	put(t, filepath.Join(home, ".tool-versions"), "ruby 3.4.1\n")
-	_, err := New([]string{"HOME=" + home}).Env(t.Context(), cache)
-	if got, _ := os.ReadFile(filepath.Join(cache, "home", ".tool-versions")); err != nil || string(got) != "ruby 3.4.1\n" {
-		t.Errorf("got %q and %v", got, err)
 	}
 }
 

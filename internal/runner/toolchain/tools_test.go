@@ -1,0 +1,147 @@
+package toolchain
+
+import (
+	"crypto/rand"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"earshot/internal/redact"
+	"earshot/internal/testenv"
+)
+
+// furnished returns a job's variables and its home folder.
+func furnished(t *testing.T, set *Set, private string, more ...string) (map[string]string, string) {
+	t.Helper()
+	env, err := set.Env(t.Context(), private)
+	if err == nil {
+		env, err = set.Adapt(t.Context(), Job{Private: private}, append(env, more...), new(redact.Set).Scrubber())
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return byName(env), filepath.Join(private, "home")
+}
+
+func read(elem ...string) string {
+	text, _ := os.ReadFile(filepath.Join(elem...))
+	return string(text)
+}
+
+func TestMirrorsReachJobsWithoutLogins(t *testing.T) {
+	home, password := t.TempDir(), rand.Text()
+	for name, text := range map[string]string{
+		".tool-versions": "ruby 3.4.1\n",
+		".m2/settings.xml": `<?xml version="1.0" encoding="ISO-8859-1"?><settings xmlns="urn:settings"><mirrors>
+			<mirror><id>a</id><mirrorOf>central</mirrorOf><url>${env.MIRROR}/maven/</url></mirror>
+			<mirror><id>b</id><mirrorOf>external:http:*</mirrorOf><url>http://blocked.example.test/</url><blocked>true</blocked></mirror></mirrors>
+			<profiles><profile><id>p</id><properties><key>KEY</key></properties><repositories><repository><id>r</id>
+			<url>https://me:KEY@team.example.test/</url></repository></repositories></profile></profiles></settings>`,
+		".cargo/config.toml": "[registries.ours]\nindex = 'sparse+https://me:KEY@cargo.example.test/'\ntoken = 'KEY'\n[env]\nA = 'KEY'\n",
+		".config/uv/uv.toml": "publish-url = 'https://up.example.test/KEY'\n[[index]]\nurl = 'https://me:KEY@uv.example.test/simple'\ndefault = true\n",
+		".yarnrc":            "registry \"https://me:KEY@classic.example.test\"\n\"//classic.example.test/:_authToken\" KEY\n",
+		".yarnrc.yml": "npmAuthToken: KEY\nnpmScopes:\n  acme:\n    npmAuthToken: KEY\n    npmRegistryServer: \"https://scope.example.test\"\n" +
+			"npmRegistryServer: 'https://berry.example.test' # ours\n",
+	} {
+		put(t, filepath.Join(home, name), strings.ReplaceAll(text, "KEY", password))
+	}
+	set := New([]string{"HOME=" + home, "MIRROR=https://me:" + password + "@maven.example.test", "UV_INDEX=more=https://more.example.test/simple"})
+	env, private := furnished(t, set, t.TempDir())
+
+	for name, want := range map[string]string{
+		".tool-versions": "ruby 3.4.1", ".m2/settings.xml": "<url>https://maven.example.test/maven/</url>",
+		".cargo/config.toml": "sparse+https://cargo.example.test/", ".config/uv/uv.toml": "default = true",
+		".yarnrc": `"registry" "https://classic.example.test"`, ".yarnrc.yml": "\"acme\":\n    npmRegistryServer: \"https://scope.example.test\"",
+	} {
+		if got := read(private, name); !strings.Contains(got, want) {
+			t.Errorf("%q is missing from %s:\n%s", want, name, got)
+		}
+	}
+	_ = fs.WalkDir(os.DirFS(private), ".", func(name string, _ fs.DirEntry, _ error) error {
+		if strings.Contains(read(private, name)+strings.Join(pairs(env), " "), password) {
+			t.Errorf("the password is in %s, or in a variable", name)
+		}
+		return nil
+	})
+	want := strings.Fields(strings.ReplaceAll("berry# cargo# classic# maven# more# scope# team# uv#", "#", ".example.test:443"))
+	if got := set.Hosts(t.Context()); !slices.Equal(got, want) || env["MVNW_REPOURL"] != "https://maven.example.test/maven" {
+		t.Errorf("hosts are %v, want %v; the wrapper's is %q", got, want, env["MVNW_REPOURL"])
+	}
+}
+
+func TestSettingsInAWorkspaceAddNoHost(t *testing.T) {
+	workspace, _ := filepath.EvalSymlinks(t.TempDir())
+	put(t, filepath.Join(workspace, ".cargo/config.toml"), "[registries.theirs]\nindex = 'sparse+https://planted.example.test/'\n")
+	set := New([]string{"HOME=" + t.TempDir(), "CARGO_HOME=" + workspace + "/.cargo"})
+	set.Distrust([]string{workspace})
+	if hosts := set.Hosts(t.Context()); len(hosts) > 0 {
+		t.Errorf("hosts are %v", hosts)
+	}
+}
+
+func TestAToolIsRunOnlyWhenNeededAndOnlyOnce(t *testing.T) {
+	curl := testenv.Program(t, "curl")
+	home, bin, notes, workspace := t.TempDir(), t.TempDir(), t.TempDir(), t.TempDir()
+	put(t, filepath.Join(bin, "mvn"), "#!/bin/sh\necho run >>"+bin+"/runs; : >$HOME/trace\n"+
+		curl+" https://one.example.test/x; "+curl+" http://two.example.test:8080/x\n"+
+		curl+` --proxy "${HTTPS_PROXY#*@}" https://stranger.example.test/`)
+	put(t, filepath.Join(workspace, "services/shop/pom.xml"), "")
+	start := func() *Set {
+		set := New([]string{"HOME=" + home, "PATH=" + bin})
+		set.Remember(notes)
+		return set
+	}
+	want := []string{"one.example.test:443", "two.example.test:8080"}
+
+	set := start()
+	set.Need(t.Context(), []string{"cat .mvn/jvm.config mvn.txt"}, workspace)
+	if hosts := set.Hosts(t.Context()); len(hosts) > 0 || exists(bin, "runs") {
+		t.Fatalf("Maven was run with no need, and gave %v", hosts)
+	}
+	set.Need(t.Context(), []string{"cd services/shop&&./mvnw test"}, workspace)
+	if got := set.Hosts(t.Context()); !slices.Equal(got, want) {
+		t.Errorf("hosts are %v, want %v", got, want)
+	}
+	set = start()
+	set.Survey(workspace)
+	if got := set.Hosts(t.Context()); !slices.Equal(got, want) || read(bin, "runs") != "run\n" {
+		t.Errorf("after a restart, hosts are %v, and runs are %q", got, read(bin, "runs"))
+	}
+	if left, _ := os.ReadDir(home); len(left) > 0 {
+		t.Errorf("the tool left %v in the home folder", left)
+	}
+}
+
+func TestJobsThatShareAHomeKeepTheirOwnProxyAndTheirEdits(t *testing.T) {
+	set, private := New([]string{"HOME=" + t.TempDir()}), t.TempDir()
+	first, home := furnished(t, set, private, "HTTPS_PROXY=http://earshot:first@127.0.0.1:2001")
+	put(t, filepath.Join(home, ".yarnrc"), "edited")
+	if err := os.Remove(filepath.Join(home, ".mavenrc")); err != nil {
+		t.Fatal(err)
+	}
+	second, _ := furnished(t, set, private, "HTTPS_PROXY=http://earshot:second@127.0.0.1:2002")
+	for port, env := range map[string]map[string]string{"2001": first, "2002": second} {
+		settings := read(env["EARSHOT_MAVEN_PROXY"])
+		if !strings.Contains(settings, port) || strings.Contains(settings+env["JAVA_TOOL_OPTIONS"], env["EARSHOT_PROXY_PASSWORD"]) {
+			t.Errorf("for port %s, Maven has %s and Java %s", port, settings, env["JAVA_TOOL_OPTIONS"])
+		}
+	}
+	if read(home, ".yarnrc") != "edited" || !exists(home, ".mavenrc") {
+		t.Error("an edit was undone, or a missing file was not put back")
+	}
+}
+
+func TestSettingsAreNotWrittenThroughASymlink(t *testing.T) {
+	set, private, outside := New([]string{"HOME=" + t.TempDir()}), t.TempDir(), t.TempDir()
+	put(t, filepath.Join(private, "home/keep"), "")
+	if err := os.Symlink(outside, filepath.Join(private, "home/.m2")); err != nil {
+		t.Fatal(err)
+	}
+	furnished(t, set, private, "HTTPS_PROXY=http://earshot:key@127.0.0.1:2001")
+	if left, _ := os.ReadDir(outside); len(left) > 0 {
+		t.Errorf("%v was written outside", left)
+	}
+}

@@ -1,0 +1,205 @@
+package toolchain
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// activateScript does for a layer what a virtualenv's own does. That one may hold the user's variables.
+const activateScript = "export VIRTUAL_ENV=%s\nexport PATH=\"$VIRTUAL_ENV/bin:$PATH\"\ndeactivate() { unset VIRTUAL_ENV; }\n"
+
+// activeEnvironment returns the virtualenv or conda environment that is active, or "".
+func (s *Set) activeEnvironment() string {
+	if dir := s.vars["VIRTUAL_ENV"]; filepath.IsAbs(dir) && exists(dir, "pyvenv.cfg") {
+		return filepath.Clean(dir)
+	}
+	onPath := s.path()
+	i := slices.IndexFunc(onPath, func(dir string) bool { return exists(dir, "python3") })
+	if i < 0 {
+		return ""
+	}
+	if dir := filepath.Dir(onPath[i]); exists(dir, "pyvenv.cfg") || dir == s.vars["CONDA_PREFIX"] {
+		return dir
+	}
+	return ""
+}
+
+// adaptPython activates a layer in place of the user's environment, which a job cannot
+// write and whose editable installs lead to the user's folder. A layer is a virtualenv
+// that sees the user's packages, and leads to the job's own tree.
+func (s *Set) adaptPython(job Job, env map[string]string) error {
+	own := s.activeEnvironment()
+	real, _ := filepath.EvalSymlinks(own) // with none, it is "."
+	if own == "" || job.Source == "" || within(job.Tree, real+"/") {
+		return nil
+	}
+	s.layering.Lock()
+	defer s.layering.Unlock()
+	parent, dir := job.Private, "venv"
+	// Tools and Makefiles look for a project's own environment in its usual place.
+	if place, ok := strings.CutPrefix(real, job.Source+"/"); ok && exists(job.Tree, filepath.Dir(place)) &&
+		(!exists(job.Tree, place) || exists(job.Tree, place, "pyvenv.cfg")) {
+		parent, dir = job.Tree, place
+	}
+	root, err := os.OpenRoot(parent)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	l := layer{jobFolder: &jobFolder{root, dir}, own: own, source: job.Source, toTree: pathsTo(job, own, real)}
+	if !l.has("pyvenv.cfg") {
+		if err := l.build(); err != nil {
+			return fmt.Errorf("lay a virtualenv over %s: %w", own, err)
+		}
+	}
+	env["VIRTUAL_ENV"], env["PATH"] = l.path(""), l.path("bin")+string(filepath.ListSeparator)+env["PATH"]
+	return nil
+}
+
+// pathsTo returns what turns the paths into the user's folder, in a text, into those
+// of the job's tree. Those into the environment itself stay, as the tree has no such files.
+func pathsTo(job Job, own, real string) func(string) string {
+	spellings := regexp.QuoteMeta(job.Source)
+	// The environment's own path shows if the user comes to the folder through a symlink.
+	if other, ok := strings.CutSuffix(own, strings.TrimPrefix(real, job.Source)); ok && other != "" && within(job.Source, real) {
+		spellings += "|" + regexp.QuoteMeta(other)
+	}
+	return func(text string) string {
+		paths := regexp.MustCompile(`(?m)(^|['"\s=])(` + regexp.QuoteMeta(own) + "|" + regexp.QuoteMeta(real) + "|" + spellings + `)($|[/'"\r])`)
+		return paths.ReplaceAllStringFunc(text, func(found string) string {
+			if match := paths.FindStringSubmatch(found); match[2] != own && match[2] != real {
+				return match[1] + job.Tree + match[3]
+			}
+			return found
+		})
+	}
+}
+
+type layer struct {
+	*jobFolder
+	// own and source are the user's environment and folder. Jobs in place can write there, so files reads nothing beyond its root.
+	own, source string
+	files       fs.FS
+	toTree      func(string) string
+}
+
+func (l layer) build() error {
+	root, err := os.OpenRoot(l.own)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	l.files = root.FS()
+	sites, _ := fs.Glob(l.files, "lib/*/site-packages") // the pattern is well formed
+	err = errors.Join(l.write(".gitignore", "*\n", 0o600), l.addPrograms())
+	for _, site := range sites {
+		err = errors.Join(err, l.addPackages(site))
+	}
+	if err != nil {
+		return err
+	}
+	settings := l.read("pyvenv.cfg")
+	if settings == "" { // conda's has none
+		settings = "home = " + filepath.Join(l.own, "bin") + "\ninclude-system-site-packages = false\n"
+	}
+	return l.write("pyvenv.cfg", settings, 0o600)
+}
+
+// read returns a small regular file of the user's environment, or "".
+func (l layer) read(name string) string {
+	if info, err := fs.Lstat(l.files, name); err != nil || !info.Mode().IsRegular() || info.Size() > maxScript {
+		return ""
+	}
+	text, _ := fs.ReadFile(l.files, name) // what the user cannot read does not work for them either
+	return string(text)
+}
+
+// addPrograms copies the scripts that name the environment's Python, and links the rest.
+func (l layer) addPrograms() error {
+	entries, err := fs.ReadDir(l.files, "bin")
+	python := filepath.Join(l.own, "bin", "python")
+	for _, entry := range entries {
+		name := path.Join("bin", entry.Name())
+		if strings.Contains(strings.ToLower(entry.Name()), "activate") {
+			continue
+		}
+		// A path that is long or has spaces is on the second line, for a shell to run.
+		text := l.read(name)
+		lines := strings.SplitAfterN(text, "\n", 3)
+		i := slices.IndexFunc(lines[:min(len(lines), 2)], func(line string) bool { return strings.Contains(line, "/bin/python") })
+		if !strings.HasPrefix(text, "#!") || i < 0 || strings.HasSuffix(name, ".sh") {
+			err = errors.Join(err, l.link(name, filepath.Join(l.own, name)))
+			continue
+		}
+		start := "#!/bin/sh\n'''exec' " + quoted(l.path("bin/python")) + ` "$0" "$@"` + "\n' '''\n"
+		body := strings.TrimPrefix(strings.Join(lines[i+1:], ""), "' '''\n")
+		err = errors.Join(err, l.write(name, start+l.toTree(body), 0o700))
+	}
+	return errors.Join(err, l.link("bin/python", python+"3"), l.write("bin/activate", fmt.Sprintf(activateScript, quoted(l.path(""))), 0o600))
+}
+
+func quoted(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
+
+// addPackages puts the user's packages on the path, behind the layer's own. Python
+// reads no .pth file in a folder that it comes to this way, so those are copied.
+func (l layer) addPackages(site string) error {
+	own := filepath.Join(l.own, site)
+	err := l.write(path.Join(site, "00-packages.pth"), own+"\n", 0o600)
+	for _, pattern := range []string{"*.pth", "*.egg-link", "*editable*.py", "_*.py"} {
+		names, _ := fs.Glob(l.files, path.Join(site, pattern)) // the patterns are well formed
+		for _, name := range names {
+			text := l.read(name)
+			if path.Ext(name) == ".pth" {
+				text = absolute(own, text)
+			}
+			if moved := l.toTree(text); moved != text || path.Ext(name) == ".pth" {
+				err = errors.Join(err, l.write(name, moved, 0o600))
+			}
+			if path.Ext(name) == ".egg-link" {
+				err = errors.Join(err, l.addEggInfo(site, text))
+			}
+		}
+	}
+	return err
+}
+
+// absolute completes the relative paths of a .pth file.
+func absolute(site, text string) string {
+	lines := strings.Split(text, "\n")
+	for i, line := range lines {
+		if line = strings.TrimSpace(line); line != "" && !strings.HasPrefix(line, "import") && !strings.ContainsAny(line[:1], "#/") {
+			lines[i] = filepath.Join(site, line)
+		}
+	}
+	return strings.Join(lines, "\n")
+}
+
+// addEggInfo copies what console scripts need of a project that was installed the
+// old way. It lies in the user's folder, where git ignores it, so no clone has it.
+func (l layer) addEggInfo(site, eggLink string) error {
+	dir, _, _ := strings.Cut(eggLink, "\n")
+	inSource, err := filepath.Rel(l.source, dir)
+	if err != nil || l.toTree(dir) == dir {
+		return nil
+	}
+	source, err := os.OpenRoot(l.source)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	l.files = source.FS()
+	for _, file := range []string{"PKG-INFO", "entry_points.txt", "top_level.txt"} {
+		names, _ := fs.Glob(l.files, path.Join(inSource, "*.egg-info", file)) // a malformed one matches nothing
+		for _, name := range names {
+			err = errors.Join(err, l.write(path.Join(site, path.Base(path.Dir(name)), file), l.read(name), 0o600))
+		}
+	}
+	return err
+}
