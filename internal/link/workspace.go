@@ -100,6 +100,8 @@ type Checkout struct {
 	Base string `json:"base"`
 	// Refs tells the Worker, in a few sentences, which refs and commits its clone has.
 	Refs string `json:"refs,omitempty"`
+	// Machine tells it what is true where its commands run.
+	Machine string `json:"machine,omitempty"`
 	// Outside says that the code is from someone who is not trusted.
 	Outside bool `json:"outside,omitempty"`
 	// Notice is something that both the Worker and the user should know.

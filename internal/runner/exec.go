@@ -86,7 +86,7 @@ func Exec(ctx context.Context, options Options, program Program) (exitCode int, 
 	defer confiner.Keep(holder)()
 	command, err := confiner.Command(ctx, confine.Request{
 		Argv: program.Argv, Env: slices.Concat(program.Env, values), Aliases: aliases,
-		Tree: source.Path, Dir: source.Path, InPlace: true, Masks: masking.Masks, Patient: true,
+		Tree: source.Path, Dir: source.Path, Source: source.Path, InPlace: true, Masks: masking.Masks, Patient: true,
 		Private:  filepath.Join(options.DataDir, "exec", "homes", fmt.Sprintf("%.6x", sha256.Sum256([]byte(source.Path)))),
 		Readable: slices.Concat(source.ReadPaths, program.ReadPaths), Services: source.Services,
 		Terms: broker.Terms{Holder: holder, Credentials: slices.DeleteFunc(slices.Clone(program.Credentials), exposed), Named: program.Hosts},

@@ -75,6 +75,7 @@ func (r *Runner) Prepare(ctx context.Context, req link.PrepareRequest) (link.Che
 		r.confiner.Prewarm(source.Path)
 	}
 	checkout, err := r.workspaces.Prepare(ctx, req)
+	checkout.Machine = r.describeMachine(ctx, checkout.Workspace)
 	return checkout, r.refusal(err)
 }
 
@@ -82,6 +83,7 @@ func (r *Runner) Prepare(ctx context.Context, req link.PrepareRequest) (link.Che
 func (r *Runner) Sync(ctx context.Context, req link.SyncRequest) (link.Synced, error) {
 	r.learnSecrets(ctx)
 	synced, err := r.workspaces.Sync(ctx, req)
+	synced.Checkout.Machine = r.describeMachine(ctx, synced.Checkout.Workspace)
 	return synced, r.refusal(err)
 }
 

@@ -111,7 +111,7 @@ func planOf(w record.Worker) string {
 
 func describe(ws *workspace.Workspace) string {
 	text := fmt.Sprintf("You are %s, asked in %s. Your clone starts from %s. %s", ws.Worker.ID, ws.Worker.ThreadID, ws.Base, ws.Refs)
-	return strings.TrimSpace(strings.TrimSpace(text) + " " + ws.Notice)
+	return strings.TrimSpace(strings.TrimSpace(strings.TrimSpace(text)+" "+ws.Notice) + "\n" + ws.Machine)
 }
 
 //go:embed credentials.md

@@ -99,6 +99,7 @@ func Open(options Options) (*Confiner, error) {
 	if program, err := os.Executable(); err == nil {
 		c.tools.ShareGoCache(program, filepath.Join(options.DataDir, "runner", "go-build"))
 	}
+	c.tools.Remember(filepath.Join(options.DataDir, "runner", "tools"))
 	c.tools.Warm()
 	go c.keepLeases()
 	if options.Config.Broker.Socket != "" {
