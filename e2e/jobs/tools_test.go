@@ -21,9 +21,9 @@ type puppet struct {
 	answers chan modeltest.Reply
 }
 
-func newPuppet(t *testing.T, config string) *puppet {
+func newPuppet(t *testing.T, config string, env ...string) *puppet {
 	p := &puppet{t: t, asked: make(chan string, 100), answers: make(chan modeltest.Reply)}
-	p.World = rig.Start(t, rig.Options{Config: config, Script: rig.Roles(rig.StartAll, func(ctx context.Context, req modeltest.Request) modeltest.Reply {
+	p.World = rig.Start(t, rig.Options{Config: config, Env: env, Script: rig.Roles(rig.StartAll, func(ctx context.Context, req modeltest.Request) modeltest.Reply {
 		p.asked <- req.LastText()
 		select {
 		case reply := <-p.answers:

@@ -59,6 +59,8 @@ type JobSpec struct {
 	Args    []string `json:"args,omitempty"`
 	// MCP, if set, takes the place of all three.
 	MCP *MCPCall `json:"mcp,omitempty"`
+	// Page, if set, is a URL to print as Markdown, in place of Command.
+	Page string `json:"page,omitempty"`
 
 	// Timeout counts from the start of the command.
 	Timeout time.Duration `json:"timeout"`

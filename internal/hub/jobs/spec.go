@@ -12,9 +12,11 @@ import (
 
 var errSpecLost = errors.New("its command can no longer be read; start it again")
 
-// shown is a job's command, or what stands for that of a call to an MCP server.
+// shown is a job's command, or what stands for that of a fetch or a call to an MCP server.
 func shown(spec link.JobSpec) string {
 	switch use := spec.MCP; {
+	case spec.Page != "":
+		return "fetch_url " + spec.Page
 	case use == nil:
 		return spec.Command
 	case use.Tool == "":

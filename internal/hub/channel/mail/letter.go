@@ -14,6 +14,7 @@ import (
 	gomail "github.com/emersion/go-message/mail"
 
 	"earshot/internal/lazy"
+	"earshot/internal/htmltext"
 	"earshot/internal/record"
 	"earshot/internal/sniff"
 )
@@ -121,7 +122,7 @@ func (l *letter) leaf(part *message.Entity, mediaType string, depth int) string 
 		text, rest = record.Head(text, maxPartText), max(len(text)-maxPartText, 0)
 	case binary:
 	case mediaType == "text/html":
-		text = htmlText(content)
+		text = htmltext.Letter(string(content))
 	case isText(mediaType, content):
 		text = string(content)
 	}

@@ -28,7 +28,7 @@ var letterCases = map[string]struct{ header, body, text, spilled string }{
 	"Latin-1":             {"Content-Type: text/plain; charset=iso-8859-1\nContent-Transfer-Encoding: quoted-printable", "Gr=FC=DFe", "Grüße", ""},
 	"GB2312":              {"Content-Type: text/plain; charset=gb2312", "\xc4\xe3\xba\xc3", "你好", ""},
 	"unknown charset":     {"Content-Type: text/plain; charset=martian", "a\xffb", "a\uFFFDb", ""},
-	"HTML":                {asHTML, `<style>p{}</style><p>Fix&nbsp;<b>this</b> <a href="https://x.example">bug</a></p><ul><li>a &lt; b</ul><blockquote>old</blockquote>`, "Fix this bug (https://x.example)\n\n- a < b", "> old"},
+	"HTML":                {asHTML, `<style>p{}</style><p>Fix&nbsp;<b>this</b> <a href="https://x.example">bug</a></p><ul><li>a &lt; b</ul><blockquote>old</blockquote>`, "Fix this [bug](https://x.example)\n\n- a < b", "> old"},
 	"alternatives":        {"Content-Type: multipart/alternative; boundary=b", "--b\n\nplain\n--b\n" + asHTML + "\n\n<p>rich\n--b--", "plain", ""},
 	"a log":               {mixed, "--b\n\nsee\n--b\nContent-Type: application/octet-stream; name=ci.log\n\npanic: nil\n--b--", "see", "ci.log (application/octet-stream, 10 bytes) ---\npanic: nil"},
 	"a picture":           {mixed, "--b\n\nsee\n--b\nContent-Type: image/png; name=a.png\nContent-Transfer-Encoding: base64\n\nAAAA\n--b--", "see", "a.png (image/png, 3 bytes)"},

@@ -20,6 +20,9 @@ import (
 	"time"
 )
 
+// Name opens the name of every root.
+const Name = "Earshot broker"
+
 const (
 	day      = 24 * time.Hour
 	rootLife = 20 * 365 * day
@@ -36,7 +39,7 @@ type Authority struct {
 // Generate returns a new root certificate and its private key, as PEM.
 func Generate() ([]byte, error) {
 	root, err := issue(&x509.Certificate{
-		Subject: pkix.Name{CommonName: "Earshot broker " + rand.Text()[:8]},
+		Subject: pkix.Name{CommonName: Name + " " + rand.Text()[:8]},
 		IsCA:    true, MaxPathLenZero: true, KeyUsage: x509.KeyUsageCertSign,
 	}, rootLife, nil)
 	if err != nil {
@@ -70,7 +73,7 @@ func (a *Authority) Leaf(host string) (*tls.Certificate, error) {
 		return leaf, nil
 	}
 	template := &x509.Certificate{
-		Subject:  pkix.Name{Organization: []string{"Earshot broker"}},
+		Subject:  pkix.Name{Organization: []string{Name}},
 		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
 	}
 	if ip := net.ParseIP(host); ip != nil {
