@@ -27,9 +27,9 @@ const localSetUp = `mkdir -p web/ui .claude/skills/mine .claude/commands
 	echo 'See @a.txt and @private.md' >.claude/commands/look.md`
 
 func TestIgnoredGuidesAndSkillsCountAndAreNotDelivered(t *testing.T) {
-	r := newRig(t, newRepo(t, localSetUp), "")
+	r := newRig(t, newRepo(t, localSetUp+"; echo local "+madeUpKey+" >CLAUDE.local.md"), "")
 	told := r.prepare(link.PrepareRequest{Fresh: true}).Guidance
-	equal(t, told.Guides[0].Text+told.Guides[1].Text+strings.Join(told.Folders, " ")+told.Skills[0].Name, "root\nlocal\nweb web/uimine")
+	equal(t, told.Guides[0].Text+told.Guides[1].Text+strings.Join(told.Folders, " ")+told.Skills[0].Name, "root\nlocal \nweb web/uimine")
 	equal(t, r.worker(`sh .claude/skills/mine/run.sh; ls .claude; git status --short
 		for d in web/node_modules/p web/build web/new; do mkdir -p $d; echo other >$d/AGENTS.md; touch $d/x; done`), "ran\nskills")
 	for path, want := range map[string]string{

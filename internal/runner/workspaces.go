@@ -91,9 +91,6 @@ func (r *Runner) Sync(ctx context.Context, req link.SyncRequest) (link.Synced, e
 func (r *Runner) File(ctx context.Context, req link.FileRequest) (link.FileResult, error) {
 	r.learnSecrets(ctx)
 	result, err := r.workspaces.File(ctx, req)
-	if err == nil {
-		result.Guides = r.workspaces.GuidesFor(ctx, req)
-	}
 	return result, r.refusal(err)
 }
 

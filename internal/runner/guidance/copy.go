@@ -45,7 +45,7 @@ func (t Tree) Local(folders []string, clone *os.Root) (names []string) {
 	return names
 }
 
-// A Copy gives a Worker files of the user's, but none that holds secrets. What is there already stays.
+// A Copy gives a Worker files of the user's, but no secret in them. What is there already stays.
 type Copy struct {
 	From Tree
 	To   *os.Root
@@ -103,7 +103,10 @@ func (c *Copy) addFile(name, to string, size int64) error {
 	// Other people's packages are full of sample keys.
 	searched := !slices.ContainsFunc(strings.Split(name, "/"), keyfile.Foreign)
 	if keyfile.Closed(name) || searched && keyfile.Read(name, f.data, c.From.Scrubber).Holds() {
-		return c.leave(name, errSecret)
+		if !isProse(name) {
+			return c.leave(name, errSecret)
+		}
+		f.data = []byte(keyfile.Without(name, []byte(keyfile.Decode(f.data)), c.From.Scrubber))
 	}
 	copied, err := c.To.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, f.mode|0o600)
 	if err != nil {

@@ -9,7 +9,6 @@ import (
 
 	"earshot/internal/lazy"
 	"earshot/internal/link"
-	"earshot/internal/record"
 )
 
 // maxText is the most bytes in a skill or a command, and again in what it imports.
@@ -32,13 +31,16 @@ func (e Entry) Load(arguments *string) (link.Guide, error) {
 	}
 	loaded := link.Guide{Path: t.Path(e.file), Changed: f.changed && !e.InHome()}
 	_, text = splitFront(t.redact(text))
-	if text = strings.TrimSpace(text); len(text) > maxText {
-		return loaded, fmt.Errorf("%s is over %d KiB, the most in a skill or a command; move parts to other files", loaded.Path, maxText>>10)
+	// A Worker can read the rest of a skill, but may not have a command's file.
+	if text = strings.TrimSpace(text); len(text) > maxText && e.isSkill {
+		text = cut(text, maxText, loaded.Path)
+	} else if len(text) > maxText {
+		return loaded, fmt.Errorf("%s is over %d KiB, the most in a command; move parts to other files", loaded.Path, maxText>>10)
 	}
 	g := gathering{Tree: t, seen: []string{loaded.Path}, room: maxText}
 	notes, _ := g.addImports(text, 0, folder, t.Start)
 	if shellForm().MatchString(text) {
-		notes += "\n[Nothing has run the commands that are marked with ! above. Run them first, with `shell`, and use their output in their place.]"
+		notes += "\n[Nothing has run the commands marked with ! above. Run them first with `shell`, and use their output in their place.]"
 	}
 	if e.isSkill {
 		// A tilde means nothing within quotes.
@@ -103,8 +105,8 @@ func fill(text, arguments string) string {
 			value = wordAt(words, n-first)
 		}
 		filled.WriteString(text[done:at[0]] + value)
-		if done = at[1]; filled.Len() > 4*maxText {
-			return record.Head(filled.String(), 4*maxText) + "\n[cut here: the arguments are too long to put in every place]"
+		if done = at[1]; filled.Len() > 2*maxText {
+			return filled.String() + text[done:] // the rest keep their names, and the Worker has the line as it was typed
 		}
 	}
 	return filled.String() + text[done:]

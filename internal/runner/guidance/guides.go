@@ -96,10 +96,14 @@ func (g *gathering) add(f file, text string, depth int) {
 	}
 	switch {
 	case kept != text:
-		g.guides[at].Text = kept + "\n[cut here; read " + shown + " for the rest]" + notes
+		g.guides[at].Text = cut(text, len(kept), shown) + notes
 	case !bare:
 		g.guides[at].Text = kept + notes
 	}
+}
+
+func cut(text string, limit int, path string) string {
+	return record.Head(text, limit) + "\n[cut here; read " + path + " for the rest]"
 }
 
 // addImports adds the files that a text imports, from the first of the folders that has

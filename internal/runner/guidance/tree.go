@@ -102,8 +102,10 @@ func (t Tree) load(name string, limit int64) (f file, err error) {
 // maxRead is more than is ever kept, so that no cut can hide a secret from the scrubber.
 const maxRead = 256 << 10
 
-// read returns a file and its text, which is yet to be redacted. Prose that merely
-// has a key in it is given too.
+// isProse reports whether a file counts even if it has a key in it.
+func isProse(name string) bool { return path.Ext(name) == ".md" && !keyfile.Settings(name) }
+
+// read returns a file and its text, which is yet to be redacted.
 func (t Tree) read(name string) (f file, text string, err error) {
 	if name, err = t.Resolve(name); err != nil {
 		return f, "", err
@@ -111,7 +113,7 @@ func (t Tree) read(name string) (f file, text string, err error) {
 	if f, err = t.load(name, maxRead); err != nil {
 		return f, "", err
 	}
-	if prose := path.Ext(name) == ".md" && !keyfile.Settings(name); !prose && keyfile.Read(name, f.data, t.Scrubber).Holds() {
+	if !isProse(name) && keyfile.Read(name, f.data, t.Scrubber).Holds() {
 		return f, "", errSecret
 	}
 	if text = keyfile.Decode(f.data); keyfile.IsBinary(text) {

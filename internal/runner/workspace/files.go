@@ -69,7 +69,10 @@ func (m *Manager) File(ctx context.Context, req link.FileRequest) (link.FileResu
 	default:
 		err = fmt.Errorf("%.40q is not a file operation; use read, grep, write or edit", req.Op)
 	}
-	return link.FileResult{Text: text, Data: call.picture}, err
+	if err != nil {
+		return link.FileResult{}, err
+	}
+	return link.FileResult{Text: text, Data: call.picture, Guides: s.guidesOver(ctx, call)}, nil
 }
 
 // onFile finds the file and runs a tool on it. A tool's errors read on from the

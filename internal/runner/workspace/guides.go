@@ -112,35 +112,24 @@ func (s *session) readGuidance() {
 		}
 	}
 	s.Checkout.Guidance = told
-	if len(told.Guides) > 0 {
-		s.Checkout.Instructions, s.Checkout.InstructionsFile = told.Guides[0].Text, told.Guides[0].Path
-	}
 }
 
-// GuidesFor returns the guides over the file of a request that went well, but for those that the Worker was told at its start.
-func (m *Manager) GuidesFor(ctx context.Context, req link.FileRequest) []link.Guide {
-	w, err := m.load(req.Worker)
-	if err != nil || !slices.Contains([]link.FileOp{link.ReadFile, link.WriteFile, link.EditFile}, req.Op) {
+// guidesOver returns those of the folders above a call's file, but for those that the Worker was told at its start.
+func (s *session) guidesOver(ctx context.Context, call *fileCall) []link.Guide {
+	if call.folder != treeFolder || call.Op == link.GrepFiles {
 		return nil
 	}
-	s := m.session(w)
-	tree, name := s.cloneTree(), path.Join(w.Prefix, req.Path)
-	if path.IsAbs(req.Path) {
-		name, _ = filepath.Rel(tree.Dir, req.Path) // both are absolute
-	}
-	if name, err = tree.Resolve(name); err != nil {
-		return nil
-	}
+	tree, name := s.cloneTree(), call.target
 	var known []string
-	for _, guide := range w.Checkout.FirstGuides() {
+	for _, guide := range s.Checkout.FirstGuides() {
 		known = append(known, guide.Path)
 	}
 	folders := slices.DeleteFunc(guidance.Above(path.Dir(name)), func(folder string) bool {
-		return folder == "." || within(folder, w.Prefix) || guidance.Foreign(folder) || !tree.HasGuide(folder) ||
-			!slices.Contains(w.Guided, folder) && len(ignoredBy(ctx, s.user, []string{folder + "/"}, "--no-index")) > 0
+		return folder == "." || within(folder, s.Prefix) || guidance.Foreign(folder) || !tree.HasGuide(folder) ||
+			!slices.Contains(s.Guided, folder) && len(ignoredBy(ctx, s.user, []string{folder + "/"}, "--no-index")) > 0
 	})
 	guides := tree.Guides(folders, known)
-	if whole := req.Op == link.WriteFile || req.Op == link.ReadFile && req.Offset <= 1 && req.Lines == 0; whole {
+	if whole := call.Op == link.WriteFile || call.Op == link.ReadFile && call.Offset <= 1 && call.Lines == 0; whole {
 		if i := slices.IndexFunc(guides, func(guide link.Guide) bool { return guide.Path == tree.Path(name) }); i >= 0 {
 			guides[i].Text = "" // the Worker has it before its eyes
 		}
