@@ -97,20 +97,21 @@ func (h *holder) loadPictures(ctx context.Context, req model.Request) (err error
 // earlierFiles is the section of an opening that keeps within reach what the agent was given, and the pictures that it saw lately.
 func (h *holder) earlierFiles(r store.Reader, p prompt) (window.Section, error) {
 	const most, reach = 12, 100
-	section := window.Section{Title: "Attachments that have left this window; recall shows them again"}
+	section := window.Section{Title: "Earlier attachments; recall shows them"}
 	stored, err := store.Column[string](r, `SELECT pictures FROM steps WHERE agent_id = $1 AND pictures <> '' AND NOT forgotten
 		AND seq > (SELECT MAX(seq) FROM steps WHERE agent_id = $1) - $2 ORDER BY seq DESC LIMIT $3`, h.ID, reach, most)
 	if err != nil {
 		return section, err
 	}
 	given, err := store.Column[string](r, `SELECT a.id FROM links l JOIN attachments a ON a.record_id = l.to_id
-		JOIN mailbox m ON m.agent_id = l.from_id AND m.trigger_id = l.to_id AND m.seq <= $3
-		WHERE l.from_id = $1 AND l.relation = $2 ORDER BY l.seq DESC, a.seq LIMIT $4`, h.ID, store.Given, h.ReadSeq, most)
+		WHERE l.from_id = $1 AND l.relation = $2 ORDER BY l.seq DESC, a.seq LIMIT $3`, h.ID, store.Given, most)
 	if err != nil {
 		return section, err
 	}
+	// A step has the IDs of calls too, and what this one shows has not left.
+	present := p.step.Input + storedPictures(p.step)
 	for _, id := range record.IDsIn(strings.Join(append(given, stored...), " ")) {
-		if !record.AttachmentPrefix.Names(id) || slices.Contains(window.PictureIDs(p.step.Pictures), id) {
+		if !record.AttachmentPrefix.Names(id) || strings.Contains(present, id) {
 			continue
 		}
 		if a, err := store.Visible(r, h.Viewer, record.AttachmentPrefix, id, attach.Get); err == nil {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"image"
 	"image/png"
+	"slices"
 	"strings"
 	"testing"
 
@@ -77,6 +78,15 @@ func TestNoKeyIsStored(t *testing.T) {
 		if text := string(attach.Text(stored)); err != nil || strings.Contains(a.Name+text, key) || a.Note == "" || text == "" {
 			t.Errorf("%q is stored as %+v with %q: %v", data, a, stored, err)
 		}
+	}
+}
+
+func TestPicturesPastTheLimitOnPixelsAreKeptAndNotDecoded(t *testing.T) {
+	// Its header alone, which is all that is read of the last.
+	header := []byte("GIF89a\x58\x1b\x58\x1b\x00\x00\x00")
+	stored := add(t, storetest.Open(t), redact.New(), slices.Repeat([]record.File{{Data: header}}, 4)...)
+	if !strings.Contains(stored[2].Note, "damaged") || !strings.Contains(stored[3].Note, "together") || stored[3].Size == 0 {
+		t.Errorf("they are stored as %+v", stored)
 	}
 }
 

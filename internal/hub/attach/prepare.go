@@ -14,6 +14,7 @@ import (
 	"earshot/internal/hub/attach/picture"
 	"earshot/internal/record"
 	"earshot/internal/redact"
+	"earshot/internal/sniff"
 )
 
 // Limits on the files of one record. Past them, a file's name is kept without its bytes.
@@ -27,6 +28,8 @@ const (
 	// maxNamed bounds the files that are named one by one.
 	maxNamed = 50
 	maxName  = 120
+	// maxPixels bounds the time that the pictures of one record take, however well they compress.
+	maxPixels = 3 * picture.MaxPixels
 )
 
 // TooLarge is the [record.File.Problem] of a file over [MaxSize].
@@ -34,7 +37,8 @@ const TooLarge = "it is over the limit of 20 MiB for one file"
 
 // A Bundle is files that are ready for [Add]. The zero Bundle has none.
 type Bundle struct {
-	files []prepared
+	files  []prepared
+	pixels int
 	// Leaks are the secrets that were taken out of them.
 	Leaks []redact.Finding
 }
@@ -90,7 +94,7 @@ func (b *Bundle) keep(scrubber *redact.Scrubber, file record.File) {
 		p.Kind, p.Note = record.MissingFile, line(file.Problem, record.MaxSummary)
 	} else {
 		var found []redact.Finding
-		p, found = examine(scrubber, file.Data)
+		p, found = b.examine(scrubber, file.Data)
 		b.Leaks = append(b.Leaks, found...)
 	}
 	p.Name = cmp.Or(line(file.Name, maxName), "unnamed")
@@ -98,7 +102,7 @@ func (b *Bundle) keep(scrubber *redact.Scrubber, file record.File) {
 }
 
 // examine goes by the bytes alone, since a name or a declared type can be wrong.
-func examine(scrubber *redact.Scrubber, data []byte) (p prepared, found []redact.Finding) {
+func (b *Bundle) examine(scrubber *redact.Scrubber, data []byte) (p prepared, found []redact.Finding) {
 	p.data = data
 	p.Type, _, _ = strings.Cut(http.DetectContentType(data), ";")
 	if text := Text(data); isText(p.Type, text) {
@@ -120,6 +124,10 @@ func examine(scrubber *redact.Scrubber, data []byte) (p prepared, found []redact
 	if !picture.Readable(p.Type) {
 		return p, nil
 	}
+	if b.pixels += picture.Pixels(data); b.pixels > maxPixels {
+		p.Note = fmt.Sprintf("not shown as a picture: together they are over the limit of %d million pixels", maxPixels/1_000_000)
+		return p, nil
+	}
 	scaled, err := picture.Scale(data)
 	if err != nil {
 		p.Note = "not shown as a picture: " + err.Error()
@@ -129,19 +137,9 @@ func examine(scrubber *redact.Scrubber, data []byte) (p prepared, found []redact
 	return p, nil
 }
 
-// isText takes a log with stray control characters, or one that opens like another
-// format by chance. A PDF can be all ASCII, and is still nothing to read.
+// isText takes a text in an old encoding, and one that opens like another format by chance.
 func isText(sniffed string, text []byte) bool {
-	if sniffed == "application/pdf" || bytes.IndexByte(text, 0) >= 0 {
-		return false
-	}
-	controls := 0
-	for _, c := range text {
-		if c < '\b' || '\r' < c && c < ' ' && c != 0x1b {
-			controls++
-		}
-	}
-	return controls*50 <= len(text) && (strings.HasPrefix(sniffed, "text/") || utf8.Valid(text))
+	return !sniff.Binary(text) && bytes.IndexByte(text, 0) < 0 && (strings.HasPrefix(sniffed, "text/") || utf8.Valid(text))
 }
 
 // Text returns a text file's bytes as they are or, for UTF-16, as UTF-8.

@@ -76,7 +76,7 @@ func (item Item) render(style Style, tokens int) string {
 	for _, earlier := range slices.Backward(item.Before) {
 		line := "\n  before it: " + Line(earlier)
 		for _, a := range item.FilesBefore {
-			if a.RecordID == earlier.ID && Tokens(line) < 2*preview {
+			if a.RecordID == earlier.ID && Tokens(line) < preview {
 				line += "\n    with " + FileLine(a)
 			}
 		}

@@ -43,13 +43,15 @@ func (o orientation) upright(stored *image.RGBA) *image.RGBA {
 	return out
 }
 
+// Two of JPEG's markers.
+const app1, startOfScan = 0xe1, 0xda
+
 var exifMark = []byte("Exif\x00\x00")
 
 // findExif returns what follows the start of a file's EXIF block, or nil.
 func findExif(data []byte, format string) []byte {
 	switch format {
 	case "jpeg":
-		const app1, startOfScan = 0xe1, 0xda
 		for at := 2; at+4 <= len(data) && data[at] == 0xff && data[at+1] != startOfScan; {
 			if block, ok := bytes.CutPrefix(data[at+4:], exifMark); ok && data[at+1] == app1 {
 				return block

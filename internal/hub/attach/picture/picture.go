@@ -20,6 +20,9 @@ import (
 // would unpack to gigabytes costs nothing.
 const MaxPixels = 52_000_000
 
+// maxScans is far more than a camera writes. Each scan of a JPEG can be a few bytes, and still costs a pass over all pixels.
+const maxScans = 500
+
 // maxBytes is what a view is compressed to, so that a request has room for several.
 const maxBytes = 600_000
 
@@ -60,10 +63,19 @@ var errDamaged = errors.New("it is damaged, or of a variant that cannot be decod
 // decoding has one picture in memory at a time, as each can take hundreds of megabytes.
 var decoding sync.Mutex
 
+// Pixels is how many [Scale] would decode.
+func Pixels(data []byte) int {
+	header, _, err := image.DecodeConfig(bytes.NewReader(data))
+	if err != nil || header.Height <= 0 || header.Width > MaxPixels/header.Height {
+		return 0
+	}
+	return header.Width * header.Height
+}
+
 // Scale makes the views of a file. Of an animation it takes the first frame. Its error is fit to show.
 func Scale(data []byte) (Picture, error) {
 	header, format, err := image.DecodeConfig(bytes.NewReader(data))
-	if err != nil || header.Width <= 0 || header.Height <= 0 {
+	if err != nil || header.Width <= 0 || header.Height <= 0 || format == "jpeg" && bytes.Count(data, []byte{0xff, startOfScan}) > maxScans {
 		return Picture{}, errDamaged
 	}
 	if header.Width > MaxPixels/header.Height {

@@ -13,6 +13,7 @@ import (
 	"earshot/internal/hub/agent/window"
 	"earshot/internal/hub/store"
 	"earshot/internal/record"
+	"earshot/internal/sniff"
 )
 
 const (
@@ -174,7 +175,7 @@ func quote(raw string) string {
 	if raw == "" {
 		return ""
 	}
-	return "> " + strings.TrimPrefix(window.Quote("."+record.Storable(raw)), "> .")
+	return "> " + strings.TrimPrefix(window.Quote("."+record.Storable(sniff.Masked(raw))), "> .")
 }
 
 func (p part) from(offset int64) *bufio.Reader {

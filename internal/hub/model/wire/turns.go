@@ -88,7 +88,8 @@ func Parts[P any](text string, pictures []model.Picture, textPart func(string) P
 		parts = append(parts, textPart(text))
 	}
 	for _, picture := range pictures {
-		parts = append(parts, textPart(picture.Label), picturePart(picture))
+		// Some servers join the parts with nothing between them.
+		parts = append(parts, textPart("\n["+picture.Label+"]\n"), picturePart(picture))
 	}
 	return parts
 }
