@@ -37,7 +37,8 @@ func rootCommand() *cobra.Command {
 	}
 	group("Run Earshot:", demoCommand(), hubCommand(), initCommand(), runnerCommand(), upCommand())
 	group("Work with it:", approveCommand(), denyCommand(), chatCommand(), consoleCommand(), diffCommand(), applyCommand(), jobsCommand(),
-		mcpCommand(), notesCommand(), recallCommand(), schedulesCommand(), searchCommand(), sendCommand(), statusCommand(), stopCommand())
+		mcpCommand(), notesCommand(), previewCommand(), recallCommand(), schedulesCommand(), searchCommand(), sendCommand(),
+		statusCommand(), stopCommand())
 	group("Keys and protection:", hostsCommand(), auditCommand(), brokerCommand(), doctorCommand(), execCommand(), redactCommand(),
 		secretsCommand())
 	group("Look after it:", backupCommand(), restoreCommand(), costCommand(), evalCommand(), forgetCommand(), gateCommand(), githubCommand(),

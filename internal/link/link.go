@@ -35,6 +35,7 @@ type Runner interface {
 	Publishing
 	Housekeeping
 	ModelCalls
+	Previews
 
 	// Describe says what the runner offers.
 	Describe(ctx context.Context) (Info, error)

@@ -63,6 +63,7 @@ type Runner struct {
 	held     *heldJobs
 	holders  jobHolders
 	leaks    leaks
+	previews previews
 
 	// modelCalls are made for the hub. Transports maps a provider's name to its *broker.Transport.
 	modelCalls via.Calls

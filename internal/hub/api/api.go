@@ -69,6 +69,7 @@ func New(options Options) *Server {
 	s.addTriggers()
 	s.addThreads()
 	s.addWorkers()
+	s.addPreviews()
 	s.addJobs()
 	s.addStatus()
 	s.addEvents()
