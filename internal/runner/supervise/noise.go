@@ -10,7 +10,7 @@ import (
 // javaNotice opens the line in which each JVM repeats the options that Earshot gave it.
 const javaNotice = "Picked up JAVA_TOOL_OPTIONS: -Duser.home="
 
-var javaNoticeLine = lazy.Regexp(`(?m)^` + javaNotice + `.*\n`)
+var javaNoticeLine = lazy.Regexp(javaNotice + `.*\n`)
 
 // withoutNoise drops those lines. It holds nothing back, so one that comes in pieces stays.
 type withoutNoise struct{ io.Reader }

@@ -39,10 +39,21 @@ func (s *Set) Adapt(ctx context.Context, job Job, environ []string, scrubber *re
 	// Yarn's later versions read no other variables for a proxy.
 	env["YARN_HTTPS_PROXY"], env["YARN_HTTP_PROXY"] = env["HTTPS_PROXY"], env["HTTP_PROXY"]
 	// A job can put something in the way, and must then be able to run the command that removes it.
-	if err := errors.Join(s.furnish(ctx, home, scrubber), adaptJava(home, env), s.adaptPython(job, env)); err != nil {
+	if err := errors.Join(s.furnish(ctx, home, scrubber), adaptJava(home, env), adaptWget(home, env), s.adaptPython(job, env)); err != nil {
 		slog.Warn("a job lacks some of its tools' settings", "error", err)
 	}
 	return append(environ, pairs(env)...), nil
+}
+
+// adaptWget serves mvnw among others. With GnuTLS, wget takes its certificates from no variable.
+func adaptWget(home *jobFolder, env map[string]string) error {
+	bundle := env["SSL_CERT_FILE"]
+	if bundle == "" {
+		return nil
+	}
+	settings := ".wget/" + filepath.Base(bundle) + ".rc"
+	env["SYSTEM_WGETRC"] = home.path(settings)
+	return home.ensure(settings, func() string { return "ca_certificate = " + bundle + "\n" })
 }
 
 func (s *Set) furnish(ctx context.Context, home *jobFolder, scrubber *redact.Scrubber) (err error) {

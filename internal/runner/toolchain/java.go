@@ -17,37 +17,40 @@ import (
 // briefJava suits a JVM that only answers a question: it starts sooner, and leaves nothing in /tmp.
 const briefJava = "-XX:TieredStopAtLevel=1 -XX:-UsePerfData"
 
-// adaptJava tells Java what it takes from no variable of the usual ones. Only
-// JAVA_TOOL_OPTIONS reaches every JVM, forked ones too. Each prints it as it starts,
-// so the proxy and its login go by the variables of build tools instead.
+// adaptJava tells Java what it takes from none of the usual variables. Only
+// JAVA_TOOL_OPTIONS reaches every JVM, forked ones too, and it keeps the proxy's
+// login off command lines, which other jobs may see.
 func adaptJava(home *jobFolder, env map[string]string) error {
 	options := []string{property("user.home", env["HOME"]), property("java.io.tmpdir", env["TMPDIR"])}
-	var err error
-	if proxy, _ := url.Parse(env["HTTPS_PROXY"]); proxy != nil && proxy.User != nil {
-		password, _ := proxy.User.Password()
-		direct := strings.ReplaceAll(strings.ReplaceAll(env["NO_PROXY"], "::1", "[::1]"), ",", "|")
-		// Java sends no password for a tunnel unless it is told to.
-		forBuilds := " -Djdk.http.auth.tunneling.disabledSchemes= -Dhttp.nonProxyHosts=" + direct
-		for _, scheme := range []string{"http", "https"} {
-			forBuilds += strings.NewReplacer("SCHEME", scheme, "HOST", proxy.Hostname(), "PORT", proxy.Port(), "USER", proxy.User.Username(),
-				"KEY", password).Replace(" -DSCHEME.proxyHost=HOST -DSCHEME.proxyPort=PORT -DSCHEME.proxyUser=USER -DSCHEME.proxyPassword=KEY")
-		}
-		for _, name := range []string{"MAVEN_OPTS", "JAVA_OPTS"} {
-			env[name] = strings.TrimSpace(env[name] + forBuilds)
-		}
-		settings := ".m2/proxy-" + proxy.Port() + ".xml"
-		env["EARSHOT_MAVEN_PROXY"] = filepath.Join(env["HOME"], settings)
-		env["EARSHOT_PROXY_USER"], env["EARSHOT_PROXY_PASSWORD"] = proxy.User.Username(), password
-		err = home.ensure(settings, func() string { return mavenProxy(proxy.Hostname(), proxy.Port(), direct) })
-		// The broker names its bundle by the content.
-		if bundle := env["SSL_CERT_FILE"]; bundle != "" {
-			store := ".java/" + strings.TrimSuffix(filepath.Base(bundle), ".pem")
-			options = append(options, property("javax.net.ssl.trustStore", filepath.Join(env["HOME"], store)))
-			err = errors.Join(err, home.ensure(store, func() string { return trustStore(bundle) }))
-		}
+	defer func() {
+		env["JAVA_TOOL_OPTIONS"] = strings.TrimSpace(strings.Join(append(options, env["JAVA_TOOL_OPTIONS"]), " "))
+	}()
+	proxy, _ := url.Parse(env["HTTPS_PROXY"]) // a job with no network has none
+	if proxy == nil || proxy.User == nil {
+		return nil
 	}
-	env["JAVA_TOOL_OPTIONS"] = strings.TrimSpace(strings.Join(options, " ") + " " + env["JAVA_TOOL_OPTIONS"])
-	return err
+	user, direct := proxy.User.Username(), strings.NewReplacer("::1", "[::1]", ",", "|").Replace(env["NO_PROXY"])
+	password, _ := proxy.User.Password()
+	schemes := []string{"https"}
+	if env["HTTP_PROXY"] != "" {
+		schemes = append(schemes, "http")
+	}
+	// Java sends no password for a tunnel unless it is told to.
+	options = append(options, property("jdk.http.auth.tunneling.disabledSchemes", ""), property("http.nonProxyHosts", direct))
+	for _, scheme := range schemes {
+		options = append(options, property(scheme+".proxyHost", proxy.Hostname()), property(scheme+".proxyPort", proxy.Port()),
+			property(scheme+".proxyUser", user), property(scheme+".proxyPassword", password))
+	}
+	settings := ".m2/proxy-" + proxy.Port() + "-" + schemes[len(schemes)-1] + ".xml"
+	env["EARSHOT_MAVEN_PROXY"], env["EARSHOT_PROXY_USER"], env["EARSHOT_PROXY_PASSWORD"] = home.path(settings), user, password
+	err := home.ensure(settings, func() string { return mavenProxy(schemes, proxy, direct) })
+	bundle := env["SSL_CERT_FILE"]
+	if bundle == "" {
+		return err
+	}
+	store := ".java/" + strings.TrimSuffix(filepath.Base(bundle), ".pem") // a bundle is named by its content
+	options = append(options, property("javax.net.ssl.trustStore", home.path(store)))
+	return errors.Join(err, home.ensure(store, func() string { return trustStore(bundle) }))
 }
 
 func property(name, value string) string {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/xml"
 	"fmt"
+	"net/url"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -65,9 +66,9 @@ func (s *Set) readMaven() setup {
 	}
 	found := s.lend(s.mavenWrappers(), ".m2/wrapper/dists", "*/*/*")
 	found.Env = s.passed("MVNW_REPOURL")
-	note := func(url *string) {
-		*url = s.address(*url)
-		found.URLs, found.Readable = append(found.URLs, *url), append(found.Readable, localFolder(*url))
+	note := func(place *string) {
+		*place = s.address(*place)
+		found.URLs, found.Readable = append(found.URLs, *place), append(found.Readable, localFolder(*place))
 	}
 	for i := range settings.Mirrors {
 		mirror := &settings.Mirrors[i]
@@ -102,12 +103,12 @@ func (s *Set) probeMaven(ctx context.Context) setup {
 
 // mavenProxy returns settings that hold no login, since jobs with other leases can
 // share a home folder. Maven fills in no variable in a port.
-func mavenProxy(host, port, direct string) string {
+func mavenProxy(schemes []string, proxy *url.URL, direct string) string {
 	var proxies strings.Builder
-	for _, protocol := range []string{"https", "http"} {
+	for _, protocol := range schemes {
 		fmt.Fprintf(&proxies, "<proxy><id>earshot-%s</id><protocol>%[1]s</protocol><host>%s</host><port>%s</port>"+
 			"<username>${env.EARSHOT_PROXY_USER}</username><password>${env.EARSHOT_PROXY_PASSWORD}</password>"+
-			"<nonProxyHosts>%s</nonProxyHosts></proxy>\n", protocol, host, port, direct)
+			"<nonProxyHosts>%s</nonProxyHosts></proxy>\n", protocol, proxy.Hostname(), proxy.Port(), direct)
 	}
 	return "<settings><proxies>\n" + proxies.String() + "</proxies></settings>\n"
 }

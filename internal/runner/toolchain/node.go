@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -93,7 +94,13 @@ func (s *Set) readYarn() setup {
 	if scopes != "" {
 		berry += "npmScopes:\n" + scopes
 	}
-	found.Files[".yarnrc.yml"] = berry + "unsafeHttpWhitelist: [\"*\"]\n" // which hosts a job reaches is for the broker to say
+	plain := `"localhost", "127.0.0.1"`
+	for _, address := range found.URLs {
+		if u, err := url.Parse(address); err == nil && u.Scheme == "http" {
+			plain += fmt.Sprintf(", %q", u.Hostname())
+		}
+	}
+	found.Files[".yarnrc.yml"] = berry + "unsafeHttpWhitelist: [" + plain + "]\n"
 	return found
 }
 

@@ -5,9 +5,9 @@ import (
 	"io/fs"
 	"maps"
 	"os"
-	"path"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 )
@@ -125,7 +125,11 @@ const (
 // Need begins to learn the tools that a command names or that dir's own files call
 // for, and waits for the settings of the former.
 func (s *Set) Need(ctx context.Context, argv []string, dir string) {
-	s.needMarked(dir, 1)
+	for mark := range s.marked {
+		if exists(dir, mark) {
+			s.needFor(mark)
+		}
+	}
 	words := strings.FieldsFunc(strings.Join(argv, " "), func(r rune) bool { return strings.ContainsRune(" \t\n;&|()'\"`", r) })
 	for i, word := range words {
 		words[i] = word[strings.LastIndex(word, "/")+1:]
@@ -140,27 +144,28 @@ func (s *Set) Need(ctx context.Context, argv []string, dir string) {
 	}
 }
 
-// Survey marks the tools that a workspace calls for as needed, once for each workspace.
+// Survey finds the tools that a workspace calls for, once for each workspace. It goes
+// by the names of files alone, so a repository has no say in what is learned.
 func (s *Set) Survey(dir string) {
-	if _, done := s.surveyed.LoadOrStore(dir, true); !done {
-		s.needMarked(dir, surveyDepth)
-	}
+	once, _ := s.surveyed.LoadOrStore(dir, new(sync.Once))
+	once.(*sync.Once).Do(func() {
+		seen := 0
+		_ = fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
+			if seen++; err != nil || name == "." {
+				return nil // what cannot be listed cannot be built
+			}
+			base := entry.Name()
+			s.needFor(base)
+			if entry.IsDir() && (seen > surveyEntries || strings.Count(name, "/")+1 >= surveyDepth || base[0] == '.' || base == "node_modules") {
+				return fs.SkipDir
+			}
+			return nil
+		})
+	})
 }
 
-// needMarked goes by the names of files alone, so a repository has no say in what is learned.
-func (s *Set) needMarked(dir string, depth int) {
-	seen := 0
-	_ = fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
-		if seen++; err != nil || name == "." {
-			return nil // what cannot be listed cannot be built
-		}
-		base := path.Base(name)
-		for _, l := range s.marked[base] {
-			l.needed.Store(true)
-		}
-		if entry.IsDir() && (seen > surveyEntries || strings.Count(name, "/")+1 >= depth || base[0] == '.' || base == "node_modules") {
-			return fs.SkipDir
-		}
-		return nil
-	})
+func (s *Set) needFor(file string) {
+	for _, l := range s.marked[file] {
+		l.needed.Store(true)
+	}
 }

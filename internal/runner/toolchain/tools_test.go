@@ -125,7 +125,8 @@ func TestJobsThatShareAHomeKeepTheirOwnProxyAndTheirEdits(t *testing.T) {
 	second, _ := furnished(t, set, private, "HTTPS_PROXY=http://earshot:second@127.0.0.1:2002")
 	for port, env := range map[string]map[string]string{"2001": first, "2002": second} {
 		settings := read(env["EARSHOT_MAVEN_PROXY"])
-		if !strings.Contains(settings, port) || strings.Contains(settings+env["JAVA_TOOL_OPTIONS"], env["EARSHOT_PROXY_PASSWORD"]) {
+		if !strings.Contains(settings, port) || strings.Contains(settings, env["EARSHOT_PROXY_PASSWORD"]) ||
+			!strings.Contains(env["JAVA_TOOL_OPTIONS"], "proxyPort="+port) {
 			t.Errorf("for port %s, Maven has %s and Java %s", port, settings, env["JAVA_TOOL_OPTIONS"])
 		}
 	}
