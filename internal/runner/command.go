@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"os"
 	"os/exec"
 	"slices"
 	"strings"
@@ -69,6 +70,10 @@ func (r *Runner) confine(ctx context.Context, place workspace.Place, req confine
 	if place.Tree != place.Private { // an MCP server has no code
 		req.Source = own.Path
 	}
+	if !place.InPlace {
+		// It fetches pages. Every job gets it, since a Worker's jobs share their mounts.
+		req.Readable = append(req.Readable, ownProgram())
+	}
 	// The user's own folders hold files with secrets, and may lie under one such as /usr.
 	for _, source := range r.workspaces.Sources {
 		if !strings.HasPrefix(source.Path+"/", place.Tree+"/") && !slices.Contains(req.Readable, source.Path) {
@@ -76,4 +81,10 @@ func (r *Runner) confine(ctx context.Context, place workspace.Place, req confine
 		}
 	}
 	return r.confiner.Command(ctx, req)
+}
+
+// ownProgram is the path of this binary.
+func ownProgram() string {
+	path, _ := os.Executable() // No sandbox opens without it.
+	return path
 }

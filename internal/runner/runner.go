@@ -23,6 +23,7 @@ import (
 	"earshot/internal/link"
 	"earshot/internal/redact"
 	"earshot/internal/runner/confine"
+	"earshot/internal/runner/fetch"
 	"earshot/internal/runner/mcpclient/journal"
 	"earshot/internal/runner/supervise"
 	"earshot/internal/runner/via"
@@ -87,6 +88,7 @@ var _ link.Runner = (*Runner)(nil)
 func Reexec() {
 	confine.Reexec()
 	supervise.Reexec()
+	fetch.Reexec()
 }
 
 // Open starts a runner, and finds the jobs of an earlier one again.
