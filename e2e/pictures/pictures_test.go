@@ -98,6 +98,11 @@ func TestAPictureReachesTheRouterAndItsWorker(t *testing.T) {
 			if !reflect.DeepEqual(seen[2].Messages[:3], seen[1].Messages) {
 				t.Error("a request does not extend the one before")
 			}
+
+			// What a Worker read goes with it, and what it was given stays.
+			w.MustRun("forget", w.AwaitWorker(0, record.WorkerDone).ID)
+			w.Expect(http.StatusGone, "GET", "/attachments/"+rig.LastID(seen[1].Last().Results[0].Text, "att_"), nil)
+			w.Expect(http.StatusOK, "GET", "/attachments/"+id, nil)
 		})
 	}
 }
