@@ -28,7 +28,11 @@ type Process struct {
 
 // Command returns an earshot command with the World's environment.
 func (w *World) Command(args ...string) *exec.Cmd {
-	cmd := exec.Command(Binary(w.tb), args...)
+	program := w.Program
+	if program == "" {
+		program = Binary(w.tb)
+	}
+	cmd := exec.Command(program, args...)
 	cmd.Env, cmd.Dir = w.Env, w.Workspace
 	return cmd
 }

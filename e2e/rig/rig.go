@@ -95,6 +95,8 @@ type World struct {
 	Process            *Process
 	// Database is the store's file or URL.
 	Database string
+	// Program, if set, is run in place of this checkout's [Binary].
+	Program string
 
 	tb testing.TB
 }

@@ -16,7 +16,10 @@ type Approvals interface {
 	// MarkOutside makes each later use of a credential by a Worker need
 	// approval, in its running jobs too. Nothing takes the mark away.
 	MarkOutside(ctx context.Context, worker string) error
-	// Retire ends a Worker's placeholders and asks. A later job of the same
+	// HasReadOutside reports whether a process of a Worker has read outside content
+	// by now. Unlike [JobState.Outside], it covers those in the background.
+	HasReadOutside(ctx context.Context, worker string) (bool, error)
+	// Retire ends a Worker's placeholders, asks and processes. A later job of the same
 	// Worker gets new ones. An unknown Worker is no error.
 	Retire(ctx context.Context, worker string) error
 
@@ -143,6 +146,10 @@ func (r Remote) Answer(ctx context.Context, answer Answer) (Receipt, error) {
 
 func (r Remote) MarkOutside(ctx context.Context, worker string) error {
 	return tell(ctx, r, "MarkOutside", worker)
+}
+
+func (r Remote) HasReadOutside(ctx context.Context, worker string) (bool, error) {
+	return ask[bool](ctx, r, "HasReadOutside", worker)
 }
 
 func (r Remote) Retire(ctx context.Context, worker string) error {

@@ -64,6 +64,12 @@ func (r *Runner) startJob(ctx context.Context, spec link.JobSpec, approved bool)
 		return err
 	}
 	if job := r.options.Config.Jobs[spec.Name]; spec.Name != "" {
+		// A background process may have read what the hub has yet to hear of.
+		if len(job.Credentials) > 0 && spec.Worker != "" && !spec.Outside {
+			if spec.Outside, err = r.HasReadOutside(ctx, spec.Worker); err != nil {
+				return err
+			}
+		}
 		if !approved && needsApproval(job, spec) {
 			code, err := r.reviewOf(ctx, asked)
 			if err != nil {

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -61,4 +62,15 @@ func (r *Runner) withOutside(ctx context.Context, state link.State) link.State {
 		}
 	}
 	return state
+}
+
+// HasReadOutside implements [link.Approvals].
+func (r *Runner) HasReadOutside(ctx context.Context, worker string) (bool, error) {
+	patience, cancel := context.WithTimeout(ctx, exposedTimeout)
+	defer cancel()
+	exposed, err := r.confiner.Broker.Exposed(patience, []string{worker})
+	if err != nil {
+		return false, cmp.Or(ctx.Err(), link.ErrAway)
+	}
+	return len(exposed) > 0, nil
 }

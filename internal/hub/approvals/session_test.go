@@ -63,6 +63,8 @@ func (f *fakeRunner) MarkOutside(_ context.Context, worker string) error {
 	return nil
 }
 
+func (f *fakeRunner) HasReadOutside(context.Context, string) (bool, error) { return false, nil }
+
 func (f *fakeRunner) Retire(_ context.Context, worker string) error {
 	f.change(func() { f.told = append(f.told, "retire "+worker) })
 	return nil

@@ -25,10 +25,29 @@ func Marked(r store.Reader, id string) (bool, error) {
 	return store.Optional[bool](r, `SELECT outside FROM workers WHERE id = $1`, id)
 }
 
-// MarksUntold returns the marked Workers of a runner that does not know of that yet.
-func MarksUntold(r store.Reader, runner string) ([]string, error) {
-	return store.Column[string](r, `SELECT id FROM workers WHERE outside AND NOT outside_told AND runner = $1`, runner)
+// FetchMark marks a Worker if one of its processes has read outside content by now.
+// One in the background has no job whose state would say so.
+func FetchMark(ctx context.Context, db *store.DB, runner link.Approvals, id string) error {
+	open, err := store.Exists(db.Read(ctx), `SELECT 1 FROM workers w WHERE w.id = $1 AND NOT w.outside AND `+hasHadJob, id)
+	if err != nil || !open {
+		return err
+	}
+	if read, err := runner.HasReadOutside(ctx, id); err != nil || !read {
+		return err
+	}
+	return db.Write(ctx, func(tx *store.Tx) error { return Mark(tx, id) })
 }
+
+// SendMark makes sure that a marked Worker's processes need approval from now on.
+func SendMark(ctx context.Context, db *store.DB, runner link.Approvals, id string) error {
+	untold, err := store.Exists(db.Read(ctx), `SELECT 1 FROM workers w WHERE w.id = $1 AND w.outside AND NOT w.outside_told AND `+hasHadJob, id)
+	if err != nil || !untold {
+		return err
+	}
+	return runner.MarkOutside(ctx, id)
+}
+
+const hasHadJob = `EXISTS (SELECT 1 FROM jobs j WHERE j.worker_id = w.id)`
 
 // Session tells a connected runner which of its Workers have been marked, and which have ended.
 func Session(db *store.DB) runners.Session {
@@ -40,7 +59,7 @@ func Session(db *store.DB) runners.Session {
 }
 
 func tellOfMarks(ctx context.Context, db *store.DB, name string, runner link.Approvals) error {
-	ids, err := MarksUntold(db.Read(ctx), name)
+	ids, err := store.Column[string](db.Read(ctx), `SELECT id FROM workers WHERE outside AND NOT outside_told AND runner = $1`, name)
 	if err != nil {
 		return err
 	}
@@ -52,22 +71,31 @@ func tellOfMarks(ctx context.Context, db *store.DB, name string, runner link.App
 	})
 }
 
-// tellOfEnds reads one Worker at a time, so that none has resumed since it was
-// read. A blocked one keeps its placeholders, as its jobs go on.
+// tellOfEnds tells of each Worker that is over. A blocked one keeps its placeholders and its processes.
 func tellOfEnds(ctx context.Context, db *store.DB, name string, runner link.Approvals) error {
-	for {
-		var id string
-		var ended int64
-		err := store.Scan(db.Read(ctx), []any{&id, &ended},
-			`SELECT id, updated FROM workers w WHERE `+isOver+` AND end_told <> updated AND runner = $1 LIMIT 1`, name)
-		if err != nil || id == "" {
-			return err
-		}
-		if err := runner.Retire(ctx, id); err != nil {
-			return err
-		}
-		if err := db.Exec(ctx, `UPDATE workers SET end_told = $2 WHERE id = $1`, id, ended); err != nil {
-			return err
-		}
+	ids, err := store.Column[string](db.Read(ctx), `SELECT id FROM workers w WHERE `+endUntold+` AND runner = $1`, name)
+	if err != nil {
+		return err
 	}
+	return store.ForEach(ids, func(id string) error { return tellOfEnd(ctx, db, runner, id) })
+}
+
+const endUntold = isOver + ` AND end_told <> updated`
+
+// tellOfEnd reads the Worker afresh, in case it has resumed. While it has a job, the
+// runner is told again later: a start that is on its way would make a new sandbox.
+func tellOfEnd(ctx context.Context, db *store.DB, runner link.Approvals, id string) error {
+	var ended int64
+	var hasJob bool
+	err := store.Scan(db.Read(ctx), []any{&ended, &hasJob}, `SELECT updated, `+hasLiveJob+` FROM workers w WHERE id = $1 AND `+endUntold, id)
+	if err != nil || ended == 0 {
+		return err
+	}
+	if err := runner.Retire(ctx, id); err != nil || hasJob {
+		return err
+	}
+	if err := FetchMark(ctx, db, runner, id); err != nil {
+		return err
+	}
+	return db.Exec(ctx, `UPDATE workers AS w SET end_told = $2 WHERE id = $1 AND updated = $2 AND `+isOver, id, ended)
 }

@@ -196,7 +196,9 @@ func StopIdleServices(tx *store.Tx, limit int) (bool, error) {
 }
 
 func setOutcome(tx *store.Tx, w record.Worker, outcome record.WorkerState) error {
-	moved, err := tx.Changed(`UPDATE workers AS w SET outcome = $2, updated = now_ms() WHERE w.id = $1 AND NOT `+IsFinal, w.ID, outcome)
+	// From a resumption on, end_told is [link.JobSpec.Life]. Being negative, it matches no later end.
+	moved, err := tx.Changed(`UPDATE workers AS w SET outcome = $2, updated = now_ms(),
+		end_told = CASE WHEN `+isOver+` THEN -w.updated ELSE w.end_told END WHERE w.id = $1 AND NOT `+IsFinal, w.ID, outcome)
 	if err != nil || !moved {
 		return cmp.Or(err, record.Conflict("%s has ended for good; start another Worker", w.ID))
 	}

@@ -24,7 +24,7 @@ func findServers(ctx context.Context, ws *workspace.Workspace) ([]string, error)
 	}
 	patience, cancel := context.WithTimeout(ctx, serversPatience)
 	defer cancel()
-	names, failed := workspace.Call(ctx, ws, func(runner link.Runner) ([]string, error) { return runner.MCPServers(patience) })
+	names, failed := workspace.Call(patience, ws, func(runner link.Runner) ([]string, error) { return runner.MCPServers(patience) })
 	if failed == nil && strings.Join(names, " ") != stored {
 		stored = strings.Join(names, " ")
 		err = ws.DB.Write(ctx, func(tx *store.Tx) error { return store.SaveSetting(tx, key, stored) })

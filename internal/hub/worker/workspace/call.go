@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"earshot/internal/hub/agent"
+	"earshot/internal/hub/crew"
 	"earshot/internal/hub/mailbox"
 	"earshot/internal/hub/outbox"
 	"earshot/internal/hub/runners"
@@ -16,13 +17,26 @@ import (
 
 // Call makes one call to a Worker's runner. An error that time mends comes back
 // as an [agent.Wait], and one that the model should hear as a [record.Refusal].
+//
+// A Worker shares its files with its processes, so outside content can pass either
+// way through the call. Hub and runner therefore tell each other of the mark around it.
 func Call[T any](ctx context.Context, ws *Workspace, call func(link.Runner) (T, error)) (result T, err error) {
 	runner, err := ws.Find(ws.Worker.Runner)
 	if err != nil {
 		return result, ws.classify(ctx, err)
 	}
-	result, err = call(runner)
-	return result, ws.classify(ctx, err)
+	if err := crew.SendMark(ctx, ws.DB, runner, ws.Worker.ID); err != nil {
+		return result, ws.classify(ctx, err)
+	}
+	answer, err := call(runner)
+	// A refusal can quote a file too.
+	if err = ws.classify(ctx, err); err != nil && !record.Refused(err) {
+		return result, err
+	}
+	if err := crew.FetchMark(ctx, ws.DB, runner, ws.Worker.ID); err != nil {
+		return result, ws.classify(ctx, err)
+	}
+	return answer, err
 }
 
 // Do is [Call] with no result.

@@ -29,6 +29,8 @@ func (c *cloner) Sync(context.Context, link.SyncRequest) (link.Synced, error) {
 	return link.Synced{Restores: 1, Checkout: link.Checkout{Workspace: "app", Setup: "make deps"}}, c.fault
 }
 
+func (*cloner) HasReadOutside(context.Context, string) (bool, error) { return false, nil }
+
 func TestAFirstCloneAndARestoredOneMeetARunnersFaultsAlike(t *testing.T) {
 	db, runner := storetest.Open(t), &cloner{}
 	storetest.Exec(t, db, `INSERT INTO runners (name, connected, seen, info) VALUES ('box', TRUE, 0, '{"name": "box", "workspaces": [{"name": "app"}]}')`)

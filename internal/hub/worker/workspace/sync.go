@@ -3,11 +3,9 @@ package workspace
 import (
 	"cmp"
 	"context"
-	"slices"
 
 	"earshot/internal/hub/agent"
 	"earshot/internal/hub/crew"
-	"earshot/internal/hub/jobs"
 	"earshot/internal/hub/mailbox"
 	"earshot/internal/hub/outbox"
 	"earshot/internal/hub/store"
@@ -85,20 +83,12 @@ func (ws *Workspace) markIf(ctx context.Context, a agent.Agent, marks bool) erro
 	if err := agent.Write(ctx, ws.DB, a, func(tx *store.Tx) error { return crew.Mark(tx, a.ID) }); err != nil {
 		return err
 	}
-	live, err := jobs.LiveOf(ws.DB.Read(ctx), a.ID)
-	if err != nil || len(live) == 0 {
-		return err
-	}
 	return ws.SendMark(ctx)
 }
 
-// SendMark makes sure that a marked Worker's running jobs need approval from now on.
+// SendMark makes sure that a marked Worker's processes need approval from now on, as every call does.
 func (ws *Workspace) SendMark(ctx context.Context) error {
-	untold, err := crew.MarksUntold(ws.DB.Read(ctx), ws.Worker.Runner)
-	if err != nil || !slices.Contains(untold, ws.Worker.ID) {
-		return err
-	}
-	return ws.Do(ctx, func(runner link.Runner) error { return runner.MarkOutside(ctx, ws.Worker.ID) })
+	return ws.Do(ctx, func(link.Runner) error { return nil })
 }
 
 // NoteSynced records the clone as a sync left it, and sets it up if it was made again.

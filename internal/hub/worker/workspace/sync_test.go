@@ -71,6 +71,8 @@ func (g *rig) MarkOutside(context.Context, string) error {
 	return nil
 }
 
+func (g *rig) HasReadOutside(context.Context, string) (bool, error) { return false, nil }
+
 func agentOf(id string) agent.Agent { return agent.Agent{ID: id, Role: mailbox.WorkerRole} }
 
 func (g *rig) ready(id string) error {
