@@ -19,6 +19,8 @@ const (
 	// maxPreviews leaves most of a link's calls to other work.
 	maxPreviews     = 16
 	previewPatience = 2 * link.WatchLimit
+	// maxDials keeps a burst of connections within a small server's backlog, which may be 5.
+	maxDials = 4
 )
 
 var errPreviewEnded = errors.New("the preview has ended")
@@ -80,7 +82,10 @@ func (r *Runner) OpenPreview(_ context.Context, req link.Preview) error {
 		defer all.mu.Unlock()
 		delete(all.open, req.ID)
 	})
+	turns := make(chan struct{}, maxDials)
 	dial := func(port int) (net.Conn, error) {
+		turns <- struct{}{}
+		defer func() { <-turns }()
 		conn, err := r.dialWorker(req.Worker, port)
 		return conn, r.refusal(err)
 	}
