@@ -12,6 +12,7 @@ import (
 	"earshot/internal/lazy"
 	"earshot/internal/link"
 	"earshot/internal/runner/confine"
+	"earshot/internal/runner/fetch"
 	"earshot/internal/runner/workspace"
 )
 
@@ -38,7 +39,9 @@ func (r *Runner) startJob(ctx context.Context, spec link.JobSpec, approved bool)
 		return r.startCall(spec, approved)
 	}
 	asked := spec
-	if spec.Name == "" {
+	if spec.Page != "" {
+		spec.Name, spec.Command, spec.Args = "", fetch.Command, []string{ownProgram(), spec.Page}
+	} else if spec.Name == "" {
 		spec.Args = nil
 	} else if err := r.expandNamed(&spec); err != nil {
 		return err

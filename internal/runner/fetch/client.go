@@ -24,7 +24,9 @@ const (
 	tryLimit = 75 * time.Second
 	// waitLimit is for an approval or a broker that is away. It ends before the job's deadline.
 	waitLimit = 25 * time.Minute
-	maxTries  = 3
+	// pause is short, since an approval that finds no request waiting costs the Worker a call.
+	pause    = 100 * time.Millisecond
+	maxTries = 3
 )
 
 // An answer has up to maxBody bytes of its body.
@@ -56,9 +58,8 @@ var errBrokerAway = errors.New("the broker does not answer; try again later")
 
 type client struct {
 	proxy *url.URL
-	// giveUp ends the waiting, and pause lies between two tries.
+	// giveUp ends the waiting.
 	giveUp time.Time
-	pause  time.Duration
 }
 
 func newClient(proxy string) (*client, error) {
@@ -66,12 +67,12 @@ func newClient(proxy string) (*client, error) {
 	if err != nil || address.Host == "" {
 		return nil, errors.New("this runs only as a job, with the broker as HTTPS_PROXY")
 	}
-	return &client{proxy: address, giveUp: time.Now().Add(waitLimit), pause: time.Second}, nil
+	return &client{proxy: address, giveUp: time.Now().Add(waitLimit)}, nil
 }
 
 // get waits for an approval, and for a broker that restarts, so that the model need not ask twice.
 func (c *client) get(ctx context.Context, target *url.URL) (answer, error) {
-	for tries := 1; ; sleep.For(ctx, c.pause) {
+	for tries := 1; ; sleep.For(ctx, pause) {
 		a, err := c.try(ctx, target)
 		refused, _ := errors.AsType[refusal](err)
 		_, distrusted := errors.AsType[*tls.CertificateVerificationError](err)
@@ -82,7 +83,9 @@ func (c *client) get(ctx context.Context, target *url.URL) (answer, error) {
 			return a, fmt.Errorf("%s did not answer in full within %.0f seconds; try again later", target.Host, tryLimit.Seconds())
 		case isOwn(target):
 			return a, fmt.Errorf("%w. Is your server running, and on that port? start_job with service starts one", err)
-		case errors.Is(err, errBrokerAway), refused.reason == "approval_pending", refused.reason == "no_lease":
+		case errors.Is(err, errBrokerAway), refused.reason == "approval_pending":
+		case refused.reason == "no_lease":
+			sleep.For(ctx, 5*time.Second) // The runner renews it, and each try is a line in the audit log.
 		case distrusted || refused.reason != "" && refused.reason != "failed" || tries == maxTries:
 			return a, err
 		default:

@@ -90,7 +90,6 @@ func TestAFetchOutlastsAnApprovalAndARestartButNotAFailingHost(t *testing.T) {
 	}))
 	defer proxy.Close()
 	c, _ := newClient(proxy.URL)
-	c.pause = 0
 	target, _ := url.Parse(site)
 	if a, err := c.get(t.Context(), target); err != nil || string(a.body) != "words" {
 		t.Errorf("got %q: %v", a.body, err)
