@@ -79,6 +79,11 @@ func (b *Broker) identify(c *call) error {
 	r := c.r
 	_, key, _ := parseBasic(r.Header.Get("Proxy-Authorization"))
 	tunnel, inTunnel := r.Context().Value(tunnelKey{}).(*tunnelConn)
+	// Maven 3.9 sends the proxy's login in this header when it downloads side by side, and gives up if it is challenged.
+	if _, misplaced, _ := parseBasic(r.Header.Get("Authorization")); key == "" && !inTunnel && b.holder(misplaced) != nil {
+		key = misplaced
+		r.Header.Del("Authorization")
+	}
 	path := r.URL.EscapedPath()
 	var label string
 	switch {

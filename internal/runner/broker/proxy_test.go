@@ -180,6 +180,16 @@ func TestSocketKeepsTheConnectionAfterAChallenge(t *testing.T) {
 	r.want(challenge.Status+must(answers.ReadString('\n')), "407", "200 OK")
 }
 
+func TestTheProxysLoginMayComeAsAuthorization(t *testing.T) {
+	r := newRig(t, nil)
+	for key, status := range map[string]string{r.lease.Key: "200", "another": "407"} {
+		conn := must(net.Dial("unix", r.info.Socket))
+		fmt.Fprintf(conn, "CONNECT api.example.com:443 HTTP/1.1\r\nHost: api.example.com:443\r\nAuthorization: %s\r\n\r\n", basic("earshot", key))
+		r.want(must(bufio.NewReader(conn).ReadString('\n')), status)
+		conn.Close()
+	}
+}
+
 func TestCurlAndPython(t *testing.T) {
 	r := newRig(t, func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, "got ", r.Header.Get("Authorization")) })
 	dir := t.TempDir()

@@ -12,12 +12,13 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// loopbackSocket gives the caller a TCP socket that is tied to the loopback
+// loopbackSocket gives the caller a socket that is tied to the loopback
 // device, so that a server on 0.0.0.0 is not open to the network. Untying it takes
 // a capability.
 func (c *heldCall) loopbackSocket() (int64, error) {
 	family, kind, protocol := int(int32(c.args[0])), int(int32(c.args[1])), int32(c.args[2])
-	if protocol != 0 && protocol != unix.IPPROTO_TCP {
+	datagrams := kind&socketTypeMask == unix.SOCK_DGRAM
+	if protocol != 0 && protocol != unix.IPPROTO_TCP && protocol != unix.IPPROTO_UDP {
 		return 0, unix.EPROTONOSUPPORT
 	}
 	fd, err := newSocket(family, kind)
@@ -25,9 +26,27 @@ func (c *heldCall) loopbackSocket() (int64, error) {
 		return 0, err
 	}
 	defer unix.Close(fd)
+	if datagrams {
+		if err := mute(fd); err != nil {
+			return 0, err
+		}
+	}
 	n, err := ioctl(c.listener, unix.SECCOMP_IOCTL_NOTIF_ADDFD,
 		&addFDRequest{id: c.id, from: uint32(fd), targetFlags: uint32(kind & unix.SOCK_CLOEXEC)})
 	return int64(n), err
+}
+
+// mute keeps a UDP socket from ever sending or receiving, as a resolver on the loopback
+// would be a way out. Java needs such a socket to list interfaces, and Gradle to start.
+func mute(fd int) error {
+	// This takes effect, though it says that there is no connection.
+	if err := unix.Shutdown(fd, unix.SHUT_WR); err != nil && !errors.Is(err, unix.ENOTCONN) {
+		return err
+	}
+	dropAll := unix.SockFilter{Code: unix.BPF_RET | unix.BPF_K}
+	return errors.Join(
+		unix.SetsockoptSockFprog(fd, unix.SOL_SOCKET, unix.SO_ATTACH_FILTER, &unix.SockFprog{Len: 1, Filter: &dropAll}),
+		unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_LOCK_FILTER, 1))
 }
 
 func newSocket(family, kind int) (int, error) {

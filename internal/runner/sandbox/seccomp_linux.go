@@ -87,9 +87,20 @@ func sharedFilter(abi int) []callRule {
 	if runtime.GOARCH == "amd64" {
 		rules = append(rules, always(refer, sysChmodAMD64)...)
 	}
+	// Joining a group is announced to the network, even by a socket that cannot send.
+	for _, join := range [][2]uint32{
+		{unix.SOL_IP, unix.IP_ADD_MEMBERSHIP}, {unix.SOL_IP, unix.IP_ADD_SOURCE_MEMBERSHIP},
+		{unix.SOL_IP, unix.MCAST_JOIN_GROUP}, {unix.SOL_IP, unix.MCAST_JOIN_SOURCE_GROUP},
+		{unix.SOL_IPV6, unix.IPV6_JOIN_GROUP}, {unix.SOL_IPV6, unix.IPV6_JOIN_ANYCAST},
+		{unix.SOL_IPV6, unix.MCAST_JOIN_GROUP}, {unix.SOL_IPV6, unix.MCAST_JOIN_SOURCE_GROUP},
+	} {
+		rules = append(rules, when(unix.SYS_SETSOCKOPT, deny, is(1, join[0]), is(2, join[1]))...)
+	}
 	return slices.Concat(rules,
 		when(unix.SYS_SOCKET, refer, is(0, unix.AF_INET), ofType(unix.SOCK_STREAM)),
 		when(unix.SYS_SOCKET, refer, is(0, unix.AF_INET6), ofType(unix.SOCK_STREAM)),
+		when(unix.SYS_SOCKET, refer, is(0, unix.AF_INET), ofType(unix.SOCK_DGRAM)),
+		when(unix.SYS_SOCKET, refer, is(0, unix.AF_INET6), ofType(unix.SOCK_DGRAM)),
 		always(noFamily, unix.SYS_SOCKET, unix.SYS_SOCKETPAIR),
 		always(refer, unix.SYS_CONNECT, unix.SYS_LISTEN, unix.SYS_FCHMOD, unix.SYS_FCHMODAT),
 		// Fast Open connects without calling connect.
