@@ -16,7 +16,7 @@ type NewFile struct {
 
 // NewFiles is the part of a message that has its files.
 type NewFiles struct {
-	Files []NewFile `json:"files,omitempty" maxItems:"20" doc:"Pictures and other attachments, about 18 MiB in all. With any, text may be empty."`
+	Files []NewFile `json:"files,omitempty" maxItems:"20" doc:"Attachments, about 18 MiB in all. With any, text may be empty."`
 }
 
 func (n NewFiles) files() (files []record.File) {
