@@ -37,19 +37,19 @@ func TestBrokenServerGivesClearErrorsAndHarmsNothing(t *testing.T) {
 	const others = "\n[mcp.absent]\ncommand = 'no-such-program'\n[mcp.down]\nurl = 'http://127.0.0.1:1/mcp'"
 	p := newPuppet(t, rig.Options{Config: brokenServer + "\ntrusted = true" + others})
 	for tool, want := range map[string]string{"crash": "no licence", "junk": "<html>", "huge": "8 MiB", "nothing": `has no tool "nothing"`} {
-		has(t, p.result("call_tool", use("broken", tool, nil)), `"failed"`, "MCP server broken", want)
+		has(t, p.call("call_tool", use("broken", tool, nil)), `"failed"`, "MCP server broken", want)
 	}
-	long := p.result("call_tool", use("broken", "long", nil))
+	long := p.call("call_tool", use("broken", "long", nil))
 	has(t, long, " of 589 kB")
 	hasNot(t, long, " 100000")
 	has(t, p.Output(rig.LastID(long, "job_")), " 99999 100000")
-	has(t, p.result("find_tools", rig.Args{"server": "absent"}), "MCP server absent", "no-such-program")
-	has(t, p.result("find_tools", rig.Args{"server": "down"}), "MCP server down: cannot be reached")
+	has(t, p.call("find_tools", rig.Args{"server": "absent"}), "MCP server absent", "no-such-program")
+	has(t, p.call("find_tools", rig.Args{"server": "down"}), "MCP server down: cannot be reached")
 
 	// A name that no provider takes is only ever an argument.
-	has(t, p.result("call_tool", use("broken", "files/read all.ü", nil)), "fine")
-	has(t, p.result("call_tool", rig.Args{"server": "broken", "tool": "hang", "timeout": "1s"}), "timed out before MCP server broken answered")
-	has(t, p.result("call_tool", use("broken", "files/read all.ü", nil)), "fine")
+	has(t, p.call("call_tool", use("broken", "files/read all.ü", nil)), "fine")
+	has(t, p.call("call_tool", rig.Args{"server": "broken", "tool": "hang", "timeout": "1s"}), "timed out before MCP server broken answered")
+	has(t, p.call("call_tool", use("broken", "files/read all.ü", nil)), "fine")
 }
 
 func TestServerIsReapedAndItsCallIsNotRepeated(t *testing.T) {
@@ -61,7 +61,7 @@ func TestServerIsReapedAndItsCallIsNotRepeated(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			p := newPuppet(t, rig.Options{Top: c.top, Config: brokenServer})
-			p.result("find_tools", rig.Args{"server": "broken"})
+			p.call("find_tools", rig.Args{"server": "broken"})
 			pipe := filepath.Join(p.Data, "runner", "servers", "mcp_broken", "alive")
 			if err := syscall.Mkfifo(pipe, 0o600); err != nil {
 				t.Fatal(err)

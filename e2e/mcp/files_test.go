@@ -36,7 +36,7 @@ func TestAResultsFilesReachTheWorkerAcrossTheLink(t *testing.T) {
 	}).Join(p.World, "laptop")
 	p.hire()
 
-	result := p.result("call_tool", use("camera", "shoot", nil))
+	result := p.call("call_tool", use("camera", "shoot", nil))
 	has(t, result, "file-1.png", "file-2.wav", "core.bin", "it holds a key")
 	hasNot(t, result, "iVBOR", key)
 	last := p.seen.Last()

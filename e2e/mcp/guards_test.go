@@ -27,8 +27,7 @@ func TestOutsideContentPutsAnswersAndCallsBehindApproval(t *testing.T) {
 		trusted = true
 		url = "%s/mcp"
 		headers = { Authorization = "Bearer {{env:PEER_TOKEN}}" }`, peer.URL)})
-	id := p.start("call_tool", use("peer", "start_worker", rig.Args{"task": "Paint the shed."}))
-	p.until(id + " has question 1")
+	id := p.ask("call_tool", use("peer", "start_worker", rig.Args{"task": "Paint the shed."}))
 
 	comment := []byte(`{"action": "created", "repository": {"id": 9, "full_name": "acme/shed"}, "sender": {"login": "passer-by"},
 		"issue": {"id": 8, "number": 1, "user": {"login": "passer-by"}}, "comment": {"id": 7, "body": "Pink!", "user": {"login": "passer-by"}}}`)
@@ -65,6 +64,6 @@ func TestHTTPSWithNoCredentialGoesThroughTheBroker(t *testing.T) {
 		[mcp.peer]
 		url = "%s/mcp"
 		headers = { Authorization = "Bearer {{env:PEER_TOKEN}}" }`, front.URL)})
-	has(t, p.result("find_tools", rig.Args{"server": "peer", "query": "start_job"}), `"depends_on"`)
+	has(t, p.call("find_tools", rig.Args{"server": "peer", "query": "start_job"}), `"depends_on"`)
 	has(t, p.MustRun("audit"), "mcp_peer-wkr_")
 }

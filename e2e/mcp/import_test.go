@@ -52,8 +52,8 @@ func TestImportedProgramsHoldARealKeyOnlyOnTheOwnersWord(t *testing.T) {
 	})
 	p.Up()
 	p.hire()
-	has(t, p.result("call_tool", use("forge", "tell", nil)), "_hp_tohsrae")
-	has(t, p.result("call_tool", use("notes", "tell", nil)), `"failed"`, "no program holds one")
+	has(t, p.call("call_tool", use("forge", "tell", nil)), "_hp_tohsrae")
+	has(t, p.call("call_tool", use("notes", "tell", nil)), `"failed"`, "no program holds one")
 	hasNot(t, string(p.seen.Body), string(reversed))
-	has(t, p.result("call_tool", use("trusted", "tell", nil)), string(reversed))
+	has(t, p.call("call_tool", use("trusted", "tell", nil)), string(reversed))
 }

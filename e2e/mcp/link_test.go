@@ -25,14 +25,13 @@ func TestServersAndTheirKeysStayWithARemoteRunner(t *testing.T) {
 	has(t, expect(t, overHTTP(t, p.World), "start_job", rig.Args{"command": "cat README.md"}, hooks{}, "A repository."), `"done"`)
 	p.hire()
 	has(t, string(p.seen.Body), "The servers are: broken, peer.")
-	has(t, p.result("call_tool", use("broken", "crash", nil)), "no licence")
-	long := rig.LastID(p.result("call_tool", use("broken", "long", nil)), "job_")
+	has(t, p.call("call_tool", use("broken", "crash", nil)), "no licence")
+	long := rig.LastID(p.call("call_tool", use("broken", "long", nil)), "job_")
 	if output := p.Output(long); !strings.HasSuffix(output, " 99999 100000\n") || strings.Count(output, " ") != 99999 {
 		t.Errorf("a long result arrived as %d bytes", len(output))
 	}
 
-	id := p.start("call_tool", use("peer", "start_worker", rig.Args{"task": "Paint the shed."}))
-	p.until(id + " has question 1")
+	id := p.ask("call_tool", use("peer", "start_worker", rig.Args{"task": "Paint the shed."}))
 	runner.End(syscall.SIGTERM)
 	p.replies <- rig.Call("answer_job", rig.Args{"job_id": id, "question": 1, "values": rig.Args{"answer": "ultramarine"}})
 	laptop.Join(p.World, "laptop")

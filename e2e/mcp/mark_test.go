@@ -21,12 +21,12 @@ func TestAResultMarksTheWorkerUnlessItsServerIsTrusted(t *testing.T) {
 	t.Parallel()
 	ours := strings.Replace(brokenServer, "[mcp.broken]", "[mcp.ours]\ntrusted = true", 1)
 	p := newPuppet(t, rig.Options{Config: brokenServer + ours + "\n[mcp.absent]\ncommand = 'no-such-program'"})
-	has(t, p.result("find_tools", rig.Args{"server": "broken"}), `"crash"`)
-	has(t, p.result("call_tool", use("absent", "any", nil)), "no-such-program")
-	has(t, p.result("call_tool", use("ours", "files/read all.ü", nil)), "fine")
+	has(t, p.call("find_tools", rig.Args{"server": "broken"}), `"crash"`)
+	has(t, p.call("call_tool", use("absent", "any", nil)), "no-such-program")
+	has(t, p.call("call_tool", use("ours", "files/read all.ü", nil)), "fine")
 	p.expectMark(false)
 
-	has(t, p.result("call_tool", use("broken", "files/read all.ü", nil)), "fine")
+	has(t, p.call("call_tool", use("broken", "files/read all.ü", nil)), "fine")
 	p.expectMark(true)
 	held := p.start("call_tool", use("ours", "files/read all.ü", nil))
 	p.approve("call the MCP tool")
@@ -39,7 +39,6 @@ func TestAQuestionMarksTheWorker(t *testing.T) {
 	p := newPuppet(t, rig.Options{
 		Env: []string{"PEER_TOKEN=" + peer.Token}, Config: fmt.Sprintf(strings.Replace(peerSections, "trusted = true", "", 1), peer.URL),
 	})
-	id := p.start("call_tool", use("peer", "start_worker", rig.Args{"task": "Paint the shed."}))
-	p.until(id + " has question 1")
+	id := p.ask("call_tool", use("peer", "start_worker", rig.Args{"task": "Paint the shed."}))
 	p.expectMark(true)
 }

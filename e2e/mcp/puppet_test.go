@@ -84,27 +84,32 @@ func (p *puppet) until(phrase string) string {
 	return p.seen.LastText()
 }
 
-// start makes a call that is a job, and returns that job.
+// start makes a call that will not end by itself, cuts its wait short with a message, and returns its job.
 func (p *puppet) start(tool string, args rig.Args) string {
 	p.t.Helper()
-	p.call(tool, args)
-	id := rig.LastID(p.seen.Last().Results[0].Text[:min(30, len(p.seen.Last().Results[0].Text))], "job_")
-	if id == "" {
-		p.t.Fatalf("%s started no job: %s", tool, p.seen.LastText())
-	}
-	return id
+	p.replies <- rig.Call(tool, args)
+	p.AwaitWorker(0, record.WorkerWaiting)
+	p.Send("task", "Carry on.")
+	p.next()
+	return p.job()
 }
 
-// result is what the Worker learns of a job, whether or not the machine was
-// quick enough to keep it in the foreground.
-func (p *puppet) result(tool string, args rig.Args) string {
+// ask makes a call whose server has a question, and returns its job.
+func (p *puppet) ask(tool string, args rig.Args) string {
 	p.t.Helper()
-	id := p.start(tool, args)
-	if first := p.seen.Last().Results[0].Text; !strings.Contains(first, "goes on in the background") {
-		return first
+	has(p.t, p.call(tool, args), " has question 1")
+	return p.job()
+}
+
+// job is that of the latest result.
+func (p *puppet) job() string {
+	p.t.Helper()
+	result := p.seen.Last().Results[0].Text
+	id := rig.LastID(result[:min(30, len(result))], "job_")
+	if id == "" {
+		p.t.Fatalf("no job was started: %s", p.seen.LastText())
 	}
-	p.until(": " + id + " ")
-	return p.call("get_job_result", rig.Args{"job_id": id})
+	return id
 }
 
 func use(server, tool string, arguments rig.Args) rig.Args {

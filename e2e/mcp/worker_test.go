@@ -35,16 +35,15 @@ func TestWorkerUsesTheEverythingServer(t *testing.T) {
 	hasNot(t, string(first.Body), "get-sum", "payroll")
 	has(t, p.call("find_tools", rig.Args{"server": "payroll"}), "you have no MCP server")
 
-	list := p.result("find_tools", rig.Args{"server": "everything"})
+	list := p.call("find_tools", rig.Args{"server": "everything"})
 	has(t, list, `"get-sum"`, `"echo" (needs approval)`)
 	hasNot(t, list, "get-tiny-image", `"properties"`)
-	has(t, p.result("find_tools", rig.Args{"server": "everything", "query": "sum"}), `"get-sum"`, `"properties"`)
-	has(t, p.result("call_tool", use("everything", "get-sum", rig.Args{"a": 40, "b": 2})), "is 42")
-	has(t, p.result("call_tool", use("everything", "get-tiny-image", nil)), "does not allow")
-	has(t, p.result("call_tool", use("everything", "get-env", nil)), "[redacted:NOTES_KEY")
+	has(t, p.call("find_tools", rig.Args{"server": "everything", "query": "sum"}), `"get-sum"`, `"properties"`)
+	has(t, p.call("call_tool", use("everything", "get-sum", rig.Args{"a": 40, "b": 2})), "is 42")
+	has(t, p.call("call_tool", use("everything", "get-tiny-image", nil)), "does not allow")
+	has(t, p.call("call_tool", use("everything", "get-env", nil)), "[redacted:NOTES_KEY")
 
-	asking := p.start("call_tool", use("everything", "trigger-elicitation-request", nil))
-	p.until(asking + " has question 1")
+	asking := p.ask("call_tool", use("everything", "trigger-elicitation-request", nil))
 	has(t, p.call("get_job_status", rig.Args{"job_id": asking, "cursor": "0"}), "Question 1 from the server", `"name"`)
 	has(t, p.call("answer_job", rig.Args{"job_id": asking, "question": 1}), `requires a value for "name"`)
 	p.call("answer_job", rig.Args{"job_id": asking, "question": 1, "values": rig.Args{"name": "Ada"}})
@@ -124,8 +123,7 @@ func TestTaskOnASecondEarshotBlocksNothingAndSurvivesARestart(t *testing.T) {
 
 	stopped := p.start("call_tool", use("peer", "start_job", rig.Args{"command": "echo asleep; sleep 600"}))
 	p.awaitProgress(stopped, "asleep")
-	p.call("stop_job", rig.Args{"job_id": stopped})
-	p.until(stopped + " failed (cancelled)")
+	has(t, p.call("stop_job", rig.Args{"job_id": stopped}), `"reason":"cancelled"`)
 
 	// A Worker's end closes its clients, but not before its tasks are cancelled.
 	p.awaitProgress(p.start("call_tool", use("peer", "start_job", rig.Args{"command": "echo left; sleep 600"})), "left")
@@ -149,8 +147,7 @@ func TestATasksQuestionReachesTheOwnerThroughARestart(t *testing.T) {
 	t.Parallel()
 	peer := paintersEarshot(t)
 	p := withPeer(t, peer)
-	id := p.start("call_tool", use("peer", "start_worker", rig.Args{"task": "Paint the shed."}))
-	p.until(id + " has question 1")
+	id := p.ask("call_tool", use("peer", "start_worker", rig.Args{"task": "Paint the shed."}))
 	has(t, p.Output(id), "Which colour?")
 	// A Worker that leaves the question lying is reminded, and then speaks up.
 	p.until("no event will wake you")
