@@ -44,7 +44,7 @@ func SendMark(ctx context.Context, db *store.DB, runner link.Approvals, id strin
 	if err != nil || !untold {
 		return err
 	}
-	return runner.MarkOutside(ctx, id)
+	return tellOfMark(ctx, db, runner, id)
 }
 
 const hasHadJob = `EXISTS (SELECT 1 FROM jobs j WHERE j.worker_id = w.id)`
@@ -63,12 +63,14 @@ func tellOfMarks(ctx context.Context, db *store.DB, name string, runner link.App
 	if err != nil {
 		return err
 	}
-	return store.ForEach(ids, func(id string) error {
-		if err := runner.MarkOutside(ctx, id); err != nil {
-			return err
-		}
-		return db.Exec(ctx, `UPDATE workers SET outside_told = TRUE WHERE id = $1`, id)
-	})
+	return store.ForEach(ids, func(id string) error { return tellOfMark(ctx, db, runner, id) })
+}
+
+func tellOfMark(ctx context.Context, db *store.DB, runner link.Approvals, id string) error {
+	if err := runner.MarkOutside(ctx, id); err != nil {
+		return err
+	}
+	return db.Exec(ctx, `UPDATE workers SET outside_told = TRUE WHERE id = $1`, id)
 }
 
 // tellOfEnds tells of each Worker that is over. A blocked one keeps its placeholders and its processes.

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -111,24 +112,30 @@ func (b *Broker) Grant(_ context.Context, terms Terms) (Lease, error) {
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	err = b.updateLocked(func(s *state) error {
-		rootsFile, err := b.storeRoots(terms.Roots)
-		if err != nil {
-			return fmt.Errorf("keep the certificates for package hosts: %w", err)
-		}
-		lease := cmp.Or(s.Leases[terms.Holder], &storedLease{Nonce: rand.Text()})
-		lease.Terms, lease.Expires = terms, fromNow(b.options.LeaseLife)
-		lease.Roots, lease.RootsFile = "", rootsFile
-		s.Leases[terms.Holder] = lease
-		if terms.Outside {
-			s.Outside[terms.Holder] = true
-		}
-		return nil
-	})
+	if b.life.Err() != nil {
+		return Lease{}, ErrAway
+	}
+	rootsFile, err := b.storeRoots(terms.Roots)
+	if err != nil {
+		return Lease{}, fmt.Errorf("keep the certificates for package hosts: %w", err)
+	}
+	terms.Roots = ""
+	lease := cmp.Or(b.state.Leases[terms.Holder], &storedLease{Nonce: rand.Text()})
+	// Saving waits for the disk, which most of a Worker's commands can be spared.
+	if lease.RootsFile != rootsFile || !reflect.DeepEqual(lease.Terms, terms) || time.Until(lease.Expires) < b.options.LeaseLife*3/4 {
+		err = b.updateLocked(func(s *state) error {
+			lease.Terms, lease.Expires, lease.RootsFile = terms, fromNow(b.options.LeaseLife), rootsFile
+			s.Leases[terms.Holder] = lease
+			if terms.Outside {
+				s.Outside[terms.Holder] = true
+			}
+			return nil
+		})
+	}
 	if err != nil {
 		return Lease{}, err
 	}
-	return b.describeLease(b.holder(b.state.derive("key", b.state.Leases[terms.Holder].Nonce))), nil
+	return b.describeLease(b.holder(b.state.derive("key", lease.Nonce))), nil
 }
 
 // checkTerms checks terms, and returns a copy to keep.

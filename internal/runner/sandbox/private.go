@@ -9,7 +9,10 @@ import (
 )
 
 // PrivatePaths returns what no job may see, whatever its policy.
-func PrivatePaths() []string {
+func PrivatePaths() []string { return append(usersPaths(), closedSettings(func(string) {})...) }
+
+// usersPaths returns the user's home folders and sockets.
+func usersPaths() []string {
 	paths := []string{"/var/run/docker.sock", "/run/dbus", "/etc/environment"}
 	homes := []string{os.Getenv("HOME")}
 	if account, err := user.Current(); err == nil {
@@ -28,15 +31,20 @@ func PrivatePaths() []string {
 		}
 		paths = append(paths, strings.TrimPrefix(value, "unix://"))
 	}
+	return paths
+}
+
+// closedSettings calls enter with each folder before it reads that.
+func closedSettings(enter func(dir string)) (paths []string) {
 	for _, dir := range settingsPaths {
-		paths = append(paths, notPublic(dir)...)
+		paths = append(paths, notPublic(dir, enter)...)
 	}
 	return paths
 }
 
 // notPublic returns what lies under dir and is closed to other users. Root owns
 // such files, and so could read them even with no capabilities.
-func notPublic(dir string) []string {
+func notPublic(dir string, enter func(string)) []string {
 	var paths []string
 	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.Type()&fs.ModeSymlink != 0 {
@@ -45,6 +53,9 @@ func notPublic(dir string) []string {
 		if info, err := entry.Info(); err == nil && info.Mode().Perm()&0o004 == 0 {
 			paths = append(paths, path)
 			return skip(entry)
+		}
+		if entry.IsDir() {
+			enter(path)
 		}
 		return nil
 	})

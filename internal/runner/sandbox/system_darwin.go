@@ -38,3 +38,5 @@ func programStamp() string { return "" }
 
 // TagOf returns the tag of no machine.
 func TagOf(int) Tag { return 0 }
+
+var watchedPrivatePaths = PrivatePaths

@@ -63,7 +63,11 @@ func (p Policy) view(self string, sockets []string) (*view, error) {
 	if err := v.allowWriting(append([]string{p.Dir}, p.Writable...)); err != nil {
 		return nil, err
 	}
-	for _, path := range slices.Concat(p.Hidden, PrivatePaths()) {
+	private := PrivatePaths
+	if p.Shared {
+		private = watchedPrivatePaths
+	}
+	for _, path := range slices.Concat(p.Hidden, private()) {
 		real, _, err := resolve(path)
 		if err != nil || real == "/" {
 			continue

@@ -3,12 +3,14 @@ package toolchain
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 )
 
 // managers keep toolchains under a root, which each finds in HOME unless its variable is set.
@@ -35,22 +37,48 @@ var (
 // Readable returns the paths that the programs on PATH need to read. It never
 // includes the home folder or a tool's settings file.
 func (s *Set) Readable(ctx context.Context) []string {
-	f := &finder{paths: map[string]bool{}}
-	f.home, _ = filepath.EvalSymlinks(s.vars["HOME"]) // without one there is none to keep out
-	for _, dir := range s.path() {
-		f.addPrograms(dir)
-	}
-	for _, root := range s.managerRoots() {
-		f.addParts(root, managerParts)
-	}
 	golang := s.goEnv()
-	for _, root := range []string{golang["GOROOT"], s.vars["JAVA_HOME"], s.vars["VIRTUAL_ENV"]} {
-		f.addParts(root, installationParts)
-	}
+	f := s.installations(golang["GOROOT"])
 	for _, path := range slices.Concat(s.setup(ctx).Readable, s.Certificates(ctx), s.goCachePaths(golang)) {
 		f.add(path)
 	}
 	return slices.Sorted(maps.Keys(f.paths))
+}
+
+// A search is what was found behind PATH, which costs more than a short command does.
+type search struct {
+	finder
+	// basis changes when a program is added to a folder of PATH, or taken from it.
+	basis string
+	at    time.Time
+}
+
+const keepSearch = time.Minute
+
+// installations returns a finder that has the programs on PATH, and what lies behind them.
+func (s *Set) installations(goRoot string) *finder {
+	basis := goRoot
+	for _, dir := range s.path() {
+		if info, err := os.Stat(dir); err == nil {
+			basis += fmt.Sprint(dir, info.ModTime().UnixNano())
+		}
+	}
+	last := s.searched.Load()
+	if last == nil || last.basis != basis || time.Since(last.at) > keepSearch {
+		last = &search{finder{paths: map[string]bool{}}, basis, time.Now()}
+		last.home, _ = filepath.EvalSymlinks(s.vars["HOME"]) // without one there is none to keep out
+		for _, dir := range s.path() {
+			last.addPrograms(dir)
+		}
+		for _, root := range s.managerRoots() {
+			last.addParts(root, managerParts)
+		}
+		for _, root := range []string{goRoot, s.vars["JAVA_HOME"], s.vars["VIRTUAL_ENV"]} {
+			last.addParts(root, installationParts)
+		}
+		s.searched.Store(last)
+	}
+	return &finder{last.home, maps.Clone(last.paths)}
 }
 
 // managerRoots returns the roots of the installed managers, by variable.

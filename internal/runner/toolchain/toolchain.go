@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -38,7 +39,8 @@ type Set struct {
 	// program and seeds are those of ShareGoCache, and notes is the folder of Remember.
 	program, seeds, notes string
 	// scripts has a [script] for each path that Masks has read.
-	scripts sync.Map
+	scripts  sync.Map
+	searched atomic.Pointer[search]
 	// layering is held while a virtualenv is made.
 	layering sync.Mutex
 }

@@ -6,7 +6,6 @@ import (
 
 	"earshot/internal/hub/agent"
 	"earshot/internal/hub/crew"
-	"earshot/internal/hub/jobs"
 	"earshot/internal/link"
 )
 
@@ -21,7 +20,7 @@ func (s *Set) addGuides(ctx context.Context, call *agent.Call, guides []link.Gui
 	}
 	guides = slices.DeleteFunc(guides, func(g link.Guide) bool { return told(g.Path) })
 	if slices.ContainsFunc(guides, func(g link.Guide) bool { return g.Changed }) {
-		if err := s.refreshMark(ctx, call); err != nil {
+		if err := s.refreshMark(ctx); err != nil {
 			return err
 		}
 	}
@@ -34,15 +33,9 @@ func (s *Set) addGuides(ctx context.Context, call *agent.Call, guides []link.Gui
 	return nil
 }
 
-// refreshMark comes before a changed file is presented: a job that still runs may have written it after reading outside content.
-func (s *Set) refreshMark(ctx context.Context, call *agent.Call) error {
-	live, err := jobs.LiveOf(s.DB.Read(ctx), s.Worker.ID)
-	if err == nil && len(live) > 0 {
-		err = s.fetchMark(ctx, call, live)
-	}
-	if err != nil {
-		return err
-	}
+// refreshMark comes before a changed file is presented. The call that fetched it has
+// marked the Worker if a process could have written it after reading outside content.
+func (s *Set) refreshMark(ctx context.Context) (err error) {
 	s.Worker.Outside, err = crew.Marked(s.DB.Read(ctx), s.Worker.ID)
 	return err
 }

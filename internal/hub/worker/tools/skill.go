@@ -20,7 +20,7 @@ func (s *Set) skill(ctx context.Context, call *agent.Call, args skillArgs) (agen
 		return runner.Skill(ctx, link.SkillRequest{Fence: call.Fence(), Name: args.Name})
 	})
 	if err == nil && skill.Changed {
-		err = s.refreshMark(ctx, call)
+		err = s.refreshMark(ctx)
 	}
 	if err != nil {
 		return agent.Result{}, err

@@ -83,12 +83,7 @@ func (ws *Workspace) markIf(ctx context.Context, a agent.Agent, marks bool) erro
 	if err := agent.Write(ctx, ws.DB, a, func(tx *store.Tx) error { return crew.Mark(tx, a.ID) }); err != nil {
 		return err
 	}
-	return ws.SendMark(ctx)
-}
-
-// SendMark makes sure that a marked Worker's processes need approval from now on, as every call does.
-func (ws *Workspace) SendMark(ctx context.Context) error {
-	return ws.Do(ctx, func(link.Runner) error { return nil })
+	return ws.Do(ctx, func(link.Runner) error { return nil }) // every call takes the mark to the runner
 }
 
 // NoteSynced records the clone as a sync left it, and sets it up if it was made again.

@@ -65,5 +65,8 @@ func Salvage(ctx context.Context, db *store.DB, runner link.Runner, w record.Wor
 	if err != nil {
 		return err
 	}
+	if err := crew.FetchMark(ctx, db, runner, w.ID); err != nil {
+		return err
+	}
 	return db.Write(ctx, func(tx *store.Tx) error { return crew.SetBranch(tx, w.ID, branch) })
 }
