@@ -138,7 +138,7 @@ func (e *editor) complete(candidates []string) {
 	for !strings.HasPrefix(last, first) {
 		first = first[:len(first)-1]
 	}
-	e.insert(first[len(word):])
+	e.insert(strings.ToValidUTF8(first[len(word):], "")) // two names may share half a letter
 }
 
 // rows lays out the text around the cursor, and says where the cursor is.

@@ -60,7 +60,8 @@ func TestWhatIsAnImport(t *testing.T) {
 			"CLAUDE.md": "Read: \n\n" + text, "a.md": "A @CLAUDE.md", "README": "R", "my file.md": "M", "d/b.md": "B", "d/up.md": "U @../a.md @b.md",
 			"link.md": "-> a.md", "code.ts": "// @a.md",
 		})
-		if paths, all := shown(tree.Guides([]string{"."}, nil)); paths != strings.TrimSpace("CLAUDE.md "+want) || strings.Contains(all, "not imported") {
+		paths, all := shown(tree.Guides([]string{"."}, nil))
+		if paths != strings.TrimSpace("CLAUDE.md "+want) || strings.Contains(all, "not imported") {
 			t.Errorf("%q brings %q:\n%s", text, paths, all)
 		}
 	}
@@ -79,8 +80,8 @@ func TestBothFilesCountButNoTextTwice(t *testing.T) {
 func TestImportsStayInsideAndAwayFromSecrets(t *testing.T) {
 	outside := plant(t, map[string]string{"notes.md": "PRIVATE"}).Dir
 	tree := plant(t, map[string]string{
-		"AGENTS.md": "Key " + madeUpKey + " @out.md @dir/notes.md @" + outside + "/notes.md @~/notes.md @../" + filepath.Base(outside) + "/notes.md " +
-			"@.env @env.md @conf.txt @.git/config @logo.png @pipe",
+		"AGENTS.md": "Key " + madeUpKey + " @out.md @dir/notes.md @" + outside + "/notes.md @~/notes.md " +
+			"@../" + filepath.Base(outside) + "/notes.md @.env @env.md @conf.txt @.git/config @logo.png @pipe",
 		"CLAUDE.md": "-> .env", "out.md": "-> " + outside + "/notes.md", "dir": "-> " + outside, ".env": "A=PRIVATE", "env.md": "-> .env",
 		"conf.txt": "PRIVATE " + madeUpKey, ".git/config": "PRIVATE", "logo.png": "PRIVATE\x00",
 	})
@@ -88,7 +89,8 @@ func TestImportsStayInsideAndAwayFromSecrets(t *testing.T) {
 		t.Fatal(err)
 	}
 	paths, text := shown(tree.Guides([]string{"."}, nil))
-	if paths != "AGENTS.md" || strings.Contains(text, "PRIVATE") || strings.Contains(text, madeUpKey) || strings.Count(text, "not imported") != 10 {
+	if paths != "AGENTS.md" || strings.Contains(text, "PRIVATE") || strings.Contains(text, madeUpKey) ||
+		strings.Count(text, "not imported") != 10 {
 		t.Errorf("%s:\n%s", paths, text)
 	}
 }
@@ -97,7 +99,8 @@ func TestImportsHaveLimits(t *testing.T) {
 	files := map[string]string{"AGENTS.md": "Go @0.md", "wide/AGENTS.md": "Go"}
 	for i := range 80 {
 		files[fmt.Sprint(i, ".md")] = fmt.Sprintf("Then @%d.md", i+1)
-		files[fmt.Sprint("wide/", i, ".md")], files["wide/AGENTS.md"] = strings.Repeat("word ", 8000), fmt.Sprintf("%s @%d.md", files["wide/AGENTS.md"], i)
+		files[fmt.Sprint("wide/", i, ".md")] = strings.Repeat("word ", 8000)
+		files["wide/AGENTS.md"] += fmt.Sprintf(" @%d.md", i)
 	}
 	tree := plant(t, files)
 	if paths, text := shown(tree.Guides([]string{"."}, nil)); !strings.HasSuffix(paths, " 4.md") || !strings.Contains(text, "@5.md was not") {
@@ -154,10 +157,12 @@ func TestWhichSkillsAndCommandsCount(t *testing.T) {
 		}
 		return text
 	}
-	if got := list(library.Skills()); got != "both/a/repo/true chosen//repo/true My-Skill/typed/repo/false linked//home/true deploy//home/true " {
+	want := "both/a/repo/true chosen//repo/true My-Skill/typed/repo/false linked//home/true deploy//home/true "
+	if got := list(library.Skills()); got != want {
 		t.Errorf("skills: %s", got)
 	}
-	want := "both/a/repo/true My-Skill/typed/repo/false deploy//repo/false x:test//x/false y:spec.plan/spec.plan/z/false y:test//y/false linked//home/true "
+	want = "both/a/repo/true My-Skill/typed/repo/false deploy//repo/false " +
+		"x:test//x/false y:spec.plan/spec.plan/z/false y:test//y/false linked//home/true "
 	if got := list(library.Commands()); got != want {
 		t.Errorf("commands: %s", got)
 	}
@@ -165,10 +170,10 @@ func TestWhichSkillsAndCommandsCount(t *testing.T) {
 
 func TestAHomeSkillBringsNothingElse(t *testing.T) {
 	home := plant(t, map[string]string{
-		".claude/skills/a/SKILL.md": headed("description: a") + " @../../../notes.md", ".claude/skills/a/up": "-> ../../..", "notes.md": "PRIVATE",
+		".claude/skills/a/SKILL.md": headed("description: a") + " @../../../notes.md", ".claude/skills/a/up": "-> ../../..",
 		".claude/skills/a/bin/run": "-> ../run.sh", ".claude/skills/a/run.sh": "echo", ".claude/skills/a/key.sh": "K=" + madeUpKey,
 		".claude/skills/b/SKILL.md": "-> ../../../b.md", "b.md": headed("description: b") + " @notes.md",
-		".claude/skills/c": "-> ../..", "SKILL.md": headed("description: c"),
+		".claude/skills/c": "-> ../..", "SKILL.md": headed("description: c"), "notes.md": "PRIVATE",
 	})
 	to := plant(t, nil)
 	root, _ := to.Open()

@@ -34,7 +34,8 @@ func (m *Manager) Skill(ctx context.Context, req link.SkillRequest) (link.Guide,
 		for _, skill := range skills {
 			names = append(names, skill.Name)
 		}
-		return link.Guide{}, fmt.Errorf("there is no skill %.64q for you to load; these are: %s", req.Name, cmp.Or(strings.Join(names, ", "), "none"))
+		known := cmp.Or(strings.Join(names, ", "), "none")
+		return link.Guide{}, fmt.Errorf("there is no skill %.64q for you to load; the skills are: %s", req.Name, known)
 	}
 	loaded, err := skill.Load(nil)
 	if err != nil {
