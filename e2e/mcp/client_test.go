@@ -65,7 +65,7 @@ func TestClientUsesTheEverythingServer(t *testing.T) {
 		t.Fatalf("the tools are %v, %v", tools, err)
 	}
 	expect(t, c, "get-sum", rig.Args{"a": 40, "b": 2}, hooks{}, "42")
-	expect(t, c, "get-tiny-image", rig.Args{}, hooks{}, "[image/png, ")
+	expect(t, c, "get-tiny-image", rig.Args{}, hooks{}, "[attached: file-1.png]")
 	expect(t, c, "trigger-elicitation-request", rig.Args{}, answering(rig.Args{"name": "Ada"}, make(chan string, 1)), "Ada")
 
 	var line, task atomic.Value

@@ -39,6 +39,6 @@ func TestAQuestionMarksTheWorker(t *testing.T) {
 	p := newPuppet(t, rig.Options{
 		Env: []string{"PEER_TOKEN=" + peer.Token}, Config: fmt.Sprintf(strings.Replace(peerSections, "trusted = true", "", 1), peer.URL),
 	})
-	id := p.ask("call_tool", use("peer", "start_worker", rig.Args{"task": "Paint the shed."}))
+	p.ask("call_tool", use("peer", "start_worker", rig.Args{"task": "Paint the shed."}))
 	p.expectMark(true)
 }
