@@ -60,7 +60,7 @@ func TestAnApprovalThatIsCutOffNeedsItsID(t *testing.T) {
 }
 
 func TestWhatIsACommand(t *testing.T) {
-	for line, want := range map[string]bool{"/stop wkr_1": true, "/": true, "/etc/hosts is wrong": false, " /stop": false, "/stop\nthat": false, "": false} {
+	for line, want := range map[string]bool{"/stop wkr_1": true, "/own 1": false, "/etc/hosts is wrong": false, " /stop": false, "/stop\nthat": false, "": false} {
 		if _, _, got := parseCommand(line); got != want {
 			t.Errorf("%q: %t", line, got)
 		}

@@ -35,7 +35,11 @@ func TestCloneHasUncommittedChangesAndLeavesTheUserAlone(t *testing.T) {
 
 	r.user("echo later >>a.txt")
 	r.open()
-	equal(t, reflect.DeepEqual(r.prepare(link.PrepareRequest{}), checkout), true)
+	again := r.prepare(link.PrepareRequest{})
+	again.Machine = checkout.Machine // that is as it is now, and no part of the clone
+	if !reflect.DeepEqual(again, checkout) {
+		t.Errorf("got %+v, want %+v", again, checkout)
+	}
 }
 
 func TestRepositoriesOfEveryShapeGoAllTheWayRound(t *testing.T) {

@@ -7,12 +7,15 @@ import (
 	"strings"
 	"testing"
 
+	"earshot/internal/hub/worker/workspace"
 	"earshot/internal/link"
 )
 
 // Making a tool panics at a bad schema or a missing description, so this finds both.
 func TestEveryToolIsWellFormedAndEveryDescriptionIsUsed(t *testing.T) {
 	set := Set{NamedJobs: []link.NamedJob{{Name: "named", Command: "make"}}, Servers: []string{"docs"}, Publisher: &Publisher{}}
+	set.Workspace = &workspace.Workspace{}
+	set.Guidance.Skills = []link.Command{{Name: "one"}}
 	var described []string
 	for _, tool := range set.All() {
 		if !regexp.MustCompile(`^[a-z_]{1,64}$`).MatchString(tool.Name) || strings.Contains(tool.Description, "{{") {
@@ -27,8 +30,8 @@ func TestEveryToolIsWellFormedAndEveryDescriptionIsUsed(t *testing.T) {
 }
 
 func TestAToolThatCannotWorkIsNotOffered(t *testing.T) {
-	for _, tool := range new(Set).All() {
-		if slices.Contains([]string{"publish", "find_tools", "call_tool", "answer_job"}, tool.Name) {
+	for _, tool := range (&Set{Workspace: &workspace.Workspace{}}).All() {
+		if slices.Contains([]string{"publish", "find_tools", "call_tool", "answer_job", "skill"}, tool.Name) {
 			t.Errorf("%s is offered", tool.Name)
 		}
 	}
