@@ -32,7 +32,8 @@ func (a answer) show(address *url.URL) (string, error) {
 			http.StatusUnauthorized:    " It needs a login, which only a credential of yours can give.",
 			http.StatusTooManyRequests: " Try again later.",
 		}[a.status]
-		return "", fmt.Errorf("%s answered %d %s.%s\n%s", address.Host, a.status, http.StatusText(a.status), advice, record.Head(text, maxErrorText))
+		text = record.Head(text, maxErrorText)
+		return "", fmt.Errorf("%s answered %d %s.%s\n%s", address.Host, a.status, http.StatusText(a.status), advice, text)
 	case err != nil:
 		return "", err
 	case a.cut:
