@@ -79,15 +79,24 @@ func newCaller(b *testing.B, program string) *caller {
 	w.Program = program
 	w.Up()
 	w.Send("chat", "Run some commands.")
-	<-c.results
+	c.next(b)
 	return c
+}
+
+func (c *caller) next(b *testing.B) (result string) {
+	select {
+	case result = <-c.results:
+	case <-time.After(time.Minute):
+		b.Fatal("the Worker has stopped calling its model")
+	}
+	return result
 }
 
 func (c *caller) runTrue(b *testing.B) time.Duration {
 	began := time.Now()
 	// The watchdog would stop a Worker that repeats itself.
 	c.replies <- rig.Call("shell", rig.Args{"command": "true " + began.Format(time.RFC3339Nano)})
-	if result := <-c.results; !strings.Contains(result, "done") {
+	if result := c.next(b); !strings.Contains(result, "done") {
 		b.Fatalf("the command did not end well: %s", result)
 	}
 	return time.Since(began)

@@ -197,6 +197,20 @@ func TestAFileThatARunningJobFetchedMarksItsReader(t *testing.T) {
 	})
 }
 
+func TestAFileThatABackgroundProcessFetchedMarksItsReader(t *testing.T) {
+	eachSandbox(t, func(t *testing.T, top string) {
+		s := newMarksScene(t, top)
+		worker := s.hire()
+		s.worker.shell("(until [ -e go ]; do sleep 0.02; done; " + readComments + " >comments) &")
+		s.expectMark(worker, false)
+		s.worker.call("write_file", rig.Args{"path": "go", "content": "now"})
+		for told := ""; !strings.Contains(told, strangers); {
+			told = s.worker.call("read_file", rig.Args{"path": "comments"})
+		}
+		s.expectMark(worker, true)
+	})
+}
+
 func TestAJobWithNoWorkerMarksWhoeverRecallsIt(t *testing.T) {
 	eachSandbox(t, func(t *testing.T, top string) {
 		s := newMarksScene(t, top)

@@ -202,7 +202,9 @@ func (r *Runner) Retire(ctx context.Context, worker string) error {
 		}
 	}
 	r.servers.retire(worker)
-	r.jobs.EndMachines(worker)
+	if err := r.jobs.EndMachines(worker); err != nil {
+		return err
+	}
 	return r.brokerFailure(r.confiner.Revoke(ctx, worker))
 }
 

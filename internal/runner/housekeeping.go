@@ -24,7 +24,10 @@ func (r *Runner) RemoveClone(ctx context.Context, req link.DeliverRequest) (link
 	if slices.Contains(r.liveHolders(), req.Worker) {
 		return link.Branch{}, fmt.Errorf("a job of %s still runs", req.Worker)
 	}
-	r.jobs.EndMachines(req.Worker)()
+	if err := r.jobs.EndMachines(req.Worker); err != nil {
+		return link.Branch{}, err
+	}
+	r.jobs.AwaitEnding(req.Worker)
 	r.learnSecrets(ctx)
 	branch, err := r.workspaces.RemoveClone(ctx, req)
 	return branch, r.refusal(err)

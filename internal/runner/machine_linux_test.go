@@ -74,11 +74,10 @@ func (r *rig) serve(host string) int {
 import os, socket
 s = socket.create_server(("` + host + `", 0), family=socket.AF_INET6 if ":" in "` + host + `" else socket.AF_INET)
 print(s.getsockname()[1], flush=True)
-while os.fork() == 0:
-    while True:
-        with s.accept()[0] as c: c.sendall(b"hello\n")
-        print("served", flush=True)
-else: os._exit(0)
+if os.fork(): os._exit(0)
+while True:
+    with s.accept()[0] as c: c.sendall(b"hello\n")
+    print("served", flush=True)
 END`))
 	check(r.t, err)
 	return port
@@ -248,6 +247,20 @@ func TestAnOldMachineHidesNoLessThanANewOne(t *testing.T) {
 	}
 }
 
+func TestASyncADeliveryAndAnotherWorkerLeaveTheMachineAsItIs(t *testing.T) {
+	r := newRig(t, newRepo(t, ""), "")
+	r.prepare(link.PrepareRequest{})
+	background := r.lifeline(".git/background")
+	r.worker(hold(".git/background") + "; echo new >b.txt")
+	r.user("echo four >>a.txt; git commit -qam second")
+	r.sync(link.From{})
+	r.deliver()
+	r.as("wkr_other").prepare(link.PrepareRequest{})
+	check(t, r.Tidy(t.Context()))
+	equal(t, r.worker("git log --all --format=%s --grep=second"), "second")
+	equal(t, background.held(), true)
+}
+
 func TestAJobCannotRedirectTheMountsOfALaterMachine(t *testing.T) {
 	r, outside := machineRig(t, "bubblewrap", ""), t.TempDir()
 	sh(t, outside, "echo hidden >file")
@@ -256,7 +269,7 @@ func TestAJobCannotRedirectTheMountsOfALaterMachine(t *testing.T) {
 	for _, swap := range []string{
 		`for name in $(ls tmp); do rmdir tmp/$name; ln -s /oldroot` + outside + ` tmp/$name; done`, "rm -r tmp; ln -s home tmp",
 	} {
-		runner.EndMachine(r.Runner, r.id)
+		check(t, runner.EndMachine(r.Runner, r.id))
 		sh(t, filepath.Dir(r.clone()), swap)
 		equal(t, r.worker(`touch /tmp/mine; test ! -L $TMPDIR; ls $TMPDIR/mine >/dev/null; ls $HOME`), "")
 		equal(t, sh(t, outside, "ls"), "file")

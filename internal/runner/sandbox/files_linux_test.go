@@ -56,6 +56,32 @@ func TestPrivateSystemFilesAreHiddenEvenFromTheirOwner(t *testing.T) {
 	})
 }
 
+func TestASettingsFileThatIsClosedLaterIsHiddenFromTheNextJobOfAMachine(t *testing.T) {
+	f := newFixture(t, Landlock)
+	etc := f.home + "/etc"
+	file := f.write(etc+"/deep/file", canary)
+	defer func(old []string) { settingsPaths = old }(settingsPaths)
+	settingsPaths, f.policy.Readable, f.policy.Shared = []string{etc}, []string{etc}, true
+	shape := func() *Shape {
+		command, err := f.box.Wrap(f.policy, []string{"/bin/true"}, nil)
+		must(t, err)
+		return command.Plan.Shape
+	}
+	first := shape()
+	if safe, lacks := first.Serves(shape()); !safe || len(lacks) > 0 {
+		t.Errorf("with no change, safe is %t and it lacks %q", safe, lacks)
+	}
+	must(t, os.Chmod(file, 0o600))
+	if safe, _ := first.Serves(shape()); safe {
+		t.Error("a machine that shows the file still serves")
+	}
+	upgraded := shape()
+	upgraded.Program += " of another build"
+	if safe, _ := upgraded.Serves(shape()); safe {
+		t.Error("the machine of another build serves")
+	}
+}
+
 func TestSymlinksOfAnEarlierJobOpenNothing(t *testing.T) {
 	eachKind(t, func(f *fixture) {
 		key := f.write(f.home+"/.ssh/id", canary)

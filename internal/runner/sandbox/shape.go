@@ -101,7 +101,7 @@ func (s *Shape) Pins(other *Shape) bool {
 
 // realFolder returns the real path of a folder that jobs could have swapped for something else, and mends that.
 func realFolder(path string) (string, error) {
-	parent, _, err := resolve(filepath.Dir(path))
+	parent, err := filepath.EvalSymlinks(filepath.Dir(path))
 	if err != nil {
 		return "", err
 	}

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 )
 
 type access int
@@ -26,6 +27,9 @@ type view struct {
 	Links   map[string]string // symlinks on the way to what is visible, and their targets
 	Masks   map[string]string // hidden files, and the text shown for each
 	Sockets []string          // of services
+
+	// seen has what each name links to, or "" for one that is no link. Most paths begin alike.
+	seen map[string]string
 }
 
 // access returns what the deepest rule over path allows.
@@ -59,7 +63,7 @@ func (v *view) restrictedBelow(dir string, a access) bool {
 }
 
 func (p Policy) view(self string, sockets []string) (*view, error) {
-	v := &view{Rules: map[string]access{}, Links: map[string]string{}, Masks: map[string]string{}}
+	v := &view{Rules: map[string]access{}, Links: map[string]string{}, Masks: map[string]string{}, seen: map[string]string{}}
 	if err := v.allowWriting(append([]string{p.Dir}, p.Writable...)); err != nil {
 		return nil, err
 	}
@@ -68,7 +72,7 @@ func (p Policy) view(self string, sockets []string) (*view, error) {
 		private = watchedPrivatePaths
 	}
 	for _, path := range slices.Concat(p.Hidden, private()) {
-		real, _, err := resolve(path)
+		real, _, err := v.resolve(path)
 		if err != nil || real == "/" {
 			continue
 		}
@@ -91,7 +95,7 @@ func (p Policy) view(self string, sockets []string) (*view, error) {
 	}
 	// A read-only mount does not stop connections.
 	for _, path := range boundSockets() {
-		if real, _, err := resolve(path); err == nil && v.access(real) == readable {
+		if real, _, err := v.resolve(path); err == nil && v.access(real) == readable {
 			v.Rules[real] = hidden
 		}
 	}
@@ -103,7 +107,7 @@ func (p Policy) view(self string, sockets []string) (*view, error) {
 		}
 	}
 	for path, text := range p.Masks {
-		if real, _, err := resolve(path); err == nil && v.access(real) != hidden {
+		if real, _, err := v.resolve(path); err == nil && v.access(real) != hidden {
 			v.Rules[real], v.Masks[real] = hidden, text
 		}
 	}
@@ -115,7 +119,7 @@ func (p Policy) view(self string, sockets []string) (*view, error) {
 // allowWriting opens paths for writing, and makes the first the starting folder.
 func (v *view) allowWriting(paths []string) error {
 	for i, path := range paths {
-		real, links, err := resolve(path)
+		real, links, err := v.resolve(path)
 		if err != nil {
 			return fmt.Errorf("a job's writable folder is unusable: %w", err)
 		}
@@ -138,7 +142,7 @@ func (v *view) allowWriting(paths []string) error {
 
 // follow resolves path, unless it is missing or a job could have redirected it.
 func (v *view) follow(path string) (string, bool) {
-	real, links, err := resolve(path)
+	real, links, err := v.resolve(path)
 	if err != nil {
 		return "", false
 	}
@@ -153,7 +157,7 @@ func (v *view) follow(path string) (string, bool) {
 
 // protect makes path read-only if it was writable.
 func (v *view) protect(path string) {
-	if real, _, err := resolve(path); err == nil && v.access(real) == writable {
+	if real, _, err := v.resolve(path); err == nil && v.access(real) == writable {
 		v.Rules[real] = readable
 	}
 }
@@ -193,7 +197,7 @@ func skip(entry fs.DirEntry) error {
 }
 
 // resolve is [filepath.EvalSymlinks] that also returns the links it followed.
-func resolve(path string) (real string, links map[string]string, err error) {
+func (v *view) resolve(path string) (real string, links map[string]string, err error) {
 	if !filepath.IsAbs(path) {
 		return "", nil, fmt.Errorf("%q is not an absolute path", path)
 	}
@@ -202,20 +206,16 @@ func resolve(path string) (real string, links map[string]string, err error) {
 	for rest, followed := strings.Split(path, "/"), 0; len(rest) > 0; {
 		next := filepath.Join(real, rest[0])
 		rest = rest[1:]
-		info, err := os.Lstat(next)
+		target, err := v.target(next)
 		if err != nil {
 			return "", nil, err
 		}
-		if info.Mode()&fs.ModeSymlink == 0 {
+		if target == "" {
 			real = next
 			continue
 		}
 		if followed++; followed > maxLinks {
 			return "", nil, fmt.Errorf("%s leads through too many symlinks", path)
-		}
-		target, err := os.Readlink(next)
-		if err != nil {
-			return "", nil, err
 		}
 		links[next] = target
 		if filepath.IsAbs(target) {
@@ -224,6 +224,18 @@ func resolve(path string) (real string, links map[string]string, err error) {
 		rest = append(strings.Split(target, "/"), rest...)
 	}
 	return real, links, nil
+}
+
+func (v *view) target(name string) (string, error) {
+	if target, ok := v.seen[name]; ok {
+		return target, nil
+	}
+	target, err := os.Readlink(name)
+	if err != nil && !errors.Is(err, syscall.EINVAL) {
+		return "", err
+	}
+	v.seen[name] = target
+	return target, nil
 }
 
 // pinned returns the writable folders above a restricted path. A job must not

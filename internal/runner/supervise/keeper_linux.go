@@ -250,7 +250,7 @@ func (k *keeper) network(c call) (r reply, sockets []syscall.Conn) {
 	return r, sockets
 }
 
-// run supervises a job, unless the machine is closed.
+// run supervises a job, unless the machine is closed. The job counts as ended once the caller closes its FIFOs.
 func (k *keeper) run(conn *net.UnixConn, c call, fifos []*os.File) {
 	if len(fifos) != 2 {
 		_ = parcel.Send(conn, reply{Error: "the Worker's sandbox has run out of open files; end some background processes"})
@@ -277,14 +277,13 @@ func (k *keeper) run(conn *net.UnixConn, c call, fifos []*os.File) {
 }
 
 // boot makes the sandbox. The machine closes when that fails or ends, so that the next job gets another.
-func (k *keeper) boot(plan *sandbox.Plan) (box *sandbox.Machine, err error) {
-	if box, err = sandbox.Boot(plan); err != nil {
-		k.change(func() { k.closed = true })
-		return nil, err
-	}
+func (k *keeper) boot(plan *sandbox.Plan) (*sandbox.Machine, error) {
+	box, err := sandbox.Boot(plan)
 	go func() {
-		<-box.Gone()
+		if err == nil {
+			<-box.Gone()
+		}
 		k.change(func() { k.closed = true })
 	}()
-	return box, nil
+	return box, err
 }

@@ -74,6 +74,8 @@ type machine struct {
 	// gone is closed once none of its processes is left, or the spool is closed.
 	gone            chan struct{}
 	retired, ending atomic.Bool
+	// lacked is what a job was last told that it lacks.
+	lacked []string
 }
 
 func (s *Spool) machineDir(name string) string { return filepath.Join(s.dir, "machines", name) }

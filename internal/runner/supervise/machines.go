@@ -41,14 +41,7 @@ func (s *Spool) startInMachine(dir string, spec Spec) error {
 	if err != nil {
 		return err
 	}
-	if notice, ok := s.notices.LoadAndDelete(spec.Holder); ok {
-		spec.Notice += " " + notice.(string)
-	}
-	if len(lacks) > 0 {
-		spec.Notice += fmt.Sprintf(" What is new or was replaced shows only once no other job or background process runs: %.300s.",
-			strings.Join(lacks, ", "))
-	}
-	spec.Notice = strings.TrimSpace(spec.Notice)
+	spec.Notice = strings.TrimSpace(spec.Notice + " " + s.noticeOf(m, lacks))
 	o := newOrder(spec)
 	o.Mark, o.Tag = "", m.Tag.NewJob()
 	fifos, err := fillJobDir(dir, o.header)
@@ -66,6 +59,21 @@ func (s *Spool) startInMachine(dir string, spec Spec) error {
 	default:
 		return err
 	}
+}
+
+// noticeOf says what a job would be surprised by, and says each thing once.
+func (s *Spool) noticeOf(m *machine, lacks []string) string {
+	if s.displaced[m.Holder] {
+		delete(s.displaced, m.Holder)
+		return "The sandbox was made anew, as Earshot or what it must hide has changed. " +
+			"Background processes have ended, and servers of earlier jobs are out of reach; start them again."
+	}
+	if len(lacks) == 0 || slices.Equal(lacks, m.lacked) {
+		return ""
+	}
+	m.lacked = lacks
+	return fmt.Sprintf("What is new or was replaced shows only once no other job or background process runs: %.300s.",
+		strings.Join(lacks, ", "))
 }
 
 // machineFor returns the machine that hides all that a new one would, and makes one if there is none.
@@ -94,8 +102,7 @@ func (s *Spool) machineFor(spec Spec) (_ *machine, lacks []string, err error) {
 // retire lets the jobs of a machine finish beside its successor, if that can be made safely meanwhile.
 func (s *Spool) retire(m *machine, successor *sandbox.Shape) {
 	if !m.retired.Swap(true) {
-		s.notices.Store(m.Holder, "The sandbox was made anew, as Earshot or what it must hide has changed. "+
-			"Background processes have ended, and servers of earlier jobs are out of reach; start them again.")
+		s.displaced[m.Holder] = true
 	}
 	if _, _, err := m.ask(call{Ask: callRetire}); err != nil || !m.Shape.Pins(successor) {
 		m.end()
@@ -103,18 +110,20 @@ func (s *Spool) retire(m *machine, successor *sandbox.Shape) {
 }
 
 // EndMachines stops a holder's jobs and background processes. That goes on
-// whatever becomes of this process; the function that it returns waits for it.
-func (s *Spool) EndMachines(holder string) (wait func()) {
+// whatever becomes of this process, and [Spool.AwaitEnding] waits for it.
+func (s *Spool) EndMachines(holder string) error {
 	s.claims.Lock()
 	defer s.claims.Unlock()
-	s.notices.Delete(holder)
+	delete(s.displaced, holder)
 	for _, m := range s.machinesOf(holder) {
 		m.end()
 	}
-	return func() { s.awaitEnding(holder) }
+	_, _, err := s.State() // a closed spool has let go of its machines
+	return err
 }
 
-func (s *Spool) awaitEnding(holder string) {
+// AwaitEnding returns once nothing is left of those of a holder's machines that are ending.
+func (s *Spool) AwaitEnding(holder string) {
 	for _, m := range s.machinesOf(holder) {
 		if !m.ending.Load() {
 			continue

@@ -38,8 +38,8 @@ type Spool struct {
 	claims sync.Mutex
 	// known is what jobs scrub, encoded. It changes under claims.
 	known []byte
-	// notices has, by holder, what its next job is told of its machine.
-	notices sync.Map
+	// displaced has the holders whose next job is told that their machine was replaced. It changes under claims.
+	displaced map[string]bool
 
 	mu   sync.Mutex
 	jobs map[string]*job
@@ -58,7 +58,7 @@ type job struct {
 
 // Open finds the jobs in dir again and follows those that still run.
 func Open(dir string) (*Spool, error) {
-	s := &Spool{dir: dir, life: rand.Text(), jobs: map[string]*job{}, changed: make(chan struct{})}
+	s := &Spool{dir: dir, life: rand.Text(), jobs: map[string]*job{}, displaced: map[string]bool{}, changed: make(chan struct{})}
 	s.released = disk.Tombstones(filepath.Join(dir, "released"))
 	if err := errors.Join(os.MkdirAll(s.jobDir(""), 0o700), os.MkdirAll(string(s.released), 0o700)); err != nil {
 		return nil, err
@@ -128,7 +128,7 @@ func (s *Spool) Start(id string, spec Spec) error {
 			return err
 		}
 		// This takes up to the grace, so no lock is held.
-		s.awaitEnding(spec.Holder)
+		s.AwaitEnding(spec.Holder)
 	}
 }
 

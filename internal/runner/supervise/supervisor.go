@@ -43,6 +43,7 @@ func superviseAlone(dir string) error {
 	syscall.CloseOnExec(eventsFD)
 	syscall.CloseOnExec(controlFD)
 	s := newSupervisor(dir, fifoFile(eventsFD, eventsFIFO), fifoFile(controlFD, controlFIFO))
+	defer s.events.Close()
 	signals := stopSignals()
 	go func() { s.stop(interruptedBy(<-signals)) }()
 	var o order
@@ -134,7 +135,6 @@ func (s *supervisor) stop(why stop) {
 
 // supervise runs the job and stores its result.
 func (s *supervisor) supervise(start func(output *os.File) (processes, error)) error {
-	defer s.events.Close()
 	why, exitCode, err := s.run(start)
 	if err != nil {
 		why, exitCode = stop{record.ReasonExit, "could not start: " + explainWrite(err)}, -1
