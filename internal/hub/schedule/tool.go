@@ -43,13 +43,14 @@ func RouterTool() agent.Tool {
 
 // WorkerTool lets a Worker have itself woken.
 func WorkerTool() agent.Tool {
-	return agent.NewTool("schedule", fmt.Sprintf(forWorker, crew.MaxRounds),
+	tool := agent.NewTool("schedule", fmt.Sprintf(forWorker, crew.MaxRounds),
 		func(ctx context.Context, call *agent.Call, args arguments) (agent.Result, error) {
 			return use(ctx, call, args, call.Agent.ID, func(r store.Reader) (Schedule, error) {
 				w, err := crew.Get(r, call.Agent.ID)
 				return Schedule{ThreadID: w.ThreadID, Author: w.ID, Worker: w.ID, replyTo: w.ReplyTo, origin: w.Origin, depth: 1}, err
 			})
 		})
+	return agent.Rare("be woken later", tool)
 }
 
 // use carries out a call. A Worker sees its own schedules alone.

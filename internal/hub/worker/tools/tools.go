@@ -50,7 +50,7 @@ func (s *Set) All() []agent.Tool {
 		when(len(s.Guidance.Skills) > 0, tool("skill", s.skill)),
 		tool("sync", s.sync),
 		tool("report", s.report),
-		rare("read a web page as Markdown", tool("fetch_url", s.fetchURL)),
+		tool("fetch_url", s.fetchURL),
 		rare("write an attachment to a file", tool("save_attachment", s.saveAttachment)),
 		rare("hear later events of another Thread", tool("follow", s.follow)),
 		rare("return a message that is not about your task", tool("hand_back", s.handBack)),
