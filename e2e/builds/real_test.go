@@ -1,8 +1,10 @@
 package builds
 
 import (
+	"crypto/rand"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -68,11 +70,15 @@ var trials = []struct {
 
 var toolVariable = lazy.Regexp(`(?i)^(HOME=|JAVA_HOME=|SSL_CERT_|NODE_EXTRA_CA|(https?|no)_proxy=|npm_config_|PIP_|UV_|COREPACK_)`)
 
-// The tools are as this machine's user has set them up.
-func TestRealProjects(t *testing.T) {
+func optIn(t *testing.T) {
 	if os.Getenv("EARSHOT_TEST_BUILDS") == "" {
 		t.Skip("skipped: set EARSHOT_TEST_BUILDS, to download from the registries that your tools use")
 	}
+}
+
+// ownTools returns the variables that leave the tools as this machine's user has set them up.
+func ownTools(t *testing.T) []string {
+	optIn(t)
 	proxy, err := exec.Command("go", "env", "GOPROXY").Output()
 	if err != nil {
 		t.Fatal(err)
@@ -83,6 +89,20 @@ func TestRealProjects(t *testing.T) {
 			env = append(env, pair)
 		}
 	}
+	return env
+}
+
+func (s *site) asUser(script string) {
+	s.t.Helper()
+	cmd := exec.Command("sh", "-ec", script)
+	cmd.Dir, cmd.Env = s.Workspace, s.Env
+	if output, err := cmd.CombinedOutput(); err != nil {
+		s.t.Fatalf("%s: %v\n%s", script, err, output)
+	}
+}
+
+func TestRealProjects(t *testing.T) {
+	env := ownTools(t)
 	eachSandbox(t, func(t *testing.T, sandbox string) {
 		for _, trial := range trials {
 			t.Run(trial.name, func(t *testing.T) {
@@ -92,5 +112,55 @@ func TestRealProjects(t *testing.T) {
 				s.expect(trial.script, "it works")
 			})
 		}
+	})
+}
+
+func TestRealToolsOverAnActiveVirtualenv(t *testing.T) {
+	env := ownTools(t)
+	testenv.Program(t, "uv")
+	testenv.Program(t, "poetry")
+	eachSandbox(t, func(t *testing.T, sandbox string) {
+		s := newSite(t, sandbox, rig.Options{Env: env, Files: map[string]string{
+			"pyproject.toml":  pyproject + "scripts = { app = 'app:main' }\n[build-system]\nrequires = ['setuptools']\nbuild-backend = 'setuptools.build_meta'\n",
+			"app/__init__.py": "import six\ndef main(): print('old code')", ".gitignore": "*.egg-info\n",
+		}})
+		s.asUser("uv sync --no-cache")
+		s.Env = append(s.Env, "VIRTUAL_ENV="+s.Workspace+"/.venv", "PATH="+s.Workspace+"/.venv/bin:"+os.Getenv("PATH"))
+		s.start()
+		s.expect("sed -i.bak s/old/fresh/ app/__init__.py; cd /; app", "fresh code")
+		s.expect("poetry install; poetry run app", "fresh code")
+		s.expect("uv add iniconfig; uv run app; python -c 'import iniconfig'", "fresh code")
+	})
+}
+
+// The user has one distribution, and the other is on their mirror.
+func TestRealGradleWrappersAndMirror(t *testing.T) {
+	optIn(t)
+	program, _ := filepath.EvalSymlinks(testenv.Program(t, "gradle"))
+	dir, password := t.TempDir(), rand.Text()
+	if out, err := exec.Command("sh", "-c", `cp -RL "$0/.." $1/gradle-1; cd $1; jar c0Mf gradle.zip gradle-1`, filepath.Dir(program), dir).Output(); err != nil {
+		t.Fatalf("%v: %s", err, out)
+	}
+	distribution, _ := os.ReadFile(dir + "/gradle.zip")
+	env := registries(t, map[string]string{
+		"maven.example.com/other.zip": string(distribution), "maven.example.com/repo/test/app/base/1/base-1.jar": "",
+		"maven.example.com/repo/test/app/base/1/base-1.pom": "<project><groupId>test.app</groupId><artifactId>base</artifactId><version>1</version></project>",
+	})
+	eachSandbox(t, func(t *testing.T, sandbox string) {
+		s := newSite(t, sandbox, rig.Options{Env: env, Files: map[string]string{
+			".gitignore": ".gradle\n", "settings.gradle": "",
+			"build.gradle": "repositories { mavenCentral() }\nconfigurations { used }\ndependencies { used 'test.app:base:1' }\n" +
+				"tasks.register('show') { doLast { println configurations.used.files*.name } }\n",
+		}})
+		rig.WriteFiles(t, s.Home, map[string]string{".gradle/init.gradle": "allprojects { repositories { maven { url = 'https://maven.example.com/repo'\n" +
+			"credentials { username = 'me'; password = '" + password + "' } } } }\n"})
+		s.Env = append(s.Env, "GRADLE_USER_HOME="+s.Home+"/.gradle")
+		s.asUser("gradle --no-daemon --offline wrapper --gradle-distribution-url file://" + dir + "/gradle.zip; ./gradlew --version")
+		s.start()
+		s.expect("./gradlew show", "[base-1.jar]")
+		s.expect("./gradlew show; ./gradlew --stop", "[base-1.jar]")
+		s.expect(`sed -i.bak 's|^distributionUrl=.*|distributionUrl=https://maven.example.com/other.zip|' gradle/wrapper/*.properties
+			./gradlew --version`, "Downloading", "Gradle ")
+		s.lacks("cat ~/.gradle/init.d/*", password)
 	})
 }
