@@ -68,7 +68,7 @@ for family, host in (socket.AF_INET, "127.0.0.1"), (socket.AF_INET6, "::ffff:127
   for flags in [0], [socket.MSG_MORE, 0]:
     with contextlib.suppress(OSError), socket.socket(family, socket.SOCK_DGRAM) as s:
       for flag in flags:
-        with contextlib.suppress(OSError): s.sendto(b"x", flag, (host, %d))
+        with contextlib.suppress(OSError): s.sendmsg([b"x"], [], flag, (host, %d))
 socket.socket(type=socket.SOCK_DGRAM).bind(("127.0.0.1", 0))`, udp.LocalAddr().(*net.UDPAddr).Port)))
 		_, err = udp.WriteTo([]byte("first"), udp.LocalAddr())
 		must(f, err)

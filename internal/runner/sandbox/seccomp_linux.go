@@ -107,6 +107,9 @@ func sharedFilter(abi int) []callRule {
 		when(unix.SYS_SENDTO, unsupported, has(3, unix.MSG_FASTOPEN)),
 		when(unix.SYS_SENDMSG, unsupported, has(2, unix.MSG_FASTOPEN)),
 		when(unix.SYS_SENDMMSG, unsupported, has(3, unix.MSG_FASTOPEN)),
+		// A mute socket would fail anyway, but with an error that Gradle does not expect of a firewall.
+		when(unix.SYS_SENDTO, deny, is(5, unix.SizeofSockaddrInet4)),
+		when(unix.SYS_SENDTO, deny, is(5, unix.SizeofSockaddrInet6)),
 		// Attributes hold access lists, and Landlock does not cover them.
 		always(unsupported, unix.SYS_SETXATTR, unix.SYS_LSETXATTR, unix.SYS_FSETXATTR, unix.SYS_SETXATTRAT,
 			unix.SYS_REMOVEXATTR, unix.SYS_LREMOVEXATTR, unix.SYS_FREMOVEXATTR, unix.SYS_REMOVEXATTRAT),
