@@ -28,7 +28,7 @@ test-live:
 	go test -count=1 -timeout 2h -v ./e2e/live
 
 test-builds:
-	EARSHOT_TEST_BUILDS=1 go test -count=1 -timeout 2h -v -run Real ./e2e/builds
+	EARSHOT_TEST_BUILDS=1 go test -count=1 -timeout 2h -v -run Real ./internal/runner/toolchain ./e2e/builds
 
 bench:
 	go test -run '^$$' -bench . -benchtime 1x -timeout 2h -v ./bench

@@ -17,7 +17,8 @@ func TestTheOpeningSaysWhatIsTrueOfTheMachine(t *testing.T) {
 	eachSandbox(t, func(t *testing.T, sandbox string) {
 		s := newSite(t, sandbox, rig.Options{
 			Config: "[workspace]\nservices = { db = '127.0.0.1:45999', queue = '/nowhere/queue.sock' }",
-			Files:  map[string]string{"index.html": "<h1>Hello</h1><script>document.title = document.querySelector('h1').offsetHeight > 20</script>"},
+			Files: map[string]string{"index.html": "<h1>Hello</h1>" +
+				"<script>document.title = document.querySelector('h1').offsetHeight > 20</script>"},
 		})
 		s.start()
 		lasts := map[string]string{"bubblewrap": "Files, /tmp and background", "landlock": "/tmp is closed"}[sandbox]
@@ -40,7 +41,8 @@ func TestEditableInstallsLeadToTheClone(t *testing.T) {
 	for name, place := range map[string]string{"in the project": "repo/.venv", "apart": "home/envs/app"} {
 		t.Run(name, func(t *testing.T) {
 			s := newSite(t, "auto", rig.Options{Files: map[string]string{
-				".gitignore": ".venv\n*.egg-info\n__pycache__\n", "src/by_path.py": "V = 'old'", "lib/by_finder.py": "V = 'old'", "egg/by_egg.py": "def main(): print('old')",
+				".gitignore":     ".venv\n*.egg-info\n__pycache__\n",
+				"src/by_path.py": "V = 'old'", "lib/by_finder.py": "V = 'old'", "egg/by_egg.py": "def main(): print('old')",
 			}})
 			venv := filepath.Join(filepath.Dir(s.Home), place)
 			if out, err := exec.Command(python, "-m", "venv", "--without-pip", venv).CombinedOutput(); err != nil {
@@ -48,7 +50,8 @@ func TestEditableInstallsLeadToTheClone(t *testing.T) {
 			}
 			sites, _ := filepath.Glob(venv + "/lib/*/site-packages")
 			rig.WriteFiles(t, sites[0], map[string]string{
-				"dependency.py": "V = 'installed'", "__editable__.a.pth": s.Workspace + "/src\n", "__editable__.b.pth": "import __editable___b_finder\n",
+				"dependency.py": "V = 'installed'", "__editable__.a.pth": s.Workspace + "/src\n",
+				"__editable__.b.pth": "import __editable___b_finder\n",
 				"__editable___b_finder.py": "import sys, importlib.util\nMAPPING = {'by_finder': '" + s.Workspace + "/lib/by_finder'}\n" +
 					"class Finder:\n  def find_spec(name, *_):\n" +
 					"    if name in MAPPING: return importlib.util.spec_from_file_location(name, MAPPING[name] + '.py')\nsys.meta_path.append(Finder)\n",
@@ -67,6 +70,8 @@ func TestEditableInstallsLeadToTheClone(t *testing.T) {
 				python -c 'import by_path, by_finder, dependency; print(by_path.V, by_finder.V, dependency.V, end=" ")'; tool
 				touch $(python -c 'import sysconfig; print(sysconfig.get_path("purelib"))')/added.py; python -c 'import added'
 				echo changed: $(git status --porcelain | wc -l)`, "fresh fresh installed fresh", "changed: 3")
+			rig.WriteFiles(t, sites[0], map[string]string{"later.pth": s.Workspace + "/lib\n"})
+			s.expect(`python -c 'import added, sys; print(sys.path)'`, "/repo/lib")
 		})
 	}
 }

@@ -47,7 +47,8 @@ func registries(t *testing.T, files map[string]string) (env []string) {
 	}))
 	t.Cleanup(proxy.Close)
 	dir := t.TempDir()
-	rig.WriteFiles(t, dir, map[string]string{"ca.pem": string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))})
+	root := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
+	rig.WriteFiles(t, dir, map[string]string{"ca.pem": string(root)})
 	return []string{"HTTPS_PROXY=" + proxy.URL, "HTTP_PROXY=" + proxy.URL, "SSL_CERT_FILE=" + filepath.Join(dir, "ca.pem")}
 }
 
@@ -56,11 +57,13 @@ func TestMavenUsesTheUsersMirrorWithoutItsLogin(t *testing.T) {
 	const base = "<groupId>test.app</groupId><artifactId>base</artifactId><version>1</version>"
 	password := rand.Text()
 	env := registries(t, map[string]string{
-		"maven.example.com/repo/test/app/base/1/base-1.pom": "<project><modelVersion>4.0.0</modelVersion>" + base + "<packaging>pom</packaging></project>",
+		"maven.example.com/repo/test/app/base/1/base-1.pom": "<project><modelVersion>4.0.0</modelVersion>" +
+			base + "<packaging>pom</packaging></project>",
 	})
 	// Landlock is the harder case, as it closes /tmp.
 	s := newSite(t, sandboxes()[len(sandboxes())-1], rig.Options{Env: env, Files: map[string]string{
-		"pom.xml":   "<project><modelVersion>4.0.0</modelVersion><artifactId>app</artifactId><parent>" + base + "<relativePath/></parent></project>",
+		"pom.xml": "<project><modelVersion>4.0.0</modelVersion><artifactId>app</artifactId><parent>" +
+			base + "<relativePath/></parent></project>",
 		"Temp.java": `class Temp { public static void main(String[] a) throws Exception { java.io.File.createTempFile("app", null); } }`,
 	}})
 	rig.WriteFiles(t, s.Home, map[string]string{".m2/settings.xml": `<settings xmlns="urn:settings">

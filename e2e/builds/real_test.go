@@ -24,14 +24,16 @@ const (
 }`
 	pom = `<project><modelVersion>4.0.0</modelVersion><groupId>test.app</groupId><artifactId>app</artifactId><version>1</version>
 <properties><maven.compiler.source>8</maven.compiler.source><maven.compiler.target>8</maven.compiler.target></properties>
-<dependencies><dependency><groupId>junit</groupId><artifactId>junit</artifactId><version>4.13.2</version></dependency></dependencies></project>`
+<dependencies>
+<dependency><groupId>junit</groupId><artifactId>junit</artifactId><version>4.13.2</version></dependency></dependencies></project>`
 	pyproject = "[project]\nname = 'app'\nversion = '1'\nrequires-python = '>=3.9'\ndependencies = ['six']\n"
 )
 
 func nodeProject(more string) map[string]string {
 	return map[string]string{
-		"package.json": `{"name": "app", "license": "MIT", "scripts": {"test": "node test.js"}, "dependencies": {"is-number": "7.0.0"}` + more + `}`,
-		"test.js":      nodeTest,
+		"package.json": `{"name": "app", "license": "MIT", "scripts": {"test": "node test.js"}, ` +
+			`"dependencies": {"is-number": "7.0.0"}` + more + `}`,
+		"test.js": nodeTest,
 	}
 }
 
@@ -43,8 +45,9 @@ var trials = []struct {
 	files                 map[string]string
 }{
 	{"go", "go", "go mod tidy; go test -vet=off -v .", map[string]string{
-		"go.mod":      "module app\n\nrequire github.com/google/go-cmp v0.5.9\n",
-		"app_test.go": `package app; import ("testing"; "github.com/google/go-cmp/cmp"); func TestIt(t *testing.T) { t.Log("it works", cmp.Equal(1, 1)) }`,
+		"go.mod": "module app\n\nrequire github.com/google/go-cmp v0.5.9\n",
+		"app_test.go": `package app; import ("testing"; "github.com/google/go-cmp/cmp")
+func TestIt(t *testing.T) { t.Log("it works", cmp.Equal(1, 1)) }`,
 	}},
 	{"npm", "npm", "npm install; npm test", nodeProject("")},
 	{"pnpm", "pnpm", "pnpm install; pnpm test; test ! -e .pnpm-store", nodeProject("")},
@@ -121,7 +124,8 @@ func TestRealToolsOverAnActiveVirtualenv(t *testing.T) {
 	testenv.Program(t, "poetry")
 	eachSandbox(t, func(t *testing.T, sandbox string) {
 		s := newSite(t, sandbox, rig.Options{Env: env, Files: map[string]string{
-			"pyproject.toml":  pyproject + "scripts = { app = 'app:main' }\n[build-system]\nrequires = ['setuptools']\nbuild-backend = 'setuptools.build_meta'\n",
+			"pyproject.toml": pyproject + "scripts = { app = 'app:main' }\n" +
+				"[build-system]\nrequires = ['setuptools']\nbuild-backend = 'setuptools.build_meta'\n",
 			"app/__init__.py": "import six\ndef main(): print('old code')", ".gitignore": "*.egg-info\n",
 		}})
 		s.asUser("uv sync --no-cache")
@@ -138,13 +142,15 @@ func TestRealGradleWrappersAndMirror(t *testing.T) {
 	optIn(t)
 	program, _ := filepath.EvalSymlinks(testenv.Program(t, "gradle"))
 	dir, password := t.TempDir(), rand.Text()
-	if out, err := exec.Command("sh", "-c", `cp -RL "$0/.." $1/gradle-1; cd $1; jar c0Mf gradle.zip gradle-1`, filepath.Dir(program), dir).Output(); err != nil {
+	pack := exec.Command("sh", "-ec", `cp -RL "$0/.." $1/gradle-1; cd $1; jar c0Mf gradle.zip gradle-1`, filepath.Dir(program), dir)
+	if out, err := pack.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, out)
 	}
 	distribution, _ := os.ReadFile(dir + "/gradle.zip")
 	env := registries(t, map[string]string{
 		"maven.example.com/other.zip": string(distribution), "maven.example.com/repo/test/app/base/1/base-1.jar": "",
-		"maven.example.com/repo/test/app/base/1/base-1.pom": "<project><groupId>test.app</groupId><artifactId>base</artifactId><version>1</version></project>",
+		"maven.example.com/repo/test/app/base/1/base-1.pom": "<project><groupId>test.app</groupId>" +
+			"<artifactId>base</artifactId><version>1</version></project>",
 	})
 	eachSandbox(t, func(t *testing.T, sandbox string) {
 		s := newSite(t, sandbox, rig.Options{Env: env, Files: map[string]string{
@@ -152,7 +158,8 @@ func TestRealGradleWrappersAndMirror(t *testing.T) {
 			"build.gradle": "repositories { mavenCentral() }\nconfigurations { used }\ndependencies { used 'test.app:base:1' }\n" +
 				"tasks.register('show') { doLast { println configurations.used.files*.name } }\n",
 		}})
-		rig.WriteFiles(t, s.Home, map[string]string{".gradle/init.gradle": "allprojects { repositories { maven { url = 'https://maven.example.com/repo'\n" +
+		rig.WriteFiles(t, s.Home, map[string]string{".gradle/init.gradle": "allprojects { repositories { maven { " +
+			"url = 'https://maven.example.com/repo'\n" +
 			"credentials { username = 'me'; password = '" + password + "' } } } }\n"})
 		s.Env = append(s.Env, "GRADLE_USER_HOME="+s.Home+"/.gradle")
 		s.asUser("gradle --no-daemon --offline wrapper --gradle-distribution-url file://" + dir + "/gradle.zip; ./gradlew --version")

@@ -37,7 +37,8 @@ func (r *Runner) describeMachine(ctx context.Context, workspace string) string {
 		}
 	}
 	text += " Each command gets a fresh shell in the clone. " + whatLasts(kind)
-	return r.workspaces.Sanitize(text + " Network: package downloads" + r.describeServices(workspace) + "; other hosts wait for a person's approval.")
+	text += " Network: package downloads" + r.describeServices(workspace) + "; other hosts wait for a person's approval."
+	return r.workspaces.Sanitize(text)
 }
 
 func whatLasts(kind sandbox.Kind) string {

@@ -8,7 +8,9 @@ import (
 	"strings"
 )
 
-var goSettings = []string{"GOPROXY", "GOSUMDB", "GOFLAGS", "GOPRIVATE", "GONOPROXY", "GONOSUMDB", "GOTOOLCHAIN", "GOEXPERIMENT", "GOINSECURE"}
+var goSettings = []string{
+	"GOPROXY", "GOSUMDB", "GOFLAGS", "GOPRIVATE", "GONOPROXY", "GONOSUMDB", "GOTOOLCHAIN", "GOEXPERIMENT", "GOINSECURE",
+}
 
 // noGoTelemetry keeps the go command's counters out of the user's home. GOTELEMETRY
 // cannot be set, and another HOME would hide the settings that are asked for.

@@ -15,8 +15,9 @@ const gradleQuestion = `
 repositories { mavenCentral(); gradlePluginPortal(); google() }
 tasks.create('hosts').doLast {
   def stock = [ArtifactRepositoryContainer.MAVEN_CENTRAL_URL, ArtifactRepositoryContainer.GOOGLE_URL]
-  def shared = gradle.settings.hasProperty('dependencyResolutionManagement') ? gradle.settings.dependencyResolutionManagement.repositories : []
-  [repositories, buildscript.repositories, gradle.settings.pluginManagement.repositories, shared].each { list ->
+  def given = gradle.settings
+  def shared = given.hasProperty('dependencyResolutionManagement') ? given.dependencyResolutionManagement.repositories : [];
+  [repositories, buildscript.repositories, given.pluginManagement.repositories, shared].each { list ->
     list.findAll { it instanceof MavenArtifactRepository }.each {
       println((stock.contains(it.url.toString()) || it.name.startsWith('Gradle Central') ? 'host ' : 'mirror ') + it.url)
     }

@@ -68,7 +68,7 @@ func (s *Set) readMaven() setup {
 	found.Env = s.passed("MVNW_REPOURL")
 	note := func(place *string) {
 		*place = s.address(*place)
-		found.URLs, found.Readable = append(found.URLs, *place), append(found.Readable, localFolder(*place))
+		found.URLs, found.Readable = append(found.URLs, *place), append(found.Readable, localPath(*place))
 	}
 	for i := range settings.Mirrors {
 		mirror := &settings.Mirrors[i]

@@ -91,6 +91,9 @@ func (s *Set) runAsJob(ctx context.Context, scratch, proxy string, p probe) ([]b
 		return nil, err
 	}
 	env := byName(s.trustedOnly(environ))
+	for name, folder := range cacheFolders { // the data folder may lie in a workspace, and is hidden there
+		env[name] = filepath.Join(scratch, folder)
+	}
 	env["JAVA_TOOL_OPTIONS"], env["RUSTUP_AUTO_INSTALL"], env["NODE_USE_ENV_PROXY"], env["SSL_CERT_FILE"] = briefJava, "0", "1", ""
 	for _, name := range []string{"HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy"} {
 		env[name] = proxy
@@ -129,37 +132,46 @@ func (s *Set) remembered(ctx context.Context, program string, inputs any, learn 
 	if err != nil {
 		return nil // it is not installed
 	}
-	path := filepath.Join(s.notes, fmt.Sprintf("%.16x.json", sha256.Sum256(fmt.Append(nil, program, info.Size(), info.ModTime().Unix(), inputs))))
+	question := fmt.Append(nil, program, info.Size(), info.ModTime().Unix(), inputs)
+	path := filepath.Join(s.notes, fmt.Sprintf("%.16x.json", sha256.Sum256(question)))
+	dropOld(s.notes)
 	var kept note
-	if s.notes != "" && s.dropOldNotes() && disk.Load(path, &kept) == nil && kept.Format == noteFormat {
+	if s.notes != "" && disk.Load(path, &kept) == nil && kept.Format == noteFormat {
 		return kept.Answer
 	}
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	answer, err := inScratch(func(scratch string) ([]string, error) { return learn(ctx, scratch) })
+	answer, err := inScratch(s.notes, func(scratch string) ([]string, error) { return learn(ctx, scratch) })
 	if err != nil {
 		slog.Info("a tool did not say where it downloads from, so its hosts may need approval", "program", program, "error", err)
 		return answer
 	}
-	if s.notes != "" && os.MkdirAll(s.notes, 0o700) == nil {
+	if s.notes != "" {
 		_ = disk.Save(path, note{noteFormat, answer}) // at worst it is learned again
 	}
 	return answer
 }
 
-// dropOldNotes reports whether there is a folder of notes.
-func (s *Set) dropOldNotes() bool {
-	entries, err := os.ReadDir(s.notes)
+// dropOld removes old notes, and the scratch folders of a process that ended too soon.
+func dropOld(notes string) {
+	entries, _ := os.ReadDir(notes) // there are none at first
 	for _, entry := range entries {
-		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > rememberFor {
-			_ = os.Remove(filepath.Join(s.notes, entry.Name())) // another process may have been quicker
+		life := rememberFor
+		if entry.IsDir() {
+			life = 2 * probeTimeout
+		}
+		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > life {
+			_ = os.RemoveAll(filepath.Join(notes, entry.Name())) // another process may have been quicker
 		}
 	}
-	return err == nil
 }
 
-func inScratch[T any](use func(scratch string) (T, error)) (result T, err error) {
-	scratch, err := os.MkdirTemp("", "earshot-tool")
+// inScratch lends a new folder in parent, or among the temporary files if that is "".
+func inScratch[T any](parent string, use func(scratch string) (T, error)) (result T, err error) {
+	if err := os.MkdirAll(cmp.Or(parent, os.TempDir()), 0o700); err != nil {
+		return result, err
+	}
+	scratch, err := os.MkdirTemp(parent, "scratch")
 	if err != nil {
 		return result, err
 	}

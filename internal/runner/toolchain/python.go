@@ -27,10 +27,10 @@ func (found *setup) addPython(setting, value string) {
 	switch setting {
 	case "url", "index-url", "extra-index-url":
 		found.Pages = append(found.Pages, pythonPage(value))
-		found.Readable = append(found.Readable, localFolder(value))
+		found.Readable = append(found.Readable, localPath(value))
 	case "find-links", "python-install-mirror":
 		found.URLs = append(found.URLs, value)
-		found.Readable = append(found.Readable, localFolder(value))
+		found.Readable = append(found.Readable, localPath(value))
 	case "trusted-host", "allow-insecure-host":
 		found.Unverified = append(found.Unverified, cmp.Or(hostOf(value), strings.ToLower(value)))
 	}

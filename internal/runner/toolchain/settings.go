@@ -2,7 +2,6 @@ package toolchain
 
 import (
 	"cmp"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -133,13 +132,8 @@ func (s *Set) address(text string) string {
 	return withoutLogins(text)
 }
 
-// localFolder returns the folder that a place for packages names, or "".
-func localFolder(place string) string {
-	if info, err := os.Stat(strings.TrimPrefix(place, "file://")); err == nil && info.IsDir() {
-		return strings.TrimPrefix(place, "file://")
-	}
-	return ""
-}
+// localPath returns the path that a place for packages names. What is no path opens nothing.
+func localPath(place string) string { return strings.TrimPrefix(place, "file://") }
 
 var userInfo = lazy.Regexp(`://[^/\s]*@`)
 

@@ -41,14 +41,16 @@ func TestMirrorsReachJobsWithoutLogins(t *testing.T) {
 			<profiles><profile><id>p</id><properties><key>KEY</key></properties><repositories><repository><id>r</id>
 			<url>https://me:KEY@team.example.test/</url></repository></repositories></profile></profiles></settings>`,
 		".cargo/config.toml": "[registries.ours]\nindex = 'sparse+https://me:KEY@cargo.example.test/'\ntoken = 'KEY'\n[env]\nA = 'KEY'\n",
-		".config/uv/uv.toml": "publish-url = 'https://up.example.test/KEY'\n[[index]]\nurl = 'https://me:KEY@uv.example.test/simple'\ndefault = true\n",
-		".yarnrc":            "registry \"https://me:KEY@classic.example.test\"\n\"//classic.example.test/:_authToken\" KEY\n",
+		".config/uv/uv.toml": "publish-url = 'https://up.example.test/KEY'\n" +
+			"[[index]]\nurl = 'https://me:KEY@uv.example.test/simple'\ndefault = true\n",
+		".yarnrc": "registry \"https://me:KEY@classic.example.test\"\n\"//classic.example.test/:_authToken\" KEY\n",
 		".yarnrc.yml": "npmAuthToken: KEY\nnpmScopes:\n  acme:\n    npmAuthToken: KEY\n    npmRegistryServer: \"https://scope.example.test\"\n" +
 			"npmRegistryServer: 'https://berry.example.test' # ours\n",
 	} {
 		put(t, filepath.Join(home, name), strings.ReplaceAll(text, "KEY", password))
 	}
-	set := New([]string{"HOME=" + home, "MIRROR=https://me:" + password + "@maven.example.test", "UV_INDEX=more=https://more.example.test/simple"})
+	set := New([]string{"HOME=" + home, "MIRROR=https://me:" + password + "@maven.example.test",
+		"UV_INDEX=more=https://more.example.test/simple"})
 	env, private := furnished(t, set, t.TempDir())
 
 	for name, want := range map[string]string{
@@ -144,5 +146,28 @@ func TestSettingsAreNotWrittenThroughASymlink(t *testing.T) {
 	furnished(t, set, private, "HTTPS_PROXY=http://earshot:key@127.0.0.1:2001")
 	if left, _ := os.ReadDir(outside); len(left) > 0 {
 		t.Errorf("%v was written outside", left)
+	}
+}
+
+// A probe downloads nothing, but this starts every tool that is installed.
+func TestRealToolsNameTheirHosts(t *testing.T) {
+	if os.Getenv("EARSHOT_TEST_BUILDS") == "" {
+		t.Skip("skipped: set EARSHOT_TEST_BUILDS")
+	}
+	home := t.TempDir()
+	set := New(append(realTools(t, home), "RUSTUP_HOME="+New(os.Environ()).folder("RUSTUP_HOME", ".rustup")))
+	for _, tool := range tools {
+		if name, _, _ := strings.Cut(tool.words, " "); tool.probe != nil {
+			t.Run(name, func(t *testing.T) {
+				testenv.Program(t, name)
+				found := tool.probe(set, t.Context())
+				if t.Log(found.URLs, found.Pages); len(found.URLs)+len(found.Pages) == 0 {
+					t.Error("no host was learned")
+				}
+			})
+		}
+	}
+	if left, _ := os.ReadDir(home); len(left) > 0 {
+		t.Errorf("the tools left %v in the home folder", left)
 	}
 }

@@ -1,6 +1,7 @@
 package toolchain
 
 import (
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -10,12 +11,17 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"earshot/internal/secret/keyfile"
 )
 
 // activateScript does for a layer what a virtualenv's own does. That one may hold the user's variables.
 const activateScript = "export VIRTUAL_ENV=%s\nexport PATH=\"$VIRTUAL_ENV/bin:$PATH\"\ndeactivate() { unset VIRTUAL_ENV; }\n"
 
+const sitePackages = "lib/*/site-packages"
+
 // activeEnvironment returns the virtualenv or conda environment that is active, or "".
+// Conda's base, which has conda itself, is active for most of its users and belongs to no project.
 func (s *Set) activeEnvironment() string {
 	if dir := s.vars["VIRTUAL_ENV"]; filepath.IsAbs(dir) && exists(dir, "pyvenv.cfg") {
 		return filepath.Clean(dir)
@@ -25,7 +31,7 @@ func (s *Set) activeEnvironment() string {
 	if i < 0 {
 		return ""
 	}
-	if dir := filepath.Dir(onPath[i]); exists(dir, "pyvenv.cfg") || dir == s.vars["CONDA_PREFIX"] {
+	if dir := filepath.Dir(onPath[i]); exists(dir, "pyvenv.cfg") || dir == s.vars["CONDA_PREFIX"] && !exists(dir, "condabin") {
 		return dir
 	}
 	return ""
@@ -42,7 +48,7 @@ func (s *Set) adaptPython(job Job, env map[string]string) error {
 	}
 	s.layering.Lock()
 	defer s.layering.Unlock()
-	parent, dir := job.Private, "venv"
+	parent, dir := job.Private, fmt.Sprintf("venv-%.4x", sha256.Sum256([]byte(own+venvSettings(own))))
 	// Tools and Makefiles look for a project's own environment in its usual place.
 	if place, ok := strings.CutPrefix(real, job.Source+"/"); ok && exists(job.Tree, filepath.Dir(place)) &&
 		(!exists(job.Tree, place) || exists(job.Tree, place, "pyvenv.cfg")) {
@@ -54,13 +60,30 @@ func (s *Set) adaptPython(job Job, env map[string]string) error {
 	}
 	defer root.Close()
 	l := layer{jobFolder: &jobFolder{root, dir}, own: own, source: job.Source, toTree: pathsTo(job, own, real)}
-	if !l.has("pyvenv.cfg") {
-		if err := l.build(); err != nil {
+	// One with no stamp is a job's own work.
+	stamp := lastInstall(own)
+	if stored, err := keyfile.Load(l.path(stampFile), maxSettings); !l.has("pyvenv.cfg") || err == nil && string(stored) != stamp {
+		if err := errors.Join(l.build(), l.write(stampFile, stamp, 0o600)); err != nil {
 			return fmt.Errorf("lay a virtualenv over %s: %w", own, err)
 		}
 	}
 	env["VIRTUAL_ENV"], env["PATH"] = l.path(""), l.path("bin")+string(filepath.ListSeparator)+env["PATH"]
 	return nil
+}
+
+func venvSettings(dir string) string {
+	text, _ := keyfile.Load(filepath.Join("/", dir, "pyvenv.cfg"), maxSettings) // conda's has none
+	return string(text)
+}
+
+// lastInstall returns a text that changes when a package is added to an environment.
+func lastInstall(dir string) (stamp string) {
+	for _, site := range matching(dir, sitePackages) {
+		if info, err := os.Stat(site); err == nil {
+			stamp += info.ModTime().UTC().String()
+		}
+	}
+	return stamp
 }
 
 // pathsTo returns what turns the paths into the user's folder, in a text, into those
@@ -90,6 +113,14 @@ type layer struct {
 	toTree      func(string) string
 }
 
+// add writes a file, unless a job has installed its own.
+func (l layer) add(name, text string, mode os.FileMode) error {
+	if l.has(name) {
+		return nil
+	}
+	return l.write(name, text, mode)
+}
+
 func (l layer) build() error {
 	root, err := os.OpenRoot(l.own)
 	if err != nil {
@@ -97,8 +128,8 @@ func (l layer) build() error {
 	}
 	defer root.Close()
 	l.files = root.FS()
-	sites, _ := fs.Glob(l.files, "lib/*/site-packages") // the pattern is well formed
-	err = errors.Join(l.write(".gitignore", "*\n", 0o600), l.addPrograms())
+	sites, _ := fs.Glob(l.files, sitePackages) // the pattern is well formed
+	err = errors.Join(l.add(".gitignore", "*\n", 0o600), l.addPrograms())
 	for _, site := range sites {
 		err = errors.Join(err, l.addPackages(site))
 	}
@@ -109,7 +140,7 @@ func (l layer) build() error {
 	if settings == "" { // conda's has none
 		settings = "home = " + filepath.Join(l.own, "bin") + "\ninclude-system-site-packages = false\n"
 	}
-	return l.write("pyvenv.cfg", settings, 0o600)
+	return l.add("pyvenv.cfg", settings, 0o600)
 }
 
 // read returns a small regular file of the user's environment, or "".
@@ -140,9 +171,9 @@ func (l layer) addPrograms() error {
 		}
 		start := "#!/bin/sh\n'''exec' " + quoted(l.path("bin/python")) + ` "$0" "$@"` + "\n' '''\n"
 		body := strings.TrimPrefix(strings.Join(lines[i+1:], ""), "' '''\n")
-		err = errors.Join(err, l.write(name, start+l.toTree(body), 0o700))
+		err = errors.Join(err, l.add(name, start+l.toTree(body), 0o700))
 	}
-	return errors.Join(err, l.link("bin/python", python+"3"), l.write("bin/activate", fmt.Sprintf(activateScript, quoted(l.path(""))), 0o600))
+	return errors.Join(err, l.link("bin/python", python+"3"), l.add("bin/activate", fmt.Sprintf(activateScript, quoted(l.path(""))), 0o600))
 }
 
 func quoted(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
@@ -151,7 +182,7 @@ func quoted(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\
 // reads no .pth file in a folder that it comes to this way, so those are copied.
 func (l layer) addPackages(site string) error {
 	own := filepath.Join(l.own, site)
-	err := l.write(path.Join(site, "00-packages.pth"), own+"\n", 0o600)
+	err := l.add(path.Join(site, "00-packages.pth"), own+"\n", 0o600)
 	for _, pattern := range []string{"*.pth", "*.egg-link", "*editable*.py", "_*.py"} {
 		names, _ := fs.Glob(l.files, path.Join(site, pattern)) // the patterns are well formed
 		for _, name := range names {
@@ -160,7 +191,7 @@ func (l layer) addPackages(site string) error {
 				text = absolute(own, text)
 			}
 			if moved := l.toTree(text); moved != text || path.Ext(name) == ".pth" {
-				err = errors.Join(err, l.write(name, moved, 0o600))
+				err = errors.Join(err, l.add(name, moved, 0o600))
 			}
 			if path.Ext(name) == ".egg-link" {
 				err = errors.Join(err, l.addEggInfo(site, text))
@@ -198,7 +229,7 @@ func (l layer) addEggInfo(site, eggLink string) error {
 	for _, file := range []string{"PKG-INFO", "entry_points.txt", "top_level.txt"} {
 		names, _ := fs.Glob(l.files, path.Join(inSource, "*.egg-info", file)) // a malformed one matches nothing
 		for _, name := range names {
-			err = errors.Join(err, l.write(path.Join(site, path.Base(path.Dir(name)), file), l.read(name), 0o600))
+			err = errors.Join(err, l.add(path.Join(site, path.Base(path.Dir(name)), file), l.read(name), 0o600))
 		}
 	}
 	return err

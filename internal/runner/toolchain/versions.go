@@ -10,11 +10,11 @@ import (
 	"sync"
 
 	"earshot/internal/lazy"
-	"earshot/internal/secret/keyfile"
 )
 
 // notable are the programs that a Worker is told of.
-const notable = "go node npm pnpm yarn corepack bun deno python3 uv poetry cargo java mvn gradle ruby dotnet gcc clang make cmake chromium google-chrome"
+const notable = "go node npm pnpm yarn corepack bun deno python3 uv poetry cargo " +
+	"java mvn gradle ruby dotnet gcc clang make cmake chromium google-chrome"
 
 var versionNumber = lazy.Regexp(`\d+\.\d+(\.\d+)?|\d+`)
 
@@ -43,11 +43,10 @@ func (s *Set) askVersions(ctx context.Context) (map[string]string, error) {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
 	java, _ := filepath.EvalSymlinks(s.find("java")) // without one there is no file to read
-	venv, _ := keyfile.Load(filepath.Join("/", s.activeEnvironment(), "pyvenv.cfg"), maxSettings)
 	versions := map[string]string{
 		"go":      versionNumber().FindString(s.goEnv()["GOVERSION"]),
 		"java":    versionNumber().FindString(javaVersion().FindString(s.settings(java, "../../release"))),
-		"python3": versionNumber().FindString(venvVersion().FindString(string(venv))),
+		"python3": versionNumber().FindString(venvVersion().FindString(venvSettings(s.activeEnvironment()))),
 	}
 	asked := []string{"node", "cargo", "ruby"}
 	if versions["python3"] == "" {
@@ -68,7 +67,7 @@ func (s *Set) askVersions(ctx context.Context) (map[string]string, error) {
 }
 
 func (s *Set) versionOf(ctx context.Context, program string) string {
-	out, err := inScratch(func(scratch string) ([]byte, error) {
+	out, err := inScratch(s.notes, func(scratch string) ([]byte, error) {
 		return s.runAsJob(ctx, scratch, "", probe{program: program, args: []string{"--version"}})
 	})
 	if _, failed := errors.AsType[*exec.ExitError](err); failed && ctx.Err() == nil {
