@@ -154,7 +154,8 @@ func (h *handover) ignoredWork() (names []string) {
 	for _, entry := range h.found.ignored {
 		name := path.Clean(entry)
 		overlaps := func(other string) bool { return within(name, other) || within(other, name) }
-		if !isByProduct(name) && !slices.ContainsFunc(accounted, overlaps) {
+		_, noVirtualenv := tree.Lstat(path.Join(name, "pyvenv.cfg")) // which can have any name
+		if noVirtualenv != nil && !isByProduct(name) && !slices.ContainsFunc(accounted, overlaps) {
 			names = append(names, entry)
 		}
 	}
