@@ -45,7 +45,7 @@ type JobSpec struct {
 	Worker    string `json:"worker,omitempty"`
 	Workspace string `json:"workspace,omitempty"`
 	Caller    string `json:"caller,omitempty"`
-	// Life changes each time that Worker resumes after it was done. What an earlier one left running is ended.
+	// Life grows each time that Worker resumes after it was done. What an earlier one left running is ended.
 	Life int64 `json:"life,omitempty"`
 	// Chained keeps what Caller's earlier jobs changed there, for a dependant.
 	Chained bool `json:"chained,omitempty"`

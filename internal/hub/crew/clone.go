@@ -21,13 +21,16 @@ type Clone struct {
 	SyncCall string
 	// Restores counts how often it has been made again.
 	Restores int64
+	// Life is [link.JobSpec.Life].
+	Life int64
 }
 
 // CloneOf returns a Worker's clone.
 func CloneOf(r store.Reader, id string) (c Clone, err error) {
 	var checkout []byte
-	err = store.Scan(r, []any{&checkout, &c.Stale, &c.SyncCall, &c.Restores},
-		`SELECT checkout, clone_asked, clone_call, clone_restores FROM workers WHERE id = $1`, id)
+	err = store.Scan(r, []any{&checkout, &c.Stale, &c.SyncCall, &c.Restores, &c.Life},
+		`SELECT checkout, clone_asked, clone_call, clone_restores, CASE WHEN end_told < 0 THEN -end_told ELSE 0 END
+		FROM workers WHERE id = $1`, id)
 	if err != nil || len(checkout) == 0 {
 		return c, err
 	}

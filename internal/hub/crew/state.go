@@ -196,7 +196,7 @@ func StopIdleServices(tx *store.Tx, limit int) (bool, error) {
 }
 
 func setOutcome(tx *store.Tx, w record.Worker, outcome record.WorkerState) error {
-	// From a resumption on, end_told is [link.JobSpec.Life]. Being negative, it matches no later end.
+	// The time of an end that is left behind is kept as [Clone.Life]. Being negative, it matches no later end.
 	moved, err := tx.Changed(`UPDATE workers AS w SET outcome = $2, updated = now_ms(),
 		end_told = CASE WHEN `+isOver+` THEN -w.updated ELSE w.end_told END WHERE w.id = $1 AND NOT `+IsFinal, w.ID, outcome)
 	if err != nil || !moved {

@@ -65,7 +65,7 @@ func (d *dispatcher) awaitKey(ctx context.Context, e entry) error {
 func completeSpec(r store.Reader, spec *link.JobSpec, caller string) (err error) {
 	switch {
 	case spec.Worker != "":
-		err = store.Scan(r, []any{&spec.Outside, &spec.Life}, `SELECT outside, end_told FROM workers WHERE id = $1`, spec.Worker)
+		spec.Outside, err = store.Optional[bool](r, `SELECT outside FROM workers WHERE id = $1`, spec.Worker)
 	case spec.AllCredentials:
 		// Only the owner's token has ever been given all credentials.
 		spec.InPlace = true

@@ -68,7 +68,7 @@ type Spec struct {
 	Folders []string `json:"folders,omitempty"`
 
 	// Plan, if set, takes the place of Argv, Env and Dir: the job runs in the Holder's
-	// machine. One that was made in another Life of the Holder is ended first.
+	// machine. One that was made in an earlier Life of the Holder is ended first.
 	Plan *sandbox.Plan `json:"-"`
 	Life int64         `json:"-"`
 }

@@ -82,7 +82,7 @@ func (s *Spool) machineFor(spec Spec) (_ *machine, lacks []string, err error) {
 		safe, lacks := m.Shape.Serves(spec.Plan.Shape)
 		switch {
 		case m.ending.Load():
-		case m.Life != spec.Life:
+		case m.Life < spec.Life:
 			m.end()
 		case safe && !m.retired.Load() && (len(lacks) == 0 || m.busy()):
 			return m, lacks, nil

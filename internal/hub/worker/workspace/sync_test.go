@@ -223,3 +223,14 @@ func TestRunningJobsHearOfTheMarkThatASyncEarns(t *testing.T) {
 		}
 	})
 }
+
+func TestTheJobsOfAResumedWorkerAreOfALaterLife(t *testing.T) {
+	onRig(t, func(t *testing.T, g *rig) {
+		w := g.start(record.Trigger{}, crew.Order{}).Worker
+		life := func() int64 { return g.now(w.ID).Job("key", link.JobSpec{}).Spec.Life }
+		first := life()
+		if g.wake(w); life() <= first {
+			t.Errorf("its life went from %d to %d", first, life())
+		}
+	})
+}

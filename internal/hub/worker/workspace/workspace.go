@@ -47,7 +47,7 @@ func (k *Keeper) Of(r store.Reader, workerID string) (ws *Workspace, err error) 
 // Job returns the request for a job that runs there.
 func (ws *Workspace) Job(key string, spec link.JobSpec) jobs.Request {
 	w := ws.Worker
-	spec.Worker, spec.Workspace, spec.Credentials = w.ID, ws.Workspace, ws.Profile.Credentials
+	spec.Worker, spec.Workspace, spec.Life, spec.Credentials = w.ID, ws.Workspace, ws.Life, ws.Profile.Credentials
 	return jobs.Request{Caller: w.ID, Key: key, Viewer: store.Viewer(w.PrivateTo), Spec: spec, Runner: w.Runner, ThreadID: w.ThreadID}
 }
 
