@@ -30,6 +30,10 @@ func (c *Confiner) awaitTools(ctx context.Context, req Request) (context.Context
 // Prewarm readies, in the background, what commands in dir are likely to need.
 func (c *Confiner) Prewarm(dir string) {
 	go c.tools.Programs(c.life)
+	go func() {
+		c.tools.Survey(dir)
+		c.tools.Warm()
+	}()
 	if _, err := os.Lstat(filepath.Join(dir, "go.mod")); err != nil {
 		return
 	}

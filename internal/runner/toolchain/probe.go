@@ -24,7 +24,7 @@ import (
 )
 
 const (
-	probeTimeout = 90 * time.Second
+	probeTimeout = 2 * time.Minute
 	// rememberFor bounds how long a change goes unseen that leaves the program's file as it was, as one behind a shim does.
 	rememberFor = 7 * 24 * time.Hour
 	noteFormat  = 1

@@ -9,7 +9,6 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
-	"time"
 )
 
 // A tool says how to learn what one of the user's package tools needs. Each step is optional.
@@ -115,15 +114,14 @@ func (s *Set) setup(ctx context.Context) setup {
 	return merged(all...)
 }
 
-// How long [Set.Need] waits, and how far [Set.Survey] looks.
+// How far [Set.Survey] looks.
 const (
-	needWait      = 30 * time.Second
 	surveyDepth   = 3
 	surveyEntries = 5000
 )
 
 // Need begins to learn the tools that a command names or that dir's own files call
-// for, and waits for the settings of the former.
+// for, and waits for the settings of the former: without them, it would go past the user's mirror.
 func (s *Set) Need(ctx context.Context, argv []string, dir string) {
 	for mark := range s.marked {
 		if exists(dir, mark) {
@@ -134,8 +132,6 @@ func (s *Set) Need(ctx context.Context, argv []string, dir string) {
 	for i, word := range words {
 		words[i] = word[strings.LastIndex(word, "/")+1:]
 	}
-	ctx, cancel := context.WithTimeout(ctx, needWait)
-	defer cancel()
 	for _, l := range s.learners {
 		if slices.ContainsFunc(strings.Fields(l.words), func(word string) bool { return slices.Contains(words, word) }) {
 			l.needed.Store(true)
