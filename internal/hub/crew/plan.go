@@ -3,10 +3,8 @@ package crew
 import (
 	"encoding/json"
 	"slices"
-	"strings"
 
 	"earshot/internal/hub/store"
-	"earshot/internal/lazy"
 	"earshot/internal/record"
 )
 
@@ -57,16 +55,20 @@ func heedPlan(tx *store.Tx, workerID string, t record.Trigger) (string, error) {
 	if t.Kind != record.KindMessage && t.Kind != KindSchedule || t.Outside {
 		return "", nil
 	}
+	text, err := store.Text(tx, t)
+	if err != nil {
+		return "", err
+	}
 	var agreement record.Agreement
 	var proposed int64
-	err := store.Scan(tx, []any{&agreement, &proposed}, `SELECT agreement, proposed FROM workers WHERE id = $1`, workerID)
+	err = store.Scan(tx, []any{&agreement, &proposed}, `SELECT agreement, proposed FROM workers WHERE id = $1`, workerID)
 	switch {
 	case err != nil:
 		return "", err
 	case agreement != record.PlanProposed:
-		return wantPlanIf(tx, workerID, t.Text)
+		return wantPlanIf(tx, workerID, text)
 	// A yes from before the plan was shown is about something else.
-	case t.Kind != record.KindMessage || t.SecondHand || t.Time.UnixMilli() < proposed || !isPlainYes(t.Text):
+	case t.Kind != record.KindMessage || t.SecondHand || t.Time.UnixMilli() < proposed || !isPlainYes(text, t.Author):
 		return planPending, nil
 	}
 	return PlanAgreed, tx.Exec(`UPDATE workers SET agreement = $2, proposal = '' WHERE id = $1`, workerID, record.PlanAgreed)
@@ -83,31 +85,4 @@ func wantPlanIf(tx *store.Tx, workerID, text string) (string, error) {
 		return "", err
 	}
 	return PlanFirst, err
-}
-
-var (
-	planFirst = lazy.Regexp(`(?i)(\b(?:n[o']t|n’t|don.?t|no|never|without|skip)\b[^.,;:!?\n]{0,20})?\bplan(?: it| this| that)?[\s-]+first\b`)
-	word      = lazy.Regexp(`[@+]?[\p{L}\p{N}][\p{L}\p{N}'’-]*|[^\s.,!:;*_]`)
-)
-
-func asksForPlan(text string) bool {
-	return slices.ContainsFunc(planFirst().FindAllStringSubmatch(text, -1), func(match []string) bool { return match[1] == "" })
-}
-
-// isPlainYes holds for a message that says yes and nothing else. One with a
-// condition or a question in it goes back to the Worker, which has to ask again.
-func isPlainYes(text string) bool {
-	const (
-		yes    = " yes yep yeah ok okay sure agree agreed approve approved lgtm go proceed good fine great perfect do +1 👍 "
-		filler = " ahead it that this the plan with to me i looks sounds is all and please thanks thank you for let's that's on "
-	)
-	agrees := false
-	for _, w := range word().FindAllString(strings.ReplaceAll(strings.ToLower(text), "’", "'"), -1) {
-		if strings.Contains(yes, " "+w+" ") {
-			agrees = true
-		} else if !strings.Contains(filler, " "+w+" ") && w[0] != '@' {
-			return false
-		}
-	}
-	return agrees
 }

@@ -92,7 +92,11 @@ func create(tx *store.Tx, order Order, thread record.Thread) (w record.Worker, e
 	if err := Follow(tx, w, thread.ID); err != nil {
 		return w, err
 	}
-	ofPlan, err := wantPlanIf(tx, w.ID, order.Task)
+	wish := order.Task
+	if order.Origin.Kind == record.KindMessage && !order.Origin.Outside {
+		wish += "\n" + order.Origin.Summary // it has a mail's subject
+	}
+	ofPlan, err := wantPlanIf(tx, w.ID, wish)
 	if err != nil {
 		return w, err
 	}
