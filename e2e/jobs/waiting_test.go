@@ -70,6 +70,40 @@ func TestAMessageCutsAWaitShortAndTheCommandGoesOn(t *testing.T) {
 	p.next(worker.Jobs[0], `"done"`, "1 run")
 }
 
+func TestACommandThatEndsWhileTheModelThinksIsNotRunAgain(t *testing.T) {
+	t.Parallel()
+	p := newPuppet(t, "")
+	slow := rig.Args{"command": "echo run >>runs; " + until("go") + "; echo \"$(wc -l <runs) run\""}
+	worker := p.rests(rig.Call("shell", slow))
+	p.tell(worker, "how is it going?")
+	p.next("goes on in the background")
+	p.touch(worker, "go")
+	p.AwaitJob(worker.Jobs[0])
+	if shown := p.call("shell", slow, worker.Jobs[0], "1 run", "began before this call"); strings.Contains(shown, "# New") {
+		t.Errorf("the end came as an event too:\n%s", shown)
+	}
+	if shown := p.call("shell", slow, "2 run"); strings.Contains(shown, "began before this call") {
+		t.Errorf("a fresh run is shown as:\n%s", shown)
+	}
+}
+
+func TestAPlanIsNothingToWaitFor(t *testing.T) {
+	t.Parallel()
+	p := newPuppet(t, "")
+	worker := p.AwaitWorker(0, record.WorkerRunning)
+	p.tell(worker, "plan first")
+	p.call("grep", rig.Args{"glob": "*"}, "Plan first: look around")
+	p.answers <- rig.Call("plan", rig.Args{"steps": []string{"Add retries"}})
+	p.AwaitWorker(0, record.WorkerBlocked)
+	p.tell(worker, "how many?")
+	p.next("no plain yes")
+	p.call("wait", nil, "nothing to wait for")
+	p.tell(worker, "go ahead")
+	p.call("grep", rig.Args{"glob": "*"}, "The plan is agreed")
+	p.answers <- modeltest.Reply{Text: "Starting now."}
+	p.next("Go on with the task")
+}
+
 func TestWaitFollowsStartJobInOneTurn(t *testing.T) {
 	t.Parallel()
 	p := newPuppet(t, "")

@@ -187,9 +187,10 @@ func List(r store.Reader, who access.Principal, state State, span store.Span) (r
 }
 
 // Awaited reports whether a Worker has a request whose outcome it has yet to be told.
+// A plan is none: its question can lapse untold, and its Worker is to be blocked meanwhile.
 func Awaited(r store.Reader, workerID string) (bool, error) {
-	return store.Exists(r, `SELECT 1 FROM approvals WHERE worker_id = $1 AND state = 'pending'
-		UNION ALL SELECT 1 FROM approvals WHERE undelivered AND worker_id = $1`, workerID)
+	return store.Exists(r, `SELECT 1 FROM approvals WHERE worker_id = $1 AND state = 'pending' AND kind <> $2
+		UNION ALL SELECT 1 FROM approvals WHERE undelivered AND worker_id = $1`, workerID, Plan)
 }
 
 func announce(tx *store.Tx, a Approval) error {

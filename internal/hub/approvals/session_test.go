@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"earshot/internal/hub/crew"
+	"earshot/internal/hub/mailbox"
 	"earshot/internal/hub/store"
 	"earshot/internal/link"
 	"earshot/internal/record"
@@ -112,6 +113,28 @@ func TestAnswersReachTheRunnerThroughRestartsAndLosses(t *testing.T) {
 		}
 		if runner.timesTold("late once") != 2 || runner.timesTold("prompt worker") != 1 || d.state(gone) != Expired || len(d.questions(sam)) > 0 {
 			d.Errorf("the questions are %+v", d.questions(sam))
+		}
+	})
+}
+
+func TestAnAnswerWakesAWorkerThatNoEndOfAJobWill(t *testing.T) {
+	onBoth(t, func(d *fixture) {
+		d.write(func(tx *store.Tx) error {
+			a := mailbox.Agent{ID: d.worker.ID, Role: mailbox.WorkerRole}
+			if err := a.Advance(tx, "", 1, 0); err != nil {
+				return err
+			}
+			_, err := a.Conclude(tx, false, "")
+			return err
+		})
+		// A server asks, or a process in the background, and still waits when the answer comes.
+		runner := &fakeRunner{d: d, asks: []link.Ask{{Fingerprint: "fonts", Line: "fonts", Kind: link.AskHost, Worker: d.worker.ID}}}
+		runner.connect()
+		d.await(func() bool { return len(d.questions(sam)) == 1 })
+		d.mustAnswer(d.questions(sam)[0].ID, yes)
+		d.await(func() bool { return d.texts(`SELECT id FROM triggers WHERE kind = $1`, crew.KindApproval) != "" })
+		if woken := d.wakings(d.worker); !strings.Contains(woken, "do not ask again") {
+			d.Errorf("the Worker was woken with %q", woken)
 		}
 	})
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"earshot/internal/hub/crew"
+	"earshot/internal/hub/jobs"
 	"earshot/internal/hub/mailbox"
 	"earshot/internal/hub/outbox"
 	"earshot/internal/hub/store"
@@ -173,7 +174,12 @@ func tell(tx *store.Tx, a Approval, gate record.Gate, outcome, advice string) er
 	if err != nil || w.State.Final() || a.State == Expired && !w.State.Live() {
 		return err
 	}
-	if w.State == record.WorkerBlocked {
+	// What asked may be a service or a process in the background, with no end to come.
+	expected, err := jobs.Expected(tx, w.ID)
+	if err != nil {
+		return err
+	}
+	if resting := w.State == record.WorkerWaiting || w.State == record.WorkerPaused; resting && !expected || w.State == record.WorkerBlocked {
 		gate = record.Wake
 	}
 	t, err := store.AppendTrigger(tx, record.Trigger{

@@ -103,12 +103,12 @@ func Find(r store.Reader, caller, key string) (record.Job, error) {
 	return Get(r, id)
 }
 
-// Underway returns the caller's unfinished quick job with the same request; its
-// ID is empty if there is none.
+// Underway returns the caller's quick job with the same request that, for all it
+// knows, still runs; its ID is empty if there is none.
 func Underway(tx *store.Tx, req Request) (record.Job, error) {
 	req.Spec.Timeout = cmp.Or(req.Spec.Timeout, DefaultTimeout)
-	ids, err := store.Column[string](tx, `SELECT id FROM jobs
-		WHERE worker_id = $1 AND ended IS NULL AND quick AND NOT service AND NOT stopping`, req.Spec.Worker)
+	ids, err := store.Column[string](tx, `SELECT j.id FROM jobs j
+		WHERE j.worker_id = $1 AND j.quick AND NOT j.service AND NOT j.stopping AND `+isUnheardOf, req.Spec.Worker)
 	for _, id := range ids {
 		if same, err := req.made(tx, id); err != nil {
 			return record.Job{}, err

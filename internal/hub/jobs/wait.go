@@ -23,7 +23,7 @@ func Await(ctx context.Context, db *store.DB, id string) (job record.Job, err er
 // Join records that a call has asked for a command that runs already. The call
 // must find that job again after its end, or it would run the command anew.
 func Join(tx *store.Tx, id, callID string) error {
-	return tx.Exec(`UPDATE jobs SET joined_by = $2, awaited = TRUE WHERE id = $1`, id, callID)
+	return tx.Exec(`UPDATE jobs SET joined_by = $2 WHERE id = $1`, id, callID)
 }
 
 // OfCall returns the job that a Worker's call has started or joined; its ID is empty if there is none.
@@ -51,11 +51,14 @@ func DetachAll(tx *store.Tx, workerID string) error {
 	return tx.Exec(`UPDATE jobs SET awaited = FALSE WHERE worker_id = $1 AND awaited`, workerID)
 }
 
+// isUnheardOf is SQL on jobs j: the Worker $1 has yet to hear of its end.
+const isUnheardOf = `(j.ended IS NULL OR j.awaited OR j.id IN (
+	SELECT l.to_id FROM links l WHERE l.relation = '` + string(store.Ends) + `' AND l.from_id IN ` + mailbox.PendingFor + `))`
+
 // Outstanding returns the jobs of a Worker, services aside, whose end it has yet to hear of.
 func Outstanding(r store.Reader, workerID string) ([]record.Job, error) {
-	return store.All(r, scan, `SELECT `+columns+` FROM jobs j WHERE j.worker_id = $1 AND NOT j.service
-		AND (j.ended IS NULL OR j.awaited OR j.id IN (SELECT l.to_id FROM links l WHERE l.relation = $2 AND l.from_id IN `+mailbox.PendingFor+`))
-		ORDER BY j.seq`, workerID, store.Ends)
+	return store.All(r, scan, `SELECT `+columns+` FROM jobs j WHERE j.worker_id = $1 AND NOT j.service AND `+isUnheardOf+`
+		ORDER BY j.seq`, workerID)
 }
 
 // Latest returns the job that a Worker started last; its ID is empty if there is none.

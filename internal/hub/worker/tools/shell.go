@@ -50,7 +50,15 @@ func (s *Set) quick(ctx context.Context, call *agent.Call, spec link.JobSpec) (a
 		if err != nil {
 			return agent.Result{}, false, err
 		}
-		return s.waitFor(tx, call, mail, job)
+		result, ready, err := s.waitFor(tx, call, mail, job)
+		if err != nil || fresh || !job.Status.Ended() {
+			return result, ready, err
+		}
+		own, err := jobs.Find(tx, s.Worker.ID, call.ID)
+		if own.ID == "" {
+			result.Text += "\n[This is the run that began before this call. Run it again only if you have changed something since.]"
+		}
+		return result, ready, err
 	})
 }
 
