@@ -20,6 +20,9 @@ import (
 // would unpack to gigabytes costs nothing.
 const MaxPixels = 52_000_000
 
+// maxWidth is the most that JPEG and GIF can have. Scaling takes about 70 bytes for each pixel of a row.
+const maxWidth = 1<<16 - 1
+
 // maxScans is far more than a camera writes. Each scan of a JPEG can be a few bytes, and still costs a pass over all pixels.
 const maxScans = 500
 
@@ -80,6 +83,9 @@ func Scale(data []byte) (Picture, error) {
 	}
 	if header.Width > MaxPixels/header.Height {
 		return Picture{}, fmt.Errorf("it has %dx%d pixels, over the limit of %d million", header.Width, header.Height, MaxPixels/1_000_000)
+	}
+	if header.Width > maxWidth {
+		return Picture{}, fmt.Errorf("it is %d pixels wide, over the limit of %d", header.Width, maxWidth)
 	}
 	decoding.Lock()
 	defer decoding.Unlock()

@@ -13,6 +13,7 @@ import (
 	"image/png"
 	"io"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -180,5 +181,17 @@ func BenchmarkScale(b *testing.B) {
 				}
 			}
 		})
+	}
+}
+
+// The scaler's memory grows with a row's length, whatever the number of rows.
+func TestAThinPictureCostsLittleMemory(t *testing.T) {
+	data := encoded(t, image.NewGray(image.Rect(0, 0, 4_000_000, 1)), png.Encode)
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	_, err := Scale(data)
+	runtime.ReadMemStats(&after)
+	if used := (after.TotalAlloc - before.TotalAlloc) >> 20; used > 50 || err == nil || !strings.Contains(err.Error(), "pixels wide") {
+		t.Errorf("%d bytes took %d MiB, and gave %v", len(data), used, err)
 	}
 }
