@@ -2,6 +2,7 @@ package model_test
 
 import (
 	"bytes"
+	"encoding/json"
 	"image"
 	"image/png"
 	"reflect"
@@ -54,6 +55,28 @@ func TestPicturesArriveInTurnsAndResultsAndStayCached(t *testing.T) {
 	})
 }
 
+func TestMistralGetsNoUsersMessageStraightAfterATools(t *testing.T) {
+	for name, want := range map[string]string{
+		"mistralai/Devstral-Small": "system user assistant tool assistant user", "small": "system user assistant tool user",
+	} {
+		server := replying(modeltest.Calls(modeltest.Call("status", nil)), modeltest.Reply{Text: "Seen."})
+		client, req := dialect{modeltest.Chat, name}.serve(t, server), ask("look")
+		step(t, client, &req, "taken", "")
+		req.Messages[2].Results[0].Pictures = picture(t, 10)
+		step(t, client, &req, "", "")
+
+		var sent struct{ Messages []struct{ Role string } }
+		var roles []string
+		err := json.Unmarshal(server.Requests()[1].Body, &sent)
+		for _, message := range sent.Messages {
+			roles = append(roles, message.Role)
+		}
+		if err != nil || strings.Join(roles, " ") != want {
+			t.Errorf("%s got %q: %v", name, roles, err)
+		}
+	}
+}
+
 func TestTheServerRefusesABadPicture(t *testing.T) {
 	eachFormat(t, func(t *testing.T, d dialect) {
 		for words, spoil := range map[string]func(*model.Picture){
@@ -82,6 +105,9 @@ func TestARefusalOfPicturesIsRecognised(t *testing.T) {
 		{400, "small is not a multimodal model", model.NoVision, model.Rejected},
 		{400, "At most 1 image(s) may be provided in one request.", model.StaleHistory, model.Rejected},
 		{500, "Failed to load image or audio file", model.Rejected, model.Outage},
+		{502, `<html><link rel="icon" type="image/x-icon">Bad gateway`, model.Outage, model.Outage},
+		{500, `<!DOCTYPE html><html><style>body { background-image: none }`, model.Outage, model.Outage},
+		{503, "The image service is overloaded", model.Outage, model.Outage},
 		{429, "Rate limit reached for images per minute", model.Outage, model.Outage},
 		{404, "the model llava-vision does not exist", model.Setup, model.Setup},
 	} {

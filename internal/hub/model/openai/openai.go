@@ -70,6 +70,7 @@ var (
 	byOpenAI = lazy.Regexp(`^(gpt-\d|o\d)`)
 	// These refuse tools in this format while they reason.
 	toolsOrReasoning = lazy.Regexp(`^gpt-(5\.[6-9]|[6-9])`)
+	byMistral        = lazy.Regexp(`(mi[sx]|minis|magis|devs|codes|pix)tral`)
 )
 
 func (c *Client) family() string { return strings.ToLower(path.Base(c.Model)) }
@@ -112,25 +113,29 @@ func (c *Client) messages(req model.Request) []any {
 			out = append(out, kept...)
 			continue
 		}
-		out = append(out, user(turn)...)
+		out = append(out, c.user(turn)...)
 	}
 	return out
 }
 
 // user writes a turn. A tool's message takes no pictures, so they open the user's that follows.
-func user(turn model.Message) (out []any) {
+func (c *Client) user(turn model.Message) (out []any) {
 	var content []part
 	for _, result := range turn.Results {
 		out = append(out, message{"tool", result.CallID, wire.ResultText(result)})
 		content = append(content, parts("", result.Pictures)...)
 	}
-	switch {
-	case len(content)+len(turn.Pictures) > 0:
-		return append(out, message{Role: "user", Content: append(content, parts(turn.Text, turn.Pictures)...)})
-	case turn.Text != "":
-		return append(out, message{Role: "user", Content: turn.Text})
+	next := message{Role: "user", Content: turn.Text}
+	if len(content)+len(turn.Pictures) > 0 {
+		next.Content = append(content, parts(turn.Text, turn.Pictures)...)
+	} else if turn.Text == "" {
+		return out
 	}
-	return out
+	if len(out) > 0 && byMistral().MatchString(c.family()) {
+		// These refuse a user's message straight after a tool's.
+		out = append(out, message{Role: "assistant", Content: "I have the results."})
+	}
+	return append(out, next)
 }
 
 func parts(text string, pictures []model.Picture) []part {

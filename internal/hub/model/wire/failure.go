@@ -166,8 +166,8 @@ func (c *call) classify(f *Failure) (fault model.Fault, fix string) {
 		return model.NoVision, ""
 	case c.pictures && says("too many images", "image(s) may be provided", "number of images", "too much media"):
 		return model.StaleHistory, ""
-	// Local servers give 500 for a picture that they cannot read.
-	case c.pictures && says("image") && !is(404, 429):
+	// Local servers give 500 for a picture that they cannot read. A gateway's error page has the word in its markup.
+	case c.pictures && says("image") && is(0, 400, 422, 500) && !says("<html"):
 		return model.Rejected, ""
 	case f.status/100 == 3:
 		return model.Setup, "redirects are not followed, so set base_url under " + section + " to the final address"
