@@ -20,18 +20,17 @@ import (
 
 // A service waits only seconds for its acknowledgement, and a download can take
 // longer. So a Trigger with uploads is stored at once, and held back from the
-// mailboxes until its files are in.
+// mailboxes until its files are in. Later messages in its Thread wait behind it, or
+// "never mind" could come before the task.
 
 const (
 	heldTopic store.Topic = "held"
-	// keepOrder is how long a message waits for those before it in its Thread.
-	keepOrder = 3 * time.Second
 	// maxDownloading bounds the Triggers whose files are in memory.
 	maxDownloading = 8
 )
 
 type held struct {
-	triggerID, rule, branch, uploads string
+	triggerID, rule, branch string
 }
 
 // hold reports whether a Trigger must wait for files, its own or an earlier one's.
@@ -68,67 +67,73 @@ func (in *Intake) ReleaseHeld(ctx context.Context) {
 	var busy sync.Map
 	slots := make(chan struct{}, maxDownloading)
 	in.DB.Work(ctx, heldTopic, func(ctx context.Context) (time.Duration, error) {
-		scan := store.Fields(func(h *held) []any { return []any{&h.triggerID, &h.rule, &h.branch, &h.uploads} })
-		due, err := store.All(in.DB.Read(ctx), scan, `SELECT trigger_id, rule, branch, uploads FROM held_triggers h
-			WHERE created < now_ms() - $1 OR NOT EXISTS (SELECT 1 FROM held_triggers e WHERE e.thread_id = h.thread_id AND e.seq < h.seq)
-			ORDER BY created, seq`, keepOrder.Milliseconds())
-		for _, h := range due {
-			if h.uploads == "" {
-				err = errors.Join(err, in.release(ctx, h))
-				continue
-			}
-			if _, begun := busy.Load(h.triggerID); begun || len(slots) == cap(slots) {
+		waiting, err := store.Column[string](in.DB.Read(ctx), `SELECT trigger_id FROM held_triggers WHERE uploads <> '' ORDER BY created, seq`)
+		for _, id := range waiting {
+			if _, begun := busy.Load(id); begun || len(slots) == cap(slots) {
 				continue
 			}
 			slots <- struct{}{}
-			busy.Store(h.triggerID, true)
+			busy.Store(id, true)
 			running.Go(func() {
-				if err := in.release(ctx, h); err != nil && ctx.Err() == nil {
-					slog.Error("a message's files could not be stored; trying again", "trigger", h.triggerID, "error", err)
+				if err := in.storeFiles(ctx, id); err != nil && ctx.Err() == nil {
+					slog.Error("a message's files could not be stored; trying again", "trigger", id, "error", err)
 					sleep.For(ctx, downloadTime)
 				}
-				busy.Delete(h.triggerID)
+				busy.Delete(id)
 				<-slots
 				in.DB.Hint(heldTopic)
 			})
 		}
-		if len(due) > 0 {
-			return keepOrder / 10, err
-		}
-		return store.SlowPoll, err
+		return store.SlowPoll, errors.Join(err, in.releaseFirst(ctx))
 	})
 }
 
-// release stores a held Trigger's files and delivers it, exactly once.
-func (in *Intake) release(ctx context.Context, h held) error {
-	var uploads []channel.Upload
-	_ = json.Unmarshal([]byte(h.uploads), &uploads) // It may have none.
-	source, err := store.Optional[string](in.DB.Read(ctx), `SELECT t.source FROM held_triggers h JOIN triggers t ON t.id = h.trigger_id
-		WHERE h.trigger_id = $1 AND NOT t.forgotten`, h.triggerID)
+// storeFiles downloads a held Trigger's uploads, which leaves it only its turn to wait for.
+func (in *Intake) storeFiles(ctx context.Context, id string) error {
+	var source, list string
+	err := store.Scan(in.DB.Read(ctx), []any{&source, &list}, `SELECT t.source, h.uploads
+		FROM held_triggers h JOIN triggers t ON t.id = h.trigger_id WHERE h.trigger_id = $1 AND NOT t.forgotten`, id)
 	if err != nil {
 		return err
 	}
+	var uploads []channel.Upload
+	_ = json.Unmarshal([]byte(list), &uploads) // One that was forgotten has none.
 	files := attach.Prepare(in.Secrets.Scrubber(), download(ctx, in.Downloaders[source], uploads))
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
 	return in.DB.Write(ctx, func(tx *store.Tx) error {
-		tx.Hint(heldTopic)
-		if first, err := tx.Changed(`DELETE FROM held_triggers WHERE trigger_id = $1`, h.triggerID); !first || err != nil || source == "" {
+		first, err := tx.Changed(`UPDATE held_triggers SET uploads = '' WHERE trigger_id = $1 AND uploads <> ''`, id)
+		if !first || err != nil {
 			return err
 		}
-		t, err := store.Trigger(tx, h.triggerID)
-		if err != nil || t.Forgotten {
+		if err := attach.Add(tx, id, files); err != nil {
 			return err
 		}
-		if err := attach.Add(tx, t.ID, files); err != nil {
-			return err
-		}
-		if err := in.deliverHeld(tx, h, t); err != nil {
-			return err
-		}
-		return outbox.TellOfLeaks(tx, t.ID, files.Leaks)
+		return outbox.TellOfLeaks(tx, id, files.Leaks)
 	})
+}
+
+// releaseFirst delivers, exactly once, the first held Trigger of each Thread if its files are in.
+func (in *Intake) releaseFirst(ctx context.Context) error {
+	scan := store.Fields(func(h *held) []any { return []any{&h.triggerID, &h.rule, &h.branch} })
+	due, err := store.All(in.DB.Read(ctx), scan, `SELECT trigger_id, rule, branch FROM held_triggers h
+		WHERE uploads = '' AND NOT EXISTS (SELECT 1 FROM held_triggers e WHERE e.thread_id = h.thread_id AND e.seq < h.seq)
+		ORDER BY created, seq`)
+	for _, h := range due {
+		err = errors.Join(err, in.DB.Write(ctx, func(tx *store.Tx) error {
+			tx.Hint(heldTopic)
+			if first, err := tx.Changed(`DELETE FROM held_triggers WHERE trigger_id = $1`, h.triggerID); !first || err != nil {
+				return err
+			}
+			t, err := store.Trigger(tx, h.triggerID)
+			if err != nil || t.Forgotten {
+				return err
+			}
+			return in.deliverHeld(tx, h, t)
+		}))
+	}
+	return err
 }
 
 // deliverHeld goes by the Thread as it is now, since it may have got an owner meanwhile.

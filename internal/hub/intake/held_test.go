@@ -83,6 +83,23 @@ func TestAMessageWaitsForItsFilesAndKeepsItsPlace(t *testing.T) {
 	})
 }
 
+func TestNoMessageOvertakesOneWithASlowDownload(t *testing.T) {
+	onBoth(t, "", func(t *testing.T, s scene) {
+		first := s.submit(withUploads(comment(pull(1, "sam"), "sam"), channel.Upload{Name: "a.log", Ref: "FAIL"}))
+		second := s.submit(comment(pull(1, "sam"), "sam"))
+		third := s.submit(withUploads(comment(pull(1, "sam"), "sam"), channel.Upload{Name: "b.log", Ref: "PASS"}))
+		if err := s.DB.Exec(t.Context(), `UPDATE held_triggers SET created = created - 10000`); err != nil {
+			t.Fatal(err)
+		}
+		s.releaseAll()
+		order := must(store.Column[string](s.read(), `SELECT trigger_id FROM mailbox WHERE wake ORDER BY seq`))
+		if want := []string{first.ID, second.ID, third.ID}; !slices.Equal(order, want) {
+			t.Errorf("the Router got %q, want %q", order, want)
+		}
+		s.expectFiles(third, "b.log text")
+	})
+}
+
 func TestRulesCountForAMessageWithFiles(t *testing.T) {
 	const rules = `
 [[gate.rules]]
