@@ -158,6 +158,25 @@ func TestPicturesInMail(t *testing.T) {
 	awaitPictures(w, 11)
 }
 
+func TestForgettingAFileTakesItOutOfItsMail(t *testing.T) {
+	t.Parallel()
+	mail := mailtest.New(t, mailtest.Plain)
+	options := withMail(t, mail, looking)
+	// A mail is private to its sender, and only the owner may forget.
+	options.Config = strings.Replace(options.Config, "[people.sam]", "[people.sam]\nrole = \"owner\"", 1)
+	w := rig.Start(t, options)
+	mail.WaitIdle()
+	mail.Deliver(mailtest.Sign(t, "team.example", mailtest.Compose("sam@team.example", "one@x", "Pay",
+		"--b\n\nThe wrong list.\n--b\nContent-Type: text/csv\n\nname,salary\n"+strings.Repeat("sam,1234\n", 1000)+"--b--",
+		"Content-Type: multipart/mixed; boundary=b")))
+	id := rig.LastID(awaitPictures(w).Text(), "att_")
+	letter := w.Expect(http.StatusOK, "GET", "/attachments/"+id, nil).Field("record_id")
+	w.MustRun("forget", id)
+	if left := w.MustRun("recall", letter); strings.Contains(left, "sam,1234") || !strings.Contains(left, "The wrong list.") {
+		t.Errorf("the mail is now %.500s", left)
+	}
+}
+
 func TestPicturesOnGitHub(t *testing.T) {
 	f := newForge(t, looking, "")
 	f.github.Open(githubtest.Topic{Author: "eve", Title: "Mine", Body: "@earshot ![](" + f.github.Upload("", testenv.PNG(70)) + ")"})

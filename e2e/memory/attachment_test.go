@@ -1,9 +1,12 @@
 package memory
 
 import (
+	"encoding/base64"
 	"net/http"
 	"strings"
 	"testing"
+
+	"golang.org/x/text/encoding/unicode"
 
 	"earshot/e2e/rig"
 	"earshot/internal/hub/api"
@@ -31,5 +34,29 @@ func TestForgettingTakesAPictureOutOfTheStoreAndTheWindow(t *testing.T) {
 		if strings.Contains(body, "data:image") || strings.Contains(body, name) || len(paths) > 0 {
 			t.Errorf("something is left in %q, or in:\n%s", paths, body)
 		}
+	}
+}
+
+func TestScrubbingReachesATextInUTF16(t *testing.T) {
+	t.Parallel()
+	w, secret := rig.Start(t, rig.Options{Script: rig.Router(acknowledge)}), word()
+	wide, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().Bytes([]byte("it is " + secret + ", and the rest stays"))
+	answer := w.Expect(http.StatusAccepted, "POST", "/triggers", rig.Args{"thread": "chat", "files": []api.NewFile{{Data: wide}}})
+	id := rig.Get[api.TriggerDetail](w.API, "/triggers/"+answer.Field("id")).Attachments[0].ID
+	w.Expect(http.StatusOK, "POST", "/secrets/scrub", rig.Args{"value": secret})
+	if shown := w.MustRun("recall", id); !strings.Contains(shown, "it is [redacted:scrubbed], and the rest stays") {
+		t.Errorf("recall gives %s", shown)
+	}
+}
+
+func TestForgettingAFileTakesItOutOfItsWebhooksPayload(t *testing.T) {
+	t.Parallel()
+	w := rig.Start(t, rig.Options{Script: rig.Router(acknowledge), Env: []string{"HOOK=made-up-hook-token"},
+		Config: "[hooks.alerts]\ntoken = \"env:HOOK\""})
+	graph := base64.StdEncoding.EncodeToString(testenv.PNG(30))
+	answer := w.Expect(http.StatusOK, "POST", "/hooks/alerts", rig.Args{"graph": graph}, "Authorization", "Bearer made-up-hook-token")
+	w.MustRun("forget", rig.Get[api.TriggerDetail](w.API, "/triggers/"+answer.Field("id")).Attachments[0].ID)
+	if paths := holding(t, w, graph); paths != nil {
+		t.Errorf("it is still in %q", paths)
 	}
 }

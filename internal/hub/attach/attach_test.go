@@ -72,10 +72,12 @@ func TestAFileIsKnownByItsBytesAndKeptWhole(t *testing.T) {
 func TestNoKeyIsStored(t *testing.T) {
 	db, key := storetest.Open(t), rand.Text()
 	wide, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String("key " + key)
-	for _, data := range []string{"key " + key, wide, "\x00\x01" + key, string(blank(t, 4, 4)) + key} {
+	// A log that PowerShell began, and another program went on with.
+	mixed := "\xff\xfeh\x00i\x00key " + key
+	for _, data := range []string{"key " + key, wide, mixed, "\x00\x01" + key, string(blank(t, 4, 4)) + key} {
 		a := add(t, db, redact.New(redact.Secret{Name: "KEY", Value: key}), record.File{Name: key + ".txt", Data: []byte(data)})[0]
 		stored, err := attach.Data(db.Read(t.Context()), a)
-		if text := string(attach.Text(stored)); err != nil || strings.Contains(a.Name+text, key) || a.Note == "" || text == "" {
+		if text := string(attach.Text(stored)); err != nil || strings.Contains(a.Name+text+string(stored), key) || a.Note == "" || text == "" {
 			t.Errorf("%q is stored as %+v with %q: %v", data, a, stored, err)
 		}
 	}

@@ -109,10 +109,13 @@ func (b *Bundle) examine(scrubber *redact.Scrubber, data []byte) (p prepared, fo
 		if p.Kind = record.TextFile; !strings.HasPrefix(p.Type, "text/") {
 			p.Type = "text/plain"
 		}
-		if text, found = scrubber.Bytes(text); len(found) > 0 {
+		p.data = EditText(data, func(text []byte) []byte {
+			text, more := scrubber.Bytes(text)
+			found = append(found, more...)
+			return text
+		})
+		if len(found) > 0 {
 			p.Note = "a secret in it was redacted"
-			// What was decoded can be encoded again.
-			p.data, _ = encodingOf(data).NewEncoder().Bytes(text)
 		}
 		return p, found
 	}
@@ -146,6 +149,18 @@ func isText(sniffed string, text []byte) bool {
 func Text(data []byte) []byte {
 	text, _ := encodingOf(data).NewDecoder().Bytes(data) // It replaces what it cannot read.
 	return text
+}
+
+// EditText applies a change to a file's bytes and, in UTF-16, to its text too: a log can have parts of both.
+func EditText(data []byte, change func([]byte) []byte) []byte {
+	// The text comes first, as a marker of an odd length in the bytes moves the rest by half a character.
+	if wide := encodingOf(data); wide != encoding.Nop {
+		text := Text(data)
+		if changed := change(text); !bytes.Equal(changed, text) {
+			data, _ = wide.NewEncoder().Bytes(changed) // What was decoded can be encoded again.
+		}
+	}
+	return change(data)
 }
 
 func encodingOf(data []byte) encoding.Encoding {

@@ -32,6 +32,14 @@ func RewriteTrigger(tx *Tx, t record.Trigger, text string) error {
 	return keepContents(tx, t, text, nil)
 }
 
+// RewriteBody gives a Trigger a body from which something forgotten was taken.
+func RewriteBody(tx *Tx, id string, body []byte) error {
+	if err := tx.Exec(`UPDATE contents SET data = $2 WHERE trigger_id = $1 AND part = 'body'`, id, body); err != nil {
+		return err
+	}
+	return RemeasureTrigger(tx, id)
+}
+
 // RemeasureTrigger corrects a Trigger's sizes after a value was scrubbed from it.
 func RemeasureTrigger(tx *Tx, id string) error {
 	return tx.Exec(`UPDATE triggers SET

@@ -7,7 +7,6 @@ import (
 
 	"earshot/internal/hub/agent"
 	"earshot/internal/hub/approvals"
-	"earshot/internal/hub/attach"
 	"earshot/internal/hub/crew"
 	"earshot/internal/hub/jobs"
 	"earshot/internal/hub/mailbox"
@@ -93,7 +92,7 @@ func (s sweep) empty(id string) (first bool, err error) {
 	case record.NotePrefix.Names(id):
 		return notes.Forget(s.tx, id)
 	case record.AttachmentPrefix.Names(id):
-		return attach.Forget(s.tx, id)
+		return s.attachment(id)
 	}
 	return true, nil // a step or a call goes with the views of it
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"earshot/internal/hub/attach"
 	"earshot/internal/hub/store"
 	"earshot/internal/record"
 )
@@ -95,7 +96,7 @@ func (c cleaner) cleaned(value any) any {
 			return record.Storable(clean)
 		}
 	case []byte:
-		if clean := c.clean(value); !bytes.Equal(clean, value) {
+		if clean := attach.EditText(value, c.clean); !bytes.Equal(clean, value) {
 			return clean
 		}
 	}
