@@ -111,7 +111,7 @@ func TestWritesKeepLineEndsModesAndLinks(t *testing.T) {
 	r.must(edit("link", "a\nb", "A\nB"))
 	equal(t, r.must(edit("dos", "c", "c\nd")), "Edited dos at line 3.")
 	equal(t, content(), "\uFEFFA\r\nB\r\nc\r\nd\r\n")
-	r.must(write("dos", "x\ny\n"))
+	contains(t, r.must(write("dos", "x\ny\n")), "keeps its CRLF")
 	equal(t, content(), "\uFEFFx\r\ny\r\n")
 	r.must(write("new/deep/file", "t t\n"))
 	r.must(link.FileRequest{Op: link.EditFile, Path: "new/deep/file", Edits: []link.Edit{{Old: "t", New: "u", All: true}}})

@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"bytes"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -44,6 +45,10 @@ func (c *fileCall) write() (string, error) {
 		return "", err
 	}
 	report := fmt.Sprintf("%s %s (%d bytes).", verb, c.Path, len(data))
+	// A read does not show them, so one who writes a script anew to be rid of them has to be told.
+	if len(c.Data) == 0 && bytes.Contains(data, []byte("\r\n")) && !strings.Contains(c.Content, "\r") {
+		report += " It keeps its CRLF line ends; the shell can change those."
+	}
 	if c.folder == treeFolder && keyfile.IsPersonal(c.target) {
 		report += " A file of that name is left out of your branch."
 	}
