@@ -65,9 +65,12 @@ func TestAMessageCutsAWaitShortAndTheCommandGoesOn(t *testing.T) {
 		t.Errorf("its answer was posted %d times", count)
 	}
 
-	p.rests(modeltest.Calls(slow))
+	p.rests(modeltest.Reply{Text: "You are welcome.", Calls: []model.ToolCall{slow}})
 	p.touch(worker, "go")
 	p.next(worker.Jobs[0], `"done"`, "1 run")
+	if count := p.said(worker, "You are welcome."); count != 1 {
+		t.Errorf("its answer beside the same command was posted %d times", count)
+	}
 }
 
 func TestACommandThatEndsWhileTheModelThinksIsNotRunAgain(t *testing.T) {

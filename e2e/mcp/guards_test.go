@@ -15,6 +15,8 @@ import (
 	"testing"
 
 	"earshot/e2e/rig"
+	"earshot/internal/hub/model/modeltest"
+	"earshot/internal/record"
 )
 
 func TestOutsideContentPutsAnswersAndCallsBehindApproval(t *testing.T) {
@@ -27,7 +29,10 @@ func TestOutsideContentPutsAnswersAndCallsBehindApproval(t *testing.T) {
 		trusted = true
 		url = "%s/mcp"
 		headers = { Authorization = "Bearer {{env:PEER_TOKEN}}" }`, peer.URL)})
-	id := p.ask("call_tool", use("peer", "start_worker", rig.Args{"task": "Paint the shed."}))
+	paint := modeltest.Call("call_tool", use("peer", "start_worker", rig.Args{"task": "Paint the shed."}))
+	p.replies <- modeltest.Calls(paint, modeltest.Call("read_file", rig.Args{"path": "."}))
+	has(t, p.next(), " has question 1", "not run: something new came")
+	id := p.job()
 
 	comment := []byte(`{"action": "created", "repository": {"id": 9, "full_name": "acme/shed"}, "sender": {"login": "passer-by"},
 		"issue": {"id": 8, "number": 1, "user": {"login": "passer-by"}}, "comment": {"id": 7, "body": "Pink!", "user": {"login": "passer-by"}}}`)
@@ -39,7 +44,10 @@ func TestOutsideContentPutsAnswersAndCallsBehindApproval(t *testing.T) {
 
 	answer := rig.Args{"job_id": id, "question": 1, "values": rig.Args{"answer": "pink"}}
 	has(t, p.call("answer_job", answer), "waits for approval")
+	p.replies <- rig.Call("wait", nil)
+	p.AwaitWorker(0, record.WorkerWaiting)
 	p.approve(`{"answer":"pink"}`)
+	has(t, p.next(), "was approved")
 	p.call("answer_job", answer)
 	p.until(id + " done")
 

@@ -74,11 +74,11 @@ func Expected(r store.Reader, workerID string) (bool, error) {
 	return store.Exists(r, `SELECT 1 FROM jobs WHERE worker_id = $1 AND `+endsByItself, workerID)
 }
 
-// StillAwaited is [Expected] for the jobs that are awaited. It is false while one
-// of them has a question, which the others may be queued behind.
-func StillAwaited(r store.Reader, workerID string) (bool, error) {
-	return store.Exists(r, `SELECT 1 FROM jobs WHERE worker_id = $1 AND awaited AND `+endsByItself+`
-		AND NOT EXISTS (SELECT 1 FROM jobs WHERE worker_id = $1 AND awaited AND asking AND NOT stopping)`, workerID)
+// StillAwaited reports whether some awaited job will end by itself, and whether some has a question.
+func StillAwaited(r store.Reader, workerID string) (running, asking bool, err error) {
+	const some = `EXISTS (SELECT 1 FROM jobs WHERE worker_id = $1 AND awaited AND `
+	err = store.Scan(r, []any{&running, &asking}, `SELECT `+some+endsByItself+`), `+some+`asking AND NOT stopping)`, workerID)
+	return running, asking, err
 }
 
 // Polled counts a look at an unfinished job, and returns how many there were.

@@ -70,7 +70,7 @@ func signAtRest(r store.Reader, workerID string) (string, error) {
 	if lost, err := jobs.Interrupted(r, workerID); err != nil || lost >= lostJobs {
 		return "its jobs keep being cut short by a crash", err
 	}
-	if live, err := jobs.LiveOf(r, workerID); err != nil || len(live) > 0 || status.State != mailbox.Idle || w.sinceStep < idleLimit {
+	if expected, err := jobs.Expected(r, workerID); err != nil || expected || status.State != mailbox.Idle || w.sinceStep < idleLimit {
 		return "", err
 	}
 	if awaited, err := approvals.Awaited(r, workerID); err != nil || awaited {

@@ -78,10 +78,13 @@ func TestSweepLeavesALongJobAloneAndFindsWhatIsStuck(t *testing.T) {
 			t.Errorf("a Worker with a job was judged %d times: %s", cheap.asked, got)
 		}
 		if got := noticesAfter(func(tx *store.Tx) error {
-			_, err := restingWorker(tx)
-			return err
+			w, err := restingWorker(tx)
+			_, _, startErr := jobs.Start(tx, jobs.Request{
+				Caller: w.ID, Key: "k", ThreadID: w.ThreadID, Service: true, Spec: link.JobSpec{Worker: w.ID, Command: "serve"},
+			})
+			return errors.Join(err, startErr)
 		}); strings.Count(got, "no job or approval") != 1 || cheap.asked != 1 {
-			t.Errorf("a Worker that waits on nothing was judged %d times: %s", cheap.asked, got)
+			t.Errorf("a Worker that waits on nothing but a service was judged %d times: %s", cheap.asked, got)
 		}
 		if got := noticesAfter(func(tx *store.Tx) error {
 			return tx.Exec(`UPDATE mailbox SET created = created - 3600000`)

@@ -2,6 +2,7 @@ package tools
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"earshot/internal/hub/agent"
@@ -33,7 +34,7 @@ func (s *Set) quick(ctx context.Context, call *agent.Call, spec link.JobSpec) (a
 	var job record.Job
 	var fresh bool
 	err := call.Write(ctx, func(tx *store.Tx) (err error) {
-		job, fresh, err = s.startQuick(tx, call.ID, spec)
+		job, fresh, err = s.startQuick(tx, call, spec)
 		return err
 	})
 	if err != nil {
@@ -63,16 +64,16 @@ func (s *Set) quick(ctx context.Context, call *agent.Call, spec link.JobSpec) (a
 }
 
 // startQuick starts a command, unless this call has, or the same one still runs.
-func (s *Set) startQuick(tx *store.Tx, callID string, spec link.JobSpec) (job record.Job, fresh bool, err error) {
-	if job, err = jobs.OfCall(tx, s.Worker.ID, callID); job.ID != "" || err != nil {
+func (s *Set) startQuick(tx *store.Tx, call *agent.Call, spec link.JobSpec) (job record.Job, fresh bool, err error) {
+	if job, err = jobs.OfCall(tx, s.Worker.ID, call.ID); job.ID != "" || err != nil {
 		return job, false, err
 	}
-	req := s.Job(callID, spec)
+	req := s.Job(call.ID, spec)
 	req.Quick, req.Awaited = true, true
 	if job, err = jobs.Underway(tx, req); err != nil {
 		return job, false, err
 	} else if job.ID != "" {
-		return job, false, jobs.Join(tx, job.ID, callID)
+		return job, false, errors.Join(jobs.Join(tx, job.ID, call.ID), s.sayBeforeWaiting(tx, call))
 	}
 	if job, _, err = jobs.Start(tx, req); err != nil {
 		return job, false, err

@@ -93,7 +93,14 @@ func (s *Set) waitFor(tx *store.Tx, call *agent.Call, mail func() (bool, error),
 
 // settle ends the wait for the awaited jobs, if they have ended or there is mail.
 func (s *Set) settle(tx *store.Tx, mail func() (bool, error)) (turn window.Turn, ready bool, _ error) {
-	waiting, err := jobs.StillAwaited(tx, s.Worker.ID)
+	waiting, asking, err := jobs.StillAwaited(tx, s.Worker.ID)
+	if waiting || asking {
+		turn = window.Interrupted
+	}
+	// The others may be queued behind a question, so there is nothing to wait for but leave to answer it.
+	if asking {
+		waiting, err = approvals.Awaited(tx, s.Worker.ID)
+	}
 	if err != nil {
 		return turn, false, err
 	}
@@ -101,7 +108,6 @@ func (s *Set) settle(tx *store.Tx, mail func() (bool, error)) (turn window.Turn,
 		if has, err := mail(); err != nil || !has {
 			return turn, false, err
 		}
-		turn = window.Interrupted
 	}
 	return turn, true, jobs.DetachAll(tx, s.Worker.ID)
 }
