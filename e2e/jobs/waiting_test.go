@@ -181,3 +181,9 @@ func TestARareToolIsDescribedAndRunOnDemand(t *testing.T) {
 	p.answers <- rig.Call("use_tool", rig.Args{"name": "hand_back", "arguments": `{"trigger": "` + asked + `"}`})
 	p.AwaitWorker(1, record.WorkerRunning)
 }
+
+func TestATestOfColoursSeesItsUsualEnvironment(t *testing.T) {
+	t.Parallel()
+	p := newPuppet(t, "")
+	p.call("shell", rig.Args{"command": `printf '\033[31m%s\033[0m\n' "${NO_COLOR-unset}"`}, `"colour_codes_removed":true`, "\nunset")
+}

@@ -17,9 +17,10 @@ import (
 	"earshot/internal/runner/workspace"
 )
 
-// unattended keeps tools from waiting for a person.
+// unattended keeps tools from waiting for a person. NO_COLOR is not among them, as it fails
+// the tests of projects that honour it.
 var unattended = []string{
-	"TERM=dumb", "NO_COLOR=1", "PYTHONUNBUFFERED=1", "PAGER=cat", "GIT_EDITOR=true", "GIT_TERMINAL_PROMPT=0",
+	"TERM=dumb", "PYTHONUNBUFFERED=1", "PAGER=cat", "GIT_EDITOR=true", "GIT_TERMINAL_PROMPT=0",
 }
 
 // command builds the jobs of Workers and owners, and the runner's own scripts. The

@@ -13,8 +13,8 @@ import (
 	_ "github.com/emersion/go-message/charset" // teaches message every charset
 	gomail "github.com/emersion/go-message/mail"
 
-	"earshot/internal/lazy"
 	"earshot/internal/htmltext"
+	"earshot/internal/lazy"
 	"earshot/internal/record"
 	"earshot/internal/sniff"
 )

@@ -83,7 +83,9 @@ type jobView struct {
 	Progress   string           `json:"progress,omitempty"`
 	NextCursor string           `json:"next_cursor,omitempty"`
 	HasMore    bool             `json:"has_more,omitempty"`
-	Note       string           `json:"note,omitempty"`
+	// Uncoloured explains a failed comparison whose two sides now look the same.
+	Uncoloured bool   `json:"colour_codes_removed,omitempty"`
+	Note       string `json:"note,omitempty"`
 
 	body string
 	// files lists its attachments, and fileIDs has their IDs.
@@ -108,6 +110,7 @@ func (v *jobView) page(r store.Reader, job record.Job, cursor string, room int) 
 	for limit := tokens * 4; ; limit = limit * 2 / 3 {
 		output, err := jobs.ReadOutput(r, job, cursor, limit)
 		v.body, v.NextCursor, v.HasMore = jobs.Plain(output.Text), output.NextCursor, output.HasMore
+		v.Uncoloured = strings.Contains(output.Text, "\x1b[")
 		if err != nil || window.Tokens(v.body) <= tokens {
 			return err
 		}

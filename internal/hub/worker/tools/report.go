@@ -22,7 +22,7 @@ const maxCites = 50
 type reportArgs struct {
 	Status string   `json:"status" enum:"progress done blocked failed"`
 	Text   string   `json:"text" doc:"Markdown, for the person who asked."`
-	Cites  []string `json:"cites,omitempty" doc:"The IDs of the Triggers and jobs that this rests on."`
+	Cites  []string `json:"cites,omitempty" doc:"The IDs of the Triggers, jobs and pictures that this rests on."`
 	Commit string   `json:"commit,omitempty" doc:"A commit message for what is uncommitted."`
 	hookArgs
 }

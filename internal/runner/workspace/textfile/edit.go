@@ -3,6 +3,7 @@ package textfile
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -46,14 +47,25 @@ func (f *File) Edit(edits []link.Edit) (data []byte, where string, err error) {
 		if err != nil {
 			return nil, "", unchanged(err)
 		}
-		lines, count = append(lines, m.lines()...), count+len(m.places)
+		lines, count = m.moved(append(lines, m.lines()...)), count+len(m.places)
 	}
 	text := strings.TrimSuffix(now.text, lent)
 	if lent != "" && strings.HasSuffix(now.text, "\n") && !strings.HasSuffix(f.text, "\r") {
 		text = strings.TrimRight(strings.TrimSuffix(now.text, "\n"), "\r") // another line, with another end, may be the last now
 	}
 	data, err = f.encode(text)
+	slices.Sort(lines)
 	return data, listLines(lines, count), err
+}
+
+// moved returns where some lines are once the match has been replaced.
+func (m match) moved(lines []int) []int {
+	changed, added := m.lines(), strings.Count(m.replacement, "\n")-strings.Count(m.old, "\n")
+	for i, line := range lines {
+		above, _ := slices.BinarySearch(changed, line)
+		lines[i] = max(line+above*added, 1)
+	}
+	return lines
 }
 
 // A match is where an edit applies.

@@ -123,3 +123,10 @@ func TestAWriteKeepsTheEncoding(t *testing.T) {
 		}
 	}
 }
+
+func TestEditsAreNamedByTheLinesThatTheyEndUpOn(t *testing.T) {
+	_, where, err := open("a\nb\nb\nc\n").Edit([]link.Edit{{Old: "c", New: "C"}, {Old: "b", New: "B\n-", All: true}, {Old: "a\n", New: "A\n-\n"}})
+	if where != "lines 1, 3, 5, 7" || err != nil {
+		t.Errorf("they are at %s: %v", where, err)
+	}
+}
