@@ -20,7 +20,7 @@ func (b *Broker) isDownload(c *call) bool {
 	if c.holder.named[c.entry.Host] {
 		return false
 	}
-	deadline := time.Now().Add(b.options.Hold / 2)
+	deadline := time.Now().Add(2 * b.options.Hold)
 	for c.holder.Learning && !c.holder.downloads[c.entry.Host] && c.ctx.Err() == nil && time.Now().Before(deadline) {
 		time.Sleep(20 * time.Millisecond)
 		c.holder = cmp.Or(b.holder(c.holder.key), c.holder)

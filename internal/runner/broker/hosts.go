@@ -13,6 +13,9 @@ import (
 // admitHost decides on a request that uses no credential and is for no package host.
 func (b *Broker) admitHost(c *call) error {
 	host := c.entry.Host
+	if c.holder.Learning && c.ctx.Err() != nil {
+		return c.ctx.Err() // the client gave up before the host could be known, so nobody is asked
+	}
 	if c.holder.named[host] {
 		return b.record(c, audit.Allowed, "named_host")
 	}

@@ -51,20 +51,20 @@ func (c *Confiner) grant(ctx context.Context, terms broker.Terms) (broker.Lease,
 
 // addLateDownloads widens a lease that began before the tools had answered.
 func (c *Confiner) addLateDownloads(holder string) {
-	c.tools.Hosts(c.life) // waits for the answers
+	// A slow tool must not keep back the hosts of the others.
+	round, cancel := context.WithTimeout(c.life, time.Second)
+	c.tools.Hosts(round) // waits for the answers
+	cancel()
 	c.leases.mu.Lock()
 	defer c.leases.mu.Unlock()
 	g := c.leases.known[holder]
 	if !g.terms.Learning || c.life.Err() != nil {
 		return
 	}
-	// Another tool may be needed by now, and no lease is to wait for that.
 	if g.terms.Learning = !c.tools.Answered(); g.terms.Learning {
 		go c.addLateDownloads(holder)
 	}
-	now, cancel := context.WithCancel(c.life)
-	cancel()
-	c.addDownloads(now, &g.terms)
+	c.addDownloads(round, &g.terms)
 	c.leases.known[holder] = g
 	_, _ = c.Broker.Grant(c.life, g.terms) // the holder's next command tries again
 }

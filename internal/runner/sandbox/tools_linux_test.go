@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"earshot/internal/redact"
 	"earshot/internal/runner/toolchain"
 	"earshot/internal/testenv"
 )
@@ -46,6 +47,8 @@ func TestRealToolsWorkWithNoSetUp(t *testing.T) {
 
 	eachKind(t, func(f *fixture) {
 		env, err := tools.Env(f.Context(), cache)
+		must(f, err)
+		env, err = tools.Adapt(f.Context(), toolchain.Job{Private: cache}, env, new(redact.Set).Scrubber())
 		must(f, err)
 		f.env = append(env, "GOCACHE="+buildCache)
 		f.policy.Readable, f.policy.Writable = tools.Readable(f.Context()), []string{cache, buildCache}

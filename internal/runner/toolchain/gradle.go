@@ -68,27 +68,12 @@ func (s *Set) gradleScripts() []string {
 		func(script string) bool { return !s.trusts(script) })
 }
 
-// askGradle and probeGradle do the same, but commands wait only if there can be mirrors.
-func (s *Set) askGradle(ctx context.Context) (setup, error) {
-	if scripts := s.gradleScripts(); len(scripts) > 0 {
-		return s.gradleSetup(ctx, scripts), nil
-	}
-	return setup{}, nil
-}
-
-func (s *Set) probeGradle(ctx context.Context) setup {
-	if len(s.gradleScripts()) > 0 {
-		return setup{}
-	}
-	return s.gradleSetup(ctx, nil)
-}
-
-// gradleSetup runs the scripts, which are programs and hold logins, so jobs get only the addresses.
-func (s *Set) gradleSetup(ctx context.Context, scripts []string) (found setup) {
+// askGradle runs the scripts, which are programs and hold logins, so jobs get only the addresses.
+func (s *Set) askGradle(ctx context.Context) (found setup, _ error) {
 	program := s.find("gradle", s.gradleHome()+"/wrapper/dists/*/*/*/bin/gradle")
 	properties := s.settings(s.gradleHome(), "gradle.properties")
 	args, inputs := []string{"--quiet", "--offline", "--no-daemon", "hosts"}, []string{gradleQuestion, properties}
-	for _, script := range scripts {
+	for _, script := range s.gradleScripts() {
 		args, inputs = append(args, "--init-script", script), append(inputs, s.settings(script))
 	}
 	lines := s.remembered(ctx, program, inputs, func(ctx context.Context, scratch string) (lines []string, err error) {
@@ -119,5 +104,5 @@ func (s *Set) gradleSetup(ctx context.Context, scripts []string) (found setup) {
 	if len(mirrors) > 0 {
 		found.Files = map[string]string{gradleScript: fmt.Sprintf(gradleMirrors, strings.Join(mirrors, ", "))}
 	}
-	return found
+	return found, nil
 }

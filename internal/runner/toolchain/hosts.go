@@ -105,7 +105,7 @@ func (s *Set) fileURLs(ctx context.Context, page string) ([]string, error) {
 		return nil, err
 	}
 	req.Header.Set("Accept", "text/html")
-	resp, err := s.client(ctx).Do(req)
+	resp, err := s.client().Do(req)
 	if err != nil {
 		return nil, err
 	}
@@ -134,7 +134,7 @@ func (s *Set) fileURLs(ctx context.Context, page string) ([]string, error) {
 }
 
 // client reaches an index the way the user's tools would.
-func (s *Set) client(ctx context.Context) *http.Client {
+func (s *Set) client() *http.Client {
 	either := func(name string) string { return cmp.Or(s.vars[name], s.vars[strings.ToLower(name)]) }
 	proxy := (&httpproxy.Config{HTTPProxy: either("HTTP_PROXY"), HTTPSProxy: either("HTTPS_PROXY"), NoProxy: either("NO_PROXY")}).ProxyFunc()
 	transport := &http.Transport{
@@ -145,7 +145,7 @@ func (s *Set) client(ctx context.Context) *http.Client {
 	if err != nil {
 		roots = x509.NewCertPool()
 	}
-	for _, file := range s.Certificates(ctx) {
+	for _, file := range s.Certificates(atOnce()) {
 		pem, _ := os.ReadFile(file) // a missing one adds no trust
 		roots.AppendCertsFromPEM(pem)
 	}

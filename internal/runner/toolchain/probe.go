@@ -48,7 +48,11 @@ func (s *Set) Remember(dir string) { s.notes = dir }
 // observe runs a probe as a job would run, but outside any workspace, and against
 // a proxy that only notes where it is asked to go. It returns those origins.
 func (s *Set) observe(ctx context.Context, p probe) []string {
-	known := s.setup(ctx)
+	var given []setup
+	for _, l := range s.learners {
+		given = append(given, l.given.get(ctx))
+	}
+	known := merged(given...)
 	return s.remembered(ctx, p.program, []any{p.args, known.Env, known.Files}, func(ctx context.Context, scratch string) ([]string, error) {
 		listener, err := net.Listen("tcp", "127.0.0.1:0")
 		if err != nil {
@@ -86,7 +90,7 @@ func (s *Set) observe(ctx context.Context, p probe) []string {
 
 // runAsJob gives a program the settings that jobs get, and scratch as its private cache.
 func (s *Set) runAsJob(ctx context.Context, scratch, proxy string, p probe) ([]byte, error) {
-	environ, err := s.Env(ctx, scratch)
+	environ, err := s.Env(atOnce(), scratch)
 	if err != nil {
 		return nil, err
 	}
@@ -99,7 +103,7 @@ func (s *Set) runAsJob(ctx context.Context, scratch, proxy string, p probe) ([]b
 		env[name] = proxy
 	}
 	maps.Copy(env, p.env)
-	environ, err = s.Adapt(ctx, Job{Private: scratch}, pairs(env), new(redact.Set).Scrubber())
+	environ, err = s.Adapt(atOnce(), Job{Private: scratch}, pairs(env), new(redact.Set).Scrubber())
 	for name, text := range p.files {
 		err = errors.Join(err, os.WriteFile(filepath.Join(scratch, name), []byte(text), 0o600))
 	}

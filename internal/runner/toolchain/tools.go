@@ -18,9 +18,9 @@ type tool struct {
 	words, marks string
 	// read goes by the user's files and variables, and starts no program.
 	read func(*Set) setup
-	// ask has the tool tell its settings. A command that names the tool waits for them.
+	// ask has the tool tell its settings.
 	ask func(*Set, context.Context) (setup, error)
-	// probe finds where the tool downloads from. The broker waits for that, and no command does.
+	// probe finds where the tool downloads from.
 	probe func(*Set, context.Context) setup
 }
 
@@ -37,7 +37,7 @@ var tools = []tool{
 	{words: "mvn mvnw", marks: "pom.xml", read: (*Set).readMaven, probe: (*Set).probeMaven},
 	{
 		words: "gradle gradlew", marks: "build.gradle build.gradle.kts settings.gradle settings.gradle.kts",
-		read: (*Set).readGradle, ask: (*Set).askGradle, probe: (*Set).probeGradle,
+		read: (*Set).readGradle, ask: (*Set).askGradle,
 	},
 }
 
@@ -114,14 +114,21 @@ func (s *Set) setup(ctx context.Context) setup {
 	return merged(all...)
 }
 
+// atOnce returns a context in which a method waits for no tool.
+func atOnce() context.Context {
+	ctx, cancel := context.WithCancel(context.Background())
+	cancel()
+	return ctx
+}
+
 // How far [Set.Survey] looks.
 const (
 	surveyDepth   = 3
 	surveyEntries = 5000
 )
 
-// Need begins to learn the tools that a command names or that dir's own files call
-// for, and waits for the settings of the former: without them, it would go past the user's mirror.
+// Need begins to learn the tools that a command names or that dir's own files call for, and
+// waits for the former. They would go past the user's mirror, or give up on a held download.
 func (s *Set) Need(ctx context.Context, argv []string, dir string) {
 	for mark := range s.marked {
 		if exists(dir, mark) {
@@ -136,6 +143,9 @@ func (s *Set) Need(ctx context.Context, argv []string, dir string) {
 		if slices.ContainsFunc(strings.Fields(l.words), func(word string) bool { return slices.Contains(words, word) }) {
 			l.needed.Store(true)
 			l.told.get(ctx)
+			if l.probe != nil {
+				l.further.get(ctx)
+			}
 		}
 	}
 }
