@@ -2,6 +2,7 @@ package bench
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -95,7 +96,7 @@ func (c *caller) next(b *testing.B) (result string) {
 func (c *caller) runTrue(b *testing.B) time.Duration {
 	began := time.Now()
 	// The watchdog would stop a Worker that repeats itself.
-	c.replies <- rig.Call("shell", rig.Args{"command": "true " + began.Format(time.RFC3339Nano)})
+	c.replies <- rig.Call("shell", rig.Args{"command": fmt.Sprint("true ", began.UnixNano())})
 	if result := c.next(b); !strings.Contains(result, "done") {
 		b.Fatalf("the command did not end well: %s", result)
 	}

@@ -40,7 +40,8 @@ func FetchMark(ctx context.Context, db *store.DB, runner link.Approvals, id stri
 
 // SendMark makes sure that a marked Worker's processes need approval from now on.
 func SendMark(ctx context.Context, db *store.DB, runner link.Approvals, id string) error {
-	untold, err := store.Exists(db.Read(ctx), `SELECT 1 FROM workers w WHERE w.id = $1 AND w.outside AND NOT w.outside_told AND `+hasHadJob, id)
+	untold, err := store.Exists(db.Read(ctx),
+		`SELECT 1 FROM workers w WHERE w.id = $1 AND w.outside AND NOT w.outside_told AND `+hasHadJob, id)
 	if err != nil || !untold {
 		return err
 	}
