@@ -5,6 +5,8 @@
 package htmltext
 
 import (
+	"bytes"
+	"fmt"
 	"net/url"
 	"strings"
 
@@ -32,6 +34,7 @@ func Page(source string, address *url.URL) (title, text string) {
 		}
 	}
 	putMainFirst(root)
+	tidyListings(root)
 	bound(root, len(source), address)
 	return title, render(root)
 }
@@ -71,6 +74,18 @@ func putMainFirst(root *html.Node) {
 	}
 }
 
+// tidyListings keeps a listing's button, and its form in another language, from running on in its last line.
+func tidyListings(root *html.Node) {
+	for _, n := range dom.FindAllNodes(root, func(n *html.Node) bool { return n.Parent != nil && dom.NodeName(n.Parent) == "pre" }) {
+		switch name := dom.NodeName(n); {
+		case name == "button":
+			n.Parent.RemoveChild(n)
+		case name == "code" && n.PrevSibling != nil && dom.NodeName(n.PrevSibling) == "code":
+			n.Parent.InsertBefore(&html.Node{Type: html.TextNode, Data: "\n"}, n)
+		}
+	}
+}
+
 func render(root *html.Node) string {
 	// An escape would hide a key from the scrubber, and a name from grep.
 	c := converter.NewConverter(converter.WithEscapeMode(converter.EscapeModeDisabled), converter.WithPlugins(
@@ -92,6 +107,20 @@ func render(root *html.Node) string {
 	// The cells of a table that Markdown cannot hold must still stay apart.
 	c.Register.TagType("td", converter.TagTypeBlock, converter.PriorityStandard)
 	c.Register.TagType("th", converter.TagTypeBlock, converter.PriorityStandard)
+	c.Register.Renderer(renderHeading, converter.PriorityEarly)
 	text, _ := c.ConvertNode(root) // Only a wrong set of plugins fails.
 	return string(text)
+}
+
+// renderHeading replaces the library's, which without escapes overwrites what stands before a final "#", and panics if nothing does.
+func renderHeading(ctx converter.Context, w converter.Writer, n *html.Node) converter.RenderStatus {
+	if !dom.NameIsHeading(dom.NodeName(n)) {
+		return converter.RenderTryNext
+	}
+	var content bytes.Buffer
+	ctx.RenderChildNodes(ctx, &content, n)
+	if words := strings.Fields(content.String()); len(words) > 0 {
+		fmt.Fprintf(w, "\n\n%s %s\n\n", strings.Repeat("#", int(n.Data[1]-'0')), strings.Join(words, " "))
+	}
+	return converter.RenderSuccess
 }
