@@ -14,6 +14,9 @@ import (
 	"earshot/internal/runner/broker/cache"
 )
 
+// PageTypes is the Accept header of one who fetches a page to read it. On a package host too, anyone may have written that.
+const PageTypes = "text/markdown, text/html;q=0.9, */*;q=0.8"
+
 // isDownload reports whether the request is for a package host, and no more than
 // that. It gives the holder's tools the time to name the host.
 func (b *Broker) isDownload(c *call) bool {
@@ -59,7 +62,9 @@ func (b *Broker) download(c *call) error {
 		source := cache.Source{Transport: b.followRedirects(c, transport), Unverified: slices.Contains(c.holder.Unverified, c.entry.Host)}
 		transport = roundTripFunc(func(r *http.Request) (*http.Response, error) { return b.cache.Get(r, source) })
 	}
-	err = b.exchange(c, transport, out, b.respondUnchanged, c.fromCodeHost)
+	err = b.exchange(c, transport, out, b.respondUnchanged, func(response *http.Response) bool {
+		return c.r.Header.Get("Accept") == PageTypes || c.fromCodeHost(response)
+	})
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return fmt.Errorf("%w. The owner can name its CA in their own settings, outside the project: "+
 			"npm's cafile, pip's cert, or SSL_CERT_FILE", err)

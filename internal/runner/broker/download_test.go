@@ -103,3 +103,16 @@ func TestARelayGivesNoKeyWithoutItsPlaceholder(t *testing.T) {
 	r.want(relayed(host, "A: b"), "with <>")
 	r.want(relayed("localhost:4874", "A: b"), "names another host")
 }
+
+func TestAPageOnAPackageHostIsOutsideContent(t *testing.T) {
+	r := newRig(t, nil)
+	r.grantDownloads(registry)
+	r.want(r.do("GET", registry+"/simple/pad/", "", "Accept: text/html"), " 200 ")
+	if len(r.outside()) > 0 {
+		t.Fatal("an index marked the Worker")
+	}
+	r.want(r.do("GET", registry+"/project/pad/", "", "Accept: "+PageTypes), " 200 ")
+	if len(r.outside()) == 0 {
+		t.Error("a stranger's README left no mark")
+	}
+}

@@ -111,9 +111,7 @@ func (c *client) try(ctx context.Context, target *url.URL) (answer, error) {
 		a, _ := read(response) // Any part of the reason is better than none.
 		return a.refusal()
 	}
-	request := &http.Request{Method: http.MethodGet, URL: target, Header: http.Header{
-		"User-Agent": {"earshot"}, "Accept": {"text/markdown, text/html;q=0.9, */*;q=0.8"},
-	}}
+	request := &http.Request{Method: http.MethodGet, URL: target, Header: http.Header{"User-Agent": {"earshot"}, "Accept": {broker.PageTypes}}}
 	response, err := transport.RoundTrip(request.WithContext(ctx))
 	if err != nil && !heard.Load() && ctx.Err() == nil {
 		return answer{}, errBrokerAway

@@ -20,7 +20,7 @@ import (
 // maxErrorText is how much is shown of the page that comes with an error.
 const maxErrorText = 1500
 
-const useCurl = "With shell, `curl -fLo /tmp/NAME URL` saves"
+const useCurl = "With shell, `curl -fLo $TMPDIR/NAME URL` saves"
 
 // show gives what the model reads.
 func (a answer) show(address *url.URL) (string, error) {
