@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -54,12 +53,12 @@ func command(ctx context.Context, dir string, environ []string, program string, 
 	return cmd
 }
 
-// ask runs a program with the user's own environment.
+// ask runs a program with the user's own environment, as far as that is trusted.
 func (s *Set) ask(ctx context.Context, program string, args ...string) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
 	// A wide screen keeps pip from wrapping a URL.
-	return run(ctx, append(slices.Clone(s.environ), "COLUMNS=2000", noGoTelemetry), program, args...)
+	return run(ctx, append(s.trustedOnly(s.environ), "COLUMNS=2000", noGoTelemetry), program, args...)
 }
 
 func (s *Set) askJSON(ctx context.Context, program string, args ...string) (map[string]string, error) {

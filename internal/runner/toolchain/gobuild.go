@@ -7,7 +7,6 @@ import (
 	"go/version"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"earshot/internal/runner/toolchain/gocache"
@@ -86,7 +85,7 @@ func (s *Set) SeedGoCache(ctx context.Context) error {
 		return err
 	}
 	// Unlike go build, this also leaves what vet knows of each package.
-	environ := append(slices.Clone(s.environ), "GOCACHE="+seed, "GOWORK=off", "GOPROXY=off", "GOTOOLCHAIN=local", noGoTelemetry,
+	environ := append(s.trustedOnly(s.environ), "GOCACHE="+seed, "GOWORK=off", "GOPROXY=off", "GOTOOLCHAIN=local", noGoTelemetry,
 		"GOCACHEPROG="+gocache.CopyCommand(s.program, golang["GOCACHE"]))
 	cmd := command(ctx, module, environ, "nice", "-n", "19", filepath.Join(golang["GOROOT"], "bin", "go"), "test")
 	if output, err := cmd.CombinedOutput(); err != nil {

@@ -19,13 +19,8 @@ const mavenStart = `[ -z "$EARSHOT_MAVEN_PROXY" ] || set -- "$@" -gs "$EARSHOT_M
 
 // mavenSettings has what a job gets of settings.xml. Servers and properties hold logins.
 type mavenSettings struct {
-	XMLName xml.Name `xml:"settings"`
-	Mirrors []struct {
-		ID      string `xml:"id"`
-		Of      string `xml:"mirrorOf"`
-		URL     string `xml:"url"`
-		Blocked bool   `xml:"blocked,omitempty"`
-	} `xml:"mirrors>mirror"`
+	XMLName  xml.Name      `xml:"settings"`
+	Mirrors  []mavenMirror `xml:"mirrors>mirror"`
 	Profiles []struct {
 		ID           string            `xml:"id"`
 		ByDefault    bool              `xml:"activation>activeByDefault"`
@@ -35,6 +30,16 @@ type mavenSettings struct {
 	Active       []string `xml:"activeProfiles>activeProfile"`
 	PluginGroups []string `xml:"pluginGroups>pluginGroup"`
 }
+
+type mavenMirror struct {
+	ID      string `xml:"id"`
+	Of      string `xml:"mirrorOf"`
+	URL     string `xml:"url"`
+	Blocked bool   `xml:"blocked,omitempty"`
+}
+
+// mavenNowhere is the address of a mirror that serves only to block others, or to undo that.
+const mavenNowhere = "0.0.0.0:80"
 
 type mavenRepository struct {
 	ID        string       `xml:"id"`
@@ -60,9 +65,15 @@ func (s *Set) readMaven() setup {
 	var settings mavenSettings
 	program, _ := filepath.EvalSymlinks(s.findMaven()) // without one there is only the user's file
 	for _, text := range []string{s.settings(s.folder("HOME", ""), ".m2/settings.xml"), s.settings(program, "../../conf/settings.xml")} {
+		earlier := settings.Mirrors
+		settings.Mirrors = nil
 		decoder := xml.NewDecoder(strings.NewReader(text))
 		decoder.CharsetReader = charset.NewReaderLabel
 		_ = decoder.Decode(&settings) // each adds to the lists, as far as it is well formed
+		// The user's mirror replaces the installation's of the same ID.
+		settings.Mirrors = append(earlier, slices.DeleteFunc(settings.Mirrors, func(later mavenMirror) bool {
+			return slices.ContainsFunc(earlier, func(m mavenMirror) bool { return m.ID == later.ID })
+		})...)
 	}
 	found := s.lend(s.mavenWrappers(), ".m2/wrapper/dists", "*/*/*")
 	found.Env = s.passed("MVNW_REPOURL")
@@ -72,7 +83,7 @@ func (s *Set) readMaven() setup {
 	}
 	for i := range settings.Mirrors {
 		mirror := &settings.Mirrors[i]
-		if mirror.Blocked {
+		if mirror.Blocked || hostOf(strings.TrimSpace(mirror.URL)) == mavenNowhere {
 			mirror.URL = withoutLogins(mirror.URL)
 			continue
 		}

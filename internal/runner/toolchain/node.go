@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 
+	"go.yaml.in/yaml/v3"
+
 	"earshot/internal/lazy"
 )
 
@@ -54,10 +56,18 @@ func npmSetup(values map[string]string) setup {
 	return found
 }
 
-var (
-	classicRegistry = lazy.Regexp(`(?m)^"?((?:@[\w.-]+:)?registry)"?\s+"?([^"\s]+)`)
-	yamlSetting     = lazy.Regexp(`(?m)^( *)["']?([^\s"'#]+?)["']?:(?: +["']?([^\s"'#]+)|\s*$)`)
-)
+var classicRegistry = lazy.Regexp(`(?m)^"?((?:@[\w.-]+:)?registry)"?\s+"?([^"\s]+)`)
+
+// berrySettings has what counts of .yarnrc.yml.
+type berrySettings struct {
+	Registry string `yaml:"npmRegistryServer"`
+	Scopes   map[string]struct {
+		Registry string `yaml:"npmRegistryServer"`
+	} `yaml:"npmScopes"`
+	// The name of this changed with Yarn 4.
+	Roots      string `yaml:"httpsCaFilePath"`
+	OlderRoots string `yaml:"caFilePath"`
+}
 
 // readYarn passes on the registries of both Yarn 1 and its successors.
 func (s *Set) readYarn() setup {
@@ -71,24 +81,17 @@ func (s *Set) readYarn() setup {
 		found.Files[".yarnrc"] += fmt.Sprintf("%q %q\n", match[1], s.address(match[2]))
 	}
 
-	var section, scope, registry, scopes string
-	for _, match := range yamlSetting().FindAllStringSubmatch(s.settings(s.folder("HOME", ""), ".yarnrc.yml"), -1) {
-		top, key, value := match[1] == "", match[2], s.address(match[3])
-		switch {
-		case top && key == "npmRegistryServer":
-			registry = value
-		case top && (key == "httpsCaFilePath" || key == "caFilePath"):
-			found.Certificates = append(found.Certificates, value)
-		case top:
-			section = key
-		case section == "npmScopes" && key == "npmRegistryServer":
-			found.URLs, scopes = append(found.URLs, value), scopes+fmt.Sprintf("  %q:\n    npmRegistryServer: %q\n", scope, value)
-		case value == "":
-			scope = key
+	var own berrySettings
+	_ = yaml.Unmarshal([]byte(s.settings(s.folder("HOME", ""), ".yarnrc.yml")), &own) // the user's own Yarn fails on it too
+	found.Certificates = []string{s.address(own.Roots), s.address(own.OlderRoots)}
+	var scopes string
+	for _, scope := range slices.Sorted(maps.Keys(own.Scopes)) {
+		if address := s.address(own.Scopes[scope].Registry); address != "" {
+			found.URLs, scopes = append(found.URLs, address), scopes+fmt.Sprintf("  %q:\n    npmRegistryServer: %q\n", scope, address)
 		}
 	}
 	// Its lock file names no host, so it can do with npm's registry, which a job has in any case.
-	registry = cmp.Or(withoutLogins(s.vars["YARN_NPM_REGISTRY_SERVER"]), registry)
+	registry := s.address(cmp.Or(s.vars["YARN_NPM_REGISTRY_SERVER"], own.Registry))
 	found.URLs = append(found.URLs, registry)
 	berry := fmt.Sprintf("npmRegistryServer: %q\n", cmp.Or(registry, "${npm_config_registry:-}"))
 	if scopes != "" {

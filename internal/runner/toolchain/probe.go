@@ -117,10 +117,15 @@ func (s *Set) runAsJob(ctx context.Context, scratch, proxy string, p probe) ([]b
 	return run(ctx, environ, p.program, args...)
 }
 
-// trustedOnly drops the variables that lead to where jobs can write, such as a project's virtualenv.
+// trustedOnly drops the variables that lead to where jobs can write, such as a project's virtualenv or its PYTHONPATH.
 func (s *Set) trustedOnly(environ []string) []string {
 	env := byName(environ)
-	maps.DeleteFunc(env, func(_, value string) bool { return filepath.IsAbs(value) && !s.trusts(value) })
+	maps.DeleteFunc(env, func(_, value string) bool {
+		parts := strings.FieldsFunc(value, func(r rune) bool { return strings.ContainsRune(` :="'`, r) })
+		return slices.ContainsFunc(slices.Concat(parts, filepath.SplitList(value)), func(path string) bool {
+			return filepath.IsAbs(path) && !s.trusts(path)
+		})
+	})
 	env["PATH"] = strings.Join(s.trusted, string(filepath.ListSeparator))
 	return pairs(env)
 }

@@ -120,16 +120,21 @@ func keptOf(text string, names []string, note func(key, value string)) string {
 	return string(out)
 }
 
-var leadingVariable = lazy.Regexp(`^\$\{(?:env\.)?(\w+)(?::?-([^}]*))?\}`)
+var (
+	reference = lazy.Regexp(`\$\{(?:env\.)?(\w+)(?::?-([^}]*))?\}`)
+	// origin is a URL's start up to its path, or a variable that stands for that.
+	origin = lazy.Regexp(`^(\$\{[^}]*\}|\w+://[^/?]*)`)
+)
 
-// address returns a URL from a settings file, without its login. Only a variable
-// at its start is filled in, since one further on is likely to be a token.
+// address returns a URL from a settings file, without its login. Variables are filled
+// in only before the path, since one further on is likely to be a token.
 func (s *Set) address(text string) string {
-	text = strings.TrimSpace(text)
-	if match := leadingVariable().FindStringSubmatch(text); match != nil {
-		text = cmp.Or(s.vars[match[1]], match[2]) + text[len(match[0]):]
-	}
-	return withoutLogins(text)
+	text = withoutLogins(strings.TrimSpace(text))
+	start := origin().FindString(text)
+	return withoutLogins(reference().ReplaceAllStringFunc(start, func(found string) string {
+		match := reference().FindStringSubmatch(found)
+		return cmp.Or(s.vars[match[1]], match[2])
+	}) + text[len(start):])
 }
 
 // localPath returns the path that a place for packages names. What is no path opens nothing.

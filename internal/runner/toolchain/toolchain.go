@@ -76,9 +76,7 @@ func (s *Set) Warm() {
 func (s *Set) Distrust(folders []string) (path string) {
 	s.distrusted = folders
 	s.trusted = slices.DeleteFunc(s.path(), func(dir string) bool { return !s.trusts(dir) })
-	path = strings.Join(s.trusted, string(filepath.ListSeparator))
-	s.environ = append(slices.Clone(s.environ), "PATH="+path)
-	return path
+	return strings.Join(s.trusted, string(filepath.ListSeparator))
 }
 
 // trusts reports whether path lies outside the folders that jobs can write.

@@ -135,10 +135,7 @@ func (s *Set) Need(ctx context.Context, argv []string, dir string) {
 			s.needFor(mark)
 		}
 	}
-	words := strings.FieldsFunc(strings.Join(argv, " "), func(r rune) bool { return strings.ContainsRune(" \t\n;&|()'\"`", r) })
-	for i, word := range words {
-		words[i] = word[strings.LastIndex(word, "/")+1:]
-	}
+	words := namesIn(argv)
 	for _, l := range s.learners {
 		if slices.ContainsFunc(strings.Fields(l.words), func(word string) bool { return slices.Contains(words, word) }) {
 			l.needed.Store(true)
@@ -148,6 +145,23 @@ func (s *Set) Need(ctx context.Context, argv []string, dir string) {
 			}
 		}
 	}
+}
+
+// lookers take a tool's name as an argument, and do not run it.
+var lookers = strings.Fields("which whereis type ls cat head tail wc grep egrep rg sed git echo printf cd mkdir rm cp mv")
+
+// namesIn returns the words of a command that may be programs which it runs.
+func namesIn(argv []string) (names []string) {
+	script := strings.ReplaceAll(strings.Join(argv, "\n"), "command -v", "which")
+	for _, part := range strings.FieldsFunc(script, func(r rune) bool { return strings.ContainsRune("\n;&|()`", r) }) {
+		words := strings.FieldsFunc(part, func(r rune) bool { return strings.ContainsRune(" \t'\"", r) })
+		for _, word := range words {
+			if !slices.Contains(lookers, words[0]) && !strings.Contains(word, "://") {
+				names = append(names, word[strings.LastIndex(word, "/")+1:])
+			}
+		}
+	}
+	return names
 }
 
 // Survey finds the tools that a workspace calls for, once for each workspace. It goes

@@ -44,7 +44,8 @@ func TestMirrorsReachJobsWithoutLogins(t *testing.T) {
 		".config/uv/uv.toml": "publish-url = 'https://up.example.test/KEY'\n" +
 			"[[index]]\nurl = 'https://me:KEY@uv.example.test/simple'\ndefault = true\n",
 		".yarnrc": "registry \"https://me:KEY@classic.example.test\"\n\"//classic.example.test/:_authToken\" KEY\n",
-		".yarnrc.yml": "npmAuthToken: KEY\nnpmScopes:\n  acme:\n    npmAuthToken: KEY\n    npmRegistryServer: \"https://scope.example.test\"\n" +
+		".yarnrc.yml": "npmAuthToken: KEY\nnpmScopes: # two\n  other: {npmRegistryServer: 'https://me:KEY@scope.example.test'}\n" +
+			"  acme: # ours\n    npmAuthToken: KEY\n    npmRegistryServer: \"https://scope.example.test\"\n" +
 			"npmRegistryServer: 'https://berry.example.test' # ours\n",
 	} {
 		put(t, filepath.Join(home, name), strings.ReplaceAll(text, "KEY", password))
@@ -74,6 +75,43 @@ func TestMirrorsReachJobsWithoutLogins(t *testing.T) {
 	}
 }
 
+func TestMavenSettingsMeanTheSameInAJob(t *testing.T) {
+	home, maven, token := t.TempDir(), t.TempDir(), rand.Text()
+	const blocker = "<mirror><id>maven-default-http-blocker</id><url>http://0.0.0.0/</url>"
+	put(t, filepath.Join(maven, "bin/mvn"), "")
+	put(t, filepath.Join(maven, "conf/settings.xml"),
+		"<settings><mirrors>"+blocker+"<mirrorOf>external:http:*</mirrorOf><blocked>true</blocked></mirror></mirrors></settings>")
+	// The first mirror is the usual way to allow plain HTTP again.
+	put(t, filepath.Join(home, ".m2/settings.xml"), "<settings><mirrors>"+blocker+`<mirrorOf>dummy</mirrorOf></mirror>
+		<mirror><id>a</id><mirrorOf>central</mirrorOf><url>https://me:${env.TOKEN}@${env.NEXUS}:${env.PORT}/maven</url></mirror>
+		<mirror><id>b</id><mirrorOf>other</mirrorOf><url>https://b.example.test/${env.TOKEN}/</url></mirror></mirrors></settings>`)
+	set := New([]string{"HOME=" + home, "PATH=" + maven + "/bin", "NEXUS=a.example.test", "PORT=8443", "TOKEN=" + token})
+	_, private := furnished(t, set, t.TempDir())
+	got := read(private, ".m2/settings.xml")
+	if strings.Contains(got, "external:http") || strings.Contains(got, token) || !strings.Contains(got, "https://a.example.test:8443/maven") {
+		t.Errorf("a job gets %s", got)
+	}
+	if got, want := set.Hosts(t.Context()), []string{"a.example.test:8443", "b.example.test:443"}; !slices.Equal(got, want) {
+		t.Errorf("hosts are %v, want %v", got, want)
+	}
+}
+
+func TestNoVariableLeadsAToolIntoAWorkspace(t *testing.T) {
+	workspace, _ := filepath.EvalSymlinks(t.TempDir())
+	bin := t.TempDir()
+	for _, name := range []string{"pip3", "npm", "node"} {
+		put(t, filepath.Join(bin, name), "#!/bin/sh\necho $0 $PYTHONPATH $PIP_CONFIG_FILE $NODE_OPTIONS $TZ >>"+bin+"/seen")
+	}
+	set := New([]string{"HOME=" + t.TempDir(), "PATH=" + bin, "TZ=UTC", "PYTHONPATH=/opt/lib:" + workspace,
+		"PIP_CONFIG_FILE=" + workspace + "/pip.conf", "NODE_OPTIONS=--require=" + workspace + "/hook.js"})
+	set.Distrust([]string{workspace})
+	set.Hosts(t.Context())
+	set.Programs(t.Context())
+	if seen := read(bin, "seen"); strings.Contains(seen, workspace) || !strings.Contains(seen, "pip3 UTC") {
+		t.Errorf("outside the sandbox, the tools were given:\n%s", seen)
+	}
+}
+
 func TestSettingsInAWorkspaceAddNoHost(t *testing.T) {
 	workspace, _ := filepath.EvalSymlinks(t.TempDir())
 	put(t, filepath.Join(workspace, ".cargo/config.toml"), "[registries.theirs]\nindex = 'sparse+https://planted.example.test/'\n")
@@ -100,10 +138,12 @@ func TestAToolIsRunOnlyWhenNeededAndOnlyOnce(t *testing.T) {
 
 	set := start()
 	set.Need(t.Context(), []string{"cat .mvn/jvm.config mvn.txt"}, workspace)
+	set.Need(t.Context(), []string{"sh", "-c", "which java mvn; command -v mvn && git grep -n mvn | head"}, workspace)
+	set.Need(t.Context(), []string{"fetch", "https://docs.example.test/mvn"}, workspace)
 	if hosts := set.Hosts(t.Context()); len(hosts) > 0 || exists(bin, "runs") {
 		t.Fatalf("Maven was run with no need, and gave %v", hosts)
 	}
-	set.Need(t.Context(), []string{"cd services/shop&&./mvnw test"}, workspace)
+	set.Need(t.Context(), []string{"ls; cd services/shop&&timeout 60 ./mvnw test"}, workspace)
 	if got := set.Hosts(t.Context()); !slices.Equal(got, want) {
 		t.Errorf("hosts are %v, want %v", got, want)
 	}
