@@ -25,6 +25,7 @@ func TestFetchURLWaitsForItsHostThroughAMessageAndARestart(t *testing.T) {
 			return
 		}
 		fmt.Fprintf(w, `<html><h1>Guide</h1><p>Use %s, then <a href="next">go on</a>.%s<p>the needle%[2]s`, key, strings.Repeat("<p>more words", 9000))
+		fmt.Fprint(w, "<pre>===== 12 passed in 0.31s =====</pre>") // which does not make the page a test run
 	}))
 	defer web.Close()
 	p := newPuppet(t, "", "HTTP_PROXY="+web.URL, "HTTPS_PROXY="+web.URL)

@@ -5,18 +5,25 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 
 	"earshot/internal/hub/store"
 	"earshot/internal/link"
+	"earshot/internal/record"
 )
 
 var errSpecLost = errors.New("its command can no longer be read; start it again")
+
+const fetchWord = "fetch_url "
+
+// Fetches reports whether a job's output is a web page.
+func Fetches(job record.Job) bool { return strings.HasPrefix(job.Command, fetchWord) }
 
 // shown is a job's command, or what stands for that of a fetch or a call to an MCP server.
 func shown(spec link.JobSpec) string {
 	switch use := spec.MCP; {
 	case spec.Page != "":
-		return "fetch_url " + spec.Page
+		return fetchWord + spec.Page
 	case use == nil:
 		return spec.Command
 	case use.Tool == "":

@@ -149,7 +149,7 @@ func (v *jobView) addOutput(r store.Reader, job record.Job, room int) error {
 	_, end, _ := strings.Cut(jobs.Plain(last.Text), "\n")
 	end = window.Tail(end, room/4)
 	// Nobody reads a test run that passed from its start, as one does a listing.
-	if found, _ := digest.Read(strings.NewReader(last.Text), false); found.Tests {
+	if found, _ := digest.Read(strings.NewReader(last.Text), false); found.Tests && !jobs.Fetches(job) {
 		v.body, v.NextCursor, v.Note = window.Tail(end, frame), "0", "This is the end"+rest
 		return nil
 	}
