@@ -75,3 +75,17 @@ func TestEditableInstallsLeadToTheClone(t *testing.T) {
 		})
 	}
 }
+
+func TestEditableInstallsLeadToTheCloneOfALargerRepository(t *testing.T) {
+	python := testenv.Program(t, "python3")
+	s := newSite(t, "auto", rig.Options{Files: map[string]string{
+		".gitignore": ".venv\n__pycache__\n", "api/src/app.py": "V = 'old'", "lib/common.py": "V = 'old'",
+	}})
+	top := s.Workspace
+	s.Workspace += "/api"
+	s.asUser(python + " -m venv --without-pip .venv; cd .venv/lib/*/site-packages; printf '%s\\n' " + top + "/api/src " + top + "/lib >a.pth")
+	s.Env = append(s.Env, "VIRTUAL_ENV="+s.Workspace+"/.venv", "PATH="+s.Workspace+"/.venv/bin:"+os.Getenv("PATH"))
+	s.start()
+	s.expect(`sed -i.bak s/old/fresh/ src/app.py ../lib/common.py
+		python -c 'import app, common; print(app.V, common.V)'; test -x .venv/bin/python`, "fresh fresh")
+}

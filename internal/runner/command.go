@@ -63,13 +63,14 @@ func noticeOf(confiner *confine.Confiner, command sandbox.Command, masking works
 
 // confine builds every process that the runner starts for someone else.
 func (r *Runner) confine(ctx context.Context, place workspace.Place, req confine.Request) (sandbox.Command, error) {
-	req.Tree, req.Dir, req.InPlace, req.Private = place.Tree, place.Dir, place.InPlace, place.Private
+	req.Tree, req.Dir, req.InPlace, req.Private = place.Tree, cmp.Or(req.Dir, place.Dir), place.InPlace, place.Private
 	// Git must not go looking for a repository above a clone that lost its own.
 	req.Env = slices.Concat(unattended, cmp.Or(place.Author, git.Earshot).Env(), []string{"GIT_CEILING_DIRECTORIES=" + place.Private}, req.Env)
 	own, _ := r.workspaces.Source(place.Workspace) // one that is no longer configured opens nothing
 	req.Readable, req.Services = slices.Concat(req.Readable, own.ReadPaths, place.History), own.Services
 	if place.Tree != place.Private { // an MCP server has no code
-		req.Source = own.Path
+		// A workspace may be a subfolder of the repository that was cloned.
+		req.Source = strings.TrimSuffix(own.Path, strings.TrimPrefix(place.Dir, place.Tree))
 	}
 	if !place.InPlace {
 		// It fetches pages. Every job gets it, since a Worker's jobs share their mounts.

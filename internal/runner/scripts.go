@@ -24,8 +24,8 @@ const (
 // a sandbox of its own with no lease, and so no network.
 func (r *Runner) runScript(ctx context.Context, place workspace.Place, script string, args ...string) error {
 	id := record.JobPrefix.New()
-	place.Dir = place.Tree
-	command, err := r.command(ctx, place, link.JobSpec{Command: script, Args: args, Timeout: scriptTimeout}, confine.Request{Apart: true})
+	request := confine.Request{Dir: place.Tree, Apart: true}
+	command, err := r.command(ctx, place, link.JobSpec{Command: script, Args: args, Timeout: scriptTimeout}, request)
 	if err != nil {
 		return err
 	}
