@@ -105,7 +105,7 @@ func TestWhatAnEarlierReleaseLeftInClearIsSealedAndRuns(t *testing.T) {
 			spec, _ := json.Marshal(link.JobSpec{ID: id, Command: command, AllCredentials: id == owners})
 			err := tx.Exec(`INSERT INTO jobs (id, seq, private_to, caller, key, fingerprint, worker_id, thread_id, runner, quick, awaited,
 					created, callback_url, progress, command, spec)
-				VALUES ($1, $2, '', 'token:owner', $1, $3, '', 'thr_old', '', FALSE, TRUE, now_ms(), '', '', $4, $5)`,
+				VALUES ($1, $2, '', 'token:owner', $1, $3, '', 'thr_old', '', TRUE, TRUE, now_ms(), '', '', $4, $5)`,
 				id, seq+1, plainFingerprint(command), tx.Redact(command), string(spec))
 			if err != nil {
 				return err

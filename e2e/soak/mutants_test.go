@@ -24,7 +24,7 @@ var mutants = []mutant{
 	{"a retry does not look for its comment", "hub/outbox/courier.go", `Retry: p.attempts > 1`, `Retry: false`, check.PostedOnce},
 	{"a reply is tried only once", "hub/outbox/courier.go", `WHERE state = 'pending' GROUP BY`, `WHERE state = 'pending' AND attempts = 0 GROUP BY`, check.NothingStuck},
 	{"intake knows no repeats", "hub/intake/intake.go", `store.Fingerprint("event", source, key)`, `record.TriggerPrefix.New()`, check.StoredOnce},
-	{"intake does not redact", "hub/intake/intake.go", `scrubber.String(*text)`, `*text, []redact.Finding(nil)`, check.NoKeys},
+	{"intake does not redact", "hub/intake/intake.go", `:= scrubber.String(*text)`, `:= *text, []redact.Finding(nil)`, check.NoKeys},
 	{"a decision is not recorded", "hub/router/route.go", `mailbox.Decide(tx, e, decided...)`, `mailbox.Decide(tx, e, decided[:0]...)`, check.DecidedOnce},
 	{"a job's key is ignored", "hub/jobs/start.go", `if job, repeat, err = earlier(`, `req.Key += record.JobPrefix.New(); if job, repeat, err = earlier(`, check.RunOnce},
 	{"a report may cite anything", "hub/worker/tools/report.go", `for _, id := range args.Cites {`, `for _, id := range args.Cites[:0] {`, check.CitesResolve},

@@ -61,13 +61,14 @@ func afterEnd(tx *store.Tx, id string, awaited, quick bool, callbackURL string) 
 	if err := Announce(tx, id); err != nil {
 		return err
 	}
+	rested := false
 	if awaited {
-		if err := mailbox.Rouse(tx, job.WorkerID); err != nil {
+		if rested, err = mailbox.Rouse(tx, job.WorkerID); err != nil {
 			return err
 		}
 	}
-	// A Thread has no use for a line on every command that its call answered.
-	if !awaited || !quick {
+	// A Thread has no use for a line on every command that ends at once.
+	if !awaited || !quick || rested {
 		if err := tellOfEnd(tx, job, awaited); err != nil {
 			return err
 		}

@@ -119,13 +119,13 @@ func (a Agent) Conclude(tx *store.Tx, goOn bool, reminder string) (idle bool, er
 }
 
 // Rouse moves an agent that rests in a call to [Queued], as the call may now be able to answer.
-func Rouse(tx *store.Tx, agentID string) error {
-	resting, err := tx.Changed(`UPDATE agents SET runnable_since = CASE WHEN `+hasWork+` THEN runnable_since ELSE now_ms() END, mid_turn = TRUE
+func Rouse(tx *store.Tx, agentID string) (resting bool, err error) {
+	resting, err = tx.Changed(`UPDATE agents SET runnable_since = CASE WHEN `+hasWork+` THEN runnable_since ELSE now_ms() END, mid_turn = TRUE
 		WHERE id = $1 AND NOT mid_turn`, agentID)
 	if resting {
 		tx.Hint(Topic)
 	}
-	return err
+	return resting, err
 }
 
 // A Retry says when an agent whose step did not finish is tried again.
