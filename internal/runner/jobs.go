@@ -90,11 +90,11 @@ func (r *Runner) startJob(ctx context.Context, spec link.JobSpec, approved bool)
 			return r.launch(ctx, clone.Place, spec, request, clone.Notice)
 		})
 	}
-	r.lodge(spec, &request)
 	place, err := r.workspaces.Place(ctx, spec.Worker, spec.Workspace)
 	if err != nil {
 		return err
 	}
+	r.lodge(spec, &request)
 	return r.launch(ctx, place, spec, request, "")
 }
 

@@ -4,11 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"runtime"
 	"slices"
 
 	"earshot/internal/link"
 	"earshot/internal/runner/confine"
+	"earshot/internal/runner/sandbox"
 )
 
 // lodge puts a Worker's job in the Worker's machine, unless it gets real values:
@@ -20,6 +20,10 @@ func (r *Runner) lodge(spec link.JobSpec, req *confine.Request) {
 		req.Apart = true
 	default:
 		req.Shared, req.Earlier = true, r.jobs.Shape(spec.Worker)
+		// Bubblewrap has a shorter name still, /tmp.
+		if sandbox.HasMachines() && r.confiner.Report().Kind != sandbox.Bubblewrap {
+			req.Env = append(req.Env, "TMPDIR="+r.workspaces.ShortTmp(spec.Worker))
+		}
 	}
 }
 
@@ -31,11 +35,11 @@ func (r *Runner) busy(worker string) bool {
 	return slices.Contains(r.liveHolders(), worker) || r.jobs.Busy(worker)
 }
 
-var errNoMachines = errors.New("a runner on macOS cannot tell a Worker's servers from other programs; open the server's own port there")
+var errNoMachines = errors.New("this runner's system cannot tell a Worker's servers from other programs; open the server's own port there")
 
 // workerPorts returns the TCP ports on which a Worker's processes listen, in order.
 func (r *Runner) workerPorts(worker string) ([]int, error) {
-	if runtime.GOOS != "linux" {
+	if !sandbox.HasMachines() {
 		return nil, errNoMachines
 	}
 	return r.jobs.Ports(worker)
@@ -43,7 +47,7 @@ func (r *Runner) workerPorts(worker string) ([]int, error) {
 
 // dialWorker connects to one of workerPorts, and to nothing else.
 func (r *Runner) dialWorker(worker string, port int) (net.Conn, error) {
-	if runtime.GOOS != "linux" {
+	if !sandbox.HasMachines() {
 		return nil, errNoMachines
 	}
 	conn, err := r.jobs.Dial(worker, port)

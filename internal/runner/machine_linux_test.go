@@ -10,6 +10,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"earshot/internal/link"
 	"earshot/internal/record"
@@ -307,4 +308,81 @@ func TestABackgroundProcessKeepsItsWayThroughTheBrokerAndItsMark(t *testing.T) {
 		r.answer(r.ask(), true)
 		equal(r.t, r.output(answer), "served\n")
 	})
+}
+
+func TestASocketAsLongAsChromiumsFitsInTheTemporaryFolder(t *testing.T) {
+	python := testenv.Program(t, "/usr/bin/python3")
+	for _, kind := range []string{"bubblewrap", "landlock", "off"} {
+		t.Run(kind, func(t *testing.T) {
+			home, err := os.MkdirTemp("/tmp", "home")
+			check(t, err)
+			t.Cleanup(func() { os.RemoveAll(home) })
+			r := &rig{t: t, dir: t.TempDir(), data: home + "/.local/share/earshot", settings: fmt.Sprintf("sandbox = %q", kind)}
+			r.open()
+			if info, _ := r.Describe(t.Context()); info.Sandbox != kind {
+				testenv.Missing(t, "a working "+kind)
+			}
+			r.prepare(link.PrepareRequest{})
+			note := r.worker(`dir=$TMPDIR/org.chromium.Chromium.123456; mkdir $dir; echo kept >$dir/note; echo $dir/note; ` + python +
+				` -Sc 'import socket, sys; socket.socket(socket.AF_UNIX).bind(sys.argv[1])' $dir/SingletonSocket`)
+			contains(t, r.must(read(note)), "kept")
+			_, err = r.RemoveClone(t.Context(), link.DeliverRequest{Fence: r.fence()})
+			check(t, err)
+			equal(t, sh(t, r.data, "find . -path './runner/t/*'"), "")
+		})
+	}
+}
+
+func TestAToolThatUpdatesItselfEndsNoServer(t *testing.T) {
+	for _, kind := range []string{"bubblewrap", "landlock"} {
+		t.Run(kind, func(t *testing.T) {
+			tools := t.TempDir()
+			install := func(version string) {
+				sh(t, tools, fmt.Sprintf("mkdir -p bin all; echo echo %s >all/%[1]s; chmod +x all/*; ln -sf ../all/%[1]s bin/tool", version))
+			}
+			install("one")
+			t.Setenv("PATH", tools+"/bin:"+os.Getenv("PATH"))
+			r := machineRig(t, kind, "")
+			background := r.lifeline("background")
+			equal(t, r.worker(hold("background")+"; tool"), "one")
+			install("two")
+			contains(t, r.worker("true"), "only once no other job")
+			sh(t, tools, "rm all/one")
+			equal(t, r.worker("true"), "")
+			equal(t, background.held(), true)
+		})
+	}
+}
+
+// The system's own settings folder is like this one.
+func TestAFileThatIsAddedBesideAHiddenOneShows(t *testing.T) {
+	shown := t.TempDir()
+	sh(t, shown, "echo one >key; touch -d yesterday .")
+	r := machineRig(t, "landlock", fmt.Sprintf("[workspace]\nread_paths = [%q]\n"+
+		"[credentials.KEY]\nvalue = 'file:%s/key'\nurl = 'http://127.0.0.1:1'\n", shown, shown))
+	r.worker("true")
+	sh(t, shown, "echo two >added")
+	equal(t, r.worker("cat "+shown+"/added"), "two")
+}
+
+func TestLateOutputGoesOnAfterItsLogWasDeleted(t *testing.T) {
+	r := machineRig(t, "landlock", "")
+	id := r.start(link.JobSpec{Worker: r.id, Command: `mkfifo go; while read word; do echo $word; done <>go &`})
+	r.await(id, ended)
+	for _, word := range []string{"one", "two"} {
+		state, _ := r.run(link.JobSpec{Worker: r.id, Timeout: time.Minute, Command: fmt.Sprintf(
+			"rm -f $TMPDIR/*; echo %s >go; until grep -qs %[1]s $TMPDIR/%s.log; do sleep 0.02; done", word, id)})
+		equal(t, state.Status, record.JobDone)
+	}
+}
+
+// The limit cannot be raised again, so a copy of this program takes it.
+func TestJobsRunWhereNoMachineCanBeMade(t *testing.T) {
+	if os.Getenv("LIMITED") == "" {
+		sh(t, ".", fmt.Sprintf("LIMITED=1 bash -c 'ulimit -x 100; exec %s -test.run ^%s$'", os.Args[0], t.Name()))
+		return
+	}
+	r := newRig(t, t.TempDir(), "sandbox = 'off'")
+	r.prepare(link.PrepareRequest{})
+	equal(t, r.worker("ulimit -Hx"), "100")
 }

@@ -43,7 +43,7 @@ func (r *Runner) describeMachine(ctx context.Context, workspace string) string {
 
 func whatLasts(kind sandbox.Kind) string {
 	switch {
-	case runtime.GOOS != "linux":
+	case !sandbox.HasMachines():
 		return "Files and $TMPDIR (use it, not /tmp) last until you end; background processes end with their command."
 	case kind == sandbox.Bubblewrap:
 		return "Files, /tmp and background processes last until you end."

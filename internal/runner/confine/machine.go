@@ -13,15 +13,16 @@ func (c *Confiner) wrap(req Request, policy sandbox.Policy, tools, env []string)
 	if policy.Shared = req.Shared; req.Shared || req.Apart {
 		policy.Tmp = filepath.Join(req.Private, "tmp")
 	}
+	policy.Tools = tools
 	command, err := c.sandbox.Wrap(policy, req.Argv, env)
 	if command.Plan != nil {
-		command.Plan.Shape.Tools, command.Plan.Shape.Basis = tools, toolBasis()
+		command.Plan.Shape.Basis = toolBasis()
 	}
 	return command, err
 }
 
 // withEarlier adds the toolchains that a machine has. After a restart the tools are
-// asked anew, and one that has yet to answer is no reason to end a Worker's servers.
+// asked anew, and one that has yet to answer, or has updated itself, is no reason to end a Worker's servers.
 func withEarlier(tools []string, earlier *sandbox.Shape) []string {
 	if earlier == nil || earlier.Basis != toolBasis() {
 		return tools

@@ -21,6 +21,8 @@ type Policy struct {
 	Writable []string // must exist
 	Readable []string // missing ones are skipped
 	Hidden   []string // missing ones are skipped
+	// Tools are the toolchains among Readable, for [Shape.Tools].
+	Tools []string
 
 	// Masks hides files. Bubblewrap shows the given text in place of each; under the
 	// others they cannot be opened.

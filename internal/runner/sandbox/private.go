@@ -6,6 +6,8 @@ import (
 	"os/user"
 	"path/filepath"
 	"strings"
+
+	"golang.org/x/sys/unix"
 )
 
 // PrivatePaths returns what no job may see, whatever its policy.
@@ -51,7 +53,10 @@ func notPublic(dir string, enter func(string)) []string {
 			return nil // what Earshot cannot read, its jobs cannot either
 		}
 		if info, err := entry.Info(); err == nil && info.Mode().Perm()&0o004 == 0 {
-			paths = append(paths, path)
+			// One that is closed to Earshot too needs no rule, and a daemon may often write it anew.
+			if !denied(path, unix.R_OK) || entry.IsDir() && !denied(path, unix.X_OK) {
+				paths = append(paths, path)
+			}
 			return skip(entry)
 		}
 		if entry.IsDir() {
@@ -61,3 +66,5 @@ func notPublic(dir string, enter func(string)) []string {
 	})
 	return paths
 }
+
+func denied(path string, use uint32) bool { return os.IsPermission(unix.Access(path, use)) }

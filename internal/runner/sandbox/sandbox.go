@@ -111,7 +111,7 @@ func (s *Sandbox) Wrap(policy Policy, argv, env []string) (Command, error) {
 		return Command{}, errors.New("there is no command to run")
 	}
 	p := &Plan{Version: planVersion, Kind: s.kind, Tool: s.tool, Self: s.self, ABI: s.abi, Tmp: policy.Tmp, Argv: argv, Env: env}
-	p.Shared, p.Closed, p.View = policy.Shared && hasMachines, policy.ClosedPorts, &view{Dir: policy.Dir}
+	p.Shared, p.Closed, p.View = policy.Shared && HasMachines(), policy.ClosedPorts, &view{Dir: policy.Dir}
 	if s.kind != Off {
 		if err := p.confine(policy); err != nil {
 			return Command{}, err
@@ -119,7 +119,7 @@ func (s *Sandbox) Wrap(policy Policy, argv, env []string) (Command, error) {
 	}
 	switch {
 	case p.Shared:
-		p.Shape = shapeOf(p)
+		p.Shape, p.Env = shapeOf(p), p.withShortTmp()
 		return Command{Dir: p.View.Dir, Plan: p}, nil
 	case s.kind == Off:
 		return Command{Argv: viaPath(argv), Env: append([]string{}, env...), Dir: policy.Dir}, nil
@@ -139,6 +139,16 @@ func (p *Plan) confine(policy Policy) error {
 	}
 	p.Tmp, err = realFolder(p.Tmp)
 	return err
+}
+
+// withShortTmp returns the variables with /tmp as TMPDIR where the two are one folder, since a socket's path must be short.
+func (p *Plan) withShortTmp() []string {
+	env := slices.Clone(p.Env)
+	i := slices.IndexFunc(env, func(pair string) bool { return strings.HasPrefix(pair, "TMPDIR=") })
+	if _, covered := p.View.Rules["/tmp"]; i >= 0 && p.Kind == Bubblewrap && !covered {
+		env[i] = "TMPDIR=/tmp"
+	}
+	return env
 }
 
 // viaPath makes the job's own PATH, not its starter's, find the program.

@@ -22,7 +22,7 @@ type Shape struct {
 	Stamps map[string]string `json:"stamps"`
 	// InTmp has the names in the host's /tmp under which something is shown.
 	InTmp []string `json:"in_tmp"`
-	// Tools are the toolchains' paths among the rules, and Basis is what they were found by. The caller sets both.
+	// Tools are the toolchains' paths and where those led. Basis is what they were found by, and the caller sets it.
 	Tools []string `json:"tools"`
 	Basis string   `json:"basis"`
 }
@@ -30,12 +30,15 @@ type Shape struct {
 func shapeOf(p *Plan) *Shape {
 	v := p.View
 	s := &Shape{Program: string(p.Kind) + " " + programStamp(), Rules: v.Rules, Links: v.Links, Sockets: v.Sockets}
-	s.Stamps = map[string]string{}
+	s.Stamps, s.Tools = map[string]string{}, slices.Compact(slices.Sorted(slices.Values(v.tools)))
 	for _, path := range slices.Concat(v.paths(), v.Sockets) {
 		s.Stamps[path] = stamp(path)
 	}
 	for path, text := range v.Masks {
 		s.Stamps[path] += fmt.Sprintf(" %.8x", sha256.Sum256([]byte(text)))
+	}
+	if p.Kind == Landlock {
+		s.stampSplitFolders(v)
 	}
 	if p.Kind != Bubblewrap {
 		return s
@@ -49,6 +52,15 @@ func shapeOf(p *Plan) *Shape {
 	slices.Sort(s.InTmp)
 	s.InTmp, s.Stamps[p.Tmp] = slices.Compact(s.InTmp), stamp(p.Tmp)
 	return s
+}
+
+// stampSplitFolders is for Landlock, which opens a folder such as /etc entry by entry, and so none that comes later.
+func (s *Shape) stampSplitFolders(v *view) {
+	for _, dir := range v.above(readable) {
+		if info, err := os.Stat(dir); err == nil {
+			s.Stamps[dir] = fmt.Sprint(stamp(dir), " ", info.ModTime().UnixNano())
+		}
+	}
 }
 
 // Serves reports whether a machine of this shape hides all that one made now
@@ -68,7 +80,9 @@ func (s *Shape) Serves(now *Shape) (safe bool, lacks []string) {
 				lacks = append(lacks, path)
 			}
 		case before > after:
-			return false, nil
+			if !slices.Contains(s.Tools, path) || stamp(path) != "" { // a tool that is gone has nothing to hide
+				return false, nil
+			}
 		case before < after:
 			if stamp(path) != "" { // or it has lost its rule by being deleted
 				lacks = append(lacks, path)

@@ -30,8 +30,8 @@ func (s *Sandbox) command(p *Plan) (Command, error) {
 // boundSockets has nothing to report, as Seatbelt denies sockets by default.
 func boundSockets() []string { return nil }
 
-// hasMachines is false: nothing tells one job's processes from another's here, so each job has a sandbox of its own.
-const hasMachines = false
+// HasMachines is false: nothing tells one job's processes from another's here, so each job has a sandbox of its own.
+func HasMachines() bool { return false }
 
 func stamp(string) string  { return "" }
 func programStamp() string { return "" }

@@ -7,10 +7,14 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"os"
 	"os/exec"
 	"slices"
 	"strings"
+	"sync"
+
+	"golang.org/x/sys/unix"
 )
 
 var (
@@ -23,7 +27,13 @@ var (
 	stages        = map[string]func() (int, error){stageLaunch: launch, stageInit: runInit, stageProbe: probe, stageResident: reside}
 )
 
-const hasMachines = true
+// HasMachines reports whether a [Machine] can be made here. If not, each job has a sandbox of its own.
+func HasMachines() bool { return hasMachines() }
+
+// hasMachines tries what a resident needs: a limit that can hold a [Tag], and a call of Linux 5.11.
+var hasMachines = sync.OnceValue(func() bool {
+	return TagOf(0).Wear() == nil && unix.CloseRange(math.MaxUint32, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC) == nil
+})
 
 func (s *Sandbox) locate() (err error) {
 	if s.kind == Landlock {

@@ -16,7 +16,7 @@ func TagOf(pid int) Tag {
 // Wear gives this process the tag, and so all that it starts from now on.
 func (t Tag) Wear() error {
 	if err := unix.Setrlimit(unix.RLIMIT_LOCKS, &unix.Rlimit{Cur: uint64(t), Max: unix.RLIM_INFINITY}); err != nil {
-		return fmt.Errorf("tag the job's processes: %w; start Earshot with `ulimit -Hx` unlimited", err)
+		return fmt.Errorf("tag the job's processes: %w", err)
 	}
 	return nil
 }

@@ -28,6 +28,8 @@ type view struct {
 	Masks   map[string]string // hidden files, and the text shown for each
 	Sockets []string          // of services
 
+	// tools has each toolchain's path, and where that leads.
+	tools []string
 	// seen has what each name links to, or "" for one that is no link. Most paths begin alike.
 	seen map[string]string
 }
@@ -86,6 +88,11 @@ func (p Policy) view(self string, sockets []string) (*view, error) {
 			if _, decided := v.Rules[real]; !decided {
 				v.Rules[real] = readable
 			}
+		}
+	}
+	for _, path := range p.Tools {
+		if real, ok := v.follow(path); ok {
+			v.tools = append(v.tools, path, real)
 		}
 	}
 	for _, path := range sockets {
@@ -240,10 +247,13 @@ func (v *view) target(name string) (string, error) {
 
 // pinned returns the writable folders above a restricted path. A job must not
 // rename them, or the next job would find that path elsewhere, unrestricted.
-func (v *view) pinned() []string {
+func (v *view) pinned() []string { return v.above(writable) }
+
+// above returns the folders of this access that hold a path with less.
+func (v *view) above(open access) []string {
 	dirs := map[string]bool{}
 	for path, a := range v.Rules {
-		for dir := filepath.Dir(path); a != writable && v.access(dir) == writable; dir = filepath.Dir(dir) {
+		for dir := filepath.Dir(path); a < open && v.access(dir) == open; dir = filepath.Dir(dir) {
 			dirs[dir] = true
 		}
 	}

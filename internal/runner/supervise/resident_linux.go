@@ -142,8 +142,10 @@ type backgroundLog struct {
 }
 
 func (l *backgroundLog) Write(p []byte) (int, error) {
-	if l.file == nil && len(p) > 0 {
-		l.file = createAfresh(l.path)
+	// A job may have cleared the temporary files.
+	if info, err := l.file.Stat(); len(p) > 0 && (err != nil || info.Sys().(*syscall.Stat_t).Nlink == 0) {
+		l.file.Close()
+		l.file, l.size = createAfresh(l.path), 0
 	}
 	if l.size += len(p); l.size > maxLog {
 		_ = l.file.Truncate(0)

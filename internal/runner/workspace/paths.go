@@ -28,6 +28,7 @@ func (m *Manager) pathsOf(w *worker) paths {
 	for _, folder := range []string{treeFolder, tmpFolder, homeFolder} {
 		p.aliases = append(p.aliases, alias{path.Join(p.Private, folder), folder})
 	}
+	p.aliases = append(p.aliases, alias{m.tmpLink(w.ID), tmpFolder})
 	// The data folder and the user's own may lie under /tmp, and a path in them means no temporary file.
 	for _, other := range []string{m.DataDir, w.Top} {
 		if strings.HasPrefix(other, "/tmp/") {

@@ -77,7 +77,10 @@ func (s *session) remake(ctx context.Context) error {
 }
 
 // removePrivate deletes all that a Worker can write in the data folder.
-func (s *session) removePrivate() error { return removeIn(s.m.Dir, filepath.Join("clones", s.ID)) }
+func (s *session) removePrivate() error {
+	_ = os.Remove(s.m.tmpLink(s.ID)) // not every Worker has one
+	return removeIn(s.m.Dir, filepath.Join("clones", s.ID))
+}
 
 // RemoveUnclaimed deletes the clones that were finished before a time for a caller who never came back.
 func (m *Manager) RemoveUnclaimed(ctx context.Context, before time.Time) (err error) {
