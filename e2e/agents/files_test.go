@@ -16,7 +16,7 @@ func TestAWorkerSearchesAndMakesAllOfItsEditsOrNone(t *testing.T) {
 		rig.Call("edit_file", rig.Args{"path": "a.txt", "old_text": "one"}),
 		rig.Call("edit_file", edits(first, rig.Args{"old_text": "two"})),
 		rig.Call("edit_file", edits(first, rig.Args{"path": "b.txt", "old_text": "two", "new_text": "2"})),
-		rig.Call("edit_file", edits(first, rig.Args{"old_text": "threee", "new_text": "3"})),
+		rig.Call("edit_file", edits(first, rig.Args{"old_text": "three!", "new_text": "3"})),
 		rig.Call("edit_file", edits(first, rig.Args{"old_text": "two\n", "new_text": ""})),
 		rig.Call("grep", rig.Args{"pattern": "thr.e", "glob": "*.txt"}),
 		rig.Report("Finished."),

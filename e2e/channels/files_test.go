@@ -60,7 +60,7 @@ func TestFilesThroughTheAPIAndAHook(t *testing.T) {
 	post := func(status, width int) string {
 		return w.Expect(status, http.MethodPost, "/triggers", message(testenv.PNG(width)), "Idempotency-Key", "one").Field("id")
 	}
-	if post(http.StatusAccepted, 41) != post(http.StatusAccepted, 41) {
+	if first := post(http.StatusAccepted, 41); post(http.StatusAccepted, 41) != first {
 		t.Error("a repeat was stored anew")
 	}
 	post(http.StatusUnprocessableEntity, 42)

@@ -71,7 +71,7 @@ func accept(ctx context.Context, listener *net.TCPListener, arrivals chan<- *net
 func (p Preview) open(ctx context.Context) (*tunnel.Tunnel, error) {
 	options := &websocket.DialOptions{HTTPHeader: http.Header{"Authorization": {"Bearer " + p.Hub.Token}}}
 	address := p.Hub.URL + "/workers/" + url.PathEscape(p.Worker) + "/preview"
-	socket, resp, err := websocket.Dial(ctx, address, options) //nolint:bodyclose // The library closes it.
+	socket, resp, err := websocket.Dial(ctx, address, options)
 	switch {
 	case err == nil:
 		return tunnel.Open(ctx, websocket.NetConn(ctx, socket, websocket.MessageBinary))

@@ -66,7 +66,7 @@ func modern(f fake) fake {
 func mustBeFine(t *testing.T, c *Client, arguments string, hooks Hooks) {
 	t.Helper()
 	if result, err := c.Call(t.Context(), "t", []byte(arguments), hooks); err != nil || textOf(result) != "fine" {
-		t.Fatalf("got %q, %v", result, err)
+		t.Fatalf("got %+v, %v", result, err)
 	}
 }
 

@@ -57,7 +57,7 @@ func TestBrokenServerGivesAClearErrorAndIsStartedAgain(t *testing.T) {
 				t.Errorf("got %v", err)
 			}
 			if result, err := client.Call(t.Context(), "t", nil, Hooks{}); err != nil || textOf(result) != "fine" {
-				t.Errorf("then got %q, %v", result, err)
+				t.Errorf("then got %+v, %v", result, err)
 			}
 		})
 	}
@@ -79,7 +79,7 @@ func TestEarlierServersAreRecognisedHoweverTheyRefuse(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			if result, err := scripted(t, refusal, "ok", nil).Call(t.Context(), "t", nil, Hooks{}); err != nil || textOf(result) != "fine" {
-				t.Errorf("got %q, %v", result, err)
+				t.Errorf("got %+v, %v", result, err)
 			}
 		})
 	}

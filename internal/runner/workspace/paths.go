@@ -52,11 +52,6 @@ func (p paths) locate(name string) (folder, rest string) {
 	return treeFolder, p.prefix + "/" + name
 }
 
-// resolve is [paths.resolve] where no absolute link can be followed.
-func resolve(root *os.Root, name string) (string, error) {
-	return paths{}.resolve(root, treeFolder, name)
-}
-
 // resolve follows the links in a path, so that rules about names apply to the
 // real file. The root, not this, is what makes an escape impossible.
 func (p paths) resolve(root *os.Root, folder, name string) (string, error) {
