@@ -16,7 +16,8 @@ func approveCommand() *cobra.Command {
 	var consent api.Consent
 	cmd := verdictCommand("approve", "Approve a request, or list those that wait", &consent, &consent.Only)
 	cmd.Example = "  earshot approve\n  earshot approve apr_k3v6q2mz7xwd\n  earshot approve apr_k3v6q2mz7xwd --scope once"
-	cmd.Flags().StringVar((*string)(&consent.Scope), "scope", "", "how far to allow a host: once, worker (the default, except for an upload) or always")
+	cmd.Flags().StringVar((*string)(&consent.Scope), "scope", "",
+		"how far to allow a host: once, worker (the default, except for an upload) or always")
 	return cmd
 }
 

@@ -11,10 +11,13 @@ import (
 // errResting ends a holder's work with its call still open. Whoever claims the agent next runs the call again.
 var errResting = fmt.Errorf("%w: it rests until its call can answer", mailbox.ErrLost)
 
+// Mail reports whether a waking Trigger lies unread.
+type Mail func() (bool, error)
+
 // Await is [Call.Commit] for a result that may not be there yet. Until try is
 // ready, the agent rests as a row, with no goroutine and no slot. It is tried
 // again on [mailbox.Rouse], and must be ready once it is told that there is mail.
-func (c *Call) Await(ctx context.Context, try func(tx *store.Tx, mail func() (bool, error)) (_ Result, ready bool, _ error)) (Result, error) {
+func (c *Call) Await(ctx context.Context, try func(*store.Tx, Mail) (_ Result, ready bool, _ error)) (Result, error) {
 	var result Result
 	var ready bool
 	finished := *c.stored

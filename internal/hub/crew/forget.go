@@ -32,7 +32,8 @@ func Forget(tx *store.Tx, w record.Worker) error {
 
 // ForgetTasks empties the tasks that were written for a Trigger, and returns their Workers.
 func ForgetTasks(tx *store.Tx, origin string) ([]string, error) {
-	return store.Column[string](tx, `UPDATE workers SET task = $2, plan = '' WHERE origin = $1 AND NOT forgotten RETURNING id`, origin, store.Gone)
+	return store.Column[string](tx, `UPDATE workers SET task = $2, plan = ''
+		WHERE origin = $1 AND NOT forgotten RETURNING id`, origin, store.Gone)
 }
 
 // ForgetFollowers leaves a Thread with none.

@@ -34,7 +34,7 @@ func (s *Set) own(r store.Reader, id string) (record.Job, error) {
 }
 
 func (s *Set) look(ctx context.Context, call *agent.Call, args outputArgs, wantResult bool) (agent.Result, error) {
-	return call.Await(ctx, func(tx *store.Tx, mail func() (bool, error)) (agent.Result, bool, error) {
+	return call.Await(ctx, func(tx *store.Tx, mail agent.Mail) (agent.Result, bool, error) {
 		job, err := s.own(tx, args.JobID)
 		if err != nil {
 			return agent.Result{}, false, err

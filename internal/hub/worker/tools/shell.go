@@ -46,7 +46,7 @@ func (s *Set) quick(ctx context.Context, call *agent.Call, spec link.JobSpec) (a
 		// However this ends, the job is read afresh below.
 		_, _ = jobs.Await(patience, s.DB, job.ID)
 	}
-	return call.Await(ctx, func(tx *store.Tx, mail func() (bool, error)) (agent.Result, bool, error) {
+	return call.Await(ctx, func(tx *store.Tx, mail agent.Mail) (agent.Result, bool, error) {
 		job, err := jobs.Get(tx, job.ID)
 		if err != nil {
 			return agent.Result{}, false, err

@@ -10,7 +10,7 @@ import (
 
 // stopJob waits for the end, or that would come as an event and cut the next command's wait short.
 func (s *Set) stopJob(ctx context.Context, call *agent.Call, args jobArgs) (agent.Result, error) {
-	return call.Await(ctx, func(tx *store.Tx, mail func() (bool, error)) (agent.Result, bool, error) {
+	return call.Await(ctx, func(tx *store.Tx, mail agent.Mail) (agent.Result, bool, error) {
 		job, err := s.own(tx, args.JobID)
 		if err != nil {
 			return agent.Result{}, false, err

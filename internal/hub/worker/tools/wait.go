@@ -25,7 +25,7 @@ func (s *Set) wait(ctx context.Context, call *agent.Call, args waitArgs) (agent.
 	if len(args.JobIDs) > jobs.MaxDependencies {
 		return agent.Result{}, record.Invalid("name at most %d jobs, or none to wait for all", jobs.MaxDependencies)
 	}
-	return call.Await(ctx, func(tx *store.Tx, mail func() (bool, error)) (agent.Result, bool, error) {
+	return call.Await(ctx, func(tx *store.Tx, mail agent.Mail) (agent.Result, bool, error) {
 		if err := s.sayBeforeWaiting(tx, call); err != nil {
 			return agent.Result{}, false, err
 		}
@@ -68,7 +68,7 @@ func (s *Set) named(r store.Reader, ids []string) (named []record.Job, _ error) 
 }
 
 // waitFor is ready when the jobs have ended, or when there is mail. It then shows each as it stands.
-func (s *Set) waitFor(tx *store.Tx, call *agent.Call, mail func() (bool, error), awaited ...record.Job) (agent.Result, bool, error) {
+func (s *Set) waitFor(tx *store.Tx, call *agent.Call, mail agent.Mail, awaited ...record.Job) (agent.Result, bool, error) {
 	if err := store.ForEach(awaited, func(job record.Job) error { return jobs.Attach(tx, job) }); err != nil {
 		return agent.Result{}, false, err
 	}
@@ -92,7 +92,7 @@ func (s *Set) waitFor(tx *store.Tx, call *agent.Call, mail func() (bool, error),
 }
 
 // settle ends the wait for the awaited jobs, if they have ended or there is mail.
-func (s *Set) settle(tx *store.Tx, mail func() (bool, error)) (turn window.Turn, ready bool, _ error) {
+func (s *Set) settle(tx *store.Tx, mail agent.Mail) (turn window.Turn, ready bool, _ error) {
 	waiting, asking, err := jobs.StillAwaited(tx, s.Worker.ID)
 	if waiting || asking {
 		turn = window.Interrupted
@@ -120,7 +120,7 @@ func rank(job record.Job) int {
 }
 
 // waitForApproval is for a Worker with no job to wait for.
-func (s *Set) waitForApproval(tx *store.Tx, call *agent.Call, mail func() (bool, error)) (agent.Result, bool, error) {
+func (s *Set) waitForApproval(tx *store.Tx, call *agent.Call, mail agent.Mail) (agent.Result, bool, error) {
 	if has, err := mail(); has || err != nil {
 		return agent.Result{Text: "Something new has come; it is below.", Turn: window.Interrupted}, true, err
 	}
