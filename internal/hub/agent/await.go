@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"earshot/internal/hub/agent/window"
 	"earshot/internal/hub/mailbox"
 	"earshot/internal/hub/store"
 )
@@ -20,7 +21,7 @@ type Mail func() (bool, error)
 func (c *Call) Await(ctx context.Context, try func(*store.Tx, Mail) (_ Result, ready bool, _ error)) (Result, error) {
 	var result Result
 	var ready bool
-	finished := *c.stored
+	var finished window.Call
 	err := c.Write(ctx, func(tx *store.Tx) (err error) {
 		result, ready, err = try(tx, func() (bool, error) {
 			status, err := mailbox.StatusOf(tx, c.Agent.ID)
@@ -36,7 +37,7 @@ func (c *Call) Await(ctx context.Context, try func(*store.Tx, Mail) (_ Result, r
 		return err
 	})
 	if err != nil {
-		return Result{}, err
+		return result, err
 	}
 	if !ready {
 		return Result{}, errResting

@@ -43,20 +43,11 @@ func (c *Call) Write(ctx context.Context, change func(*store.Tx) error) error {
 
 // Commit makes an effect and records its result in one transaction, so that it
 // happens exactly once. A tool returns what Commit returns.
-func (c *Call) Commit(ctx context.Context, effect func(*store.Tx) (Result, error)) (result Result, err error) {
-	var finished window.Call
-	err = c.Write(ctx, func(tx *store.Tx) error {
-		if result, err = effect(tx); err != nil {
-			return err
-		}
-		finished, err = c.finish(tx, result)
-		return err
+func (c *Call) Commit(ctx context.Context, effect func(*store.Tx) (Result, error)) (Result, error) {
+	return c.Await(ctx, func(tx *store.Tx, _ Mail) (Result, bool, error) {
+		result, err := effect(tx)
+		return result, true, err
 	})
-	if err != nil {
-		return result, err
-	}
-	*c.stored = finished
-	return result, nil
 }
 
 func (c *Call) finish(tx *store.Tx, result Result) (window.Call, error) {

@@ -17,10 +17,7 @@ func StopWithin(tx *store.Tx, id string) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	return live, store.ForEach(live, func(job string) error {
-		_, _, err := Stop(tx, job)
-		return err
-	})
+	return live, stopAll(tx, live)
 }
 
 // StopServices asks for a Worker's services to be stopped.
@@ -29,7 +26,11 @@ func StopServices(tx *store.Tx, workerID string) error {
 	if err != nil {
 		return err
 	}
-	return store.ForEach(services, func(id string) error {
+	return stopAll(tx, services)
+}
+
+func stopAll(tx *store.Tx, ids []string) error {
+	return store.ForEach(ids, func(id string) error {
 		_, _, err := Stop(tx, id)
 		return err
 	})
@@ -53,7 +54,7 @@ func WasStopped(r store.Reader, triggerID string) (bool, error) {
 }
 
 // afterEnd tells all who wait for a job that has ended.
-func afterEnd(tx *store.Tx, id string, awaited, quick bool, callbackURL string) error {
+func afterEnd(tx *store.Tx, id string, quick bool, callbackURL string) error {
 	job, err := Get(tx, id)
 	if err != nil {
 		return err
@@ -62,14 +63,14 @@ func afterEnd(tx *store.Tx, id string, awaited, quick bool, callbackURL string) 
 		return err
 	}
 	rested := false
-	if awaited {
+	if job.Awaited {
 		if rested, err = mailbox.Rouse(tx, job.WorkerID); err != nil {
 			return err
 		}
 	}
 	// A Thread has no use for a line on every command that ends at once.
-	if !awaited || !quick || rested {
-		if err := tellOfEnd(tx, job, awaited); err != nil {
+	if !job.Awaited || !quick || rested {
+		if err := tellOfEnd(tx, job); err != nil {
 			return err
 		}
 	}
@@ -124,9 +125,9 @@ func Line(job record.Job) string {
 	return job.ID + " " + status + ": " + job.Progress
 }
 
-func tellOfEnd(tx *store.Tx, job record.Job, awaited bool) (err error) {
+func tellOfEnd(tx *store.Tx, job record.Job) (err error) {
 	t := record.Trigger{Kind: kindOfEnd(job), Summary: record.Line(Line(job), record.MaxSummary), Text: Line(job), SecondHand: job.Outside}
-	if awaited {
+	if job.Awaited {
 		t, err = appendNews(tx, job, t, record.StoreOnly, "a call of its Worker answers with it")
 	} else {
 		t, err = tell(tx, job, "a Worker's job ended", t)

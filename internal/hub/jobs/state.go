@@ -109,10 +109,10 @@ func Stop(tx *store.Tx, id string) (job record.Job, asked bool, err error) {
 
 // end moves a job to [Done] or [Failed] with all that follows from that, exactly once.
 func end(tx *store.Tx, state link.JobState) error {
-	var live, awaited, quick bool
+	var live, quick bool
 	var callbackURL string
-	err := store.Scan(tx, []any{&live, &awaited, &quick, &callbackURL},
-		`SELECT ended IS NULL, awaited, quick AND NOT service, callback_url FROM jobs WHERE id = $1`, state.ID)
+	err := store.Scan(tx, []any{&live, &quick, &callbackURL},
+		`SELECT ended IS NULL, quick AND NOT service, callback_url FROM jobs WHERE id = $1`, state.ID)
 	if err != nil || !live {
 		return err
 	}
@@ -132,5 +132,5 @@ func end(tx *store.Tx, state link.JobState) error {
 		return err
 	}
 	tx.Hint(Topic)
-	return afterEnd(tx, state.ID, awaited, quick, callbackURL)
+	return afterEnd(tx, state.ID, quick, callbackURL)
 }
