@@ -1,0 +1,2 @@
+// Package team makes a team's everyday requests of the built binary, on the stand-ins of its channels.
+package team
