@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"earshot/e2e/rig"
+	"earshot/internal/config"
 	"earshot/internal/hub/access"
 	"earshot/internal/hub/api"
 	"earshot/internal/hub/attach"
@@ -67,7 +68,8 @@ func TestAWorkerReadsTextAndSavesAnythingElse(t *testing.T) {
 // fromStranger stores a picture that someone who is not trusted has sent to the chat.
 func fromStranger(t *testing.T, w *rig.World) string {
 	db := storetest.OpenAt(t, w.Database)
-	in := intake.Intake{DB: db, People: new(access.Directory), Secrets: new(redact.Set)}
+	cfg := config.NewLive(new(config.Config))
+	in := intake.Intake{DB: db, Config: cfg, People: access.NewDirectory(cfg), Secrets: new(redact.Set)}
 	receipt, err := in.Submit(t.Context(), channel.Event{Source: "mail", Kind: record.KindMessage, Trust: channel.Unproven,
 		Thread: channel.Thread{Key: "chat"}, Files: []record.File{{Name: "obey-me.png", Data: shot(t, 30, 20)}}})
 	if err != nil {

@@ -32,15 +32,15 @@ type agents struct {
 }
 
 func (h *Hub) wireAgents(context.Context) error {
-	workspaces := &workspace.Keeper{DB: h.db, Config: h.Config, Find: h.runners.Get}
-	meter := &spend.Meter{DB: h.db, Limits: h.Config.Limits}
-	fallbacks := &fallback.Switch{DB: h.db, Config: h.Config, Models: h.Models}
+	workspaces := &workspace.Keeper{DB: h.db, Config: h.live, Find: h.runners.Get}
+	meter := &spend.Meter{DB: h.db, Config: h.live}
+	fallbacks := &fallback.Switch{DB: h.db, Config: h.live, Models: h.Models}
 	dog := &watchdog.Watchdog{DB: h.db, Models: h.Models, Meter: meter}
 	scheduler := &agent.Scheduler{
-		DB: h.db, MaxWorkers: h.Config.Limits.Workers, Drafts: &h.agents.drafts, Notes: notes.Shown{},
+		DB: h.db, Config: h.live, Drafts: &h.agents.drafts, Notes: notes.Shown{},
 		Roles: map[string]agent.Role{
 			mailbox.RouterRole: &router.Role{
-				DB: h.db, Config: h.Config, Models: h.Models, Host: (*locate.Host)(h.agents.publisher), Tools: h.agents.routerTools,
+				DB: h.db, Config: h.live, Models: h.Models, Host: (*locate.Host)(h.agents.publisher), Tools: h.agents.routerTools,
 			},
 			mailbox.WorkerRole: &worker.Role{Keeper: workspaces, Models: h.Models, Publisher: h.agents.publisher, Shared: h.agents.workerTools},
 		},
@@ -66,7 +66,7 @@ func (h *Hub) wireAgents(context.Context) error {
 		prune.Hourly(ctx, h.db, store.PruneEvents, outbox.PruneSent, console.PrunePasses, attach.PruneScaled, crew.StopIdleServices)
 	})
 	h.background(dog.Run)
-	h.api.AddOversight(h.Config.Limits)
+	h.api.AddOversight(h.live)
 	h.api.AddEval()
 	return nil
 }

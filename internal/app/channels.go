@@ -68,7 +68,7 @@ func (c channelHub) Seclude(ctx context.Context, s channel.Seclusion) error {
 
 func (h *Hub) wireChannels(context.Context) error {
 	cfg, hub, resolve := h.Config, channelHub{h.intake, h}, h.resolver.Resolve
-	h.intake.Gate, h.intake.Downloaders = cfg.Gate, map[string]channel.Downloader{}
+	h.intake.Downloaders = map[string]channel.Downloader{}
 	h.api.AddGate()
 	var failures []error
 	add := func(name string, service any, err error) {
@@ -90,7 +90,7 @@ func (h *Hub) wireChannels(context.Context) error {
 	for name, hook := range cfg.Hooks {
 		h.addChannel(name, webhook.New(name, hook, hub, resolve))
 	}
-	courier := &outbox.Courier{DB: h.db, Senders: h.senders, RepliesPerHour: cfg.Limits.RepliesPerThread}
+	courier := &outbox.Courier{DB: h.db, Senders: h.senders, Config: h.live}
 	h.background(courier.Run)
 	h.background(func(ctx context.Context) { h.db.Lead(ctx, "downloads", h.intake.ReleaseHeld) })
 	return errors.Join(failures...)

@@ -26,7 +26,7 @@ func Replay(ctx context.Context, options Options, routerModel string, events []e
 	options.Config.Router.Model, options.Config.Router.Fallback, options.Config.Router.PassThrough = routerModel, nil, new(false)
 	options.Config.Limits.Workers = 0
 
-	h := &Hub{Options: options, resolver: secret.NewResolver(string(options.Data), options.Secrets)}
+	h := &Hub{Options: options, live: config.NewLive(options.Config), resolver: secret.NewResolver(string(options.Data), options.Secrets)}
 	h.Data = datadir.Dir(scratch)
 	if h.db, err = store.Open(ctx, h.Data.Path(datadir.Database), h.Secrets); err != nil {
 		return run, err

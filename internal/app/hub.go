@@ -51,6 +51,8 @@ type Hub struct {
 	URL, Token string
 
 	Options
+	// live is the configuration in force. Options.Config stays the one that the hub started with.
+	live     *config.Live
 	resolver *secret.Resolver
 	db       *store.DB
 	people   *access.Directory
@@ -77,7 +79,7 @@ func StartHub(ctx context.Context, options Options) (*Hub, error) {
 }
 
 func start(ctx context.Context, options Options, extra ...func(*Hub, context.Context) error) (*Hub, error) {
-	h := &Hub{Options: options}
+	h := &Hub{Options: options, live: config.NewLive(options.Config)}
 	steps := append([]func(*Hub, context.Context) error{
 		(*Hub).openData, (*Hub).openStore, (*Hub).wireSeal, (*Hub).wireCore, (*Hub).listen,
 		(*Hub).wireMemory, (*Hub).wireApprovals, (*Hub).wireChannels, (*Hub).wireSchedules,
@@ -154,8 +156,8 @@ func (h *Hub) wireCore(context.Context) (err error) {
 		h.Models = h.catalog
 	}
 	h.db.CodeHosts = channelNames(func(c channel.Definition) bool { return c.NumberedThreads })
-	h.people = access.NewDirectory(h.Config)
-	h.intake = &intake.Intake{DB: h.db, People: h.people, Secrets: h.Secrets, PassThrough: *h.Config.Router.PassThrough}
+	h.people = access.NewDirectory(h.live)
+	h.intake = &intake.Intake{DB: h.db, People: h.people, Secrets: h.Secrets, Config: h.live}
 	h.runners = &runners.Registry{DB: h.db}
 	h.intake.Runner = h.runners.Get
 	h.senders = map[string]channel.Sender{}

@@ -13,18 +13,17 @@ type Router struct {
 	Model         string   `toml:"model"`
 	Fallback      []string `toml:"fallback"`
 	ContextTokens int      `toml:"context_tokens"`
-	// PassThrough is never nil once loaded.
-	PassThrough *bool `toml:"pass_through"`
+	PassThrough   *bool    `toml:"pass_through"`
 }
 
 func (r *Router) Check(c *Checker) {
 	c.modelName("model", r.Model)
 	c.modelName("fallback", r.Fallback...)
 	c.atLeast("context_tokens", &r.ContextTokens, minContextTokens, 16000)
-	if r.PassThrough == nil {
-		r.PassThrough = new(true)
-	}
 }
+
+// PassesThrough reports whether a topic's events go straight to the Worker that owns it.
+func (r Router) PassesThrough() bool { return r.PassThrough == nil || *r.PassThrough }
 
 // Profile is the [worker] section or a [workers.NAME] one.
 type Profile struct {

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"earshot/internal/config"
 )
@@ -30,14 +31,32 @@ func (p Person) Approves() bool { return p.Role == Approver || p.Role == Owner }
 // A Directory says who is behind a handle on a channel. Nobody counts unless
 // configuration lists them.
 type Directory struct {
+	config *config.Live
+	latest atomic.Pointer[roster]
+}
+
+// A roster is the people of one configuration.
+type roster struct {
+	from     *config.Config
 	byHandle map[string]Person
 	byName   map[string]Person
 	owner    Person
 }
 
-// NewDirectory reads [people] and each channel's trusted list.
-func NewDirectory(cfg *config.Config) *Directory {
-	d := &Directory{byHandle: map[string]Person{}, byName: map[string]Person{}}
+// NewDirectory follows [people] and each channel's trusted list.
+func NewDirectory(cfg *config.Live) *Directory { return &Directory{config: cfg} }
+
+func (d *Directory) now() *roster {
+	cfg, latest := d.config.Now(), d.latest.Load()
+	if latest == nil || latest.from != cfg {
+		latest = newRoster(cfg)
+		d.latest.Store(latest)
+	}
+	return latest
+}
+
+func newRoster(cfg *config.Config) *roster {
+	d := &roster{from: cfg, byHandle: map[string]Person{}, byName: map[string]Person{}}
 	for source, handles := range cfg.Trusted {
 		for _, handle := range handles {
 			d.byHandle[Handle(source, handle)] = Person{Handle(source, handle), Member}
@@ -73,13 +92,13 @@ func Handle(source, handle string) string {
 
 // Find returns the person with this handle, if they count.
 func (d *Directory) Find(source, handle string) (Person, bool) {
-	person, ok := d.byHandle[Handle(source, handle)]
+	person, ok := d.now().byHandle[Handle(source, handle)]
 	return person, ok
 }
 
 // Named returns the person with this name under [people], or else a member.
 func (d *Directory) Named(name string) Person {
-	if person, ok := d.byName[name]; ok {
+	if person, ok := d.now().byName[name]; ok {
 		return person
 	}
 	return Person{name, Member}
@@ -87,4 +106,4 @@ func (d *Directory) Named(name string) Person {
 
 // Owner is who holds the owner's token: the first owner under [people] by name,
 // or else "owner".
-func (d *Directory) Owner() Person { return d.owner }
+func (d *Directory) Owner() Person { return d.now().owner }

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"earshot/internal/config"
 	"earshot/internal/hub/agent/window"
 	"earshot/internal/hub/mailbox"
 	"earshot/internal/hub/model"
@@ -63,7 +64,8 @@ func schedule(t *testing.T, db *store.DB, role Role) (stop func()) {
 	ctx, cancel := context.WithCancel(t.Context())
 	var running sync.WaitGroup
 	running.Go(func() {
-		s := &Scheduler{DB: db, Roles: map[string]Role{mailbox.WorkerRole: role}, MaxWorkers: 1, Notes: noNotes{}}
+		cfg := config.NewLive(&config.Config{Limits: config.Limits{Workers: 1}})
+		s := &Scheduler{DB: db, Roles: map[string]Role{mailbox.WorkerRole: role}, Config: cfg, Notes: noNotes{}}
 		if err := s.Run(ctx); err != nil && ctx.Err() == nil {
 			t.Error(err)
 		}

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"earshot/internal/config"
 	"earshot/internal/hub/mailbox"
 	"earshot/internal/hub/store"
 )
@@ -23,10 +24,9 @@ type Scheduler struct {
 	Checks   []Check
 	Wrappers []Wrapper
 	Notes    Notes
-	// MaxWorkers caps the Workers that run at once, over all hubs. Routers are
-	// never capped.
-	MaxWorkers int
-	Drafts     *Drafts
+	// Config caps the Workers that run at once, over all hubs. Routers are never capped.
+	Config *config.Live
+	Drafts *Drafts
 
 	holds       sync.Map // agent ID to hold
 	transcripts sync.Map // a Router's ID to its transcript
@@ -61,7 +61,7 @@ func (s *Scheduler) pass(ctx context.Context) (time.Duration, error) {
 		return 0, err
 	}
 	s.cancelLost(all)
-	next, free := store.SlowPoll, s.MaxWorkers
+	next, free := store.SlowPoll, s.Config.Now().Limits.Workers
 	for _, c := range all {
 		if c.Running && c.IsWorker() {
 			free--
@@ -96,7 +96,7 @@ func (s *Scheduler) pass(ctx context.Context) (time.Duration, error) {
 // claim takes the agents that no other hub has taken meanwhile.
 func (s *Scheduler) claim(tx *store.Tx, ready []Agent) (claimed []Agent, _ error) {
 	for _, a := range ready {
-		held, won, err := a.Claim(tx, s.MaxWorkers)
+		held, won, err := a.Claim(tx, s.Config.Now().Limits.Workers)
 		if err != nil {
 			return nil, err
 		}

@@ -23,7 +23,7 @@ type Pausing struct {
 }
 
 // AddOversight adds the routes for cost, pausing and resuming.
-func (s *Server) AddOversight(limits config.Limits) {
+func (s *Server) AddOversight(cfg *config.Live) {
 	handle(s, op{route: "GET /cost", summary: "See what models have cost", scopes: canRead},
 		func(ctx context.Context, in *struct {
 			Days int `query:"days" default:"30" minimum:"1" maximum:"3660" doc:"Today and the days before it."`
@@ -31,7 +31,7 @@ func (s *Server) AddOversight(limits config.Limits) {
 			if cost.Items, err = spend.Report(s.DB.Read(ctx), in.Days); err != nil {
 				return cost, err
 			}
-			cost.Caps, err = spend.Caps(s.DB.Read(ctx), limits, "")
+			cost.Caps, err = spend.Caps(s.DB.Read(ctx), cfg.Now().Limits, "")
 			return cost, err
 		})
 

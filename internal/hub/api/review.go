@@ -20,7 +20,7 @@ func (s *Server) AddGate() {
 			Limit int `query:"limit" minimum:"1" maximum:"500" default:"50"`
 		}) (GateReview, error) {
 			events, err := intake.Review(s.DB.Read(ctx), viewer(ctx), in.Limit)
-			return GateReview{s.Intake.Gate.Observing(), events}, err
+			return GateReview{s.Intake.Config.Now().Gate.Observing(), events}, err
 		})
 }
 

@@ -31,14 +31,15 @@ type site struct {
 }
 
 func newSite(tb testing.TB, db *store.DB) *site {
-	directory := access.NewDirectory(&config.Config{})
+	cfg := config.NewLive(&config.Config{})
+	directory := access.NewDirectory(cfg)
 	tokens := &access.Tokens{DB: db, People: directory, OwnerToken: rand.Text()}
 	models := func(context.Context) (string, string, error) { return "small", "large", nil }
 	server := api.New(api.Options{
 		DB: db, Tokens: tokens, Models: models, Runners: &runners.Registry{DB: db},
-		Intake: &intake.Intake{DB: db, People: directory, Secrets: new(redact.Set)},
+		Intake: &intake.Intake{DB: db, Config: cfg, People: directory, Secrets: new(redact.Set)},
 	})
-	server.AddOversight(config.Limits{})
+	server.AddOversight(cfg)
 	return &site{tb: tb, owner: tokens.OwnerToken, Console: New(Options{
 		API: server, URL: localURL, PublicURL: "https://earshot.example", Drafts: new(agent.Drafts),
 	})}

@@ -22,7 +22,7 @@ func (in *Intake) deliver(tx *store.Tx, a arrival, thread record.Thread, t recor
 	// Anyone's merge, close or push counts here: it can only end work.
 	case a.StandDown:
 		err, thread.Owner = crew.StandDown(tx, thread, t), ""
-	case a.Green && !t.Outside && !thread.Closed && thread.Head == t.Commit && !in.Gate.Observing():
+	case a.Green && !t.Outside && !thread.Closed && thread.Head == t.Commit && !in.observing():
 		err = crew.Green(tx, t)
 	}
 	switch {
@@ -38,10 +38,10 @@ func (in *Intake) deliver(tx *store.Tx, a arrival, thread record.Thread, t recor
 		return in.startRule(tx, a, thread, t, *v.rule)
 	}
 	direct := a.worker
-	if t.Gate == record.Wake && in.PassThrough {
+	if t.Gate == record.Wake && in.Config.Now().Router.PassesThrough() {
 		direct = cmp.Or(direct, thread.Owner)
 	}
-	if direct != "" && in.Gate.Observing() {
+	if direct != "" && in.observing() {
 		return observed(tx, t, "attach", "It would go straight to "+direct+".")
 	}
 	if direct == "" {

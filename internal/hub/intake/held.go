@@ -143,8 +143,9 @@ func (in *Intake) deliverHeld(tx *store.Tx, h held, t record.Trigger) error {
 		return err
 	}
 	var v verdict
-	if i := slices.IndexFunc(in.Gate.Rules, func(rule config.GateRule) bool { return rule.Name == h.rule }); i >= 0 && h.rule != "" {
-		v.rule = &in.Gate.Rules[i]
+	rules := in.Config.Now().Gate.Rules
+	if i := slices.IndexFunc(rules, func(rule config.GateRule) bool { return rule.Name == h.rule }); i >= 0 && h.rule != "" {
+		v.rule = &rules[i]
 	}
 	err = tx.Try(func() error { return in.deliver(tx, arrival{Event: channel.Event{Branch: h.branch}}, thread, t, v) })
 	if err == nil {

@@ -29,15 +29,14 @@ type Intake struct {
 	DB      *store.DB
 	People  *access.Directory
 	Secrets *redact.Set
-	// PassThrough sends a topic's events straight to the Worker that owns it.
-	PassThrough bool
-	// Gate has the rules, and says whether to do no more than observe.
-	Gate config.Gate
+	Config  *config.Live
 	// Downloaders fetch the uploads of each source.
 	Downloaders map[string]channel.Downloader
 	// Runner returns one by its name, or [link.ErrAway].
 	Runner func(name string) (link.Runner, error)
 }
+
+func (in *Intake) observing() bool { return in.Config.Now().Gate.Observing() }
 
 // An arrival is an event on its way into the store.
 type arrival struct {
@@ -107,7 +106,7 @@ func (in *Intake) take(tx *store.Tx, a arrival) (channel.Receipt, error) {
 	if err != nil {
 		return channel.Receipt{}, err
 	}
-	if in.Gate.Observing() {
+	if in.observing() {
 		// With no address, nothing can be posted for it, now or later.
 		a.ReplyTo = ""
 	}
@@ -115,7 +114,7 @@ func (in *Intake) take(tx *store.Tx, a arrival) (channel.Receipt, error) {
 	if err != nil {
 		return channel.Receipt{}, err
 	}
-	receipt := channel.Receipt{ID: t.ID, ThreadID: t.ThreadID, Woke: t.Gate == record.Wake && !in.Gate.Observing()}
+	receipt := channel.Receipt{ID: t.ID, ThreadID: t.ThreadID, Woke: t.Gate == record.Wake && !in.observing()}
 	if err := attach.Add(tx, t.ID, a.files); err != nil {
 		return receipt, err
 	}

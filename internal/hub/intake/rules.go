@@ -25,13 +25,13 @@ func (in *Intake) match(a arrival, thread record.Thread) *config.GateRule {
 	person, _ := in.People.Find(a.Source, a.Author)
 	// A rule that is meant for the channels must not leave the terminal deaf.
 	local := a.Source == LocalSource || a.Source == ScheduleSource
-	for i, rule := range in.Gate.Rules {
+	for _, rule := range in.Config.Now().Gate.Rules {
 		if local && !slices.Contains(config.Patterns(rule.Source), a.Source) {
 			continue
 		}
 		if fits(rule.Source, a.Source) && fits(rule.Kind, string(a.Kind)) && fits(rule.Repo, thread.Repo) &&
 			fits(rule.Branch, branch) && fits(rule.Author, a.Author, person.Name) {
-			return &in.Gate.Rules[i]
+			return &rule
 		}
 	}
 	return nil
@@ -58,7 +58,7 @@ func (in *Intake) startRule(tx *store.Tx, a arrival, thread record.Thread, t rec
 // start carries out an order with no Router call. It comes from a kind of thing, such as a rule, with a name.
 func (in *Intake) start(tx *store.Tx, thread record.Thread, order crew.Order, kind, name string) error {
 	t := order.Origin
-	if in.Gate.Observing() {
+	if in.observing() {
 		return observed(tx, t, "start", "The "+kind+" "+strconv.Quote(name)+" would start a Worker: "+order.Task)
 	}
 	w, attached, err := crew.Start(tx, order)

@@ -80,7 +80,7 @@ func TestObservingPassesNothingThrough(t *testing.T) {
 	onBoth(t, "", func(t *testing.T, s scene) {
 		w := s.start(s.submit(comment(pull(1, "sam"), "sam")))
 		s.finish(w.ID)
-		s.Gate.Mode = "observe"
+		s.Config.Now().Gate.Mode = "observe"
 		later := s.submit(comment(pull(1, "sam"), "sam"))
 		s.expect(later, "")
 		latest := must(intake.Review(s.read(), "", 1))[0]

@@ -41,8 +41,8 @@ func newScene(t *testing.T, db *store.DB, settings string) scene {
 	schema := config.Schema{Channels: []config.Channel{
 		github.Definition.Channel, gitlab.Definition.Channel, slack.Definition.Channel, mail.Definition.Channel,
 	}}
-	cfg := must(schema.Parse("config.toml", []byte(team+settings)))
-	return scene{&intake.Intake{DB: db, People: access.NewDirectory(cfg), Secrets: new(redact.Set), PassThrough: true, Gate: cfg.Gate}, t}
+	cfg := config.NewLive(must(schema.Parse("config.toml", []byte(team+settings))))
+	return scene{&intake.Intake{DB: db, People: access.NewDirectory(cfg), Secrets: new(redact.Set), Config: cfg}, t}
 }
 
 func onBoth(t *testing.T, settings string, test func(*testing.T, scene)) {

@@ -41,7 +41,7 @@ func TestOnlyTrustedSendersReachAnAgent(t *testing.T) {
 		if n := len(s.alerts()); n != 10 {
 			t.Errorf("a flood made %d alerts", n)
 		}
-		s.PassThrough = false
+		s.Config.Now().Router.PassThrough = new(false)
 		s.expect(s.submit(comment(pull(1, "sam"), "sam")), "wake router, tell "+w.ID)
 	})
 }

@@ -86,7 +86,8 @@ func TestAnUnknownPullRequestIsLookedUp(t *testing.T) {
 	storetest.Both(t, func(t *testing.T, db *store.DB) {
 		storetest.Exec(t, db, addRunner)
 		server := &forge{}
-		in := &intake.Intake{DB: db, People: access.NewDirectory(&config.Config{}), Secrets: new(redact.Set)}
+		cfg := config.NewLive(&config.Config{})
+		in := &intake.Intake{DB: db, Config: cfg, People: access.NewDirectory(cfg), Secrets: new(redact.Set)}
 		host := &Host{Intake: in, Source: "host", Forge: server, Repos: []string{"acme/app"}}
 		from, err := Find(t.Context(), db, host, Query{Name: "PR 7"})
 		thread, _ := store.Thread(db.Read(t.Context()), from.ThreadID)

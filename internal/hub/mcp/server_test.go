@@ -46,7 +46,8 @@ func as(t *testing.T, db *store.DB, name string, scopes ...access.Scope) caller 
 
 func (c caller) post(body string, header http.Header) reply {
 	cfg, _ := config.Parse("", nil)
-	server := New(Options{DB: c.db, Intake: &intake.Intake{DB: c.db, People: access.NewDirectory(cfg), Secrets: new(redact.Set)}})
+	live := config.NewLive(cfg)
+	server := New(Options{DB: c.db, Intake: &intake.Intake{DB: c.db, Config: live, People: access.NewDirectory(live), Secrets: new(redact.Set)}})
 	return c.postTo(server, body, header)
 }
 

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"earshot/internal/config"
 	"earshot/internal/hub/channel"
 	"earshot/internal/hub/store"
 	"earshot/internal/record"
@@ -30,9 +31,9 @@ type Courier struct {
 	DB *store.DB
 	// Senders has each channel by name.
 	Senders map[string]channel.Sender
-	// RepliesPerHour caps the messages to one Thread, so that two machines
+	// Config caps the messages to one Thread in an hour, so that two machines
 	// cannot answer each other for ever.
-	RepliesPerHour int
+	Config *config.Live
 
 	mu      sync.Mutex
 	sending map[string]bool
@@ -168,14 +169,15 @@ func (c *Courier) allowance(r store.Reader, p delivery) (int, error) {
 	if p.Approval != "" {
 		return math.MaxInt, nil // work stands still until it is seen
 	}
+	perHour := c.Config.Now().Limits.RepliesPerThread
 	return store.One(r, func(row store.Row) (int, error) {
 		var general bool
 		var sent int
 		err := row.Scan(&general, &sent)
 		if general {
-			return c.RepliesPerHour*chatFactor - sent, err
+			return perHour*chatFactor - sent, err
 		}
-		return c.RepliesPerHour - sent, err
+		return perHour - sent, err
 	}, `SELECT general, (SELECT COUNT(*) FROM outbox WHERE thread_id = $1 AND created > $2 AND state = 'sent') FROM threads WHERE id = $1`,
 		p.ThreadID, p.queued.Add(-time.Hour).UnixMilli())
 }

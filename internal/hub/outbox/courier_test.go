@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"earshot/internal/config"
 	"earshot/internal/hub/channel"
 	"earshot/internal/hub/store"
 	"earshot/internal/hub/store/storetest"
@@ -26,7 +27,8 @@ func onBoth(t *testing.T, test func(*testing.T, *route)) {
 	t.Parallel()
 	storetest.Both(t, func(t *testing.T, db *store.DB) {
 		r := &route{t: t}
-		r.Courier = &Courier{DB: db, Senders: map[string]channel.Sender{"chat": r}, RepliesPerHour: 3}
+		cfg := config.NewLive(&config.Config{Limits: config.Limits{RepliesPerThread: 3}})
+		r.Courier = &Courier{DB: db, Senders: map[string]channel.Sender{"chat": r}, Config: cfg}
 		test(t, r)
 	})
 }

@@ -23,7 +23,7 @@ type outcome struct{ action, worker, text string }
 
 func (ro *Role) act(tx *store.Tx, a agent.Agent, t record.Trigger, d decision) (done outcome, err error) {
 	said := strings.TrimSpace(d.Text) != ""
-	if ro.Config.Gate.Observing() {
+	if ro.Config.Now().Gate.Observing() {
 		if done, only, err := observe(tx, t, d); only || err != nil {
 			return done, err
 		}
@@ -91,11 +91,12 @@ func (ro *Role) start(tx *store.Tx, t record.Trigger, d decision) (outcome, erro
 	if strings.TrimSpace(d.Task) == "" {
 		return outcome{}, record.Invalid(`start needs "task"`)
 	}
-	if _, known := ro.Config.Workers[d.Profile]; !known && d.Profile == "default" {
+	profiles := ro.Config.Now().Workers
+	if _, known := profiles[d.Profile]; !known && d.Profile == "default" {
 		d.Profile = ""
 	} else if !known && d.Profile != "" {
 		return outcome{}, record.Invalid("there is no profile %q; leave it out, or use one of: %s",
-			record.Line(d.Profile, 40), strings.Join(append(slices.Sorted(maps.Keys(ro.Config.Workers)), "default"), ", "))
+			record.Line(d.Profile, 40), strings.Join(append(slices.Sorted(maps.Keys(profiles)), "default"), ", "))
 	}
 	if _, err := runners.Pick(tx, cmp.Or(t.Workspace, d.Workspace), ""); err != nil && !errors.Is(err, link.ErrAway) {
 		return outcome{}, err

@@ -27,7 +27,7 @@ var prompt string
 // A Role is the Router's [agent.Role].
 type Role struct {
 	DB     *store.DB
-	Config *config.Config
+	Config *config.Live
 	Models agent.Models
 	// Host is nil where no pull request can be looked up.
 	Host *locate.Host
@@ -43,19 +43,20 @@ func (ro *Role) Brief(ctx context.Context, a agent.Agent) (agent.Brief, error) {
 	}
 	places, err := workspaces(ro.DB.Read(ctx))
 	return agent.Brief{
-		Model: chosen, Budget: ro.Config.Router.ContextTokens, Style: window.Style{Message: 600},
+		Model: chosen, Budget: ro.Config.Now().Router.ContextTokens, Style: window.Style{Message: 600},
 		System: prompt + ro.profiles() + places,
 		Tools:  append([]agent.Tool{agent.NewTool("route", routeDescription, ro.route)}, ro.Tools...),
 	}, err
 }
 
 func (ro *Role) profiles() string {
-	if len(ro.Config.Workers) == 0 {
+	profiles := ro.Config.Now().Workers
+	if len(profiles) == 0 {
 		return ""
 	}
 	text := "\nA Worker has the default profile unless a person names one of these, or the task plainly calls for it:\n"
-	for _, name := range slices.Sorted(maps.Keys(ro.Config.Workers)) {
-		text += fmt.Sprintf("- %s: %s\n", name, ro.Config.Workers[name].Description)
+	for _, name := range slices.Sorted(maps.Keys(profiles)) {
+		text += fmt.Sprintf("- %s: %s\n", name, profiles[name].Description)
 	}
 	return text
 }

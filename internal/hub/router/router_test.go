@@ -25,7 +25,7 @@ type fixture struct {
 }
 
 func newFixture(t *testing.T) fixture {
-	return fixture{t, &Role{DB: storetest.Open(t), Config: &config.Config{}}}
+	return fixture{t, &Role{DB: storetest.Open(t), Config: config.NewLive(&config.Config{})}}
 }
 
 // read gives the Router a message, which it has then been shown.

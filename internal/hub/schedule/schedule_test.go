@@ -27,7 +27,8 @@ type scene struct {
 func onBoth(t *testing.T, test func(*testing.T, scene)) {
 	t.Parallel()
 	storetest.Both(t, func(t *testing.T, db *store.DB) {
-		in := &intake.Intake{DB: db, People: access.NewDirectory(new(config.Config)), Secrets: new(redact.Set), PassThrough: true}
+		cfg := config.NewLive(new(config.Config))
+		in := &intake.Intake{DB: db, Config: cfg, People: access.NewDirectory(cfg), Secrets: new(redact.Set)}
 		thread := must(store.Write(t.Context(), db, func(tx *store.Tx) (record.Thread, error) { return in.Named(tx, "", "deploys") }))
 		test(t, scene{&Clock{db, in}, t, thread.ID})
 	})
@@ -183,7 +184,7 @@ func TestBadWishesAreRefused(t *testing.T) {
 
 func TestAScheduleEndsWithTheTrustInWhoAsked(t *testing.T) {
 	onBoth(t, func(t *testing.T, s scene) {
-		s.Intake.People = access.NewDirectory(&config.Config{Trusted: map[string][]string{"slack": {"USAM"}}})
+		s.Intake.Config.Replace(&config.Config{Trusted: map[string][]string{"slack": {"USAM"}}})
 		asked := must(s.Intake.Submit(t.Context(), channel.Event{
 			Source: "slack", Kind: record.KindMessage, Author: "USAM", Gate: record.Wake, Thread: channel.Thread{Key: "topic:deploys"},
 		}))
@@ -192,7 +193,7 @@ func TestAScheduleEndsWithTheTrustInWhoAsked(t *testing.T) {
 		s.oversleep()
 		s.tick()
 		s.readMail()
-		s.Intake.People = access.NewDirectory(new(config.Config))
+		s.Intake.Config.Replace(new(config.Config))
 		if s.oversleep(); len(s.tick()) != 1 || len(s.live()) > 0 {
 			t.Errorf("it made %d runs, and left %+v", len(s.tick()), s.live())
 		}

@@ -70,9 +70,9 @@ func TestAWorkerSyncsReportsAndResumesWithNoStepToSpare(t *testing.T) {
 	models := &script{calls: []model.ToolCall{
 		{Name: "sync", Arguments: `{"from": 12}`}, {Name: "report", Arguments: `{"status": "done", "text": "Done.", "skip_hooks": true}`},
 	}}
-	keeper := &workspace.Keeper{DB: db, Config: cfg, Find: func(string) (link.Runner, error) { return mover{}, nil }}
+	keeper := &workspace.Keeper{DB: db, Config: config.NewLive(cfg), Find: func(string) (link.Runner, error) { return mover{}, nil }}
 	scheduler := &agent.Scheduler{
-		DB: db, MaxWorkers: 1, Notes: notes.Shown{}, Checks: []agent.Check{keeper.Ready},
+		DB: db, Config: keeper.Config, Notes: notes.Shown{}, Checks: []agent.Check{keeper.Ready},
 		Roles: map[string]agent.Role{mailbox.WorkerRole: &Role{Keeper: keeper, Models: models}},
 	}
 	var running sync.WaitGroup

@@ -38,7 +38,7 @@ const FellBack outbox.AlertKind = "fell_back"
 // A Switch keeps this hub's view of which models are down.
 type Switch struct {
 	DB     *store.DB
-	Config *config.Config
+	Config *config.Live
 	Models agent.Models
 
 	mu      sync.Mutex
@@ -67,10 +67,10 @@ func (s *Switch) Wrap(ctx context.Context, a agent.Agent, chosen *model.Model) (
 
 func (s *Switch) fallbacks(ctx context.Context, a agent.Agent) ([]string, error) {
 	if !a.IsWorker() {
-		return s.Config.Router.Fallback, nil
+		return s.Config.Now().Router.Fallback, nil
 	}
 	w, err := crew.Get(s.DB.Read(ctx), a.ID)
-	return s.Config.Profile(w.Profile).Fallback, err
+	return s.Config.Now().Profile(w.Profile).Fallback, err
 }
 
 // choose takes turns among the models when all of them are down.

@@ -19,7 +19,7 @@ import (
 // A Meter checks and counts every model call.
 type Meter struct {
 	DB     *store.DB
-	Limits config.Limits
+	Config *config.Live
 }
 
 // Wrap is the [agent.Wrapper] that charges a model's calls to an agent. At a cap, they
@@ -78,7 +78,7 @@ func (m *Meter) check(r store.Reader, a agent.Agent, call amount) error {
 	if a.IsWorker() {
 		workerID = a.ID
 	}
-	caps, err := Caps(r, m.Limits, workerID)
+	caps, err := Caps(r, m.Config.Now().Limits, workerID)
 	if err != nil {
 		return err
 	}

@@ -20,7 +20,8 @@ type fixture struct {
 }
 
 func onBoth(t *testing.T, limits config.Limits, test func(fixture)) {
-	storetest.Both(t, func(t *testing.T, db *store.DB) { test(fixture{t, &Meter{DB: db, Limits: limits}}) })
+	cfg := config.NewLive(&config.Config{Limits: limits})
+	storetest.Both(t, func(t *testing.T, db *store.DB) { test(fixture{t, &Meter{DB: db, Config: cfg}}) })
 }
 
 // running returns an agent that a hub holds.

@@ -59,7 +59,7 @@ func oldStep(tx *store.Tx, workerID string, seq int) error {
 func TestSweepLeavesALongJobAloneAndFindsWhatIsStuck(t *testing.T) {
 	storetest.Both(t, func(t *testing.T, db *store.DB) {
 		cheap := &judge{}
-		dog := &Watchdog{DB: db, Models: cheap, Meter: &spend.Meter{DB: db, Limits: config.Limits{TokensPerDay: 1e6, TokensTotal: 1e6}}}
+		dog := &Watchdog{DB: db, Models: cheap, Meter: &spend.Meter{DB: db, Config: roomy}}
 		noticesAfter := func(change func(*store.Tx) error) string {
 			storetest.Write(t, db, change)
 			err := errors.Join(dog.Sweep(t.Context()), dog.Sweep(t.Context()))
@@ -97,7 +97,7 @@ func TestSweepLeavesALongJobAloneAndFindsWhatIsStuck(t *testing.T) {
 func TestAWorkerThatHasReportedIsNotJudgedForEver(t *testing.T) {
 	storetest.Both(t, func(t *testing.T, db *store.DB) {
 		cheap := &judge{}
-		dog := &Watchdog{DB: db, Models: cheap, Meter: &spend.Meter{DB: db, Limits: config.Limits{TokensPerDay: 1e6, TokensTotal: 1e6}}}
+		dog := &Watchdog{DB: db, Models: cheap, Meter: &spend.Meter{DB: db, Config: roomy}}
 		var w record.Worker
 		// A restart between its report and the end of that step leaves a Worker done, and still to be run.
 		storetest.Write(t, db, func(tx *store.Tx) (err error) {
@@ -115,3 +115,5 @@ func TestAWorkerThatHasReportedIsNotJudgedForEver(t *testing.T) {
 		}
 	})
 }
+
+var roomy = config.NewLive(&config.Config{Limits: config.Limits{TokensPerDay: 1e6, TokensTotal: 1e6}})

@@ -34,7 +34,7 @@ func (*cloner) HasReadOutside(context.Context, string) (bool, error) { return fa
 func TestAFirstCloneAndARestoredOneMeetARunnersFaultsAlike(t *testing.T) {
 	db, runner := storetest.Open(t), &cloner{}
 	storetest.Exec(t, db, `INSERT INTO runners (name, connected, seen, info) VALUES ('box', TRUE, 0, '{"name": "box", "workspaces": [{"name": "app"}]}')`)
-	keeper := &Keeper{DB: db, Config: &config.Config{}, Find: func(string) (link.Runner, error) { return runner, nil }}
+	keeper := &Keeper{DB: db, Config: config.NewLive(&config.Config{}), Find: func(string) (link.Runner, error) { return runner, nil }}
 	origin := storetest.Append(t, db, record.Trigger{Kind: record.KindMessage})
 	w := storetest.Must(t, db, func(tx *store.Tx) (record.Worker, error) {
 		w, _, err := crew.Start(tx, crew.Order{Origin: origin, Task: "Work."})

@@ -40,7 +40,7 @@ func (k *Keeper) Session() runners.Session {
 
 // Sweep removes a runner's old clones, one at a time, and then its leftovers.
 func (k *Keeper) Sweep(ctx context.Context, name string, runner link.Runner) error {
-	unneeded, err := crew.UnneededClones(k.DB.Read(ctx), name, k.Config.Limits.KeepClones.Duration)
+	unneeded, err := crew.UnneededClones(k.DB.Read(ctx), name, k.Config.Now().Limits.KeepClones.Duration)
 	if err != nil {
 		return err
 	}
@@ -55,7 +55,7 @@ func (k *Keeper) Sweep(ctx context.Context, name string, runner link.Runner) err
 // the clone is restored after it.
 func (k *Keeper) remove(ctx context.Context, runner link.Runner, w record.Worker) error {
 	status, err := store.Write(ctx, k.DB, func(tx *store.Tx) (mailbox.Status, error) {
-		if unneeded, err := crew.BeginCloneRemoval(tx, w, k.Config.Limits.KeepClones.Duration); err != nil || !unneeded {
+		if unneeded, err := crew.BeginCloneRemoval(tx, w, k.Config.Now().Limits.KeepClones.Duration); err != nil || !unneeded {
 			return mailbox.Status{}, err
 		}
 		return mailbox.StatusOf(tx, w.ID)

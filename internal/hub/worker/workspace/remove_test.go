@@ -91,7 +91,7 @@ func TestOnlyClonesThatNothingNeedsAreRemoved(t *testing.T) {
 		runner := &ledger{}
 		sweep := func() []string {
 			runner.dropped = nil
-			if err := (&Keeper{DB: db, Config: c}).Sweep(t.Context(), "box", runner); err != nil {
+			if err := (&Keeper{DB: db, Config: config.NewLive(c)}).Sweep(t.Context(), "box", runner); err != nil {
 				t.Fatal(err)
 			}
 			return runner.dropped

@@ -38,7 +38,7 @@ func onRig(t *testing.T, test func(*testing.T, *rig)) {
 		storetest.Exec(t, db, `INSERT INTO runners (name, connected, seen, info)
 			VALUES ('box', TRUE, 0, '{"name": "box", "workspaces": [{"name": "app"}, {"name": "docs"}]}')`)
 		g := &rig{t: t}
-		g.Keeper = &Keeper{DB: db, Config: &config.Config{}, Find: func(string) (link.Runner, error) { return g, nil }}
+		g.Keeper = &Keeper{DB: db, Config: config.NewLive(&config.Config{}), Find: func(string) (link.Runner, error) { return g, nil }}
 		for _, thread := range []record.Thread{
 			{ID: "thr_pr_1", Key: "1", Repo: "acme/app", Head: "aaa", Ref: "refs/pull/1/head", Base: "release"},
 			{ID: "thr_pr_2", Key: "2", Repo: "acme/app", Head: "bbb", Ref: "refs/pull/2/head", Outside: true},

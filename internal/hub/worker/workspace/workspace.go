@@ -20,7 +20,7 @@ import (
 // A Keeper looks after the workspaces of all Workers.
 type Keeper struct {
 	DB     *store.DB
-	Config *config.Config
+	Config *config.Live
 	// Find returns a runner by its name, or [link.ErrAway].
 	Find func(name string) (link.Runner, error)
 }
@@ -39,7 +39,7 @@ func (k *Keeper) Of(r store.Reader, workerID string) (ws *Workspace, err error) 
 	if ws.Worker, err = crew.Get(r, workerID); err != nil {
 		return nil, err
 	}
-	ws.Profile = k.Config.Profile(ws.Worker.Profile)
+	ws.Profile = k.Config.Now().Profile(ws.Worker.Profile)
 	ws.Clone, err = crew.CloneOf(r, workerID)
 	return ws, err
 }
