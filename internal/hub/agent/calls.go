@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"earshot/internal/hub/agent/window"
+	"earshot/internal/hub/approvals"
 	"earshot/internal/hub/store"
 	"earshot/internal/link"
 	"earshot/internal/record"
@@ -28,6 +29,8 @@ type Call struct {
 
 	holder *holder
 	stored *window.Call
+	// approved is what [Call.NeedApproval] let through.
+	approved *approvals.Ask
 }
 
 // Fence ties a request to a runner to this call and its holder.
@@ -55,6 +58,9 @@ func (c *Call) finish(tx *store.Tx, result Result) (window.Call, error) {
 	finished.Done, finished.IsError, finished.Turn = true, result.IsError, result.Turn
 	if finished.Result = window.Excerpt(whole, c.ID, c.Room); finished.Result == whole {
 		whole = ""
+	}
+	if err := c.spendApproval(tx, result); err != nil {
+		return finished, err
 	}
 	aside, err := c.tellAside(tx)
 	if err != nil {
@@ -99,7 +105,7 @@ func (h *holder) runCalls(ctx context.Context, brief Brief, step *window.Step) e
 		if stored.Done {
 			continue
 		}
-		call := &Call{stored.ID, step.ID, h.Agent, stored.Request.Arguments, room.Result(), Aside{}, h, stored}
+		call := &Call{stored.ID, step.ID, h.Agent, stored.Request.Arguments, room.Result(), Aside{}, h, stored, nil}
 		result, err := run(ctx, brief.Tools, step, i, call)
 		if record.Refused(err) {
 			result = Result{Text: err.Error(), IsError: true}

@@ -125,6 +125,7 @@ func expireDue(tx *store.Tx) error {
 const isDue = `a.state = 'pending' AND (a.expires <= now_ms()
 	OR EXISTS (SELECT 1 FROM workers w WHERE w.id = a.worker_id AND ` + crew.IsFinal + `)
 	OR EXISTS (SELECT 1 FROM jobs j WHERE j.id = a.job_id AND j.forgotten)
+	OR EXISTS (SELECT 1 FROM triggers t WHERE t.id = a.trigger_id AND t.forgotten)
 	OR a.kind = '` + string(Plan) + `' AND NOT ` + crew.IsProposed + `)`
 
 func expire(tx *store.Tx, a Approval) error {

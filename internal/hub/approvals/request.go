@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"time"
 
-	"earshot/internal/hub/crew"
 	"earshot/internal/hub/store"
 	"earshot/internal/link"
 	"earshot/internal/record"
@@ -14,7 +13,7 @@ import (
 const (
 	// MaxSummary is the most characters that are shown of one request.
 	MaxSummary = 4000
-	// MaxPending is how many of the hub's asks one Worker can have waiting.
+	// MaxPending is how many of the hub's asks one agent can have waiting.
 	MaxPending = 50
 
 	askLife = 24 * time.Hour
@@ -29,12 +28,14 @@ const (
 	gatherMore  = 30 * time.Second
 )
 
-// An Ask is something that the hub will not do for a Worker without approval.
+// An Ask is something that the hub will not do for an agent without approval.
 type Ask struct {
 	// Kind defaults to [Action].
 	Kind   link.AskKind
 	Worker string
-	// ThreadID defaults to the Worker's own.
+	// Trigger stands in for Worker when a Router asks: the one that it is dealing with.
+	Trigger string
+	// ThreadID defaults to that of the Worker or the Trigger.
 	ThreadID string
 	// Fingerprint must change with anything that the approver would care about.
 	Fingerprint string
@@ -45,7 +46,7 @@ type Ask struct {
 }
 
 // Request returns the approval for this request that is pending, approved and
-// not yet used, or lately denied. If there is none, it asks. The Worker is woken
+// not yet used, or lately denied. If there is none, it asks. The agent is woken
 // with the outcome, and should then make the same request again.
 func Request(tx *store.Tx, ask Ask) (Approval, error) {
 	id, err := store.Optional[string](tx, `SELECT id FROM approvals WHERE runner = '' AND fingerprint = $1 AND worker_id = $2
@@ -62,21 +63,25 @@ func Request(tx *store.Tx, ask Ask) (Approval, error) {
 }
 
 func raise(tx *store.Tx, ask Ask) (string, error) {
-	w, err := crew.Get(tx, ask.Worker)
-	if err != nil {
-		return "", err
+	a := Approval{
+		Kind: cmp.Or(ask.Kind, Action), Fingerprint: store.Fingerprint(ask.Fingerprint), Summary: ask.Summary,
+		WorkerID: ask.Worker, trigger: ask.Trigger,
 	}
-	waiting, err := store.Value[int](tx, `SELECT COUNT(*) FROM approvals WHERE worker_id = $1 AND state = 'pending' AND runner = ''`, w.ID)
+	err := store.Scan(tx, []any{&a.ThreadID, &a.privateTo}, `SELECT thread_id, private_to FROM workers WHERE id = $1
+		UNION ALL SELECT thread_id, private_to FROM triggers WHERE id = $2`, ask.Worker, ask.Trigger)
+	if err != nil || a.ThreadID == "" {
+		return "", cmp.Or(err, record.NotFound(cmp.Or(ask.Worker, ask.Trigger)))
+	}
+	waiting, err := store.Value[int](tx, `SELECT COUNT(*) FROM approvals
+		WHERE worker_id = $1 AND private_to = $2 AND state = 'pending' AND runner = ''`, a.WorkerID, a.privateTo)
 	if err != nil {
 		return "", err
 	}
 	if waiting >= MaxPending {
 		return "", record.Refuse(record.ErrTooMany, "%d of your requests already wait for approval; wait for their answers", waiting)
 	}
-	return insert(tx, Approval{
-		Kind: cmp.Or(ask.Kind, Action), Fingerprint: store.Fingerprint(ask.Fingerprint), Summary: ask.Summary,
-		WorkerID: w.ID, ThreadID: cmp.Or(ask.ThreadID, w.ThreadID), privateTo: w.PrivateTo,
-	}, ask.Group)
+	a.ThreadID = cmp.Or(ask.ThreadID, a.ThreadID)
+	return insert(tx, a, ask.Group)
 }
 
 // Use spends a Worker's approval for a request, and reports whether there was one.
@@ -124,11 +129,11 @@ func insert(tx *store.Tx, a Approval, group string) (string, error) {
 		life = min(life, time.Until(a.Expires))
 	}
 	err = tx.Exec(`INSERT INTO approvals (id, seq, private_to, runner, fingerprint, kind, worker_id, job_id, thread_id,
-			likeness, bundle, summary, post_at, created, expires, default_scope)
+			likeness, bundle, summary, post_at, created, expires, default_scope, trigger_id)
 		VALUES ($1, (SELECT COALESCE(MAX(seq), 0) + 1 FROM approvals), $2, $3, $4, $5, $6, $7, $8, $9, $10, $11,
-			now_ms() + $12, now_ms(), now_ms() + $13, $14)`,
+			now_ms() + $12, now_ms(), now_ms() + $13, $14, $15)`,
 		a.ID, a.privateTo, a.Runner, a.Fingerprint, a.Kind, a.WorkerID, a.JobID, a.ThreadID,
-		likeness, b.id, a.Summary, b.gather.Milliseconds(), life.Milliseconds(), cmp.Or(a.DefaultScope, link.Once))
+		likeness, b.id, a.Summary, b.gather.Milliseconds(), life.Milliseconds(), cmp.Or(a.DefaultScope, link.Once), a.trigger)
 	if err != nil {
 		return "", err
 	}

@@ -62,6 +62,7 @@ func post(tx *store.Tx, a Approval, answering []string) error {
 	if whole.SecondHand, err = crew.Marked(tx, a.WorkerID); err != nil {
 		return err
 	}
+	whole.SecondHand = whole.SecondHand || a.trigger != ""
 	home, last, err := addresses(tx, a)
 	if err != nil {
 		return err
@@ -88,6 +89,10 @@ func post(tx *store.Tx, a Approval, answering []string) error {
 // addresses returns where an approval's Worker was started, and a message that is
 // addressed to where it was last asked, which may be its pull request.
 func addresses(r store.Reader, a Approval) (home record.Address, last outbox.Message, err error) {
+	if a.trigger != "" {
+		t, err := store.Trigger(r, a.trigger)
+		return t.ReplyTo, outbox.Message{ThreadID: t.ThreadID, To: t.ReplyTo}, err
+	}
 	if a.WorkerID == "" {
 		return home, last, nil
 	}
@@ -151,7 +156,7 @@ func tellOfAnswer(tx *store.Tx, a Approval, jobHasIt bool) error {
 		gate, advice = record.Tell, "The job that asked goes on with it, so do not ask again."
 	}
 	if a.State == Denied {
-		advice = "Do not try it again or another way; say in your report that it was denied."
+		advice = "Do not try it again or another way; say that it was denied."
 	}
 	if a.Kind == Plan {
 		if advice = crew.PlanAgreed; a.State == Denied {
@@ -167,6 +172,9 @@ func tellOfAnswer(tx *store.Tx, a Approval, jobHasIt bool) error {
 // tell gives a Worker the outcome of its request. An answer resumes one that is
 // blocked and, if it wakes, one that is done; an expiry is only for one at work.
 func tell(tx *store.Tx, a Approval, gate record.Gate, outcome, advice string) error {
+	if a.trigger != "" && a.State != Expired {
+		return tellRouter(tx, a, outcome, advice)
+	}
 	if a.WorkerID == "" {
 		return nil
 	}
@@ -182,12 +190,7 @@ func tell(tx *store.Tx, a Approval, gate record.Gate, outcome, advice string) er
 	if resting := w.State == record.WorkerWaiting || w.State == record.WorkerPaused; resting && !expected || w.State == record.WorkerBlocked {
 		gate = record.Wake
 	}
-	t, err := store.AppendTrigger(tx, record.Trigger{
-		ThreadID: w.ThreadID, Kind: crew.KindApproval, Source: outbox.Source, Author: outbox.Source,
-		Summary: record.Line(a.ID+" "+outcome+": "+a.Summary, record.MaxSummary),
-		Text:    fmt.Sprintf("%s %s. %s\nThe request: %s", a.ID, outcome, advice, a.Summary),
-		Gate:    gate, GateReason: "a Worker waits for this approval", SecondHand: w.Outside,
-	}, nil)
+	t, err := a.storeOutcome(tx, record.Trigger{ThreadID: w.ThreadID, Gate: gate, SecondHand: w.Outside}, outcome, advice)
 	if err != nil {
 		return err
 	}
@@ -195,4 +198,24 @@ func tell(tx *store.Tx, a Approval, gate record.Gate, outcome, advice string) er
 		return mailbox.Deliver(tx, w.ID, t, false, "")
 	}
 	return crew.Send(tx, w, t, "")
+}
+
+// tellRouter wakes the Router that asked, with a Trigger that is answered where the first one was.
+func tellRouter(tx *store.Tx, a Approval, outcome, advice string) error {
+	asked, err := store.Trigger(tx, a.trigger)
+	if err != nil {
+		return err
+	}
+	t := record.Trigger{ThreadID: asked.ThreadID, ReplyTo: asked.ReplyTo, Gate: record.Wake, SecondHand: true}
+	if t, err = a.storeOutcome(tx, t, outcome, advice+" It was for "+asked.ID+"."); err != nil {
+		return err
+	}
+	return mailbox.ToRouter(tx, t, true, "")
+}
+
+func (a Approval) storeOutcome(tx *store.Tx, t record.Trigger, outcome, advice string) (record.Trigger, error) {
+	t.Kind, t.Source, t.Author, t.GateReason = crew.KindApproval, outbox.Source, outbox.Source, "an agent waits for this approval"
+	t.Summary = record.Line(a.ID+" "+outcome+": "+a.Summary, record.MaxSummary)
+	t.Text = fmt.Sprintf("%s %s. %s\nThe request: %s", a.ID, outcome, advice, a.Summary)
+	return store.AppendTrigger(tx, t, nil)
 }

@@ -114,7 +114,7 @@ func (s sweep) trigger(id string) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	return true, errors.Join(store.ForEach(workers, s.eraseViews), s.retitle(t), s.unquote(t))
+	return true, errors.Join(store.ForEach(workers, s.eraseViews), s.retitle(t), s.unquote(t), s.eraseRequests(id))
 }
 
 // retitle erases a Thread's title if the Trigger gave it.
@@ -189,7 +189,7 @@ func (s sweep) job(id string) (bool, error) {
 	return true, errors.Join(s.eraseFound(`SELECT from_id FROM links WHERE to_id = $1 AND relation = $2`, id, store.Ends), s.eraseRequests(id))
 }
 
-// eraseRequests erases what a Worker or job asked approval for, and what Earshot wrote about that.
+// eraseRequests erases what was asked approval for on behalf of a record, and what Earshot wrote about that.
 func (s sweep) eraseRequests(id string) error {
 	notices, err := approvals.Forget(s.tx, id)
 	if err != nil {
