@@ -20,14 +20,13 @@ import (
 	"earshot/internal/hub/router"
 	"earshot/internal/hub/store"
 	"earshot/internal/hub/worker"
-	"earshot/internal/hub/worker/tools"
 	"earshot/internal/hub/worker/workspace"
 )
 
 // agents is what features add to the Router and to Workers.
 type agents struct {
 	routerTools, workerTools []agent.Tool
-	publisher                *tools.Publisher
+	hosts                    locate.Hosts
 	drafts                   agent.Drafts
 }
 
@@ -40,9 +39,9 @@ func (h *Hub) wireAgents(context.Context) error {
 		DB: h.db, Config: h.live, Drafts: &h.agents.drafts, Notes: notes.Shown{},
 		Roles: map[string]agent.Role{
 			mailbox.RouterRole: &router.Role{
-				DB: h.db, Config: h.live, Models: h.Models, Host: (*locate.Host)(h.agents.publisher), Tools: h.agents.routerTools,
+				DB: h.db, Config: h.live, Models: h.Models, Hosts: h.agents.hosts, Tools: h.agents.routerTools,
 			},
-			mailbox.WorkerRole: &worker.Role{Keeper: workspaces, Models: h.Models, Publisher: h.agents.publisher, Shared: h.agents.workerTools},
+			mailbox.WorkerRole: &worker.Role{Keeper: workspaces, Models: h.Models, Hosts: h.agents.hosts, Shared: h.agents.workerTools},
 		},
 		// Before every step, in this order.
 		Checks: []agent.Check{

@@ -16,10 +16,10 @@ import (
 	"earshot/internal/hub/channel/webhook"
 	"earshot/internal/hub/intake"
 	"earshot/internal/hub/jobs"
+	"earshot/internal/hub/locate"
 	"earshot/internal/hub/memory/forget"
 	"earshot/internal/hub/model/providers"
 	"earshot/internal/hub/outbox"
-	"earshot/internal/hub/worker/tools"
 	"earshot/internal/redact"
 	"earshot/internal/secret"
 )
@@ -82,7 +82,7 @@ func (h *Hub) wireChannels(context.Context) error {
 		service, err := each.Open(cfg, hub, resolve)
 		add(each.Name, service, err)
 		if forge, ok := service.(channel.Forge); ok && each.Publishes != nil {
-			h.addPublishTool(each, forge)
+			h.addCodeHost(each, forge)
 		}
 	}
 	callbacks, err := h.callbacks()
@@ -114,9 +114,9 @@ func (h *Hub) addChannel(name string, service any) {
 	}
 }
 
-func (h *Hub) addPublishTool(host channel.Definition, forge channel.Forge) {
-	if repos, can := host.Publishes(h.Config); can && !h.Config.Gate.Observing() {
-		h.agents.publisher = &tools.Publisher{Intake: h.intake, Source: host.Name, Forge: forge, Repos: repos}
+func (h *Hub) addCodeHost(host channel.Definition, forge channel.Forge) {
+	if site, can := host.Publishes(h.Config); can && !h.Config.Gate.Observing() {
+		h.agents.hosts = append(h.agents.hosts, &locate.Host{Intake: h.intake, Source: host.Name, Forge: forge, Site: site})
 	}
 }
 

@@ -27,10 +27,30 @@ type Workspace struct {
 	Name string `json:"name"`
 	// Repos has the "owner/name" of each git remote.
 	Repos []string `json:"repos"`
+	// Remotes says where those are. Read it through [Workspace.Origins].
+	Remotes []Origin `json:"remotes,omitempty"`
 	// Git is false for a plain folder, whose work comes back with no branch.
 	Git bool `json:"git"`
 	// Services has the loopback addresses that its jobs can reach.
 	Services []string `json:"services,omitempty"`
+}
+
+// An Origin is the repository behind a git remote.
+type Origin struct {
+	// Server is the host name in its address, in lower case.
+	Server string `json:"server"`
+	Repo   string `json:"repo"`
+}
+
+// Origins returns its remotes. They have no Server in what was stored of a runner by an earlier release.
+func (w Workspace) Origins() (origins []Origin) {
+	if len(w.Remotes) > 0 {
+		return w.Remotes
+	}
+	for _, repo := range w.Repos {
+		origins = append(origins, Origin{Repo: repo})
+	}
+	return origins
 }
 
 // A From names some code: a Worker's, a branch, or a commit.

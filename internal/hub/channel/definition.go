@@ -2,6 +2,8 @@ package channel
 
 import (
 	"context"
+	"net/url"
+	"strings"
 
 	"earshot/internal/config"
 )
@@ -13,14 +15,33 @@ type Definition struct {
 	// the channel is not configured. It reaches no service.
 	Open func(cfg *config.Config, hub Hub, resolve Resolver) (any, error)
 	// Publishes reports whether Workers can open pull requests, in which case Open
-	// gives a [Forge], and which repositories to prefer. Nil means never.
-	Publishes func(cfg *config.Config) (repos []string, can bool)
+	// gives a [Forge], and where. Nil means never.
+	Publishes func(cfg *config.Config) (site Site, can bool)
 	// AnswersApprovals says that a person can answer in place, through [Hub.Answer].
 	// Only such a channel is sent the whole question; others get the approval's ID.
 	AnswersApprovals bool
 	// NumberedThreads says that its Thread keys are "NAME:owner/repo#412" or
 	// "NAME:owner/repo!412", so that a text which names one is linked to it.
 	NumberedThreads bool
+}
+
+// A Site tells one code host from another.
+type Site struct {
+	// Server is the host name in the addresses of its pages and git remotes, in lower case.
+	Server string
+	// Repos are preferred where a workspace has several remotes.
+	Repos []string
+	// MergeRequests says that its pull requests go by that name and are numbered apart from issues, and that its groups nest.
+	MergeRequests bool
+}
+
+// ServerOf returns the [Site.Server] that goes with the address of an API.
+func ServerOf(apiURL string) string {
+	api, err := url.Parse(strings.ToLower(apiURL))
+	if err != nil {
+		return ""
+	}
+	return strings.TrimPrefix(api.Hostname(), "api.")
 }
 
 // A Resolver gives the value of a secret's reference.

@@ -1,28 +1,16 @@
 // Package locate turns what a model calls some code into a [crew.From], for the
-// Router's start and a Worker's sync alike.
+// Router's start and a Worker's sync alike. [Hosts] says which code host has it.
 package locate
 
 import (
 	"context"
 	"strings"
 
-	"earshot/internal/hub/channel"
 	"earshot/internal/hub/crew"
-	"earshot/internal/hub/intake"
 	"earshot/internal/hub/store"
 	"earshot/internal/lazy"
 	"earshot/internal/record"
 )
-
-// A Host is the code host on which pull requests are looked up and opened.
-type Host struct {
-	Intake *intake.Intake
-	// Source is the name of the Forge's channel.
-	Source string
-	Forge  channel.Forge
-	// Repos are preferred where a workspace has several remotes.
-	Repos []string
-}
 
 // A Query is a name for some code, and where it was used.
 type Query struct {
@@ -30,6 +18,16 @@ type Query struct {
 	Viewer store.Viewer
 	// Workspace and Repo, where they are known, say whose pull request a bare number is.
 	Workspace, Repo string
+	// Source is the channel of Repo's host, if that is known.
+	Source string
+}
+
+// In returns q as asked in a Thread.
+func (q Query) In(thread record.Thread) Query {
+	if thread.Repo != "" {
+		q.Repo, q.Source = thread.Repo, sourceOf(thread)
+	}
+	return q
 }
 
 var (
@@ -40,11 +38,11 @@ var (
 
 const maxName = 250
 
-// Find may ask the host, which may be nil, so it is never called inside a write. An empty name gives a zero From.
-func Find(ctx context.Context, db *store.DB, host *Host, q Query) (crew.From, error) {
+// Find may ask a host, so it is never called inside a write. An empty name gives a zero From.
+func Find(ctx context.Context, db *store.DB, hosts Hosts, q Query) (crew.From, error) {
 	r, name := db.Read(ctx), strings.TrimSpace(q.Name)
-	if pull, ok := parsePull(name); ok {
-		return findPull(ctx, db, host, q, pull)
+	if pull, ok := parseItem(name); ok && !pull.issue {
+		return findPull(ctx, db, hosts, q, pull)
 	}
 	switch {
 	case record.WorkerPrefix.Names(name):

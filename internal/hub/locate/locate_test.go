@@ -88,7 +88,7 @@ func TestAnUnknownPullRequestIsLookedUp(t *testing.T) {
 		server := &forge{}
 		cfg := config.NewLive(&config.Config{})
 		in := &intake.Intake{DB: db, Config: cfg, People: access.NewDirectory(cfg), Secrets: new(redact.Set)}
-		host := &Host{Intake: in, Source: "host", Forge: server, Repos: []string{"acme/app"}}
+		host := Hosts{{Intake: in, Source: "host", Forge: server, Site: channel.Site{Repos: []string{"acme/app"}}}}
 		from, err := Find(t.Context(), db, host, Query{Name: "PR 7"})
 		thread, _ := store.Thread(db.Read(t.Context()), from.ThreadID)
 		if err != nil || thread.Repo != "acme/app" || thread.Head != "abc" || thread.Base != "release" || !thread.Outside {

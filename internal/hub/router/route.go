@@ -96,8 +96,8 @@ func (ro *Role) locate(ctx context.Context, a agent.Agent, d decision) (crew.Fro
 	if err != nil {
 		return crew.From{}, err
 	}
-	query := locate.Query{Name: d.From, Viewer: a.Viewer, Workspace: cmp.Or(t.Workspace, d.Workspace), Repo: thread.Repo}
-	return locate.Find(ctx, ro.DB, ro.Host, query)
+	query := locate.Query{Name: d.From, Viewer: a.Viewer, Workspace: cmp.Or(t.Workspace, d.Workspace)}
+	return locate.Find(ctx, ro.DB, ro.Hosts, query.In(thread))
 }
 
 // gather adds to a call's decisions those that the step's other calls of route

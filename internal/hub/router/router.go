@@ -29,8 +29,8 @@ type Role struct {
 	DB     *store.DB
 	Config *config.Live
 	Models agent.Models
-	// Host is nil where no pull request can be looked up.
-	Host *locate.Host
+	// Hosts are where pull requests are looked up.
+	Hosts locate.Hosts
 	// Tools are offered beside route.
 	Tools []agent.Tool
 }

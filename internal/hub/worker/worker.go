@@ -15,6 +15,7 @@ import (
 	"earshot/internal/hub/agent/window"
 	"earshot/internal/hub/crew"
 	"earshot/internal/hub/jobs"
+	"earshot/internal/hub/locate"
 	"earshot/internal/hub/mailbox"
 	"earshot/internal/hub/runners"
 	"earshot/internal/hub/store"
@@ -30,8 +31,8 @@ var prompt string
 // A Role is the [agent.Role] of every Worker.
 type Role struct {
 	*workspace.Keeper
-	Models    agent.Models
-	Publisher *tools.Publisher
+	Models agent.Models
+	Hosts  locate.Hosts
 	// Shared are the tools that other packages bring, and that the Router has too.
 	Shared []agent.Tool
 }
@@ -51,7 +52,7 @@ func (ro *Role) Brief(ctx context.Context, a agent.Agent) (agent.Brief, error) {
 		return agent.Brief{}, err
 	}
 	runner, err := runners.Named(ro.DB.Read(ctx), ws.Worker.Runner)
-	own := tools.Set{Workspace: ws, NamedJobs: runner.NamedJobs, Servers: servers, Publisher: ro.Publisher}
+	own := tools.Set{Workspace: ws, NamedJobs: runner.NamedJobs, Servers: servers, Hosts: ro.Hosts}
 	return agent.Brief{
 		Model: chosen, Budget: ws.Profile.ContextTokens, Style: window.Style{Message: 4000, Detail: 2500},
 		System: prompt + credentials(ws.Profile, runner.Credentials) + ws.GuidancePrompt(),

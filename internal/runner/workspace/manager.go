@@ -135,7 +135,8 @@ func (m *Manager) Describe(ctx context.Context) []link.Workspace {
 	for _, source := range m.Sources {
 		described := link.Workspace{Name: source.Name, Repos: []string{}}
 		if top, _, err := git.Locate(ctx, source.Path); err == nil && top != "" {
-			described.Git, described.Repos = true, repoNames(remotes(ctx, git.In(top)))
+			described.Git = true
+			describe(&described, remotes(ctx, git.In(top)))
 		}
 		all = append(all, described)
 	}

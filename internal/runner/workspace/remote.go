@@ -23,22 +23,25 @@ const (
 	maxBranches = 1000
 )
 
-// A remote's repo is empty if its address is a local path.
-type remote struct{ name, repo string }
+// A remote's Origin is empty if its address is a local path.
+type remote struct {
+	name string
+	link.Origin
+}
 
 func remotes(ctx context.Context, g git.Repo) (found []remote) {
 	// This fails when there are none.
 	entries, _ := g.List(ctx, "config", "-z", "--get-regexp", `^remote\..*\.url$`)
 	for _, entry := range entries {
 		key, address, _ := strings.Cut(entry, "\n")
-		found = append(found, remote{strings.TrimSuffix(strings.TrimPrefix(key, "remote."), ".url"), repoName(address)})
+		found = append(found, remote{strings.TrimSuffix(strings.TrimPrefix(key, "remote."), ".url"), originOf(address)})
 	}
 	return found
 }
 
 // remoteOf returns the name of the remote for a repository, or "" if there is none.
 func remoteOf(all []remote, repo string) string {
-	if i := slices.IndexFunc(all, func(r remote) bool { return repo != "" && strings.EqualFold(r.repo, repo) }); i >= 0 {
+	if i := slices.IndexFunc(all, func(r remote) bool { return repo != "" && strings.EqualFold(r.Repo, repo) }); i >= 0 {
 		return all[i].name
 	}
 	return ""
@@ -52,29 +55,29 @@ func (s *session) chooseRemote(ctx context.Context) {
 	}
 }
 
-func repoNames(remotes []remote) []string {
-	names := []string{}
+// describe names a workspace's repositories.
+func describe(workspace *link.Workspace, remotes []remote) {
 	for _, r := range remotes {
-		names = added(names, r.repo)
+		if r.Repo != "" && !slices.Contains(workspace.Remotes, r.Origin) {
+			workspace.Repos, workspace.Remotes = added(workspace.Repos, r.Repo), append(workspace.Remotes, r.Origin)
+		}
 	}
-	return names
 }
 
-// repoName returns the "owner/name" in a remote's address, with any subgroups,
-// or "" for a local path.
-func repoName(address string) string {
-	var path string
+// originOf returns the server and the "owner/name" in a remote's address, with any subgroups.
+func originOf(address string) link.Origin {
+	var server, path string
 	if strings.Contains(address, "://") {
 		if parsed, err := url.Parse(address); err == nil && parsed.Scheme != "file" {
-			path = parsed.Path
+			server, path = parsed.Hostname(), parsed.Path
 		}
 	} else if host, rest, ok := strings.Cut(address, ":"); ok && !strings.Contains(host, "/") {
-		path = rest
+		server, path = host[strings.LastIndex(host, "@")+1:], rest
 	}
 	if path = strings.TrimSuffix(strings.Trim(path, "/"), ".git"); strings.Contains(path, "/") {
-		return path
+		return link.Origin{Server: strings.ToLower(server), Repo: path}
 	}
-	return ""
+	return link.Origin{}
 }
 
 // A look is what a remote had at one time.

@@ -20,9 +20,9 @@ var Definition = channel.Definition{
 	Open: func(cfg *config.Config, hub channel.Hub, resolve channel.Resolver) (any, error) {
 		return New(config.SectionOf[Config](cfg), hub, resolve)
 	},
-	Publishes: func(cfg *config.Config) ([]string, bool) {
+	Publishes: func(cfg *config.Config) (channel.Site, bool) {
 		section := config.SectionOf[Config](cfg)
-		return section.Repos, section.canPost()
+		return channel.Site{Server: channel.ServerOf(section.withDefaults().APIURL), Repos: section.Repos}, section.canPost()
 	},
 	NumberedThreads: true,
 }

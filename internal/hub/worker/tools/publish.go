@@ -12,16 +12,12 @@ import (
 	"earshot/internal/hub/channel"
 	"earshot/internal/hub/crew"
 	"earshot/internal/hub/intake"
-	"earshot/internal/hub/locate"
 	"earshot/internal/hub/mailbox"
 	"earshot/internal/hub/store"
 	"earshot/internal/hub/worker/workspace"
 	"earshot/internal/link"
 	"earshot/internal/record"
 )
-
-// A Publisher takes work to one code host.
-type Publisher locate.Host
 
 type publishArgs struct {
 	Title   string `json:"title" doc:"A short imperative subject, for the commit and a new pull request."`
@@ -41,8 +37,7 @@ func (s *Set) publish(ctx context.Context, call *agent.Call, args publishArgs) (
 	if err := s.checkAgreed(s.DB.Read(ctx)); err != nil {
 		return agent.Result{}, err
 	}
-	p := s.Publisher
-	to, err := p.target(ctx, s.DB.Read(ctx), s.Worker, args)
+	to, err := findTarget(ctx, s.DB.Read(ctx), s.Hosts, s.Worker, args)
 	if err != nil {
 		return agent.Result{}, err
 	}
@@ -79,7 +74,7 @@ func (s *Set) publish(ctx context.Context, call *agent.Call, args publishArgs) (
 	if err != nil || held.Text != "" {
 		return withNotice(held, local), err
 	}
-	if err := p.Forge.ExpectPush(ctx, to.repo, push.Commit); err != nil {
+	if err := to.host.Forge.ExpectPush(ctx, to.repo, push.Commit); err != nil {
 		return agent.Result{}, err
 	}
 	request.Commit = push.Commit
@@ -88,8 +83,8 @@ func (s *Set) publish(ctx context.Context, call *agent.Call, args publishArgs) (
 		return agent.Result{}, err
 	}
 	if to.pull.Number == 0 {
-		draft := channel.Draft{Repo: to.repo, Branch: to.branch, Base: to.base, Title: p.redact(args.Title), Body: p.redact(args.Body)}
-		if to.pull, err = p.Forge.OpenPull(ctx, draft); err != nil {
+		draft := channel.Draft{Repo: to.repo, Branch: to.branch, Base: to.base, Title: to.redact(args.Title), Body: to.redact(args.Body)}
+		if to.pull, err = to.host.Forge.OpenPull(ctx, draft); err != nil {
 			return agent.Result{}, fromForge(ctx, fmt.Errorf("%s is pushed, but has no pull request yet: %w", to.branch, err))
 		}
 	}
@@ -98,7 +93,7 @@ func (s *Set) publish(ctx context.Context, call *agent.Call, args publishArgs) (
 		if _, err := approvals.Use(tx, s.Worker.ID, to.fingerprint(push.Commit)); err != nil {
 			return agent.Result{}, err
 		}
-		pushed, err := p.adopt(tx, s.Worker, to.pull, push.Commit)
+		pushed, err := to.adopt(tx, s.Worker, push.Commit)
 		return withNotice(pushed, local), err
 	})
 }
@@ -108,7 +103,7 @@ func withNotice(result agent.Result, delivered link.Branch) agent.Result {
 	return result
 }
 
-func (p *Publisher) redact(text string) string { return string(p.Intake.Redact([]byte(text))) }
+func (to target) redact(text string) string { return string(to.host.Intake.Redact([]byte(text))) }
 
 // holdPush returns a result for the Worker if the push must not go ahead yet.
 func holdPush(tx *store.Tx, workerID string, to target, push link.Push) (agent.Result, error) {
@@ -144,13 +139,14 @@ func holdPush(tx *store.Tx, workerID string, to target, push link.Push) (agent.R
 }
 
 // adopt gives the Worker its pull request's Thread.
-func (p *Publisher) adopt(tx *store.Tx, w record.Worker, pull channel.Pull, commit string) (agent.Result, error) {
+func (to target) adopt(tx *store.Tx, w record.Worker, commit string) (agent.Result, error) {
+	pull := to.pull
 	// The host's own word on the head lags behind a push.
 	pull.Thread.Head, pull.Thread.Moved = commit, true
 	if pull.Branch == ownBranch(w) {
 		pull.Thread.Author = intake.OwnAuthor
 	}
-	thread, err := p.Intake.Place(tx, p.Source, pull.Thread)
+	thread, err := to.host.Intake.Place(tx, to.host.Source, pull.Thread)
 	if err != nil {
 		return agent.Result{}, err
 	}
@@ -159,7 +155,7 @@ func (p *Publisher) adopt(tx *store.Tx, w record.Worker, pull channel.Pull, comm
 	}
 	text := fmt.Sprintf("Pushed %.7s to %s, which is %s (%s). Report now; CI has not run yet.", commit, pull.Branch, pull.URL, thread.ID)
 	return agent.Result{Text: text}, crew.SetPull(tx, w.ID, crew.Pull{
-		ThreadID: thread.ID, URL: pull.URL, ReplyTo: record.Address{Channel: p.Source, To: pull.ReplyTo}, Commit: commit,
+		ThreadID: thread.ID, URL: pull.URL, ReplyTo: record.Address{Channel: to.host.Source, To: pull.ReplyTo}, Commit: commit,
 	})
 }
 

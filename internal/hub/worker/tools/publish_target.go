@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strconv"
 	"strings"
 
 	"earshot/internal/hub/channel"
@@ -18,6 +17,7 @@ import (
 
 // A target is where a Worker's work goes.
 type target struct {
+	host               *locate.Host
 	repo, branch, base string
 	// pull is zero if one is yet to be opened.
 	pull channel.Pull
@@ -30,9 +30,9 @@ func (to target) fingerprint(commit string) string {
 
 func ownBranch(w record.Worker) string { return "earshot/" + w.ID }
 
-// target is chosen by code from where the Worker was started. The model names
+// findTarget goes by where the Worker was started. The model names
 // no repository and no branch to push.
-func (p *Publisher) target(ctx context.Context, r store.Reader, w record.Worker, args publishArgs) (target, error) {
+func findTarget(ctx context.Context, r store.Reader, hosts locate.Hosts, w record.Worker, args publishArgs) (target, error) {
 	earlier, err := crew.PullOf(r, w.ID)
 	if err != nil {
 		return target{}, err
@@ -41,14 +41,14 @@ func (p *Publisher) target(ctx context.Context, r store.Reader, w record.Worker,
 	if err != nil {
 		return target{}, err
 	}
-	to := target{branch: ownBranch(w), base: cmp.Or(args.Base, base)}
-	if to.repo, err = p.repo(r, w, thread); err != nil {
-		return to, err
+	repo, err := repoFor(r, hosts, w, thread)
+	if err != nil {
+		return target{}, err
 	}
-	number, _ := strconv.Atoi(strings.TrimSuffix(strings.TrimPrefix(thread.Ref, "refs/pull/"), "/head"))
+	to := target{host: repo.Host, repo: repo.Name, branch: ownBranch(w), base: cmp.Or(args.Base, base)}
 	inPlace := args.InPlace || earlier.ThreadID != "" || thread.Author == intake.OwnAuthor
-	if strings.HasPrefix(thread.Ref, "refs/pull/") {
-		pull, err := p.Forge.Pull(ctx, to.repo, number)
+	if number := locate.PullNumber(thread); number != 0 {
+		pull, err := to.host.Forge.Pull(ctx, to.repo, number)
 		switch {
 		case err != nil:
 			return to, fromForge(ctx, err)
@@ -57,7 +57,7 @@ func (p *Publisher) target(ctx context.Context, r store.Reader, w record.Worker,
 		case inPlace && pull.Fork:
 			return to, record.Forbidden("%s is from a fork, which Earshot never pushes to; leave in_place out", pull.URL)
 		case inPlace:
-			return target{to.repo, pull.Branch, pull.Base, pull}, nil
+			return target{to.host, to.repo, pull.Branch, pull.Base, pull}, nil
 		case !pull.Fork && !pull.Closed:
 			to.base = cmp.Or(to.base, pull.Branch)
 		}
@@ -67,7 +67,7 @@ func (p *Publisher) target(ctx context.Context, r store.Reader, w record.Worker,
 		to.base = cmp.Or(to.base, thread.Branch)
 	}
 	// This also shows, before anything is pushed, that the token reaches the repository.
-	standard, err := p.Forge.DefaultBranch(ctx, to.repo)
+	standard, err := to.host.Forge.DefaultBranch(ctx, to.repo)
 	if err != nil {
 		return to, fromForge(ctx, err)
 	}
@@ -117,18 +117,20 @@ func checkAsked(r store.Reader, w record.Worker, thread record.Thread) error {
 		"Report the cause and the fix that you suggest; your work is delivered as a local branch, and they can ask for more")
 }
 
-// repo returns the Thread's repository, or else that of the Worker's workspace.
-func (p *Publisher) repo(r store.Reader, w record.Worker, thread record.Thread) (string, error) {
-	if thread.Repo != "" && !strings.HasPrefix(thread.Key, p.Source+":") {
-		return "", record.Invalid("pull requests can be opened on %s only; report the local branch instead", p.Source)
-	} else if thread.Repo != "" {
-		return thread.Repo, nil
+// repoFor returns the Thread's repository, or else that of the Worker's workspace.
+func repoFor(r store.Reader, hosts locate.Hosts, w record.Worker, thread record.Thread) (locate.Repo, error) {
+	repos := []locate.Repo{{Host: hosts.OfThread(thread), Name: thread.Repo}}
+	if thread.Repo == "" {
+		var err error
+		if repos, err = hosts.Remotes(r, runners.Place{Runner: w.Runner, Workspace: w.Workspace}); err != nil {
+			return locate.Repo{}, err
+		}
 	}
-	remotes, err := (*locate.Host)(p).Remotes(r, runners.Place{Runner: w.Runner, Workspace: w.Workspace})
-	if err != nil {
-		return "", err
-	} else if len(remotes) > 0 {
-		return remotes[0], nil
+	switch {
+	case len(repos) == 0:
+		return locate.Repo{}, record.Invalid("the workspace has no remote on a code host; report the local branch instead")
+	case repos[0].Host == nil:
+		return locate.Repo{}, record.Invalid("Earshot has no token for the code host of %s; report the local branch instead", repos[0].Name)
 	}
-	return "", record.Invalid("the workspace has no remote on %s; report the local branch instead", p.Source)
+	return repos[0], nil
 }

@@ -13,6 +13,7 @@ import (
 	"earshot/internal/hub/approvals"
 	"earshot/internal/hub/channel"
 	"earshot/internal/hub/crew"
+	"earshot/internal/hub/locate"
 	"earshot/internal/hub/store"
 	"earshot/internal/hub/store/storetest"
 	"earshot/internal/link"
@@ -28,6 +29,8 @@ type host struct {
 
 func (h host) DefaultBranch(context.Context, string) (string, error)   { return "main", h.fault }
 func (h host) Pull(context.Context, string, int) (channel.Pull, error) { return h.pull, h.fault }
+
+func only(h host) locate.Hosts { return locate.Hosts{{Source: "host", Forge: h}} }
 
 func hire(t *testing.T, db *store.DB, thread record.Thread, kind record.Kind) record.Worker {
 	thread.Key, thread.Repo = "host:"+record.ThreadPrefix.New(), "acme/app"
@@ -59,8 +62,8 @@ func TestCodeChoosesWhereWorkIsPushed(t *testing.T) {
 		"in place once closed":            {onPull, record.KindMessage, closed, true, "is closed"},
 		"in place with no pull request":   {onMain, record.KindMessage, open, true, "leave in_place out"},
 	} {
-		w, p := hire(t, db, c.thread, c.kind), Publisher{Source: "host", Forge: host{pull: c.pull}}
-		to, err := p.target(t.Context(), db.Read(t.Context()), w, publishArgs{InPlace: c.inPlace})
+		w, hosts := hire(t, db, c.thread, c.kind), only(host{pull: c.pull})
+		to, err := findTarget(t.Context(), db.Read(t.Context()), hosts, w, publishArgs{InPlace: c.inPlace})
 		got := strings.Replace(to.branch, ownBranch(w), "own", 1) + " onto " + to.base
 		if err != nil {
 			got = err.Error()
@@ -73,8 +76,8 @@ func TestCodeChoosesWhereWorkIsPushed(t *testing.T) {
 
 func TestARateLimitIsWaitedOut(t *testing.T) {
 	db := storetest.Open(t)
-	p := Publisher{Source: "host", Forge: host{fault: channel.RateLimited{Wait: time.Minute}}}
-	_, err := p.target(t.Context(), db.Read(t.Context()), hire(t, db, record.Thread{}, record.KindMessage), publishArgs{})
+	hosts := only(host{fault: channel.RateLimited{Wait: time.Minute}})
+	_, err := findTarget(t.Context(), db.Read(t.Context()), hosts, hire(t, db, record.Thread{}, record.KindMessage), publishArgs{})
 	if wait, ok := errors.AsType[*agent.Wait](err); !ok || wait.AtLeast != time.Minute {
 		t.Errorf("it gives %v", err)
 	}
@@ -122,7 +125,7 @@ func TestWorkGoesBackToWhereItWasStartedFrom(t *testing.T) {
 	}
 	pull := crew.From{ThreadID: hire(t, db, record.Thread{Head: "abc", Ref: "refs/pull/7/head"}, record.KindMessage).ThreadID}
 	onBranch := start(record.KindMessage, crew.From{Branch: "origin/release"})
-	p := Publisher{Source: "host", Forge: host{pull: channel.Pull{Branch: "fix", Base: "main"}}}
+	hosts := only(host{pull: channel.Pull{Branch: "fix", Base: "main"}})
 	for _, c := range []struct {
 		w       record.Worker
 		inPlace bool
@@ -134,7 +137,7 @@ func TestWorkGoesBackToWhereItWasStartedFrom(t *testing.T) {
 		{start(record.KindMessage, pull), true, "fix onto main"},
 		{start("alert", pull), false, "nobody has asked"},
 	} {
-		to, err := p.target(t.Context(), db.Read(t.Context()), c.w, publishArgs{InPlace: c.inPlace})
+		to, err := findTarget(t.Context(), db.Read(t.Context()), hosts, c.w, publishArgs{InPlace: c.inPlace})
 		if got := fmt.Sprint(strings.Replace(to.branch, ownBranch(c.w), "own", 1), " onto ", to.base, err); !strings.Contains(got, c.want) {
 			t.Errorf("got %s, want %s", got, c.want)
 		}

@@ -34,13 +34,12 @@ func (s *Set) locate(ctx context.Context, name string) (crew.From, error) {
 	if err != nil {
 		return crew.From{}, err
 	}
-	thread, err := store.Thread(r, w.ThreadID)
+	thread, err := store.Thread(r, cmp.Or(started.ThreadID, w.ThreadID))
 	if err != nil {
 		return crew.From{}, err
 	}
-	from, err := locate.Find(ctx, s.DB, (*locate.Host)(s.Publisher), locate.Query{
-		Name: name, Viewer: store.Viewer(w.PrivateTo), Workspace: w.Runner + "/" + w.Workspace, Repo: cmp.Or(started.Repo, thread.Repo),
-	})
+	query := locate.Query{Name: name, Viewer: store.Viewer(w.PrivateTo), Workspace: w.Runner + "/" + w.Workspace, Repo: started.Repo}
+	from, err := locate.Find(ctx, s.DB, s.Hosts, query.In(thread))
 	if err != nil || from.Worker == "" {
 		return from, err
 	}

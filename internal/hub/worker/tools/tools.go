@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"earshot/internal/hub/agent"
+	"earshot/internal/hub/locate"
 	"earshot/internal/hub/worker/workspace"
 	"earshot/internal/link"
 )
@@ -24,8 +25,8 @@ type Set struct {
 	// NamedJobs are those of its runner, and Servers the MCP servers that it may use.
 	NamedJobs []link.NamedJob
 	Servers   []string
-	// Publisher is nil where no pull request can be opened.
-	Publisher *Publisher
+	// Hosts are where pull requests can be opened.
+	Hosts locate.Hosts
 }
 
 // All returns the tools that the Worker is offered.
@@ -54,7 +55,7 @@ func (s *Set) All() []agent.Tool {
 		rare("write an attachment to a file", tool("save_attachment", s.saveAttachment)),
 		rare("hear later events of another Thread", tool("follow", s.follow)),
 		rare("return a message that is not about your task", tool("hand_back", s.handBack)),
-		when(s.Publisher != nil, tool("publish", s.publish)),
+		when(len(s.Hosts) > 0, tool("publish", s.publish)),
 	)
 }
 

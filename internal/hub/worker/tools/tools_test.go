@@ -13,7 +13,7 @@ import (
 
 // Making a tool panics at a bad schema or a missing description, so this finds both.
 func TestEveryToolIsWellFormedAndEveryDescriptionIsUsed(t *testing.T) {
-	set := Set{NamedJobs: []link.NamedJob{{Name: "named", Command: "make"}}, Servers: []string{"docs"}, Publisher: &Publisher{}}
+	set := Set{NamedJobs: []link.NamedJob{{Name: "named", Command: "make"}}, Servers: []string{"docs"}, Hosts: only(host{})}
 	set.Workspace = &workspace.Workspace{}
 	set.Guidance.Skills = []link.Command{{Name: "one"}}
 	var described []string

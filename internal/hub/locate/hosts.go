@@ -1,0 +1,172 @@
+package locate
+
+import (
+	"cmp"
+	"errors"
+	"net/url"
+	"slices"
+	"strings"
+
+	"earshot/internal/hub/channel"
+	"earshot/internal/hub/intake"
+	"earshot/internal/hub/runners"
+	"earshot/internal/hub/store"
+	"earshot/internal/lazy"
+	"earshot/internal/link"
+	"earshot/internal/record"
+)
+
+// A Host is a code host on which pull requests are looked up and opened.
+type Host struct {
+	Intake *intake.Intake
+	// Source is the name of the Forge's channel.
+	Source string
+	Forge  channel.Forge
+	channel.Site
+}
+
+// Hosts are the code hosts that the hub has a token for. Its methods give a nil [Host] for what is on none of them.
+type Hosts []*Host
+
+// A Repo is a repository on a host. Two hosts can each have one of the same Name.
+type Repo struct {
+	Host *Host
+	Name string
+}
+
+func (hs Hosts) first(fits func(*Host) bool) *Host {
+	if i := slices.IndexFunc(hs, fits); i >= 0 {
+		return hs[i]
+	}
+	return nil
+}
+
+// Named returns the host whose channel has this name.
+func (hs Hosts) Named(source string) *Host {
+	return hs.first(func(h *Host) bool { return h.Source == source })
+}
+
+// OfThread returns the host that a Thread is on.
+func (hs Hosts) OfThread(thread record.Thread) *Host { return hs.Named(sourceOf(thread)) }
+
+func sourceOf(thread record.Thread) string {
+	source, _, _ := strings.Cut(thread.Key, ":")
+	return source
+}
+
+// brand finds a code host in the name of a server, or of an alias for SSH such as "github-work".
+var brand = lazy.Regexp(`github|gitlab|bitbucket|codeberg`)
+
+// serving returns the host of a repository at a server. A server's name that says nothing leaves it to the repository's.
+func (hs Hosts) serving(server, repo string) *Host {
+	server = strings.ToLower(server)
+	if h := hs.first(func(h *Host) bool { return server != "" && h.Server == server }); h != nil {
+		return h
+	} else if source := brand().FindString(server); source != "" {
+		return hs.Named(source)
+	}
+	nested := strings.Count(repo, "/") > 1
+	return cmp.Or(hs.first(func(h *Host) bool { return has(h.Repos, repo) }), hs.first(func(h *Host) bool { return h.MergeRequests || !nested }))
+}
+
+// Remotes returns a workspace's repositories: first those that a host prefers, and last those on no host.
+func (hs Hosts) Remotes(r store.Reader, place runners.Place) ([]Repo, error) {
+	runner, err := runners.Named(r, place.Runner)
+	var repos []Repo
+	for _, workspace := range runner.Workspaces {
+		if workspace.Name != place.Workspace {
+			continue
+		}
+		for _, remote := range workspace.Origins() {
+			repos = append(repos, Repo{hs.serving(remote.Server, remote.Repo), remote.Repo})
+		}
+	}
+	slices.SortStableFunc(repos, func(a, b Repo) int { return a.rank() - b.rank() })
+	return repos, err
+}
+
+func (repo Repo) rank() int {
+	switch {
+	case repo.Host == nil:
+		return 2
+	case has(repo.Host.Repos, repo.Name):
+		return 0
+	}
+	return 1
+}
+
+// Repo returns the repository that q names, as "acme/app", "gitlab:acme/app" or a URL. With no name it is the one where
+// q was asked. Its Name is empty if there is no telling.
+func (hs Hosts) Repo(r store.Reader, q Query) (Repo, error) {
+	name := strings.TrimSpace(q.Name)
+	if address, err := url.Parse(name); err == nil && address.Host != "" {
+		path, _, _ := strings.Cut(address.Path, "/-/")
+		return hs.repoOf(r, q, itemName{server: address.Hostname(), repo: strings.TrimSuffix(strings.Trim(path, "/"), ".git")})
+	} else if source, repo, ok := strings.Cut(name, ":"); ok {
+		return hs.repoOf(r, q, itemName{server: source, repo: repo})
+	}
+	return hs.repoOf(r, q, itemName{repo: name})
+}
+
+// repoOf returns the repository that an item is in.
+func (hs Hosts) repoOf(r store.Reader, q Query, item itemName) (Repo, error) {
+	name := cmp.Or(item.repo, q.Repo)
+	wanted, sure := hs.hostOf(q, item)
+	guess := Repo{wanted, name}
+	if !sure && wanted == nil {
+		guess.Host = hs.serving("", name)
+	}
+	place, err := runners.Pick(r, q.Workspace, name)
+	if errors.Is(err, link.ErrAway) {
+		return guess, nil
+	} else if err != nil {
+		return Repo{}, err
+	}
+	remotes, err := hs.Remotes(r, place)
+	if err != nil || len(remotes) == 0 {
+		return guess, err
+	}
+	var names []string
+	for _, remote := range remotes {
+		names = append(names, remote.Name)
+	}
+	switch {
+	case has(names, name) && sure:
+		return guess, nil
+	case has(names, name):
+		return Repo{prefer(remotes, wanted, name).Host, name}, nil
+	case item.repo != "":
+		return Repo{}, record.Invalid("%s is no remote of the workspace %s, which has %s; name one of those, or tell the person",
+			record.Line(name, 100), place.Workspace, strings.Join(names, ", "))
+	case q.Workspace == "" && q.Repo != "":
+		return Repo{}, record.Invalid("no workspace has %s; name the pull request as owner/repo#12, or tell the person", q.Repo)
+	}
+	return prefer(remotes, wanted, ""), nil
+}
+
+// hostOf returns the host that an item's name points to, or else the one where it was used. sure says that it can be no other.
+func (hs Hosts) hostOf(q Query, item itemName) (host *Host, sure bool) {
+	here := q.Repo != "" && (item.repo == "" || strings.EqualFold(item.repo, q.Repo))
+	merging := hs.first(func(h *Host) bool { return h.MergeRequests })
+	switch {
+	case item.server != "" && item.merge:
+		return merging, true
+	case item.server != "":
+		return hs.serving(item.server, item.repo), true
+	case item.merge && merging != nil:
+		return merging, false
+	case here && q.Source != "":
+		return hs.Named(q.Source), true
+	}
+	return nil, false
+}
+
+// prefer returns the first remote with a name, if one is given, and of those the first on a host, if there is one.
+func prefer(remotes []Repo, host *Host, name string) Repo {
+	remotes = slices.DeleteFunc(remotes, func(repo Repo) bool { return name != "" && !strings.EqualFold(repo.Name, name) })
+	return remotes[max(0, slices.IndexFunc(remotes, func(repo Repo) bool { return host != nil && repo.Host == host }))]
+}
+
+func has(repos []string, repo string) bool {
+	return slices.ContainsFunc(repos, func(each string) bool { return strings.EqualFold(each, repo) })
+}
