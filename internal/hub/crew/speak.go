@@ -1,6 +1,7 @@
 package crew
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -10,14 +11,6 @@ import (
 	"earshot/internal/record"
 )
 
-// A destination is a place where a Worker may speak. It has two at most: where it
-// was started, and its pull request. Writing to it from elsewhere adds none, so its
-// words never go to whoever happened to write last.
-type destination struct {
-	threadID string
-	to       record.Address
-}
-
 // Say posts a Worker's words where it was last asked.
 func Say(tx *store.Tx, w record.Worker, kind record.Kind, text string, cites []string) (record.Trigger, error) {
 	waiting, err := destinations(tx, w)
@@ -25,6 +18,23 @@ func Say(tx *store.Tx, w record.Worker, kind record.Kind, text string, cites []s
 		return record.Trigger{}, err
 	}
 	return waiting[0].post(tx, outbox.Message{Kind: kind, Author: w.ID, Text: text}, "progress", cites)
+}
+
+// Answer posts a Worker's words where one Trigger came from, such as a review comment's own thread.
+func Answer(tx *store.Tx, w record.Worker, triggerID, text string, cites []string) (record.Trigger, error) {
+	if given, err := store.HasLink(tx, w.ID, store.Given, triggerID); err != nil || !given {
+		return record.Trigger{}, cmp.Or(err, record.Invalid("%q is not a Trigger that you were given; name one, or leave `answers` out",
+			record.Line(triggerID, 60)))
+	}
+	t, err := store.Trigger(tx, triggerID)
+	if err != nil {
+		return t, err
+	}
+	at, err := destinationFor(tx, w, t)
+	if err != nil {
+		return t, err
+	}
+	return at.post(tx, outbox.Message{Kind: record.KindReply, Author: w.ID, Text: text, Answers: t.ID}, "progress", cites)
 }
 
 // SayClosing posts, once, the words with which a step ended a Worker's turn. It
@@ -63,8 +73,19 @@ func postReport(tx *store.Tx, w record.Worker, waiting []destination, e Ending) 
 	if err != nil {
 		return report, err
 	}
-	for _, at := range slices.Backward(waiting) {
-		m := outbox.Message{Kind: record.KindReport, Author: w.ID, Summary: string(e.State) + ": " + e.Text, Text: e.Text}
+	whole, further, err := forReport(tx, w, pull, waiting)
+	if err != nil {
+		return report, err
+	}
+	for _, at := range slices.Backward(further) {
+		m := outbox.Message{Kind: record.KindReply, Author: w.ID, Text: e.Text, Answers: at.ask}
+		if _, err := at.post(tx, m, string(e.State), nil); err != nil {
+			return report, err
+		}
+	}
+	text := strings.TrimSpace(e.Text + "\n\n" + e.Footer)
+	for _, at := range slices.Backward(whole) {
+		m := outbox.Message{Kind: record.KindReport, Author: w.ID, Summary: string(e.State) + ": " + text, Text: text}
 		if e.LocalAdvice != "" && at.to.Channel == "" {
 			m.Text += "\n" + e.LocalAdvice
 		}
@@ -78,11 +99,10 @@ func postReport(tx *store.Tx, w record.Worker, waiting []destination, e Ending) 
 	if err := store.AddLinks(tx, w.ID, store.Reported, report.ID); err != nil {
 		return report, err
 	}
-	status, err := mailbox.StatusOf(tx, w.ID)
-	if err != nil {
+	if err := markAnswered(tx, w.ID); err != nil {
 		return report, err
 	}
-	if err := tx.Exec(`UPDATE workers SET report = $2, answered_seq = $3 WHERE id = $1`, w.ID, report.ID, status.ReadSeq); err != nil {
+	if err := tx.Exec(`UPDATE workers SET report = $2 WHERE id = $1`, w.ID, report.ID); err != nil {
 		return report, err
 	}
 	note := ""
@@ -107,54 +127,4 @@ func (d destination) post(tx *store.Tx, m outbox.Message, status string, cites [
 		return t, err
 	}
 	return t, store.AddLinks(tx, t.ID, store.Cites, cites...)
-}
-
-// destinationFor returns where a Worker answers a Trigger.
-func destinationFor(r store.Reader, w record.Worker, t record.Trigger) (destination, error) {
-	home, there := destination{w.ThreadID, w.ReplyTo}, destination{t.ThreadID, t.ReplyTo}
-	pull, err := PullOf(r, w.ID)
-	if err != nil {
-		return home, err
-	}
-	if t.ThreadID != w.ThreadID {
-		if t.ThreadID == pull.ThreadID && w.PrivateTo == "" {
-			return there, nil
-		}
-		return home, nil
-	}
-	// All of a pull request has the same readers, so a review comment can be answered in place.
-	thread, err := store.Thread(r, t.ThreadID)
-	onForge := thread.Repo != "" && !thread.General
-	if onForge && t.ReplyTo.Channel != "" && (t.ReplyTo.Channel == w.ReplyTo.Channel || t.ThreadID == pull.ThreadID) {
-		return there, err
-	}
-	return home, err
-}
-
-// destinations returns where a Worker has been asked since its last final report,
-// latest first, or else where it was asked last. It is never empty.
-func destinations(r store.Reader, w record.Worker) (found []destination, _ error) {
-	asks, err := mailbox.Asks(r, w.ID, w.Origin, 50)
-	if err != nil || len(asks) == 0 {
-		return []destination{{w.ThreadID, w.ReplyTo}}, err
-	}
-	answered, err := store.Value[int64](r, `SELECT answered_seq FROM workers WHERE id = $1`, w.ID)
-	if err != nil {
-		return nil, err
-	}
-	for i, ask := range asks {
-		if i > 0 && ask.Position <= answered {
-			break
-		}
-		d, err := destinationFor(r, w, ask.Trigger)
-		if err != nil {
-			return nil, err
-		}
-		if at := slices.IndexFunc(found, func(has destination) bool { return has.threadID == d.threadID }); at < 0 {
-			found = append(found, d)
-		} else if found[at].to.Channel == "" {
-			found[at] = d
-		}
-	}
-	return found, nil
 }

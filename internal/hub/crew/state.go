@@ -85,6 +85,8 @@ type Ending struct {
 	State record.WorkerState
 	Text  string
 	Cites []string
+	// Footer follows the text, once in each Thread.
+	Footer string
 	// LocalAdvice follows the text where it stays on the hub, and not on a channel.
 	LocalAdvice string
 	// forPerson says that nothing but a person's word is to resume the Worker.
@@ -197,7 +199,7 @@ func StopIdleServices(tx *store.Tx, limit int) (bool, error) {
 
 func setOutcome(tx *store.Tx, w record.Worker, outcome record.WorkerState) error {
 	// The time of an end that is left behind is kept as [Clone.Life]. Being negative, it matches no later end.
-	moved, err := tx.Changed(`UPDATE workers AS w SET outcome = $2, updated = now_ms(),
+	moved, err := tx.Changed(`UPDATE workers AS w SET outcome = $2, updated = now_ms(), resumed_from = w.outcome,
 		end_told = CASE WHEN `+isOver+` THEN -w.updated ELSE w.end_told END WHERE w.id = $1 AND NOT `+IsFinal, w.ID, outcome)
 	if err != nil || !moved {
 		return cmp.Or(err, record.Conflict("%s has ended for good; start another Worker", w.ID))

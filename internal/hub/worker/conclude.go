@@ -16,30 +16,51 @@ import (
 // What a Worker is told when it falls silent with nothing to wait for.
 const (
 	reportReminder = "You have nothing to wait for, so no event will wake you. Go on with the task, or end it with `report`."
-	postedReminder = "Your words were posted, so do not repeat them. " + reportReminder
+	lullReminder   = "If more is asked of you, do it now and `report`. If not, `report` silent."
+	saidReminder   = "Your words are in the Thread, so do not repeat them. "
 )
 
 // Conclude goes on while the model is calling tools. Words that end a turn are
-// posted, and the Worker rests if its jobs run. If none does, it is reminded once.
+// posted, and the Worker rests if its jobs run. If none does, it is reminded once,
+// unless it has reported and has nothing to add.
 func (ro *Role) Conclude(tx *store.Tx, a agent.Agent, step window.Step) (agent.Next, error) {
 	if len(step.Calls) > 0 {
 		return agent.Next{GoOn: !step.Has(window.End)}, nil
 	}
-	expecting, err := expectsNews(tx, a.ID)
+	if expecting, err := expectsNews(tx, a.ID); err != nil {
+		return agent.Next{}, err
+	} else if expecting {
+		_, err := crew.SayClosing(tx, a.ID, step.ID, step.Answer.Text)
+		return agent.Next{}, err
+	}
+	w, err := crew.Get(tx, a.ID)
 	if err != nil {
 		return agent.Next{}, err
 	}
-	if !expecting && step.Reminded {
+	lull, err := crew.LullOf(tx, w)
+	switch {
+	case err != nil:
+		return agent.Next{}, err
+	case step.Reminded && lull.OnlyTalk:
+		return agent.Next{}, lull.End(tx, w)
+	case step.Reminded:
 		return agent.Next{}, endUnreported(tx, a.ID, record.WorkerBlocked,
 			strings.TrimSpace("The Worker stopped without a report. Reply here to have it go on.\n\n"+step.Answer.Text))
 	}
-	switch posted, err := crew.SayClosing(tx, a.ID, step.ID, step.Answer.Text); {
-	case expecting || err != nil:
-		return agent.Next{}, err
-	case posted:
-		return agent.Next{GoOn: true, Reminder: postedReminder}, nil
+	next := agent.Next{GoOn: true, Reminder: reportReminder}
+	if lull.State != "" {
+		next.Reminder = lullReminder
 	}
-	return agent.Next{GoOn: true, Reminder: reportReminder}, nil
+	switch said, err := crew.SayClosing(tx, a.ID, step.ID, step.Answer.Text); {
+	case err != nil:
+		return next, err
+	case said:
+		// They may be a promise, such as "I will add that", and not an answer.
+		next.Reminder = saidReminder + next.Reminder
+	case lull.OnlyTalk && lull.State == record.WorkerDone:
+		return agent.Next{}, lull.End(tx, w)
+	}
+	return next, nil
 }
 
 // expectsNews reports whether anything is going to wake a Worker.

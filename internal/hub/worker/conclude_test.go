@@ -39,7 +39,7 @@ func TestWhatFollowsAStep(t *testing.T) {
 		"silence after a reminder and Notes": {step: window.Step{Reminded: true, Input: reportReminder + "\n\nA Note."}, want: rest, blocked: true},
 		"silence with a job":                 {step: window.Step{Reminded: true}, has: job, want: rest},
 		"silence with an approval":           {step: window.Step{Reminded: true}, has: approval, want: rest},
-		"words with nothing to wait for":     {step: window.Step{Answer: model.Message{Text: "Which?"}}, want: agent.Next{GoOn: true, Reminder: postedReminder}},
+		"words with nothing to wait for":     {step: window.Step{Answer: model.Message{Text: "Which?"}}, want: agent.Next{GoOn: true, Reminder: saidReminder + reportReminder}},
 	} {
 		origin := storetest.Append(t, db, record.Trigger{Kind: record.KindMessage})
 		w := storetest.Must(t, db, func(tx *store.Tx) (record.Worker, error) {

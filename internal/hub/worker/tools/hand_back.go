@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"earshot/internal/hub/agent"
+	"earshot/internal/hub/agent/window"
 	"earshot/internal/hub/crew"
 	"earshot/internal/hub/store"
 	"earshot/internal/record"
@@ -14,7 +15,16 @@ type handBackArgs struct {
 }
 
 func (s *Set) handBack(ctx context.Context, call *agent.Call, args handBackArgs) (agent.Result, error) {
-	return call.Answer(ctx, "The Router will decide about it.", func(tx *store.Tx) error {
-		return crew.HandBack(tx, s.Worker, record.Storable(args.Trigger))
+	return call.Commit(ctx, func(tx *store.Tx) (agent.Result, error) {
+		result := agent.Result{Text: "The Router will decide about it."}
+		if err := crew.HandBack(tx, s.Worker, record.Storable(args.Trigger)); err != nil {
+			return result, err
+		}
+		lull, err := crew.LullOf(tx, s.Worker)
+		if err != nil || !lull.AllDeclined {
+			return result, err
+		}
+		result.Turn = window.End
+		return result, lull.End(tx, s.Worker)
 	})
 }

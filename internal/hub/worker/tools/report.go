@@ -20,10 +20,11 @@ import (
 const maxCites = 50
 
 type reportArgs struct {
-	Status string   `json:"status" enum:"progress done blocked failed"`
-	Text   string   `json:"text" doc:"Markdown, for the person who asked."`
-	Cites  []string `json:"cites,omitempty" doc:"The IDs of the Triggers, jobs and pictures that this rests on."`
-	Commit string   `json:"commit,omitempty" doc:"A commit message for what is uncommitted."`
+	Status  string   `json:"status" enum:"progress done blocked failed silent"`
+	Text    string   `json:"text,omitempty" doc:"Markdown, for the person who asked."`
+	Cites   []string `json:"cites,omitempty" doc:"The IDs of the Triggers, jobs and pictures that this rests on."`
+	Commit  string   `json:"commit,omitempty" doc:"A commit message for what is uncommitted."`
+	Answers string   `json:"answers,omitempty" doc:"For progress: the trg_ ID that it answers."`
 	hookArgs
 }
 
@@ -41,12 +42,15 @@ func (args reportArgs) delivery(w record.Worker, fence link.Fence) link.DeliverR
 }
 
 func (s *Set) report(ctx context.Context, call *agent.Call, args reportArgs) (agent.Result, error) {
+	if args.Status == "silent" {
+		return call.Commit(ctx, s.keepSilent)
+	}
 	if err := s.checkReport(s.DB.Read(ctx), args); err != nil {
 		return agent.Result{}, err
 	}
 	if args.Status == "progress" {
 		return call.Commit(ctx, func(tx *store.Tx) (agent.Result, error) {
-			posted, err := crew.Say(tx, s.Worker, record.KindReply, args.Text, args.Cites)
+			posted, err := s.sayProgress(tx, args)
 			return agent.Result{Text: "Posted as " + posted.ID + "."}, err
 		})
 	}
@@ -64,7 +68,7 @@ func (s *Set) report(ctx context.Context, call *agent.Call, args reportArgs) (ag
 	} else if err != nil {
 		return agent.Result{}, fmt.Errorf("not reported, because the work could not be delivered: %w", err)
 	}
-	ending.Text = strings.TrimSpace(args.Text) + "\n\n" + footer
+	ending.Text, ending.Footer = strings.TrimSpace(args.Text), footer
 	if branch.Stat != "" {
 		ending.LocalAdvice = fmt.Sprintf("Review it with `earshot diff %[1]s`, and take it with `earshot apply %[1]s`.", s.Worker.ID)
 	}
@@ -77,6 +81,21 @@ func (s *Set) report(ctx context.Context, call *agent.Call, args reportArgs) (ag
 		posted, err := crew.Finish(tx, s.Worker, ending)
 		return agent.Result{Text: "Reported as " + posted.ID + ". " + footer, Turn: window.End}, err
 	})
+}
+
+func (s *Set) sayProgress(tx *store.Tx, args reportArgs) (record.Trigger, error) {
+	if args.Answers == "" {
+		return crew.Say(tx, s.Worker, record.KindReply, args.Text, args.Cites)
+	}
+	return crew.Answer(tx, s.Worker, record.Storable(args.Answers), args.Text, args.Cites)
+}
+
+func (s *Set) keepSilent(tx *store.Tx) (agent.Result, error) {
+	lull, err := crew.LullOf(tx, s.Worker)
+	if err != nil || lull.State == "" {
+		return agent.Result{Text: "Nothing was posted. Your task still needs its report, so go on with it."}, err
+	}
+	return agent.Result{Text: "Nothing was posted.", Turn: window.End}, lull.End(tx, s.Worker)
 }
 
 func (s *Set) deliver(ctx context.Context, request link.DeliverRequest) (link.Branch, error) {
@@ -96,7 +115,7 @@ func (s *Set) deliver(ctx context.Context, request link.DeliverRequest) (link.Br
 func (s *Set) checkReport(r store.Reader, args reportArgs) error {
 	switch {
 	case !slices.Contains([]string{"progress", "done", "blocked", "failed"}, args.Status):
-		return record.Invalid("%q is not a status; use progress, done, blocked or failed", record.Line(args.Status, 40))
+		return record.Invalid("%q is not a status; use progress, done, blocked, failed or silent", record.Line(args.Status, 40))
 	case strings.TrimSpace(args.Text) == "":
 		return record.Invalid("the text is empty; say what came of the task")
 	case len(args.Cites) > maxCites:
