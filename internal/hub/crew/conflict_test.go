@@ -39,7 +39,7 @@ func TestAConflictWakesItsWorkerOnceAndCountsAsARound(t *testing.T) {
 			}
 		}
 		must(f.try(func(tx *store.Tx, w record.Worker) error {
-			return errors.Join(Follow(tx, w, pull.ID), SetPull(tx, w.ID, Pull{ThreadID: pull.ID, ReplyTo: at}))
+			return errors.Join(Own(tx, w, pull.ID), SetPull(tx, w.ID, Pull{ThreadID: pull.ID, ReplyTo: at}))
 		}))
 		report := func() (posted record.Trigger) {
 			f.readMail()

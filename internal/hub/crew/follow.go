@@ -6,14 +6,34 @@ import (
 	"earshot/internal/record"
 )
 
-// Follow has a Worker told of a topic's events. It becomes the owner, and is
-// woken by them, if the topic has none.
+// Follow has a Worker told of a topic's events. They do not wake it, and a merge there does not stop it.
 func Follow(tx *store.Tx, w record.Worker, threadID string) error {
-	err := tx.Exec(`INSERT INTO follows (thread_id, worker_id, created) VALUES ($1, $2, now_ms()) ON CONFLICT DO NOTHING`, threadID, w.ID)
-	if err != nil {
+	return tx.Exec(`INSERT INTO follows (thread_id, worker_id, created) VALUES ($1, $2, now_ms()) ON CONFLICT DO NOTHING`, threadID, w.ID)
+}
+
+// Own is [Follow] for a Worker's own topic. It becomes the owner, and is woken by the events, if the topic has none.
+func Own(tx *store.Tx, w record.Worker, threadID string) error {
+	if err := Follow(tx, w, threadID); err != nil {
 		return err
 	}
 	return store.TakeThread(tx, threadID, w)
+}
+
+// Join is for a Worker that is handed one Trigger of a Thread. It may own a conversation. On a code host it only
+// follows what is not its own, or every later failure there would go to a Worker that has another task.
+func Join(tx *store.Tx, w record.Worker, threadID string) error {
+	thread, err := store.Thread(tx, threadID)
+	if err != nil {
+		return err
+	}
+	pull, err := PullOf(tx, w.ID)
+	if err != nil {
+		return err
+	}
+	if thread.Repo != "" && threadID != w.ThreadID && threadID != pull.ThreadID {
+		return Follow(tx, w, threadID)
+	}
+	return Own(tx, w, threadID)
 }
 
 func followed(r store.Reader, workerID string) ([]string, error) {

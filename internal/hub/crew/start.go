@@ -89,7 +89,7 @@ func create(tx *store.Tx, order Order, thread record.Thread) (w record.Worker, e
 	if w, err = Get(tx, id); err != nil {
 		return w, err
 	}
-	if err := Follow(tx, w, thread.ID); err != nil {
+	if err := Own(tx, w, thread.ID); err != nil {
 		return w, err
 	}
 	wish := order.Task

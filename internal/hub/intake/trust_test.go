@@ -162,7 +162,7 @@ func TestAWorkerSpeaksAtHomeAndOnItsPullRequestOnly(t *testing.T) {
 		}))
 		storetest.Write(t, s.DB, func(tx *store.Tx) error {
 			thread := must(s.Place(tx, "github", pull(1, intake.OwnAuthor)))
-			return errors.Join(crew.Follow(tx, w, thread.ID), crew.SetPull(tx, w.ID, crew.Pull{
+			return errors.Join(crew.Own(tx, w, thread.ID), crew.SetPull(tx, w.ID, crew.Pull{
 				ThreadID: thread.ID, URL: "the-url", ReplyTo: record.Address{Channel: "github", To: "closing"}, Commit: thread.Head,
 			}))
 		})

@@ -160,7 +160,7 @@ func attach(tx *store.Tx, w record.Worker, t record.Trigger, d decision) error {
 	if declined {
 		return record.Conflict("%s handed this back; reply, or start another Worker", w.ID)
 	}
-	if err := crew.Follow(tx, w, t.ThreadID); err != nil {
+	if err := crew.Join(tx, w, t.ThreadID); err != nil {
 		return err
 	}
 	return crew.Ask(tx, w, crew.Order{Origin: t, Task: d.Task, From: d.code, SecondHand: d.exposed && d.Task+d.Text+d.From != ""})

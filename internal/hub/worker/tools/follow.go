@@ -22,6 +22,7 @@ func (s *Set) follow(ctx context.Context, call *agent.Call, args followArgs) (ag
 		if thread.General {
 			return agent.Result{}, record.Invalid("%s is a general conversation; the Router passes on what concerns you", thread.ID)
 		}
-		return agent.Result{Text: "You now follow " + thread.ID + "."}, crew.Follow(tx, s.Worker, thread.ID)
+		text := "You now follow " + thread.ID + ". Its events do not wake you; `watch` waits for one."
+		return agent.Result{Text: text}, crew.Follow(tx, s.Worker, thread.ID)
 	})
 }

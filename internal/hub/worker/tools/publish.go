@@ -150,7 +150,7 @@ func (to target) adopt(tx *store.Tx, w record.Worker, commit string) (agent.Resu
 	if err != nil {
 		return agent.Result{}, err
 	}
-	if err := crew.Follow(tx, w, thread.ID); err != nil {
+	if err := crew.Own(tx, w, thread.ID); err != nil {
 		return agent.Result{}, err
 	}
 	text := fmt.Sprintf("Pushed %.7s to %s, which is %s (%s). Report now; CI has not run yet.", commit, pull.Branch, pull.URL, thread.ID)
