@@ -27,6 +27,7 @@ func (s *Server) routes() http.Handler {
 	route("GET /repos/{owner}/widgets/activity", "", s.activity)
 	route("GET ~/compare/{range...}", "", s.compare)
 	route("POST ~/git/refs", "contents", invalid)
+	route("GET ~/releases", "contents", s.listReleases)
 
 	route("GET ~/actions/runs", "actions", s.listRuns)
 	route("GET ~/actions/runs/{id}", "actions", s.withRun(func(_ call, r *Run) any { return r.object() }))
@@ -54,8 +55,7 @@ func (s *Server) routes() http.Handler {
 	route("GET ~/issues/{number}/comments", "issues", s.listComments(false))
 	route("POST ~/issues/{number}/comments", "issues",
 		s.withTopic(func(c call, t *Topic) (int, any) { return s.write(c, Comment{Number: t.Number}) }))
-	route("POST ~/issues/{number}/reactions", "issues",
-		s.withTopic(func(c call, _ *Topic) (int, any) { return http.StatusCreated, object{"content": c.input.Content} }))
+	route("POST ~/issues/{number}/reactions", "issues", s.withTopic(reactToTopic))
 	route("POST ~/issues/comments/{id}/reactions", "issues", s.react(false))
 
 	route("GET ~/commits/{commit}/comments", "", s.listComments(false))

@@ -69,6 +69,7 @@ type Server struct {
 	reviews  []object
 	pushes   []push
 	runs     []*Run
+	releases []object
 	uploads  map[string]upload
 }
 

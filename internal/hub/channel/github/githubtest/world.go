@@ -16,6 +16,9 @@ type Topic struct {
 	Fork                  string
 	Branch, Head, Base    string
 	Draft, Closed, Merged bool
+	// Reviewers are those who have been asked for a review, and have yet to give it.
+	Labels, Assignees, Reviewers []string
+	Reactions                    []string
 
 	created, updated, closedAt time.Time
 	events                     []object
@@ -65,6 +68,7 @@ func (t *Topic) shared() object {
 	o := object{
 		"number": t.Number, "title": t.Title, "body": t.Body, "state": t.state(), "user": account(t.Author),
 		"html_url": fmt.Sprintf("%s/issues/%d", site, t.Number), "created_at": t.created, "updated_at": t.updated, "closed_at": nil,
+		"labels": labels(t.Labels), "assignees": accounts(t.Assignees),
 	}
 	if t.Closed {
 		o["closed_at"] = t.closedAt
@@ -92,7 +96,7 @@ func (t *Topic) brief() object {
 }
 
 func (t *Topic) pull() object {
-	o := with(with(t.shared(), t.brief()), object{"draft": t.Draft, "merged_at": nil})
+	o := with(with(t.shared(), t.brief()), object{"draft": t.Draft, "merged_at": nil, "requested_reviewers": accounts(t.Reviewers)})
 	if t.Merged {
 		o["merged_at"] = t.closedAt
 	}
@@ -133,6 +137,7 @@ func (s *Server) open(t Topic) *Topic {
 	t.updated = t.created
 	s.topics = append(s.topics, &t)
 	s.announce(&t, "opened", t.Author)
+	s.announceFirstChanges(&t)
 	return &t
 }
 
@@ -191,7 +196,7 @@ func (s *Server) turn(by string, number int, action string, merged bool) {
 	defer s.mu.Unlock()
 	t := s.topics[number-1]
 	t.Closed, t.Merged, t.updated = action == "closed", merged, s.tick()
-	t.closedAt, t.events = t.updated, append(t.events, object{"event": action, "actor": account(by)})
+	t.closedAt, t.events = t.updated, append(t.events, object{"id": s.newID(), "event": action, "actor": account(by), "created_at": t.updated})
 	s.announce(t, action, by)
 }
 
@@ -227,7 +232,7 @@ func (s *Server) Review(by string, number int, state, body string) {
 }
 
 func (s *Server) review(by string, t *Topic, state, body string) {
-	t.updated = s.tick()
+	t.updated, t.Reviewers = s.tick(), without(t.Reviewers, by)
 	review := object{"id": s.newID(), "user": account(by), "state": state, "body": body, "submitted_at": t.updated}
 	s.queue("pull_request_review", "submitted", by, object{"pull_request": t.pull(), "review": review})
 	// The API, unlike webhooks, has states in capitals.
