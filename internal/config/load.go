@@ -30,10 +30,16 @@ func (s Schema) Load(path string) (*Config, error) {
 	if optional {
 		path = DefaultPath()
 	}
+	text, err := read(path)
+	if err != nil && (!optional || !errors.Is(err, fs.ErrNotExist)) {
+		return nil, err
+	}
+	return s.Parse(path, text)
+}
+
+func read(path string) ([]byte, error) {
 	file, err := os.Open(path)
-	if optional && errors.Is(err, fs.ErrNotExist) {
-		return s.Parse(path, nil)
-	} else if err != nil {
+	if err != nil {
 		return nil, fmt.Errorf("read the configuration: %w; `earshot init --config FILE` writes one", err)
 	}
 	defer file.Close()
@@ -44,7 +50,7 @@ func (s Schema) Load(path string) (*Config, error) {
 	if len(text) > maxFileSize {
 		return nil, fmt.Errorf("%s is over 1 MiB, too large for a configuration; check the path", path)
 	}
-	return s.Parse(path, text)
+	return text, nil
 }
 
 // Parse reads a configuration. Errors name path, and relative paths in the
