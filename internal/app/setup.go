@@ -3,9 +3,6 @@ package app
 import (
 	"context"
 
-	"earshot/internal/config"
-	"earshot/internal/datadir"
-	"earshot/internal/doctor"
 	"earshot/internal/hub/model/providers"
 	"earshot/internal/secret"
 )
@@ -21,9 +18,4 @@ func (o Options) learnSecrets(ctx context.Context) *secret.Resolver {
 // MissingKey returns the providers of which one's key would give Earshot a model.
 func MissingKey(ctx context.Context, options Options) []providers.Preset {
 	return providers.MissingKey(ctx, options.Config, options.Model, secret.NewResolver(string(options.Data), options.Secrets).Resolve)
-}
-
-// Doctor looks at what Earshot needs and what protects it.
-func Doctor(ctx context.Context, load func() (*config.Config, error), data datadir.Dir) []doctor.Check {
-	return doctor.Run(ctx, load, data, providers.Check)
 }

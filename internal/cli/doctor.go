@@ -1,8 +1,10 @@
 package cli
 
 import (
+	"errors"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -15,18 +17,31 @@ func doctorCommand() *cobra.Command {
 		Use:   "doctor",
 		Short: "Check the set-up, and say what protection is in force and how to get more",
 		Long: "Check the configuration, the data folder, git, the vault, the model's key, the\n" +
-			"credentials and the sandbox. It exits with 1 if a check fails, and calls no model.",
+			"credentials, each channel, hook and place, and the sandbox. It exits with 1 if a\n" +
+			"check fails. It posts nothing, and calls no model.",
 		Example: "  earshot doctor\n  earshot doctor --json",
 		Args:    cobra.NoArgs,
 	}
 	loadConfig, show := configFlag(cmd), jsonFlag(cmd)
+	limit := cmd.Flags().Duration("timeout", 30*time.Second, "the `time` that the channels have to answer")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		checks := app.Doctor(cmd.Context(), loadConfig, dataDir(cmd))
+		if *limit <= 0 {
+			return errors.New("--timeout must be a time above zero, such as 1m")
+		}
+		checks := app.Doctor(cmd.Context(), loadConfig, dataDir(cmd), *limit)
+		if err := cmd.Context().Err(); err != nil {
+			return err
+		}
 		ok := !slices.ContainsFunc(checks, func(c doctor.Check) bool { return c.Status == doctor.Failed })
 		err := show(map[string]any{"ok": ok, "checks": checks}, func() {
+			width := 12
+			for _, check := range checks {
+				width = max(width, len(check.Name))
+			}
 			for _, check := range checks {
 				lines := slices.Concat([]string{strings.TrimSpace(check.Summary)}, check.Details, check.Advice)
-				say(cmd, "%-8s %-12s %s", check.Status, check.Name, strings.ReplaceAll(strings.Join(lines, "\n"), "\n", "\n"+strings.Repeat(" ", 22)))
+				text := strings.ReplaceAll(strings.Join(lines, "\n"), "\n", "\n"+strings.Repeat(" ", 10+width))
+				say(cmd, "%-8s %-*s %s", check.Status, width, check.Name, text)
 			}
 		})
 		if err != nil || ok {

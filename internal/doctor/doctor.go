@@ -1,6 +1,6 @@
 // Package doctor looks at what Earshot needs and what protects it.
 //
-// [Run] changes nothing, calls no model, and shows no secret.
+// [Run] changes nothing, posts nothing, calls no model, and shows no secret.
 package doctor
 
 import (
@@ -13,6 +13,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"earshot/internal/config"
 	"earshot/internal/datadir"
@@ -55,21 +56,36 @@ func (c Check) warn(advice string) Check {
 // Models says which models are in force, or what keeps them from being called.
 type Models func(context.Context, *config.Config, *secret.Resolver) (router, worker string, err error)
 
+// Options say what [Run] looks at.
+type Options struct {
+	Load     func() (*config.Config, error)
+	Data     datadir.Dir
+	Models   Models
+	Channels func(*config.Config) []Channel
+	// Limit is the time for all of the channels together.
+	Limit time.Duration
+}
+
 // Run makes every check that the configuration allows.
-func Run(ctx context.Context, load func() (*config.Config, error), data datadir.Dir, models Models) []Check {
+func Run(ctx context.Context, o Options) []Check {
 	secrets := new(redact.Set)
-	resolver := secret.NewResolver(string(data), secrets)
-	cfg, err := load()
-	checks := []Check{checkConfig(cfg, err), checkData(string(data)), checkGit(ctx), checkVault(string(data))}
+	resolver := secret.NewResolver(string(o.Data), secrets)
+	cfg, err := o.Load()
+	checks := []Check{checkConfig(cfg, err), checkData(string(o.Data)), checkGit(ctx), checkVault(string(o.Data))}
 	if err == nil {
-		router, worker, err := models(ctx, cfg, resolver)
+		router, worker, err := o.Models(ctx, cfg, resolver)
 		summary := fmt.Sprintf("%s routes and %s works; no key is missing, and none was tried", router, worker)
 		checks = append(checks, checked("model", summary, err), checkCredentials(ctx, cfg, resolver))
 		checks = append(checks, checkMCP(cfg)...)
+		checks = append(checks, checkChannels(ctx, o.Channels(cfg), resolver.Resolve, o.Limit)...)
 	}
 	checks = append(checks, checkSandbox(ctx, cmp.Or(cfg, &config.Config{}).Sandbox))
-	for i := range checks {
-		checks[i].Summary, _ = secrets.Scrubber().String(checks[i].Summary)
+	// A service may quote the key that it refuses.
+	for i, check := range checks {
+		checks[i].Summary, _ = secrets.Scrubber().String(check.Summary)
+		for j, advice := range check.Advice {
+			check.Advice[j], _ = secrets.Scrubber().String(advice)
+		}
 	}
 	return checks
 }

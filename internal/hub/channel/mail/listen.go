@@ -47,7 +47,11 @@ func (c *Channel) Listen(ctx context.Context) error {
 
 // run returns only with an error.
 func (s *session) run(ctx context.Context) error {
-	if err := s.open(ctx); err != nil {
+	box, err := s.open(ctx)
+	if err != nil {
+		return err
+	}
+	if err := s.resume(ctx, box); err != nil {
 		return err
 	}
 	for {
@@ -63,14 +67,14 @@ func (s *session) run(ctx context.Context) error {
 func (c *Channel) mailbox() string  { return cmp.Or(c.cfg.Mailbox, "INBOX") }
 func (c *Channel) username() string { return cmp.Or(c.cfg.Username, c.self.Address) }
 
-func (s *session) open(ctx context.Context) error {
+func (s *session) open(ctx context.Context) (*imap.SelectData, error) {
 	password, err := s.resolve(ctx, s.cfg.Password)
 	if err != nil {
-		return fmt.Errorf("read mail.password: %w", err)
+		return nil, fmt.Errorf("read mail.password: %w", err)
 	}
 	conn, err := s.dial(ctx, s.imap)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	options := &imapclient.Options{
 		TLSConfig: s.tlsConfig(s.imap),
@@ -87,16 +91,16 @@ func (s *session) open(ctx context.Context) error {
 	if !s.imap.StartTLS {
 		s.client = imapclient.New(conn, options)
 	} else if s.client, err = imapclient.NewStartTLS(conn, options); err != nil {
-		return fmt.Errorf("start TLS, without which no password is sent: %w", err)
+		return nil, fmt.Errorf("start TLS, without which no password is sent: %w", err)
 	}
 	if err := s.client.Login(s.username(), password).Wait(); err != nil {
-		return fmt.Errorf("sign in as %s: %w; check mail.username and mail.password", s.username(), err)
+		return nil, fmt.Errorf("sign in as %s: %w; check mail.username and mail.password", s.username(), err)
 	}
 	box, err := s.client.Select(s.mailbox(), &imap.SelectOptions{ReadOnly: true}).Wait()
 	if err != nil {
-		return fmt.Errorf("%w; check mail.mailbox", err)
+		return nil, fmt.Errorf("%w; check mail.mailbox", err)
 	}
-	return s.resume(ctx, box)
+	return box, nil
 }
 
 // wait returns when there may be something to do.

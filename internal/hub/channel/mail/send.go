@@ -34,13 +34,20 @@ func (a replyAddress) String() string {
 	return string(text)
 }
 
+func parseAddress(stored string) (to replyAddress, err error) {
+	if err := json.Unmarshal([]byte(stored), &to); err != nil || to.Version != 1 {
+		return to, channel.Permanent{Err: fmt.Errorf("mail: %q is not a reply address", stored)}
+	}
+	return to, nil
+}
+
 // Send hands one mail to the SMTP server. SMTP cannot be asked whether an
 // earlier try arrived, so a retry sends the same bytes with the same
 // Message-ID, by which many mail systems drop the copy.
 func (c *Channel) Send(ctx context.Context, message channel.Message) (channel.Sent, error) {
-	var to replyAddress
-	if err := json.Unmarshal([]byte(message.To), &to); err != nil || to.Version != 1 {
-		return channel.Sent{}, channel.Permanent{Err: fmt.Errorf("mail: %q is not a reply address", message.To)}
+	to, err := parseAddress(message.To)
+	if err != nil {
+		return channel.Sent{}, err
 	}
 	id := "earshot." + digest(message.ID) + "@" + domainOf(c.self.Address)
 	raw, err := c.compose(to, id, message)
@@ -97,20 +104,8 @@ func (c *Channel) compose(to replyAddress, id string, message channel.Message) (
 func (c *Channel) deliver(ctx context.Context, to string, raw []byte) error {
 	ctx, hangUp := context.WithTimeout(ctx, exchangeTimeout)
 	defer hangUp()
-	conn, err := c.dial(ctx, c.smtp)
+	client, err := c.submission(ctx)
 	if err != nil {
-		return err
-	}
-	var client *smtp.Client
-	if !c.smtp.StartTLS {
-		client = smtp.NewClient(conn)
-	} else if client, err = smtp.NewClientStartTLS(conn, c.tlsConfig(c.smtp)); err != nil {
-		return fmt.Errorf("start TLS, without which nothing is sent: %w", err)
-	}
-	if err := client.Hello(domainOf(c.self.Address)); err != nil {
-		return err
-	}
-	if err := c.authenticate(ctx, client); err != nil {
 		return err
 	}
 	if err := client.SendMail(c.self.Address, []string{to}, bytes.NewReader(raw)); err != nil {
@@ -118,6 +113,23 @@ func (c *Channel) deliver(ctx context.Context, to string, raw []byte) error {
 	}
 	_ = client.Quit() // the mail is accepted, and an error now would send it twice
 	return nil
+}
+
+// submission signs in to the SMTP server, on a connection that ends with ctx.
+func (c *Channel) submission(ctx context.Context) (client *smtp.Client, err error) {
+	conn, err := c.dial(ctx, c.smtp)
+	if err != nil {
+		return nil, err
+	}
+	if !c.smtp.StartTLS {
+		client = smtp.NewClient(conn)
+	} else if client, err = smtp.NewClientStartTLS(conn, c.tlsConfig(c.smtp)); err != nil {
+		return nil, fmt.Errorf("start TLS, without which nothing is sent: %w", err)
+	}
+	if err := client.Hello(domainOf(c.self.Address)); err != nil {
+		return nil, err
+	}
+	return client, c.authenticate(ctx, client)
 }
 
 func (c *Channel) authenticate(ctx context.Context, client *smtp.Client) error {

@@ -1,0 +1,50 @@
+package app
+
+import (
+	"context"
+	"maps"
+	"reflect"
+	"slices"
+	"time"
+
+	"earshot/internal/config"
+	"earshot/internal/datadir"
+	"earshot/internal/doctor"
+	"earshot/internal/hub/channel"
+	"earshot/internal/hub/channel/webhook"
+	"earshot/internal/hub/model/providers"
+)
+
+// Doctor looks at what Earshot needs and what protects it. The channels have limit to answer.
+func Doctor(ctx context.Context, load func() (*config.Config, error), data datadir.Dir, limit time.Duration) []doctor.Check {
+	return doctor.Run(ctx, doctor.Options{Load: load, Data: data, Models: providers.Check, Channels: channelsToTry, Limit: limit})
+}
+
+func channelsToTry(cfg *config.Config) (all []doctor.Channel) {
+	for _, each := range channels {
+		if reflect.ValueOf(cfg.Channels[each.Name]).Elem().IsZero() {
+			continue
+		}
+		all = append(all, doctor.Channel{
+			Name: each.Name, TrustsNobody: len(cfg.TrustedOn(each.Name)) == 0, Addresses: addressesOn(cfg, each.Name),
+			Open: func(resolve channel.Resolver) (any, error) { return each.Open(cfg, nil, resolve) },
+		})
+	}
+	for _, name := range slices.Sorted(maps.Keys(cfg.Hooks)) {
+		all = append(all, doctor.Channel{Name: "hooks." + name, Open: func(resolve channel.Resolver) (any, error) {
+			return webhook.New(name, cfg.Hooks[name], nil, resolve), nil
+		}})
+	}
+	return all
+}
+
+// addressesOn returns where the configuration has Earshot post on a channel, by the section that says so.
+func addressesOn(cfg *config.Config, source string) map[string]string {
+	addresses := map[string]string{}
+	for name, schedule := range cfg.Schedules {
+		if schedule.To.Channel == source {
+			addresses["schedules."+name] = schedule.To.To
+		}
+	}
+	return addresses
+}
