@@ -44,6 +44,10 @@ type Worker struct {
 
 	HasChanges bool `json:"has_changes" doc:"It has delivered something to diff and apply, with or without a branch."`
 
+	Share  string   `json:"share,omitempty" doc:"Which of one Trigger's several Workers it is: 2 of 3."`
+	Parent string   `json:"parent,omitempty" doc:"The Worker that delegated its task, and gets its report."`
+	Parts  []string `json:"parts,omitempty" doc:"The Workers that it has delegated to."`
+
 	Plan      Plan      `json:"plan,omitempty" doc:"Its checklist."`
 	Agreement Agreement `json:"agreement,omitempty" doc:"If it is to plan first: wanted, proposed or agreed."`
 
@@ -53,6 +57,8 @@ type Worker struct {
 	PrivateTo string  `json:"-"`
 	// SecondHand says that its task was written with outside content in view.
 	SecondHand bool `json:"-"`
+	// Root is the Worker at the top of a part's tree, and empty for any other.
+	Root string `json:"-"`
 	// FollowUp wakes the Router at the Worker's end.
 	FollowUp bool `json:"-"`
 }

@@ -21,7 +21,7 @@ const tables = ` FROM workers w JOIN agents a ON a.id = w.id `
 var (
 	columns = `w.id, w.task, ` + stateColumn + `, a.problem, w.profile, w.thread_id, w.runner, w.workspace, w.branch, w.outside,
 		w.created, w.updated, w.forgotten, w.origin, w.reply_channel, w.reply_to, w.private_to, w.follow_up, w.second_hand,
-		w.has_changes, w.plan, w.agreement, ` + stranded
+		w.has_changes, w.plan, w.agreement, w.share, w.parent, w.root, ` + stranded
 	// stranded holds for a Worker that only waits for its jobs, whose runner is away.
 	// One that calls its runner finds that out by itself.
 	stranded = isAtWork + ` AND w.runner <> '' AND ` + mailbox.StateColumn + ` = '` + string(mailbox.Idle) + `'
@@ -36,7 +36,8 @@ func scan(row store.Row) (record.Worker, error) {
 	var plan []byte
 	err := row.Scan(&w.ID, &w.Task, &w.State, &w.Problem, &w.Profile, &w.ThreadID, &w.Runner, &w.Workspace, &w.Branch,
 		&w.Outside, store.Time(&w.Created), store.Time(&w.Updated), &w.Forgotten,
-		&w.Origin, &w.ReplyTo.Channel, &w.ReplyTo.To, &w.PrivateTo, &w.FollowUp, &w.SecondHand, &w.HasChanges, &plan, &w.Agreement, &away)
+		&w.Origin, &w.ReplyTo.Channel, &w.ReplyTo.To, &w.PrivateTo, &w.FollowUp, &w.SecondHand, &w.HasChanges, &plan, &w.Agreement,
+		&w.Share, &w.Parent, &w.Root, &away)
 	if away {
 		w.Problem = runners.Awaited(w.Runner)
 	}

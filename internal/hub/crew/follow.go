@@ -50,23 +50,3 @@ func TellFollowers(tx *store.Tx, t record.Trigger, except string) error {
 	}
 	return store.ForEach(followers, func(id string) error { return mailbox.Deliver(tx, id, t, false, "") })
 }
-
-// StandDown takes a Thread from its owner, which is stopped if it is at work.
-func StandDown(tx *store.Tx, thread record.Thread, cause record.Trigger) error {
-	if thread.Owner == "" {
-		return nil
-	}
-	w, err := Get(tx, thread.Owner)
-	if err != nil {
-		return err
-	}
-	if err := store.ReleaseThread(tx, thread.ID, w.ID); err != nil || w.State == record.WorkerDone {
-		return err
-	}
-	// Whoever merged or pushed knows why. Someone who waits in a chat does not.
-	var tell record.Address
-	if w.ThreadID != thread.ID && w.ReplyTo.Channel != cause.Source {
-		tell = w.ReplyTo
-	}
-	return stop(tx, w, tell, "because "+cause.ID+" overtook its work")
-}

@@ -36,10 +36,13 @@ type Order struct {
 	FollowUp bool
 	// SecondHand says that the task was written with outside content in view. It marks the Worker.
 	SecondHand bool
+	// Apart asks for a new Worker even if the Thread has an owner. Share is [record.Worker.Share].
+	Apart bool
+	Share string
 }
 
 // Start makes a Worker and gives it the Trigger. If the Thread has an owner,
-// that one gets the Trigger and the task instead, and attached is true.
+// that one gets the Trigger and the task instead, and attached is true, unless the order is Apart.
 func Start(tx *store.Tx, order Order) (w record.Worker, attached bool, err error) {
 	if len(order.Task) > MaxTask {
 		return w, false, record.Invalid("the task has %d bytes, over the limit of %d; name IDs instead of quoting", len(order.Task), MaxTask)
@@ -53,7 +56,7 @@ func Start(tx *store.Tx, order Order) (w record.Worker, attached bool, err error
 	if err != nil {
 		return w, false, err
 	}
-	if thread.Owner != "" && !declined {
+	if thread.Owner != "" && !declined && !order.Apart {
 		if w, err = Get(tx, thread.Owner); err != nil || w.Origin == order.Origin.ID && w.Task == order.Task {
 			return w, true, err
 		}
@@ -76,10 +79,11 @@ func create(tx *store.Tx, order Order, thread record.Thread) (w record.Worker, e
 		from, _ = json.Marshal(order.From) // It has only strings.
 	}
 	err = tx.Exec(`INSERT INTO workers (id, seq, private_to, profile, thread_id, origin, reply_channel, reply_to, follow_up,
-			outside, workspace, task, second_hand, start_from, created, updated)
-		VALUES ($1, (SELECT COALESCE(MAX(seq), 0) + 1 FROM workers), $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, now_ms(), now_ms())`,
+			outside, workspace, task, second_hand, start_from, share, created, updated)
+		VALUES ($1, (SELECT COALESCE(MAX(seq), 0) + 1 FROM workers), $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14,
+			now_ms(), now_ms())`,
 		id, thread.PrivateTo, order.Profile, thread.ID, order.Origin.ID, order.Origin.ReplyTo.Channel, order.Origin.ReplyTo.To,
-		order.FollowUp, marked, order.Workspace, tx.Redact(order.Task), order.SecondHand, tx.Redact(string(from)))
+		order.FollowUp, marked, order.Workspace, tx.Redact(order.Task), order.SecondHand, tx.Redact(string(from)), order.Share)
 	if err != nil {
 		return w, err
 	}
@@ -89,7 +93,7 @@ func create(tx *store.Tx, order Order, thread record.Thread) (w record.Worker, e
 	if w, err = Get(tx, id); err != nil {
 		return w, err
 	}
-	if err := Own(tx, w, thread.ID); err != nil {
+	if err := seat(tx, w, thread); err != nil {
 		return w, err
 	}
 	wish := order.Task
@@ -100,5 +104,9 @@ func create(tx *store.Tx, order Order, thread record.Thread) (w record.Worker, e
 	if err != nil {
 		return w, err
 	}
-	return w, beginRound(tx, w, order.Origin, withRemark("", ofPlan))
+	note := ""
+	if w.Share != "" {
+		note = withRemark("", "Yours is part "+w.Share+". Other Workers have the rest of what is asked here, so do only your task.")
+	}
+	return w, beginRound(tx, w, order.Origin, withRemark(note, ofPlan))
 }

@@ -103,6 +103,7 @@ func Finish(tx *store.Tx, w record.Worker, e Ending) (record.Trigger, error) {
 }
 
 func finishAt(tx *store.Tx, w record.Worker, waiting []destination, e Ending) (record.Trigger, error) {
+	e.Text = withShare(w, e.Text)
 	report, err := postReport(tx, w, waiting, e)
 	if err != nil {
 		return report, err

@@ -1,10 +1,10 @@
 package intake
 
 import (
-	"cmp"
 	"strings"
 
 	"earshot/internal/hub/access"
+	"earshot/internal/hub/agent/window"
 	"earshot/internal/hub/channel"
 	"earshot/internal/hub/crew"
 	"earshot/internal/hub/mailbox"
@@ -37,15 +37,15 @@ func (in *Intake) deliver(tx *store.Tx, a arrival, thread record.Thread, t recor
 	case t.Gate == record.Wake && v.rule != nil && v.rule.Action == "start":
 		return in.startRule(tx, a, thread, t, *v.rule)
 	}
-	direct := a.worker
-	if t.Gate == record.Wake && in.Config.Now().Router.PassesThrough() {
-		direct = cmp.Or(direct, thread.Owner)
+	direct, choice, err := in.taker(tx, a, thread, t)
+	if err != nil {
+		return err
 	}
 	if direct != "" && in.observing() {
 		return observed(tx, t, "attach", "It would go straight to "+direct+".")
 	}
 	if direct == "" {
-		return spread(tx, thread, t, "", guidance(t, thread))
+		return spread(tx, thread, t, "", strings.TrimSpace(guidance(t, thread)+choice))
 	}
 	w, err := crew.Get(tx, direct)
 	if err != nil {
@@ -54,7 +54,31 @@ func (in *Intake) deliver(tx *store.Tx, a arrival, thread record.Thread, t recor
 	if err := crew.Send(tx, w, t, ""); err != nil {
 		return err
 	}
+	// A client that waits for the answer takes a Trigger with no decision to be the owner's.
+	if a.worker == "" && w.ID != thread.Owner {
+		if err := mailbox.Decide(tx, mailbox.Entry{Trigger: t}, record.Decision{Action: "attach", Worker: w.ID}); err != nil {
+			return err
+		}
+	}
 	return spread(tx, thread, t, w.ID, "went straight to "+w.ID)
+}
+
+// taker returns the Worker that a Trigger goes straight to, if any, and else what the Router has to choose from.
+func (in *Intake) taker(r store.Reader, a arrival, thread record.Thread, t record.Trigger) (id, choice string, _ error) {
+	if a.worker != "" || t.Gate != record.Wake {
+		return a.worker, "", nil
+	}
+	seated, err := crew.Seated(r, thread)
+	if err == nil && in.Config.Now().Router.PassesThrough() {
+		id, err = crew.Taker(r, seated, t)
+	}
+	if len(seated) > 1 {
+		choice = "\nThis Thread has several Workers; attach this to each that it concerns:"
+		for _, w := range seated[max(len(seated)-crew.MaxStarts, 0):] {
+			choice += "\n- " + w.ID + " " + string(w.State) + ": " + window.Task(w)
+		}
+	}
+	return id, choice, err
 }
 
 // spread gives a Trigger to the Router and the Thread's followers. If a Worker

@@ -101,12 +101,16 @@ func (ro *Role) start(tx *store.Tx, t record.Trigger, d decision) (outcome, erro
 	if _, err := runners.Pick(tx, cmp.Or(t.Workspace, d.Workspace), ""); err != nil && !errors.Is(err, link.ErrAway) {
 		return outcome{}, err
 	}
+	apart, err := standsApart(tx, t, d)
+	if err != nil {
+		return outcome{}, err
+	}
 	w, attached, err := crew.Start(tx, crew.Order{
 		Origin: t, Task: d.Task, Profile: d.Profile, Workspace: record.Storable(d.Workspace), FollowUp: d.FollowUp, SecondHand: d.exposed,
-		From: d.code,
+		From: d.code, Apart: apart, Share: d.share,
 	})
 	if attached {
-		return outcome{"attach", w.ID, "given to " + w.ID + ", which owns this Thread"}, err
+		return outcome{"attach", w.ID, "no new Worker: given to " + w.ID + ", which owns this Thread"}, err
 	}
 	if err != nil {
 		return outcome{}, err

@@ -41,6 +41,8 @@ type decision struct {
 	// code is what From names, unless that was refused as noCode.
 	code   crew.From
 	noCode error
+	// share is [record.Worker.Share].
+	share string
 }
 
 // route carries out each Trigger's decisions together or not at all, so a
@@ -140,6 +142,10 @@ func (ro *Role) decide(tx *store.Tx, call *agent.Call, undecided []mailbox.Entry
 	}
 	exposed, err := agent.Exposed(tx, call.Step)
 	if err != nil {
+		return "", err
+	}
+	group = slices.Clone(group) // the write may be tried again
+	if err := shareOut(group); err != nil {
 		return "", err
 	}
 	var outcomes []string
