@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"slices"
 
@@ -148,7 +149,14 @@ func (h *Hub) openStore(ctx context.Context) (err error) {
 	return storage.Join(ctx, h.db, h.Data, h.Token, h.Config.Callbacks)
 }
 
-func (h *Hub) wireCore(context.Context) (err error) {
+// storeNames follows a start or a reload. A hub on a full disk must still start.
+func (h *Hub) storeNames(ctx context.Context) {
+	if err := h.db.Write(ctx, func(tx *store.Tx) error { return store.SetNames(tx, h.live.Now().People) }); err != nil {
+		slog.Warn("people appear by their earlier names until the next start or reload", "error", err)
+	}
+}
+
+func (h *Hub) wireCore(ctx context.Context) (err error) {
 	if h.catalog, err = providers.New(h.Config, h.Model, h.resolver.Resolve); err != nil {
 		return err
 	}
@@ -157,6 +165,7 @@ func (h *Hub) wireCore(context.Context) (err error) {
 	}
 	h.db.CodeHosts = channelNames(func(c channel.Definition) bool { return c.NumberedThreads })
 	h.people = access.NewDirectory(h.live)
+	h.storeNames(ctx)
 	h.intake = &intake.Intake{DB: h.db, People: h.people, Secrets: h.Secrets, Config: h.live}
 	h.runners = &runners.Registry{DB: h.db}
 	h.intake.Runner = h.runners.Get

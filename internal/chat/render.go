@@ -15,7 +15,7 @@ const shownLines = 12
 
 // trigger sets one thing that was said. One from another Thread says which.
 func (s Style) trigger(t record.Trigger, elsewhere bool) string {
-	author := record.Line(t.Author, 40)
+	author := record.Line(t.Sender(), 40)
 	who, color, what := author, cyan, ""
 	switch t.Kind {
 	case record.KindReply:

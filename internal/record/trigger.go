@@ -1,6 +1,9 @@
 package record
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 // A Kind says what sort of thing a Trigger records. Channels add their own,
 // such as "pr_opened".
@@ -52,6 +55,7 @@ type Trigger struct {
 	Kind     Kind      `json:"kind"`
 	Source   string    `json:"source" doc:"The channel that it came by."`
 	Author   string    `json:"author"`
+	Person   string    `json:"person,omitempty" doc:"The author's name under [people], if they have one."`
 	Outside  bool      `json:"outside" doc:"It came from someone who is not trusted."`
 	Summary  string    `json:"summary"`
 	Text     string    `json:"text" doc:"What was said, up to 16 KiB, without any attached log or payload."`
@@ -74,6 +78,9 @@ type Trigger struct {
 	// Attached says that the body is more than the text.
 	Attached bool `json:"-"`
 }
+
+// Sender is the one name by which its author appears, on whichever channel they wrote.
+func (t Trigger) Sender() string { return cmp.Or(t.Person, t.Author) }
 
 // A Thread is the ordered Triggers of one pull request, topic or mail chain.
 type Thread struct {

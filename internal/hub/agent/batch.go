@@ -70,6 +70,12 @@ func (h *holder) takeBatch(r store.Reader, c window.Conversation, style window.S
 	if h.Singly() {
 		folds = nil // one of them might be the culprit
 	}
+	// One that led up to a waking Trigger has been shown with it.
+	all := len(folds)
+	folds = slices.DeleteFunc(folds, func(f window.Fold) bool {
+		return f.Count == 1 && f.Note == "" && strings.Contains(news, window.Line(f.Latest))
+	})
+	threads -= all - len(folds)
 	b.text = strings.TrimSpace(window.Folds(folds, threads, tokens-window.Tokens(news)) + "\n\n" + news)
 	return b, err
 }

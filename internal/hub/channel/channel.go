@@ -28,6 +28,8 @@ type Hub interface {
 	Seclude(ctx context.Context, s Seclusion) error
 	// Trusts reports whether configuration lists this handle for the source.
 	Trusts(source, author string) bool
+	// Name returns the name under [people] of whoever has this handle, and else the handle.
+	Name(source, handle string) string
 	// Redact hides secrets. Submit does so too, but cannot know a secret that was
 	// cut in two, so call this on any text before cutting it.
 	Redact(text []byte) []byte

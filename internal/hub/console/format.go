@@ -59,7 +59,7 @@ func words(name any) string {
 func speaker(t record.Trigger) template.HTML {
 	switch {
 	case t.Source != outbox.Source:
-		return template.HTML(template.HTMLEscapeString(record.Line(t.Author, 60)))
+		return template.HTML(template.HTMLEscapeString(record.Line(t.Sender(), 60)))
 	case t.Author == outbox.Source || strings.HasPrefix(t.Author, mailbox.RouterRole):
 		return "Earshot"
 	}

@@ -65,8 +65,7 @@ func Detail(r store.Reader, w record.Worker) (_ record.Worker, err error) {
 	if w.Jobs, err = jobs.Of(r, w.ID); err != nil {
 		return w, err
 	}
-	report, err := store.Maybe(r, store.ScanTrigger, `SELECT `+store.TriggerColumns+`
-		FROM workers w JOIN triggers t ON t.id = w.report WHERE w.id = $1`, w.ID)
+	report, err := ReportOf(r, w.ID)
 	if err != nil || report.ID == "" {
 		return w, err
 	}
@@ -76,6 +75,12 @@ func Detail(r store.Reader, w record.Worker) (_ record.Worker, err error) {
 	}
 	w.Report.Cites, err = store.Linked(r, report.ID, store.Cites)
 	return w, err
+}
+
+// ReportOf returns a Worker's latest final report, which has no ID if there is none.
+func ReportOf(r store.Reader, id string) (record.Trigger, error) {
+	return store.Maybe(r, store.ScanTrigger, `SELECT `+store.TriggerColumns+`
+		FROM workers w JOIN triggers t ON t.id = w.report WHERE w.id = $1`, id)
 }
 
 // List returns a page of the Workers that a viewer may see, oldest first: all of
@@ -94,9 +99,14 @@ func Live(r store.Reader, viewer store.Viewer, limit int) ([]record.Worker, erro
 	return where(r, isAtWork+` AND w.private_to IN ('', $1) ORDER BY w.seq DESC LIMIT $2`, viewer, limit)
 }
 
-// Ended returns the newest Workers that have reported or been stopped.
+// Blocked returns the Workers that have most lately asked for a person's answer.
+func Blocked(r store.Reader, viewer store.Viewer, limit int) ([]record.Worker, error) {
+	return where(r, `w.outcome = 'blocked' AND w.private_to IN ('', $1) ORDER BY w.updated DESC LIMIT $2`, viewer, limit)
+}
+
+// Ended returns the newest Workers that are done, have failed or have been stopped.
 func Ended(r store.Reader, viewer store.Viewer, limit int) ([]record.Worker, error) {
-	return where(r, `w.outcome <> '' AND w.private_to IN ('', $1) ORDER BY w.seq DESC LIMIT $2`, viewer, limit)
+	return where(r, isOver+` AND w.private_to IN ('', $1) ORDER BY w.seq DESC LIMIT $2`, viewer, limit)
 }
 
 // AllLive returns every Worker that has yet to report, whoever may see it.

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"earshot/internal/hub/access"
 	"earshot/internal/hub/channel"
 	"earshot/internal/hub/outbox"
 	"earshot/internal/hub/store"
@@ -31,6 +32,14 @@ func (in *Intake) Knows(ctx context.Context, threadKey string) (bool, error) {
 func (in *Intake) Trusts(source, author string) bool {
 	_, known := in.People.Find(source, author)
 	return known
+}
+
+// Name returns the name under [people] of whoever has a handle, and else the handle.
+func (in *Intake) Name(source, handle string) string {
+	if person, known := in.People.Find(source, handle); known && person.Name != access.Handle(source, handle) {
+		return person.Name
+	}
+	return handle
 }
 
 // Load returns a channel's cursor, or "".

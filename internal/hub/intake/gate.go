@@ -71,10 +71,20 @@ func (in *Intake) gate(r store.Reader, a arrival, thread record.Thread, trusted 
 	}
 	if a.WakeKey != "" {
 		if first, err := store.Occurred(r, wakeKey(a.Source, a.WakeKey)); first.TriggerID != "" || err != nil {
-			return lower(record.Tell, "it is the same news as "+first.TriggerID), err
+			gate, other := repeatGate(r, a, first.TriggerID)
+			return lower(gate, "it is the same news as "+first.TriggerID), cmp.Or(err, other)
 		}
 	}
 	return asked, nil
+}
+
+// repeatGate keeps a second report of one fact out of every prompt, unless the first came without its cause.
+func repeatGate(r store.Reader, a arrival, firstID string) (record.Gate, error) {
+	first, err := store.Trigger(r, firstID)
+	if a.Text != "" && first.Text == "" {
+		return record.Tell, err
+	}
+	return record.StoreOnly, err
 }
 
 // superseded needs evidence that a commit is older than the head: a result may

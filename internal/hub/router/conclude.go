@@ -20,8 +20,11 @@ const maxSteps = 12
 // without gets a reminder, and then shows as undecided.
 func (ro *Role) Conclude(tx *store.Tx, a agent.Agent, step window.Step) (agent.Next, error) {
 	undecided, err := mailbox.Undecided(tx, a.ID)
-	if err != nil || len(undecided) == 0 {
+	if err != nil {
 		return agent.Next{}, err
+	}
+	if len(undecided) == 0 {
+		return afterFailure(step), nil
 	}
 	if answersChat(step, undecided) {
 		return agent.Next{}, replyInPlain(tx, step, undecided)
@@ -48,6 +51,17 @@ func (ro *Role) Conclude(tx *store.Tx, a agent.Agent, step window.Step) (agent.N
 		}
 	}
 	return next, nil
+}
+
+const failureReminder = "A call failed, so what it was to do has not happened. Mend it or, if someone was told otherwise, " +
+	"put that right with `post`. If nothing is needed, answer with no call."
+
+// afterFailure gives the Router one more step when a call has failed and no Trigger is left to keep its turn going.
+func afterFailure(step window.Step) agent.Next {
+	if step.Reminded || !slices.ContainsFunc(step.Calls, func(c window.Call) bool { return c.IsError }) {
+		return agent.Next{}
+	}
+	return agent.Next{GoOn: true, Reminder: failureReminder}
 }
 
 // answersChat reports whether plain text can only be meant for one local chat.

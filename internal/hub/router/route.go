@@ -48,11 +48,14 @@ type decision struct {
 // route carries out each Trigger's decisions together or not at all, so a
 // mistake about one Trigger holds up no other.
 func (ro *Role) route(ctx context.Context, call *agent.Call, args routing) (agent.Result, error) {
-	decisions, err := gather(ro.DB.Read(ctx), call.Step, args.Decisions)
+	step, err := agent.Step(ro.DB.Read(ctx), call.Step)
 	if err != nil {
 		return agent.Result{}, err
 	}
-	groups := byTrigger(decisions)
+	if err := checkStep(step, args); err != nil {
+		return agent.Result{}, err
+	}
+	groups := byTrigger(gather(step, args.Decisions))
 	for _, group := range groups {
 		for i := range group {
 			d := &group[i]
@@ -84,6 +87,20 @@ func (ro *Role) route(ctx context.Context, call *agent.Call, args routing) (agen
 	})
 }
 
+// checkStep refuses words that were written before the failure of a call beside them was known.
+// "I will tell you when it merges" must not go out when the watch was refused.
+func checkStep(step window.Step, args routing) error {
+	if len(args.Decisions) == 0 {
+		return record.Invalid("nothing was done, as there are no decisions; give one for each new Trigger")
+	}
+	failed := slices.IndexFunc(step.Calls, func(c window.Call) bool { return c.IsError && c.Request.Name != "route" })
+	if failed >= 0 && slices.ContainsFunc(args.Decisions, func(d decision) bool { return d.Text != "" }) {
+		return record.Conflict("not carried out: %s failed in this step, so your words may not be true; decide again",
+			record.Line(step.Calls[failed].Request.Name, 64))
+	}
+	return nil
+}
+
 // locate finds the code that a decision names. It may ask the code host, so it comes before the write.
 func (ro *Role) locate(ctx context.Context, a agent.Agent, d decision) (crew.From, error) {
 	if d.From == "" || d.Action != "start" && d.Action != "attach" {
@@ -105,8 +122,7 @@ func (ro *Role) locate(ctx context.Context, a agent.Agent, d decision) (crew.Fro
 // gather adds to a call's decisions those that the step's other calls of route
 // make about the same Triggers. Some models give each decision a call of its own,
 // and the first of those would otherwise close the Trigger to the rest.
-func gather(r store.Reader, stepID string, own []decision) (all []decision, _ error) {
-	step, err := agent.Step(r, stepID)
+func gather(step window.Step, own []decision) (all []decision) {
 	for _, call := range step.Calls {
 		var other routing
 		if call.Request.Name == "route" && json.Unmarshal([]byte(call.Request.Arguments), &other) == nil {
@@ -115,7 +131,7 @@ func gather(r store.Reader, stepID string, own []decision) (all []decision, _ er
 	}
 	return append(slices.DeleteFunc(all, func(d decision) bool {
 		return !slices.ContainsFunc(own, func(o decision) bool { return o.Trigger == d.Trigger })
-	}), own...), err
+	}), own...)
 }
 
 func byTrigger(decisions []decision) [][]decision {
@@ -135,10 +151,7 @@ func (ro *Role) decide(tx *store.Tx, call *agent.Call, undecided []mailbox.Entry
 	id := group[0].Trigger
 	entries := slices.DeleteFunc(slices.Clone(undecided), func(e mailbox.Entry) bool { return e.ID != id })
 	if len(entries) == 0 {
-		if err := store.CheckKind(tx, call.Agent.Viewer, record.TriggerPrefix, id); err != nil {
-			return "", err
-		}
-		return "nothing more to do; it was decided already, or needs no decision", nil
+		return notOpen(tx, call, group)
 	}
 	exposed, err := agent.Exposed(tx, call.Step)
 	if err != nil {
@@ -167,4 +180,27 @@ func (ro *Role) decide(tx *store.Tx, call *agent.Call, undecided []mailbox.Entry
 		decided = nil
 	}
 	return strings.Join(outcomes, "; "), nil
+}
+
+// notOpen answers decisions about a Trigger that waits for none. Only one that asks for nothing is no error.
+func notOpen(r store.Reader, call *agent.Call, group []decision) (string, error) {
+	id := group[0].Trigger
+	if err := store.CheckKind(r, call.Agent.Viewer, record.TriggerPrefix, id); err != nil {
+		return "", err
+	}
+	earlier, err := mailbox.Decisions(r, id)
+	switch {
+	case err != nil:
+		return "", err
+	case slices.ContainsFunc(earlier, func(d record.Decision) bool { return d.Step == call.Step }):
+		return "carried out with your call before this one", nil
+	case !slices.ContainsFunc(group, func(d decision) bool { return d.Action != "ignore" || d.Text != "" }):
+		return "ignored", nil
+	}
+	why := "it is not yours to decide"
+	if len(earlier) > 0 {
+		why = "it was decided already"
+	}
+	return "", record.Conflict("%s. Decide only Triggers under \"New\": put a start, attach or stop on the one that asks for it, "+
+		"and use `post` to speak in another Thread", why)
 }

@@ -12,14 +12,14 @@ const maxRowText = 16 << 10
 // TriggerColumns is what [ScanTrigger] reads, from triggers named t.
 const TriggerColumns = `t.id, t.thread_id, t.seq, t.kind, t.source, t.author, t.outside, t.private_to, t.forgotten,
 	t.created, t.gate, t.gate_reason, t.reply_channel, t.reply_to, t.url, t.commit_sha, t.text_size, t.attached_size,
-	t.summary, t.text, t.second_hand, t.workspace`
+	t.summary, t.text, t.second_hand, t.workspace, ` + personColumn
 
 // ScanTrigger reads [TriggerColumns].
 func ScanTrigger(row Row) (record.Trigger, error) {
 	var t record.Trigger
 	err := row.Scan(&t.ID, &t.ThreadID, &t.Seq, &t.Kind, &t.Source, &t.Author, &t.Outside, &t.PrivateTo, &t.Forgotten,
 		Time(&t.Time), &t.Gate, &t.GateReason, &t.ReplyTo.Channel, &t.ReplyTo.To, &t.URL, &t.Commit, &t.TextSize, &t.BodySize,
-		&t.Summary, &t.Text, &t.SecondHand, &t.Workspace)
+		&t.Summary, &t.Text, &t.SecondHand, &t.Workspace, &t.Person)
 	if t.Attached = t.BodySize > 0; !t.Attached {
 		t.BodySize = t.TextSize
 	}

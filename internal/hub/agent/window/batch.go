@@ -67,12 +67,12 @@ func (item Item) render(style Style, tokens int) string {
 	if t.Forgotten {
 		return t.ID + " was forgotten before you read it."
 	}
-	text := fmt.Sprintf("%s %s from %s in %s, %s", t.ID, t.Kind, record.Line(t.Author, 40), ThreadName(item.Thread), Clock(t.Time))
+	text := fmt.Sprintf("%s %s from %s in %s%s, %s", t.ID, t.Kind, record.Line(t.Sender(), 40), ThreadName(item.Thread), route(t), Clock(t.Time))
 	if item.Note != "" {
 		text += "\n" + short(item.Note, (tokens-Tokens(text))/2)
 	}
 	files := Files(item.Files, (tokens-Tokens(text))/2)
-	text += "\n" + content(t, style, tokens-Tokens(text+files)-1) + files
+	text += "\n" + item.content(style, tokens-Tokens(text+files)-1) + files
 	for _, earlier := range slices.Backward(item.Before) {
 		line := "\n  before it: " + Line(earlier)
 		for _, a := range item.FilesBefore {
@@ -88,26 +88,50 @@ func (item Item) render(style Style, tokens int) string {
 	return text
 }
 
+// route names the channel that a Trigger came by. Where people also talk to each other, it says why this one came through.
+func route(t record.Trigger) string {
+	text := ", by " + record.Line(t.Source, 40)
+	if t.PrivateTo != "" {
+		text += ", in private"
+	}
+	if t.Kind == record.KindMessage && t.ReplyTo.Channel != "" && !t.Outside && t.GateReason != "" {
+		text += " (" + record.Line(t.GateReason, 60) + ")"
+	}
+	return text
+}
+
+// hasMore reports whether a Trigger's body says more than its text. On a code host
+// only a failure's does: that of any other event is the payload it was read from.
+func (item Item) hasMore() bool {
+	t := item.Trigger
+	return t.Attached && (item.Thread.Repo == "" || t.URL == "" || t.Kind == record.KindCIFailed)
+}
+
 // content is a Trigger's own words as a quotation, with a pointer to the rest.
-func content(t record.Trigger, style Style, tokens int) string {
+func (item Item) content(style Style, tokens int) string {
+	t := item.Trigger
 	if t.Outside {
 		return "(from someone who is not trusted; not shown)"
 	}
 	words, limit := t.Text, style.Message
 	if t.Kind != record.KindMessage || words == "" {
-		words, limit = t.Summary, max(style.Detail, record.MaxSummary*3)
+		words, limit = summary(t), max(style.Detail, record.MaxSummary*3)
 		if style.Detail > 0 && t.Text != t.Summary {
 			words += "\n" + t.Text
 		}
 	}
-	pointer := fmt.Sprintf("\n[%s in all; recall it for the rest]", Size(max(t.TextSize, t.BodySize)))
+	size := t.TextSize
+	if item.hasMore() {
+		size = max(size, t.BodySize)
+	}
+	pointer := fmt.Sprintf("\n[%s in all; recall it for the rest]", Size(size))
 	limit = min(limit, tokens-Tokens(pointer)-2)
 	text := Quote(words)
 	if Tokens(text) > limit {
 		// Part of a long text says little more than its opening does.
 		return Head(text, min(limit, max(preview, style.Detail/2))) + "…" + pointer
 	}
-	if t.Attached || t.TextSize > int64(len(t.Text)) || !strings.Contains(words, t.Text) {
+	if item.hasMore() || t.TextSize > int64(len(t.Text)) || !strings.Contains(words, t.Text) {
 		text += pointer
 	}
 	return text
@@ -155,7 +179,15 @@ func Line(t record.Trigger) string {
 		// A report's summary has only its status.
 		t.Summary = SecondHand
 	}
-	return fmt.Sprintf("%s %s from %s: %s", t.ID, t.Kind, record.Line(t.Author, 40), t.Summary)
+	return fmt.Sprintf("%s %s from %s: %s", t.ID, t.Kind, record.Line(t.Sender(), 40), summary(t))
+}
+
+// summary has a person's name where a channel began it with their handle.
+func summary(t record.Trigger) string {
+	if did, ok := strings.CutPrefix(t.Summary, t.Author+" "); ok {
+		return t.Sender() + " " + did
+	}
+	return t.Summary
 }
 
 // Task is a Worker's task on one line, unless it is second-hand.

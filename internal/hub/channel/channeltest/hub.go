@@ -149,6 +149,9 @@ func (h *Hub) Trusts(_, author string) bool {
 	return listed(h.Trusted, author) || listed(h.Approvers, author)
 }
 
+// Name knows nobody by name.
+func (h *Hub) Name(_, handle string) string { return handle }
+
 func listed(handles []string, handle string) bool {
 	return slices.ContainsFunc(handles, func(s string) bool { return strings.EqualFold(s, handle) })
 }

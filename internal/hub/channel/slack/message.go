@@ -239,6 +239,8 @@ func (b *bot) plainTag(tag string) string {
 	switch {
 	case target == "@"+b.self.UserID:
 		return "@" + b.self.User
+	case strings.HasPrefix(target, "@") && (label == "" || b.hub.Name(Source, target[1:]) != target[1:]):
+		return "@" + b.hub.Name(Source, target[1:])
 	case strings.HasPrefix(target, "!"):
 		return cmp.Or(label, "@"+target[1:])
 	case label == "":

@@ -40,6 +40,7 @@ type Channel struct {
 type bot struct {
 	api  *slackapi.Client
 	self *slackapi.AuthTestResponse
+	hub  channel.Hub
 }
 
 // New makes the channel. It does not reach Slack until it is used.
@@ -66,7 +67,7 @@ func (c *Channel) signIn(ctx context.Context) (*bot, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read slack.bot_token: %w", err)
 	}
-	b := &bot{api: c.client(token)}
+	b := &bot{api: c.client(token), hub: c.hub}
 	if b.self, err = b.api.AuthTestContext(ctx); err != nil {
 		return nil, c.explain("sign in", err)
 	}

@@ -58,7 +58,7 @@ func openTrigger(r store.Reader, id string) (document, error) {
 	if t.Kind != record.KindMessage && t.Source != outbox.Source && !hasSummary || text == "" {
 		text = strings.TrimSpace(t.Summary + "\n" + text)
 	}
-	from, where := " from "+record.Line(t.Author, 40), ""
+	from, where := " from "+record.Line(t.Sender(), 40), ""
 	if t.URL != "" {
 		where = "\n" + record.Line(t.URL, 200)
 	}

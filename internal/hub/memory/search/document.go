@@ -76,7 +76,7 @@ func loadTrigger(r store.Reader, id string) (document, error) {
 			text += "\n" + title
 		}
 	}
-	return document{id, t.ThreadID, t.PrivateTo, t.Author, t.Time, text}, nil
+	return document{id, t.ThreadID, t.PrivateTo, t.Author, t.Time, text + "\n" + t.Person}, nil
 }
 
 func ends(data []byte) string {

@@ -61,6 +61,8 @@ type Query struct {
 	Mode           Mode
 	Cursor         string
 	Limit          int
+	// authors has a term for each name that Author goes by.
+	authors []string
 }
 
 func (q Query) span() (since, until int64) {
@@ -92,6 +94,15 @@ func (ix *Index) Search(ctx context.Context, viewer store.Viewer, q Query) (Resu
 	r := ix.DB.Read(ctx)
 	if err := ix.check(r, viewer, q); err != nil {
 		return Results{}, err
+	}
+	if q.Author != "" {
+		aliases, err := store.Aliases(r, record.Storable(q.Author))
+		if err != nil {
+			return Results{}, err
+		}
+		for _, alias := range aliases {
+			q.authors = append(q.authors, authorTerm(alias))
+		}
 	}
 	skip, err := store.ParseCursor(q.Cursor)
 	if err != nil {

@@ -92,7 +92,7 @@ func (t *textSearch) find(expression string, limit int) (found []posting) {
 		expression = t.all(expression, threadTerm(t.q.Thread))
 	}
 	if t.q.Author != "" {
-		expression = t.all(expression, authorTerm(t.q.Author))
+		expression = t.all(expression, "("+strings.Join(t.q.authors, t.or)+")")
 	}
 	since, until := t.q.span()
 	scan := store.Fields(func(p *posting) []any { return []any{&p.doc, &p.length} })

@@ -102,12 +102,9 @@ func (ix *Index) byVector(ctx context.Context, viewer store.Viewer, q Query, v v
 		return nil, errors.New("the records are not embedded yet")
 	}
 	since, until := q.span()
-	author := ""
-	if q.Author != "" {
-		author = authorTerm(q.Author)
-	}
-	const filters = ` v JOIN search_docs d ON d.doc = v.doc WHERE $1 IN ('', d.thread_id) AND ` + visibleDocs + ` AND $5 IN ('', d.author)`
-	args := []any{q.Thread, viewer, since, until, author}
+	const filters = ` v JOIN search_docs d ON d.doc = v.doc WHERE $1 IN ('', d.thread_id) AND ` + visibleDocs + ` 
+		AND ($5 = '' OR ' ' || $5 || ' ' LIKE '% ' || d.author || ' %')`
+	args := []any{q.Thread, viewer, since, until, strings.Join(q.authors, " ")}
 	var near []scored
 	if v.PGVector {
 		order := `v.vector <=> $6::text::vector`
