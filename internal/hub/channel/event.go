@@ -9,6 +9,8 @@ type Event struct {
 	// Source is the channel's name, such as "github".
 	Source string
 	Kind   record.Kind
+	// Fact is what has happened, where Kind says only that a person wrote: "issue_opened" or "pr_approved".
+	Fact record.Kind
 	// Key names the occurrence within Source. A second event with the same Key
 	// is not stored, and gets the first one's receipt. Empty means no check.
 	Key string
@@ -36,6 +38,8 @@ type Event struct {
 	URL string
 	// Commit and Branch are what a CI result or a push is about.
 	Commit, Branch string
+	// Change is set for a label, an assignment or a request for a review.
+	Change ItemChange
 
 	Gate record.Gate
 	// Why gives the reason for Gate: "CI failed", "our own comment".
@@ -114,4 +118,6 @@ type Thread struct {
 	Moved bool
 	// Closed, if set, says whether the pull request or issue is now closed.
 	Closed *bool
+	// Labels and Assignees are those that it has, if the event tells. They are for the gate's rules, and are not stored.
+	Labels, Assignees []string
 }

@@ -2,7 +2,6 @@ package github
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"strings"
 
@@ -25,6 +24,10 @@ type remark struct {
 	path string
 	// quiet, if set, is why it wakes nobody unless it mentions us.
 	quiet string
+	fact  record.Kind
+	// wakeKey is set for a new issue, and ours if Earshot opened that.
+	wakeKey string
+	ours    bool
 }
 
 func (in *arrival) remark(r remark) (channel.Receipt, error) {
@@ -38,13 +41,13 @@ func (in *arrival) remark(r remark) (channel.Receipt, error) {
 	if in.Sender.Login == "" || in.memory.Trusts(in.Sender.Login) {
 		event.Author = r.author.Login
 	}
-	event.Key, event.Text = r.key, forge.Paragraphs(r.place, r.body)
+	event.Fact, event.Key, event.WakeKey, event.Text = r.fact, r.key, r.wakeKey, forge.Paragraphs(r.place, r.body)
 	event.Summary = forge.Headline(fmt.Sprintf("%s %s %s in %s", r.author.Login, r.did, r.on, in.repo), r.body)
 
 	mentioned := in.mentioned(r.body)
 	self := in.isSelf(r.author)
 	// A reply to a review comment comes back wrapped in an empty review.
-	echo := forge.Marked(r.body) || self && r.quiet == onlyComments
+	echo := r.ours || forge.Marked(r.body) || self && r.quiet == onlyComments
 	in.memory.SetGate(&event, forge.Remark{Echo: echo, Self: self, Bot: r.author.bot(), Mentioned: mentioned, Quiet: r.quiet})
 	if event.Kind == forge.KindEcho {
 		event.Summary = fmt.Sprintf("Earshot %s %s in %s", r.did, r.on, in.repo)
@@ -57,13 +60,10 @@ func (in *arrival) remark(r remark) (channel.Receipt, error) {
 	}
 	receipt, err := in.memory.Submit(event)
 	// A review takes no reaction.
-	if err != nil || !mentioned || !receipt.Woke || receipt.Duplicate || in.name == "pull_request_review" || in.channel.auth == nil {
-		return receipt, err
+	if err == nil && mentioned && receipt.Woke && in.name != "pull_request_review" {
+		in.react(r.path)
 	}
-	in.channel.client.React(in.lookups, in.repo, func(ctx context.Context) error {
-		return in.channel.post(ctx, in.repo, r.path+"/reactions", map[string]string{"content": "eyes"}, nil)
-	})
-	return receipt, nil
+	return receipt, err
 }
 
 // mentioned does not count a personal token's login, which is its owner's too.
@@ -77,7 +77,7 @@ func (in *arrival) issueThread(i issue, lookUp bool) (channel.Thread, string) {
 	if i.PullRequest == nil {
 		return channel.Thread{
 			Key: in.memory.Key("#%d", i.Number), ID: fmt.Sprintf("thr_issue_%d", i.Number),
-			Title: i.Title, Author: cmp.Or(i.User.Login, forge.Unknown), Repo: in.repo,
+			Title: i.Title, Author: cmp.Or(i.User.Login, forge.Unknown), Repo: in.repo, Labels: i.labels(), Assignees: logins(i.Assignees),
 		}, fmt.Sprintf("issue #%d", i.Number)
 	}
 	pr := pull{topic: i.topic}
@@ -94,18 +94,26 @@ func (in *arrival) issue(p payload) (channel.Receipt, error) {
 		return channel.Receipt{}, in.missing("issue")
 	}
 	i := *p.Issue
+	if forge.IsChange(in.Action) {
+		return in.changedIssue(i).fromWebhook(p)
+	}
 	thread, name := in.issueThread(i, false)
 	if in.Action == "opened" {
+		// A label says more plainly what is wanted than a mention does, so it goes first.
+		if err := in.changedIssue(i).fromOpening(nil); err != nil {
+			return channel.Receipt{}, err
+		}
 		return in.remark(remark{
 			thread: thread, did: "opened", on: name, author: i.User, body: forge.Paragraphs(i.Title, i.Body), url: i.URL,
 			key: in.memory.Key("#%d/opened", i.Number), replyTo: in.replyTo("#%d", i.Number),
 			path: fmt.Sprintf("/issues/%d", i.Number), quiet: "an issue was opened",
+			fact: "issue_opened", wakeKey: in.memory.OpeningKey(i.item()), ours: forge.Marked(i.Body),
 		})
 	}
 	event := in.event("issue_"+cmp.Or(in.Action, "changed"), thread, "housekeeping on an issue")
 	event.URL, event.ReplyTo = i.URL, in.replyTo("#%d", i.Number)
 	title := in.memory.SafeTitle(i.Title, thread.Author, event.Author)
-	event.Summary = forge.Headline(fmt.Sprintf("%s %s %s in %s", in.actor(), in.change(p), name, in.repo), title)
+	event.Summary = forge.Headline(fmt.Sprintf("%s %s %s in %s", in.actor(), in.did(), name, in.repo), title)
 	switch in.Action {
 	case "closed", "deleted", "transferred":
 		event.Gate, event.Why, event.StandDown, event.Thread.Closed = record.Tell, "the issue was "+in.Action, true, new(true)
@@ -114,6 +122,9 @@ func (in *arrival) issue(p payload) (channel.Receipt, error) {
 	}
 	if in.Action == "closed" {
 		event.Key = in.memory.Key("#%d/closed/%d", i.Number, i.ClosedAt.Unix())
+	}
+	if in.ownDeed(i.topic) {
+		in.markOwn(&event, name)
 	}
 	return in.memory.Submit(event)
 }
@@ -176,10 +187,10 @@ func (in *arrival) review(p payload) (channel.Receipt, error) {
 	}
 	v, number := *p.Review, p.PullRequest.Number
 	thread, _ := in.pullThread(*p.PullRequest)
-	did, quiet := "reviewed", onlyComments
+	did, quiet, fact := "reviewed", onlyComments, record.Kind("")
 	switch strings.ToLower(v.State) {
 	case "approved":
-		did, quiet = "approved", "a plain approval"
+		did, quiet, fact = "approved", "a plain approval", "pr_approved"
 	case "changes_requested":
 		did, quiet = "asked for changes to", ""
 	}
@@ -188,7 +199,7 @@ func (in *arrival) review(p payload) (channel.Receipt, error) {
 	}
 	return in.remark(remark{
 		thread: thread, did: did, on: fmt.Sprintf("PR #%d", number), author: v.User, body: v.Body, url: v.URL,
-		key: in.memory.Key("/review/%d", v.ID), replyTo: in.replyTo("#%d", number), quiet: quiet,
+		key: in.memory.Key("/review/%d", v.ID), replyTo: in.replyTo("#%d", number), quiet: quiet, fact: fact,
 		path: fmt.Sprintf("/pulls/%d/reviews/%d", number, v.ID),
 	})
 }

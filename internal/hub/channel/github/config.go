@@ -38,6 +38,7 @@ type Config struct {
 	Repos         []string        `toml:"repos"`
 	PollEvery     config.Duration `toml:"poll_every"`
 	Mention       string          `toml:"mention"`
+	Label         string          `toml:"label"`
 	// PushBranches is read by the runner: the people's branches that it may push to.
 	PushBranches []string `toml:"push_branches"`
 }

@@ -1,6 +1,7 @@
 package github
 
 import (
+	"strconv"
 	"strings"
 	"time"
 )
@@ -13,6 +14,13 @@ const botSuffix = "[bot]"
 type user struct{ Login, Type string }
 
 func (u user) bot() bool { return u.Type == "Bot" || strings.HasSuffix(u.Login, botSuffix) }
+
+func logins(users []user) (names []string) {
+	for _, u := range users {
+		names = append(names, u.Login)
+	}
+	return names
+}
 
 type repository struct {
 	ID            int64
@@ -35,9 +43,7 @@ type payload struct {
 	Comment     *comment
 	Review      *review
 
-	Label             struct{ Name string }
-	Assignee          user
-	RequestedReviewer user `json:"requested_reviewer"`
+	target
 
 	CheckRun    *checkRun    `json:"check_run"`
 	CheckSuite  *checkSuite  `json:"check_suite"`
@@ -58,17 +64,43 @@ type payload struct {
 	Deleted, Forced     bool
 	HeadCommit          struct{ Message string } `json:"head_commit"`
 
-	Release struct {
-		TagName string `json:"tag_name"`
-		Name    string
-		URL     string `json:"html_url"`
-	}
+	Release          release
 	Deployment       struct{ SHA, Environment string }
 	DeploymentStatus struct {
 		State, Description string
 		URL                string `json:"target_url"`
 	} `json:"deployment_status"`
 }
+
+// target is the label, the person or the team that a change is about.
+type target struct {
+	Label             struct{ Name string }
+	Assignee          user
+	RequestedReviewer user                  `json:"requested_reviewer"`
+	RequestedTeam     struct{ Slug string } `json:"requested_team"`
+}
+
+// An issueEvent is an entry in the list of what has happened to an issue or a pull request.
+type issueEvent struct {
+	target
+	ID              int64
+	Event           string
+	Actor, Assigner user
+	ReviewRequester user      `json:"review_requester"`
+	CreatedAt       time.Time `json:"created_at"`
+}
+
+type release struct {
+	ID      int64
+	TagName string `json:"tag_name"`
+	Name    string
+	Author  user
+	URL     string `json:"html_url"`
+	// PublishedAt is zero for a draft.
+	PublishedAt time.Time `json:"published_at"`
+}
+
+func (r release) when() times { return times{r.PublishedAt, r.PublishedAt} }
 
 type times struct {
 	CreatedAt time.Time `json:"created_at"`
@@ -85,6 +117,17 @@ type topic struct {
 	User               user
 	URL                string    `json:"html_url"`
 	ClosedAt           time.Time `json:"closed_at"`
+	Labels             []struct{ Name string }
+	Assignees          []user
+}
+
+func (t topic) item() string { return "#" + strconv.Itoa(t.Number) }
+
+func (t topic) labels() (names []string) {
+	for _, label := range t.Labels {
+		names = append(names, label.Name)
+	}
+	return names
 }
 
 func (t topic) closed() bool { return t.State == "closed" }
@@ -100,6 +143,7 @@ type pull struct {
 	Draft      bool
 	Merged     bool
 	MergedAt   time.Time `json:"merged_at"`
+	Reviewers  []user    `json:"requested_reviewers"`
 }
 
 type branch struct {

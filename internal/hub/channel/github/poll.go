@@ -53,9 +53,11 @@ func (c *Channel) Listen(ctx context.Context) error {
 // A repoState is what polling knows of a repository.
 type repoState struct {
 	// Start is when polling first ran, by GitHub's clock. What is older is history.
-	Start      time.Time  `json:"start"`
-	ETag       string     `json:"etag"`
-	Repository repository `json:"repository"`
+	Start time.Time `json:"start"`
+	// ChangesStart is the same for labels, assignments, requests for a review and releases. In an older store it is later.
+	ChangesStart time.Time  `json:"changes_start"`
+	ETag         string     `json:"etag"`
+	Repository   repository `json:"repository"`
 }
 
 // A poll is one look at one repository.
@@ -75,10 +77,14 @@ func (c *Channel) Poll(ctx context.Context, repo string) error {
 	if err != nil {
 		return err
 	}
-	if !answer.Unchanged {
+	if !answer.Unchanged || p.ChangesStart.IsZero() {
+		now := forge.ServerTime(answer.Header)
 		p.ETag = answer.Header.Get("ETag")
 		if p.Start.IsZero() {
-			p.Start = forge.ServerTime(answer.Header)
+			p.Start = now
+		}
+		if p.ChangesStart.IsZero() {
+			p.ChangesStart = now
 		}
 		p.memory.Save("watch", "", p.repoState)
 	}
@@ -93,6 +99,7 @@ func (c *Channel) Poll(ctx context.Context, repo string) error {
 		follow(ctx, p, feed[comment]{name: "comments", path: "/issues/comments?" + newest, take: p.comment}),
 		follow(ctx, p, feed[comment]{name: "review-comments", path: "/pulls/comments?" + newest, take: p.reviewComment}),
 		follow(ctx, p, feed[workflowRun]{name: "runs", path: "/actions/runs?status=completed&per_page=100", runs: true, take: p.run}),
+		follow(ctx, p, feed[release]{name: "releases", path: "/releases?per_page=20", take: p.release}),
 	}
 	// A token that may not read one listing still serves for the others.
 	if slices.Contains(errs, nil) {

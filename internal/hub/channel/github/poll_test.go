@@ -40,7 +40,7 @@ func TestPollingSkipsHistoryAndCatchesUpAfterARestart(t *testing.T) {
 	}
 	s.Requests()
 	s.start(s.Config()).poll()
-	if requests := s.Requests(); len(requests) != 6 || strings.Count(fmt.Sprint(requests), "304 ") != 6 {
+	if requests := s.Requests(); len(requests) != 7 || strings.Count(fmt.Sprint(requests), "304 ") != 7 {
 		t.Errorf("an idle poll made %v", requests)
 	}
 }

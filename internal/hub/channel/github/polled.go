@@ -65,8 +65,8 @@ func (p *poll) pull(ctx context.Context, found item[pull], _ []item[pull]) error
 	if !known {
 		in.memory.Save("pull", pr.Number, pullState{pr.Head.SHA, pr.closed(), pr.UpdatedAt, pr.Base.Ref})
 	}
-	if in.memory.Err != nil {
-		return in.memory.Err
+	if err := in.changedPull(pr).fromListing(p.ChangesStart); err != nil {
+		return err
 	}
 	return p.reviews(ctx, pr)
 }
@@ -108,14 +108,16 @@ func (in *arrival) pushOf(pr pull) (by user, at time.Time) {
 	return user{}, time.Time{}
 }
 
+// events returns what has happened to an issue or pull request, oldest first.
+func (in *arrival) events(number int) []issueEvent {
+	events, err := list[issueEvent](in.lookups, in.channel, in.repo, "/issues/"+strconv.Itoa(number)+"/events?per_page=100")
+	in.succeeded(err)
+	return events
+}
+
 // lastToAct returns who last closed or reopened an issue or pull request.
 func (in *arrival) lastToAct(number int, action string) user {
-	events, err := list[struct {
-		Event string
-		Actor user
-	}](in.lookups, in.channel, in.repo, "/issues/"+strconv.Itoa(number)+"/events?per_page=100")
-	in.succeeded(err)
-	for _, event := range slices.Backward(events) {
+	for _, event := range slices.Backward(in.events(number)) {
 		if event.Event == action {
 			return event.Actor
 		}
@@ -129,6 +131,10 @@ func (p *poll) issue(ctx context.Context, found item[issue], _ []item[issue]) er
 		return nil
 	}
 	in := p.arrival(ctx, "issues", "opened", i.User, found.raw)
+	// As with a webhook, a label goes before the mention that an issue was opened with.
+	if err := in.changedIssue(i).fromListing(p.ChangesStart); err != nil {
+		return err
+	}
 	if !i.CreatedAt.Before(p.Start) {
 		if err := in.submit(payload{Issue: &i}); err != nil {
 			return err
@@ -161,6 +167,13 @@ func (p *poll) reviewComment(ctx context.Context, found item[comment], _ []item[
 		return in.memory.Err
 	}
 	return in.submit(payload{PullRequest: &pr, Comment: &c})
+}
+
+func (p *poll) release(ctx context.Context, found item[release], _ []item[release]) error {
+	if found.value.PublishedAt.Before(p.ChangesStart) {
+		return nil
+	}
+	return p.arrival(ctx, "release", "published", found.value.Author, found.raw).submit(payload{Release: found.value})
 }
 
 // numberIn returns the number that ends an API address, or 0.

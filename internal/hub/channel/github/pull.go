@@ -38,6 +38,7 @@ func (in *arrival) pullThread(pr pull) (channel.Thread, forge.Writers) {
 		Key: in.memory.Key("#%d", pr.Number), ID: fmt.Sprintf("thr_pr_%d", pr.Number),
 		Title: fmt.Sprintf("PR #%d in %s", pr.Number, in.repo),
 		Repo:  in.repo, Branch: pr.Head.Ref, Base: pr.Base.Ref, Ref: fmt.Sprintf("refs/pull/%d/head", pr.Number),
+		Labels: pr.labels(), Assignees: logins(pr.Assignees),
 	}
 	if pr.User.Login != "" {
 		thread.Title, thread.Author = pr.Title, in.memory.Responsible(writers)
@@ -58,6 +59,9 @@ func (in *arrival) pullRequest(p payload) (channel.Receipt, error) {
 		return channel.Receipt{}, in.missing("pull_request")
 	}
 	pr := *p.PullRequest
+	if forge.IsChange(in.Action) {
+		return in.changedPull(pr).fromWebhook(p)
+	}
 	key, state := in.pullKey(pr), in.pullState(pr.Number)
 	late := pr.UpdatedAt.Before(state.Updated) || in.memory.Seen(key)
 	ourPush := in.Action == "synchronize" && in.ourPush(pr)
@@ -71,10 +75,11 @@ func (in *arrival) pullRequest(p payload) (channel.Receipt, error) {
 
 	event := in.event("pr_"+cmp.Or(in.Action, "changed"), thread, "housekeeping on a pull request")
 	event.Key, event.URL, event.Branch, event.ReplyTo = key, pr.URL, pr.Head.Ref, in.replyTo("#%d", pr.Number)
-	did := in.change(p)
+	did := in.did()
 	switch in.Action {
 	case "opened":
 		event.Text, event.Gate, event.Why = pr.Body, record.Tell, "a pull request was opened"
+		event.WakeKey = in.memory.OpeningKey(pr.item())
 		if writers.Ours {
 			event.Trust, event.Gate, event.Why, event.Echo = channel.Trusted, record.StoreOnly, "our own pull request", true
 		} else {
@@ -101,8 +106,14 @@ func (in *arrival) pullRequest(p payload) (channel.Receipt, error) {
 	}
 	title := in.memory.SafeTitle(pr.Title, thread.Author, event.Author)
 	event.Summary = forge.Headline(fmt.Sprintf("%s %s PR #%d in %s", in.actor(), did, pr.Number, in.repo), title)
+	if event.Kind != "pr_merged" && in.ownDeed(pr.topic) {
+		in.markOwn(&event, "PR "+pr.item())
+	}
 
 	receipt, err := in.memory.Submit(event)
+	if err == nil && in.Action == "opened" {
+		err = in.changedPull(pr).fromOpening(pr.Reviewers)
+	}
 	if err != nil {
 		return receipt, err
 	}
@@ -138,21 +149,9 @@ func (in *arrival) ourPush(pr pull) bool {
 	return in.memory.Is("our-push", pr.Head.SHA) || in.Sender.bot() && in.isSelf(in.Sender)
 }
 
-// change words an action, so that the name of an issue or pull request can follow.
-func (in *arrival) change(p payload) string {
+// did words an action, so that the name of an issue or pull request can follow.
+func (in *arrival) did() string {
 	switch in.Action {
-	case "labeled":
-		return fmt.Sprintf("put the label %q on", p.Label.Name)
-	case "unlabeled":
-		return fmt.Sprintf("took the label %q off", p.Label.Name)
-	case "assigned":
-		return "assigned " + cmp.Or(p.Assignee.Login, "someone") + " to"
-	case "unassigned":
-		return "unassigned " + cmp.Or(p.Assignee.Login, "someone") + " from"
-	case "review_requested":
-		return "asked " + cmp.Or(p.RequestedReviewer.Login, "a team") + " to review"
-	case "review_request_removed":
-		return "withdrew a review request on"
 	case "ready_for_review":
 		return "ended the draft of"
 	case "converted_to_draft":

@@ -40,8 +40,16 @@ func (in *arrival) release(p payload) (channel.Receipt, error) {
 	event.URL = p.Release.URL
 	what := fmt.Sprintf("%s %s the release %s in %s", in.actor(), in.Action, p.Release.TagName, in.repo)
 	event.Summary = forge.Headline(what, p.Release.Name)
-	if in.Action == "published" {
-		event.Gate, event.Why = record.Tell, "a release was published"
+	if in.Action != "published" {
+		return in.memory.Submit(event)
+	}
+	event.Gate, event.Why = record.Tell, "a release was published"
+	if p.Release.ID != 0 {
+		event.Key = in.memory.Key("/release/%d/%s", p.Release.ID, p.Release.TagName)
+	}
+	if in.Sender.bot() && !in.memory.Trusts(in.Sender.Login) {
+		// Only a bot that may write to the repository can publish. Its notes quote anyone's pull requests.
+		event.Trust, event.Summary, event.Body = channel.Trusted, what, nil
 	}
 	return in.memory.Submit(event)
 }
