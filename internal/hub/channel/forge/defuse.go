@@ -16,8 +16,9 @@ const joiner = "\u2060"
 
 var (
 	// The first group is an address inside a URL, which has to keep working.
-	atSign  = lazy.Regexp(`(?i)(\bhttps?://[\w.-]+\.[a-z]+/[a-z0-9./@%-]*)|(?:@|&#0*64;?|&#x0*40;?|&commat;)` + joiner + `?`)
-	command = lazy.Regexp(`(?im)^([ \t]*)(/[a-z][\w-]*(?:[ \t\r]|$))`)
+	atSign = lazy.Regexp(`(?i)(\bhttps?://[\w.-]+\.[a-z]+/[a-z0-9./@%-]*)|(?:@|&#0*64;?|&#x0*40;?|&commat;)` + joiner + `?`)
+	// GitLab drops every carriage return before it looks for a command.
+	command = lazy.Regexp(`(?im)^([ \t\r]*)(/\r*[a-z][\w-]*(?:[ \t\r\f\v]|$))`)
 )
 
 // Defuse makes Markdown inert without changing how it looks: a mention

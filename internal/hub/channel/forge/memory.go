@@ -189,6 +189,16 @@ func (m *Memory) Claim(sha string, fork bool) []string {
 	return []string{m.Key("@%s", sha)}
 }
 
+// ExpectPush notes that Earshot is about to push a commit. Whatever account and
+// branch the push uses, it is then not taken for a person's, which would end the work.
+func (m *Memory) ExpectPush(sha string) error {
+	m.Save("our-push", sha, true)
+	return m.Err
+}
+
+// WePushed reports whether [Memory.ExpectPush] was told of a commit.
+func (m *Memory) WePushed(sha string) bool { return m.Is("our-push", sha) }
+
 // OnDefault turns a commit's Thread into that of the default branch at that
 // commit. It stays apart from a pull request that had the commit first, as one
 // does that is merged by fast-forward: that one is closed, and this is news.

@@ -10,7 +10,6 @@ import (
 
 	"earshot/internal/hub/channel"
 	"earshot/internal/hub/channel/forge"
-	"earshot/internal/record"
 )
 
 // OpenPull opens a draft pull request, unless the branch has one already: that
@@ -54,15 +53,8 @@ func (c *Channel) create(ctx context.Context, draft channel.Draft) (*pull, error
 			return nil, err
 		}
 	}
-	request := map[string]any{
-		"head": draft.Branch, "base": cmp.Or(draft.Base, repo.DefaultBranch), "draft": true,
-		"title": forge.Defuse(record.Line(cmp.Or(strings.TrimSpace(draft.Title), draft.Branch), 120)), "body": "",
-	}
-	if parts := channel.Split(forge.Defuse(record.Storable(draft.Body)), maxComment-1000); len(parts) > 1 {
-		request["body"] = forge.Defuse(parts[0]) + "\n\n(The rest did not fit.)"
-	} else if len(parts) == 1 {
-		request["body"] = parts[0]
-	}
+	request := map[string]any{"head": draft.Branch, "base": cmp.Or(draft.Base, repo.DefaultBranch), "draft": true}
+	request["title"], request["body"] = forge.DraftText(draft, maxComment)
 	pr := new(pull)
 	err := c.post(ctx, draft.Repo, "/pulls", request, pr)
 	if forge.Status(err) == http.StatusUnprocessableEntity && strings.Contains(err.Error(), "Draft pull requests are not supported") {
@@ -91,12 +83,9 @@ func (c *Channel) describe(ctx context.Context, pr pull) (channel.Pull, error) {
 	}, in.memory.Err
 }
 
-// ExpectPush notes that Earshot is about to push a commit. Whatever account and
-// branch the push uses, it is then not taken for a person's, which would end the work.
+// ExpectPush implements [channel.Forge].
 func (c *Channel) ExpectPush(ctx context.Context, repo, commit string) error {
-	memory := forge.NewMemory(ctx, c.hub, Source, repo)
-	memory.Save("our-push", commit, true)
-	return memory.Err
+	return forge.NewMemory(ctx, c.hub, Source, repo).ExpectPush(commit)
 }
 
 // DefaultBranch looks up a repository's default branch.

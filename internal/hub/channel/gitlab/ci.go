@@ -3,7 +3,7 @@ package gitlab
 import (
 	"cmp"
 	"fmt"
-	"strings"
+	"slices"
 
 	"earshot/internal/hub/channel"
 	"earshot/internal/hub/channel/forge"
@@ -86,12 +86,41 @@ func (in *arrival) result(r result) (channel.Receipt, error) {
 	case r.Status == "success":
 		outcome, event.Kind, event.Gate, event.Why = "passed", record.KindCIPassed, record.Tell, "CI passed"
 	}
-	where := in.locate(&event, r)
-	event.Summary = fmt.Sprintf("CI %s on %s at %s in %s (%s)", outcome, where, forge.Short(sha), in.project, record.Line(r.Name, 60))
-	if event.Kind == record.KindCIFailed && r.ID != 0 && !in.memory.Seen(event.Key) {
+	// Noise and repeats are worth no request.
+	worthIt := event.Gate != record.StoreOnly && !in.memory.Seen(event.Key)
+	where := in.locate(&event, r, worthIt)
+	event.Summary = fmt.Sprintf("CI %s on %s at %s in %s (%s)", outcome, where, forge.Short(event.Commit), in.project, record.Line(r.Name, 60))
+	if worthIt && event.Kind == record.KindCIFailed && r.ID != 0 {
 		in.explain(&event, r.job)
 	}
+	event.Green = worthIt && event.Kind == record.KindCIPassed && in.memory.WePushed(event.Commit) && in.allPassed(sha, event.Commit)
 	return in.memory.Submit(event)
+}
+
+// allPassed reports whether no pipeline of some commits is failing or under way. A commit
+// can have one for its branch, one for its merge request, and those that they start.
+func (in *arrival) allPassed(commits ...string) bool {
+	seen := map[string]bool{}
+	for _, sha := range slices.Compact(commits) {
+		var first, started []pipeline
+		if !in.fetch(&first, "/pipelines?per_page=100&sha=%s", sha) ||
+			!in.fetch(&started, "/pipelines?per_page=100&sha=%s&source=parent_pipeline", sha) {
+			return false
+		}
+		// The newest comes first, and stands for earlier ones of its kind and for those that they started.
+		var oldest int64
+		for _, p := range append(first, started...) {
+			series, child := p.Source+" "+p.Ref, p.Source == "parent_pipeline"
+			if child && p.ID < oldest || !child && seen[series] {
+				continue
+			} else if p.Status != "success" && p.Status != "skipped" {
+				return false
+			} else if !child {
+				seen[series], oldest = true, p.ID
+			}
+		}
+	}
+	return len(seen) > 0
 }
 
 func (in *arrival) explain(event *channel.Event, j job) {
@@ -103,44 +132,4 @@ func (in *arrival) explain(event *channel.Event, j job) {
 	trace := forge.Request{Path: fmt.Sprintf("%s/jobs/%d/trace", projectPath(in.project), j.ID), Token: in.channel.token}
 	log, err := in.channel.client.Log(in.lookups, trace)
 	in.memory.AttachLog(event, log, err)
-}
-
-// locate gives a result its Thread, its trust and its reply address, and
-// returns the place in words.
-func (in *arrival) locate(event *channel.Event, r result) string {
-	sha, ref, number := r.pipeline.SHA, r.pipeline.Ref, r.origin.Request
-	event.Trust, event.Thread, event.ReplyTo = channel.ByThread, forge.CommitThread(Source, in.project, sha), in.replyTo("@"+sha)
-	ownBranch := r.origin.Source != "" && !r.origin.forRequest() && !r.pipeline.Tag
-	if ownBranch {
-		event.Branch, event.Thread.Branch = ref, ref
-	}
-	if ownBranch && ref == in.Project.DefaultBranch {
-		event.Trust = channel.Trusted
-		in.memory.OnDefault(&event.Thread, ref)
-		in.memory.Save("on-default", sha, true)
-		return ref
-	}
-	if number == 0 {
-		in.memory.Load("request-of", sha, &number)
-	}
-	if number == 0 {
-		if r.origin.forRequest() {
-			event.Author = forge.Unknown
-		}
-		return record.Line(strings.TrimPrefix(ref, "refs/"), 50)
-	}
-	mr := topic{IID: number}
-	if r.request != nil {
-		mr = *r.request
-	} else if in.memory.Writers(number, nil) == (forge.Writers{}) && !in.fetch(&mr, "/merge_requests/%d", number) && !ownBranch {
-		// A maintainer can run a fork's code here, so the sender proves nothing.
-		event.Author = forge.Unknown
-	}
-	thread, writers := in.requestThread(mr)
-	if thread.Title == "" {
-		thread.Title, thread.Author = fmt.Sprintf("MR !%d in %s", number, in.project), ""
-	}
-	event.Thread, event.ReplyTo = thread, in.replyTo(fmt.Sprintf("!%d", number))
-	in.memory.SetTrust(event, writers)
-	return fmt.Sprintf("MR !%d", number)
 }

@@ -1,8 +1,13 @@
 package gitlab
 
 import (
+	"cmp"
+	"errors"
+	"regexp"
+
 	"earshot/internal/config"
 	"earshot/internal/hub/channel"
+	"earshot/internal/hub/channel/forge"
 )
 
 // Source is the channel's name.
@@ -10,9 +15,13 @@ const Source = "gitlab"
 
 // Definition describes the channel to the hub.
 var Definition = channel.Definition{
-	Channel: config.Channel{Name: Source, Section: new(Config)},
+	Channel: config.Channel{Name: Source, Section: new(Config), Address: scheduleAddress},
 	Open: func(cfg *config.Config, hub channel.Hub, resolve channel.Resolver) (any, error) {
 		return New(config.SectionOf[Config](cfg), hub, resolve)
+	},
+	Publishes: func(cfg *config.Config) (channel.Site, bool) {
+		section := config.SectionOf[Config](cfg)
+		return channel.Site{Server: channel.ServerOf(section.api()), MergeRequests: true}, section.Token != ""
 	},
 	NumberedThreads: true,
 }
@@ -25,13 +34,30 @@ type Config struct {
 	Token         string   `toml:"token"`
 	APIURL        string   `toml:"api_url"`
 	Mention       string   `toml:"mention"`
+	// PushBranches is read by the runner: the people's branches that it may push to.
+	PushBranches []string `toml:"push_branches"`
+}
+
+func (cfg Config) api() string {
+	return forge.APIRoot(cmp.Or(cfg.APIURL, "https://gitlab.com"), "/api/v4")
 }
 
 // Check implements [config.Section].
 func (cfg *Config) Check(c *config.Checker) {
 	c.Trust(cfg.Trusted)
+	c.AllowPush(cfg.PushBranches)
 	c.Reference("webhook_secret", &cfg.WebhookSecret)
 	c.Reference("signing_token", &cfg.SigningToken)
 	c.Reference("token", &cfg.Token)
 	c.TokenURL("api_url", cfg.APIURL)
+}
+
+func scheduleAddress(cfg *config.Config, target string) (string, error) {
+	if !regexp.MustCompile(`^` + projectPattern + `[#!]\d+$`).MatchString(target) {
+		return "", errors.New(`must be an issue or a merge request, such as "acme/app#12" or "acme/app!12"`)
+	}
+	if config.SectionOf[Config](cfg).Token == "" {
+		return "", errors.New("needs a token under [gitlab]")
+	}
+	return target, nil
 }

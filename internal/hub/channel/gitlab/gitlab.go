@@ -5,9 +5,9 @@
 package gitlab
 
 import (
-	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"net/url"
 	"sync/atomic"
@@ -21,7 +21,7 @@ import (
 // ErrNoToken is the answer to whatever needs GitLab's API when none is configured.
 var ErrNoToken = errors.New("no GitLab token is configured; set token under [gitlab]")
 
-// Channel is a [channel.Hook], a [channel.Sender] and a [channel.Downloader].
+// Channel is a [channel.Hook], a [channel.Sender], a [channel.Downloader], a [channel.Forge] and a [channel.Host].
 type Channel struct {
 	mention, api  string
 	hub           channel.Hub
@@ -47,7 +47,7 @@ func New(cfg Config, hub channel.Hub, resolve channel.Resolver) (*Channel, error
 			return nil, errors.New(`gitlab.signing_token is not "whsec_" and then base64; copy it from the webhook's settings`)
 		}
 	}
-	c.api = forge.APIRoot(cmp.Or(cfg.APIURL, "https://gitlab.com"), "/api/v4")
+	c.api = cfg.api()
 	c.client, err = forge.NewClient("GitLab", c.api, http.Header{})
 	if err := errors.Join(append(failures, err)...); err != nil {
 		return nil, err
@@ -77,8 +77,33 @@ func (c *Channel) call(ctx context.Context, request forge.Request, result any) (
 }
 
 func (c *Channel) post(ctx context.Context, path, field, value string) error {
-	_, err := c.call(ctx, forge.Request{Method: http.MethodPost, Path: path, Body: map[string]string{field: value}}, nil)
+	return c.write(ctx, http.MethodPost, path, object{field: value}, nil)
+}
+
+// get looks something up in a project.
+func (c *Channel) get(ctx context.Context, project string, result any, format string, args ...any) error {
+	_, err := c.call(ctx, forge.Request{Path: projectPath(project) + fmt.Sprintf(format, args...)}, result)
 	return err
+}
+
+func (c *Channel) write(ctx context.Context, method, path string, body object, result any) error {
+	_, err := c.call(ctx, forge.Request{Method: method, Path: path, Body: body}, result)
+	return err
+}
+
+type object = map[string]any
+
+// list follows a listing's pages until it has at least most items, or all.
+func list[T any](ctx context.Context, c *Channel, path string, most int) (all []T, err error) {
+	for path != "" && len(all) < most {
+		var page []T
+		answer, err := c.call(ctx, forge.Request{Path: path}, &page)
+		if err != nil || len(page) == 0 {
+			return all, err
+		}
+		all, path = append(all, page...), answer.Next
+	}
+	return all, nil
 }
 
 func projectPath(project string) string { return "/projects/" + url.PathEscape(project) }

@@ -171,7 +171,7 @@ func TestStandingDown(t *testing.T) {
 		want   bool
 	}{
 		{object{"action": "update"}, false},
-		{object{"action": "update", "oldrev": second, "source_branch": "earshot/wkr_abc"}, false},
+		{object{"action": "update", "oldrev": second, "source_branch": "earshot/wkr_abc"}, true},
 		{object{"action": "update", "oldrev": second, "updated_at": "2026-01-02 10:00:00 UTC"}, true},
 		{object{"action": "update", "oldrev": second, "updated_at": "2026-01-02T09:00:00Z"}, false},
 		{object{"action": "merge", "state": "merged"}, true},
@@ -184,7 +184,8 @@ func TestStandingDown(t *testing.T) {
 
 func TestOwnWorkAndRepeatedSuccessAreEchoes(t *testing.T) {
 	s := newScene(t)
-	if e := s.change("sam", object{"action": "update", "oldrev": second, "source_branch": "earshot/wkr_abc"}); !e.Echo {
+	_ = s.channel.ExpectPush(t.Context(), "acme/tools/app", second)
+	if e := s.change("sam", object{"action": "update", "oldrev": first, "last_commit": object{"id": second}}); !e.Echo {
 		t.Errorf("our own push is no echo: %s", e.Summary)
 	}
 	if e := s.change("sam", object{"action": "update", "oldrev": second}); e.Echo {

@@ -34,7 +34,7 @@ func (in *arrival) note(p noteEvent) (channel.Receipt, error) {
 		return in.memory.Submit(event)
 	}
 	if at := note.Position; at.Path != "" {
-		event.Text = fmt.Sprintf("On %q, line %d:\n\n%s", record.Line(at.Path, 200), at.Line, note.Note)
+		event.Text = fmt.Sprintf("On %s:\n\n%s", at, note.Note)
 	}
 	// An answer in the same discussion is as internal as the question.
 	if note.DiscussionID != "" {
@@ -45,6 +45,17 @@ func (in *arrival) note(p noteEvent) (channel.Receipt, error) {
 		event.Summary = fmt.Sprintf("Earshot commented on %s in %s", on, in.project)
 	}
 	return in.remark(event, note.Note, "", reactTo)
+}
+
+func (at position) String() string {
+	file := fmt.Sprintf("%q", record.Line(at.Path, 200))
+	switch {
+	case at.Line != 0:
+		return fmt.Sprintf("%s, line %d", file, at.Line)
+	case at.OldLine != 0:
+		return fmt.Sprintf("%s, the removed line %d", file, at.OldLine)
+	}
+	return file
 }
 
 // remark stores something that was written, and reacts if it mentions us.

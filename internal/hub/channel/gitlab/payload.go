@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/url"
 	"strings"
+	"time"
 
 	"earshot/internal/lazy"
 )
@@ -62,13 +63,40 @@ type topic struct {
 	TargetProjectID int64  `json:"target_project_id"`
 	Source          project
 	LastCommit      struct{ ID string } `json:"last_commit"`
+	Draft           bool
+
+	// The API has these in place of AuthorID and LastCommit, and no Source.
+	Author user
+	SHA    string
+}
+
+func (t topic) head() string { return cmp.Or(t.LastCommit.ID, t.SHA) }
+
+// updated is zero if the time cannot be read.
+func (t topic) updated() time.Time {
+	at, err := time.Parse(time.RFC3339, t.UpdatedAt)
+	if err != nil {
+		at, _ = time.Parse("2006-01-02 15:04:05 MST", t.UpdatedAt)
+	}
+	return at
 }
 
 func (t topic) fork() bool   { return t.SourceProjectID != t.TargetProjectID }
 func (t topic) closed() bool { return t.State == "closed" || t.State == "merged" }
 
 type topicEvent struct {
-	Topic topic `json:"object_attributes"`
+	Topic   topic `json:"object_attributes"`
+	Changes struct {
+		Draft struct{ Previous bool }
+	}
+}
+
+// A position is the line of a diff that a note is on. One that was removed has only an OldLine.
+type position struct {
+	Head    string `json:"head_sha"`
+	Path    string `json:"new_path"`
+	Line    int    `json:"new_line"`
+	OldLine int    `json:"old_line"`
 }
 
 type noteEvent struct {
@@ -78,10 +106,7 @@ type noteEvent struct {
 		System            bool
 		CommitID          string `json:"commit_id"`
 		DiscussionID      string `json:"discussion_id"`
-		Position          struct {
-			Path string `json:"new_path"`
-			Line int    `json:"new_line"`
-		}
+		Position          position
 	} `json:"object_attributes"`
 	MergeRequest *topic `json:"merge_request"`
 	Issue        *topic
@@ -92,6 +117,9 @@ type pipeline struct {
 	Ref, SHA, Source, Status, URL string
 	Tag                           bool
 	FinishedAt                    string `json:"finished_at"`
+	// The API has these.
+	ProjectID int64  `json:"project_id"`
+	WebURL    string `json:"web_url"`
 }
 
 type pipelineEvent struct {

@@ -28,6 +28,7 @@ func (in *arrival) push(p pushEvent) (channel.Receipt, error) {
 		event.MayConflict = true
 		if event.Branch = branch; branch == in.Project.DefaultBranch {
 			event.Gate, event.Why = record.Tell, "the default branch moved"
+			in.memory.Save("on-default", p.After, true)
 		}
 	}
 	return in.memory.Submit(event)

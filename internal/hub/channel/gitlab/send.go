@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"time"
 
 	"earshot/internal/hub/channel"
 	"earshot/internal/hub/channel/forge"
@@ -41,34 +42,49 @@ func (c *Channel) Send(ctx context.Context, message channel.Message) (channel.Se
 		func(body string) error { return c.post(ctx, path, "body", body) })
 }
 
-// maxPages covers the 5,000 notes that GitLab allows on one subject.
-const maxPages = 50
+// maxNotes is what GitLab allows on one subject.
+const maxNotes = 5000
 
-func (c *Channel) ownNotes(ctx context.Context, subject string) (bodies []string, err error) {
+// A note is a comment as the API has it.
+type note struct {
+	ID                                       int64
+	Body                                     string
+	Author                                   user
+	Created                                  time.Time `json:"created_at"`
+	System, Internal, Confidential, Resolved bool
+	Position                                 position
+
+	discussion string
+	// ours says that Earshot wrote it.
+	ours bool
+}
+
+// notes returns those on an issue, a merge request or a commit, a discussion at a time.
+func (c *Channel) notes(ctx context.Context, subject string) (all []note, err error) {
 	self, err := c.Login(ctx)
 	if err != nil {
 		return nil, err
 	}
-	path := subject + "/discussions?per_page=100"
-	for page := 0; page < maxPages && path != ""; page++ {
-		var discussions []struct {
-			Notes []struct {
-				Body   string
-				Author user
-			}
-		}
-		answer, err := c.call(ctx, forge.Request{Path: path}, &discussions)
-		if err != nil {
-			return nil, err
-		}
-		for _, discussion := range discussions {
-			for _, note := range discussion.Notes {
-				if strings.EqualFold(note.Author.Username, self) {
-					bodies = append(bodies, note.Body)
-				}
-			}
-		}
-		path = answer.Next
+	type discussion struct {
+		ID    string
+		Notes []note
 	}
-	return bodies, nil
+	discussions, err := list[discussion](ctx, c, subject+"/discussions?per_page=100", maxNotes)
+	for _, d := range discussions {
+		for _, n := range d.Notes {
+			n.discussion, n.ours = d.ID, strings.EqualFold(n.Author.Username, self) && forge.Marked(n.Body)
+			all = append(all, n)
+		}
+	}
+	return all, err
+}
+
+func (c *Channel) ownNotes(ctx context.Context, subject string) (bodies []string, err error) {
+	all, err := c.notes(ctx, subject)
+	for _, n := range all {
+		if n.ours {
+			bodies = append(bodies, n.Body)
+		}
+	}
+	return bodies, err
 }

@@ -17,8 +17,6 @@ import (
 	"earshot/internal/hub/channel/channeltest"
 )
 
-type object = map[string]any
-
 const trace = "\x1b[32;1m$ go test ./...\x1b[0;m\n--- FAIL: TestAdd (0.00s)\n    add_test.go:9: got 3, want 4\nFAIL\nERROR: Job failed: exit code 1\n"
 
 // A scene is a channel between a stand-in for GitLab and a hub that trusts sam,

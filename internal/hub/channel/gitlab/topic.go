@@ -13,7 +13,9 @@ import (
 
 // authorOf returns the username behind a topic's author_id, or "".
 func (in *arrival) authorOf(t topic, collection string) string {
-	if t.Action == "open" || t.AuthorID != 0 && t.AuthorID == in.User.ID {
+	if t.Author.Username != "" {
+		return t.Author.Username
+	} else if t.Action == "open" || t.AuthorID != 0 && t.AuthorID == in.User.ID {
 		return in.User.Username
 	}
 	var found struct{ Author user }
@@ -21,17 +23,26 @@ func (in *arrival) authorOf(t topic, collection string) string {
 	return found.Author.Username
 }
 
-// requestThread returns a merge request's Thread and writers, from as much of it as is given.
-func (in *arrival) requestThread(mr topic) (channel.Thread, forge.Writers) {
-	writers := in.memory.Writers(mr.IID, func(w *forge.Writers) {
+// writers returns who has had a hand in a merge request, from as much of it as is given.
+func (in *arrival) writers(mr topic) forge.Writers {
+	return in.memory.Writers(mr.IID, func(w *forge.Writers) {
 		if w.Author == "" {
 			w.Author = in.authorOf(mr, "merge_requests")
+		}
+		// Whose fork it is matters only if its author counts.
+		if mr.fork() && mr.Source.Path == "" && cmp.Or(w.Fork, forge.Unknown) == forge.Unknown && in.memory.Trusts(w.Author) {
+			in.fetchPath(&mr.Source, fmt.Sprintf("/projects/%d", mr.SourceProjectID))
 		}
 		if namespace, _, _ := strings.Cut(mr.Source.Path, "/"); mr.fork() {
 			w.Fork = cmp.Or(namespace, w.Fork, forge.Unknown)
 		}
 		w.Ours = w.Ours || !mr.fork() && forge.WorkerBranch(mr.SourceBranch) && in.isSelf(w.Author)
 	})
+}
+
+// requestThread returns a merge request's Thread and writers.
+func (in *arrival) requestThread(mr topic) (channel.Thread, forge.Writers) {
+	writers := in.writers(mr)
 	thread := channel.Thread{
 		Key: in.memory.Key("!%d", mr.IID), ID: fmt.Sprintf("thr_mr_%d", mr.IID), Title: fmt.Sprintf("MR !%d in %s", mr.IID, in.project),
 		Author: in.memory.Responsible(writers), Repo: in.project, Branch: mr.SourceBranch, Base: mr.TargetBranch,
@@ -40,7 +51,7 @@ func (in *arrival) requestThread(mr topic) (channel.Thread, forge.Writers) {
 	if thread.Author != "" || writers.Ours {
 		thread.Title = mr.Title
 	}
-	if sha := mr.LastCommit.ID; forge.IsCommit(sha) {
+	if sha := mr.head(); forge.IsCommit(sha) {
 		if thread.Head, thread.Claims = sha, in.memory.Claim(sha, mr.fork()); thread.Claims != nil {
 			in.memory.Save("request-of", sha, mr.IID)
 		}
@@ -58,16 +69,20 @@ func (in *arrival) issueThread(issue topic) channel.Thread {
 		Title: issue.Title, Author: author, Repo: in.project}
 	if author == "" {
 		thread.Title = fmt.Sprintf("Issue #%d in %s", issue.IID, in.project)
+	} else if in.ownIssue(issue, author) {
+		thread.Author = ""
 	}
 	return thread
 }
 
+// ownIssue reports whether Earshot opened an issue.
+func (in *arrival) ownIssue(issue topic, author string) bool {
+	return forge.Marked(issue.Description) && in.isSelf(author)
+}
+
 // late reports whether a merge request's event is a repeat, or was overtaken by a newer one.
 func (in *arrival) late(mr topic, key string) bool {
-	at, err := time.Parse(time.RFC3339, mr.UpdatedAt)
-	if err != nil {
-		at, _ = time.Parse("2006-01-02 15:04:05 MST", mr.UpdatedAt)
-	}
+	at := mr.updated()
 	var newest time.Time
 	if in.memory.Load("updated", mr.IID, &newest); at.After(newest) {
 		in.memory.Save("updated", mr.IID, at)
@@ -90,13 +105,17 @@ func (in *arrival) mergeRequest(p topicEvent) (channel.Receipt, error) {
 		key = in.memory.Key("!%d/%s", mr.IID, did)
 	}
 	late, pushed := in.late(mr, key), mr.OldRev != ""
-	ourPush := pushed && (in.User.bot() || !mr.fork() && forge.WorkerBranch(mr.SourceBranch)) && in.isSelf(in.User.Username)
+	// A personal token's username proves nothing: its owner pushes under it too.
+	ourPush := pushed && (in.memory.WePushed(mr.head()) || in.User.bot() && in.isSelf(in.User.Username))
 	if pushed && !ourPush && !late {
 		in.memory.Writers(mr.IID, func(w *forge.Writers) { w.Pusher = cmp.Or(in.User.Username, forge.Unknown) })
 	}
 	thread, writers := in.requestThread(mr)
 	if !late {
 		thread.Moved, thread.Closed = true, new(mr.closed())
+	}
+	if !late && (pushed || did == "opened") {
+		in.memory.Save("heard-head", mr.IID, thread.Head)
 	}
 	event := in.event("mr_"+did, thread, "housekeeping on a merge request")
 	event.Key, event.URL, event.Branch, event.ReplyTo = key, mr.URL, mr.SourceBranch, in.replyTo(fmt.Sprintf("!%d", mr.IID))
@@ -112,9 +131,12 @@ func (in *arrival) mergeRequest(p topicEvent) (channel.Receipt, error) {
 		event.Gate, event.Why, event.StandDown = record.Tell, "the merge request was "+did, !late
 	case did == "reopened" || did == "approved":
 		event.Gate, event.Why = record.Tell, "the merge request was "+did
+	case p.Changes.Draft.Previous && !mr.Draft:
+		event.Gate, event.Why, did = record.Tell, "a merge request is open for review", "ended the draft of"
 	}
 	if ourPush || did == "opened" && writers.Ours {
 		event.Trust, event.Gate, event.Why, event.Echo = channel.Trusted, record.StoreOnly, "our own work", true
+		event.Uploads = nil
 		in.memory.SetTrust(&event, writers)
 	}
 	title := in.memory.SafeTitle(mr.Title, cmp.Or(thread.Author, forge.Unknown), event.Author)
@@ -135,9 +157,18 @@ func (in *arrival) issue(p topicEvent) (channel.Receipt, error) {
 	switch did {
 	case "opened":
 		event.Key, event.Text = in.memory.Key("#%d/opened", issue.IID), forge.Paragraphs(issue.Title, issue.Description)
-		return in.remark(event, event.Text, "an issue was opened", fmt.Sprintf("/issues/%d", issue.IID))
+		text := event.Text
+		if in.ownIssue(issue, in.User.Username) {
+			text = issue.Description // which begins with our marker
+		}
+		return in.remark(event, text, "an issue was opened", fmt.Sprintf("/issues/%d", issue.IID))
 	case "closed", "reopened":
 		event.Gate, event.Why, event.StandDown, event.Thread.Closed = record.Tell, "the issue was "+did, did == "closed", new(did == "closed")
+		deed := forge.Deed{Item: fmt.Sprintf("#%d", issue.IID), Action: did}
+		if in.isSelf(in.User.Username) && (in.User.bot() || in.memory.Did(deed, issue.updated())) {
+			// The Worker that closed it has yet to report.
+			event.Gate, event.Why, event.StandDown, event.Echo = record.StoreOnly, "our own change", false, true
+		}
 	}
 	return in.memory.Submit(event)
 }

@@ -7,9 +7,7 @@ import (
 	"crypto/subtle"
 	"encoding/json"
 	"fmt"
-	"log/slog"
 	"net/http"
-	"strings"
 
 	"earshot/internal/hub/channel"
 	"earshot/internal/hub/channel/forge"
@@ -22,7 +20,7 @@ func (c *Channel) Receive(ctx context.Context, header http.Header, body []byte) 
 	if err := c.verify(header, body); err != nil {
 		return nil, err
 	}
-	in := &arrival{channel: c, raw: body}
+	in := &arrival{channel: c, raw: body, fetched: map[string]json.RawMessage{}}
 	if err := json.Unmarshal(body, &in.envelope); err != nil {
 		return nil, forge.Malformed("the body is not GitLab's JSON: %v", err)
 	}
@@ -94,66 +92,4 @@ func (c *Channel) verify(header http.Header, body []byte) error {
 		}
 	}
 	return nil
-}
-
-// An arrival is one event on its way to the hub.
-type arrival struct {
-	envelope
-	channel  *Channel
-	memory   *forge.Memory
-	project  string
-	raw      []byte
-	delivery string
-	// lookups bounds requests to GitLab. Storing the event outlives it.
-	lookups context.Context
-}
-
-func (in *arrival) missing(field string) error {
-	return forge.Malformed("a %s event needs a valid %s", in.Kind, field)
-}
-
-// event starts an event that is only stored.
-func (in *arrival) event(kind string, thread channel.Thread, why string) channel.Event {
-	return channel.Event{Kind: record.Kind(kind), Key: in.delivery, Author: in.User.Username, Thread: thread,
-		Body: in.raw, Gate: record.StoreOnly, Why: why}
-}
-
-// actor names the sender in a summary. Only a username ever counts for trust.
-func (in *arrival) actor() string {
-	return cmp.Or(in.User.Username, in.User.Name, in.UserName, "someone")
-}
-
-// fetch looks something up in the project, if there is a token, and reports whether it was found.
-func (in *arrival) fetch(result any, format string, args ...any) bool {
-	if in.channel.token == "" {
-		return false
-	}
-	_, err := in.channel.call(in.lookups, forge.Request{Path: projectPath(in.project) + fmt.Sprintf(format, args...)}, result)
-	if err != nil {
-		slog.Warn("a GitLab lookup failed", "project", in.project, "error", err)
-	}
-	return err == nil
-}
-
-// self returns our own username. The last one known serves while GitLab is away.
-func (in *arrival) self() string {
-	login, _ := in.channel.Login(in.lookups)
-	return in.memory.Login(login)
-}
-
-func (in *arrival) isSelf(username string) bool {
-	return username != "" && strings.EqualFold(username, in.self())
-}
-
-// replyTo returns an address in the project, if replies can be sent.
-func (in *arrival) replyTo(place string) string {
-	if in.channel.token == "" {
-		return ""
-	}
-	return in.project + place
-}
-
-// home is the Thread for what concerns the project as a whole.
-func (in *arrival) home() channel.Thread {
-	return channel.Thread{Key: in.memory.Key(""), Title: cmp.Or(in.project, "GitLab"), Repo: in.project, General: true}
 }
