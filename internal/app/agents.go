@@ -8,7 +8,6 @@ import (
 	"earshot/internal/hub/console"
 	"earshot/internal/hub/crew"
 	"earshot/internal/hub/jobs"
-	"earshot/internal/hub/locate"
 	"earshot/internal/hub/mailbox"
 	"earshot/internal/hub/memory/notes"
 	"earshot/internal/hub/ops/prune"
@@ -26,8 +25,9 @@ import (
 // agents is what features add to the Router and to Workers.
 type agents struct {
 	routerTools, workerTools []agent.Tool
-	hosts                    locate.Hosts
-	drafts                   agent.Drafts
+	// routerActs and workerActs are tools that are not offered while Earshot only observes.
+	routerActs, workerActs []agent.Tool
+	drafts                 agent.Drafts
 }
 
 func (h *Hub) wireAgents(context.Context) error {
@@ -38,10 +38,16 @@ func (h *Hub) wireAgents(context.Context) error {
 	scheduler := &agent.Scheduler{
 		DB: h.db, Config: h.live, Drafts: &h.agents.drafts, Notes: notes.Shown{},
 		Roles: map[string]agent.Role{
-			mailbox.RouterRole: &router.Role{
-				DB: h.db, Config: h.live, Models: h.Models, Hosts: h.agents.hosts, Tools: h.agents.routerTools,
-			},
-			mailbox.WorkerRole: &worker.Role{Keeper: workspaces, Models: h.Models, Hosts: h.agents.hosts, Shared: h.agents.workerTools},
+			mailbox.RouterRole: live(func() agent.Role {
+				return &router.Role{
+					DB: h.db, Config: h.live, Models: h.Models, Hosts: h.codeHosts(), Tools: h.offered(h.agents.routerTools, h.agents.routerActs),
+				}
+			}),
+			mailbox.WorkerRole: live(func() agent.Role {
+				return &worker.Role{
+					Keeper: workspaces, Models: h.Models, Hosts: h.codeHosts(), Shared: h.offered(h.agents.workerTools, h.agents.workerActs),
+				}
+			}),
 		},
 		// Before every step, in this order.
 		Checks: []agent.Check{
@@ -56,10 +62,8 @@ func (h *Hub) wireAgents(context.Context) error {
 		},
 	}
 	h.tasks = append(h.tasks, scheduler.Run)
-	h.runners.Sessions = append(h.runners.Sessions, jobs.Dispatcher(h.db, crew.Mark), crew.Session(h.db), workspaces.Session())
-	if !h.Config.Gate.Observing() {
-		h.runners.Sessions = append(h.runners.Sessions, crew.WatchConflicts(h.db))
-	}
+	h.runners.Sessions = append(h.runners.Sessions, jobs.Dispatcher(h.db, crew.Mark), crew.Session(h.db), workspaces.Session(),
+		crew.WatchConflicts(h.db, h.live))
 	h.background(func(ctx context.Context) { workspace.WatchAbsences(ctx, h.db) })
 	h.background(func(ctx context.Context) {
 		prune.Hourly(ctx, h.db, store.PruneEvents, outbox.PruneSent, console.PrunePasses, attach.PruneScaled, crew.StopIdleServices)

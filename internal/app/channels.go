@@ -2,7 +2,6 @@ package app
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"earshot/internal/config"
@@ -16,10 +15,10 @@ import (
 	"earshot/internal/hub/channel/webhook"
 	"earshot/internal/hub/intake"
 	"earshot/internal/hub/jobs"
-	"earshot/internal/hub/locate"
 	"earshot/internal/hub/memory/forget"
 	"earshot/internal/hub/model/providers"
 	"earshot/internal/hub/outbox"
+	"earshot/internal/hub/switchboard"
 	"earshot/internal/redact"
 	"earshot/internal/secret"
 )
@@ -66,58 +65,36 @@ func (c channelHub) Seclude(ctx context.Context, s channel.Seclusion) error {
 	return forget.Seclude(ctx, c.db, s)
 }
 
-func (h *Hub) wireChannels(context.Context) error {
-	cfg, hub, resolve := h.Config, channelHub{h.intake, h}, h.resolver.Resolve
-	h.intake.Downloaders = map[string]channel.Downloader{}
+func (h *Hub) wireChannels(ctx context.Context) error {
 	h.api.AddGate()
-	var failures []error
-	add := func(name string, service any, err error) {
-		if err != nil {
-			failures = append(failures, fmt.Errorf("set up %s: %w", name, err))
-			return
-		}
-		h.addChannel(name, service)
-	}
-	for _, each := range channels {
-		service, err := each.Open(cfg, hub, resolve)
-		add(each.Name, service, err)
-		if forge, ok := service.(channel.Forge); ok && each.Publishes != nil {
-			h.addCodeHost(each, forge)
-		}
-	}
 	callbacks, err := h.callbacks()
-	add(jobs.CallbackChannel, callbacks, err)
-	for name, hook := range cfg.Hooks {
-		h.addChannel(name, webhook.New(name, hook, hub, resolve))
+	if err != nil {
+		return fmt.Errorf("set up callbacks: %w", err)
 	}
-	courier := &outbox.Courier{DB: h.db, Senders: h.senders, Config: h.live}
-	h.background(courier.Run)
+	h.intake.Channels.Put(jobs.CallbackChannel, callbacks)
+	h.board = &switchboard.Board{Intake: h.intake, Resolve: h.resolver.Resolve}
+	h.board.Configure(ctx, h.channelPlans(h.Config))
+	h.background(h.board.Run)
+	h.background((&outbox.Courier{DB: h.db, Channels: &h.intake.Channels, Config: h.live}).Run)
 	h.background(func(ctx context.Context) { h.db.Lead(ctx, "downloads", h.intake.ReleaseHeld) })
-	return errors.Join(failures...)
+	return nil
 }
 
-// addChannel puts a channel to every use that it has.
-func (h *Hub) addChannel(name string, service any) {
-	if hook, ok := service.(channel.Hook); ok {
-		h.api.Hooks[name] = hook
-	}
-	if sender, ok := service.(channel.Sender); ok {
-		h.senders[name] = sender
-	}
-	if downloader, ok := service.(channel.Downloader); ok {
-		h.intake.Downloaders[name] = downloader
-	}
-	if listener, ok := service.(channel.Listener); ok {
-		h.background(func(ctx context.Context) {
-			h.db.Lead(ctx, "listen:"+name, func(ctx context.Context) { h.intake.Listen(ctx, name, listener) })
+func (h *Hub) channelPlans(cfg *config.Config) (plans []switchboard.Plan) {
+	hub, resolve := channelHub{h.intake, h}, h.resolver.Resolve
+	for _, each := range channels {
+		plans = append(plans, switchboard.Plan{
+			Name: each.Name, Settings: cfg.SettingsOf(each.Name), Secrets: cfg.SecretsOf(each.Name),
+			Open: func() (any, error) { return each.Open(cfg, hub, resolve) },
 		})
 	}
-}
-
-func (h *Hub) addCodeHost(host channel.Definition, forge channel.Forge) {
-	if site, can := host.Publishes(h.Config); can && !h.Config.Gate.Observing() {
-		h.agents.hosts = append(h.agents.hosts, &locate.Host{Intake: h.intake, Source: host.Name, Forge: forge, Site: site})
+	for name, hook := range cfg.Hooks {
+		plans = append(plans, switchboard.Plan{
+			Name: name, Settings: fmt.Sprintf("%#v", hook), Secrets: cfg.SecretsOf("hooks." + name),
+			Open: func() (any, error) { return webhook.New(name, hook, hub, resolve), nil },
+		})
 	}
+	return plans
 }
 
 func (h *Hub) callbacks() (jobs.Callbacks, error) {

@@ -43,7 +43,7 @@ func (h *Hub) wireMemory(ctx context.Context) (err error) {
 
 	h.api.AddMemory(index, &forget.Eraser{DB: h.db, Index: index, Secrets: h.Secrets})
 
-	tools := []agent.Tool{recall.Tool(h.db), index.Tool(), notes.Tool(h.people.Owner().Name)}
+	tools := []agent.Tool{recall.Tool(h.db), index.Tool(), notes.Tool(func() string { return h.people.Owner().Name })}
 	h.agents.routerTools = append(h.agents.routerTools, tools...)
 	h.agents.workerTools = append(h.agents.workerTools, tools...)
 	return nil
@@ -64,10 +64,8 @@ func (h *Hub) wireSchedules(ctx context.Context) error {
 	}
 	h.background(clock.Run)
 	h.api.AddSchedules()
-	if !h.Config.Gate.Observing() {
-		h.agents.routerTools = append(h.agents.routerTools, schedule.RouterTool())
-		h.agents.workerTools = append(h.agents.workerTools, schedule.WorkerTool())
-	}
+	h.agents.routerActs = append(h.agents.routerActs, schedule.RouterTool())
+	h.agents.workerActs = append(h.agents.workerActs, schedule.WorkerTool())
 	return nil
 }
 

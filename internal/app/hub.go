@@ -27,6 +27,7 @@ import (
 	"earshot/internal/hub/ops/storage"
 	"earshot/internal/hub/runners"
 	"earshot/internal/hub/store"
+	"earshot/internal/hub/switchboard"
 	"earshot/internal/redact"
 	"earshot/internal/secret"
 )
@@ -61,7 +62,7 @@ type Hub struct {
 	intake   *intake.Intake
 	runners  *runners.Registry
 	api      *api.Server
-	senders  map[string]channel.Sender
+	board    *switchboard.Board
 	agents   agents
 	listener *api.Listener
 	console  *console.Console
@@ -169,10 +170,9 @@ func (h *Hub) wireCore(ctx context.Context) (err error) {
 	h.intake = &intake.Intake{DB: h.db, People: h.people, Secrets: h.Secrets, Config: h.live}
 	h.runners = &runners.Registry{DB: h.db}
 	h.intake.Runner = h.runners.Get
-	h.senders = map[string]channel.Sender{}
 	tokens := &access.Tokens{DB: h.db, People: h.people, OwnerToken: h.Token}
 	h.api = api.New(api.Options{
-		DB: h.db, Intake: h.intake, Runners: h.runners, Hooks: map[string]channel.Hook{}, Models: h.modelNames, Tokens: tokens,
+		DB: h.db, Intake: h.intake, Runners: h.runners, Models: h.modelNames, Tokens: tokens,
 	})
 	return nil
 }

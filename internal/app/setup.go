@@ -11,7 +11,7 @@ import (
 // the scrubber hides a value even before its first use.
 func (o Options) learnSecrets(ctx context.Context) *secret.Resolver {
 	resolver := secret.NewResolver(string(o.Data), o.Secrets)
-	resolver.Learn(ctx, append(providers.KeyReferences(), o.Config.References...))
+	resolver.Learn(ctx, append(providers.KeyReferences(), o.Config.References()...))
 	return resolver
 }
 

@@ -1,5 +1,10 @@
 package config
 
+import (
+	"encoding/json"
+	"fmt"
+)
+
 // A Channel is what reading the file needs to know of a channel.
 type Channel struct {
 	// Name is that of its section, and its key under [people.NAME] and [schedules.NAME].
@@ -29,4 +34,13 @@ func (c *Checker) Trust(handles []string) { c.config.Trusted[c.name] = handles }
 // AllowPush lets the runner push to the people's branches that fit these patterns.
 func (c *Checker) AllowPush(patterns []string) {
 	c.config.PushBranches = append(c.config.PushBranches, patterns...)
+}
+
+// SettingsOf returns a channel's section as text, without the people whom it trusts: the hub knows those, not the channel.
+func (c *Config) SettingsOf(channel string) string {
+	var keys map[string]any
+	text, _ := json.Marshal(c.Channels[channel]) // What TOML gave, JSON takes.
+	_ = json.Unmarshal(text, &keys)
+	delete(keys, "Trusted")
+	return fmt.Sprint(keys)
 }

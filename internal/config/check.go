@@ -108,7 +108,7 @@ func (c *Checker) Reference(key string, value *string) {
 	*value = c.absoluteFile(*value)
 	for _, scheme := range []string{"env:", "file:", "vault:", "op://"} {
 		if name, ok := strings.CutPrefix(*value, scheme); ok && name != "" {
-			c.config.References = append(c.config.References, *value)
+			c.config.Secrets = append(c.config.Secrets, Secret{c.table, key, *value})
 			return
 		}
 	}

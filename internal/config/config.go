@@ -37,8 +37,8 @@ type Config struct {
 
 	// Path is the file that was read, or that would have been.
 	Path string `toml:"-"`
-	// References has every reference to a secret that the sections hold.
-	References []string `toml:"-"`
+	// Secrets has every key that refers to one.
+	Secrets []Secret `toml:"-"`
 	// Trusted has the handles that each channel's section lists, by channel.
 	Trusted map[string][]string `toml:"-"`
 	// PushBranches are patterns of the people's branches that the runner may push to.

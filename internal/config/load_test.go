@@ -39,7 +39,7 @@ func TestThePublicExampleLoads(t *testing.T) {
 	c := parsed(t, string(sampleText(t)))
 	if c.Router.Model != "local/small" || c.Workers["deep"].Model != "local/largest" || c.People["sam"].Role != "approver" ||
 		c.Jobs["test_run"].Timeout.Duration != 20*time.Minute || c.Workspace.Services["db"] != "127.0.0.1:5432" ||
-		len(c.Credentials["STRIPE_KEY"].Allow) != 2 || !slices.Contains(c.References, "env:GITHUB_WEBHOOK_SECRET") {
+		len(c.Credentials["STRIPE_KEY"].Allow) != 2 || !slices.Contains(c.References(), "env:GITHUB_WEBHOOK_SECRET") {
 		t.Errorf("loaded %+v", c)
 	}
 }
@@ -72,8 +72,8 @@ func TestARelativeFileReferenceStartsAtTheConfiguration(t *testing.T) {
 	c := parsed(t, "[providers.openai]\nkey = 'file:keys/model'\n[github]\ntoken = 'file:keys/token'\n"+
 		"webhook_secret = 'file:/run/hook'\n[jobs.odd]\ncommand = 'file:other'\n")
 	const want = "file:/etc/earshot/keys/model"
-	if c.Providers["openai"].Key != want || !slices.Contains(c.References, want) {
-		t.Errorf("the key is %q, among %q", c.Providers["openai"].Key, c.References)
+	if c.Providers["openai"].Key != want || !slices.Contains(c.References(), want) {
+		t.Errorf("the key is %q, among %q", c.Providers["openai"].Key, c.References())
 	}
 	server := parsed(t, "[mcp.a]\ncommand = 'x'\nargs = ['file:a.db']\nenv = { TOKEN = 'file:keys/model' }").MCP["a"]
 	if server.Env["TOKEN"] != want || server.Args[0] != "file:a.db" {

@@ -26,8 +26,8 @@ func TestMCPReferencesAreResolvedInACopy(t *testing.T) {
 	}
 	got, err := cfg.MCP["a"].Resolved(func(reference string) (string, error) { return "<" + reference + ">", nil })
 	if err != nil || strings.Join(got.Args, " ")+got.Env["TOKEN"]+got.Env["MODE"] != "file:a.db --k=<env:K><vault:T>fast" ||
-		cfg.MCP["a"].Env["TOKEN"] != "vault:T" || len(cfg.References) != 2 {
-		t.Errorf("got %+v, %v, with the references %q", got, err, cfg.References)
+		cfg.MCP["a"].Env["TOKEN"] != "vault:T" || len(cfg.References()) != 2 {
+		t.Errorf("got %+v, %v, with the references %q", got, err, cfg.References())
 	}
 }
 

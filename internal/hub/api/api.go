@@ -16,7 +16,6 @@ import (
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
 	"earshot/internal/hub/access"
-	"earshot/internal/hub/channel"
 	"earshot/internal/hub/intake"
 	"earshot/internal/hub/runners"
 	"earshot/internal/hub/store"
@@ -37,8 +36,6 @@ type Options struct {
 	Tokens  *access.Tokens
 	Intake  *intake.Intake
 	Runners *runners.Registry
-	// Hooks has what takes deliveries at /hooks/{name}.
-	Hooks map[string]channel.Hook
 	// Models says which models are in force, or why there are none.
 	Models func(context.Context) (router, worker string, err error)
 }

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"time"
 
+	"earshot/internal/hub/channel"
 	"earshot/internal/record"
 )
 
@@ -20,7 +21,7 @@ func (s *Server) receiveHook(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s *Server) takeDelivery(w http.ResponseWriter, r *http.Request) (any, error) {
-	hook := s.Hooks[r.PathValue("name")]
+	hook := channel.As[channel.Hook](&s.Intake.Channels, r.PathValue("name"))
 	if hook == nil {
 		return nil, newProblem(http.StatusNotFound, "no hook is named %q; add it to the configuration", record.Line(r.PathValue("name"), 60))
 	}

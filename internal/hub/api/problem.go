@@ -78,6 +78,7 @@ var statuses = []struct {
 	{record.ErrTooMany, http.StatusTooManyRequests},
 	{channel.ErrSignature, http.StatusUnauthorized},
 	{channel.ErrMalformed, http.StatusBadRequest},
+	{channel.ErrUnopened, http.StatusServiceUnavailable},
 	{link.ErrAway, http.StatusServiceUnavailable},
 	{store.ErrUnavailable, http.StatusServiceUnavailable},
 	{context.Canceled, http.StatusServiceUnavailable},

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"time"
 
+	"earshot/internal/config"
 	"earshot/internal/hub/mailbox"
 	"earshot/internal/hub/outbox"
 	"earshot/internal/hub/runners"
@@ -40,9 +41,12 @@ func RecheckPulls(tx *store.Tx, repo string) error {
 }
 
 // WatchConflicts wakes each of a runner's Workers whose pull request has come to conflict.
-func WatchConflicts(db *store.DB) runners.Session {
+func WatchConflicts(db *store.DB, cfg *config.Live) runners.Session {
 	return runners.Session{Topic: conflictsTopic, Run: func(ctx context.Context, info link.Info, runner link.Runner) {
 		db.Work(ctx, conflictsTopic, func(ctx context.Context) (time.Duration, error) {
+			if cfg.Now().Gate.Observing() {
+				return store.SlowPoll, nil
+			}
 			return store.SlowPoll, findConflicts(ctx, db, info.Name, runner)
 		})
 	}}

@@ -98,7 +98,7 @@ func (in *Intake) storeFiles(ctx context.Context, id string) error {
 	}
 	var uploads []channel.Upload
 	_ = json.Unmarshal([]byte(list), &uploads) // One that was forgotten has none.
-	files := attach.Prepare(in.Secrets.Scrubber(), download(ctx, in.Downloaders[source], uploads))
+	files := attach.Prepare(in.Secrets.Scrubber(), download(ctx, channel.As[channel.Downloader](&in.Channels, source), uploads))
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}

@@ -33,7 +33,7 @@ func (s *shelf) Download(_ context.Context, upload channel.Upload) ([]byte, erro
 // releaseAll runs the downloads until no Trigger is held, and returns what was asked for.
 func (s scene) releaseAll() []string {
 	from := new(shelf)
-	s.Downloaders = map[string]channel.Downloader{"github": from}
+	s.Channels.Put("github", from)
 	ctx, cancel := context.WithCancel(s.t.Context())
 	var running sync.WaitGroup
 	running.Go(func() { s.ReleaseHeld(ctx) })

@@ -30,8 +30,8 @@ type Intake struct {
 	People  *access.Directory
 	Secrets *redact.Set
 	Config  *config.Live
-	// Downloaders fetch the uploads of each source.
-	Downloaders map[string]channel.Downloader
+	// Channels has each source that is configured.
+	Channels channel.Set
 	// Runner returns one by its name, or [link.ErrAway].
 	Runner func(name string) (link.Runner, error)
 }

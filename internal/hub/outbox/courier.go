@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math"
+	"strings"
 	"sync"
 	"time"
 
@@ -28,9 +29,8 @@ const (
 
 // A Courier sends what is in the outbox.
 type Courier struct {
-	DB *store.DB
-	// Senders has each channel by name.
-	Senders map[string]channel.Sender
+	DB       *store.DB
+	Channels *channel.Set
 	// Config caps the messages to one Thread in an hour, so that two machines
 	// cannot answer each other for ever.
 	Config *config.Live
@@ -49,7 +49,7 @@ func (c *Courier) Run(ctx context.Context) {
 	})
 }
 
-// startDue begins to send the first item of each lane whose time has come.
+// startDue begins to send the first item of each lane whose time has come. Those of an unopened channel wait.
 func (c *Courier) startDue(ctx context.Context, sends *sync.WaitGroup) (time.Duration, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -68,7 +68,8 @@ func (c *Courier) startDue(ctx context.Context, sends *sync.WaitGroup) (time.Dur
 		}
 		return nil
 	}, `SELECT id, due_at - now_ms() FROM outbox
-		WHERE seq IN (SELECT MIN(seq) FROM outbox WHERE state = 'pending' GROUP BY lane) ORDER BY due_at, seq LIMIT 100`)
+		WHERE seq IN (SELECT MIN(seq) FROM outbox WHERE state = 'pending' GROUP BY lane) AND CAST($1 AS TEXT) NOT LIKE '% ' || channel || ' %'
+		ORDER BY due_at, seq LIMIT 100`, " "+strings.Join(c.Channels.Unopened(), " ")+" ")
 	return next, err
 }
 
@@ -115,7 +116,7 @@ func (c *Courier) attempt(ctx context.Context, id string) error {
 }
 
 func (c *Courier) send(ctx context.Context, p delivery) (channel.Sent, error) {
-	sender := c.Senders[p.To.Channel]
+	sender := channel.As[channel.Sender](c.Channels, p.To.Channel)
 	if sender == nil {
 		return channel.Sent{}, permanent("the %s channel is not configured", p.To.Channel)
 	}

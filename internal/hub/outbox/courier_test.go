@@ -28,7 +28,8 @@ func onBoth(t *testing.T, test func(*testing.T, *route)) {
 	storetest.Both(t, func(t *testing.T, db *store.DB) {
 		r := &route{t: t}
 		cfg := config.NewLive(&config.Config{Limits: config.Limits{RepliesPerThread: 3}})
-		r.Courier = &Courier{DB: db, Senders: map[string]channel.Sender{"chat": r}, Config: cfg}
+		r.Courier = &Courier{DB: db, Channels: new(channel.Set), Config: cfg}
+		r.Channels.Put("chat", r)
 		test(t, r)
 	})
 }

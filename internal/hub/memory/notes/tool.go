@@ -23,15 +23,15 @@ type arguments struct {
 	Replaces string   `json:"replaces,omitempty" doc:"The ID of a Note that this one supersedes."`
 }
 
-// Tool is remember for the Router and for Workers. Owner is the owner's name.
-func Tool(owner string) agent.Tool {
+// Tool is remember for the Router and for Workers. Owner gives the owner's name.
+func Tool(owner func() string) agent.Tool {
 	return agent.NewTool("remember", description, func(ctx context.Context, call *agent.Call, args arguments) (agent.Result, error) {
 		return call.Commit(ctx, func(tx *store.Tx) (agent.Result, error) {
 			d, err := draft(tx, call, args)
 			if err != nil {
 				return agent.Result{}, err
 			}
-			if d.Doubt != "" && d.PrivateTo != "" && d.PrivateTo != owner {
+			if d.Doubt != "" && d.PrivateTo != "" && d.PrivateTo != owner() {
 				return agent.Result{}, record.Forbidden("not remembered: %s, and the owner cannot approve what is private to others; "+
 					"ask the person to state it in one sentence", d.Doubt)
 			}

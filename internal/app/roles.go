@@ -1,0 +1,45 @@
+package app
+
+import (
+	"context"
+	"slices"
+
+	"earshot/internal/hub/agent"
+	"earshot/internal/hub/channel"
+	"earshot/internal/hub/locate"
+)
+
+// A liveRole is made anew for each step's brief, as a reload changes its tools and code hosts.
+type liveRole struct {
+	agent.Role
+	now func() agent.Role
+}
+
+func live(now func() agent.Role) agent.Role { return liveRole{now(), now} }
+
+func (r liveRole) Brief(ctx context.Context, a agent.Agent) (agent.Brief, error) {
+	return r.now().Brief(ctx, a)
+}
+
+// offered returns the tools of a role. Those that act are left out while Earshot only observes.
+func (h *Hub) offered(always, acting []agent.Tool) []agent.Tool {
+	if h.live.Now().Gate.Observing() {
+		return always
+	}
+	return slices.Concat(always, acting)
+}
+
+// codeHosts returns the hosts that agents can act on now.
+func (h *Hub) codeHosts() (hosts locate.Hosts) {
+	cfg := h.live.Now()
+	for _, each := range channels {
+		forge := channel.As[channel.Forge](&h.intake.Channels, each.Name)
+		if forge == nil || each.Publishes == nil || cfg.Gate.Observing() {
+			continue
+		}
+		if site, can := each.Publishes(cfg); can {
+			hosts = append(hosts, &locate.Host{Intake: h.intake, Source: each.Name, Forge: forge, Site: site})
+		}
+	}
+	return hosts
+}
