@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	"earshot/internal/config"
-	"earshot/internal/datadir"
 	"earshot/internal/hub/approvals"
 	"earshot/internal/hub/channel"
 	"earshot/internal/hub/channel/github"
@@ -19,8 +18,6 @@ import (
 	"earshot/internal/hub/model/providers"
 	"earshot/internal/hub/outbox"
 	"earshot/internal/hub/switchboard"
-	"earshot/internal/redact"
-	"earshot/internal/secret"
 )
 
 // channels lists every channel. docs/extending.md says how to add one.
@@ -105,12 +102,4 @@ func (h *Hub) callbacks() (jobs.Callbacks, error) {
 	own, err := h.Data.SigningSecret()
 	h.Secrets.Add("CALLBACK_SECRET", own)
 	return jobs.Callbacks{DB: h.db, Runners: h.runners, Secret: func(context.Context) (string, error) { return own, nil }}, err
-}
-
-// GitHubSetup is what `earshot github connect` was asked for.
-type GitHubSetup = github.Setup
-
-// ConnectGitHub carries out that command, with no hub running.
-func ConnectGitHub(ctx context.Context, cfg *config.Config, data datadir.Dir, setup GitHubSetup) error {
-	return setup.Connect(ctx, Schema(), cfg, secret.NewResolver(string(data), new(redact.Set)).Resolve)
 }

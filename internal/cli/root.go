@@ -42,7 +42,7 @@ func rootCommand() *cobra.Command {
 	group("Keys and protection:", hostsCommand(), auditCommand(), brokerCommand(), doctorCommand(), execCommand(), redactCommand(),
 		secretsCommand())
 	group("Look after it:", backupCommand(), restoreCommand(), costCommand(), evalCommand(), forgetCommand(), gateCommand(), githubCommand(),
-		pauseCommand(), resumeCommand(), runnersCommand(), serviceCommand(), tokensCommand(), versionCommand())
+		pauseCommand(), resumeCommand(), runnersCommand(), serviceCommand(), slackCommand(), tokensCommand(), versionCommand())
 	return root
 }
 

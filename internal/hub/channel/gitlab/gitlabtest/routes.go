@@ -5,6 +5,7 @@ import (
 	"hash/crc32"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -32,6 +33,7 @@ func (s *Server) routes() http.Handler {
 	route("GET /personal_access_tokens/self", 0, func(call) (int, any) {
 		return http.StatusOK, object{"scopes": s.Scopes, "expires_at": orNull(s.Expires), "active": true, "revoked": false}
 	})
+	route("GET /projects", 0, s.listProjects)
 	route("GET /projects/{any}", Guest, s.getProject)
 	route("GET ~/labels", Guest, func(c call) (int, any) {
 		return s.page(c, each(s.Labels, func(name string) object { return object{"name": name, "description": nil} }))
@@ -91,6 +93,13 @@ func (s *Server) project(fork string) object {
 		path = fork + "/app"
 	}
 	return object{"id": projectID(fork), "path_with_namespace": path, "default_branch": DefaultBranch, "web_url": s.URL + "/" + path}
+}
+
+func (s *Server) listProjects(c call) (int, any) {
+	if least, _ := strconv.Atoi(c.URL.Query().Get("min_access_level")); s.Role < least {
+		return s.page(c, nil)
+	}
+	return s.page(c, []object{s.project("")})
 }
 
 func (s *Server) getProject(c call) (int, any) {

@@ -205,6 +205,9 @@ func (s *smtpSession) Mail(from string, _ *smtp.MailOptions) error {
 }
 
 func (s *smtpSession) Rcpt(to string, _ *smtp.RcptOptions) error {
+	if err := checkRecipient(to); err != nil {
+		return err
+	}
 	s.mail.To = append(s.mail.To, to)
 	return nil
 }

@@ -42,11 +42,16 @@ func (s *Server) serveAPI(w http.ResponseWriter, r *http.Request) {
 		if queued := s.faults[method]; len(queued) > 0 {
 			fault, s.faults[method] = queued[0], queued[1:]
 		}
+		if token == BotToken {
+			w.Header().Set("X-OAuth-Scopes", s.granted())
+		}
 		switch {
 		case token != BotToken && token != AppToken:
 			result = refuse("invalid_auth")
 		case (token == AppToken) != (method == "apps.connections.open"):
 			result = refuse("not_allowed_token_type")
+		case s.lacking(method) != "":
+			result = answer{"error": "missing_scope", "needed": s.lacking(method), "provided": s.granted()}
 		case fault.Error != "" || fault.RetryAfter > 0:
 			result = refuse(cmp.Or(fault.Error, "ratelimited"))
 		default:
@@ -67,9 +72,12 @@ func (s *Server) serveAPI(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s *Server) call(method string, form url.Values) answer {
+	if found := s.lookUp(method, form); found != nil {
+		return found
+	}
 	switch method {
 	case "auth.test":
-		return answer{"url": "https://team.slack.example/", "team_id": "T1", "user": "earshot", "user_id": BotUser, "bot_id": BotID}
+		return answer{"url": "https://team.slack.example/", "team": "Acme", "team_id": "T1", "user": "earshot", "user_id": BotUser, "bot_id": BotID}
 	case "apps.connections.open":
 		return answer{"url": "ws" + strings.TrimPrefix(s.web.URL, "http") + "/socket"}
 	case "files.info":
@@ -105,7 +113,11 @@ func (s *Server) describe(id string) answer {
 	if kind == "im" {
 		return answer{"id": id, "is_im": true}
 	}
-	return answer{"id": id, "is_channel": true, "is_group": false, "is_im": false, "is_mpim": kind == "mpim", "is_private": kind != "channel"}
+	return answer{
+		"id": id, "name": cmp.Or(s.rooms[id].Name, strings.ToLower(id)), "is_member": slices.Contains(s.members, id),
+		"is_archived": s.rooms[id].Archived, "is_channel": true, "is_group": false, "is_im": false, "is_mpim": kind == "mpim",
+		"is_private": kind != "channel",
+	}
 }
 
 // list gives a conversation newest first, or a thread oldest first with its parent.

@@ -84,6 +84,8 @@ type Server struct {
 	serial   int
 	lastTS   int64
 
+	directory
+
 	uploads     map[string]upload
 	filesDenied bool
 	filesHeld   chan struct{}
