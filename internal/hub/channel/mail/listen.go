@@ -47,11 +47,7 @@ func (c *Channel) Listen(ctx context.Context) error {
 
 // run returns only with an error.
 func (s *session) run(ctx context.Context) error {
-	box, err := s.open(ctx)
-	if err != nil {
-		return err
-	}
-	if err := s.resume(ctx, box); err != nil {
+	if err := s.open(ctx); err != nil {
 		return err
 	}
 	for {
@@ -67,7 +63,16 @@ func (s *session) run(ctx context.Context) error {
 func (c *Channel) mailbox() string  { return cmp.Or(c.cfg.Mailbox, "INBOX") }
 func (c *Channel) username() string { return cmp.Or(c.cfg.Username, c.self.Address) }
 
-func (s *session) open(ctx context.Context) (*imap.SelectData, error) {
+func (s *session) open(ctx context.Context) error {
+	box, err := s.signIn(ctx)
+	if err != nil {
+		return err
+	}
+	return s.resume(ctx, box)
+}
+
+// signIn connects and selects the mailbox, for reading only.
+func (s *session) signIn(ctx context.Context) (*imap.SelectData, error) {
 	password, err := s.resolve(ctx, s.cfg.Password)
 	if err != nil {
 		return nil, fmt.Errorf("read mail.password: %w", err)

@@ -15,7 +15,7 @@ func (c *Channel) Probes() []channel.Probe {
 func (c *Channel) tryMailbox(ctx context.Context, found *channel.Finding) error {
 	ctx, hangUp := context.WithCancel(ctx)
 	defer hangUp()
-	if _, err := (&session{Channel: c}).open(ctx); err != nil {
+	if _, err := (&session{Channel: c}).signIn(ctx); err != nil {
 		return fmt.Errorf("read %s at mail.imap, %s: %w", c.mailbox(), c.cfg.IMAP, err)
 	}
 	found.Summary = fmt.Sprintf("%s at %s opens for %s", c.mailbox(), c.imap.Host, c.username())
