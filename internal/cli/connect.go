@@ -59,14 +59,9 @@ func connecting(cmd *cobra.Command, setup func(args []string) app.Setup) *cobra.
 			dialog.Ask = func(question string) (string, error) { return ask(cmd.Context(), cmd, question) }
 		}
 		changed, err := app.Connect(cmd.Context(), cfg, dataDir(cmd), setup(args), dialog)
-		if err != nil || dialog.CheckOnly {
+		if err != nil || !changed {
 			return err
 		}
-		if !changed {
-			say(cmd, "%s has it already.", cfg.Path)
-			return nil
-		}
-		say(cmd, "Added it to %s.", cfg.Path)
 		return nil
 	}
 	return cmd

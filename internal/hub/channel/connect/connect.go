@@ -70,8 +70,13 @@ func Write(e *config.Editor, source string, chosen []Choice) {
 	}
 }
 
-// Confirm says who counts from now on, given the configuration as it was.
-func (d Dialog) Confirm(before *config.Config, chosen []Choice) {
+// Confirm says what became of the configuration, which is given as it was.
+func (d Dialog) Confirm(before *config.Config, changed bool, chosen []Choice) {
+	if !changed {
+		d.Say("%s has it already.", before.Path)
+		return
+	}
+	d.Say("Added it to %s.", before.Path)
 	for _, choice := range chosen {
 		switch person, joined := before.People[choice.As]; {
 		case joined:

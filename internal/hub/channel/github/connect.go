@@ -60,7 +60,7 @@ func (s Setup) Connect(ctx context.Context, d connect.Dialog, schema config.Sche
 	if changed, err = section.save(schema, cfg.Path, report.Repo, chosen); err != nil {
 		return false, err
 	}
-	d.Confirm(cfg, chosen)
+	d.Confirm(cfg, changed, chosen)
 	if len(chosen)+len(cfg.TrustedOn(Source)) == 0 {
 		d.Say("Nobody counts yet, so Earshot will answer nobody there. Run this again with --trust and your login.")
 	} else if changed {

@@ -77,7 +77,7 @@ func (s Setup) Connect(ctx context.Context, d connect.Dialog, schema config.Sche
 	if err != nil {
 		return false, err
 	}
-	d.Confirm(cfg, chosen)
+	d.Confirm(cfg, changed, chosen)
 	if len(chosen)+len(offer.Counting) == 0 {
 		d.Say("Nobody counts yet, so Earshot will answer nobody there. Run this again with --trust and your member ID.")
 	}
