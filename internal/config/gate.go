@@ -19,11 +19,13 @@ func (g Gate) Observing() bool { return g.Mode == "observe" }
 type GateRule struct {
 	Name string `toml:"name"`
 	// Each of these is written as a pattern or a list of them. See [Patterns].
-	Source any `toml:"source"`
-	Kind   any `toml:"kind"`
-	Repo   any `toml:"repo"`
-	Branch any `toml:"branch"`
-	Author any `toml:"author"`
+	Source   any `toml:"source"`
+	Kind     any `toml:"kind"`
+	Repo     any `toml:"repo"`
+	Branch   any `toml:"branch"`
+	Author   any `toml:"author"`
+	Label    any `toml:"label"`
+	Assignee any `toml:"assignee"`
 
 	Action string `toml:"action"`
 	// Task is the template for the action "start". It may name [TaskFields].
@@ -33,7 +35,9 @@ type GateRule struct {
 }
 
 // TaskFields are what a rule's task may name as {{field}}.
-var TaskFields = []string{"trigger", "thread", "source", "kind", "repo", "branch", "commit", "author", "url", "summary"}
+var TaskFields = []string{
+	"trigger", "thread", "source", "kind", "repo", "branch", "commit", "author", "url", "summary", "label", "assignee",
+}
 
 const maxTemplate = 8 << 10
 
@@ -56,7 +60,7 @@ func (g *Gate) Check(c *Checker) {
 }
 
 func (r GateRule) problem(config *Config) string {
-	for _, condition := range []any{r.Source, r.Kind, r.Repo, r.Branch, r.Author} {
+	for _, condition := range []any{r.Source, r.Kind, r.Repo, r.Branch, r.Author, r.Label, r.Assignee} {
 		if patterns := Patterns(condition); condition != nil && (len(patterns) == 0 || slices.Contains(patterns, "")) {
 			return `has a condition that is neither a pattern, such as "main", nor a list of them`
 		}
@@ -69,7 +73,7 @@ func (r GateRule) problem(config *Config) string {
 		return `has no use for task, profile or workspace unless its action is "start"`
 	case r.Action == "start" && (strings.TrimSpace(r.Task) == "" || len(r.Task) > maxTemplate):
 		return "needs a task of up to 8 KiB"
-	case (r.Action == "start" || r.Action == "wake") && r.Kind == nil:
+	case (r.Action == "start" || r.Action == "wake") && r.Kind == nil && r.Label == nil && r.Assignee == nil:
 		return `would call a model for every label and edit; name a kind, such as "ci_failed", or "*" if that is meant`
 	case r.Profile != "" && !knownProfile:
 		return fmt.Sprintf("names the profile %q, but there is no [workers.%[1]s]", r.Profile)

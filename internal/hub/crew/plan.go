@@ -52,7 +52,7 @@ const (
 
 // heedPlan moves a Worker's agreement as a Trigger that it is given says, and returns what to tell it.
 func heedPlan(tx *store.Tx, workerID string, t record.Trigger) (string, error) {
-	if t.Kind != record.KindMessage && t.Kind != KindSchedule || t.Outside {
+	if !t.Kind.IsRequest() && t.Kind != KindSchedule || t.Outside {
 		return "", nil
 	}
 	text, err := store.Text(tx, t)

@@ -24,6 +24,8 @@ func (in *Intake) deliver(tx *store.Tx, a arrival, thread record.Thread, t recor
 		err, thread.Owner = crew.StandDown(tx, thread, t), ""
 	case a.Green && !t.Outside && !thread.Closed && thread.Head == t.Commit && !in.observing():
 		err = crew.Green(tx, t)
+	case a.Change.Withdraws != nil && !t.Outside && !in.observing():
+		err = crew.Withdraw(tx, thread, a.Change.Withdraws, t)
 	}
 	switch {
 	case err != nil:
@@ -36,6 +38,8 @@ func (in *Intake) deliver(tx *store.Tx, a arrival, thread record.Thread, t recor
 		return in.startCommand(tx, a.command, thread, t)
 	case t.Gate == record.Wake && v.rule != nil && v.rule.Action == "start":
 		return in.startRule(tx, a, thread, t, *v.rule)
+	case t.Gate == record.Wake && v.rule == nil && a.Change.Task != "":
+		return in.startChange(tx, a, thread, t)
 	}
 	direct, choice, err := in.taker(tx, a, thread, t)
 	if err != nil {

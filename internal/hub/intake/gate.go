@@ -69,13 +69,24 @@ func (in *Intake) gate(r store.Reader, a arrival, thread record.Thread, trusted 
 	if old, err := superseded(r, a, thread); old || err != nil {
 		return lower(record.Tell, "its commit has been superseded"), err
 	}
+	if begun, err := underWay(r, a, thread); begun && asked.rule == nil || err != nil {
+		return lower(record.Tell, thread.Owner+" is at work on that already"), err
+	}
 	if a.WakeKey != "" {
-		if first, err := store.Occurred(r, wakeKey(a.Source, a.WakeKey)); first.TriggerID != "" || err != nil {
+		if first, err := store.Occurred(r, a.wakeKey(asked)); first.TriggerID != "" || err != nil {
 			gate, other := repeatGate(r, a, first.TriggerID)
 			return lower(gate, "it is the same news as "+first.TriggerID), cmp.Or(err, other)
 		}
 	}
 	return asked, nil
+}
+
+// wakeKey is the same for all reports of one failure. Of all that an item was opened with, each rule hears once.
+func (a arrival) wakeKey(v verdict) string {
+	if v.rule == nil || a.Kind == record.KindCIFailed {
+		return store.Fingerprint("wake", a.Source, a.WakeKey)
+	}
+	return store.Fingerprint("wake", a.Source, a.WakeKey, v.rule.Name)
 }
 
 // repeatGate keeps a second report of one fact out of every prompt, unless the first came without its cause.

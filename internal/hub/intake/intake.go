@@ -66,7 +66,7 @@ func (in *Intake) Submit(ctx context.Context, event channel.Event) (channel.Rece
 func (in *Intake) redacted(event channel.Event) arrival {
 	a := arrival{Event: event}
 	scrubber := in.Secrets.Scrubber()
-	for _, text := range []*string{&a.Text, &a.Summary, &a.Author, &a.URL, &a.Why, &a.ReplyTo, &a.Thread.Title} {
+	for _, text := range []*string{&a.Text, &a.Summary, &a.Author, &a.URL, &a.Why, &a.ReplyTo, &a.Thread.Title, &a.Change.Label} {
 		clean, found := scrubber.String(*text)
 		*text, a.leaks = record.Storable(clean), append(a.leaks, found...)
 	}
@@ -118,10 +118,10 @@ func (in *Intake) take(tx *store.Tx, a arrival) (channel.Receipt, error) {
 	if err := attach.Add(tx, t.ID, a.files); err != nil {
 		return receipt, err
 	}
-	if err := a.remember(tx, t); err != nil {
+	if err := a.remember(tx, t, verdict); err != nil {
 		return receipt, err
 	}
-	if trusted && t.Kind == record.KindMessage && a.Gate == record.Wake {
+	if trusted && t.Kind.IsRequest() && a.Gate == record.Wake {
 		if err := store.ResetRounds(tx, thread.ID); err != nil {
 			return receipt, err
 		}
@@ -156,7 +156,6 @@ func (a arrival) trigger(thread record.Thread, trusted bool, v verdict) record.T
 }
 
 func eventKey(source, key string) string { return store.Fingerprint("event", source, key) }
-func wakeKey(source, key string) string  { return store.Fingerprint("wake", source, key) }
 
 // repeat returns the first receipt of an event that has been here before.
 func (a arrival) repeat(r store.Reader) (channel.Receipt, error) {
@@ -175,9 +174,9 @@ func (a arrival) repeat(r store.Reader) (channel.Receipt, error) {
 	return channel.Receipt{ID: t.ID, ThreadID: t.ThreadID, Duplicate: true}, err
 }
 
-func (a arrival) remember(tx *store.Tx, t record.Trigger) error {
+func (a arrival) remember(tx *store.Tx, t record.Trigger, v verdict) error {
 	if a.WakeKey != "" && t.Gate == record.Wake {
-		if err := store.MarkOccurred(tx, wakeKey(a.Source, a.WakeKey), store.Occurrence{TriggerID: t.ID}); err != nil {
+		if err := store.MarkOccurred(tx, a.wakeKey(v), store.Occurrence{TriggerID: t.ID}); err != nil {
 			return err
 		}
 	}

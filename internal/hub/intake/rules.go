@@ -30,7 +30,7 @@ func (in *Intake) match(a arrival, thread record.Thread) *config.GateRule {
 			continue
 		}
 		if fits(rule.Source, a.Source) && fits(rule.Kind, string(a.Kind)) && fits(rule.Repo, thread.Repo) &&
-			fits(rule.Branch, branch) && fits(rule.Author, a.Author, person.Name) {
+			fits(rule.Branch, branch) && fits(rule.Author, a.Author, person.Name) && in.fitsItem(rule, a) {
 			return &rule
 		}
 	}
@@ -50,7 +50,7 @@ func raises(rule config.GateRule) bool { return rule.Action == "wake" || rule.Ac
 
 // startRule sets a Worker to a rule's task.
 func (in *Intake) startRule(tx *store.Tx, a arrival, thread record.Thread, t record.Trigger, rule config.GateRule) error {
-	task := fill(rule.Task, t, thread.Repo, a.Branch)
+	task := fill(rule.Task, t, thread.Repo, a)
 	order := crew.Order{Origin: t, Task: task, Profile: rule.Profile, Workspace: rule.Workspace, SecondHand: t.SecondHand}
 	return in.start(tx, thread, order, "rule", rule.Name)
 }
@@ -78,12 +78,12 @@ func (in *Intake) start(tx *store.Tx, thread record.Thread, order crew.Order, ki
 // fill makes a task of a template. A task speaks with the owner's authority, so
 // whatever a sender chose goes in as one quoted line, and is never read as a
 // template itself.
-func fill(template string, t record.Trigger, repo, branch string) string {
+func fill(template string, t record.Trigger, repo string, a arrival) string {
 	pairs := []string{"{{trigger}}", t.ID, "{{thread}}", t.ThreadID, "{{source}}", t.Source}
-	caution := ""
+	caution, change := "", a.named()
 	for field, value := range map[string]string{
-		"{{kind}}": string(t.Kind), "{{repo}}": repo, "{{branch}}": branch, "{{commit}}": t.Commit,
-		"{{author}}": t.Author, "{{url}}": t.URL, "{{summary}}": t.Summary,
+		"{{kind}}": string(t.Kind), "{{repo}}": repo, "{{branch}}": a.Branch, "{{commit}}": t.Commit,
+		"{{author}}": t.Author, "{{url}}": t.URL, "{{summary}}": t.Summary, "{{label}}": change.Label, "{{assignee}}": change.Assignee,
 	} {
 		if strings.Contains(template, field) {
 			pairs = append(pairs, field, strconv.Quote(record.Line(value, 300)))

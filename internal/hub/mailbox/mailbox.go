@@ -52,7 +52,7 @@ func Deliver(tx *store.Tx, agentID string, t record.Trigger, wake bool, note str
 		tx.Hint(Topic)
 	}
 	// Only a person is owed an explanation for a long wait.
-	explained := t.Kind != record.KindMessage
+	explained := !t.Kind.IsRequest()
 	return tx.Exec(`INSERT INTO mailbox (agent_id, seq, trigger_id, thread_id, wake, note, pending, explained, created)
 		VALUES ($1, (SELECT last_seq FROM agents WHERE id = $1), $2, $3, $4, $5, $4, $6, now_ms())`,
 		agentID, t.ID, t.ThreadID, wake, note, explained)

@@ -60,7 +60,7 @@ type Subject struct {
 	Sort, Item                string
 	Title, Text, URL, ReplyTo string
 	Uploads                   []channel.Upload
-	// Ours says that it is Earshot's own pull request.
+	// Ours says that Earshot opened it.
 	Closed, Ours bool
 }
 

@@ -26,7 +26,12 @@ type changed struct {
 func (in *arrival) changedIssue(i issue) changed {
 	return changed{in, i.topic, func() forge.Subject {
 		thread, _ := in.issueThread(i, false)
-		return in.subject(i.topic, "issue", "issues", thread)
+		if in.polled() {
+			thread.Closed = new(i.closed()) // Polling hears of no issue's reopening.
+		}
+		s := in.subject(i.topic, "issue", "issues", thread)
+		s.Ours = in.ownIssue(i)
+		return s
 	}}
 }
 

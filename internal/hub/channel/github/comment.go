@@ -75,10 +75,14 @@ func (in *arrival) mentioned(text string) bool {
 // issueThread returns the Thread of an issue, which may be a pull request, and its name.
 func (in *arrival) issueThread(i issue, lookUp bool) (channel.Thread, string) {
 	if i.PullRequest == nil {
-		return channel.Thread{
+		thread := channel.Thread{
 			Key: in.memory.Key("#%d", i.Number), ID: fmt.Sprintf("thr_issue_%d", i.Number),
 			Title: i.Title, Author: cmp.Or(i.User.Login, forge.Unknown), Repo: in.repo, Labels: i.labels(), Assignees: logins(i.Assignees),
-		}, fmt.Sprintf("issue #%d", i.Number)
+		}
+		if in.ownIssue(i) {
+			thread.Author = ""
+		}
+		return thread, fmt.Sprintf("issue #%d", i.Number)
 	}
 	pr := pull{topic: i.topic}
 	fresh := lookUp && in.fetch(&pr, "/pulls/%d", i.Number)
@@ -88,6 +92,9 @@ func (in *arrival) issueThread(i issue, lookUp bool) (channel.Thread, string) {
 	}
 	return thread, fmt.Sprintf("PR #%d", i.Number)
 }
+
+// ownIssue reports whether Earshot opened an issue.
+func (in *arrival) ownIssue(i issue) bool { return forge.Marked(i.Body) && in.isSelf(i.User) }
 
 func (in *arrival) issue(p payload) (channel.Receipt, error) {
 	if p.Issue == nil || p.Issue.Number <= 0 {
@@ -107,7 +114,7 @@ func (in *arrival) issue(p payload) (channel.Receipt, error) {
 			thread: thread, did: "opened", on: name, author: i.User, body: forge.Paragraphs(i.Title, i.Body), url: i.URL,
 			key: in.memory.Key("#%d/opened", i.Number), replyTo: in.replyTo("#%d", i.Number),
 			path: fmt.Sprintf("/issues/%d", i.Number), quiet: "an issue was opened",
-			fact: "issue_opened", wakeKey: in.memory.OpeningKey(i.item()), ours: forge.Marked(i.Body),
+			fact: "issue_opened", wakeKey: in.memory.OpeningKey(i.item()), ours: in.ownIssue(i),
 		})
 	}
 	event := in.event("issue_"+cmp.Or(in.Action, "changed"), thread, "housekeeping on an issue")

@@ -131,12 +131,16 @@ func (p *poll) issue(ctx context.Context, found item[issue], _ []item[issue]) er
 		return nil
 	}
 	in := p.arrival(ctx, "issues", "opened", i.User, found.raw)
-	// As with a webhook, a label goes before the mention that an issue was opened with.
-	if err := in.changedIssue(i).fromListing(p.ChangesStart); err != nil {
-		return err
-	}
+	steps := []func() error{func() error { return in.changedIssue(i).fromListing(p.ChangesStart) }}
 	if !i.CreatedAt.Before(p.Start) {
-		if err := in.submit(payload{Issue: &i}); err != nil {
+		steps = slices.Insert(steps, 0, func() error { return in.submit(payload{Issue: &i}) })
+	}
+	// As with a webhook, a label goes before the mention that an issue was opened with.
+	if in.mentioned(forge.Paragraphs(i.Title, i.Body)) {
+		slices.Reverse(steps)
+	}
+	for _, step := range steps {
+		if err := step(); err != nil {
 			return err
 		}
 	}

@@ -34,6 +34,7 @@ type Config struct {
 	Token         string   `toml:"token"`
 	APIURL        string   `toml:"api_url"`
 	Mention       string   `toml:"mention"`
+	Label         string   `toml:"label"`
 	// PushBranches is read by the runner: the people's branches that it may push to.
 	PushBranches []string `toml:"push_branches"`
 }

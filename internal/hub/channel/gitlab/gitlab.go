@@ -23,17 +23,17 @@ var ErrNoToken = errors.New("no GitLab token is configured; set token under [git
 
 // Channel is a [channel.Hook], a [channel.Sender], a [channel.Downloader], a [channel.Forge] and a [channel.Host].
 type Channel struct {
-	mention, api  string
-	hub           channel.Hub
-	secret, token string
-	signer        *standardwebhooks.Webhook
-	client        *forge.Client
-	self          atomic.Pointer[string]
+	mention, label, api string
+	hub                 channel.Hub
+	secret, token       string
+	signer              *standardwebhooks.Webhook
+	client              *forge.Client
+	self                atomic.Pointer[string]
 }
 
 // New resolves the section's secrets. It makes no request.
 func New(cfg Config, hub channel.Hub, resolve channel.Resolver) (*Channel, error) {
-	c := &Channel{mention: forge.MentionName(cfg.Mention), hub: hub}
+	c := &Channel{mention: forge.MentionName(cfg.Mention), label: cfg.Label, hub: hub}
 	var failures []error
 	secret := func(key, ref string) string {
 		value, err := forge.Secret(context.Background(), resolve, "gitlab."+key, ref)

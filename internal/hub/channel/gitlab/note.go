@@ -60,21 +60,31 @@ func (at position) String() string {
 
 // remark stores something that was written, and reacts if it mentions us.
 func (in *arrival) remark(event channel.Event, text, quiet, reactTo string) (channel.Receipt, error) {
-	self := user{Username: in.self()}
-	// The name behind a personal token is its owner's too.
-	mentioned := forge.Mentions(text, in.channel.mention) || self.bot() && forge.Mentions(text, self.Username)
-	isSelf := in.isSelf(in.User.Username)
+	mentioned, isSelf := in.mentioned(text), in.isSelf(in.User.Username)
 	in.memory.SetGate(&event, forge.Remark{Echo: forge.Marked(text), Self: isSelf, Bot: in.User.bot(), Mentioned: mentioned, Quiet: quiet})
 	if event.Gate == record.Wake {
 		event.Kind = record.KindMessage
 	}
 	event.Uploads = in.uploads(event.Text)
 	receipt, err := in.memory.Submit(event)
-	if err != nil || !mentioned || !receipt.Woke || reactTo == "" || in.channel.token == "" {
-		return receipt, err
+	if err == nil && mentioned && receipt.Woke && reactTo != "" {
+		in.react(reactTo)
+	}
+	return receipt, err
+}
+
+// mentioned does not count a personal token's username, which is its owner's too.
+func (in *arrival) mentioned(text string) bool {
+	self := user{Username: in.self()}
+	return forge.Mentions(text, in.channel.mention) || self.bot() && forge.Mentions(text, self.Username)
+}
+
+// react shows that what has this path in the project's API was heard.
+func (in *arrival) react(path string) {
+	if in.channel.token == "" {
+		return
 	}
 	in.channel.client.React(in.lookups, in.project, func(ctx context.Context) error {
-		return in.channel.post(ctx, projectPath(in.project)+reactTo+"/award_emoji", "name", "eyes")
+		return in.channel.post(ctx, projectPath(in.project)+path+"/award_emoji", "name", "eyes")
 	})
-	return receipt, nil
 }

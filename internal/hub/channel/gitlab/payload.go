@@ -65,6 +65,9 @@ type topic struct {
 	LastCommit      struct{ ID string } `json:"last_commit"`
 	Draft           bool
 
+	// Webhooks name the assignees only beside the topic of their own event.
+	Labels, Assignees []tag
+
 	// The API has these in place of AuthorID and LastCommit, and no Source.
 	Author user
 	SHA    string
@@ -87,8 +90,10 @@ func (t topic) closed() bool { return t.State == "closed" || t.State == "merged"
 type topicEvent struct {
 	Topic   topic `json:"object_attributes"`
 	Changes struct {
-		Draft struct{ Previous bool }
+		Draft                        struct{ Previous bool }
+		Labels, Assignees, Reviewers tagChange
 	}
+	Labels, Assignees, Reviewers []tag
 }
 
 // A position is the line of a diff that a note is on. One that was removed has only an OldLine.

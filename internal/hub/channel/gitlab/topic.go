@@ -46,7 +46,7 @@ func (in *arrival) requestThread(mr topic) (channel.Thread, forge.Writers) {
 	thread := channel.Thread{
 		Key: in.memory.Key("!%d", mr.IID), ID: fmt.Sprintf("thr_mr_%d", mr.IID), Title: fmt.Sprintf("MR !%d in %s", mr.IID, in.project),
 		Author: in.memory.Responsible(writers), Repo: in.project, Branch: mr.SourceBranch, Base: mr.TargetBranch,
-		Ref: fmt.Sprintf("refs/merge-requests/%d/head", mr.IID),
+		Ref: fmt.Sprintf("refs/merge-requests/%d/head", mr.IID), Labels: tagNames(mr.Labels), Assignees: tagNames(mr.Assignees),
 	}
 	if thread.Author != "" || writers.Ours {
 		thread.Title = mr.Title
@@ -66,7 +66,7 @@ func (in *arrival) issueThread(issue topic) channel.Thread {
 		in.memory.Save("issue-author", issue.IID, author)
 	}
 	thread := channel.Thread{Key: in.memory.Key("#%d", issue.IID), ID: fmt.Sprintf("thr_issue_%d", issue.IID),
-		Title: issue.Title, Author: author, Repo: in.project}
+		Title: issue.Title, Author: author, Repo: in.project, Labels: tagNames(issue.Labels), Assignees: tagNames(issue.Assignees)}
 	if author == "" {
 		thread.Title = fmt.Sprintf("Issue #%d in %s", issue.IID, in.project)
 	} else if in.ownIssue(issue, author) {
@@ -126,7 +126,7 @@ func (in *arrival) mergeRequest(p topicEvent) (channel.Receipt, error) {
 		event.Gate, event.Why, event.StandDown = record.Tell, "someone else pushed", !late && !ourPush && !in.User.bot()
 	case did == "opened":
 		event.Text, event.Gate, event.Why = mr.Description, record.Tell, "a merge request was opened"
-		event.Uploads = in.uploads(mr.Description)
+		event.Uploads, event.WakeKey = in.uploads(mr.Description), in.memory.OpeningKey(fmt.Sprintf("!%d", mr.IID))
 	case did == "closed" || did == "merged":
 		event.Gate, event.Why, event.StandDown = record.Tell, "the merge request was "+did, !late
 	case did == "reopened" || did == "approved":
@@ -157,6 +157,7 @@ func (in *arrival) issue(p topicEvent) (channel.Receipt, error) {
 	switch did {
 	case "opened":
 		event.Key, event.Text = in.memory.Key("#%d/opened", issue.IID), forge.Paragraphs(issue.Title, issue.Description)
+		event.WakeKey = in.memory.OpeningKey(fmt.Sprintf("#%d", issue.IID))
 		text := event.Text
 		if in.ownIssue(issue, in.User.Username) {
 			text = issue.Description // which begins with our marker

@@ -106,11 +106,12 @@ func checkAsked(r store.Reader, w record.Worker, thread record.Thread) error {
 	if thread.Head == "" || intake.Ours(thread) {
 		return nil
 	}
-	asked, err := store.Exists(r, `SELECT 1 FROM links l JOIN triggers t ON t.id = l.to_id
-			WHERE l.from_id = $1 AND l.relation = $2 AND t.kind IN ($3, $4)
-		UNION ALL SELECT 1 FROM decisions WHERE trigger_id = $5 AND worker_id = $1 AND step_id = ''`,
-		w.ID, store.Given, record.KindMessage, crew.KindSchedule, w.Origin)
+	asked, err := crew.WasGiven(r, w.ID, func(kind record.Kind) bool { return kind.IsRequest() || kind == crew.KindSchedule })
 	if err != nil || asked {
+		return err
+	}
+	ruled, err := store.Exists(r, `SELECT 1 FROM decisions WHERE trigger_id = $2 AND worker_id = $1 AND step_id = ''`, w.ID, w.Origin)
+	if err != nil || ruled {
 		return err
 	}
 	return record.Forbidden("this is a person's branch, and nobody has asked for a push. " +
