@@ -2,6 +2,8 @@ package channel
 
 import (
 	"context"
+	"slices"
+	"strings"
 	"time"
 )
 
@@ -24,14 +26,17 @@ type Reader interface {
 	Comments(ctx context.Context, item Item) ([]Comment, error)
 	// Diff returns what a pull request changed when commit was its head.
 	Diff(ctx context.Context, pull Item, commit string) ([]FileDiff, error)
-	// Checks returns the latest result of each check of a pull request's head.
+	// Checks returns the latest result of each check of a pull request's head. An Item with no Number stands for that commit alone.
 	Checks(ctx context.Context, pull Item) ([]Check, error)
-	// ListOpen returns what is open of one Sort, newest first. Only the Writer,
-	// the Title, the Labels, the Assignees, Draft and the names are needed.
+	// ListOpen returns what is open of one Sort, newest first, and may stop at [MaxListed].
+	// Only the names, the Title, who wrote it, its Labels, Assignees and Branch, and Draft are needed.
 	ListOpen(ctx context.Context, repo string, sort Sort) ([]Item, error)
 	// Labels returns the labels that a repository's items can have.
 	Labels(ctx context.Context, repo string) ([]Label, error)
 }
+
+// MaxListed is how many open items of one Sort are worth asking a host for.
+const MaxListed = 300
 
 // A Reviewer comments on a pull request's lines. It never approves, blocks or merges.
 type Reviewer interface {
@@ -191,4 +196,24 @@ type Change struct {
 	// Closed, if set, closes or reopens an issue. NotPlanned says that it is closed without being done.
 	Closed     *bool
 	NotPlanned bool
+}
+
+// Still returns the part of a change that an item does not have yet.
+func (c Change) Still(item Item) Change {
+	keep := func(names, has []string, present bool) []string {
+		return slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+			return slices.ContainsFunc(has, func(other string) bool { return strings.EqualFold(name, other) }) != present
+		})
+	}
+	c.AddLabels, c.RemoveLabels = keep(c.AddLabels, item.Labels, false), keep(c.RemoveLabels, item.Labels, true)
+	c.Assign, c.Unassign = keep(c.Assign, item.Assignees, false), keep(c.Unassign, item.Assignees, true)
+	if c.Closed != nil && *c.Closed == item.Closed {
+		c.Closed = nil
+	}
+	return c
+}
+
+// IsEmpty reports whether a change asks for nothing.
+func (c Change) IsEmpty() bool {
+	return len(c.AddLabels)+len(c.RemoveLabels)+len(c.Assign)+len(c.Unassign) == 0 && c.Closed == nil
 }

@@ -229,19 +229,14 @@ func (in *arrival) allPassed(sha string) bool {
 		Checks   []progress    `json:"check_runs"`
 		Statuses []struct{ State string }
 	}
-	lists := []string{"/actions/runs?head_sha=%s&per_page=100", "/commits/%s/check-runs?per_page=100", "/commits/%s/status?per_page=100"}
-	for _, path := range lists {
+	for _, path := range checkLists {
 		if err := in.channel.get(in.lookups, in.repo, fmt.Sprintf(path, sha), &found); !forge.IsPermanent(err) && !in.succeeded(err) {
 			return false
 		}
 	}
 	results := found.Checks
-	// The newest run comes first, and stands for earlier ones of its workflow.
-	seen := map[string]bool{}
-	for _, run := range found.Runs {
-		if series := run.series() + run.Event; !seen[series] {
-			seen[series], results = true, append(results, run.progress)
-		}
+	for _, run := range latest(found.Runs) {
+		results = append(results, run.progress)
 	}
 	for _, status := range found.Statuses {
 		results = append(results, progress{Conclusion: status.State})

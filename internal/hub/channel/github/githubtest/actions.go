@@ -18,7 +18,12 @@ type Run struct {
 	// Event started the run. The default is "push", or "pull_request" for a fork.
 	Event string
 	Jobs  []Job
+	// Held says that it waits for a maintainer to allow it, as a newcomer's does. It then has no Jobs.
+	Held bool
 
+	// reruns counts the times that it was started again, and running holds until [Server.Finish].
+	reruns    int
+	running   bool
 	id, suite int64
 	at        time.Time
 	pulls     []object
@@ -40,22 +45,28 @@ func conclusion(failed bool) string {
 }
 
 func (r *Run) report(id int64, name string, failed bool) object {
-	return object{
+	o := object{
 		"id": id, "name": name, "status": "completed", "conclusion": conclusion(failed), "head_sha": r.Commit, "head_branch": r.Branch,
 		"html_url": fmt.Sprintf("%s/actions/runs/%d/job/%d", site, r.id, id),
 	}
+	if r.Held {
+		o["conclusion"] = "action_required"
+	} else if r.running && failed {
+		o["status"], o["conclusion"] = "queued", nil
+	}
+	return o
 }
 
 func (r *Run) object() object {
 	return with(r.report(r.id, "CI", slices.ContainsFunc(r.Jobs, func(j Job) bool { return j.Failed })), object{
-		"html_url": fmt.Sprintf("%s/actions/runs/%d", site, r.id), "event": r.Event, "workflow_id": 7, "run_attempt": 1,
+		"html_url": fmt.Sprintf("%s/actions/runs/%d", site, r.id), "event": r.Event, "workflow_id": 7, "run_attempt": r.reruns + 1,
 		"actor": account(r.Actor), "head_repository": repository(r.Fork), "pull_requests": r.pulls, "created_at": r.at, "updated_at": r.at,
 	})
 }
 
 func (r *Run) job(j Job) object {
 	return with(r.report(j.id, j.Name, j.Failed), object{
-		"run_id": r.id, "run_attempt": 1, "steps": []object{{"name": "Run " + j.Name, "conclusion": conclusion(j.Failed)}},
+		"run_id": r.id, "run_attempt": r.reruns + 1, "steps": []object{{"name": "Run " + j.Name, "conclusion": conclusion(j.Failed)}},
 	})
 }
 
@@ -76,8 +87,12 @@ func (s *Server) Run(run Run) {
 		}
 	}
 	s.runs = append(s.runs, r)
-	check := object{"app": object{"slug": "github-actions", "name": "GitHub Actions"}, "pull_requests": r.pulls}
 	r.suite = s.newID()
+	s.announceRun(r)
+}
+
+func (s *Server) announceRun(r *Run) {
+	check := object{"app": object{"slug": "github-actions", "name": "GitHub Actions"}, "pull_requests": r.pulls}
 	suite := with(r.report(r.suite, "", r.object()["conclusion"] == "failure"), check)
 	for i := range r.Jobs {
 		r.Jobs[i].id = s.newID()
@@ -94,6 +109,9 @@ func (s *Server) listRuns(c call) (int, any) {
 	var all []object
 	for _, r := range slices.Backward(s.runs) {
 		suite, commit := c.URL.Query().Get("check_suite_id"), c.URL.Query().Get("head_sha")
+		if c.URL.Query().Get("status") == "completed" && r.running {
+			continue
+		}
 		if (suite == "" || suite == fmt.Sprint(r.suite)) && (commit == "" || commit == r.Commit) {
 			all = append(all, r.object())
 		}

@@ -31,7 +31,7 @@ func (s *Server) routes() http.Handler {
 
 	route("GET ~/actions/runs", "actions", s.listRuns)
 	route("GET ~/actions/runs/{id}", "actions", s.withRun(func(_ call, r *Run) any { return r.object() }))
-	route("GET ~/actions/runs/{id}/attempts/1/jobs", "actions", s.withRun(s.listJobs))
+	route("GET ~/actions/runs/{id}/attempts/{attempt}/jobs", "actions", s.withRun(s.listJobs))
 	route("GET ~/actions/jobs/{id}/logs", "actions", s.redirectToLog)
 
 	route("GET ~/pulls", "pull_requests", s.listPulls)
@@ -46,7 +46,6 @@ func (s *Server) routes() http.Handler {
 	route("POST ~/pulls/comments/{id}/reactions", "pull_requests", s.react(true))
 
 	route("GET ~/issues", "issues", s.listIssues)
-	route("POST ~/issues", "issues", invalid)
 	route("GET ~/issues/{number}", "issues", s.withTopic(func(_ call, t *Topic) (int, any) { return http.StatusOK, t.issue() }))
 	route("GET ~/issues/{number}/events", "issues",
 		s.withTopic(func(c call, t *Topic) (int, any) { return http.StatusOK, s.page(c, slices.Clone(t.events)) }))
@@ -60,6 +59,10 @@ func (s *Server) routes() http.Handler {
 
 	route("GET ~/commits/{commit}/comments", "", s.listComments(false))
 	route("POST ~/commits/{commit}/comments", "", func(c call) (int, any) { return s.write(c, Comment{Commit: c.PathValue("commit")}) })
+
+	s.reviewRoutes(route)
+	s.triageRoutes(route)
+	s.checkRoutes(route)
 	return mux
 }
 
@@ -95,7 +98,7 @@ func (s *Server) compare(c call) (int, any) {
 	case slices.ContainsFunc(s.pushes, func(p push) bool { return p.fork == "" && p.branch == base && p.commit == commit }):
 		return http.StatusOK, object{"status": "behind"}
 	}
-	return http.StatusOK, object{"status": "diverged"}
+	return http.StatusOK, object{"status": "diverged", "files": s.files(commit)}
 }
 
 func (s *Server) withTopic(route func(call, *Topic) (int, any)) func(call) (int, any) {

@@ -48,8 +48,10 @@ type Server struct {
 	PageSize int
 	// NoDrafts refuses draft pull requests, as some plans do.
 	NoDrafts bool
-	// Denied lists permissions that tokens lack: "actions", "contents", "issues", "pull_requests".
+	// Denied lists permissions that tokens lack: "actions", "actions_write", "checks", "contents", "issues", "pull_requests", "statuses".
 	Denied []string
+	// Labels are the repository's, and Assignable are those who can be assigned besides Owner.
+	Labels, Assignable []string
 
 	tb      testing.TB
 	storage string
@@ -71,12 +73,15 @@ type Server struct {
 	runs     []*Run
 	releases []object
 	uploads  map[string]upload
+	diffs    map[string][]File
+	statuses map[string][]object
 }
 
 // New starts a server on loopback, until the test ends.
 func New(tb testing.TB) *Server {
 	s := &Server{tb: tb, Token: rand.Text(), Secret: rand.Text(), now: time.Now().UTC().Truncate(time.Second), lastID: 1000}
 	s.logins, s.uploads = map[string]string{s.Token: Owner}, map[string]upload{}
+	s.Labels, s.diffs, s.statuses = []string{"bug", "enhancement", "good first issue"}, map[string][]File{}, map[string][]object{}
 	routes := s.routes()
 	site, stored := http.NewServeMux(), http.NewServeMux()
 	site.HandleFunc("GET /user-attachments/", s.serveUpload)
@@ -156,6 +161,8 @@ type call struct {
 	input  struct {
 		Body, Content, Title, Head, Base string
 		Draft                            bool
+		reviewInput
+		triageInput
 	}
 }
 
@@ -184,7 +191,7 @@ func (s *Server) serve(permission string, route func(call) (int, any)) http.Hand
 			status, answer = refuse(http.StatusUnauthorized, "Bad credentials")
 		case slices.Contains(s.Denied, permission):
 			status, answer = refuse(http.StatusForbidden, "Resource not accessible by personal access token")
-		case r.Method == http.MethodPost && json.NewDecoder(r.Body).Decode(&c.input) != nil:
+		case (r.Method == http.MethodPost || r.ContentLength > 0) && json.NewDecoder(r.Body).Decode(&c.input) != nil:
 			status, answer = refuse(http.StatusBadRequest, "Problems parsing JSON")
 		default:
 			status, answer = route(c)

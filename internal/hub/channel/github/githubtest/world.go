@@ -31,8 +31,11 @@ type Comment struct {
 	Commit       string
 	Author, Body string
 	Path         string
-	InReplyTo    int64
-	Reactions    []string
+	// Line is 1 unless it is set. StartLine is set for a range, and Side is "LEFT" for removed lines.
+	Line, StartLine int
+	Side            string
+	InReplyTo       int64
+	Reactions       []string
 
 	at time.Time
 }
@@ -112,7 +115,7 @@ func (c *Comment) object() object {
 	case c.Commit != "":
 		o["commit_id"] = c.Commit
 	case c.Path != "":
-		o["path"], o["line"], o["pull_request_url"] = c.Path, 1, fmt.Sprintf("%s/pulls/%d", site, c.Number)
+		o["path"], o["line"], o["pull_request_url"] = c.Path, max(c.Line, 1), fmt.Sprintf("%s/pulls/%d", site, c.Number)
 	default:
 		o["issue_url"] = fmt.Sprintf("%s/issues/%d", site, c.Number)
 	}
@@ -194,7 +197,10 @@ func (s *Server) Reopen(by string, number int) { s.turn(by, number, "reopened", 
 func (s *Server) turn(by string, number int, action string, merged bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	t := s.topics[number-1]
+	s.setState(s.topics[number-1], by, action, merged)
+}
+
+func (s *Server) setState(t *Topic, by, action string, merged bool) {
 	t.Closed, t.Merged, t.updated = action == "closed", merged, s.tick()
 	t.closedAt, t.events = t.updated, append(t.events, object{"id": s.newID(), "event": action, "actor": account(by), "created_at": t.updated})
 	s.announce(t, action, by)
@@ -208,6 +214,14 @@ func (s *Server) Comment(comment Comment) int64 {
 }
 
 func (s *Server) comment(c Comment) *Comment {
+	added := s.addComment(c)
+	if c.Commit == "" && c.Path != "" {
+		s.review(c.Author, s.topics[c.Number-1], "commented", "")
+	}
+	return added
+}
+
+func (s *Server) addComment(c Comment) *Comment {
 	c.ID, c.at = s.newID(), s.tick()
 	s.comments = append(s.comments, &c)
 	if c.Commit != "" {
@@ -220,7 +234,6 @@ func (s *Server) comment(c Comment) *Comment {
 		return &c
 	}
 	s.queue("pull_request_review_comment", "created", c.Author, object{"pull_request": t.pull(), "comment": c.object()})
-	s.review(c.Author, t, "commented", "")
 	return &c
 }
 
@@ -234,6 +247,7 @@ func (s *Server) Review(by string, number int, state, body string) {
 func (s *Server) review(by string, t *Topic, state, body string) {
 	t.updated, t.Reviewers = s.tick(), without(t.Reviewers, by)
 	review := object{"id": s.newID(), "user": account(by), "state": state, "body": body, "submitted_at": t.updated}
+	review["html_url"] = fmt.Sprintf("%s/pull/%d#pullrequestreview-%d", site, t.Number, review["id"])
 	s.queue("pull_request_review", "submitted", by, object{"pull_request": t.pull(), "review": review})
 	// The API, unlike webhooks, has states in capitals.
 	s.reviews = append(s.reviews, with(review, object{"state": strings.ToUpper(state), "number": t.Number}))
