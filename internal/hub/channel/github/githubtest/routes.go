@@ -26,6 +26,7 @@ func (s *Server) routes() http.Handler {
 	route("GET ~", "", fixed(repository("")))
 	route("GET /repos/{owner}/widgets/activity", "", s.activity)
 	route("GET ~/compare/{range...}", "", s.compare)
+	route("GET ~/collaborators", "collaborators", s.listCollaborators)
 	route("POST ~/git/refs", "contents", invalid)
 	route("GET ~/releases", "contents", s.listReleases)
 

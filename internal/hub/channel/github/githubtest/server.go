@@ -49,6 +49,7 @@ type Server struct {
 	// NoDrafts refuses draft pull requests, as some plans do.
 	NoDrafts bool
 	// Denied lists permissions that tokens lack: "actions", "actions_write", "checks", "contents", "issues", "pull_requests", "statuses".
+	// "collaborators" stands for the right to list those.
 	Denied []string
 	// Labels are the repository's, and Assignable are those who can be assigned besides Owner.
 	Labels, Assignable []string
@@ -73,6 +74,7 @@ type Server struct {
 	runs     []*Run
 	releases []object
 	uploads  map[string]upload
+	roles    map[string]string
 	diffs    map[string][]File
 	statuses map[string][]object
 }
