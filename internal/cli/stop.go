@@ -16,8 +16,8 @@ import (
 func stopCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "stop ID...",
-		Short: "Stop a Worker and its jobs, or one job",
-		Long: "Stop a Worker and its jobs, or one job. No model is asked.\n" +
+		Short: "Stop a Worker and its jobs, one job, or a watch",
+		Long: "Stop a Worker and its jobs, one job, or a watch. No model is asked.\n" +
 			"A job on this machine can be stopped while Earshot is down, too.",
 		Example: "  earshot stop wkr_77a2x5mcq3de\n  earshot stop job_k3v6tq2ma7xe",
 		Args:    takes(1, -1),
@@ -63,6 +63,9 @@ func runningIDs(ctx context.Context, hub *client.Client) (ids []string) {
 	status, _ := hub.Status(ctx)
 	for _, w := range status.Workers {
 		ids = append(ids, cobra.CompletionWithDesc(w.ID, record.Line(w.Task, 60)))
+	}
+	for _, w := range status.Watches {
+		ids = append(ids, cobra.CompletionWithDesc(w.ID, record.Line(w.Awaits(), 60)))
 	}
 	for _, job := range status.Jobs {
 		ids = append(ids, cobra.CompletionWithDesc(job.ID, record.Line(job.Command, 60)))

@@ -28,6 +28,7 @@ var owners = map[string]string{
 	"approvals":          "approvals",
 	"outbox":             "outbox alerts",
 	"schedule":           "schedules",
+	"watch":              "subscriptions",
 	"access":             "tokens",
 	"memory/notes":       "notes",
 	"memory/search":      "search_docs search_text search_text_content search_vectors search_pgvectors search_state",

@@ -27,6 +27,7 @@ const (
 	AttachmentPrefix   Prefix = "att_"
 	ApprovalPrefix     Prefix = "apr_"
 	SchedulePrefix     Prefix = "sch_"
+	WatchPrefix        Prefix = "wch_"
 	OutboxPrefix       Prefix = "out_"
 	ConversationPrefix Prefix = "cnv_"
 )
@@ -57,7 +58,7 @@ func (p Prefix) Names(id string) bool {
 	return strings.HasPrefix(id, string(p))
 }
 
-var idPattern = regexp.MustCompile(`\b(?:thr_[a-z0-9]+(?:_[a-z0-9]+)*|(?:trg|wkr|job|nte|stp|cal|att)_[a-z2-7]{12})\b`)
+var idPattern = regexp.MustCompile(`\b(?:thr_[a-z0-9]+(?:_[a-z0-9]+)*|(?:trg|wkr|job|nte|stp|cal|att|wch)_[a-z2-7]{12})\b`)
 
 // IDsIn returns the IDs of recallable records that text names, once each and
 // in order of appearance.

@@ -10,6 +10,7 @@ import (
 	"earshot/internal/hub/oversight/pause"
 	"earshot/internal/hub/runners"
 	"earshot/internal/hub/store"
+	"earshot/internal/hub/watch"
 	"earshot/internal/record"
 	"earshot/internal/version"
 )
@@ -25,6 +26,7 @@ type Status struct {
 	Chat        string           `json:"chat_thread,omitempty" doc:"The general conversation's Thread, once it exists."`
 	Workers     []record.Worker  `json:"workers" doc:"Those that have yet to report, newest first."`
 	Jobs        []record.Job     `json:"jobs" doc:"Those that have not ended, oldest first."`
+	Watches     []watch.Watch    `json:"watches" doc:"Those that wait for an event, oldest first."`
 	Runners     []runners.Runner `json:"runners"`
 	Alerts      []outbox.Alert   `json:"alerts"`
 	LastEvent   int64            `json:"last_event" doc:"A Last-Event-ID from which /events misses nothing after this answer."`
@@ -63,6 +65,9 @@ func (s *Server) status(ctx context.Context, _ *struct{}) (status Status, err er
 		return status, err
 	}
 	if status.Jobs, err = jobs.Live(r, who); err != nil {
+		return status, err
+	}
+	if status.Watches, err = watch.All(r, who); err != nil {
 		return status, err
 	}
 	if status.Runners, err = runners.List(r); err != nil {

@@ -17,6 +17,8 @@ type Definition struct {
 	// Publishes reports whether Workers can open pull requests, in which case Open
 	// gives a [Forge], and where. Nil means never.
 	Publishes func(cfg *config.Config) (site Site, can bool)
+	// Hears is set for a code host, whose events can be watched by repository.
+	Hears func(cfg *config.Config) Hearing
 	// AnswersApprovals says that a person can answer in place, through [Hub.Answer].
 	// Only such a channel is sent the whole question; others get the approval's ID.
 	AnswersApprovals bool

@@ -56,6 +56,8 @@ type Event struct {
 	// Green says that Commit is one that Earshot pushed, and that with this
 	// result all its checks have passed.
 	Green bool
+	// Unsettled says that other checks of Commit have failed or are under way. It is looked up only if the hub [Hub.Awaits] a pass.
+	Unsettled bool
 
 	// ReplyTo is the [record.Address.To] for an answer; empty if none can be sent.
 	ReplyTo string

@@ -28,6 +28,8 @@ var actions = map[string]action{
 	"pause-worker":  {"POST /workers/{id}/pause", "Paused.", nil},
 	"apply":         {"POST /workers/{id}/apply", "Applied to your files.", []string{"reviewed"}},
 	"stop-job":      {"DELETE /jobs/{id}", "Asked the job to stop.", nil},
+	"cancel-watch":  {"DELETE /watches/{id}", "Cancelled.", nil},
+	"end-schedule":  {"DELETE /schedules/{id}", "Cancelled.", nil},
 	"approve":       {"POST /approvals/{id}/approve", "Approved.", []string{"scope"}},
 	"deny":          {"POST /approvals/{id}/deny", "Denied.", nil},
 	"dismiss":       {"DELETE /alerts/{id}", "", nil},

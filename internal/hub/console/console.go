@@ -56,7 +56,7 @@ func New(options Options) *Console {
 	c.handle("POST /ui/do/{action}", act)
 	c.handle("GET /ui/live", stream)
 	for path, build := range map[string]func(*visit) (view, error){
-		"{$}": homePage, "threads": threadsPage, "work": workPage,
+		"{$}": homePage, "threads": threadsPage, "work": workPage, "watches": standingPage,
 		"credentials": credentialsPage, "runners": runnersPage, "cost": costPage, "{id...}": recordPage,
 	} {
 		c.handle("GET /ui/"+path, page(build))
@@ -165,6 +165,7 @@ func recordPage(v *visit) (view, error) {
 	for prefix, build := range map[record.Prefix]func(*visit, string) (view, error){
 		record.ThreadPrefix: threadPage, record.TriggerPrefix: triggerPage, record.WorkerPrefix: workerPage, record.JobPrefix: jobPage,
 		record.StepPrefix: stepPage, record.CallPrefix: callPage, record.NotePrefix: notePage, record.AttachmentPrefix: attachmentPage,
+		record.WatchPrefix: watchPage,
 	} {
 		if prefix.Names(id) {
 			return build(v, id)

@@ -52,6 +52,14 @@ func seat(tx *store.Tx, w record.Worker, thread record.Thread) error {
 	return tx.Exec(`UPDATE workers SET beside = TRUE WHERE id = $1`, w.ID)
 }
 
+// Unseat leaves a Worker a mere follower of the topic that it was started in.
+func Unseat(tx *store.Tx, w record.Worker) error {
+	if err := store.ReleaseThread(tx, w.ThreadID, w.ID); err != nil {
+		return err
+	}
+	return tx.Exec(`UPDATE workers SET beside = FALSE WHERE id = $1`, w.ID)
+}
+
 // StandDown takes a Thread from its Workers, and stops those that are at work.
 func StandDown(tx *store.Tx, thread record.Thread, cause record.Trigger) error {
 	seated, err := Seated(tx, thread)

@@ -8,6 +8,9 @@ import (
 	"earshot/internal/record"
 )
 
+// KindWatch starts the task of a watch that a person asked for.
+const KindWatch record.Kind = "watch"
+
 // maxAsks is how many of its latest Triggers can be owed a Worker's answer.
 const maxAsks = 200
 
@@ -30,8 +33,8 @@ func destinationFor(r store.Reader, w record.Worker, t record.Trigger) (destinat
 	}
 	onOwnPull := t.ThreadID == pull.ThreadID
 	if t.ThreadID != w.ThreadID {
-		// A sender with no channel reads the Worker's own Thread.
-		if t.PrivateTo == w.PrivateTo && (onOwnPull || t.ReplyTo.Channel != "") {
+		// A sender with no channel reads the Worker's own Thread, unless they only asked for a watch.
+		if t.PrivateTo == w.PrivateTo && (onOwnPull || t.ReplyTo.Channel != "" || t.Kind == KindWatch) {
 			return there, nil
 		}
 		return home, nil

@@ -92,7 +92,7 @@ func (c *Clock) lapsed(r store.Reader, s Schedule) (bool, error) {
 		return false, nil
 	}
 	asked, err := store.Trigger(r, s.origin)
-	return asked.Source != intake.LocalSource && !c.Intake.Trusts(asked.Source, asked.Author), err
+	return c.Intake.Lapsed(asked), err
 }
 
 func (c *Clock) fire(tx *store.Tx, s Schedule, now time.Time) error {

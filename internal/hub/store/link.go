@@ -11,6 +11,7 @@ const (
 	Continues  Relation = "continues"   // a pull request's Thread, and its commit's
 	DependsOn  Relation = "depends_on"  // a job, and one that must succeed first
 	Ends       Relation = "ends"        // a job's last Trigger, and the job
+	FiredFor   Relation = "fired_for"   // a watch, and an event that it acted on
 	Given      Relation = "given"       // a Worker, and a Trigger that woke it
 	HandedBack Relation = "handed_back" // a Worker, and a Trigger that it declined
 	Mentions   Relation = "mentions"    // a text, and a record that it names
@@ -18,6 +19,7 @@ const (
 	Replaces   Relation = "replaces"    // a Note, and the one before it
 	Reported   Relation = "reported"    // a Worker, and its report
 	Shows      Relation = "shows"       // a call, and a picture in its result
+	ToldOf     Relation = "told_of"     // a watch, and a stranger's event that it only told of
 )
 
 // AddLinks records that from leads to each of the others that is not empty.

@@ -24,6 +24,7 @@ var tables = map[record.Prefix]string{
 	record.StepPrefix:       "steps",
 	record.CallPrefix:       "calls",
 	record.AttachmentPrefix: "attachments",
+	record.WatchPrefix:      "subscriptions",
 }
 
 // Check returns nil if id names a record that the viewer may read, and else a

@@ -24,6 +24,14 @@ var Definition = channel.Definition{
 		section := config.SectionOf[Config](cfg)
 		return channel.Site{Server: channel.ServerOf(section.withDefaults().APIURL), Repos: section.Repos}, section.canPost()
 	},
+	Hears: func(cfg *config.Config) channel.Hearing {
+		section := config.SectionOf[Config](cfg)
+		hearing := channel.Hearing{Source: Source, Webhook: section.WebhookSecret != ""}
+		if section.canPost() {
+			hearing.Polled = section.Repos
+		}
+		return hearing
+	},
 	NumberedThreads: true,
 }
 

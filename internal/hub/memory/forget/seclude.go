@@ -15,6 +15,7 @@ import (
 	"earshot/internal/hub/oversight/spend"
 	"earshot/internal/hub/schedule"
 	"earshot/internal/hub/store"
+	"earshot/internal/hub/watch"
 )
 
 // Seclude makes what is stored of a room private to it, so that all others forget it. It is safe to repeat.
@@ -23,6 +24,7 @@ func Seclude(ctx context.Context, db *store.DB, s channel.Seclusion) error {
 	room, nobody := intake.RoomPrefix+s.Room, intake.RoomPrefix
 	owners := []func(tx *store.Tx, room string) error{
 		crew.Seclude, mailbox.Seclude, jobs.Seclude, schedule.Seclude, approvals.Seclude, spend.Seclude, search.Seclude, attach.Seclude,
+		watch.Seclude,
 	}
 	return db.Write(ctx, func(tx *store.Tx) error {
 		if found, err := store.Seclude(tx, room, s.Room, s.StrayKey, s.StraySuffix); err != nil || !found {

@@ -15,6 +15,7 @@ import (
 	"earshot/internal/hub/outbox"
 	"earshot/internal/hub/schedule"
 	"earshot/internal/hub/store"
+	"earshot/internal/hub/watch"
 	"earshot/internal/record"
 )
 
@@ -58,7 +59,7 @@ func (s sweep) erase(id string) error {
 		return err
 	}
 	s.done.Records++
-	if err := errors.Join(s.eraseViews(id), schedule.Forget(s.tx, id)); err != nil {
+	if err := errors.Join(s.eraseViews(id), schedule.Forget(s.tx, id), s.eraseFound(watch.From, id)); err != nil {
 		return err
 	}
 	// A Note says again what it cites.
@@ -91,6 +92,8 @@ func (s sweep) empty(id string) (first bool, err error) {
 		return s.job(id)
 	case record.NotePrefix.Names(id):
 		return notes.Forget(s.tx, id)
+	case record.WatchPrefix.Names(id):
+		return watch.Forget(s.tx, id)
 	case record.AttachmentPrefix.Names(id):
 		return s.attachment(id)
 	}
@@ -138,7 +141,8 @@ const minQuote = 12
 // unquote takes a Trigger's text and summary out of what Earshot wrote about it.
 func (s sweep) unquote(t record.Trigger) error {
 	others, err := store.All(s.tx, store.ScanTrigger, `SELECT `+store.TriggerColumns+` FROM triggers t
-		WHERE t.id IN (SELECT from_id FROM links WHERE to_id = $1) AND t.source = $2 AND NOT t.forgotten`, t.ID, outbox.Source)
+		WHERE t.id IN (SELECT from_id FROM links WHERE to_id = $1) AND t.source IN ($2, $3) AND NOT t.forgotten`,
+		t.ID, outbox.Source, watch.Source)
 	if err != nil {
 		return err
 	}

@@ -40,6 +40,8 @@ func kindOf(id string) kind {
 		return kind{openStep, stepSummary, stepFirstEdges, nil}
 	case record.AttachmentPrefix:
 		return kind{openAttachment, attachmentSummary, attachmentFirstEdges, nil}
+	case record.WatchPrefix:
+		return kind{openWatch, watchSummary, watchEdges, nil}
 	default:
 		return kind{openCall, callSummary, callFirstEdges, nil}
 	}

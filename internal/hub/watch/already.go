@@ -1,0 +1,154 @@
+package watch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"earshot/internal/hub/agent/window"
+	"earshot/internal/hub/channel"
+	"earshot/internal/hub/intake"
+	"earshot/internal/hub/store"
+	"earshot/internal/record"
+)
+
+// lookupTime is short, as the Router has others waiting.
+const lookupTime = 10 * time.Second
+
+// A standing is how an issue or a pull request stood on its host when a watch was asked for.
+type standing struct {
+	// facts are the kinds that have happened and still hold.
+	facts []record.Kind
+	url   string
+	// asked says that the host answered, and missing that it has no such thing.
+	asked, missing bool
+}
+
+// lookUp asks the code host about a watch's target, and stores its Thread. If the host is away, the store's knowledge serves.
+func (k *Keeper) lookUp(ctx context.Context, w *Watch) (now standing, _ error) {
+	host := k.Hosts().Serving(w.source, w.Repo)
+	if w.Number == 0 || w.Repo == "" || host == nil {
+		return now, nil
+	}
+	reader, ok := host.Forge.(channel.Reader)
+	if !ok {
+		return now, nil
+	}
+	limited, cancel := context.WithTimeout(ctx, lookupTime)
+	defer cancel()
+	item, err := reader.Item(limited, channel.Ref{Repo: w.Repo, Number: w.Number, Sort: w.likelySort()})
+	if err != nil {
+		_, now.missing = errors.AsType[channel.Permanent](err)
+		return now, ctx.Err()
+	}
+	w.Sort, w.source, now.url, now.asked = item.Sort, host.Source, item.URL, true
+	switch {
+	case item.Merged:
+		now.facts = []record.Kind{merged}
+	case item.Closed:
+		now.facts = []record.Kind{closing(item.Sort)}
+	case item.Sort == channel.SortPull:
+		now.facts = k.openFacts(limited, reader, host.Source, item, w.Kinds)
+	}
+	return now, k.DB.Write(ctx, func(tx *store.Tx) error {
+		_, err := k.Intake.Place(tx, host.Source, item.Thread)
+		return err
+	})
+}
+
+// openFacts returns those of the wanted kinds that hold for an open pull request. One that cannot be looked up is waited for.
+func (k *Keeper) openFacts(ctx context.Context, reader channel.Reader, source string, pull channel.Item, wanted []record.Kind) (facts []record.Kind) {
+	if slices.Contains(wanted, record.KindCIPassed) {
+		if checks, err := reader.Checks(ctx, pull); err == nil && allPassed(checks) {
+			facts = append(facts, record.KindCIPassed)
+		}
+	}
+	if slices.Contains(wanted, approved) {
+		comments, _ := reader.Comments(ctx, pull)
+		comments = slices.DeleteFunc(comments, func(c channel.Comment) bool {
+			return c.Verdict == "" || c.Verdict == "reviewed" || !k.Intake.Trusts(source, c.Author)
+		})
+		if len(comments) > 0 && comments[len(comments)-1].Verdict == "approved" {
+			facts = append(facts, approved)
+		}
+	}
+	return facts
+}
+
+func allPassed(checks []channel.Check) bool {
+	return len(checks) > 0 && !slices.ContainsFunc(checks, func(c channel.Check) bool {
+		return c.State != channel.CheckPassed && c.State != channel.CheckSkipped
+	})
+}
+
+// likelySort is for a host that numbers issues and pull requests apart.
+func (w Watch) likelySort() channel.Sort {
+	sorts := []channel.Sort{w.Sort}
+	for _, name := range w.Kinds {
+		sorts = append(sorts, sortOf(name))
+	}
+	if pull, issue := slices.Contains(sorts, channel.SortPull), slices.Contains(sorts, channel.SortIssue); w.Sort != "" || pull == issue {
+		return w.Sort
+	} else if pull {
+		return channel.SortPull
+	}
+	return channel.SortIssue
+}
+
+func closing(sort channel.Sort) record.Kind {
+	if sort == channel.SortPull {
+		return "pr_closed"
+	}
+	return "issue_closed"
+}
+
+// past returns what has happened to a watch's issue or pull request already. It is read in the write that
+// stores the watch, so an event is either found here or shown to the watch.
+func (w *Watch) past(r store.Reader, now standing) (s intake.Sighting, _ error) {
+	if w.Number == 0 {
+		return s, nil
+	}
+	threads, err := store.All(r, store.ScanThread, `SELECT `+store.ThreadColumns+` FROM threads h
+		WHERE (h.key LIKE $1 OR h.key LIKE $2) AND h.repo <> '' AND h.private_to = '' AND NOT h.forgotten ORDER BY h.seq`,
+		fmt.Sprintf("%%#%d", w.Number), fmt.Sprintf("%%!%d", w.Number))
+	threads = slices.DeleteFunc(threads, func(t record.Thread) bool { return !w.covers(targetOf(t)) })
+	if err != nil || len(threads) == 0 {
+		return s, err
+	}
+	s.Thread = threads[max(0, slices.IndexFunc(threads, func(t record.Thread) bool { return targetOf(t).Sort == w.likelySort() }))]
+	if found := targetOf(s.Thread); !found.numbersApart() || w.likelySort() == found.Sort {
+		w.Sort = found.Sort
+	}
+	s.Facts, s.Trigger = now.facts, record.Trigger{URL: now.url}
+	if !s.Thread.Closed {
+		return s, nil
+	}
+	last, err := store.Maybe(r, store.ScanTrigger, `SELECT `+store.TriggerColumns+` FROM triggers t WHERE t.thread_id = $1 AND NOT t.forgotten
+		AND t.kind IN ('pr_merged', 'mr_merged', 'pr_closed', 'mr_closed', 'issue_closed') ORDER BY t.seq DESC LIMIT 1`, s.Thread.ID)
+	if fact := intake.FactOf(last.Kind); last.ID != "" && (!now.asked || !slices.ContainsFunc(now.facts, closes) || now.facts[0] == fact) {
+		s.Facts, s.Trigger = []record.Kind{fact}, last
+	}
+	return s, err
+}
+
+func closes(name record.Kind) bool {
+	return name == merged || strings.HasSuffix(string(name), "_closed")
+}
+
+// lastRelease tells of the latest release, as only the asker knows whether that is the one they mean.
+func (w Watch) lastRelease(r store.Reader) (string, error) {
+	if w.Repeat || !slices.Contains(w.Kinds, release) {
+		return "", nil
+	}
+	last, err := store.Maybe(r, store.ScanTrigger, `SELECT `+store.TriggerColumns+` FROM triggers t
+		WHERE t.thread_id IN (SELECT id FROM threads WHERE general AND repo <> '' AND LOWER(repo) = LOWER($1))
+		AND t.kind = $2 AND t.gate <> $3 AND NOT t.forgotten AND t.created > now_ms() - 86400000 ORDER BY t.seq DESC LIMIT 1`,
+		w.Repo, release, record.StoreOnly)
+	if last.ID == "" || err != nil {
+		return "", err
+	}
+	return fmt.Sprintf("It waits for the next release. One came at %s, so say that: %s.", window.Clock(last.Time), window.Line(last)), nil
+}

@@ -1,0 +1,260 @@
+package watch
+
+import (
+	"cmp"
+	"context"
+	_ "embed"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"earshot/internal/hub/agent"
+	"earshot/internal/hub/agent/window"
+	"earshot/internal/hub/crew"
+	"earshot/internal/hub/intake"
+	"earshot/internal/hub/mailbox"
+	"earshot/internal/hub/store"
+	"earshot/internal/record"
+)
+
+//go:embed router.md
+var forRouter string
+
+//go:embed worker.md
+var forWorker string
+
+const (
+	day = 24 * time.Hour
+	// How long a watch lasts: unless it says, if it repeats, and at most.
+	defaultLife, repeatingLife, maxLife = 30 * day, 90 * day, 366 * day
+
+	maxText, maxTask, maxFilter = 2000, 8 << 10, 100
+)
+
+type arguments struct {
+	Trigger string   `json:"trigger,omitempty" doc:"The trg_ that asks."`
+	Kinds   []string `json:"kinds,omitempty"`
+	Thread  string   `json:"thread,omitempty" doc:"What to watch: thr_ ID, PR 2, URL."`
+	Repo    string   `json:"repo,omitempty" doc:"Or all of owner/name."`
+	Text    string   `json:"text,omitempty" doc:"To tell the asker then."`
+	Task    string   `json:"task,omitempty" doc:"To start then."`
+	Repeat  bool     `json:"repeat,omitempty"`
+	Branch  string   `json:"branch,omitempty"`
+	Label   string   `json:"label,omitempty"`
+	Expires string   `json:"expires,omitempty" doc:"48h, 7d"`
+	Cancel  string   `json:"cancel,omitempty" doc:"A wch_ ID."`
+	List    bool     `json:"list,omitempty"`
+}
+
+// RouterTool lets the Router keep watches for people.
+func (k *Keeper) RouterTool() agent.Tool { return agent.NewTool("watch", forRouter, k.use) }
+
+// WorkerTool lets a Worker wait for an event, too.
+func (k *Keeper) WorkerTool() agent.Tool {
+	return agent.Rare("wait for a merge, release or CI", agent.NewTool("watch", forWorker, k.use))
+}
+
+func (k *Keeper) use(ctx context.Context, call *agent.Call, args arguments) (agent.Result, error) {
+	// A Worker has a say in its own watches alone.
+	own := ""
+	if call.Agent.IsWorker() {
+		own = call.Agent.ID
+	}
+	switch {
+	case args.Cancel != "":
+		return call.Commit(ctx, func(tx *store.Tx) (agent.Result, error) {
+			return k.cancelFor(tx, call, own, strings.TrimSpace(args.Cancel))
+		})
+	case len(args.Kinds) == 0 && (args.List || args.Text+args.Task+args.Thread+args.Repo == ""):
+		listed, err := Section(k.DB.Read(ctx), call.Agent.Viewer, own)
+		return agent.Result{Text: cmp.Or(strings.Join(listed.Lines, "\n"), "No watch waits.")}, err
+	}
+	return k.set(ctx, call, args)
+}
+
+func (k *Keeper) cancelFor(tx *store.Tx, call *agent.Call, own, id string) (agent.Result, error) {
+	w, err := cancel(tx, call.Agent.Viewer, id, func(w Watch) error {
+		if own != "" && w.Worker != own {
+			return record.Forbidden("%s is not yours; a person can ask the Router to cancel it", id)
+		}
+		asking, err := store.Exists(tx, `SELECT 1 FROM triggers WHERE thread_id = $2 AND id IN `+mailbox.PendingFor, call.Agent.ID, w.ThreadID)
+		if err != nil || w.Worker == own && (asking || own != "") {
+			// The agent's own answer says so there.
+			return cmp.Or(err, end(tx, w, Cancelled))
+		}
+		return giveUp(tx, w, Cancelled, "it was cancelled.")
+	})
+	return agent.Result{Text: "Cancelled " + w.ID + "."}, err
+}
+
+func (k *Keeper) set(ctx context.Context, call *agent.Call, args arguments) (agent.Result, error) {
+	r := k.DB.Read(ctx)
+	w, life, err := parse(args)
+	if err != nil {
+		return agent.Result{}, err
+	}
+	current, err := w.askedBy(r, call, strings.TrimSpace(args.Trigger))
+	if err != nil {
+		return agent.Result{}, err
+	}
+	asked, err := store.Thread(r, w.ThreadID)
+	if err != nil {
+		return agent.Result{}, err
+	}
+	if w.Target, err = k.named(r, call.Agent.Viewer, args, asked); err != nil {
+		return agent.Result{}, err
+	}
+	w.Branch, w.Label = record.Line(args.Branch, maxFilter), record.Line(args.Label, maxFilter)
+	doubt, err := k.aim(r, &w, asked)
+	if err != nil {
+		return agent.Result{}, err
+	}
+	now, err := k.lookUp(ctx, &w)
+	if err != nil {
+		return agent.Result{}, err
+	}
+	if now.missing {
+		doubt = "The code host knows no such thing yet, so check the number with the asker."
+	}
+	// A marked agent speaks without approval only where it is being asked.
+	if !current {
+		if err := call.NeedApproval(ctx, fmt.Sprintf("Watch for %s, and then in %s %s", w.Awaits(), w.ThreadID, w.Does())); err != nil {
+			return agent.Result{}, err
+		}
+	}
+	return call.Commit(ctx, func(tx *store.Tx) (agent.Result, error) {
+		text, err := k.commit(tx, call, w, life, now, doubt)
+		return agent.Result{Text: text}, err
+	})
+}
+
+// parse checks the arguments that need no look-up.
+func parse(args arguments) (w Watch, life time.Duration, err error) {
+	w = Watch{Text: record.Storable(strings.TrimSpace(args.Text)), Task: record.Storable(strings.TrimSpace(args.Task)), Repeat: args.Repeat}
+	if len(w.Text) > maxText || len(w.Task) > maxTask {
+		return w, 0, record.Invalid("text has at most %d bytes, and task %d; name IDs instead of quoting", maxText, maxTask)
+	}
+	if w.Kinds, err = parseKinds(args.Kinds); err != nil {
+		return w, 0, err
+	}
+	expires := strings.TrimSpace(args.Expires)
+	if expires == "" && w.Repeat {
+		return w, repeatingLife, nil
+	} else if expires == "" {
+		return w, defaultLife, nil
+	}
+	life, _ = time.ParseDuration(expires) // A fault leaves it zero.
+	if days, err := strconv.ParseInt(strings.TrimSpace(strings.TrimRight(expires, "days")), 10, 16); err == nil && life == 0 {
+		life = time.Duration(days) * day
+	}
+	if life <= 0 || life > maxLife {
+		return w, 0, record.Invalid(`write "expires" like "48h" or "7d", up to "%dd"; no watch lasts for ever`, maxLife/day)
+	}
+	return w, life, nil
+}
+
+// askedBy fills in who asks for a watch, and where. It reports whether the agent could speak there now anyway.
+func (w *Watch) askedBy(r store.Reader, call *agent.Call, id string) (current bool, err error) {
+	var known bool
+	if id = record.Storable(id); call.Agent.IsWorker() {
+		worker, err := crew.Get(r, call.Agent.ID)
+		if err != nil {
+			return false, err
+		}
+		if w.ThreadID, w.replyTo, err = crew.LastAsked(r, worker); err != nil {
+			return false, err
+		}
+		id, w.Worker, current = cmp.Or(id, worker.Origin), worker.ID, true
+		known, err = store.HasLink(r, worker.ID, store.Given, id)
+		if err != nil {
+			return false, err
+		}
+	} else if known, err = mailbox.Woke(r, call.Agent.ID, id); err != nil {
+		return false, err
+	}
+	// No stranger's Trigger gets this far, and nor does one in public for a private Router.
+	if !known {
+		return false, record.Invalid(`watch needs "trigger": the ID of the Trigger under "New" that asks for it`)
+	}
+	t, err := store.Visible(r, call.Agent.Viewer, record.TriggerPrefix, id, store.Trigger)
+	if err != nil {
+		return false, err
+	}
+	// Else one watch's Worker could set the next, for ever.
+	if (w.Task != "" || w.Repeat) && (t.Outside || t.Kind != record.KindMessage && t.Kind != crew.KindSchedule) {
+		return false, record.Forbidden(`only a person can ask for a watch with "task" or "repeat", and %s is no person's message`, id)
+	}
+	if w.origin, w.Author, w.privateTo = t.ID, t.Sender(), string(call.Agent.Viewer); current {
+		return true, nil
+	}
+	w.ThreadID, w.replyTo = t.ThreadID, t.ReplyTo
+	subjects, err := mailbox.Subjects(r, call.Agent.ID, call.Step)
+	return slices.Contains(subjects, id), err
+}
+
+// commit stores a watch, or acts at once on what has happened already. It returns what the agent is told.
+func (k *Keeper) commit(tx *store.Tx, call *agent.Call, w Watch, life time.Duration, now standing, doubt string) (string, error) {
+	past, err := w.past(tx, now)
+	if err != nil {
+		return "", err
+	}
+	if err := w.narrow(); err != nil {
+		return "", err
+	}
+	fact := w.fact(past)
+	if past.Outside && !is(fact, byWriter) && w.Task != "" || w.Repeat {
+		fact = ""
+	}
+	if why := w.overtaken(past); why != "" && fact == "" {
+		return "", record.Conflict("not set, as it can no longer happen; tell the asker. %s", why)
+	}
+	if fact != "" && w.Worker != "" {
+		return "Not set, as it has happened already, so go on now. " + headline(fact, past), nil
+	}
+	if w.SecondHand, err = agent.Exposed(tx, call.Step); err != nil {
+		return "", err
+	}
+	clock, err := store.Now(tx)
+	if err != nil {
+		return "", err
+	}
+	w.Text, w.Task, w.Branch, w.Label = tx.Redact(w.Text), tx.Redact(w.Task), tx.Redact(w.Branch), tx.Redact(w.Label)
+	w.Expires = clock.Add(life)
+	if w, err = add(tx, w); err != nil {
+		return "", err
+	}
+	if fact != "" {
+		return k.fireAtOnce(tx, w, "That has happened already: "+headline(fact, past), past)
+	}
+	last, err := w.lastRelease(tx)
+	return strings.Join(strings.Fields(w.terms()+" "+doubt+" "+last), " "), err
+}
+
+func (k *Keeper) fireAtOnce(tx *store.Tx, w Watch, news string, past intake.Sighting) (string, error) {
+	done := "The asker has been told, so do not repeat it."
+	if w.Task != "" {
+		done = "Its task has been started now, so do not start another; tell the asker."
+	}
+	_, err := k.fire(tx, w, news, past)
+	return news + "\n" + done, err
+}
+
+// terms tells an agent what it has set, and what the asker needs to know of that.
+func (w Watch) terms() string {
+	text := fmt.Sprintf("Set %s: %s, until %s.", w.ID, w.Awaits(), window.Clock(w.Expires))
+	switch {
+	case w.Worker != "" && w.Text+w.Task == "":
+		text += " It wakes you, even after your report. To rest until then, `wait`."
+	case w.Worker != "" && !w.Repeat:
+		text += " It outlasts your report. If you `wait` instead, it wakes you."
+	case w.Task != "" && w.worksInPlace():
+		text += " Each report goes to the asker, and on the issue or pull request if the event is on an open one."
+	}
+	if slices.ContainsFunc(w.Kinds, func(name record.Kind) bool { return !is(name, byWriter) }) && (w.Task != "" || w.Repeat) {
+		return text + fmt.Sprintf(" Tell the asker when it expires, and that it does not act on events from people who are not trusted: "+
+			"they get a notice of those, %d a day at most.", maxStrangers)
+	}
+	return text + " Tell the asker when it expires."
+}
