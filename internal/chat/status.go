@@ -97,6 +97,9 @@ func (s Style) work(status api.Status, now time.Time) (rows []string) {
 		if w.Problem != "" {
 			about = s.paint(yellow, record.Line(w.Problem, 300))
 		}
+		if w.Parent != "" {
+			about = s.paint(dim, "part of "+record.Line(w.Parent, 40)+": ") + about
+		}
 		state := s.paint(dim, record.Line(string(w.State), 20)+" "+age(w.Created, now))
 		rows = append(rows, s.cut(indent+s.paint(green, record.Line(w.ID, 40))+" "+state+" "+about))
 		if next := slices.IndexFunc(w.Plan, func(step record.PlanStep) bool { return !step.Done }); next >= 0 {

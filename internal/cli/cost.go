@@ -53,7 +53,7 @@ func costCommand() *cobra.Command {
 
 func costRows(by string, items []spend.Row) [][]string {
 	var names []string
-	sums := map[string]spend.Row{}
+	sums, ofParts := map[string]spend.Row{}, map[string]spend.Row{}
 	var all spend.Row
 	for _, item := range items {
 		name := costGroups[by](item)
@@ -61,6 +61,9 @@ func costRows(by string, items []spend.Row) [][]string {
 			names = append(names, name)
 		}
 		sums[name], all = sums[name].Plus(item), all.Plus(item)
+		if by == "agent" && item.PartOf != "" {
+			ofParts[item.PartOf] = ofParts[item.PartOf].Plus(item)
+		}
 	}
 	row := func(name string, sum spend.Row) []string {
 		cost := fmt.Sprintf("$%.4f", sum.Cost)
@@ -73,6 +76,9 @@ func costRows(by string, items []spend.Row) [][]string {
 	rows := [][]string{{strings.ToUpper(by), "CALLS", "TOKENS IN", "CACHED", "TOKENS OUT", "COST"}}
 	for _, name := range names {
 		rows = append(rows, row(name, sums[name]))
+		if parts, has := ofParts[name]; has {
+			rows = append(rows, row("  with its parts", sums[name].Plus(parts)))
+		}
 	}
 	return append(rows, row("all", all))
 }

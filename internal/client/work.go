@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 
 	"earshot/internal/hub/api"
 	"earshot/internal/link"
@@ -40,6 +41,11 @@ func (c *Client) Overview(ctx context.Context) (o Overview, err error) {
 		return o, err
 	}
 	o.Blocked, err = All[record.Worker](ctx, c, "/workers?state=blocked")
+	// A part's question is for its parent, while that is at work or is listed here itself.
+	open := slices.Concat(o.Workers, o.Blocked)
+	o.Blocked = slices.DeleteFunc(o.Blocked, func(w record.Worker) bool {
+		return slices.ContainsFunc(open, func(other record.Worker) bool { return other.ID == w.Parent })
+	})
 	return o, err
 }
 

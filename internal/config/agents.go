@@ -39,6 +39,12 @@ type Profile struct {
 // MayUse reports whether the profile allows an MCP server.
 func (p Profile) MayUse(server string) bool { return p.MCP == nil || slices.Contains(p.MCP, server) }
 
+// Covers reports whether the profile grants every credential and MCP server that another does.
+func (p Profile) Covers(other Profile) bool {
+	return !slices.ContainsFunc(other.Credentials, func(name string) bool { return !slices.Contains(p.Credentials, name) }) &&
+		(p.MCP == nil || other.MCP != nil && !slices.ContainsFunc(other.MCP, func(server string) bool { return !p.MayUse(server) }))
+}
+
 func (p *Profile) Check(c *Checker) {
 	c.modelName("model", p.Model)
 	c.modelName("fallback", p.Fallback...)

@@ -55,6 +55,8 @@ type FileResult struct {
 	Text string `json:"text"`
 	// Data, in place of Text, is the whole of a PNG, JPEG, GIF or WebP file that was read.
 	Data []byte `json:"data,omitempty"`
+	// Changed is the path in the repository of a file that was written or edited.
+	Changed string `json:"changed,omitempty"`
 	// Guides are those of the folders above the file, outermost first, but for [Checkout.FirstGuides].
 	Guides []Guide `json:"guides,omitempty"`
 }

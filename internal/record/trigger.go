@@ -22,6 +22,16 @@ const (
 	KindJobTimedOut Kind = "job_timed_out"
 )
 
+// Kinds of what a Worker and the parts that it has delegated to say to each other.
+const (
+	KindTask         Kind = "task"
+	KindPartProgress Kind = "part_progress"
+	KindPartReport   Kind = "part_report"
+)
+
+// InTree reports whether the Trigger is from a Worker to its part or its parent.
+func (k Kind) InTree() bool { return k == KindTask || k == KindPartProgress || k == KindPartReport }
+
 // FromJob reports whether the Trigger marks the end of a job.
 func (k Kind) FromJob() bool {
 	return k == KindJobDone || k == KindJobFailed || k == KindJobTimedOut

@@ -90,6 +90,11 @@ func (h *holder) items(r store.Reader, entries []mailbox.Entry, c window.Convers
 			continue
 		}
 		var err error
+		if e.Kind.InTree() {
+			if items[i].Trigger.Text, err = store.Text(r, e.Trigger); err != nil {
+				return nil, err
+			}
+		}
 		if items[i].Files, err = filesOf(r, e.Trigger); err != nil {
 			return nil, err
 		}

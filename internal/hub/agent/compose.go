@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"earshot/internal/hub/agent/window"
+	"earshot/internal/hub/crew"
 	"earshot/internal/hub/model"
 	"earshot/internal/hub/store"
 	"earshot/internal/record"
@@ -24,6 +25,7 @@ type prompt struct {
 	// notes is the revision of the Notes that it shows, and tellsMark says that it has [markNotice].
 	notes     int64
 	tellsMark bool
+	clashes   crew.Clashes
 }
 
 // maxNews is the most bytes of changed Notes that a conversation is told in one
@@ -132,6 +134,12 @@ func (h *holder) fill(r store.Reader, p *prompt, brief Brief, room window.Room, 
 	before, after := "", strings.TrimSpace(h.Reminder+news)
 	if p.tellsMark {
 		before = markNotice + "\n\n"
+	}
+	if h.IsWorker() {
+		if p.clashes, err = crew.UntoldClashes(r, h.ID, h.Viewer); err != nil {
+			return err
+		}
+		before += p.clashes.Notice()
 	}
 	p.batch, err = h.takeBatch(r, p.conversation, brief.Style, room.Batch()-window.Tokens(before+after))
 	if err != nil {

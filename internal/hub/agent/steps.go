@@ -38,6 +38,9 @@ func (h *holder) record(ctx context.Context, p prompt, got answer) (window.Step,
 				return err
 			}
 		}
+		if err := p.clashes.Told(tx, h.ID); err != nil {
+			return err
+		}
 		if p.batch.exposes {
 			if err := Expose(tx, h.ID, step.ID); err != nil {
 				return err

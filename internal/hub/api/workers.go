@@ -88,7 +88,12 @@ func (s *Server) apply(ctx context.Context, in *struct {
 	if in.Body != nil {
 		request.Reviewed, request.Commit = in.Body.Reviewed, in.Body.Commit
 	}
-	return s.patch(ctx, in.ID, func(runner link.Runner) (link.Patch, error) { return runner.Apply(ctx, request) })
+	patch, err := s.patch(ctx, in.ID, func(runner link.Runner) (link.Patch, error) { return runner.Apply(ctx, request) })
+	if err == nil {
+		// The files have changed whatever becomes of this, which only spares other Workers a notice.
+		_ = s.DB.Write(ctx, func(tx *store.Tx) error { return crew.DropTouches(tx, in.ID) })
+	}
+	return patch, err
 }
 
 func (s *Server) patch(ctx context.Context, id string, call func(link.Runner) (link.Patch, error)) (patch link.Patch, err error) {

@@ -57,12 +57,15 @@ func Get(r store.Reader, id string) (record.Worker, error) {
 	return w, store.Found(id, err)
 }
 
-// Detail fills in a Worker's Threads, jobs and report.
+// Detail fills in a Worker's Threads, jobs, parts and report.
 func Detail(r store.Reader, w record.Worker) (_ record.Worker, err error) {
 	if w.Threads, err = followed(r, w.ID); err != nil {
 		return w, err
 	}
 	if w.Jobs, err = jobs.Of(r, w.ID); err != nil {
+		return w, err
+	}
+	if w.Parts, err = store.Column[string](r, `SELECT id FROM workers WHERE parent = $1 ORDER BY seq`, w.ID); err != nil {
 		return w, err
 	}
 	report, err := ReportOf(r, w.ID)
@@ -101,12 +104,12 @@ func Live(r store.Reader, viewer store.Viewer, limit int) ([]record.Worker, erro
 
 // Blocked returns the Workers that have most lately asked for a person's answer.
 func Blocked(r store.Reader, viewer store.Viewer, limit int) ([]record.Worker, error) {
-	return where(r, `w.outcome = 'blocked' AND w.private_to IN ('', $1) ORDER BY w.updated DESC LIMIT $2`, viewer, limit)
+	return where(r, `w.outcome = 'blocked' AND NOT w.owes AND w.private_to IN ('', $1) ORDER BY w.updated DESC LIMIT $2`, viewer, limit)
 }
 
-// Ended returns the newest Workers that are done, have failed or have been stopped.
+// Ended returns the newest Workers that are done, have failed or have been stopped, without their parts.
 func Ended(r store.Reader, viewer store.Viewer, limit int) ([]record.Worker, error) {
-	return where(r, isOver+` AND w.private_to IN ('', $1) ORDER BY w.seq DESC LIMIT $2`, viewer, limit)
+	return where(r, isOver+` AND w.parent = '' AND w.private_to IN ('', $1) ORDER BY w.seq DESC LIMIT $2`, viewer, limit)
 }
 
 // AllLive returns every Worker that has yet to report, whoever may see it.
@@ -123,7 +126,7 @@ type Group struct{ condition, order string }
 // The groups.
 var (
 	NeedPerson = Group{`w.id IN (SELECT id FROM workers WHERE outcome = 'blocked' UNION ALL SELECT id FROM workers WHERE outcome = '')
-		AND (w.outcome = 'blocked' OR ` + mailbox.IsPausedAlone + `)`, `w.updated`}
+		AND (w.outcome = 'blocked' AND NOT w.owes OR ` + mailbox.IsPausedAlone + `)`, `w.updated`}
 	Working     = Group{isAtWork + ` AND NOT ` + mailbox.IsPausedAlone, `w.seq`}
 	EndedToday  = Group{isOver + ` AND NOT w.forgotten AND w.updated > now_ms() - 86400000`, `w.updated`}
 	FailedToday = Group{EndedToday.condition + ` AND w.outcome = 'failed'`, `w.updated`}

@@ -7,8 +7,9 @@ import (
 )
 
 // WorkingFor returns the Workers that are at work or blocked, and are a record or were started for it or in it.
+// A part comes before its parent, whose stop would take it along.
 func WorkingFor(r store.Reader, id string) ([]record.Worker, error) {
-	return where(r, `$1 IN (w.id, w.origin, w.thread_id) AND w.outcome IN ('', 'blocked')`, id)
+	return where(r, `$1 IN (w.id, w.origin, w.thread_id) AND w.outcome IN ('', 'blocked') ORDER BY w.seq DESC`, id)
 }
 
 // Forget empties a Worker, which is stopped from then on.
@@ -25,6 +26,9 @@ func Forget(tx *store.Tx, w record.Worker) error {
 		return err
 	}
 	if err := store.ForgetCommits(tx, w.ID); err != nil {
+		return err
+	}
+	if err := DropTouches(tx, w.ID); err != nil {
 		return err
 	}
 	return Announce(tx, w)

@@ -3,7 +3,9 @@ package crew
 import (
 	"cmp"
 	"encoding/json"
+	"strings"
 
+	"earshot/internal/hub/runners"
 	"earshot/internal/hub/store"
 	"earshot/internal/record"
 )
@@ -30,6 +32,20 @@ func FromOf(r store.Reader, id string) (from From, err error) {
 	}
 	err = json.Unmarshal(stored, &from)
 	return from, err
+}
+
+// CodeThread returns the Thread whose code a Worker works on. It is zero for one that was put
+// in a workspace without that Thread's repository, although another has it.
+func CodeThread(r store.Reader, w record.Worker) (record.Thread, error) {
+	thread, err := store.Thread(r, w.ThreadID)
+	if err != nil || thread.Repo == "" || w.Workspace == "" {
+		return thread, err
+	}
+	elsewhere, err := runners.OnlyElsewhere(r, strings.TrimPrefix(w.Runner+"/"+w.Workspace, "/"), thread.Repo)
+	if elsewhere {
+		return record.Thread{}, err
+	}
+	return thread, err
 }
 
 // workspaceFor puts a Worker beside the one that it starts from, or else where the sender chose.

@@ -59,7 +59,10 @@ func give(tx *store.Tx, w record.Worker, t record.Trigger, note string) error {
 	if err != nil {
 		return err
 	}
-	return mailbox.Deliver(tx, w.ID, t, true, withRemark(note, ofPlan))
+	if err := mailbox.Deliver(tx, w.ID, t, true, withRemark(note, ofPlan)); err != nil {
+		return err
+	}
+	return giveHeldReports(tx, w.ID)
 }
 
 // withRemark puts Earshot's own words, if there are any, before a note.
@@ -85,6 +88,9 @@ func HandBack(tx *store.Tx, w record.Worker, triggerID string) error {
 	t, err := store.Trigger(tx, triggerID)
 	if err != nil {
 		return err
+	}
+	if t.Kind.InTree() {
+		return record.Invalid("%s is from %s, and no matter for the Router; deal with it, or say in your report why you cannot", t.ID, t.Author)
 	}
 	if err := store.AddLinks(tx, w.ID, store.HandedBack, t.ID); err != nil {
 		return err

@@ -19,6 +19,7 @@ type Lull struct {
 // LullOf tells whether a Worker may end its turn with no report.
 func LullOf(r store.Reader, w record.Worker) (Lull, error) {
 	state, err := store.Optional[record.WorkerState](r, `SELECT w.resumed_from FROM workers w WHERE w.id = $1 AND `+isAtWork+`
+		AND NOT w.owes AND NOT EXISTS (SELECT 1 FROM workers p WHERE p.parent = w.id AND (p.owes OR p.updated >= w.updated))
 		AND NOT EXISTS (SELECT 1 FROM jobs j WHERE j.worker_id = w.id AND j.created >= w.updated)
 		AND NOT EXISTS (SELECT 1 FROM steps s JOIN calls c ON c.step_id = s.id WHERE s.agent_id = w.id AND s.created >= w.updated
 			AND c.name IN ('write_file', 'edit_file', 'publish'))`, w.ID)

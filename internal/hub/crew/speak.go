@@ -11,8 +11,13 @@ import (
 	"earshot/internal/record"
 )
 
-// Say posts a Worker's words where it was last asked.
+// Say posts a Worker's words where it was last asked. Those of a part that only its parent has asked go to that.
 func Say(tx *store.Tx, w record.Worker, kind record.Kind, text string, cites []string) (record.Trigger, error) {
+	if _, people, err := listeners(tx, w); err != nil {
+		return record.Trigger{}, err
+	} else if !people && kind != record.KindNotice {
+		return tellParent(tx, w, text)
+	}
 	waiting, err := destinations(tx, w)
 	if err != nil {
 		return record.Trigger{}, err
@@ -29,6 +34,12 @@ func Answer(tx *store.Tx, w record.Worker, triggerID, text string, cites []strin
 	t, err := store.Trigger(tx, triggerID)
 	if err != nil {
 		return t, err
+	}
+	switch t.Kind {
+	case record.KindTask:
+		return tellParent(tx, w, text)
+	case record.KindPartReport:
+		return t, record.Invalid("a report goes to people; answer %s with `delegate`, naming it as `worker`", t.Author)
 	}
 	at, err := destinationFor(tx, w, t)
 	if err != nil {
@@ -58,8 +69,16 @@ func SayClosing(tx *store.Tx, workerID, stepID, text string) (posted bool, _ err
 	return true, store.MarkOccurred(tx, key, store.Occurrence{TriggerID: said.ID})
 }
 
-// LastAsked returns the Thread and the address at which [Say] would post.
+// LastAsked returns the Thread and the address of the person for whom a Worker, or the tree that it is in, now works.
 func LastAsked(r store.Reader, w record.Worker) (threadID string, to record.Address, err error) {
+	if _, people, err := listeners(r, w); err != nil {
+		return "", to, err
+	} else if !people {
+		if w, err = Get(r, w.Parent); err != nil {
+			return "", to, err
+		}
+		return LastAsked(r, w)
+	}
 	waiting, err := destinations(r, w)
 	if err != nil {
 		return "", record.Address{}, err
@@ -96,13 +115,7 @@ func postReport(tx *store.Tx, w record.Worker, waiting []destination, e Ending) 
 			return report, err
 		}
 	}
-	if err := store.AddLinks(tx, w.ID, store.Reported, report.ID); err != nil {
-		return report, err
-	}
-	if err := markAnswered(tx, w.ID); err != nil {
-		return report, err
-	}
-	if err := tx.Exec(`UPDATE workers SET report = $2 WHERE id = $1`, w.ID, report.ID); err != nil {
+	if err := setReport(tx, w.ID, report.ID); err != nil {
 		return report, err
 	}
 	note := ""
@@ -110,6 +123,17 @@ func postReport(tx *store.Tx, w record.Worker, waiting []destination, e Ending) 
 		note = "You asked to be woken at this Worker's end. Its report has been posted already."
 	}
 	return report, mailbox.ToRouter(tx, report, w.FollowUp, note)
+}
+
+// setReport records a Worker's latest final report, which answers all that it has read.
+func setReport(tx *store.Tx, workerID, reportID string) error {
+	if err := store.AddLinks(tx, workerID, store.Reported, reportID); err != nil {
+		return err
+	}
+	if err := markAnswered(tx, workerID); err != nil {
+		return err
+	}
+	return tx.Exec(`UPDATE workers SET report = $2 WHERE id = $1`, workerID, reportID)
 }
 
 func (d destination) post(tx *store.Tx, m outbox.Message, status string, cites []string) (record.Trigger, error) {

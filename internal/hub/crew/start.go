@@ -39,6 +39,8 @@ type Order struct {
 	// Apart asks for a new Worker even if the Thread has an owner. Share is [record.Worker.Share].
 	Apart bool
 	Share string
+	// parent is set by [Delegate].
+	parent record.Worker
 }
 
 // Start makes a Worker and gives it the Trigger. If the Thread has an owner,
@@ -92,6 +94,9 @@ func create(tx *store.Tx, order Order, thread record.Thread) (w record.Worker, e
 	}
 	if w, err = Get(tx, id); err != nil {
 		return w, err
+	}
+	if order.parent.ID != "" {
+		return adopt(tx, w, order.parent)
 	}
 	if err := seat(tx, w, thread); err != nil {
 		return w, err

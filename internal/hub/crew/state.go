@@ -47,7 +47,7 @@ func beginRound(tx *store.Tx, w record.Worker, cause record.Trigger, note string
 // countRound counts work for a Trigger that could be part of a loop. In a general
 // conversation, each event from outside is a matter of its own.
 func countRound(tx *store.Tx, cause record.Trigger) (tooMany bool, err error) {
-	if cause.Kind.IsRequest() || cause.Kind == KindSchedule {
+	if cause.Kind.IsRequest() || cause.Kind == KindSchedule || cause.Kind == record.KindTask {
 		return false, nil
 	}
 	if cause.Kind != KindReminder && cause.Source != outbox.Source {
@@ -95,6 +95,11 @@ type Ending struct {
 
 // Finish moves a Worker to done, blocked or failed, and posts its report wherever someone waits for it.
 func Finish(tx *store.Tx, w record.Worker, e Ending) (record.Trigger, error) {
+	if e.State == record.WorkerDone {
+		if err := checkPartsHeard(tx, w.ID); err != nil {
+			return record.Trigger{}, err
+		}
+	}
 	waiting, err := destinations(tx, w)
 	if err != nil {
 		return record.Trigger{}, err
@@ -102,11 +107,21 @@ func Finish(tx *store.Tx, w record.Worker, e Ending) (record.Trigger, error) {
 	return finishAt(tx, w, waiting, e)
 }
 
-func finishAt(tx *store.Tx, w record.Worker, waiting []destination, e Ending) (record.Trigger, error) {
-	e.Text = withShare(w, e.Text)
-	report, err := postReport(tx, w, waiting, e)
+func finishAt(tx *store.Tx, w record.Worker, waiting []destination, e Ending) (report record.Trigger, _ error) {
+	ofParts, err := workOfParts(tx, w)
 	if err != nil {
 		return report, err
+	}
+	e.Text, e.Footer = withShare(w, e.Text), e.Footer+ofParts
+	parent, people, err := listeners(tx, w)
+	if err == nil && people {
+		report, err = postReport(tx, w, waiting, e)
+	}
+	if err != nil {
+		return report, err
+	}
+	if parent {
+		return endPart(tx, w, e)
 	}
 	return report, end(tx, w, e)
 }
@@ -117,9 +132,16 @@ func Stop(tx *store.Tx, w record.Worker, reason string) error {
 	return stop(tx, w, record.Address{}, reason)
 }
 
-func stop(tx *store.Tx, w record.Worker, tell record.Address, reason string) error {
+func checkStoppable(w record.Worker) error {
 	if !w.State.Live() && w.State != record.WorkerBlocked {
 		return record.Conflict("%s is %s already, so there is nothing to stop", w.ID, w.State)
+	}
+	return nil
+}
+
+func stop(tx *store.Tx, w record.Worker, tell record.Address, reason string) error {
+	if err := checkStoppable(w); err != nil {
+		return err
 	}
 	notice, err := outbox.Post(tx, outbox.Message{
 		ThreadID: w.ThreadID, To: tell, Kind: record.KindNotice, Text: fmt.Sprintf("Stopped %s %s.", w.ID, reason),
@@ -130,32 +152,40 @@ func stop(tx *store.Tx, w record.Worker, tell record.Address, reason string) err
 	if err := mailbox.ToRouter(tx, notice, false, ""); err != nil {
 		return err
 	}
-	return end(tx, w, Ending{State: record.WorkerStopped})
+	e := Ending{State: record.WorkerStopped, Text: "It was stopped " + reason + ", so do not start its task again unasked."}
+	if parent, _, err := listeners(tx, w); err != nil {
+		return err
+	} else if !parent {
+		return end(tx, w, e)
+	}
+	_, err = endPart(tx, w, e)
+	return err
 }
 
-// Pause moves a Worker that is at work to paused. The reason says who did, and why.
+// Pause moves a Worker that is at work to paused, with its parts. The reason says who did, and why.
 func Pause(tx *store.Tx, w record.Worker, reason string) error {
 	if !w.State.Live() {
 		return record.Conflict("%s is %s, so there is nothing to pause", w.ID, w.State)
 	}
-	if err := mailbox.Disable(tx, w.ID, record.Line("paused "+reason, 400)+"; `earshot resume "+w.ID+"` goes on"); err != nil {
+	problem := record.Line("paused "+reason, 400) + "; `earshot resume " + w.ID + "` goes on"
+	if err := errors.Join(mailbox.Disable(tx, w.ID, problem), pauseParts(tx, w.ID, problem)); err != nil {
 		return err
 	}
 	return Announce(tx, w)
 }
 
-// Resume lets a paused Worker go on.
+// Resume lets a paused Worker go on, with its parts.
 func Resume(tx *store.Tx, w record.Worker) error {
 	if w.State != record.WorkerPaused {
 		return record.Conflict("%s is %s, not paused", w.ID, w.State)
 	}
-	if err := mailbox.Resume(tx, w.ID); err != nil {
+	if err := errors.Join(mailbox.Resume(tx, w.ID), pauseParts(tx, w.ID, "")); err != nil {
 		return err
 	}
 	return Announce(tx, w)
 }
 
-// end gives a Worker its outcome. Only a blocked one keeps its jobs.
+// end gives a Worker its outcome. Only a blocked one keeps its jobs and its parts.
 func end(tx *store.Tx, w record.Worker, e Ending) error {
 	if err := setOutcome(tx, w, e.State); err != nil {
 		return err
@@ -165,6 +195,9 @@ func end(tx *store.Tx, w record.Worker, e Ending) error {
 	}
 	if w.State = e.State; w.State != record.WorkerBlocked {
 		if _, err := jobs.StopWithin(tx, w.ID); err != nil {
+			return err
+		}
+		if err := dismissParts(tx, w); err != nil {
 			return err
 		}
 	}
@@ -201,6 +234,7 @@ func StopIdleServices(tx *store.Tx, limit int) (bool, error) {
 func setOutcome(tx *store.Tx, w record.Worker, outcome record.WorkerState) error {
 	// The time of an end that is left behind is kept as [Clone.Life]. Being negative, it matches no later end.
 	moved, err := tx.Changed(`UPDATE workers AS w SET outcome = $2, updated = now_ms(), resumed_from = w.outcome,
+		owes = w.owes AND $2 IN ('', 'blocked'),
 		end_told = CASE WHEN `+isOver+` THEN -w.updated ELSE w.end_told END WHERE w.id = $1 AND NOT `+IsFinal, w.ID, outcome)
 	if err != nil || !moved {
 		return cmp.Or(err, record.Conflict("%s has ended for good; start another Worker", w.ID))
@@ -243,6 +277,8 @@ func resumesIt(tx *store.Tx, w record.Worker, t record.Trigger) (bool, error) {
 	switch mustAct := t.Kind == KindApproval && t.Gate == record.Wake; {
 	case !isOwn(w, t) || t.Kind == record.KindNotice:
 		return false, nil
+	case t.Kind == record.KindTask:
+		return true, tx.Exec(`UPDATE workers SET owes = TRUE WHERE id = $1`, w.ID)
 	case t.Kind == KindReminder:
 		return true, nil // its round was counted when it came
 	case w.State == record.WorkerDone && !mustAct:

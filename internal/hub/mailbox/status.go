@@ -126,7 +126,15 @@ func (a Agent) Reserve(tx *store.Tx, cost float64, tokens int64) (bool, error) {
 
 // ReservedByOthers sums up what all other agents have reserved.
 func (a Agent) ReservedByOthers(r store.Reader) (cost float64, tokens int64, err error) {
-	err = store.Scan(r, []any{&cost, &tokens}, `SELECT COALESCE(SUM(reserved_cost), 0), COALESCE(SUM(reserved_tokens), 0)
-		FROM agents a WHERE `+IsRunning+` AND id <> $1`, a.ID)
+	err = store.Scan(r, []any{&cost, &tokens}, othersReserved, a.ID)
 	return cost, tokens, err
 }
+
+// ReservedAmong is [Agent.ReservedByOthers] for the agents that some SQL selects with the argument $2.
+func (a Agent) ReservedAmong(r store.Reader, ids string, arg any) (cost float64, tokens int64, err error) {
+	err = store.Scan(r, []any{&cost, &tokens}, othersReserved+` AND id IN `+ids, a.ID, arg)
+	return cost, tokens, err
+}
+
+const othersReserved = `SELECT COALESCE(SUM(reserved_cost), 0), COALESCE(SUM(reserved_tokens), 0)
+	FROM agents a WHERE ` + IsRunning + ` AND id <> $1`

@@ -51,6 +51,7 @@ func workerSections(r store.Reader, viewer store.Viewer) ([]window.Section, erro
 	if err != nil {
 		return nil, err
 	}
+	live = slices.DeleteFunc(live, func(w record.Worker) bool { return w.Parent != "" }) // A parent stands for its parts.
 	blocked, err := crew.Blocked(r, viewer, waitingWorkers)
 	if err != nil {
 		return nil, err

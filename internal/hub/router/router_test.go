@@ -67,13 +67,17 @@ func TestABadDecisionIsRefusedWithItsFix(t *testing.T) {
 	}
 }
 
-func TestATopicsOwnerGetsItsNextTask(t *testing.T) {
+func TestATopicsOwnerGetsTheNextEventOfItsMatter(t *testing.T) {
 	f := newFixture(t)
 	message := f.read(intake.LocalSource)
 	first, _ := f.decide(message, decision{Action: "start", Task: "Work."})
-	more := storetest.Append(t, f.DB, record.Trigger{ThreadID: message.ThreadID, Kind: record.KindMessage})
+	more := storetest.Append(t, f.DB, record.Trigger{ThreadID: message.ThreadID, Kind: record.KindCIFailed})
 	if second, err := f.decide(more, decision{Action: "start", Task: "More."}); second.action != "attach" || second.worker != first.worker {
 		t.Errorf("after %+v came %+v (%v)", first, second, err)
+	}
+	more = storetest.Append(t, f.DB, record.Trigger{ThreadID: message.ThreadID, Kind: record.KindMessage})
+	if third, err := f.decide(more, decision{Action: "start", Task: "Other."}); third.action != "start" || third.worker == first.worker {
+		t.Errorf("after %+v came %+v (%v)", first, third, err)
 	}
 }
 
@@ -130,7 +134,7 @@ func TestAStartFromOtherCodeIsStoredOrToldToTheOwner(t *testing.T) {
 	if from, err := crew.FromOf(f.DB.Read(t.Context()), first.worker); from.Ref != "refs/pull/12/head" {
 		t.Errorf("it starts from %+v (%v)", from, err)
 	}
-	more := storetest.Append(t, f.DB, record.Trigger{ThreadID: message.ThreadID, Kind: record.KindMessage})
+	more := storetest.Append(t, f.DB, record.Trigger{ThreadID: message.ThreadID, Kind: record.KindCIFailed})
 	second, err := start(more, "release")
 	note, _ := store.Value[string](f.DB.Read(t.Context()), `SELECT note FROM mailbox WHERE trigger_id = $1`, more.ID)
 	if second.worker != first.worker || !strings.Contains(note, `start from "release"`) {

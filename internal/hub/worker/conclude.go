@@ -71,6 +71,9 @@ func expectsNews(r store.Reader, id string) (bool, error) {
 	if awaited, err := approvals.Awaited(r, id); awaited || err != nil {
 		return awaited, err
 	}
+	if parts, err := crew.AwaitedParts(r, id); len(parts) > 0 || err != nil {
+		return true, err
+	}
 	status, err := mailbox.StatusOf(r, id)
 	return status.HasMail(), err
 }

@@ -74,17 +74,21 @@ func (ro *Role) Opening(r store.Reader, a agent.Agent) ([]window.Section, error)
 	for _, e := range given {
 		told.Lines = append(told.Lines, window.Line(e.Trigger))
 	}
+	tree, err := treeOf(r, ws.Worker)
+	if err != nil {
+		return nil, err
+	}
 	live, err := jobs.LiveOf(r, a.ID)
 	running := window.Section{Title: "Your jobs under way", More: "and more; recall " + a.ID}
 	for _, job := range live {
 		running.Lines = append(running.Lines, jobs.Line(job)+" ("+record.Line(job.Command, 80)+")")
 	}
-	return []window.Section{
+	return append([]window.Section{
 		{Title: "Your task", Text: ws.Worker.Task, Source: a.ID, Weight: 6},
 		{Title: "Your workspace", Text: describe(ws), Source: a.ID, Weight: 2},
 		{Title: "Your plan", Text: planOf(ws.Worker), Source: a.ID, Weight: 3},
 		told, running,
-	}, err
+	}, tree...), err
 }
 
 func planOf(w record.Worker) string {

@@ -72,7 +72,11 @@ func (m *Manager) File(ctx context.Context, req link.FileRequest) (link.FileResu
 	if err != nil {
 		return link.FileResult{}, err
 	}
-	return link.FileResult{Text: text, Data: call.picture, Guides: s.guidesOver(ctx, call)}, nil
+	result := link.FileResult{Text: text, Data: call.picture, Guides: s.guidesOver(ctx, call)}
+	if call.folder == treeFolder && (req.Op == link.WriteFile || req.Op == link.EditFile) {
+		result.Changed = record.Storable(call.scrub(call.target))
+	}
+	return result, nil
 }
 
 // onFile finds the file and runs a tool on it. A tool's errors read on from the

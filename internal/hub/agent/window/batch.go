@@ -113,6 +113,9 @@ func (item Item) content(style Style, tokens int) string {
 	if t.Outside {
 		return "(from someone who is not trusted; not shown)"
 	}
+	if t.Kind.InTree() {
+		style.Detail = 2 * tokens // It is all that its reader has to go on, so it gets all the room there is.
+	}
 	words, limit := t.Text, style.Message
 	if t.Kind != record.KindMessage || words == "" {
 		words, limit = summary(t), max(style.Detail, record.MaxSummary*3)

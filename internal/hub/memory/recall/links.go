@@ -32,6 +32,8 @@ var (
 	workerFirstEdges = []edge{
 		{"thread", `SELECT thread_id FROM workers WHERE id = $1`},
 		{string(store.Reported), `SELECT report FROM workers WHERE id = $1 AND report <> ''`},
+		{"parent", `SELECT parent FROM workers WHERE id = $1 AND parent <> ''`},
+		{"part", `SELECT id FROM workers WHERE parent = $1 ORDER BY seq`},
 		{"latest_step", `SELECT id FROM steps WHERE agent_id = $1 ORDER BY seq DESC LIMIT 1`},
 	}
 	workerLastEdges = []edge{

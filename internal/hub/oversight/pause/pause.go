@@ -5,6 +5,7 @@
 package pause
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -54,19 +55,42 @@ func ResumeAll(tx *store.Tx) error {
 	return errors.Join(store.SaveSetting(tx, setting, ""), mailbox.ResumeAll(tx, mailbox.AtPause))
 }
 
-// ResumeWorker undoes [crew.Pause], or allows a Worker as much again under its own cap if that is what holds it.
+// ResumeWorker undoes [crew.Pause], or allows a Worker's tree as much again under its cap if that holds any of it.
 func ResumeWorker(tx *store.Tx, w record.Worker) error {
 	status, err := mailbox.StatusOf(tx, w.ID)
+	if err != nil {
+		return err
+	}
+	if !status.Enabled {
+		return crew.Resume(tx, w)
+	}
+	root := cmp.Or(w.Root, w.ID)
+	capped, err := atCap(tx, root)
 	switch {
 	case err != nil:
 		return err
-	case w.State != record.WorkerPaused || !status.Enabled:
-	case status.Reason != mailbox.AtWorkerCap:
+	case len(capped) > 0:
+		return errors.Join(spend.Extend(tx, root), store.ForEach(capped, func(w record.Worker) error { return crew.Resume(tx, w) }))
+	case w.State == record.WorkerPaused:
 		return record.Conflict("%s is paused with all other work; `earshot resume` goes on", w.ID)
-	default:
-		if err := spend.Extend(tx, w.ID); err != nil {
-			return err
-		}
 	}
 	return crew.Resume(tx, w)
+}
+
+// atCap returns the Workers of a tree that its cap holds.
+func atCap(r store.Reader, root string) (capped []record.Worker, _ error) {
+	tree, err := crew.Tree(r, root)
+	if err != nil {
+		return nil, err
+	}
+	for _, w := range tree {
+		status, err := mailbox.StatusOf(r, w.ID)
+		if err != nil {
+			return nil, err
+		}
+		if w.State == record.WorkerPaused && status.Enabled && status.Reason == mailbox.AtWorkerCap {
+			capped = append(capped, w)
+		}
+	}
+	return capped, nil
 }

@@ -7,9 +7,11 @@
 package spend
 
 import (
+	"slices"
 	"time"
 
 	"earshot/internal/hub/agent"
+	"earshot/internal/hub/crew"
 	"earshot/internal/hub/model"
 	"earshot/internal/hub/store"
 )
@@ -55,7 +57,12 @@ func charge(tx *store.Tx, a agent.Agent, m *model.Model, u model.Usage) error {
 	}
 	scopes := []string{totalScope, day}
 	if a.IsWorker() {
-		scopes = append(scopes, a.ID)
+		// A Worker's cap covers its parts. Each of those has a total of its own too, for people to see.
+		root, err := crew.RootOf(tx, a.ID)
+		if err != nil {
+			return err
+		}
+		scopes = slices.Compact(append(scopes, a.ID, root))
 	}
 	return store.ForEach(scopes, func(scope string) error {
 		return tx.Exec(`INSERT INTO spend_totals (scope, cost, tokens) VALUES ($1, $2, $3)
@@ -70,10 +77,11 @@ func Seclude(tx *store.Tx, room string) error {
 
 // A Row is what one agent used of one model on one day.
 type Row struct {
-	Day   string `json:"day" doc:"A date in UTC."`
-	Agent string `json:"agent" doc:"router, watchdog, a Worker's ID, or private for work that is someone else's alone."`
-	Model string `json:"model"`
-	Calls int    `json:"calls"`
+	Day    string `json:"day" doc:"A date in UTC."`
+	Agent  string `json:"agent" doc:"router, watchdog, a Worker's ID, or private for work that is someone else's alone."`
+	PartOf string `json:"part_of,omitempty" doc:"For a part, the Worker at the top of its tree, whose cap it counts against."`
+	Model  string `json:"model"`
+	Calls  int    `json:"calls"`
 	model.Usage
 	Cost     float64 `json:"cost" doc:"US dollars."`
 	Unpriced int     `json:"unpriced_calls" doc:"Calls that cost leaves out, as the model's price is not known."`
@@ -83,10 +91,11 @@ type Row struct {
 // Private work is counted, but not told apart.
 func Report(r store.Reader, days int) ([]Row, error) {
 	return store.All(r, store.Fields(func(x *Row) []any {
-		return []any{&x.Day, &x.Agent, &x.Model, &x.Calls, &x.Unpriced, &x.Prompt, &x.CacheRead, &x.CacheWrite, &x.Output, &x.Cost}
-	}), `SELECT day, CASE WHEN private_to = '' THEN agent_id ELSE 'private' END AS agent, model, SUM(calls), SUM(unpriced_calls),
+		return []any{&x.Day, &x.Agent, &x.PartOf, &x.Model, &x.Calls, &x.Unpriced, &x.Prompt, &x.CacheRead, &x.CacheWrite, &x.Output, &x.Cost}
+	}), `SELECT day, CASE WHEN private_to = '' THEN agent_id ELSE 'private' END AS agent,
+			COALESCE((SELECT root FROM workers w WHERE w.id = agent_id AND w.private_to = ''), ''), model, SUM(calls), SUM(unpriced_calls),
 			SUM(prompt_tokens), SUM(cache_read_tokens), SUM(cache_write_tokens), SUM(output_tokens), SUM(cost)
-		FROM spend WHERE day > $1 GROUP BY 1, 2, 3 ORDER BY 1, 2, 3`, dayOf(time.Now().AddDate(0, 0, -days)))
+		FROM spend WHERE day > $1 GROUP BY 1, 2, 3, 4 ORDER BY 1, 2, 4`, dayOf(time.Now().AddDate(0, 0, -days)))
 }
 
 // Plus returns r with another row's figures added.

@@ -10,6 +10,7 @@ import (
 	"earshot/internal/config"
 	"earshot/internal/hub/agent"
 	"earshot/internal/hub/agent/window"
+	"earshot/internal/hub/crew"
 	"earshot/internal/hub/mailbox"
 	"earshot/internal/hub/model"
 	"earshot/internal/hub/outbox"
@@ -74,11 +75,17 @@ func (m *Meter) check(r store.Reader, a agent.Agent, call amount) error {
 	if err != nil {
 		return err
 	}
-	workerID := ""
+	var root string
+	var inTree amount
 	if a.IsWorker() {
-		workerID = a.ID
+		if root, err = crew.RootOf(r, a.ID); err != nil {
+			return err
+		}
+		if inTree.cost, inTree.tokens, err = a.ReservedAmong(r, crew.InTree, root); err != nil {
+			return err
+		}
 	}
-	caps, err := Caps(r, m.Config.Now().Limits, workerID)
+	caps, err := Caps(r, m.Config.Now().Limits, root)
 	if err != nil {
 		return err
 	}
@@ -88,7 +95,11 @@ func (m *Meter) check(r store.Reader, a agent.Agent, call amount) error {
 		}
 	}
 	for _, c := range caps {
-		if c.reason != mailbox.AtWorkerCap && !c.allows(a, call, amount{cost, tokens}) {
+		reserved := amount{cost, tokens}
+		if c.reason == mailbox.AtWorkerCap {
+			reserved = inTree
+		}
+		if !c.allows(a, call, reserved) {
 			return &agent.Wait{For: mailbox.ForReservations, Problem: "close to a cap, so calls are made a few at a time", Routine: true}
 		}
 	}

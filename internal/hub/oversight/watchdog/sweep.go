@@ -76,6 +76,9 @@ func signAtRest(r store.Reader, workerID string) (string, error) {
 	if awaited, err := approvals.Awaited(r, workerID); err != nil || awaited {
 		return "", err
 	}
+	if parts, err := crew.AwaitedParts(r, workerID); err != nil || len(parts) > 0 {
+		return "", err
+	}
 	return "it waits, but has no job or approval that could wake it", nil
 }
 

@@ -2,8 +2,10 @@ package tools
 
 import (
 	"context"
+	"errors"
 
 	"earshot/internal/hub/agent"
+	"earshot/internal/hub/crew"
 	"earshot/internal/hub/jobs"
 	"earshot/internal/hub/store"
 	"earshot/internal/hub/worker/workspace"
@@ -23,7 +25,9 @@ func (s *Set) file(ctx context.Context, call *agent.Call, req link.FileRequest) 
 	if err != nil || req.Op == link.ReadFile {
 		return agent.Result{Text: result.Text}, err
 	}
-	return call.Answer(ctx, result.Text, func(tx *store.Tx) error { return jobs.ResetPolls(tx, s.Worker.ID) })
+	return call.Answer(ctx, result.Text, func(tx *store.Tx) error {
+		return errors.Join(jobs.ResetPolls(tx, s.Worker.ID), crew.Touch(tx, s.Worker.ID, result.Changed))
+	})
 }
 
 // askRunner makes a request about a file.

@@ -3,7 +3,6 @@ package tools
 import (
 	"cmp"
 	"context"
-	"slices"
 	"strings"
 
 	"earshot/internal/hub/channel"
@@ -85,8 +84,14 @@ func startOf(r store.Reader, w record.Worker, earlier crew.Pull) (thread record.
 	if err != nil {
 		return thread, "", err
 	}
-	for _, id := range slices.Compact([]string{w.ThreadID, cmp.Or(from.ThreadID, w.ThreadID)}) {
-		if thread, err = store.Thread(r, id); err != nil {
+	if thread, err = crew.CodeThread(r, w); err != nil {
+		return thread, "", err
+	}
+	if err := checkAsked(r, w, thread); err != nil {
+		return thread, "", err
+	}
+	if from.ThreadID != "" {
+		if thread, err = store.Thread(r, from.ThreadID); err != nil {
 			return thread, "", err
 		}
 		if err := checkAsked(r, w, thread); err != nil {

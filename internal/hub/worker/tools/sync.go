@@ -27,19 +27,34 @@ func (s *Set) sync(ctx context.Context, call *agent.Call, args syncArgs) (agent.
 	return call.Answer(ctx, cmp.Or(synced.News, "Nothing has moved."), func(tx *store.Tx) error { return s.NoteSynced(tx, synced) })
 }
 
-// locate finds code that this Worker's clone can be given.
-func (s *Set) locate(ctx context.Context, name string) (crew.From, error) {
+// find resolves what the Worker calls some code, for a clone in a workspace.
+func (s *Set) find(ctx context.Context, name, workspace string) (crew.From, error) {
 	r, w := s.DB.Read(ctx), s.Worker
+	query := locate.Query{Name: name, Viewer: store.Viewer(w.PrivateTo), Workspace: workspace}
+	if workspace != s.place() {
+		return locate.Find(ctx, s.DB, s.Hosts, query)
+	}
 	started, err := crew.FromOf(r, w.ID)
 	if err != nil {
 		return crew.From{}, err
 	}
-	thread, err := store.Thread(r, cmp.Or(started.ThreadID, w.ThreadID))
+	thread, err := crew.CodeThread(r, w)
+	if started.ThreadID != "" {
+		thread, err = store.Thread(r, started.ThreadID)
+	}
 	if err != nil {
 		return crew.From{}, err
 	}
-	query := locate.Query{Name: name, Viewer: store.Viewer(w.PrivateTo), Workspace: w.Runner + "/" + w.Workspace, Repo: started.Repo}
-	from, err := locate.Find(ctx, s.DB, s.Hosts, query.In(thread))
+	query.Repo = started.Repo
+	return locate.Find(ctx, s.DB, s.Hosts, query.In(thread))
+}
+
+func (s *Set) place() string { return s.Worker.Runner + "/" + s.Worker.Workspace }
+
+// locate finds code that this Worker's clone can be given.
+func (s *Set) locate(ctx context.Context, name string) (crew.From, error) {
+	r, w := s.DB.Read(ctx), s.Worker
+	from, err := s.find(ctx, name, s.place())
 	if err != nil || from.Worker == "" {
 		return from, err
 	}

@@ -34,7 +34,7 @@ func (s *Set) wait(ctx context.Context, call *agent.Call, args waitArgs) (agent.
 			return agent.Result{}, false, err
 		}
 		if len(awaited) == 0 {
-			return s.waitForApproval(tx, call, mail)
+			return s.waitForNews(tx, call, mail)
 		}
 		return s.waitFor(tx, call, mail, awaited...)
 	})
@@ -119,12 +119,15 @@ func rank(job record.Job) int {
 	return 1
 }
 
-// waitForApproval is for a Worker with no job to wait for.
-func (s *Set) waitForApproval(tx *store.Tx, call *agent.Call, mail agent.Mail) (agent.Result, bool, error) {
+// waitForNews is for a Worker with no job to wait for, but maybe an approval or its parts.
+func (s *Set) waitForNews(tx *store.Tx, call *agent.Call, mail agent.Mail) (agent.Result, bool, error) {
 	if has, err := mail(); has || err != nil {
 		return agent.Result{Text: "Something new has come; it is below.", Turn: window.Interrupted}, true, err
 	}
 	if awaited, err := approvals.Awaited(tx, s.Worker.ID); awaited || err != nil {
+		return agent.Result{}, false, err
+	}
+	if parts, err := crew.AwaitedParts(tx, s.Worker.ID); len(parts) > 0 || err != nil {
 		return agent.Result{}, false, err
 	}
 	const nothing = "There is nothing to wait for. Go on with the task, or `report`; blocked waits for a person."

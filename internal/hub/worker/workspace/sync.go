@@ -57,8 +57,12 @@ func (ws *Workspace) pull(r store.Reader) (code, error) {
 	if err != nil {
 		return code{}, err
 	}
+	thread, err := crew.CodeThread(r, ws.Worker)
+	if err != nil {
+		return code{}, err
+	}
 	if from.Ref == "" {
-		from = crew.From{ThreadID: cmp.Or(from.ThreadID, ws.Worker.ThreadID)}
+		from = crew.From{ThreadID: cmp.Or(from.ThreadID, thread.ID)}
 	}
 	started, err := codeOf(r, from)
 	if err != nil {

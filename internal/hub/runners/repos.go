@@ -1,0 +1,36 @@
+package runners
+
+import (
+	"slices"
+	"strings"
+
+	"earshot/internal/hub/store"
+)
+
+// Repos returns the "owner/name" of each remote of a workspace.
+func Repos(r store.Reader, place Place) ([]string, error) {
+	runner, err := Named(r, place.Runner)
+	for _, w := range runner.Workspaces {
+		if w.Name == place.Workspace {
+			return w.Repos, err
+		}
+	}
+	return nil, err
+}
+
+// OnlyElsewhere reports whether a workspace, named as for [Pick], lacks a repository that another has.
+func OnlyElsewhere(r store.Reader, workspace, repo string) (elsewhere bool, _ error) {
+	all, err := List(r)
+	for _, runner := range all {
+		for _, w := range runner.Workspaces {
+			if !slices.ContainsFunc(w.Repos, func(has string) bool { return strings.EqualFold(has, repo) }) {
+				continue
+			}
+			if workspace == w.Name || workspace == runner.Name+"/"+w.Name {
+				return false, err
+			}
+			elsewhere = true
+		}
+	}
+	return elsewhere, err
+}
