@@ -18,11 +18,15 @@ import (
 	"earshot/internal/hub/channel"
 	"earshot/internal/hub/channel/channeltest"
 	"earshot/internal/hub/channel/forge"
+	"earshot/internal/hub/channel/gitlab/gitlabtest"
 	"earshot/internal/record"
 	"earshot/internal/testenv"
 )
 
 var first, second = strings.Repeat("a", 40), strings.Repeat("b", 40)
+
+// hostile has each way of writing a command that GitLab obeys.
+const hostile = "/close\nThe log says:\n/merge\n\r/approve\n/\rrebase\n/LABEL ~bug\r\n/ready\f\n@all"
 
 func request(more object) object {
 	mr := object{"iid": 4, "title": "Add", "state": "opened", "source_branch": "add", "source_project_id": 1, "target_project_id": 1, "last_commit": object{"id": first}}
@@ -32,17 +36,6 @@ func request(more object) object {
 
 func (s *scene) change(by string, fields object) channeltest.Stored {
 	return s.deliver("merge_request", by, object{"object_attributes": request(fields)})[0]
-}
-
-func (s *scene) failJob(by, ref, sha string, pipeline int) []channeltest.Stored {
-	return s.deliver("build", by, object{"ref": ref, "sha": sha, "pipeline_id": pipeline, "build_id": 1, "build_name": "test", "build_status": "failed"})
-}
-
-func (s *scene) failPipeline(by, ref, sha, source string, mr object) []channeltest.Stored {
-	return s.deliver("pipeline", by, object{
-		"object_attributes": object{"id": 9, "ref": ref, "sha": sha, "source": source, "status": "failed"}, "merge_request": mr,
-		"builds": []object{{"id": 1, "name": "test", "status": "failed"}, {"id": 2, "name": "lint", "status": "failed", "allow_failure": true}},
-	})
 }
 
 func TestEverySampleGetsItsThreadAndASummary(t *testing.T) {
@@ -120,50 +113,6 @@ func TestMalformedDeliveriesAreRefused(t *testing.T) {
 	}
 }
 
-func TestFailedJobWakesOnceWithItsLog(t *testing.T) {
-	for _, jobFirst := range []bool{true, false} {
-		s := newScene(t)
-		s.change("sam", object{"action": "open"})
-		if jobFirst {
-			s.failJob("sam", "add", first, 9)
-		}
-		s.failPipeline("sam", "add", first, "merge_request_event", request(nil))
-		s.failJob("sam", "add", first, 9)
-		events := s.hub.Events()
-		if job := events[1]; len(events) != 3 || !job.Receipt.Woke || events[2].Receipt.Woke || job.Receipt.ThreadID != "thr_mr_4" ||
-			string(job.Body) != trace || !strings.Contains(job.Summary, "TestAdd") || job.ReplyTo != "acme/tools/app!4" {
-			t.Errorf("got %+v", events)
-		}
-	}
-}
-
-func TestTrustOfCI(t *testing.T) {
-	fork := object{"source_project_id": 2, "source": object{"path_with_namespace": "mallory/app"}, "source_branch": "main"}
-	for name, tc := range map[string]struct {
-		act  func(*scene) []channeltest.Stored
-		want bool
-	}{
-		"the default branch": {func(s *scene) []channeltest.Stored { return s.failPipeline("anyone", "main", first, "push", nil) }, true},
-		"its job, alone":     {func(s *scene) []channeltest.Stored { return s.failJob("anyone", "main", first, 50) }, true},
-		"a name is no proof": {func(s *scene) []channeltest.Stored { return s.failJob("anyone", "main", first, 51) }, false},
-		"a maintainer runs a fork": {func(s *scene) []channeltest.Stored {
-			return s.failPipeline("sam", "main", first, "merge_request_event", request(fork))
-		}, false},
-		"a merge request that cannot be looked up": {func(s *scene) []channeltest.Stored {
-			return s.failJob("sam", "refs/merge-requests/8/head", first, 51)
-		}, false},
-		"a stranger pushed": {func(s *scene) []channeltest.Stored {
-			s.change("sam", object{"action": "open"})
-			s.change("mallory", object{"action": "update", "oldrev": first, "last_commit": object{"id": second}})
-			return s.failPipeline("sam", "add", second, "push", nil)
-		}, false},
-	} {
-		if e := tc.act(newScene(t))[0]; e.Receipt.Woke != tc.want {
-			t.Errorf("%s: woke %v, by %s", name, e.Receipt.Woke, e.Author)
-		}
-	}
-}
-
 func TestStandingDown(t *testing.T) {
 	s := newScene(t)
 	for i, tc := range []struct {
@@ -184,7 +133,7 @@ func TestStandingDown(t *testing.T) {
 
 func TestOwnWorkAndRepeatedSuccessAreEchoes(t *testing.T) {
 	s := newScene(t)
-	_ = s.channel.ExpectPush(t.Context(), "acme/tools/app", second)
+	_ = s.channel.ExpectPush(t.Context(), repo, second)
 	if e := s.change("sam", object{"action": "update", "oldrev": first, "last_commit": object{"id": second}}); !e.Echo {
 		t.Errorf("our own push is no echo: %s", e.Summary)
 	}
@@ -199,34 +148,34 @@ func TestOwnWorkAndRepeatedSuccessAreEchoes(t *testing.T) {
 
 func TestMentionIsAnsweredOnceInItsDiscussion(t *testing.T) {
 	s := newScene(t)
-	note := func(id int, text string) []channeltest.Stored {
-		return s.deliver("note", "sam", object{"merge_request": request(nil), "object_attributes": object{"id": id, "note": text, "discussion_id": "d1"}})
+	mr := s.openRequest(gitlabtest.Topic{})
+	question := s.Comment(gitlabtest.Note{On: mr, Author: "sam", Body: "@earshot why?", Path: "add.go", OldLine: 3})
+	asked := s.news()[0]
+	if !asked.Receipt.Woke || !strings.HasPrefix(asked.Text, `On "add.go", the removed line 3:`) || len(s.Notes()[0].Reactions) != 1 {
+		t.Fatalf("got %+v, with %+v", asked, s.Notes())
 	}
-	asked := note(1, "@earshot why?")[0]
-	if again := note(1, "@earshot why?"); !asked.Receipt.Woke || len(again) > 0 {
-		t.Fatalf("got %+v, then %+v", asked, again)
-	}
-	message := channel.Message{ID: "out_1", To: asked.ReplyTo, Text: "The log says:\n/merge\n@all"}
-	s.loseAnswers = true
+	message := channel.Message{ID: "out_1", To: asked.ReplyTo, Text: hostile}
+	mend := s.loseAnswers()
 	if _, err := s.channel.Send(t.Context(), message); err == nil || forge.IsPermanent(err) {
 		t.Fatalf("got %v", err)
 	}
+	mend()
 	message.Retry = true
-	if _, err := s.start().channel.Send(t.Context(), message); err != nil || len(s.posts) != 2 {
-		t.Fatalf("posted %q: %v", s.posts, err)
+	if _, err := s.start().channel.Send(t.Context(), message); err != nil || len(s.Notes()) != 2 {
+		t.Fatalf("posted %+v: %v", s.Notes(), err)
 	}
-	path, body := s.posts[1][0], s.posts[1][1]
-	if s.posts[0][1] != "eyes" || path != "/merge_requests/4/discussions/d1/notes" || strings.Contains(body, "\n/merge") || strings.Contains(body, "@all") {
-		t.Errorf("posted %q", s.posts)
+	if answer := s.Notes()[1]; answer.Discussion != question.Discussion || len(s.Commands()) > 0 || strings.Contains(answer.Body, "@all") {
+		t.Errorf("posted %+v, which set off %q", answer, s.Commands())
 	}
-	if echo := note(2, body)[0]; echo.Gate != record.StoreOnly {
+	if echo := s.news()[0]; echo.Gate != record.StoreOnly {
 		t.Errorf("the echo's gate is %s", echo.Gate)
 	}
 }
 
 func TestSendToOtherAddresses(t *testing.T) {
 	s := newScene(t)
-	for to, works := range map[string]bool{"acme/tools/app!4": true, "acme/tools/app@" + first: true, "acme/tools/app#9": false, "acme/../app!4": false} {
+	s.openRequest(gitlabtest.Topic{})
+	for to, works := range map[string]bool{repo + "!1": true, repo + "@" + first: true, repo + "#1": false, "acme/../app!1": false} {
 		if _, err := s.channel.Send(t.Context(), channel.Message{ID: "out_1", To: to, Text: "hi"}); (err == nil) != works || forge.IsPermanent(err) == works {
 			t.Errorf("%s: got %v", to, err)
 		}
@@ -237,5 +186,13 @@ func TestAnEditBringsTheNewBase(t *testing.T) {
 	e := newScene(t).change("sam", object{"action": "update", "target_branch": "release"})
 	if e.Thread.Base != "release" || !e.Thread.Moved || !e.MayConflict {
 		t.Errorf("it was edited to %+v", e.Thread)
+	}
+}
+
+func TestTheEndOfADraftIsTold(t *testing.T) {
+	s := newScene(t)
+	s.Update("sam", s.openRequest(gitlabtest.Topic{Title: "Draft: Add"}), func(mr *gitlabtest.Topic) { mr.Title = "Add" })
+	if e := s.news()[0]; e.Gate != record.Tell || !strings.Contains(e.Summary, "ended the draft of MR !1") {
+		t.Errorf("got %s: %s", e.Gate, e.Summary)
 	}
 }

@@ -179,7 +179,8 @@ func (s *Server) getTopic(c call) (int, any) {
 	}
 	o["head_pipeline"] = nil
 	for _, p := range s.pipelines {
-		if p.Commit == c.topic.Head && p.Parent == 0 {
+		// That of an earlier commit stays until there is another.
+		if p.Parent == 0 && (p.Request == c.topic.Name() || p.Request == "" && p.Branch == c.topic.Branch && c.topic.Fork == "") {
 			o["head_pipeline"] = s.pipelineObject(p)
 		}
 	}
