@@ -31,10 +31,8 @@ func SectionOf[S any](config *Config) (empty S) {
 // Trust makes these handles count on the channel whose section is being checked.
 func (c *Checker) Trust(handles []string) { c.config.Trusted[c.name] = handles }
 
-// AllowPush lets the runner push to the people's branches that fit these patterns.
-func (c *Checker) AllowPush(patterns []string) {
-	c.config.PushBranches = append(c.config.PushBranches, patterns...)
-}
+// AllowPush lets the runner push to the people's branches that fit these patterns, on the channel whose section is being checked.
+func (c *Checker) AllowPush(patterns []string) { c.config.PushBranches[c.name] = patterns }
 
 // SettingsOf returns a channel's section as text, without the people whom it trusts: the hub knows those, not the channel.
 func (c *Config) SettingsOf(channel string) string {

@@ -41,8 +41,8 @@ type Config struct {
 	Secrets []Secret `toml:"-"`
 	// Trusted has the handles that each channel's section lists, by channel.
 	Trusted map[string][]string `toml:"-"`
-	// PushBranches are patterns of the people's branches that the runner may push to.
-	PushBranches []string `toml:"-"`
+	// PushBranches are patterns of the people's branches that the runner may push to, by channel.
+	PushBranches map[string][]string `toml:"-"`
 }
 
 // A Section is one table of the file, decoded.

@@ -23,7 +23,7 @@ func (s Schema) decode(path string, text []byte) (*Config, error) {
 	if err := toml.NewDecoder(bytes.NewReader(text)).DisallowUnknownFields().Decode(file.Addr().Interface()); err != nil {
 		return nil, explain(file.Type(), path, text, err)
 	}
-	config := &Config{Path: path, Channels: map[string]Section{}, Trusted: map[string][]string{}}
+	config := &Config{Path: path, Channels: map[string]Section{}, Trusted: map[string][]string{}, PushBranches: map[string][]string{}}
 	if err := toml.Unmarshal(text, config); err != nil {
 		return nil, explain(file.Type(), path, text, err)
 	}

@@ -17,8 +17,9 @@ type Publishing interface {
 // A PushRequest says where a Worker's work is to go.
 type PushRequest struct {
 	Fence
-	// Repo is the "owner/name" of one of the workspace's remotes.
-	Repo string `json:"repo"`
+	// Repo is the "owner/name" of one of the workspace's remotes, and Host is where.
+	Repo string   `json:"repo"`
+	Host CodeHost `json:"host,omitzero"`
 	// Branch is the one to push. Base is the branch that it starts from if it is new.
 	Branch string `json:"branch"`
 	Base   string `json:"base"`

@@ -35,13 +35,6 @@ type Workspace struct {
 	Services []string `json:"services,omitempty"`
 }
 
-// An Origin is the repository behind a git remote.
-type Origin struct {
-	// Server is the host name in its address, in lower case.
-	Server string `json:"server"`
-	Repo   string `json:"repo"`
-}
-
 // Origins returns its remotes. They have no Server in what was stored of a runner by an earlier release.
 func (w Workspace) Origins() (origins []Origin) {
 	if len(w.Remotes) > 0 {
@@ -72,8 +65,9 @@ type PrepareRequest struct {
 	Fence
 	// Workspace is a name from [Info]; empty means the default.
 	Workspace string `json:"workspace"`
-	// Repo is the "owner/name" of the remote that the task is about, if it names one.
-	Repo string `json:"repo,omitempty"`
+	// Repo is the "owner/name" of the remote that the task is about, if it names one, and Host is where.
+	Repo string   `json:"repo,omitempty"`
+	Host CodeHost `json:"host,omitzero"`
 	// From is where to start. A Commit that cannot be had only gives a notice.
 	From From `json:"from,omitzero"`
 	// Fresh starts a task with no From at the present head of the remote's default

@@ -10,13 +10,13 @@ import (
 
 // PlanPush implements [link.Publishing].
 func (r *Runner) PlanPush(ctx context.Context, req link.PushRequest) (link.Push, error) {
-	push, err := r.workspaces.PlanPush(ctx, req, r.optedIn(req.Branch))
+	push, err := r.workspaces.PlanPush(ctx, req, r.optedIn(req))
 	return push, r.refusal(err)
 }
 
 // Push implements [link.Publishing].
 func (r *Runner) Push(ctx context.Context, req link.PushRequest) (link.Push, error) {
-	push, err := r.workspaces.Push(ctx, req, r.optedIn(req.Branch))
+	push, err := r.workspaces.Push(ctx, req, r.optedIn(req))
 	return push, r.refusal(err)
 }
 
@@ -27,6 +27,7 @@ func (r *Runner) FindConflict(ctx context.Context, req link.ConflictRequest) (li
 }
 
 // optedIn goes by this runner's own configuration, so no hub can widen it.
-func (r *Runner) optedIn(branch string) bool {
-	return slices.ContainsFunc(r.options.Config.PushBranches, func(pattern string) bool { return config.Matches(pattern, branch) })
+func (r *Runner) optedIn(req link.PushRequest) bool {
+	patterns := r.options.Config.PushBranches[req.Host.Name]
+	return slices.ContainsFunc(patterns, func(pattern string) bool { return config.Matches(pattern, req.Branch) })
 }

@@ -38,7 +38,7 @@ func (r pushRig) push(branch string) (link.Push, error) { return r.pushInto(bran
 
 func (r pushRig) pushInto(branch, base string) (link.Push, error) {
 	r.deliver()
-	request := link.PushRequest{Fence: r.fence(), Repo: "Acme/App", Branch: branch, Base: base}
+	request := link.PushRequest{Fence: r.fence(), Repo: "Acme/App", Host: link.CodeHost{Name: "github"}, Branch: branch, Base: base}
 	plan, err := r.PlanPush(r.t.Context(), request)
 	if err != nil {
 		return plan, err
@@ -75,7 +75,7 @@ func TestAPushHasNothingOfTheUsersOwn(t *testing.T) {
 
 func TestAPushNeverOverridesAnyone(t *testing.T) {
 	r := newPushRig(t, "git push -q origin main:sam/sums main:ann/sums", "")
-	r.config.PushBranches = []string{"sam/*", "main"}
+	r.config.PushBranches = map[string][]string{"github": {"sam/*", "main"}, "gitlab": {"ann/*"}}
 	_, err := r.push(ownBranch)
 	refused(t, err, "nothing has been changed")
 	r.worker("echo four >>a.txt")
@@ -266,4 +266,14 @@ func TestASquashGoesOnTopOfAPersonsCommitAsOneStep(t *testing.T) {
 	r.worker(commit("more") + "git reset -q --soft main; git commit -qm all")
 	r.mustPush(ownBranch)
 	equal(t, r.there("log --format=%s --name-only "+theirs+".."+ownBranch+" | xargs"), "Revise the work more.txt")
+}
+
+func TestNothingIsPushedToANamesakeOnAnotherHost(t *testing.T) {
+	r := newPushRig(t, "", "")
+	r.user("git remote set-url origin git@github.example:acme/app.git")
+	r.worker("echo four >>a.txt")
+	_, err := r.PlanPush(t.Context(), link.PushRequest{
+		Fence: r.fence(), Repo: "acme/app", Host: link.CodeHost{Name: "gitlab", Server: "gitlab.com"}, Branch: ownBranch, Base: "main",
+	})
+	refused(t, err, "no remote for acme/app on gitlab.com")
 }

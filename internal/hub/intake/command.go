@@ -49,7 +49,7 @@ func (in *Intake) siteOf(r store.Reader, m Message) (site, error) {
 		workspace = cmp.Or(workspace, w.Workspace)
 	}
 	workspace, _ = in.Secrets.Scrubber().String(workspace)
-	place, err := runners.Pick(r, workspace, thread.Repo)
+	place, err := runners.PickOn(r, workspace, thread.Repo, runners.HostOf(thread))
 	if errors.Is(err, link.ErrAway) {
 		return site{}, nil
 	}

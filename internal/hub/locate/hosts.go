@@ -11,7 +11,6 @@ import (
 	"earshot/internal/hub/intake"
 	"earshot/internal/hub/runners"
 	"earshot/internal/hub/store"
-	"earshot/internal/lazy"
 	"earshot/internal/link"
 	"earshot/internal/record"
 )
@@ -23,6 +22,14 @@ type Host struct {
 	Source string
 	Forge  channel.Forge
 	channel.Site
+}
+
+// Link is how a runner is told of the host, which may be nil.
+func (h *Host) Link() link.CodeHost {
+	if h == nil {
+		return link.CodeHost{}
+	}
+	return link.CodeHost{Name: h.Source, Server: h.Server}
 }
 
 // Hosts are the code hosts that the hub has a token for. Its methods give a nil [Host] for what is on none of them.
@@ -47,22 +54,14 @@ func (hs Hosts) Named(source string) *Host {
 }
 
 // OfThread returns the host that a Thread is on.
-func (hs Hosts) OfThread(thread record.Thread) *Host { return hs.Named(sourceOf(thread)) }
-
-func sourceOf(thread record.Thread) string {
-	source, _, _ := strings.Cut(thread.Key, ":")
-	return source
-}
-
-// brand finds a code host in the name of a server, or of an alias for SSH such as "github-work".
-var brand = lazy.Regexp(`github|gitlab|bitbucket|codeberg`)
+func (hs Hosts) OfThread(thread record.Thread) *Host { return hs.Named(runners.HostOf(thread).Name) }
 
 // serving returns the host of a repository at a server. A server's name that says nothing leaves it to the repository's.
 func (hs Hosts) serving(server, repo string) *Host {
 	server = strings.ToLower(server)
 	if h := hs.first(func(h *Host) bool { return server != "" && h.Server == server }); h != nil {
 		return h
-	} else if source := brand().FindString(server); source != "" {
+	} else if source := (link.Origin{Server: server}).Brand(); source != "" {
 		return hs.Named(source)
 	}
 	nested := strings.Count(repo, "/") > 1
@@ -116,7 +115,7 @@ func (hs Hosts) repoOf(r store.Reader, q Query, item itemName) (Repo, error) {
 	if !sure && wanted == nil {
 		guess.Host = hs.serving("", name)
 	}
-	place, err := runners.Pick(r, q.Workspace, name)
+	place, err := runners.PickOn(r, q.Workspace, name, wanted.Link())
 	if errors.Is(err, link.ErrAway) {
 		return guess, nil
 	} else if err != nil {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"earshot/internal/hub/crew"
+	"earshot/internal/hub/runners"
 	"earshot/internal/hub/store"
 	"earshot/internal/lazy"
 	"earshot/internal/record"
@@ -25,7 +26,7 @@ type Query struct {
 // In returns q as asked in a Thread.
 func (q Query) In(thread record.Thread) Query {
 	if thread.Repo != "" {
-		q.Repo, q.Source = thread.Repo, sourceOf(thread)
+		q.Repo, q.Source = thread.Repo, runners.HostOf(thread).Name
 	}
 	return q
 }

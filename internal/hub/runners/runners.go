@@ -65,18 +65,28 @@ type Place struct{ Runner, Workspace string }
 // given, else in one that has the repository, else in the default one. It
 // returns [link.ErrAway] until some runner has connected.
 func Pick(r store.Reader, workspace, repo string) (Place, error) {
+	return PickOn(r, workspace, repo, link.CodeHost{})
+}
+
+// PickOn is [Pick] for a repository whose host is known.
+func PickOn(r store.Reader, workspace, repo string, host link.CodeHost) (Place, error) {
 	all, err := List(r)
 	if err != nil {
 		return Place{}, err
 	}
 	var places []Place
 	var names []string
+	best, bestFit := 0, link.OtherRepo
 	for _, runner := range all {
 		for _, w := range runner.Workspaces {
 			place := Place{runner.Name, w.Name}
-			hasRepo := slices.ContainsFunc(w.Repos, func(has string) bool { return strings.EqualFold(has, repo) })
-			if workspace == w.Name || workspace == runner.Name+"/"+w.Name || workspace == "" && hasRepo {
+			if workspace == w.Name || workspace == runner.Name+"/"+w.Name {
 				return place, nil
+			}
+			for _, origin := range w.Origins() {
+				if fit := origin.Fit(repo, host); fit > bestFit {
+					best, bestFit = len(places), fit
+				}
 			}
 			places, names = append(places, place), append(names, runner.Name+"/"+w.Name)
 		}
@@ -87,7 +97,15 @@ func Pick(r store.Reader, workspace, repo string) (Place, error) {
 	case workspace != "":
 		return Place{}, record.Invalid("there is no workspace %q; choose one of: %s", workspace, strings.Join(names, ", "))
 	}
-	return places[0], nil
+	return places[best], nil
+}
+
+// HostOf returns the code host that a Thread is on, if it is on one.
+func HostOf(thread record.Thread) (host link.CodeHost) {
+	if thread.Repo != "" {
+		host.Name, _, _ = strings.Cut(thread.Key, ":")
+	}
+	return host
 }
 
 // IsAway is SQL that holds if the runner that a column names is not connected.

@@ -54,7 +54,7 @@ func (m *Manager) prepare(ctx context.Context, req link.PrepareRequest) (*worker
 
 // begin makes a Worker's first clone.
 func (s *session) begin(ctx context.Context, req link.PrepareRequest) error {
-	s.Repo, s.Fresh, s.Invoked = req.Repo, req.Fresh, added(nil, req.Command)
+	s.Repo, s.Host, s.Fresh, s.Invoked = req.Repo, req.Host, req.Fresh, added(nil, req.Command)
 	s.chooseRemote(ctx)
 	s.chooseAuthor(ctx)
 	if err := s.chooseStart(ctx, req); err != nil {

@@ -42,7 +42,7 @@ func (m *Manager) Push(ctx context.Context, req link.PushRequest, optedIn bool) 
 			}
 		}
 		p.Pushed = pushed{Remote: p.remote, Branch: p.Branch, Base: p.Base, Commit: push.Commit, Work: p.latest()}
-		p.Repo = req.Repo
+		p.Repo, p.Host = req.Repo, req.Host
 		return m.orFull(m.save(p.worker))
 	})
 }
@@ -75,20 +75,22 @@ func (m *Manager) planned(ctx context.Context, req link.PushRequest, optedIn boo
 	if s.Plain {
 		return push, errors.New("the workspace is not a git repository, so there is nothing to push")
 	}
-	p := &publication{session: s, Branch: req.Branch, Base: req.Base, remote: remoteOf(remotes(ctx, s.user), req.Repo)}
+	p := &publication{session: s, Branch: req.Branch, Base: req.Base}
+	p.remote = remoteOf(remotes(ctx, s.user), req.Repo, req.Host, link.SameName)
 	for _, branch := range []string{req.Branch, req.Base} {
 		if !git.IsRef(ctx, headsPrefix+branch) {
 			return push, fmt.Errorf("%.80q is not a branch's name", branch)
 		}
 	}
 	if p.remote == "" {
-		return push, fmt.Errorf("the workspace has no remote for %.80s; the user can add one with `git remote add`", req.Repo)
+		return push, fmt.Errorf("the workspace has no remote for %.80s on %.80s; the user can add one with `git remote add`",
+			req.Repo, cmp.Or(req.Host.Server, "its code host"))
 	}
 	err = inTime(ctx, pushLimit, "the remote", func(ctx context.Context) error {
 		if err := p.look(ctx); err != nil {
 			return err
 		}
-		if err := p.permit(optedIn); err != nil {
+		if err := p.permit(optedIn, req.Host); err != nil {
 			return err
 		}
 		if push, err = p.plan(ctx); err != nil {
@@ -124,7 +126,7 @@ func (p *publication) look(ctx context.Context) error {
 	return p.m.orFull(err)
 }
 
-func (p *publication) permit(optedIn bool) error {
+func (p *publication) permit(optedIn bool, host link.CodeHost) error {
 	own := p.Branch == p.branch()
 	switch {
 	case p.Branch == p.standard:
@@ -136,8 +138,8 @@ func (p *publication) permit(optedIn bool) error {
 	case isWorkersBranch(p.Branch):
 		return nil // it carries on the pull request of a Worker that has ended
 	case !optedIn:
-		return fmt.Errorf("%s is a person's branch; pushing to it needs push_branches under [github] in the runner's configuration, "+
-			"so open a pull request instead", p.Branch)
+		return fmt.Errorf("%s is a person's branch; pushing to it needs push_branches under [%s] in the runner's configuration, "+
+			"so open a pull request instead", p.Branch, host.Name)
 	case p.standard == "":
 		return fmt.Errorf("%s does not say which is its default branch, so only %s may be pushed", p.remote, p.branch())
 	}

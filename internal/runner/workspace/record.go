@@ -36,9 +36,10 @@ type worker struct {
 	// the user's uncommitted changes to it.
 	Start    string `json:"start"`
 	Snapshot string `json:"snapshot,omitempty"`
-	// Remote is the user's name for what the clone calls origin, and Repo the one that the task is about.
-	Remote string `json:"remote,omitempty"`
-	Repo   string `json:"repo,omitempty"`
+	// Remote is the user's name for what the clone calls origin, and Repo the one that the task is about, on Host.
+	Remote string        `json:"remote,omitempty"`
+	Repo   string        `json:"repo,omitempty"`
+	Host   link.CodeHost `json:"host,omitzero"`
 	// Fresh says that a branch on the remote counts before the user's own.
 	Fresh bool `json:"fresh,omitempty"`
 	// Line is the branch that the work is meant for, and Standard the default branch.

@@ -39,18 +39,25 @@ func remotes(ctx context.Context, g git.Repo) (found []remote) {
 	return found
 }
 
-// remoteOf returns the name of the remote for a repository, or "" if there is none.
-func remoteOf(all []remote, repo string) string {
-	if i := slices.IndexFunc(all, func(r remote) bool { return repo != "" && strings.EqualFold(r.Repo, repo) }); i >= 0 {
-		return all[i].name
+// remoteOf returns the name of the remote that fits a repository best, or "" if none fits as well as least.
+func remoteOf(all []remote, repo string, host link.CodeHost, least link.Fit) (name string) {
+	for _, r := range all {
+		if fit := r.Fit(repo, host); fit >= least {
+			name, least = r.name, fit+1
+		}
 	}
-	return ""
+	return name
+}
+
+// taskRemote is the remote of the task's repository. For reading, its namesake on another host may be a mirror.
+func (s *session) taskRemote(all []remote) string {
+	return remoteOf(all, s.Repo, s.Host, link.OtherHost)
 }
 
 // chooseRemote prefers the task's repository, then origin, then the first.
 func (s *session) chooseRemote(ctx context.Context) {
 	all := remotes(ctx, s.user)
-	if s.Remote = remoteOf(all, s.Repo); s.Remote == "" && len(all) > 0 {
+	if s.Remote = s.taskRemote(all); s.Remote == "" && len(all) > 0 {
 		s.Remote = all[max(0, slices.IndexFunc(all, func(r remote) bool { return r.name == "origin" }))].name
 	}
 }
@@ -209,7 +216,7 @@ func (s *session) obtain(ctx context.Context, from link.From) (string, error) {
 	}
 	// A local path may be a mirror of any repository.
 	if all := remotes(ctx, s.user); s.Remote == "" ||
-		s.Repo != "" && remoteOf(all, s.Repo) != s.Remote && !slices.Contains(all, remote{name: s.Remote}) {
+		s.Repo != "" && s.taskRemote(all) != s.Remote && !slices.Contains(all, remote{name: s.Remote}) {
 		return "", errors.New("the workspace lacks it, and has no remote for its repository")
 	}
 	hasRef := git.IsRef(ctx, from.Ref)

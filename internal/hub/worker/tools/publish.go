@@ -41,7 +41,7 @@ func (s *Set) publish(ctx context.Context, call *agent.Call, args publishArgs) (
 	if err != nil {
 		return agent.Result{}, err
 	}
-	request := link.PushRequest{Fence: call.Fence(), Repo: to.repo, Branch: to.branch, Base: to.base}
+	request := link.PushRequest{Fence: call.Fence(), Repo: to.repo, Host: to.host.Link(), Branch: to.branch, Base: to.base}
 	local, err := workspace.Call(ctx, s.Workspace, func(runner link.Runner) (link.Branch, error) {
 		return runner.Deliver(ctx, link.DeliverRequest{
 			Fence: call.Fence(), Message: record.Line(args.Title, 120) + "\n\n" + args.Body, Finished: true, SkipHooks: args.SkipHooks,

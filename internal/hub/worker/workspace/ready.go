@@ -54,7 +54,7 @@ func (ws *Workspace) create(ctx context.Context, a agent.Agent) error {
 	if err != nil {
 		return err
 	}
-	place, err := runners.Pick(r, ws.Worker.Workspace, request.Repo)
+	place, err := runners.PickOn(r, ws.Worker.Workspace, request.Repo, request.Host)
 	if err != nil {
 		return ws.classify(ctx, err)
 	}
@@ -114,6 +114,12 @@ func (ws *Workspace) plan(r store.Reader) (from crew.From, s link.PrepareRequest
 		wanted.Commit = cmp.Or(origin.Commit, wanted.Commit)
 	}
 	s.From, s.Repo, s.Outside = wanted.From, cmp.Or(from.Repo, thread.Repo), wanted.outside
+	if from.ThreadID != "" {
+		if thread, err = store.Thread(r, from.ThreadID); err != nil {
+			return from, s, err
+		}
+	}
+	s.Host = runners.HostOf(thread)
 	s.Command, _ = link.ParseCommand(origin.Text)
 	if s.Fresh, err = isFresh(r, origin); err != nil {
 		return from, s, err
