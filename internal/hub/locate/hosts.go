@@ -65,23 +65,30 @@ func (hs Hosts) serving(server, repo string) *Host {
 		return hs.Named(source)
 	}
 	nested := strings.Count(repo, "/") > 1
-	return cmp.Or(hs.first(func(h *Host) bool { return has(h.Repos, repo) }), hs.first(func(h *Host) bool { return h.MergeRequests || !nested }))
+	listing := hs.first(func(h *Host) bool { return has(h.Repos, repo) })
+	return cmp.Or(listing, hs.first(func(h *Host) bool { return h.MergeRequests || !nested }))
 }
 
 // Remotes returns a workspace's repositories: first those that a host prefers, and last those on no host.
 func (hs Hosts) Remotes(r store.Reader, place runners.Place) ([]Repo, error) {
+	origins, err := originsOf(r, place)
+	return hs.repos(origins), err
+}
+
+func originsOf(r store.Reader, place runners.Place) ([]link.Origin, error) {
 	runner, err := runners.Named(r, place.Runner)
-	var repos []Repo
-	for _, workspace := range runner.Workspaces {
-		if workspace.Name != place.Workspace {
-			continue
-		}
-		for _, remote := range workspace.Origins() {
-			repos = append(repos, Repo{hs.serving(remote.Server, remote.Repo), remote.Repo})
-		}
+	if i := slices.IndexFunc(runner.Workspaces, func(w link.Workspace) bool { return w.Name == place.Workspace }); i >= 0 {
+		return runner.Workspaces[i].Origins(), err
+	}
+	return nil, err
+}
+
+func (hs Hosts) repos(origins []link.Origin) (repos []Repo) {
+	for _, origin := range origins {
+		repos = append(repos, Repo{hs.serving(origin.Server, origin.Repo), origin.Repo})
 	}
 	slices.SortStableFunc(repos, func(a, b Repo) int { return a.rank() - b.rank() })
-	return repos, err
+	return repos
 }
 
 func (repo Repo) rank() int {
@@ -121,15 +128,19 @@ func (hs Hosts) repoOf(r store.Reader, q Query, item itemName) (Repo, error) {
 	} else if err != nil {
 		return Repo{}, err
 	}
-	remotes, err := hs.Remotes(r, place)
-	if err != nil || len(remotes) == 0 {
+	origins, err := originsOf(r, place)
+	if err != nil || len(origins) == 0 {
 		return guess, err
 	}
+	remotes := hs.repos(origins)
 	var names []string
 	for _, remote := range remotes {
 		names = append(names, remote.Name)
 	}
 	switch {
+	case has(names, name) && hs.elsewhere(origins, item, wanted):
+		return Repo{}, record.Invalid("%s on %s is no remote of a workspace, though one of that name on another host is; tell the person",
+			name, record.Line(item.server, 100))
 	case has(names, name) && sure:
 		return guess, nil
 	case has(names, name):
@@ -141,6 +152,18 @@ func (hs Hosts) repoOf(r store.Reader, q Query, item itemName) (Repo, error) {
 		return Repo{}, record.Invalid("no workspace has %s; name the pull request as owner/repo#12, or tell the person", q.Repo)
 	}
 	return prefer(remotes, wanted, ""), nil
+}
+
+// elsewhere reports whether an item's name gives a server, and the workspace's repository of that name is known to be on another.
+func (hs Hosts) elsewhere(origins []link.Origin, item itemName, wanted *Host) bool {
+	server := strings.ToLower(item.server)
+	return server != "" && wanted != nil && !slices.ContainsFunc(origins, func(o link.Origin) bool {
+		if o.Server == wanted.Server {
+			// One's own instance is not the public service.
+			return strings.EqualFold(o.Repo, item.repo) && (server == o.Server || server != wanted.Source+".com")
+		}
+		return o.Fit(item.repo, wanted.Link()) >= link.SameName && hs.first(func(h *Host) bool { return h.Server == o.Server }) == nil
+	})
 }
 
 // hostOf returns the host that an item's name points to, or else the one where it was used. sure says that it can be no other.

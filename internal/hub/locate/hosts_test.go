@@ -43,7 +43,7 @@ func TestEachNameLeadsToItsHost(t *testing.T) {
 		{Query{Name: "PR acme/site#12"}, "gitlab:acme/site!12"},
 		{Query{Name: "thr_mr_3"}, "gitlab:acme/app!3"},
 		{Query{Name: "12", Workspace: "far"}, "no token"},
-		{Query{Name: "https://gitlab.com/acme/app/-/merge_requests/12"}, "no token"},
+		{Query{Name: "https://gitlab.com/acme/site/-/merge_requests/12"}, "is no remote"},
 		{Query{Name: "https://github.com/acme/site/pull/12"}, "is no remote"},
 		{Query{Name: "main"}, "is no issue or pull request"},
 	} {
