@@ -2,9 +2,11 @@ package app
 
 import (
 	"context"
+	"slices"
 
 	"earshot/internal/hub/agent"
 	"earshot/internal/hub/attach"
+	"earshot/internal/hub/codehost"
 	"earshot/internal/hub/console"
 	"earshot/internal/hub/crew"
 	"earshot/internal/hub/jobs"
@@ -35,17 +37,20 @@ func (h *Hub) wireAgents(context.Context) error {
 	meter := &spend.Meter{DB: h.db, Config: h.live}
 	fallbacks := &fallback.Switch{DB: h.db, Config: h.live, Models: h.Models}
 	dog := &watchdog.Watchdog{DB: h.db, Models: h.Models, Meter: meter}
+	onHosts := &codehost.Tools{DB: h.db, Config: h.live, Hosts: h.readableHosts}
 	scheduler := &agent.Scheduler{
 		DB: h.db, Config: h.live, Drafts: &h.agents.drafts, Notes: notes.Shown{},
 		Roles: map[string]agent.Role{
 			mailbox.RouterRole: live(func() agent.Role {
 				return &router.Role{
-					DB: h.db, Config: h.live, Models: h.Models, Hosts: h.codeHosts(), Tools: h.offered(h.agents.routerTools, h.agents.routerActs),
+					DB: h.db, Config: h.live, Models: h.Models, Hosts: h.codeHosts(),
+					Tools: slices.Concat(h.offered(h.agents.routerTools, h.agents.routerActs), onHosts.ForRouter()),
 				}
 			}),
 			mailbox.WorkerRole: live(func() agent.Role {
 				return &worker.Role{
-					Keeper: workspaces, Models: h.Models, Hosts: h.codeHosts(), Shared: h.offered(h.agents.workerTools, h.agents.workerActs),
+					Keeper: workspaces, Models: h.Models, Hosts: h.codeHosts(),
+					Shared: slices.Concat(h.offered(h.agents.workerTools, h.agents.workerActs), onHosts.ForWorker()),
 				}
 			}),
 		},
@@ -54,6 +59,7 @@ func (h *Hub) wireAgents(context.Context) error {
 			pause.Check(h.db), // is everything paused?
 			dog.Check,         // is the Worker going in circles?
 			workspaces.Ready,  // is its clone there, up to date and set up?
+			onHosts.Brief,     // does it know its pull request or issue?
 		},
 		// Around every model call, innermost first.
 		Wrappers: []agent.Wrapper{

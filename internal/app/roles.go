@@ -30,11 +30,19 @@ func (h *Hub) offered(always, acting []agent.Tool) []agent.Tool {
 }
 
 // codeHosts returns the hosts that agents can act on now.
-func (h *Hub) codeHosts() (hosts locate.Hosts) {
+func (h *Hub) codeHosts() locate.Hosts {
+	if h.live.Now().Gate.Observing() {
+		return nil
+	}
+	return h.readableHosts()
+}
+
+// readableHosts returns all that the hub has a token for.
+func (h *Hub) readableHosts() (hosts locate.Hosts) {
 	cfg := h.live.Now()
 	for _, each := range channels {
 		forge := channel.As[channel.Forge](&h.intake.Channels, each.Name)
-		if forge == nil || each.Publishes == nil || cfg.Gate.Observing() {
+		if forge == nil || each.Publishes == nil {
 			continue
 		}
 		if site, can := each.Publishes(cfg); can {

@@ -15,9 +15,15 @@ import (
 var useToolDescription string
 
 // Rare returns a tool that is only named to the model, with a hint of a few words,
-// until the model asks for it. See [OnDemand].
-func Rare(hint string, tool Tool) Tool {
-	tool.Hint = hint
+// until the model asks for it. Its required arguments are named too, and so are
+// the optional ones that are given here. See [OnDemand].
+func Rare(hint string, tool Tool, optional ...string) Tool {
+	var shape schema
+	_ = json.Unmarshal(tool.Schema, &shape) // NewTool made it.
+	for _, name := range optional {
+		shape.Required = append(shape.Required, name+"?")
+	}
+	tool.Hint = strings.TrimSuffix(fmt.Sprintf("%s(%s): %s", tool.Name, strings.Join(shape.Required, ", "), hint), ": ")
 	return tool
 }
 
@@ -35,9 +41,7 @@ func OnDemand(tools []Tool) []Tool {
 	}
 	description, names := useToolDescription, []string{}
 	for _, tool := range rare {
-		var shape schema
-		_ = json.Unmarshal(tool.Schema, &shape) // NewTool made it.
-		description += fmt.Sprintf("- %s(%s): %s\n", tool.Name, strings.Join(shape.Required, ", "), tool.Hint)
+		description += "- " + tool.Hint + "\n"
 		names = append(names, tool.Name)
 	}
 	return append(tools, NewTool("use_tool", description, func(ctx context.Context, call *Call, args useArgs) (Result, error) {

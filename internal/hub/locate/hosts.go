@@ -116,6 +116,9 @@ func (hs Hosts) Repo(r store.Reader, q Query) (Repo, error) {
 
 // repoOf returns the repository that an item is in.
 func (hs Hosts) repoOf(r store.Reader, q Query, item itemName) (Repo, error) {
+	if q.NoClone {
+		return hs.reached(r, q, item)
+	}
 	name := cmp.Or(item.repo, q.Repo)
 	wanted, sure := hs.hostOf(q, item)
 	guess := Repo{wanted, name}

@@ -21,6 +21,8 @@ type Query struct {
 	Workspace, Repo string
 	// Source is the channel of Repo's host, if that is known.
 	Source string
+	// NoClone says that the repository is wanted on its host alone, so it need be no workspace's.
+	NoClone bool
 }
 
 // In returns q as asked in a Thread.

@@ -43,7 +43,7 @@ func (ro *Role) Brief(ctx context.Context, a agent.Agent) (agent.Brief, error) {
 	return agent.Brief{
 		Model: chosen, Budget: ro.Config.Now().Router.ContextTokens, Style: window.Style{Message: 600},
 		System: prompt + ro.profiles() + places,
-		Tools:  append([]agent.Tool{agent.NewTool("route", routeDescription, ro.route)}, ro.Tools...),
+		Tools:  agent.OnDemand(append([]agent.Tool{agent.NewTool("route", routeDescription, ro.route)}, ro.Tools...)),
 	}, err
 }
 
