@@ -64,6 +64,7 @@ func (c channelHub) Seclude(ctx context.Context, s channel.Seclusion) error {
 
 func (h *Hub) wireChannels(ctx context.Context) error {
 	h.api.AddGate()
+	h.wireWatches()
 	callbacks, err := h.callbacks()
 	if err != nil {
 		return fmt.Errorf("set up callbacks: %w", err)

@@ -26,6 +26,7 @@ func (s Style) Overview(o client.Overview) string {
 	needs, work := s.needs(o), s.work(o.Status, time.Now())
 	section(bold+";"+yellow, "Needs you", needs)
 	section(bold, "Running", work)
+	section(bold, "Watching", s.watches(o.Status))
 	switch {
 	case len(needs)+len(work) == 0:
 		parts = append(parts, "Nothing is running, and nothing needs you.")
@@ -119,6 +120,13 @@ func (s Style) work(status api.Status, now time.Time) (rows []string) {
 	}
 	if status.Waiting > 0 {
 		rows = append(rows, s.cut(indent+s.paint(dim, "The Router has "+Count(status.Waiting, "message")+" to answer…")))
+	}
+	return rows
+}
+
+func (s Style) watches(status api.Status) (rows []string) {
+	for _, w := range status.Watches {
+		rows = append(rows, s.cut(indent+s.paint(cyan, record.Line(w.ID, 40))+" "+record.Line(w.Awaits()+", then "+w.Does(), 200)))
 	}
 	return rows
 }

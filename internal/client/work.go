@@ -58,13 +58,16 @@ func (c *Client) Approvals(ctx context.Context) ([]Approval, error) {
 	return pending, err
 }
 
-// Stop asks for a Worker or a job to be stopped, and says what came of it.
+// Stop asks for a Worker, a job or a watch to be stopped, and says what came of it.
 func (c *Client) Stop(ctx context.Context, id string) (outcome string, err error) {
 	path, outcome := "/workers/", "Stopped "+id+" and its jobs."
 	if record.JobPrefix.Names(id) {
 		path, outcome = "/jobs/", "Asked "+id+" to stop."
+	} else if record.WatchPrefix.Names(id) {
+		path, outcome = "/watches/", "Cancelled "+id+"."
 	} else if !record.WorkerPrefix.Names(id) {
-		return "", fmt.Errorf("%q is not the ID of a Worker (wkr_…) or a job (job_…); `earshot status` lists them", record.Line(id, 60))
+		return "", fmt.Errorf("%q is not the ID of a Worker (wkr_…), a job (job_…) or a watch (wch_…); `earshot status` lists them",
+			record.Line(id, 60))
 	}
 	_, err = Delete[struct{}](ctx, c, path+url.PathEscape(id))
 	return outcome, err

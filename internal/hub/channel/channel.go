@@ -22,6 +22,8 @@ type Hub interface {
 	Seen(ctx context.Context, source, key string) (bool, error)
 	// Knows reports whether a Thread has this key.
 	Knows(ctx context.Context, threadKey string) (bool, error)
+	// Awaits reports whether a watch waits for a kind in a repository, which makes it worth a look-up.
+	Awaits(ctx context.Context, repo string, kind record.Kind) (bool, error)
 	// SharedKeys returns the keys of the shared Threads that begin with a prefix.
 	SharedKeys(ctx context.Context, prefix string) ([]string, error)
 	// Seclude makes what is stored of a room private to it. It is safe to repeat.

@@ -60,8 +60,8 @@ func Unseat(tx *store.Tx, w record.Worker) error {
 	return tx.Exec(`UPDATE workers SET beside = FALSE WHERE id = $1`, w.ID)
 }
 
-// StandDown takes a Thread from its Workers, and stops those that are at work.
-func StandDown(tx *store.Tx, thread record.Thread, cause record.Trigger) error {
+// StandDown takes a Thread from its Workers, and stops those that are at work and not spared.
+func StandDown(tx *store.Tx, thread record.Thread, cause record.Trigger, spared func(store.Reader, string) (bool, error)) error {
 	seated, err := Seated(tx, thread)
 	if err != nil || len(seated) == 0 {
 		return err
@@ -74,8 +74,8 @@ func StandDown(tx *store.Tx, thread record.Thread, cause record.Trigger) error {
 	}
 	slices.Reverse(seated) // A part comes before the Worker whose stop would take it along.
 	return store.ForEach(seated, func(w record.Worker) error {
-		if w.State == record.WorkerDone {
-			return nil
+		if spare, err := spared(tx, w.ID); spare || err != nil || w.State == record.WorkerDone {
+			return err
 		}
 		// Whoever merged or pushed knows why. Someone who waits in a chat does not.
 		var tell record.Address

@@ -8,9 +8,6 @@ import (
 	"earshot/internal/record"
 )
 
-// KindWatch starts the task of a watch that a person asked for.
-const KindWatch record.Kind = "watch"
-
 // maxAsks is how many of its latest Triggers can be owed a Worker's answer.
 const maxAsks = 200
 

@@ -14,6 +14,8 @@ const (
 	KindSchedule record.Kind = "schedule"
 	// KindReminder is one that an agent set by itself, which always is.
 	KindReminder record.Kind = "reminder"
+	// KindWatch starts the task of a watch that a person asked for, so it is no automatic round either.
+	KindWatch record.Kind = "watch"
 	// KindApproval says what became of a Worker's request.
 	KindApproval record.Kind = "approval"
 )

@@ -47,7 +47,7 @@ func beginRound(tx *store.Tx, w record.Worker, cause record.Trigger, note string
 // countRound counts work for a Trigger that could be part of a loop. In a general
 // conversation, each event from outside is a matter of its own.
 func countRound(tx *store.Tx, cause record.Trigger) (tooMany bool, err error) {
-	if cause.Kind.IsRequest() || cause.Kind == KindSchedule || cause.Kind == record.KindTask {
+	if cause.Kind.IsRequest() || cause.Kind == KindSchedule || cause.Kind == KindWatch || cause.Kind == record.KindTask {
 		return false, nil
 	}
 	if cause.Kind != KindReminder && cause.Source != outbox.Source {

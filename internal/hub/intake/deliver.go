@@ -21,12 +21,16 @@ func (in *Intake) deliver(tx *store.Tx, a arrival, thread record.Thread, t recor
 	switch {
 	// Anyone's merge, close or push counts here: it can only end work.
 	case a.StandDown:
-		err, thread.Owner = crew.StandDown(tx, thread, t), ""
+		err, thread.Owner = crew.StandDown(tx, thread, t, in.waitsOnWatch), ""
 	case a.Green && !t.Outside && !thread.Closed && thread.Head == t.Commit && !in.observing():
 		err = crew.Green(tx, t)
 	case a.Change.Withdraws != nil && !t.Outside && !in.observing():
 		err = crew.Withdraw(tx, thread, a.Change.Withdraws, t)
 	}
+	if err != nil {
+		return err
+	}
+	watcher, err := in.showWatches(tx, a, thread, t)
 	switch {
 	case err != nil:
 		return err
@@ -40,6 +44,9 @@ func (in *Intake) deliver(tx *store.Tx, a arrival, thread record.Thread, t recor
 		return in.startRule(tx, a, thread, t, *v.rule)
 	case t.Gate == record.Wake && v.rule == nil && a.Change.Task != "":
 		return in.startChange(tx, a, thread, t)
+	}
+	if watcher != "" {
+		return spread(tx, thread, t, watcher, "a watch gave it to "+watcher)
 	}
 	direct, choice, err := in.taker(tx, a, thread, t)
 	if err != nil {

@@ -30,7 +30,7 @@ const (
 )
 
 type held struct {
-	triggerID, rule, branch, change string
+	triggerID, rule, branch, change, facts string
 }
 
 // hold reports whether a Trigger must wait for files, its own or an earlier one's.
@@ -56,8 +56,9 @@ func (in *Intake) hold(tx *store.Tx, a arrival, t record.Trigger, v verdict) (bo
 	}
 	change, _ := json.Marshal(a.named()) // It has only strings and a flag.
 	tx.Hint(heldTopic)
-	return true, tx.Exec(`INSERT INTO held_triggers (trigger_id, thread_id, seq, created, rule, branch, uploads, item_change)
-		VALUES ($1, $2, $3, now_ms(), $4, $5, $6, $7)`, t.ID, t.ThreadID, t.Seq, rule, a.Branch, uploads, tx.Redact(string(change)))
+	return true, tx.Exec(`INSERT INTO held_triggers (trigger_id, thread_id, seq, created, rule, branch, uploads, item_change, facts)
+		VALUES ($1, $2, $3, now_ms(), $4, $5, $6, $7, $8)`,
+		t.ID, t.ThreadID, t.Seq, rule, a.Branch, uploads, tx.Redact(string(change)), record.JoinKinds(a.facts))
 }
 
 // ReleaseHeld downloads the files of held Triggers and delivers them, until ctx
@@ -117,8 +118,8 @@ func (in *Intake) storeFiles(ctx context.Context, id string) error {
 
 // releaseFirst delivers, exactly once, the first held Trigger of each Thread if its files are in.
 func (in *Intake) releaseFirst(ctx context.Context) error {
-	scan := store.Fields(func(h *held) []any { return []any{&h.triggerID, &h.rule, &h.branch, &h.change} })
-	due, err := store.All(in.DB.Read(ctx), scan, `SELECT trigger_id, rule, branch, item_change FROM held_triggers h
+	scan := store.Fields(func(h *held) []any { return []any{&h.triggerID, &h.rule, &h.branch, &h.change, &h.facts} })
+	due, err := store.All(in.DB.Read(ctx), scan, `SELECT trigger_id, rule, branch, item_change, facts FROM held_triggers h
 		WHERE uploads = '' AND NOT EXISTS (SELECT 1 FROM held_triggers e WHERE e.thread_id = h.thread_id AND e.seq < h.seq)
 		ORDER BY created, seq`)
 	for _, h := range due {
@@ -148,7 +149,7 @@ func (in *Intake) deliverHeld(tx *store.Tx, h held, t record.Trigger) error {
 	if i := slices.IndexFunc(rules, func(rule config.GateRule) bool { return rule.Name == h.rule }); i >= 0 && h.rule != "" {
 		v.rule = &rules[i]
 	}
-	a := arrival{Event: channel.Event{Branch: h.branch}}
+	a := arrival{Event: channel.Event{Branch: h.branch}, facts: record.SplitKinds(h.facts)}
 	_ = json.Unmarshal([]byte(h.change), &a.Change) // One from an older release has none.
 	err = tx.Try(func() error { return in.deliver(tx, a, thread, t, v) })
 	if err == nil {

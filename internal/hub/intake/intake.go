@@ -32,6 +32,8 @@ type Intake struct {
 	Config  *config.Live
 	// Channels has each source that is configured.
 	Channels channel.Set
+	// Watches may be nil.
+	Watches Watches
 	// Runner returns one by its name, or [link.ErrAway].
 	Runner func(name string) (link.Runner, error)
 }
@@ -54,6 +56,8 @@ type arrival struct {
 	workspace string
 	// command, if it has a text, is the task of a new Worker.
 	command command
+	// facts are the kinds by which watches see it.
+	facts []record.Kind
 }
 
 // Submit stores an event from a channel.
@@ -130,6 +134,9 @@ func (in *Intake) take(tx *store.Tx, a arrival) (channel.Receipt, error) {
 		if err := crew.RecheckPulls(tx, thread.Repo); err != nil {
 			return receipt, err
 		}
+	}
+	if a.facts, err = factsOf(tx, a, thread); err != nil {
+		return receipt, err
 	}
 	waits, err := in.hold(tx, a, t, verdict)
 	if err == nil && !waits {

@@ -37,6 +37,62 @@ func FactOf(kind record.Kind) record.Kind {
 	return kind
 }
 
+// factsOf leaves out what only has a fact's kind: a draft of a release, a result for an old commit, one check of several.
+// It goes by the channel's own gate, so no rule changes what a watch sees.
+func factsOf(r store.Reader, a arrival, thread record.Thread) (facts []record.Kind, _ error) {
+	if a.Fact != "" {
+		facts = append(facts, a.Fact)
+	}
+	holds := true
+	switch a.Kind {
+	case "release", "deployment":
+		holds = a.Gate != record.StoreOnly
+	case "push":
+		holds = a.Commit != "" && a.Branch != ""
+	case record.KindMessage:
+		// On a code host, a quiet one is a bot's, or the wrapper of comments that come on their own.
+		holds = a.Gate == record.Wake || thread.Repo == ""
+	case record.KindCIPassed:
+		holds = !a.Echo && !a.Unsettled && (thread.Head == "" || thread.Head == a.Commit)
+	case record.KindCIFailed:
+		old, err := superseded(r, a, thread)
+		if err != nil {
+			return nil, err
+		}
+		holds = a.Gate == record.Wake && !old && !thread.Closed
+	}
+	if holds {
+		facts = append(facts, FactOf(a.Kind))
+	}
+	return facts, nil
+}
+
+// showWatches returns the Worker that a watch gave the event to, if any did.
+func (in *Intake) showWatches(tx *store.Tx, a arrival, thread record.Thread, t record.Trigger) (string, error) {
+	if in.Watches == nil || in.observing() {
+		return "", nil
+	}
+	return in.Watches.See(tx, Sighting{
+		Trigger: t, Thread: thread, Facts: a.facts, Branch: a.Branch, Label: a.Change.Label, OnDefault: a.Gate == record.Tell, Echo: a.Echo,
+	})
+}
+
+// waitsOnWatch reports whether a Worker has a watch, and so must outlive a merge.
+func (in *Intake) waitsOnWatch(r store.Reader, workerID string) (bool, error) {
+	if in.Watches == nil {
+		return false, nil
+	}
+	return in.Watches.Keeps(r, workerID)
+}
+
+// Awaits reports whether a watch waits for a kind in a repository.
+func (in *Intake) Awaits(ctx context.Context, repo string, kind record.Kind) (bool, error) {
+	if in.Watches == nil {
+		return false, nil
+	}
+	return in.Watches.Awaits(ctx, repo, kind)
+}
+
 // Lapsed reports whether the person who sent a Trigger no longer counts.
 func (in *Intake) Lapsed(asked record.Trigger) bool {
 	byToken := asked.Source == LocalSource || asked.Source == MCPSource

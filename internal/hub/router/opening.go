@@ -10,6 +10,7 @@ import (
 	"earshot/internal/hub/mailbox"
 	"earshot/internal/hub/runners"
 	"earshot/internal/hub/store"
+	"earshot/internal/hub/watch"
 	"earshot/internal/record"
 )
 
@@ -38,12 +39,16 @@ func (ro *Role) Opening(r store.Reader, a agent.Agent) ([]window.Section, error)
 	if err != nil {
 		return nil, err
 	}
+	watches, err := watch.Section(r, a.Viewer, "")
+	if err != nil {
+		return nil, err
+	}
 	threads, err := threadSections(r, a.Viewer)
 	owed := window.Section{Title: "Still waiting for your decision", Weight: 4, Lines: lines(undecided, func(e mailbox.Entry) string {
 		return window.Line(e.Trigger) + " (in " + e.ThreadID + ")"
 	})}
 	machines := window.Section{Title: "Runners, as of now", Lines: lines(known, runnerLine)}
-	return slices.Concat([]window.Section{owed}, workers, []window.Section{machines}, threads), err
+	return slices.Concat([]window.Section{owed}, workers, []window.Section{watches, machines}, threads), err
 }
 
 func workerSections(r store.Reader, viewer store.Viewer) ([]window.Section, error) {

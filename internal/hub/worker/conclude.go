@@ -5,8 +5,8 @@ import (
 
 	"earshot/internal/hub/agent"
 	"earshot/internal/hub/agent/window"
-	"earshot/internal/hub/approvals"
 	"earshot/internal/hub/crew"
+	"earshot/internal/hub/expect"
 	"earshot/internal/hub/jobs"
 	"earshot/internal/hub/mailbox"
 	"earshot/internal/hub/store"
@@ -68,11 +68,8 @@ func expectsNews(r store.Reader, id string) (bool, error) {
 	if expected, err := jobs.Expected(r, id); expected || err != nil {
 		return expected, err
 	}
-	if awaited, err := approvals.Awaited(r, id); awaited || err != nil {
+	if awaited, err := expect.News(r, id); awaited || err != nil {
 		return awaited, err
-	}
-	if parts, err := crew.AwaitedParts(r, id); len(parts) > 0 || err != nil {
-		return true, err
 	}
 	status, err := mailbox.StatusOf(r, id)
 	return status.HasMail(), err

@@ -19,6 +19,7 @@ import (
 	"earshot/internal/hub/mailbox"
 	"earshot/internal/hub/runners"
 	"earshot/internal/hub/store"
+	"earshot/internal/hub/watch"
 	"earshot/internal/hub/worker/tools"
 	"earshot/internal/hub/worker/workspace"
 	"earshot/internal/link"
@@ -78,6 +79,10 @@ func (ro *Role) Opening(r store.Reader, a agent.Agent) ([]window.Section, error)
 	if err != nil {
 		return nil, err
 	}
+	watches, err := watch.Section(r, a.Viewer, a.ID)
+	if err != nil {
+		return nil, err
+	}
 	live, err := jobs.LiveOf(r, a.ID)
 	running := window.Section{Title: "Your jobs under way", More: "and more; recall " + a.ID}
 	for _, job := range live {
@@ -87,7 +92,7 @@ func (ro *Role) Opening(r store.Reader, a agent.Agent) ([]window.Section, error)
 		{Title: "Your task", Text: ws.Worker.Task, Source: a.ID, Weight: 6},
 		{Title: "Your workspace", Text: describe(ws), Source: a.ID, Weight: 2},
 		{Title: "Your plan", Text: planOf(ws.Worker), Source: a.ID, Weight: 3},
-		told, running,
+		told, running, watches,
 	}, tree...), err
 }
 

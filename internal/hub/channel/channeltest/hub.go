@@ -227,3 +227,6 @@ func (h *Hub) Redact(text []byte) []byte { return text }
 
 // Warn passes over the fault.
 func (h *Hub) Warn(context.Context, string, error) {}
+
+// Awaits reports false, as this hub has no watches.
+func (h *Hub) Awaits(context.Context, string, record.Kind) (bool, error) { return false, nil }

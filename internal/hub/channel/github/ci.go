@@ -2,6 +2,7 @@ package github
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"strconv"
@@ -191,10 +192,21 @@ func (in *arrival) result(r result) (channel.Receipt, error) {
 	if worthIt && event.Kind == record.KindCIFailed {
 		in.explain(&event, r)
 	}
-	if event.Kind == record.KindCIPassed && in.memory.Is("our-push", r.HeadSHA) && !in.memory.Seen(event.Key) {
-		event.Green = in.allPassed(r.HeadSHA)
+	if event.Kind == record.KindCIPassed && !in.memory.Seen(event.Key) {
+		in.settle(&event)
 	}
 	return in.memory.Submit(event)
+}
+
+// settle finds out whether a passed check is the last, if Earshot pushed the commit or a watch waits for that.
+func (in *arrival) settle(event *channel.Event) {
+	ours := in.memory.Is("our-push", event.Commit)
+	awaited, err := in.channel.hub.Awaits(context.WithoutCancel(in.lookups), in.repo, record.KindCIPassed)
+	if in.memory.Err = cmp.Or(in.memory.Err, err); in.channel.auth == nil || !ours && (!awaited || event.Echo) {
+		return
+	}
+	passed := in.allPassed(event.Commit)
+	event.Green, event.Unsettled = ours && passed, !passed
 }
 
 // explain adds the cause of a failure: from the job's log, or else from the report.

@@ -23,6 +23,10 @@ var Definition = channel.Definition{
 		section := config.SectionOf[Config](cfg)
 		return channel.Site{Server: channel.ServerOf(section.api()), MergeRequests: true}, section.Token != ""
 	},
+	Hears: func(cfg *config.Config) channel.Hearing {
+		section := config.SectionOf[Config](cfg)
+		return channel.Hearing{Source: Source, Webhook: section.WebhookSecret != "" || section.SigningToken != ""}
+	},
 	NumberedThreads: true,
 }
 

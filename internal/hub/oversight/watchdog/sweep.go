@@ -7,8 +7,8 @@ import (
 	"log/slog"
 	"time"
 
-	"earshot/internal/hub/approvals"
 	"earshot/internal/hub/crew"
+	"earshot/internal/hub/expect"
 	"earshot/internal/hub/jobs"
 	"earshot/internal/hub/mailbox"
 	"earshot/internal/hub/outbox"
@@ -73,10 +73,7 @@ func signAtRest(r store.Reader, workerID string) (string, error) {
 	if expected, err := jobs.Expected(r, workerID); err != nil || expected || status.State != mailbox.Idle || w.sinceStep < idleLimit {
 		return "", err
 	}
-	if awaited, err := approvals.Awaited(r, workerID); err != nil || awaited {
-		return "", err
-	}
-	if parts, err := crew.AwaitedParts(r, workerID); err != nil || len(parts) > 0 {
+	if awaited, err := expect.News(r, workerID); err != nil || awaited {
 		return "", err
 	}
 	return "it waits, but has no job or approval that could wake it", nil

@@ -9,6 +9,7 @@ import (
 	"earshot/internal/hub/agent/window"
 	"earshot/internal/hub/approvals"
 	"earshot/internal/hub/crew"
+	"earshot/internal/hub/expect"
 	"earshot/internal/hub/jobs"
 	"earshot/internal/hub/store"
 	"earshot/internal/record"
@@ -119,15 +120,12 @@ func rank(job record.Job) int {
 	return 1
 }
 
-// waitForNews is for a Worker with no job to wait for, but maybe an approval or its parts.
+// waitForNews is for a Worker with no job to wait for, but maybe an approval, its parts or a watch.
 func (s *Set) waitForNews(tx *store.Tx, call *agent.Call, mail agent.Mail) (agent.Result, bool, error) {
 	if has, err := mail(); has || err != nil {
 		return agent.Result{Text: "Something new has come; it is below.", Turn: window.Interrupted}, true, err
 	}
-	if awaited, err := approvals.Awaited(tx, s.Worker.ID); awaited || err != nil {
-		return agent.Result{}, false, err
-	}
-	if parts, err := crew.AwaitedParts(tx, s.Worker.ID); len(parts) > 0 || err != nil {
+	if awaited, err := expect.News(tx, s.Worker.ID); awaited || err != nil {
 		return agent.Result{}, false, err
 	}
 	const nothing = "There is nothing to wait for. Go on with the task, or `report`; blocked waits for a person."
