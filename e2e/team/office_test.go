@@ -22,7 +22,8 @@ type office struct {
 	remote string
 }
 
-func openOffice(t *testing.T, script modeltest.Script, config string) *office {
+// openOffice takes further sections of configuration, and any further lines for [github].
+func openOffice(t *testing.T, script modeltest.Script, config string, github ...string) *office {
 	t.Parallel()
 	o := &office{github: githubtest.New(t), slack: slacktest.New(t, "C1", "C2", "DSAM")}
 	o.World = rig.New(t, rig.Options{
@@ -35,11 +36,12 @@ slack = "USAM"
 api_url = %q
 token = "env:GH"
 webhook_secret = "env:HOOK"
+%s
 [slack]
 api_url = %q
 bot_token = "env:BOT"
 app_token = "env:APP"
-%s`, o.github.URL, o.slack.APIURL(), config),
+%s`, o.github.URL, strings.Join(github, "\n"), o.slack.APIURL(), config),
 	})
 	o.remote = filepath.Join(o.Home, "remote.git")
 	address := "https://github.example/" + githubtest.Repo + ".git"

@@ -71,70 +71,81 @@ func (p topicEvent) whole() topic {
 	return t
 }
 
-// rest returns what is left of a delivery besides its changes. A rule for a label hears of an update only through those.
-func (p topicEvent) rest() topicEvent {
-	if p.Topic = p.whole(); p.Topic.Action == "update" && p.changes() != nil {
-		p.Topic.Labels, p.Topic.Assignees = nil, nil
-	}
-	return p
+// A topicHandler takes the events of issues, or of merge requests.
+type topicHandler struct {
+	// rest stores what a delivery says besides its changes.
+	rest       func(*arrival, topicEvent) (channel.Receipt, error)
+	subject    func(*arrival, topic) forge.Subject
+	collection string
 }
 
-func (in *arrival) issueWithChanges(p topicEvent) (channel.Receipt, error) {
-	// A label says more plainly what is wanted than a mention does, so it goes before one.
-	if p.Topic.Action == "open" && in.mentioned(forge.Paragraphs(p.Topic.Title, p.Topic.Description)) {
-		if err := in.issueChanges(p); err != nil {
+var (
+	issueHandler   = topicHandler{(*arrival).issue, (*arrival).issueSubject, "issues"}
+	requestHandler = topicHandler{(*arrival).mergeRequest, (*arrival).requestSubject, "merge_requests"}
+)
+
+func (h topicHandler) handle(in *arrival, p topicEvent) (channel.Receipt, error) {
+	changes := p.changes()
+	p.Topic = p.whole()
+	switch t := p.Topic; {
+	case t.IID <= 0 || changes == nil:
+		return h.rest(in, p)
+	case t.Action == "update" && t.OldRev == "" && !p.edited():
+		return h.store(in, t, changes)
+	case t.Action == "open" && in.mentioned(forge.Paragraphs(t.Title, t.Description)):
+		// A label says more plainly what is wanted than a mention does, so it goes first.
+		if _, err := h.store(in, t, changes); err != nil {
 			return channel.Receipt{}, err
 		}
-		return in.issue(p.rest())
+		return h.rest(in, p)
 	}
-	receipt, err := in.issue(p.rest())
-	if err != nil {
-		return receipt, err
+	receipt, err := h.rest(in, p)
+	if err == nil {
+		_, err = h.store(in, p.Topic, changes)
 	}
-	return receipt, in.issueChanges(p)
+	return receipt, err
 }
 
-func (in *arrival) issueChanges(p topicEvent) error {
-	issue := p.whole()
-	if issue.IID <= 0 || p.changes() == nil {
-		return nil
-	}
+// edited reports whether an update has changed more than labels and people.
+func (p topicEvent) edited() bool {
+	c := p.Changes
+	return c.Title != nil || c.Description != nil || c.TargetBranch != nil || c.Draft.Previous != c.Draft.Current
+}
+
+func (in *arrival) issueSubject(issue topic) forge.Subject {
 	var author string
-	s := forge.Subject{Thread: in.issueThread(issue), Sort: "issue", Item: fmt.Sprintf("#%d", issue.IID)}
+	thread := in.issueThread(issue)
 	in.memory.Load("issue-author", issue.IID, &author)
-	s.Ours = in.ownIssue(issue, author)
-	return in.storeChanges(p, s, "issues")
+	return forge.Subject{Thread: thread, Sort: "issue", Item: fmt.Sprintf("#%d", issue.IID), Ours: in.ownIssue(issue, author)}
 }
 
-func (in *arrival) requestWithChanges(p topicEvent) (channel.Receipt, error) {
-	receipt, err := in.mergeRequest(p.rest())
-	if err != nil || p.changes() == nil {
-		return receipt, err
+func (in *arrival) requestSubject(mr topic) forge.Subject {
+	thread, writers := in.requestThread(mr)
+	if !in.late(mr, in.delivery) {
+		thread.Moved, thread.Closed = true, new(mr.closed())
 	}
-	thread, writers := in.requestThread(p.whole())
-	s := forge.Subject{Thread: thread, Sort: "mr", Item: fmt.Sprintf("!%d", p.Topic.IID), Ours: writers.Ours}
-	return receipt, in.storeChanges(p, s, "merge_requests")
+	return forge.Subject{Thread: thread, Sort: "mr", Item: fmt.Sprintf("!%d", mr.IID), Ours: writers.Ours}
 }
 
-func (in *arrival) storeChanges(p topicEvent, s forge.Subject, collection string) error {
-	t, self := p.Topic, user{Username: in.self()}
+// store returns the receipt of the last change.
+func (h topicHandler) store(in *arrival, t topic, changes []forge.Change) (receipt channel.Receipt, err error) {
+	s, self := h.subject(in, t), user{Username: in.self()}
 	s.Title, s.Text, s.URL, s.ReplyTo = t.Title, t.Description, t.URL, in.replyTo(s.Item)
 	s.Uploads, s.Closed = in.uploads(t.Description), t.closed()
 	us := forge.Names{Mention: in.channel.mention, Label: in.channel.label, Login: self.Username, Bot: self.bot()}
-	for _, change := range p.changes() {
+	for _, change := range changes {
 		change.By, change.Bot, change.At, change.AtOpening = in.User.Username, in.User.bot(), t.updated(), t.Action == "open"
 		occasion := in.delivery
 		if change.AtOpening {
 			occasion = in.memory.OpeningKey(s.Item)
 		}
 		change.Key = occasion + "/" + change.Action + "/" + strings.ToLower(change.Name)
-		receipt, err := in.memory.SubmitChange(us, s, change)
-		if err != nil {
-			return err
+		if receipt, err = in.memory.SubmitChange(us, s, change); err != nil {
+			return receipt, err
 		}
 		if receipt.Woke {
-			in.react(fmt.Sprintf("/%s/%d", collection, t.IID))
+			in.react(fmt.Sprintf("/%s/%d", h.collection, t.IID))
 		}
 	}
-	return nil
+	return receipt, nil
 }

@@ -90,7 +90,9 @@ func (t topic) closed() bool { return t.State == "closed" || t.State == "merged"
 type topicEvent struct {
 	Topic   topic `json:"object_attributes"`
 	Changes struct {
-		Draft                        struct{ Previous bool }
+		Draft                        struct{ Previous, Current bool }
+		Title, Description           any
+		TargetBranch                 any `json:"target_branch"`
 		Labels, Assignees, Reviewers tagChange
 	}
 	Labels, Assignees, Reviewers []tag

@@ -53,8 +53,8 @@ func (c *Channel) Receive(ctx context.Context, header http.Header, body []byte) 
 type handler = func(*arrival) (channel.Receipt, error)
 
 var handlers = map[string]handler{
-	"merge_request": decoded((*arrival).requestWithChanges),
-	"issue":         decoded((*arrival).issueWithChanges),
+	"merge_request": decoded(requestHandler.handle),
+	"issue":         decoded(issueHandler.handle),
 	"note":          decoded((*arrival).note),
 	"pipeline":      decoded((*arrival).pipeline),
 	"build":         decoded((*arrival).job),
