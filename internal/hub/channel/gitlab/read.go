@@ -96,7 +96,7 @@ func (c *Channel) item(ctx context.Context, repo string, found listed) (channel.
 	} else {
 		item.Thread = in.issueThread(found.topic)
 	}
-	item.Thread.Closed = new(item.Closed)
+	item.Thread.Closed, item.Thread.Labels, item.Thread.Assignees = new(item.Closed), item.Labels, item.Assignees
 	return item, in.memory.Err
 }
 
@@ -104,7 +104,7 @@ func (in *arrival) brief(found listed) channel.Item {
 	item := channel.Item{
 		Ref: channel.Ref{Repo: in.project, Number: found.IID, Sort: channel.SortIssue}, URL: found.WebURL,
 		Title: found.Title, Body: found.Description, Author: found.Author.Username, Writer: cmp.Or(found.Author.Username, forge.Unknown),
-		Labels: found.Labels, Assignees: usernames(found.Assignees), Closed: found.closed(), Updated: found.updated(),
+		Labels: found.Labels, Closed: found.closed(), Updated: found.updated(),
 		Head: found.SHA, Branch: found.SourceBranch, Base: found.TargetBranch,
 		Fork: found.fork(), Draft: found.Draft, Merged: found.State == "merged",
 	}
@@ -116,6 +116,9 @@ func (in *arrival) brief(found listed) channel.Item {
 	} else if in.ownIssue(found.topic, item.Author) {
 		item.Writer = ""
 	}
+	for _, assignee := range found.Assignees {
+		item.Assignees = append(item.Assignees, assignee.Username)
+	}
 	item.Name, item.ReplyTo = fullName(item.Ref), in.replyTo(shortName(item.Ref))
 	return item
 }
@@ -126,7 +129,7 @@ func (c *Channel) ListOpen(ctx context.Context, repo string, sort channel.Sort) 
 	if sort == channel.SortIssue {
 		path = "/issues?confidential=false&"
 	}
-	found, err := list[listed](ctx, c, projectPath(repo)+path+"state=opened&per_page=100", 300)
+	found, err := list[listed](ctx, c, projectPath(repo)+path+"state=opened&per_page=100", channel.MaxListed)
 	in := c.inProject(ctx, repo)
 	for _, one := range found {
 		items = append(items, in.brief(one))

@@ -11,21 +11,19 @@ import (
 
 	"earshot/internal/hub/channel"
 	"earshot/internal/hub/channel/forge"
-	"earshot/internal/record"
 )
 
 // OpenIssue implements [channel.Triager]. The issue is opened bare, so that its labels and assignees come back as our own changes.
 func (c *Channel) OpenIssue(ctx context.Context, issue channel.NewIssue) (channel.Item, error) {
 	found, err := c.openedBefore(ctx, issue)
 	if err == nil && found.IID == 0 {
-		request := object{"title": forge.Defuse(record.Line(issue.Title, 160)), "description": forge.Signed(issue.ID, 0, issue.Body)}
+		request := object{"title": forge.Defuse(issue.Title), "description": forge.Signed(issue.ID, 0, issue.Body)}
 		err = c.write(ctx, http.MethodPost, projectPath(issue.Repo)+"/issues", request, &found)
 	}
 	if err != nil {
 		return channel.Item{}, fmt.Errorf("open an issue in %s: %w", issue.Repo, err)
 	}
-	ref := channel.Ref{Repo: issue.Repo, Number: found.IID, Sort: channel.SortIssue}
-	return c.change(ctx, ref, found, channel.Change{AddLabels: issue.Labels, Assign: issue.Assignees})
+	return c.change(ctx, issue.Repo, found, channel.Change{AddLabels: issue.Labels, Assign: issue.Assignees})
 }
 
 // openedBefore returns the issue that an earlier try opened, or one with no IID.
@@ -50,58 +48,55 @@ func (c *Channel) Change(ctx context.Context, item channel.Item, change channel.
 	if err != nil {
 		return item, err
 	}
-	return c.change(ctx, item.Ref, now, change)
+	return c.change(ctx, item.Repo, now, change)
 }
 
 // change asks, in one request, for what is not so already.
-func (c *Channel) change(ctx context.Context, ref channel.Ref, now listed, change channel.Change) (channel.Item, error) {
+func (c *Channel) change(ctx context.Context, repo string, now listed, change channel.Change) (channel.Item, error) {
+	item, err := c.item(ctx, repo, now)
+	if change = change.Still(item); err != nil || change.IsEmpty() {
+		return item, err
+	}
+	request := object{}
+	if len(change.AddLabels)+len(change.RemoveLabels) > 0 {
+		request["add_labels"], request["remove_labels"] = strings.Join(change.AddLabels, ","), strings.Join(change.RemoveLabels, ",")
+	}
+	if len(change.Assign)+len(change.Unassign) > 0 {
+		if request["assignee_ids"], err = c.assigneeIDs(ctx, now.Assignees, change); err != nil {
+			return item, err
+		}
+	}
+	done := map[string][]string{
+		forge.Labeled: change.AddLabels, forge.Unlabeled: change.RemoveLabels, forge.Assigned: change.Assign, forge.Unassigned: change.Unassign,
+	}
+	if change.Closed != nil {
+		action := map[bool]string{true: "close", false: "reopen"}[*change.Closed]
+		request["state_event"], done[pastTense[action]] = action, []string{""}
+	}
 	var deeds []forge.Deed
-	needed := func(action string, names, present []string, wanted bool) (needed []string) {
+	for action, names := range done {
 		for _, name := range names {
-			if has(present, name) != wanted {
-				needed, deeds = append(needed, name), append(deeds, forge.Deed{Item: shortName(ref), Action: action, Name: name})
-			}
-		}
-		return needed
-	}
-	request, assigned := object{}, usernames(now.Assignees)
-	if labels := needed("labeled", change.AddLabels, now.Labels, true); labels != nil {
-		request["add_labels"] = strings.Join(labels, ",")
-	}
-	if labels := needed("unlabeled", change.RemoveLabels, now.Labels, false); labels != nil {
-		request["remove_labels"] = strings.Join(labels, ",")
-	}
-	join, leave := needed("assigned", change.Assign, assigned, true), needed("unassigned", change.Unassign, assigned, false)
-	if join != nil || leave != nil {
-		ids, err := c.assigneeIDs(ctx, now.Assignees, join, leave)
-		if err != nil {
-			return channel.Item{}, err
-		}
-		request["assignee_ids"] = ids
-	}
-	if closed := change.Closed; closed != nil && *closed != now.closed() {
-		action := map[bool]string{true: "close", false: "reopen"}[*closed]
-		request["state_event"], deeds = action, append(deeds, forge.Deed{Item: shortName(ref), Action: pastTense[action]})
-	}
-	if len(deeds) > 0 {
-		send := func() error { return c.write(ctx, http.MethodPut, pathOf(ref), request, &now) }
-		if err := forge.NewMemory(ctx, c.hub, Source, ref.Repo).Doing(deeds, send); err != nil {
-			return channel.Item{}, fmt.Errorf("change %s in %s: %w", fullName(ref), ref.Repo, err)
+			deeds = append(deeds, forge.Deed{Item: shortName(item.Ref), Action: action, Name: name})
 		}
 	}
-	return c.item(ctx, ref.Repo, now)
+	var after listed
+	send := func() error { return c.write(ctx, http.MethodPut, pathOf(item.Ref), request, &after) }
+	if err := forge.NewMemory(ctx, c.hub, Source, repo).Doing(deeds, send); err != nil {
+		return item, fmt.Errorf("change %s in %s: %w", item.Name, repo, err)
+	}
+	return c.item(ctx, repo, after)
 }
 
 // assigneeIDs has those who stay come first, since a plan that allows one assignee takes the first.
 // A name that nobody has is passed over.
-func (c *Channel) assigneeIDs(ctx context.Context, present []user, join, leave []string) ([]int64, error) {
-	people := slices.DeleteFunc(slices.Clone(present), func(u user) bool { return has(leave, u.Username) })
-	for _, name := range join {
+func (c *Channel) assigneeIDs(ctx context.Context, present []user, change channel.Change) ([]int64, error) {
+	people := slices.DeleteFunc(slices.Clone(present), func(u user) bool { return slices.ContainsFunc(change.Unassign, u.is) })
+	for _, name := range change.Assign {
 		found, err := list[user](ctx, c, "/users?username="+url.QueryEscape(name), 1)
 		if err != nil {
 			return nil, fmt.Errorf("look up %s: %w", name, err)
 		}
-		people = append(people, slices.DeleteFunc(found, func(u user) bool { return !strings.EqualFold(u.Username, name) })...)
+		people = append(people, slices.DeleteFunc(found, func(u user) bool { return !u.is(name) })...)
 	}
 	ids := []int64{}
 	for _, person := range people {
@@ -110,13 +105,4 @@ func (c *Channel) assigneeIDs(ctx context.Context, present []user, join, leave [
 	return ids, nil
 }
 
-func usernames(people []user) (names []string) {
-	for _, person := range people {
-		names = append(names, person.Username)
-	}
-	return names
-}
-
-func has(names []string, name string) bool {
-	return slices.ContainsFunc(names, func(each string) bool { return strings.EqualFold(each, name) })
-}
+func (u user) is(name string) bool { return strings.EqualFold(u.Username, name) }
