@@ -36,10 +36,7 @@ func (c *Channel) Checks(ctx context.Context, mr channel.Item) ([]channel.Check,
 	if err != nil {
 		return nil, err
 	}
-	for i := range checks {
-		checks[i].Run = strconv.FormatInt(p.ID, 10)
-	}
-	// These start other pipelines, which a retry of this one leaves alone.
+	// These are the jobs that start other pipelines.
 	bridges, err := c.jobsOf(ctx, mr.Repo, p.ID, "bridges")
 	checks = append(checks, bridges...)
 	// A fault in its file, or another service's verdict, shows in no job.
@@ -75,9 +72,13 @@ func (c *Channel) jobsOf(ctx context.Context, repo string, pipelineID int64, sor
 	jobs, err := list[listedJob](ctx, c, fmt.Sprintf("%s/pipelines/%d/%s?per_page=100", projectPath(repo), pipelineID, sort), 2000)
 	for _, j := range jobs {
 		check := channel.Check{Name: j.Name, URL: j.URL, State: stateOf(j.Status), Attempt: strconv.FormatInt(j.ID, 10)}
-		if j.AllowFailure && check.State == channel.CheckHeld {
+		switch {
+		case !j.AllowFailure && sort == "jobs":
+			// Those that may fail include the ones that a person starts by hand, such as a deployment.
+			check.Run = check.Attempt
+		case j.AllowFailure && check.State == channel.CheckHeld:
 			check.State = channel.CheckSkipped
-		} else if j.AllowFailure && check.State == channel.CheckFailed {
+		case j.AllowFailure && check.State == channel.CheckFailed:
 			check.Name += " (allowed to fail)"
 		}
 		checks = append(checks, check)
@@ -85,7 +86,7 @@ func (c *Channel) jobsOf(ctx context.Context, repo string, pipelineID int64, sor
 	return checks, err
 }
 
-// Rerun implements [channel.Rerunner]. A retry starts no manual job that has not run before.
+// Rerun implements [channel.Rerunner] for one job. A whole pipeline's retry would also start what a person has cancelled.
 func (c *Channel) Rerun(ctx context.Context, repo, run string) error {
-	return c.write(ctx, http.MethodPost, projectPath(repo)+"/pipelines/"+url.PathEscape(run)+"/retry", object{}, nil)
+	return c.write(ctx, http.MethodPost, projectPath(repo)+"/jobs/"+url.PathEscape(run)+"/retry", object{}, nil)
 }

@@ -119,7 +119,7 @@ func TestChecksAreTheJobsOfTheHeadsPipeline(t *testing.T) {
 		{Name: "test", Status: "failed"}, {Name: "lint", Status: "failed", MayFail: true}, {Name: "ship", Status: "manual"},
 		{Name: "demo", Status: "manual", MayFail: true}, {Name: "docs", Bridge: true},
 	}
-	const all = "test failed*, lint (allowed to fail) failed*, ship awaits approval*, demo skipped*, docs passed, "
+	const all = "test failed*, lint (allowed to fail) failed, ship awaits approval*, demo skipped, docs passed, "
 	for name, tc := range map[string]struct {
 		pipeline gitlabtest.Pipeline
 		want     string

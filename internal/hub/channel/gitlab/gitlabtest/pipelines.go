@@ -65,12 +65,6 @@ func (s *Server) Run(p Pipeline) int64 {
 	return p.ID
 }
 
-// Pipelines returns the pipelines, oldest first.
-func (s *Server) Pipelines() []Pipeline {
-	defer s.lock()()
-	return each(s.pipelines, func(p *Pipeline) Pipeline { return *p })
-}
-
 func (p *Pipeline) sha() string { return cmp.Or(p.MergedAs, p.Commit) }
 
 func (p *Pipeline) jobs(bridges bool) []Job {
@@ -144,24 +138,24 @@ func (s *Server) listJobs(bridges bool) func(call, *Pipeline) (int, any) {
 	return func(c call, p *Pipeline) (int, any) { return s.page(c, each(p.jobs(bridges), s.jobObject)) }
 }
 
-// retry puts a new job in the place of each that failed or was cancelled.
-func (s *Server) retry(_ call, p *Pipeline) (int, any) {
-	p.Jobs = slices.Clone(p.Jobs)
-	for i, j := range p.Jobs {
-		if !j.Bridge && (j.Status == "failed" || j.Status == "canceled") {
-			p.Jobs[i].ID, p.Jobs[i].Status = s.newID(), "pending"
+func (s *Server) onJob(route func(*Job) (int, any)) func(call) (int, any) {
+	return func(c call) (int, any) {
+		for _, p := range s.pipelines {
+			if i := slices.IndexFunc(p.Jobs, func(j Job) bool { return j.ID == c.id("id") && !j.Bridge }); i >= 0 {
+				return route(&p.Jobs[i])
+			}
 		}
+		return notFound("Job")
 	}
-	return http.StatusCreated, s.pipelineObject(p)
 }
 
-func (s *Server) trace(c call) (int, any) {
-	for _, p := range s.pipelines {
-		if i := slices.IndexFunc(p.Jobs, func(j Job) bool { return j.ID == c.id("id") }); i >= 0 {
-			return http.StatusOK, text(p.Jobs[i].Log)
-		}
+// retry puts a new job in the place of one that has ended.
+func (s *Server) retry(j *Job) (int, any) {
+	if !slices.Contains([]string{"success", "failed", "canceled"}, j.Status) {
+		return refuse(http.StatusForbidden, "403 Forbidden - Job is not retryable")
 	}
-	return notFound("Job")
+	j.ID, j.Status = s.newID(), "pending"
+	return http.StatusCreated, s.jobObject(*j)
 }
 
 // getCommit knows the commits that pipelines ran on.

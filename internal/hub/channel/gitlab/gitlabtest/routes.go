@@ -64,8 +64,8 @@ func (s *Server) routes() http.Handler {
 	route("GET ~/pipelines/{id}", Reporter, s.onPipeline(func(_ call, p *Pipeline) (int, any) { return http.StatusOK, s.pipelineObject(p) }))
 	route("GET ~/pipelines/{id}/jobs", Reporter, s.onPipeline(s.listJobs(false)))
 	route("GET ~/pipelines/{id}/bridges", Reporter, s.onPipeline(s.listJobs(true)))
-	route("POST ~/pipelines/{id}/retry", Developer, s.onPipeline(s.retry))
-	route("GET ~/jobs/{id}/trace", Reporter, s.trace)
+	route("POST ~/jobs/{id}/retry", Developer, s.onJob(s.retry))
+	route("GET ~/jobs/{id}/trace", Reporter, s.onJob(func(j *Job) (int, any) { return http.StatusOK, text(j.Log) }))
 	route("GET /", 0, func(call) (int, any) { return http.StatusNotFound, object{"error": "404 Not Found"} })
 	return mux
 }
