@@ -277,3 +277,10 @@ func TestNothingIsPushedToANamesakeOnAnotherHost(t *testing.T) {
 	})
 	refused(t, err, "no remote for acme/app on gitlab.com")
 }
+
+func TestTheUsersPushOptionsStayHome(t *testing.T) {
+	// This remote takes no push that has any.
+	r := newPushRig(t, "git config push.pushOption merge_request.auto_merge", "")
+	r.worker("echo four >>a.txt")
+	equal(t, r.mustPush(ownBranch).Commit, r.there("rev-parse "+ownBranch))
+}

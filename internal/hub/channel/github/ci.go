@@ -200,7 +200,7 @@ func (in *arrival) result(r result) (channel.Receipt, error) {
 
 // settle finds out whether a passed check is the last, if Earshot pushed the commit or a watch waits for that.
 func (in *arrival) settle(event *channel.Event) {
-	ours := in.memory.Is("our-push", event.Commit)
+	ours := in.memory.WePushed(event.Commit)
 	awaited, err := in.channel.hub.Awaits(context.WithoutCancel(in.lookups), in.repo, record.KindCIPassed)
 	if in.memory.Err = cmp.Or(in.memory.Err, err); in.channel.auth == nil || !ours && (!awaited || event.Echo) {
 		return

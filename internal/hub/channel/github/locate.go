@@ -38,7 +38,7 @@ func (in *arrival) locate(event *channel.Event, r result, lookUp bool) string {
 		} else {
 			event.Trust = channel.ByAuthor
 		}
-	case in.memory.Is("our-push", r.HeadSHA):
+	case in.memory.WePushed(r.HeadSHA):
 		event.Trust = channel.Trusted
 	case r.HeadBranch == in.Repository.DefaultBranch || in.fromFork(r):
 		// A fork names its branches as it likes, and no gate rule may match them.
@@ -177,7 +177,7 @@ func (in *arrival) onPull(event *channel.Event, r result, pr pull, fresh bool) {
 	neverItsHead := pr.Head.SHA != r.HeadSHA && !known
 	in.memory.SetTrust(event, writers)
 	if event.Trust != channel.ByAuthor && (unseenPush || neverItsHead) && !in.memory.Trusts(codeAuthor.Login) &&
-		!in.memory.Is("our-push", r.HeadSHA) && !in.isSelf(codeAuthor) {
+		!in.memory.WePushed(r.HeadSHA) && !in.isSelf(codeAuthor) {
 		event.Trust = channel.ByAuthor
 	}
 }

@@ -146,7 +146,7 @@ func (in *arrival) pullKey(pr pull) string {
 
 // ourPush does not go by a personal token's login: its owner pushes under it too.
 func (in *arrival) ourPush(pr pull) bool {
-	return in.memory.Is("our-push", pr.Head.SHA) || in.Sender.bot() && in.isSelf(in.Sender)
+	return in.memory.WePushed(pr.Head.SHA) || in.Sender.bot() && in.isSelf(in.Sender)
 }
 
 // did words an action, so that the name of an issue or pull request can follow.
