@@ -6,9 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"maps"
 	"net/http"
-	"slices"
 	"time"
 
 	"earshot/internal/datadir"
@@ -58,11 +56,11 @@ func (h *Hub) wireApprovals(context.Context) error {
 }
 
 func (h *Hub) wireSchedules(ctx context.Context) error {
-	clock := &schedule.Clock{DB: h.db, Intake: h.intake}
-	if err := clock.Configure(ctx, h.Config.Schedules); err != nil {
+	h.clock = &schedule.Clock{DB: h.db, Intake: h.intake}
+	if err := h.clock.Configure(ctx, h.Config.Schedules); err != nil {
 		return fmt.Errorf("store the schedules: %w", err)
 	}
-	h.background(clock.Run)
+	h.background(h.clock.Run)
 	h.api.AddSchedules()
 	h.agents.routerActs = append(h.agents.routerActs, schedule.RouterTool())
 	h.agents.workerActs = append(h.agents.workerActs, schedule.WorkerTool())
@@ -121,7 +119,7 @@ func (h *Hub) wireVia(context.Context) error {
 }
 
 func (h *Hub) wireMCP(context.Context) error {
-	server := mcp.New(mcp.Options{DB: h.db, Intake: h.intake, API: h.api, Profiles: slices.Sorted(maps.Keys(h.Config.Workers))})
+	server := mcp.New(mcp.Options{DB: h.db, Intake: h.intake, API: h.api})
 	h.api.Mount("/mcp", server, access.Read, access.Send, access.Jobs)
 	return nil
 }

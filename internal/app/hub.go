@@ -26,6 +26,7 @@ import (
 	"earshot/internal/hub/model/providers"
 	"earshot/internal/hub/ops/storage"
 	"earshot/internal/hub/runners"
+	"earshot/internal/hub/schedule"
 	"earshot/internal/hub/store"
 	"earshot/internal/hub/switchboard"
 	"earshot/internal/redact"
@@ -35,6 +36,8 @@ import (
 // Options says how to start.
 type Options struct {
 	Config *config.Config
+	// Load reads Config anew, for a reload.
+	Load   func() (*config.Config, error)
 	Data   datadir.Dir
 	Listen string
 	// Database is a postgres:// URL, or empty for SQLite in the data folder.
@@ -63,6 +66,8 @@ type Hub struct {
 	runners  *runners.Registry
 	api      *api.Server
 	board    *switchboard.Board
+	clock    *schedule.Clock
+	reloader *reloader
 	agents   agents
 	listener *api.Listener
 	console  *console.Console
@@ -85,7 +90,7 @@ func start(ctx context.Context, options Options, extra ...func(*Hub, context.Con
 	steps := append([]func(*Hub, context.Context) error{
 		(*Hub).openData, (*Hub).openStore, (*Hub).wireSeal, (*Hub).wireCore, (*Hub).listen,
 		(*Hub).wireMemory, (*Hub).wireApprovals, (*Hub).wireChannels, (*Hub).wireSchedules,
-		(*Hub).wireCluster, (*Hub).wireMCP, (*Hub).wireConsole, (*Hub).wireVia, (*Hub).wireAgents,
+		(*Hub).wireCluster, (*Hub).wireMCP, (*Hub).wireConsole, (*Hub).wireVia, (*Hub).wireAgents, (*Hub).wireReload,
 	}, extra...)
 	takeBack := h.Data.LendRoom()
 	for _, step := range append(steps, (*Hub).announce) {
@@ -161,6 +166,7 @@ func (h *Hub) wireCore(ctx context.Context) (err error) {
 	if h.catalog, err = providers.New(h.Config, h.Model, h.resolver.Resolve); err != nil {
 		return err
 	}
+	h.catalog.Config = h.live
 	if h.Models == nil {
 		h.Models = h.catalog
 	}

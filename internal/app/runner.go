@@ -3,7 +3,9 @@ package app
 import (
 	"context"
 	"errors"
+	"log/slog"
 
+	"earshot/internal/config"
 	"earshot/internal/link/wire"
 	"earshot/internal/runner"
 	"earshot/internal/secret"
@@ -27,6 +29,13 @@ func RunRunner(ctx context.Context, options Options, hubs wire.Options) (err err
 		return err
 	}
 	defer func() { err = errors.Join(err, local.Close()) }()
+	stop, err := (&reloader{Options: options, live: config.NewLive(options.Config), resolver: resolver, runner: local}).serve()
+	if err != nil {
+		// A runner on a full disk must still start.
+		slog.Warn("this runner cannot be reloaded until it is restarted", "error", err)
+	} else {
+		defer func() { err = errors.Join(err, stop()) }()
+	}
 	if hubs.Identity, err = options.Data.RunnerIdentity(); err != nil {
 		return err
 	}

@@ -24,6 +24,7 @@ func (h *Hub) wireLocalRunner(ctx context.Context) error {
 		return err
 	}
 	h.closers = append(h.closers, local.Close)
+	h.reloader.runner = local
 	// The runner shares the data folder, and so the vault.
 	h.console.Vault = h.resolver
 	// With this it keeps its name and its Workers if it later runs apart from the hub.

@@ -36,7 +36,7 @@ func withOptions(cmd *cobra.Command, options *app.Options, run func(args []strin
 		if options.Config, err = loadConfig(); err != nil {
 			return err
 		}
-		options.Data, options.Secrets = dataDir(cmd), new(redact.Set)
+		options.Load, options.Data, options.Secrets = loadConfig, dataDir(cmd), new(redact.Set)
 		logTo(cmd.ErrOrStderr(), options.Secrets)
 		return run(args)
 	}

@@ -62,7 +62,7 @@ func connecting(cmd *cobra.Command, setup func(args []string) app.Setup) *cobra.
 		if err != nil || !changed {
 			return err
 		}
-		return nil
+		return reloadIfRunning(cmd, cfg.Path)
 	}
 	return cmd
 }

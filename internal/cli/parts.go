@@ -35,9 +35,19 @@ func hubCommand() *cobra.Command {
 	keyFile := flags.String("tls-key", "", "the `file` with the certificate's key")
 	plain := flags.Bool("plain-http", false, "allow plain HTTP beyond this machine, behind a proxy that does TLS")
 	return withOptions(cmd, &options, func([]string) error {
-		settings := &options.Config.Hub
-		settings.TLSCert, settings.TLSKey = cmp.Or(*certFile, settings.TLSCert), cmp.Or(*keyFile, settings.TLSKey)
-		settings.PlainHTTP = settings.PlainHTTP || *plain
+		withFlags := func(settings *config.Hub) {
+			settings.TLSCert, settings.TLSKey = cmp.Or(*certFile, settings.TLSCert), cmp.Or(*keyFile, settings.TLSKey)
+			settings.PlainHTTP = settings.PlainHTTP || *plain
+		}
+		withFlags(&options.Config.Hub)
+		load := options.Load
+		options.Load = func() (*config.Config, error) {
+			cfg, err := load()
+			if err == nil {
+				withFlags(&cfg.Hub)
+			}
+			return cfg, err
+		}
 		options.Database = database(cmd)
 		hub, err := app.StartHub(cmd.Context(), options)
 		if err != nil {

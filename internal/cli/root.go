@@ -42,7 +42,8 @@ func rootCommand() *cobra.Command {
 	group("Keys and protection:", hostsCommand(), auditCommand(), brokerCommand(), doctorCommand(), execCommand(), redactCommand(),
 		secretsCommand())
 	group("Look after it:", backupCommand(), restoreCommand(), costCommand(), evalCommand(), forgetCommand(), gateCommand(), githubCommand(),
-		pauseCommand(), resumeCommand(), runnersCommand(), serviceCommand(), slackCommand(), tokensCommand(), versionCommand())
+		pauseCommand(), resumeCommand(), reloadCommand(), runnersCommand(), serviceCommand(), slackCommand(), tokensCommand(),
+		versionCommand(), workspacesCommand())
 	return root
 }
 

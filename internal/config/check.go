@@ -1,6 +1,7 @@
 package config
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"os"
@@ -10,6 +11,8 @@ import (
 	"strings"
 
 	"github.com/pelletier/go-toml/v2/unstable"
+
+	"earshot/internal/lazy"
 )
 
 // A Checker collects the problems of a file, one section at a time.
@@ -24,7 +27,8 @@ type Checker struct {
 
 // checkAll checks every field of config that is a [Section] or a map of them.
 func (s Schema) checkAll(config *Config, text []byte) error {
-	c := &Checker{schema: s, config: config, lines: keyLines(text)}
+	config.Lines = keyLines(text)
+	c := &Checker{schema: s, config: config, lines: config.Lines}
 	check := func(value reflect.Value, table, name string) {
 		if section, ok := value.Addr().Interface().(Section); ok {
 			c.table, c.name = table, name
@@ -57,12 +61,13 @@ func (s Schema) checkAll(config *Config, text []byte) error {
 	return errors.Join(c.problems...)
 }
 
-// keyLines maps each dotted key and table to the line that first names it.
+// keyLines maps each dotted key and table to the line that first names it, and "gate.rules#2" to the second [[gate.rules]].
 func keyLines(text []byte) map[string]int {
-	lines := map[string]int{}
+	lines, entries := map[string]int{}, map[string]int{}
 	var parser unstable.Parser
 	parser.Reset(text)
 	var table []string
+	line, counted := 1, 0
 	for parser.NextExpression() {
 		node := parser.Expression()
 		var key []string
@@ -71,29 +76,31 @@ func keyLines(text []byte) map[string]int {
 		}
 		for parts := node.Key(); parts.Next(); {
 			key = append(key, string(parts.Node().Data))
+			at := int(parts.Node().Raw.Offset)
+			line, counted = line+bytes.Count(text[counted:at], []byte("\n")), at
 			if name := strings.Join(key, "."); lines[name] == 0 {
-				lines[name] = parser.Shape(parts.Node().Raw).Start.Line
+				lines[name] = line
 			}
 		}
 		if node.Kind != unstable.KeyValue {
 			table = key
 		}
+		if name := strings.Join(key, "."); node.Kind == unstable.ArrayTable {
+			entries[name]++
+			lines[fmt.Sprint(name, "#", entries[name])] = line
+		}
 	}
 	return lines
 }
 
+var entryNumber = lazy.Regexp(`#\d+$`)
+
 // Fail records a problem with one key of the section, or with the section
-// itself if key is empty.
+// itself if key is empty. A key such as "rules#2" names one table of a list.
 func (c *Checker) Fail(key, format string, args ...any) {
-	name := strings.TrimSuffix(c.table+"."+key, ".")
-	where := c.config.Path
-	for _, known := range []string{name, c.table} {
-		if line := c.lines[known]; line > 0 {
-			where = fmt.Sprintf("%s, line %d", c.config.Path, line)
-			break
-		}
-	}
-	c.problems = append(c.problems, fmt.Errorf("%s: %s %s", where, name, fmt.Sprintf(format, args...)))
+	entry := strings.TrimSuffix(c.table+"."+key, ".")
+	name := strings.TrimSuffix(entry, entryNumber().FindString(key))
+	c.problems = append(c.problems, fmt.Errorf("%s: %s %s", c.config.Where(entry, name, c.table), name, fmt.Sprintf(format, args...)))
 }
 
 // oneOf checks that a key, if set, has one of the allowed values.

@@ -37,6 +37,8 @@ type Config struct {
 
 	// Path is the file that was read, or that would have been.
 	Path string `toml:"-"`
+	// Lines has the line that first names each dotted key and table.
+	Lines map[string]int `toml:"-"`
 	// Secrets has every key that refers to one.
 	Secrets []Secret `toml:"-"`
 	// Trusted has the handles that each channel's section lists, by channel.

@@ -54,7 +54,7 @@ func (g *Gate) Check(c *Checker) {
 			problem = "has the name of an earlier one"
 		}
 		if names = append(names, rule.Name); problem != "" {
-			c.Fail("rules", "has the rule %q, which %s", rule.Name, problem)
+			c.Fail(fmt.Sprint("rules#", i+1), "has the rule %q, which %s", rule.Name, problem)
 		}
 	}
 }

@@ -27,6 +27,8 @@ const (
 	Token          = "token"
 	URL            = "url"
 	CallbackSecret = "callback-secret"
+	// RunnerControl has the URL and the token by which a runner that is apart from its hub is reloaded.
+	RunnerControl = "runner/control"
 	// UsesPostgres is there if the folder's hub last ran on PostgreSQL.
 	UsesPostgres = "uses-postgres"
 

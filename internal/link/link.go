@@ -84,6 +84,8 @@ type Credential struct {
 type State struct {
 	// Version never repeats, across restarts too.
 	Version string `json:"version"`
+	// Edition rises whenever [Runner.Describe] has something new to say.
+	Edition int64 `json:"edition,omitempty"`
 	// Jobs has every job that was started and not yet released.
 	Jobs []JobState `json:"jobs"`
 }

@@ -77,7 +77,7 @@ func (r *Runner) confine(ctx context.Context, place workspace.Place, req confine
 		req.Readable = append(req.Readable, ownProgram())
 	}
 	// The user's own folders hold files with secrets, and may lie under one such as /usr.
-	for _, source := range r.workspaces.Sources {
+	for _, source := range r.workspaces.Sources() {
 		if !strings.HasPrefix(source.Path+"/", place.Tree+"/") && !slices.Contains(req.Readable, source.Path) {
 			req.Hidden = append(req.Hidden, source.Path)
 		}

@@ -37,7 +37,7 @@ func (r *Runner) RemoveClone(ctx context.Context, req link.DeliverRequest) (link
 func (r *Runner) Tidy(ctx context.Context) error {
 	released := time.Now().Add(-keepReleased)
 	err := errors.Join(r.jobs.ForgetReleased(released), r.calls.ForgetReleased(released))
-	err = errors.Join(err, r.workspaces.RemoveTokenClones(ctx, time.Now().Add(-r.options.Config.Limits.KeepClones.Duration), r.running))
+	err = errors.Join(err, r.workspaces.RemoveTokenClones(ctx, time.Now().Add(-r.config.Now().Limits.KeepClones.Duration), r.running))
 	err = errors.Join(err, r.workspaces.RemoveUnclaimed(ctx, time.Now().Add(-keepUnclaimed)), r.workspaces.PackHistories(ctx))
 	// A job with no Worker holds its own lease, and shares its TMPDIR with the others.
 	if !slices.ContainsFunc(r.liveHolders(), record.JobPrefix.Names) {

@@ -28,6 +28,6 @@ func (r *Runner) FindConflict(ctx context.Context, req link.ConflictRequest) (li
 
 // optedIn goes by this runner's own configuration, so no hub can widen it.
 func (r *Runner) optedIn(req link.PushRequest) bool {
-	patterns := r.options.Config.PushBranches[req.Host.Name]
+	patterns := r.config.Now().PushBranches[req.Host.Name]
 	return slices.ContainsFunc(patterns, func(pattern string) bool { return config.Matches(pattern, req.Branch) })
 }

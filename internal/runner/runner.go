@@ -54,7 +54,13 @@ type Options struct {
 
 // A Runner serves one data folder.
 type Runner struct {
-	options    Options
+	options Options
+	// config follows reloads, and is read for what they change. The rest is read from options.
+	config   *config.Live
+	editions editions
+	// startedIn is the current folder, if that was the workspace for want of any other.
+	startedIn string
+
 	lock       *flock.Flock
 	workspaces *workspace.Manager
 	jobs       *supervise.Spool
@@ -103,7 +109,10 @@ func Open(options Options) (*Runner, error) {
 	if options.DataDir, err = realPath(options.DataDir); err != nil {
 		return nil, err
 	}
-	r := &Runner{options: options}
+	r := &Runner{options: options, config: config.NewLive(options.Config)}
+	if options.Workspace == "" && namesNoFolder(options.Config) {
+		r.startedIn = sources[0].Path
+	}
 	if r.lock, err = takeLock(options.DataDir); err != nil {
 		return nil, err
 	}
@@ -147,12 +156,8 @@ func (r *Runner) open(dir string, sources []workspace.Source) (err error) {
 	if r.held, err = openHeld(filepath.Join(dir, "held"), r.jobs, r.started); err != nil {
 		return err
 	}
-	var folders []string
-	for _, source := range sources {
-		folders = append(folders, source.Path)
-	}
 	r.confiner, err = confine.Open(confine.Options{
-		Workspaces: folders, LeaseLife: r.options.LeaseLife,
+		Workspaces: pathsOf(sources), LeaseLife: r.options.LeaseLife,
 		Config: r.options.Config, DataDir: r.options.DataDir, Dir: dir, HubPorts: r.options.HubPorts,
 		Resolver: r.options.Resolver, Secrets: r.options.Secrets, Live: r.leaseHolders,
 	})
@@ -160,12 +165,12 @@ func (r *Runner) open(dir string, sources []workspace.Source) (err error) {
 		return err
 	}
 	r.workspaces, err = workspace.Open(workspace.Options{
-		Dir: dir, DataDir: r.options.DataDir, Hidden: r.confiner.Hidden(), Sources: sources,
-		Secrets: r.options.Secrets, Run: r.runScript, Found: r.noteLeaks, Busy: r.busy,
-	})
+		Dir: dir, DataDir: r.options.DataDir, Secrets: r.options.Secrets, Run: r.runScript, Found: r.noteLeaks, Busy: r.busy,
+	}, workspace.Layout{Sources: sources, Hidden: r.confiner.Hidden()})
 	if err != nil {
 		return err
 	}
+	r.noteUse()
 	r.followSecrets(r.life)
 	r.resumeCalls()
 	r.tasks.Go(func() { r.watchBroker(r.life) })
@@ -224,14 +229,14 @@ func (r *Runner) Describe(ctx context.Context) (link.Info, error) {
 
 // Watch implements [link.Runner]. After Close it answers [link.ErrAway].
 func (r *Runner) Watch(ctx context.Context, since string) (link.State, error) {
-	state, changed, err := r.held.state(r.calls.States)
+	state, changed, err := r.state(since)
 	if err != nil || state.Version != since {
 		return r.withOutside(ctx, state), err
 	}
 	if !sleep.On(ctx, changed, link.WatchLimit) {
 		return link.State{}, ctx.Err()
 	}
-	state, _, err = r.held.state(r.calls.States)
+	state, _, err = r.state(since)
 	return r.withOutside(ctx, state), err
 }
 

@@ -14,7 +14,7 @@ import (
 // learnSecrets brings the set up to date before the runner reads or runs anything.
 func (r *Runner) learnSecrets(ctx context.Context) {
 	learnCredentials(ctx, r.options, r.confiner)
-	for _, source := range r.workspaces.Sources {
+	for _, source := range r.workspaces.Sources() {
 		r.workspaces.Keys(source.Path).Refresh(ctx)
 	}
 }
@@ -32,7 +32,7 @@ func (r *Runner) followSecrets(ctx context.Context) {
 		r.scripts.Hide(known)
 		r.jobs.Touch()
 	})
-	for _, source := range r.workspaces.Sources {
+	for _, source := range r.workspaces.Sources() {
 		r.tasks.Go(func() { r.workspaces.Keys(source.Path).Learn(ctx) })
 	}
 }

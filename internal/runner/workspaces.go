@@ -15,8 +15,8 @@ import (
 	"earshot/internal/runner/workspace"
 )
 
-// unnamedWorkspace names the folder of --workspace or [workspace].
-const unnamedWorkspace = "default"
+// DefaultWorkspace names the folder of --workspace or [workspace].
+const DefaultWorkspace = "default"
 
 // findSources lists the workspaces, the default one first: the flag's folder,
 // else that of [workspace], else the first named one, else the current folder.
@@ -25,7 +25,7 @@ func findSources(c *config.Config, flag string) ([]workspace.Source, error) {
 	for _, name := range slices.Sorted(maps.Keys(c.Workspaces)) {
 		source, err := newSource(name, c.Workspaces[name].Path, c.Workspaces[name])
 		if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("%s: %w", c.Where("workspaces."+name+".path", "workspaces."+name), err)
 		}
 		sources = append(sources, source)
 	}
@@ -33,18 +33,23 @@ func findSources(c *config.Config, flag string) ([]workspace.Source, error) {
 	if path == "" && len(sources) > 0 {
 		return sources, nil
 	}
-	first, err := newSource(unnamedWorkspace, cmp.Or(path, "."), c.Workspace)
-	if err != nil {
+	first, err := newSource(DefaultWorkspace, cmp.Or(path, "."), c.Workspace)
+	if err != nil && flag == "" && path != "" {
+		return nil, fmt.Errorf("%s: %w", c.Where("workspace.path"), err)
+	} else if err != nil {
 		return nil, err
 	}
 	if i := slices.IndexFunc(sources, func(s workspace.Source) bool { return s.Path == first.Path }); i >= 0 {
 		first = sources[i]
 		sources = slices.Delete(sources, i, i+1)
-	} else if _, taken := c.Workspaces[unnamedWorkspace]; taken {
-		return nil, fmt.Errorf("[workspaces.%s] has the name that %s needs; rename that section", unnamedWorkspace, first.Path)
+	} else if _, taken := c.Workspaces[DefaultWorkspace]; taken {
+		return nil, fmt.Errorf("%s: [workspaces.%s] has the name that %s needs; rename that section",
+			c.Where("workspaces."+DefaultWorkspace), DefaultWorkspace, first.Path)
 	}
 	return slices.Insert(sources, 0, first), nil
 }
+
+func namesNoFolder(c *config.Config) bool { return c.Workspace.Path == "" && len(c.Workspaces) == 0 }
 
 func newSource(name, path string, section config.Workspace) (workspace.Source, error) {
 	resolved, err := realPath(path)

@@ -29,9 +29,10 @@ const maxName = 64
 
 // A Token is what is kept of a named token.
 type Token struct {
-	Name    string    `json:"name"`
-	Scopes  []Scope   `json:"scopes"`
-	Created time.Time `json:"created"`
+	Name     string    `json:"name"`
+	Scopes   []Scope   `json:"scopes"`
+	Created  time.Time `json:"created"`
+	Personal bool      `json:"personal" doc:"It has had a person's name, and counts only while they are under [people]."`
 }
 
 // An Order asks for a named token.
@@ -85,8 +86,8 @@ func ShareOwner(tx *store.Tx, name, value string) error {
 func save(tx *store.Tx, name, value string, scopes []Scope) (Token, error) {
 	tx.Hint(Topic)
 	return store.One(tx, scanToken, `INSERT INTO tokens (name, hash, scopes, created) VALUES ($1, $2, $3, now_ms())
-		ON CONFLICT (name) DO UPDATE SET hash = excluded.hash, scopes = excluded.scopes, created = excluded.created
-		RETURNING name, scopes, created`, name, hash(value), Join(scopes, " "))
+		ON CONFLICT (name) DO UPDATE SET hash = excluded.hash, scopes = excluded.scopes, created = excluded.created, personal = FALSE
+		RETURNING name, scopes, created, personal`, name, hash(value), Join(scopes, " "))
 }
 
 // Revoke ends a named token, on every hub.
@@ -101,13 +102,13 @@ func Revoke(tx *store.Tx, name string) error {
 
 // List returns the named tokens, by name.
 func List(r store.Reader) ([]Token, error) {
-	return store.All(r, scanToken, `SELECT name, scopes, created FROM tokens ORDER BY name`)
+	return store.All(r, scanToken, `SELECT name, scopes, created, personal FROM tokens ORDER BY name`)
 }
 
 func scanToken(row store.Row) (Token, error) {
 	var token Token
 	var scopes string
-	err := row.Scan(&token.Name, &scopes, store.Time(&token.Created))
+	err := row.Scan(&token.Name, &scopes, store.Time(&token.Created), &token.Personal)
 	for scope := range strings.FieldsSeq(scopes) {
 		token.Scopes = append(token.Scopes, Scope(scope))
 	}
@@ -146,7 +147,7 @@ func (t *Tokens) Authenticate(ctx context.Context, value string) (Principal, err
 	if value != "" && subtle.ConstantTimeCompare([]byte(given), []byte(hash(t.OwnerToken))) == 1 {
 		return t.Owner(), nil
 	}
-	token, err := store.One(t.DB.Read(ctx), scanToken, `SELECT name, scopes, created FROM tokens WHERE hash = $1`, given)
+	token, err := store.One(t.DB.Read(ctx), scanToken, `SELECT name, scopes, created, personal FROM tokens WHERE hash = $1`, given)
 	switch {
 	case errors.Is(err, store.ErrNoRows):
 		return Principal{}, ErrUnknownToken
@@ -157,12 +158,14 @@ func (t *Tokens) Authenticate(ctx context.Context, value string) (Principal, err
 		return Principal{}, err
 	case slices.Contains(token.Scopes, Own):
 		return t.Owner(), nil
+	case t.People.lapsed(token):
+		return Principal{}, ErrUnknownToken
 	}
 	return Principal{token.Name, token.Scopes}, nil
 }
 
 // WhileValid returns a context that ends, with [ErrUnknownToken] as its cause,
-// once the token is revoked on any hub. A database outage does not end it.
+// once the token is revoked on any hub, or lapses. A database outage does not end it.
 func (t *Tokens) WhileValid(ctx context.Context, value string) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	go func() {

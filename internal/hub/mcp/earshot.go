@@ -28,8 +28,6 @@ type Options struct {
 	Intake *intake.Intake
 	// API is the hub's own HTTP API, which is called for the request's principal.
 	API http.Handler
-	// Profiles names the Worker profiles beside the default.
-	Profiles []string
 }
 
 // New returns a Server with Earshot's tools.

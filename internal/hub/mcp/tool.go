@@ -17,6 +17,8 @@ import (
 // A Spec describes a tool.
 type Spec struct {
 	Name, Description string
+	// More, if set, gives the end of the description each time the tool is listed.
+	More func() string
 	// Scopes lists those of which a token needs one.
 	Scopes   []access.Scope
 	ReadOnly bool
@@ -94,7 +96,11 @@ func (s *Server) allowed(ctx context.Context, all []*sdk.Tool) []*sdk.Tool {
 	tools := []*sdk.Tool{}
 	for _, spec := range s.tools {
 		if i := slices.IndexFunc(all, func(t *sdk.Tool) bool { return t.Name == spec.Name }); i >= 0 && access.From(ctx).May(spec.Scopes...) {
-			tools = append(tools, all[i])
+			tool := *all[i]
+			if spec.More != nil {
+				tool.Description += spec.More()
+			}
+			tools = append(tools, &tool)
 		}
 	}
 	return tools

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 
@@ -71,14 +72,22 @@ func viewOfWorker(w record.Worker) workerView {
 	return view
 }
 
-func (k workerKind) addTools(s *Server) {
-	profiles := ""
-	if len(k.Profiles) > 0 {
-		profiles = " Profiles beside the default: " + strings.Join(k.Profiles, ", ") + "."
+// profiles names those beside the default.
+func (k workerKind) profiles() []string {
+	return slices.Sorted(maps.Keys(k.Intake.Config.Now().Workers))
+}
+
+func (k workerKind) describeProfiles() string {
+	if names := k.profiles(); len(names) > 0 {
+		return " Profiles beside the default: " + strings.Join(names, ", ") + "."
 	}
+	return ""
+}
+
+func (k workerKind) addTools(s *Server) {
 	AddTool(s, Spec{Name: "start_worker", Scopes: k.Scopes(),
 		Description: "Hand a task to a Worker: an agent that works in its own clone of Earshot's workspace, and reports with a branch. " +
-			"If the answer has no report yet, follow it with get_worker_status." + profiles}, k.start)
+			"If the answer has no report yet, follow it with get_worker_status.", More: k.describeProfiles}, k.start)
 	AddTool(s, Spec{Name: "get_worker_status", Scopes: needs(access.Read), ReadOnly: true,
 		Description: "See where a Worker stands, with its report once it has one. A blocked one needs an answer by message_worker."}, k.status)
 	AddTool(s, Spec{Name: "message_worker", Scopes: k.Scopes(),
@@ -96,7 +105,7 @@ func visibleWorker(ctx context.Context, r store.Reader, id string) (record.Worke
 
 // start needs no Router call: the caller has decided already, so the Router is only told.
 func (k workerKind) start(ctx context.Context, _ *sdk.CallToolRequest, args startWorkerArgs) (Outcome, error) {
-	if args.Profile == "default" && !slices.Contains(k.Profiles, args.Profile) {
+	if args.Profile == "default" && !slices.Contains(k.profiles(), args.Profile) {
 		args.Profile = ""
 	}
 	if err := k.check(ctx, args); err != nil {
@@ -127,9 +136,9 @@ func (k workerKind) check(ctx context.Context, args startWorkerArgs) error {
 	switch {
 	case strings.TrimSpace(args.Task) == "" || len(args.Task) > crew.MaxTask:
 		return record.Invalid(`the task must have 1 to %d bytes; put long material in "body"`, crew.MaxTask)
-	case args.Profile != "" && !slices.Contains(k.Profiles, args.Profile):
+	case args.Profile != "" && !slices.Contains(k.profiles(), args.Profile):
 		return record.Invalid("there is no profile %q; use one of: %s",
-			record.Line(args.Profile, 40), strings.Join(append([]string{"default"}, k.Profiles...), ", "))
+			record.Line(args.Profile, 40), strings.Join(append([]string{"default"}, k.profiles()...), ", "))
 	}
 	if _, err := runners.Pick(k.DB.Read(ctx), args.Workspace, ""); !errors.Is(err, link.ErrAway) {
 		return err

@@ -10,6 +10,7 @@ import (
 
 	"earshot/internal/hub/mailbox"
 	"earshot/internal/hub/store"
+	"earshot/internal/link"
 	"earshot/internal/record"
 )
 
@@ -60,6 +61,17 @@ func (c *Connection) claim(tx *store.Tx, caller Caller) error {
 		ON CONFLICT (name) DO UPDATE SET seen = excluded.seen, info = excluded.info, identity = excluded.identity,
 			token = excluded.token, holder = excluded.holder, lease_until = excluded.lease_until, connected = FALSE`,
 		c.Name, string(described), identity, caller.Token, c.holder, c.term())
+}
+
+// update replaces what the runner has said of itself, all but its name.
+func (c *Connection) update(tx *store.Tx, info link.Info) error {
+	info.Name = c.Name
+	described, err := json.Marshal(info)
+	if err != nil || len(described) > maxDescription {
+		return cmp.Or(err, fmt.Errorf("it has over %d MiB of workspaces and jobs", maxDescription>>20))
+	}
+	tx.Hint(Topic)
+	return tx.Exec(`UPDATE runners SET info = $3 WHERE name = $1 AND holder = $2`, c.Name, c.holder, string(described))
 }
 
 // mayClaim keeps a name for its runner, even while that is away: whoever has

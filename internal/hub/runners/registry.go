@@ -151,17 +151,32 @@ func (c *Connection) Serve(ctx context.Context) error {
 }
 
 func (c *Connection) watch(ctx context.Context) error {
-	for version := ""; ; {
-		state, err := c.runner.Watch(ctx, version)
+	for last := (link.State{}); ; {
+		state, err := c.runner.Watch(ctx, last.Version)
 		if err != nil {
 			return err
 		}
-		version = state.Version
+		if state.Edition != last.Edition && !c.redescribe(ctx) {
+			state.Edition = last.Edition
+		}
+		last = state
 		c.registry.DB.Hint(tradeTopic)
 		for _, session := range c.registry.Sessions {
 			c.registry.DB.Hint(session.Topic)
 		}
 	}
+}
+
+// redescribe stores what a runner offers since a reload. A failure ends nothing, and is tried again at the runner's next word.
+func (c *Connection) redescribe(ctx context.Context) (done bool) {
+	info, err := c.runner.Describe(ctx)
+	if err == nil {
+		err = c.registry.DB.Write(ctx, func(tx *store.Tx) error { return c.update(tx, info) })
+	}
+	if err != nil && ctx.Err() == nil {
+		slog.Warn("could not record a runner's workspaces", "runner", c.Name, "error", err)
+	}
+	return err == nil
 }
 
 func (c *Connection) leave(ctx context.Context) {

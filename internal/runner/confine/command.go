@@ -66,7 +66,7 @@ func (c *Confiner) Command(ctx context.Context, req Request) (sandbox.Command, e
 	tools := withEarlier(c.tools.Readable(patience), req.Earlier)
 	policy := sandbox.Policy{
 		Dir: req.Dir, Writable: []string{req.Tree, req.Private}, InPlace: req.InPlace,
-		Readable: slices.Concat(tools, req.Readable), Hidden: slices.Concat(c.hidden, req.Hidden),
+		Readable: slices.Concat(tools, req.Readable), Hidden: slices.Concat(*c.hidden.Load(), req.Hidden),
 	}
 	policy.Masks = c.tools.Masks(policy.Readable, c.options.Secrets.Scrubber())
 	maps.Copy(policy.Masks, req.Masks)

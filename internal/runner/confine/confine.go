@@ -15,6 +15,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"earshot/internal/config"
@@ -56,7 +57,7 @@ type Confiner struct {
 	sandbox *sandbox.Sandbox
 	refusal error
 	tools   *toolchain.Set
-	hidden  []string
+	hidden  atomic.Pointer[[]string]
 	leases  leases
 	traces  brokerTraces
 	// roots maps a list of certificate files to their content, and bundles that to a file for jobs.
@@ -76,15 +77,10 @@ func Reexec() {
 // Open proves the sandbox and starts the broker. It succeeds with no working
 // sandbox too, and each command is then refused.
 func Open(options Options) (*Confiner, error) {
-	c := &Confiner{options: options, tools: toolchain.New(os.Environ()), hidden: hiddenPaths(options.Config, options.DataDir)}
+	c := &Confiner{options: options, tools: toolchain.New(os.Environ())}
 	c.leases.known, c.leases.kept = map[string]grant{}, map[string]int{}
-	// No command is given a folder that holds the home folder.
-	writable := slices.DeleteFunc(slices.Clone(options.Workspaces), func(dir string) bool {
-		return strings.HasPrefix(os.Getenv("HOME")+"/", strings.TrimSuffix(dir, "/")+"/")
-	})
-	if err := os.Setenv("PATH", c.tools.Distrust(writable)); err != nil {
-		return nil, err
-	}
+	c.hidden.Store(new([]string))
+	c.Guard(options.Config, options.Workspaces)
 	var err error
 	if c.Broker, err = openBroker(options); err != nil {
 		return nil, err
@@ -106,6 +102,19 @@ func Open(options Options) (*Confiner, error) {
 		c.followBroker()
 	}
 	return c, nil
+}
+
+// Guard hides a configuration's secret files from every later command, and distrusts the programs
+// in [Options.Workspaces]. What an earlier call guarded stays so.
+func (c *Confiner) Guard(cfg *config.Config, workspaces []string) {
+	hidden := slices.Concat(*c.hidden.Load(), hiddenPaths(cfg, c.options.DataDir))
+	slices.Sort(hidden)
+	c.hidden.Store(new(slices.Compact(hidden)))
+	// No command is given a folder that holds the home folder.
+	writable := slices.DeleteFunc(slices.Clone(workspaces), func(dir string) bool {
+		return strings.HasPrefix(os.Getenv("HOME")+"/", strings.TrimSuffix(dir, "/")+"/")
+	})
+	_ = os.Setenv("PATH", c.tools.Distrust(writable)) // Its parts come from the environment, so they are valid there.
 }
 
 func openBroker(o Options) (broker.Control, error) {
@@ -150,7 +159,7 @@ func (c *Confiner) Report() sandbox.Report {
 // files to keep to.
 func (c *Confiner) Hidden() []string {
 	var paths []string
-	for _, path := range slices.Concat(c.hidden, sandbox.PrivatePaths()) {
+	for _, path := range slices.Concat(*c.hidden.Load(), sandbox.PrivatePaths()) {
 		// The file may be made later, so its folder's real path counts too.
 		dir, _ := filepath.EvalSymlinks(filepath.Dir(path))
 		real, _ := filepath.EvalSymlinks(path)

@@ -22,7 +22,7 @@ func (s *Set) find(programs ...string) string {
 			matches, _ := filepath.Glob(program) // a malformed one matches nothing
 			places = matches[max(len(matches)-1, 0):]
 		} else if !strings.Contains(program, "/") {
-			for _, dir := range s.trusted {
+			for _, dir := range s.path() {
 				places = append(places, filepath.Join(dir, program))
 			}
 		}

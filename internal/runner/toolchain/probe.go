@@ -126,7 +126,7 @@ func (s *Set) trustedOnly(environ []string) []string {
 			return filepath.IsAbs(path) && !s.trusts(path)
 		})
 	})
-	env["PATH"] = strings.Join(s.trusted, string(filepath.ListSeparator))
+	env["PATH"] = strings.Join(s.trusted(), string(filepath.ListSeparator))
 	return pairs(env)
 }
 

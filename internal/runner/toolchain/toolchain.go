@@ -34,8 +34,8 @@ type Set struct {
 	marked   map[string][]*learner
 	surveyed sync.Map
 	versions memo[map[string]string]
-	// trusted has the folders of PATH whose programs may run outside the sandbox. Jobs can write to the distrusted ones.
-	trusted, distrusted []string
+	// distrusted has, as its keys, the folders that jobs can write to.
+	distrusted sync.Map
 	// program and seeds are those of ShareGoCache, and notes is the folder of Remember.
 	program, seeds, notes string
 	// scripts has a [script] for each path that Masks has read.
@@ -48,7 +48,6 @@ type Set struct {
 // New returns the tools that environ, usually [os.Environ], leads to.
 func New(environ []string) *Set {
 	s := &Set{environ: environ, vars: byName(environ), marked: map[string][]*learner{}}
-	s.trusted = s.path()
 	s.golang.lookUp, s.versions.lookUp = s.askGo, s.askVersions
 	for _, t := range tools {
 		l := s.newLearner(t)
@@ -72,17 +71,28 @@ func (s *Set) Warm() {
 
 // Distrust keeps the programs in folders that jobs can write, such as a project's
 // virtualenv, from being asked anything. It returns PATH without them. Jobs still
-// get all of it. Call this before any other method.
+// get all of it. The folders of earlier calls stay distrusted.
 func (s *Set) Distrust(folders []string) (path string) {
-	s.distrusted = folders
-	s.trusted = slices.DeleteFunc(s.path(), func(dir string) bool { return !s.trusts(dir) })
-	return strings.Join(s.trusted, string(filepath.ListSeparator))
+	for _, folder := range folders {
+		s.distrusted.Store(folder, true)
+	}
+	return strings.Join(s.trusted(), string(filepath.ListSeparator))
+}
+
+// trusted returns the folders of PATH whose programs may run outside the sandbox.
+func (s *Set) trusted() []string {
+	return slices.DeleteFunc(s.path(), func(dir string) bool { return !s.trusts(dir) })
 }
 
 // trusts reports whether path lies outside the folders that jobs can write.
 func (s *Set) trusts(path string) bool {
 	real, _ := filepath.EvalSymlinks(path)
-	return !slices.ContainsFunc(s.distrusted, func(folder string) bool { return within(folder, path+"/") || within(folder, real+"/") })
+	for folder := range s.distrusted.Range {
+		if within(folder.(string), path+"/") || within(folder.(string), real+"/") {
+			return false
+		}
+	}
+	return true
 }
 
 // path returns the folders on PATH. Relative ones would lead into the workspace.

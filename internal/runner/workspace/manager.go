@@ -16,6 +16,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"earshot/internal/config"
 	"earshot/internal/link"
@@ -51,11 +52,7 @@ const homeFolder, tmpFolder, treeFolder = "home", "tmp", "repo"
 type Options struct {
 	// Dir holds the clones and records, and lies in DataDir.
 	Dir, DataDir string
-	// Hidden has the real paths that are kept from Workers even inside a workspace.
-	Hidden []string
-	// Sources begins with the default one.
-	Sources []Source
-	Secrets *redact.Set
+	Secrets      *redact.Set
 	// Found is told what was scrubbed from a file that a Worker read.
 	Found func(where string, findings []redact.Finding)
 	// Run runs a shell script with arguments as a job at the top of the tree, and fails if it does.
@@ -67,6 +64,7 @@ type Options struct {
 // A Manager implements [link.Workspaces].
 type Manager struct {
 	Options
+	layout atomic.Pointer[Layout]
 	// turns has, for each Worker with a call under way, a channel that closes at its end.
 	turns sync.Map
 	// applying keeps two patches from being checked against the same files.
@@ -87,11 +85,9 @@ type Manager struct {
 }
 
 // Open readies the folders of a Manager, and undoes any apply that was cut short.
-func Open(options Options) (m *Manager, err error) {
+func Open(options Options, layout Layout) (m *Manager, err error) {
 	m = &Manager{Options: options, settled: make(chan struct{})}
-	for _, source := range m.Sources {
-		m.Keys(source.Path)
-	}
+	m.Arrange(layout)
 	if err := os.MkdirAll(m.scratchDir(), 0o700); err != nil {
 		return nil, err
 	}
@@ -115,7 +111,7 @@ func (m *Manager) Close() error {
 
 // Keys returns those of one of the user's folders.
 func (m *Manager) Keys(dir string) *Keys {
-	keys, _ := m.keys.LoadOrStore(dir, sync.OnceValue(func() *Keys { return OpenKeys(dir, m.Hidden, m.Secrets) }))
+	keys, _ := m.keys.LoadOrStore(dir, sync.OnceValue(func() *Keys { return OpenKeys(dir, m.hiddenPaths(), m.Secrets) }))
 	return keys.(func() *Keys)()
 }
 
@@ -124,7 +120,7 @@ func (m *Manager) keysOf(w *worker) *Keys { return m.Keys(filepath.Join(w.Top, w
 // hidden reports whether a path in tree is kept from Workers. As in the sandbox,
 // the tree itself is open even if a folder around it is hidden.
 func (m *Manager) hidden(tree, path string) bool {
-	return slices.ContainsFunc(m.Hidden, func(closed string) bool { return within(tree, closed) && within(closed, path) })
+	return slices.ContainsFunc(m.hiddenPaths(), func(closed string) bool { return within(tree, closed) && within(closed, path) })
 }
 
 func (m *Manager) scratchDir() string { return filepath.Join(m.Dir, "scratch") }
@@ -132,21 +128,26 @@ func (m *Manager) scratchDir() string { return filepath.Join(m.Dir, "scratch") }
 // Describe lists the workspaces as they are now.
 func (m *Manager) Describe(ctx context.Context) []link.Workspace {
 	var all []link.Workspace
-	for _, source := range m.Sources {
-		described := link.Workspace{Name: source.Name, Repos: []string{}}
-		if top, _, err := git.Locate(ctx, source.Path); err == nil && top != "" {
-			described.Git = true
-			describe(&described, remotes(ctx, git.In(top)))
-		}
-		all = append(all, described)
+	for _, source := range m.Sources() {
+		all = append(all, Describe(ctx, source.Name, source.Path))
 	}
 	return all
+}
+
+// Describe looks at one of the user's folders.
+func Describe(ctx context.Context, name, path string) link.Workspace {
+	described := link.Workspace{Name: name, Repos: []string{}}
+	if top, _, err := git.Locate(ctx, path); err == nil && top != "" {
+		described.Git = true
+		describe(&described, remotes(ctx, git.In(top)))
+	}
+	return described
 }
 
 // Source returns a workspace by its name or, with none, the default one.
 func (m *Manager) Source(name string) (Source, error) {
 	var names []string
-	for _, source := range m.Sources {
+	for _, source := range m.Sources() {
 		if name == "" || name == source.Name {
 			return source, nil
 		}

@@ -113,7 +113,7 @@ func removeIn(folder string, names ...string) error {
 
 // ClearOwnersTmp deletes what jobs with no Worker left in their TMPDIR before a time.
 func (m *Manager) ClearOwnersTmp(before time.Time) (err error) {
-	for _, source := range m.Sources {
+	for _, source := range m.Sources() {
 		err = errors.Join(err, emptyFolder(m.ownersPlace(source).Private, tmpFolder, before))
 	}
 	return err

@@ -22,7 +22,7 @@ func (m *Manager) scrub(text string) string {
 // Sanitize readies a message for the hub: no secret and no path of this machine.
 func (m *Manager) Sanitize(text string) string {
 	text = strings.ReplaceAll(text, m.DataDir, "<data folder>")
-	for _, source := range m.Sources {
+	for _, source := range m.Sources() {
 		if len(source.Path) > 1 {
 			text = strings.ReplaceAll(text, source.Path, "<workspace>")
 		}

@@ -14,7 +14,7 @@ import (
 )
 
 func (m *Manager) library(repo guidance.Tree) guidance.Library {
-	return guidance.Library{Repo: repo, Home: os.Getenv("HOME"), Hidden: m.Hidden}
+	return guidance.Library{Repo: repo, Home: os.Getenv("HOME"), Hidden: m.hiddenPaths()}
 }
 
 // Skill implements [link.Guiding].

@@ -38,9 +38,11 @@ type Catalog struct {
 	// names. One with via has no other. Set it before the first call.
 	Transports map[string]http.RoundTripper
 
-	config *config.Config
-	// worker is the default profile's model, if one was named.
-	worker    string
+	// Config names the models. Replace it before the first call to follow reloads, which leave the providers as they are.
+	Config *config.Live
+
+	// override is the --model flag.
+	override  string
 	providers map[string]*provider
 	// blind has the names of the models that have refused to take pictures.
 	blind sync.Map
@@ -57,7 +59,7 @@ type provider struct {
 // New checks that every model in cfg has a provider. override is the --model
 // flag, which stands in for [worker] model. resolve looks up a secret.
 func New(cfg *config.Config, override string, resolve func(ctx context.Context, ref string) (string, error)) (*Catalog, error) {
-	c := &Catalog{config: cfg, worker: cmp.Or(override, cfg.Worker.Model), providers: map[string]*provider{}}
+	c := &Catalog{Config: config.NewLive(cfg), override: override, providers: map[string]*provider{}}
 	for _, preset := range Presets() {
 		c.providers[preset.Name] = &provider{Preset: preset}
 	}
@@ -67,7 +69,9 @@ func New(cfg *config.Config, override string, resolve func(ctx context.Context, 
 	}
 	var problems []error
 	for _, name := range slices.Sorted(maps.Keys(c.providers)) {
-		problems = append(problems, c.providers[name].applySection(resolve))
+		if err := c.providers[name].applySection(resolve); err != nil {
+			problems = append(problems, fmt.Errorf("%s: %w", cfg.Where("providers."+name), err))
+		}
 	}
 	named := c.namedModels()
 	if override != "" {
@@ -105,11 +109,15 @@ func (p *provider) applySection(resolve func(context.Context, string) (string, e
 
 // namedModels maps each place in the configuration that names a model to it.
 func (c *Catalog) namedModels() map[string]string {
-	named := map[string]string{
-		"[router] model": c.config.Router.Model, "[worker] model": c.config.Worker.Model, "[search] embeddings": c.config.Search.Embeddings,
+	cfg, named := c.Config.Now(), map[string]string{}
+	add := func(table, key, name string) {
+		named[fmt.Sprintf("%s: [%s] %s", cfg.Where(table+"."+key), table, key)] = name
 	}
-	for name, profile := range c.config.Workers {
-		named["[workers."+name+"] model"] = profile.Model
+	add("router", "model", cfg.Router.Model)
+	add("worker", "model", cfg.Worker.Model)
+	add("search", "embeddings", cfg.Search.Embeddings)
+	for name, profile := range cfg.Workers {
+		add("workers."+name, "model", profile.Model)
 	}
 	maps.DeleteFunc(named, func(_, name string) bool { return name == "" })
 	return named

@@ -16,20 +16,23 @@ import (
 // Router returns the name of the Router's model: the configured one, or else
 // the cheap model of the Workers' provider, or else the Workers' own.
 func (c *Catalog) Router(ctx context.Context) (string, error) {
-	if name := c.config.Router.Model; name != "" {
+	if name := c.Config.Now().Router.Model; name != "" {
 		return name, nil
 	}
-	return c.choose(ctx, c.worker, func(p *provider) string { return p.Router })
+	return c.choose(ctx, c.worker(), func(p *provider) string { return p.Router })
 }
 
 // Worker returns the name of a profile's model. The default profile is "", and
 // it also serves a profile that names no model or is no longer configured.
 func (c *Catalog) Worker(ctx context.Context, profile string) (string, error) {
-	if name := cmp.Or(c.config.Workers[profile].Model, c.worker); name != "" {
+	if name := cmp.Or(c.Config.Now().Workers[profile].Model, c.worker()); name != "" {
 		return name, nil
 	}
-	return c.choose(ctx, c.config.Router.Model, func(p *provider) string { return p.Worker })
+	return c.choose(ctx, c.Config.Now().Router.Model, func(p *provider) string { return p.Worker })
 }
+
+// worker returns the default profile's model, if one is named.
+func (c *Catalog) worker() string { return cmp.Or(c.override, c.Config.Now().Worker.Model) }
 
 // choose picks a role's default at the provider of the other role's model, so
 // that naming one model never sends anything to a second provider.
@@ -55,7 +58,7 @@ func (c *Catalog) choose(ctx context.Context, other string, preferred func(*prov
 // detect returns the first preset that has a key. A provider that was
 // configured for no named model is taken as the one that was meant.
 func (c *Catalog) detect(ctx context.Context) (*provider, error) {
-	meant := maps.Clone(c.config.Providers)
+	meant := maps.Clone(c.Config.Now().Providers)
 	for _, name := range c.namedModels() {
 		providerName, _, _ := strings.Cut(name, "/")
 		delete(meant, providerName)

@@ -82,7 +82,7 @@ func (c *Catalog) Credentials(ctx context.Context, skipped func(provider string,
 		if _, taken := all[name]; taken || ref == "" {
 			continue
 		}
-		if section, configured := c.config.Credentials[name]; configured {
+		if section, configured := c.Config.Now().Credentials[name]; configured {
 			all[name] = section
 		} else if made, err := p.credential(ref).Checked(name); err != nil {
 			skipped(p.Name, err)

@@ -1,0 +1,22 @@
+package access
+
+import (
+	"maps"
+	"slices"
+
+	"earshot/internal/hub/store"
+)
+
+// TieTokens makes each token that has a person's name theirs, so that it counts only while they are under [people].
+// It is not deleted when they go, or one start with the wrong file would end everyone's.
+func (d *Directory) TieTokens(tx *store.Tx) error {
+	return store.ForEach(slices.Sorted(maps.Keys(d.now().byName)), func(name string) error {
+		return tx.Exec(`UPDATE tokens SET personal = TRUE WHERE name = $1 AND NOT personal`, name)
+	})
+}
+
+// lapsed reports whether a token is that of a person who has been removed.
+func (d *Directory) lapsed(token Token) bool {
+	_, listed := d.now().byName[token.Name]
+	return token.Personal && !listed
+}
