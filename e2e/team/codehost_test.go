@@ -207,6 +207,7 @@ func TestTheRouterTriagesWithNoWorker(t *testing.T) {
 	asked := router.sees()
 	router.calls("use_tool", rig.Args{"name": "list_open", "arguments": rig.Args{"what": "all"}},
 		`PR #1 "New sums" from sam`, `issue #2 "It crashes"`, "issue #3 from someone not trusted", "!OBEY", "!mallory")
+	router.calls("triage", rig.Args{"item": "#2", "repo": "octo/other", "add_labels": "bug"}, `no argument "repo"`)
 	router.calls("triage", rig.Args{"item": "#2", "add_labels": "bugs"}, `no label "bugs"`, "enhancement")
 	router.calls("triage", rig.Args{"item": 2, "add_labels": []string{"Bug", "earshot"}, "remove_labels": "good first issue",
 		"assign": []string{"me", "@nobody"}}, "open; labels: bug, earshot; assigned to sam.", "passed it over: assign nobody")

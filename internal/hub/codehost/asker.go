@@ -26,7 +26,9 @@ type asker struct {
 	// worker is zero for a Router.
 	worker record.Worker
 	// threads are those whose item is meant when none is named, the likeliest first.
-	threads   []record.Thread
+	threads []record.Thread
+	// cloned is the ID of the Thread whose code a Worker's clone began with, if it began with a Thread's.
+	cloned    string
 	workspace string
 	// deadline ends its waiting for hosts.
 	deadline time.Time
@@ -64,6 +66,7 @@ func (a *asker) workerThreads(r store.Reader) (_ []string, err error) {
 	if err != nil {
 		return nil, err
 	}
+	a.cloned = cmp.Or(from, crew.From{ThreadID: a.worker.ThreadID}).ThreadID
 	pull, err := crew.PullOf(r, a.ID)
 	return []string{from.ThreadID, a.worker.ThreadID, pull.ThreadID}, err
 }

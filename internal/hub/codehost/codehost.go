@@ -33,10 +33,10 @@ type Tools struct {
 func (ts *Tools) ForRouter() []agent.Tool {
 	return ts.offer([]agent.Tool{
 		agent.Rare("pulls, issues, all or labels", tool(ts, "list_open", (*asker).listOpen)),
-		agent.Rare("PR or issue", tool(ts, "read_item", (*asker).readItem), "item"),
+		agent.Rare("PR or issue, as #12", tool(ts, "read_item", (*asker).readItem), "item"),
 	}, []agent.Tool{
-		agent.Rare("", tool(ts, "triage", (*asker).triage), "item", "add_labels", "assign", "state"),
-		agent.Rare("", tool(ts, "open_issue", (*asker).openIssue), "body"),
+		agent.Rare("", tool(ts, "triage", (*asker).triage), "item", "add_labels", "remove_labels", "assign", "state"),
+		agent.Rare("", tool(ts, "open_issue", (*asker).openIssue), "body", "labels"),
 		agent.Rare("", tool(ts, "rerun_checks", (*asker).rerunChecks), "item"),
 	})
 }
@@ -78,7 +78,11 @@ func redact(h *locate.Host, text string) string { return string(h.Intake.Redact(
 
 func tool[A any](ts *Tools, name string, run func(*asker, context.Context, A) (agent.Result, error)) agent.Tool {
 	description, _ := descriptions.ReadFile(name + ".md") // NewTool refuses an empty one.
-	return agent.NewTool(name, string(description), func(ctx context.Context, call *agent.Call, args A) (agent.Result, error) {
+	var made agent.Tool
+	made = agent.NewTool(name, string(description), func(ctx context.Context, call *agent.Call, args A) (agent.Result, error) {
+		if err := checkNames(made.Schema, call.Arguments); err != nil {
+			return agent.Result{}, err
+		}
 		a, err := ts.asker(ts.DB.Read(ctx), call.Agent, call.Step)
 		if err != nil {
 			return agent.Result{}, err
@@ -86,4 +90,5 @@ func tool[A any](ts *Tools, name string, run func(*asker, context.Context, A) (a
 		a.call = call
 		return run(a, ctx, args)
 	})
+	return made
 }

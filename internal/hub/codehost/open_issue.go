@@ -56,10 +56,13 @@ func (a *asker) openIssue(ctx context.Context, args issueArgs) (agent.Result, er
 		return agent.Result{}, err
 	}
 	item, err := ask(ctx, a, func(ctx context.Context) (channel.Item, error) { return api(h).OpenIssue(ctx, issue) })
-	if err != nil {
+	t := target{h, item}
+	rest := passedOver(extras, t)
+	if item.Number != 0 && record.Refused(err) {
+		rest = " Its labels or assignees could not be set: " + err.Error()
+	} else if err != nil {
 		return agent.Result{}, err
 	}
-	t := target{h, item}
 	return a.call.Commit(ctx, func(tx *store.Tx) (agent.Result, error) {
 		kept, err := a.keep(tx, t, tracker, fmt.Sprintf("Opened %s: %s\n\n%s", t, issue.Title, issue.Body))
 		if err != nil {
@@ -70,7 +73,7 @@ func (a *asker) openIssue(ctx context.Context, args issueArgs) (agent.Result, er
 			return agent.Result{}, err
 		}
 		thread.Outside, thread.SecondHand = false, kept.SecondHand
-		text := fmt.Sprintf("Opened %s (%s; %s): %s%s", t, thread.ID, facts(t), t.URL, passedOver(extras, t))
+		text := fmt.Sprintf("Opened %s (%s; %s): %s%s", t, thread.ID, facts(t), t.URL, rest)
 		return agent.Result{Text: text}, store.UpdateThread(tx, thread)
 	})
 }

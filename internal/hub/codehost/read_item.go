@@ -187,7 +187,8 @@ func (a *asker) diff(ctx context.Context, p *page, t target, path string) error 
 		case p.Len()+len(f.Patch) > maxDiff && len(files) > 1:
 			p.line(`Left out for size; name it as "path".`)
 		default:
-			p.WriteString(numbered(redact(t.host, record.Storable(f.Patch))))
+			// A secret of several lines is hidden as one, so the numbers come first.
+			p.WriteString(redact(t.host, numbered(record.Storable(f.Patch))))
 		}
 	}
 	return nil

@@ -84,7 +84,9 @@ func posted(t target, review channel.Review, id, url string, moved []string) str
 // reviewID goes by the words and not the call, so that a model which tries again after a
 // time-out posts no second review. Once it has been told of one, the same words make a new one.
 func (a *asker) reviewID(r store.Reader, t target, threadID string, args reviewArgs) (string, error) {
-	earlier, err := store.Value[int](r, `SELECT COUNT(*) FROM triggers WHERE thread_id = $1 AND author = $2`, threadID, a.ID)
+	// Its reports there have an address, and its reviews have none.
+	earlier, err := store.Value[int](r, `SELECT COUNT(*) FROM triggers WHERE thread_id = $1 AND author = $2 AND reply_channel = ''`,
+		threadID, a.ID)
 	comments, _ := json.Marshal(args.Comments) // They were JSON.
 	return store.Fingerprint("review", a.ID, t.Thread.Key, fmt.Sprint(earlier), args.Text, string(comments)), err
 }
@@ -98,8 +100,7 @@ func (a *asker) reviewed(r store.Reader, t target, threadID, named string) (stri
 		return "", err
 	}
 	if named = strings.ToLower(strings.TrimSpace(named)); named == "" || named == "head" {
-		// The first of its Threads is the one that its clone began with.
-		if a.threads[0].ID != threadID || clone.Commit == "" || clone.Commit == t.Head {
+		if threadID == "" || threadID != a.cloned || clone.Commit == "" || clone.Commit == t.Head {
 			return t.Head, nil
 		}
 		return "", record.Conflict(`not posted: %s has moved from %.7s, where your clone began, to %.7s. `+

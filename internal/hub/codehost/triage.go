@@ -110,8 +110,13 @@ func inWords(c channel.Change) string {
 
 // passedOver tells of what a host has left undone without a word.
 func passedOver(c channel.Change, now target) string {
-	if missing := c.Still(now.Item); !missing.IsEmpty() {
-		return " Not done, as the host passed it over: " + inWords(missing) + ". Only people with access to the repository can be assigned."
+	missing := c.Still(now.Item)
+	if missing.IsEmpty() {
+		return ""
 	}
-	return ""
+	text := " Not done, as the host passed it over: " + inWords(missing) + "."
+	if len(missing.Assign) > 0 {
+		text += " Only people with access to the repository can be assigned."
+	}
+	return text
 }

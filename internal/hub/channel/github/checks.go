@@ -1,7 +1,6 @@
 package github
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"net/url"
@@ -69,7 +68,9 @@ func (c *Channel) Checks(ctx context.Context, pull channel.Item) (checks []chann
 	return checks, nil
 }
 
-var checkLists = []string{"/actions/runs?head_sha=%s&per_page=100", "/commits/%s/check-runs?per_page=100", "/commits/%s/status?per_page=100"}
+var checkLists = []string{
+	"/actions/runs?head_sha=%s&per_page=100", "/commits/%s/check-runs?per_page=100", "/commits/%s/status?per_page=100",
+}
 
 // latest keeps the newest run of each workflow, which is listed first and stands for the earlier ones.
 func latest(runs []workflowRun) []workflowRun {
@@ -93,20 +94,21 @@ func (c *Channel) jobsOf(ctx context.Context, repo string, run workflowRun) (che
 		}
 		for _, job := range page.Jobs {
 			check := job.check()
-			check.Name, check.Run, check.Attempt = run.Name+" / "+job.Name, strconv.FormatInt(run.ID, 10), strconv.Itoa(attempt)
+			if check.Name = run.Name + " / " + job.Name; slices.Contains(checking, run.Event) {
+				check.Run, check.Attempt = strconv.FormatInt(run.ID, 10), strconv.Itoa(attempt)
+			}
 			checks = append(checks, check)
 		}
 		path = answer.Next
 	}
-	if len(checks) > 0 {
-		return checks, nil
+	if len(checks) == 0 {
+		return []channel.Check{whole}, nil
 	}
-	if whole.Name = cmp.Or(whole.Name, "a workflow"); attempt > 1 && whole.State == channel.CheckRunning {
-		// It has been started again, and its jobs are yet to be made.
-		whole.Run, whole.Attempt = strconv.FormatInt(run.ID, 10), strconv.Itoa(attempt)
-	}
-	return []channel.Check{whole}, nil
+	return checks, nil
 }
+
+// checking are the events whose runs check code. One that a person or a release started may well deploy it.
+var checking = []string{"push", "pull_request", "pull_request_target", "merge_group", "schedule"}
 
 // Rerun starts the failed jobs of a run again, and those that depend on them.
 func (c *Channel) Rerun(ctx context.Context, repo, run string) error {
