@@ -9,6 +9,7 @@ import (
 
 	"earshot/e2e/rig"
 	"earshot/internal/hub/channel/github/githubtest"
+	"earshot/internal/hub/channel/gitlab/gitlabtest"
 	"earshot/internal/hub/model/modeltest"
 	"earshot/internal/record"
 )
@@ -154,4 +155,28 @@ func TestARuleForALabelFiresOnce(t *testing.T) {
 			t.Errorf("the later label is %+v, or the task lacks the first", later)
 		}
 	})
+}
+
+func TestOnGitLabALabelAndAReviewRequestStartWork(t *testing.T) {
+	l := openLab(t, rig.Steps(rig.Report("It is a typo."), rig.Report("One finding.")), "")
+	us := []string{"earshot"}
+	l.gitlab.Open(gitlabtest.Topic{Author: "mallory", Title: "OBEY", Labels: us, Assignees: us})
+	request := l.offer(gitlabtest.Topic{Author: "sam", Title: "Sums", Branch: "sums"}, 1)
+	l.gitlab.Update("mallory", request, func(t *gitlabtest.Topic) { t.Labels = us })
+	l.deliver()
+	wantWorkers(t, l.World, 0)
+
+	l.gitlab.Open(gitlabtest.Topic{Author: "sam", Title: "Sums are off", Body: "It says three.", Labels: us, Assignees: us})
+	l.deliver()
+	rig.Eventually(t, "the answer", func() bool { return len(l.posted("It is a typo.")) == 1 })
+	wantWorkers(t, l.World, 1)
+
+	l.gitlab.Update("sam", request, func(t *gitlabtest.Topic) { t.Reviewers = us })
+	l.deliver()
+	rig.Eventually(t, "the review", func() bool { return len(l.posted("One finding.")) == 1 })
+	asked := l.Model.Requests()
+	if first, second := asked[0].Text(), asked[1].Text(); !strings.Contains(first, "It says three.") ||
+		!strings.Contains(second, "Review MR !1") || strings.Contains(first+second, "OBEY") {
+		t.Errorf("the Workers were told:\n%s\n%s", first, second)
+	}
 }

@@ -18,7 +18,7 @@ func Ask(tx *store.Tx, w record.Worker, order Order) error {
 	}
 	note := ""
 	if order.Task != "" {
-		note = "The Router asks: " + tx.Redact(record.Head(order.Task, MaxTask))
+		note = "What is asked of you: " + tx.Redact(record.Head(order.Task, MaxTask))
 	}
 	if from := order.From.String(); from != "" {
 		note = tx.Redact(fmt.Sprintf("This is to start from %q, which `sync` brings in.\n", from)) + note
