@@ -3,7 +3,6 @@ package locate
 import (
 	"cmp"
 	"errors"
-	"net/url"
 	"slices"
 	"strings"
 
@@ -52,6 +51,8 @@ func (hs Hosts) first(fits func(*Host) bool) *Host {
 func (hs Hosts) Named(source string) *Host {
 	return hs.first(func(h *Host) bool { return h.Source == source })
 }
+
+func (hs Hosts) merging() *Host { return hs.first(func(h *Host) bool { return h.MergeRequests }) }
 
 // OfThread returns the host that a Thread is on.
 func (hs Hosts) OfThread(thread record.Thread) *Host { return hs.Named(runners.HostOf(thread).Name) }
@@ -104,14 +105,8 @@ func (repo Repo) rank() int {
 // Repo returns the repository that q names, as "acme/app", "gitlab:acme/app" or a URL. With no name it is the one where
 // q was asked. Its Name is empty if there is no telling.
 func (hs Hosts) Repo(r store.Reader, q Query) (Repo, error) {
-	name := strings.TrimSpace(q.Name)
-	if address, err := url.Parse(name); err == nil && address.Host != "" {
-		path, _, _ := strings.Cut(address.Path, "/-/")
-		return hs.repoOf(r, q, itemName{server: address.Hostname(), repo: strings.TrimSuffix(strings.Trim(path, "/"), ".git")})
-	} else if source, repo, ok := strings.Cut(name, ":"); ok {
-		return hs.repoOf(r, q, itemName{server: source, repo: repo})
-	}
-	return hs.repoOf(r, q, itemName{repo: name})
+	name, _ := ParseRepo(q.Name) // One that is malformed is no remote's.
+	return hs.repoOf(r, q, itemName{server: name.Server, repo: name.Repo})
 }
 
 // repoOf returns the repository that an item is in.
@@ -172,7 +167,7 @@ func (hs Hosts) elsewhere(origins []link.Origin, item itemName, wanted *Host) bo
 // hostOf returns the host that an item's name points to, or else the one where it was used. sure says that it can be no other.
 func (hs Hosts) hostOf(q Query, item itemName) (host *Host, sure bool) {
 	here := q.Repo != "" && (item.repo == "" || strings.EqualFold(item.repo, q.Repo))
-	merging := hs.first(func(h *Host) bool { return h.MergeRequests })
+	merging := hs.merging()
 	switch {
 	case item.server != "" && item.merge:
 		return merging, true

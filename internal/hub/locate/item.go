@@ -41,7 +41,8 @@ func (hs Hosts) Item(r store.Reader, q Query) (Item, error) {
 	}
 	item, ok := parseItem(name)
 	if !ok {
-		return Item{}, record.Invalid("%q is no issue or pull request; write it as #12, PR 12, owner/repo#12 or a URL", record.Line(name, 60))
+		return Item{}, record.Invalid("%q is no issue or pull request; write it as #12, PR 12, owner/repo#12 or a URL",
+			record.Line(name, 60))
 	}
 	repo, err := hs.repoOf(r, q, item)
 	switch {

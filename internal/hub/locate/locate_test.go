@@ -97,6 +97,11 @@ func TestAnUnknownPullRequestIsLookedUp(t *testing.T) {
 		if other, err := Find(t.Context(), db, host, Query{Name: "7", Workspace: "docs", Repo: "acme/app"}); other.Repo != "acme/docs" {
 			t.Errorf("in another workspace it is %+v (%v)", other, err)
 		}
+		heard := record.Thread{ID: "thr_mr_9", Key: "gitlab:acme/app!9", Repo: "acme/app", Ref: "refs/merge-requests/9/head"}
+		storetest.Must(t, db, func(tx *store.Tx) (record.Thread, error) { return store.CreateThread(tx, heard) })
+		if other, err := Find(t.Context(), db, host, Query{Name: "MR 9"}); other.ThreadID != heard.ID {
+			t.Errorf("one of a host with no token is %+v (%v)", other, err)
+		}
 		server.fault = errors.New("404")
 		if again, err := Find(t.Context(), db, host, Query{Name: "7"}); again != from {
 			t.Errorf("with the host away it is %+v (%v)", again, err)

@@ -36,11 +36,14 @@ func findPull(ctx context.Context, db *store.DB, hosts Hosts, q Query, pull item
 	if err != nil {
 		return crew.From{}, err
 	}
-	// With no host to say which kind it has, people say "PR" of a merge request too.
-	ref, other := pullRef(pull.number, pull.merge), pullRef(pull.number, true)
+	ref := pullRef(pull.number, pull.merge)
 	if repo.Host != nil {
 		ref = pullRef(pull.number, repo.Host.MergeRequests)
-		other = ref
+	}
+	// A GitLab with no token is not among the hosts, yet has its Threads. People say "PR" of those too.
+	other := ref
+	if pull.server == "" && hosts.merging() == nil {
+		other = pullRef(pull.number, true)
 	}
 	thread, err := store.Maybe(r, store.ScanThread, `SELECT `+store.ThreadColumns+` FROM threads h
 		WHERE h.ref IN ($1, $2) AND LOWER(h.repo) = LOWER($3) AND h.private_to IN ('', $4) ORDER BY h.ref = $1 DESC, h.seq DESC LIMIT 1`,
@@ -48,7 +51,7 @@ func findPull(ctx context.Context, db *store.DB, hosts Hosts, q Query, pull item
 	if err != nil {
 		return crew.From{}, err
 	}
-	if repo.Host != nil && repo.Name != "" {
+	if repo.Host != nil && repo.Name != "" && (thread.ID == "" || hosts.OfThread(thread) == repo.Host) {
 		if thread, err = refresh(ctx, db, thread, Item{Repo: repo, Number: pull.number, Pull: true}); err != nil {
 			return crew.From{}, err
 		}
@@ -71,5 +74,6 @@ func refresh(ctx context.Context, db *store.DB, known record.Thread, pull Item) 
 	case known.ID != "" || ctx.Err() != nil:
 		return known, ctx.Err()
 	}
-	return known, record.Conflict("%v; check the number, name it as owner/repo#%d, or tell the person that it cannot be had", err, pull.Number)
+	return known, record.Conflict("%v; check the number, name it as owner/repo#%d, or tell the person that it cannot be had",
+		err, pull.Number)
 }

@@ -89,6 +89,8 @@ func ended(items []string, end string) string {
 var settings = []string{
 	"-c", "core.hooksPath=" + os.DevNull, "-c", "core.fsmonitor=false", "-c", "core.splitIndex=false",
 	"-c", "core.safecrlf=false", "-c", "core.quotePath=false", "-c", "gc.auto=0", "-c", "maintenance.auto=false",
+	// By the user's push options, GitLab would open a merge request and merge it.
+	"-c", "push.pushOption=",
 }
 
 // environment is the user's, whose settings a fetch needs, without whatever

@@ -60,9 +60,8 @@ func (p *publication) send(ctx context.Context, commit string) error {
 		return err
 	}
 	// With a full refspec and a lease, none of the user's settings can widen it, and no other push is overwritten.
-	// Nor do their push options go along, by which GitLab would open a merge request and merge it.
 	ref := headsPrefix + p.Branch
-	return p.user.Run(ctx, "-c", "push.pushOption=", "push", "--quiet", "--no-follow-tags", "--no-signed", "--recurse-submodules=no",
+	return p.user.Run(ctx, "push", "--quiet", "--no-follow-tags", "--no-signed", "--recurse-submodules=no",
 		"--force-with-lease="+ref+":"+p.tip, "--", p.remote, commit+":"+ref)
 }
 

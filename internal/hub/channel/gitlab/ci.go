@@ -89,7 +89,8 @@ func (in *arrival) result(r result) (channel.Receipt, error) {
 	// Noise and repeats are worth no request.
 	worthIt := event.Gate != record.StoreOnly && !in.memory.Seen(event.Key)
 	where := in.locate(&event, r, worthIt)
-	event.Summary = fmt.Sprintf("CI %s on %s at %s in %s (%s)", outcome, where, forge.Short(event.Commit), in.project, record.Line(r.Name, 60))
+	event.Summary = fmt.Sprintf("CI %s on %s at %s in %s (%s)", outcome, where, forge.Short(event.Commit), in.project,
+		record.Line(r.Name, 60))
 	if worthIt && event.Kind == record.KindCIFailed && r.ID != 0 {
 		in.explain(&event, r.job)
 	}

@@ -55,10 +55,11 @@ func (in *arrival) onDefaultBranch(r result) bool {
 func (in *arrival) findRequest(r result, lookUp bool) (mr topic, fresh bool) {
 	// A branch's pipeline names no merge request, and can end before the news of its push is in.
 	var open []topic
-	if lookUp && r.onBranch() && in.fetch(&open, "/merge_requests?state=opened&per_page=100&source_branch=%s", url.QueryEscape(r.pipeline.Ref)) {
-		if i := slices.IndexFunc(open, func(mr topic) bool { return !mr.fork() }); i >= 0 {
-			return open[i], true
-		}
+	if lookUp && r.onBranch() {
+		in.fetch(&open, "/merge_requests?state=opened&per_page=100&source_branch=%s", url.QueryEscape(r.pipeline.Ref))
+	}
+	if i := slices.IndexFunc(open, func(mr topic) bool { return !mr.fork() }); i >= 0 {
+		return open[i], true
 	}
 	if mr.IID = r.origin.Request; r.request != nil {
 		mr = *r.request

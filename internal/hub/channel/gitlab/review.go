@@ -115,6 +115,7 @@ func (c *Channel) discuss(ctx context.Context, review channel.Review, v version,
 		return err
 	}
 	// GitLab takes no position in a diff that it finds too large. Half a review would be worse than a plain discussion.
-	comment.Text = fmt.Sprintf("On %s:\n\n%s", position{Path: comment.Path, Line: comment.Last.New, OldLine: comment.Last.Old}, comment.Text)
+	place := position{Path: comment.Path, Line: comment.Last.New, OldLine: comment.Last.Old}
+	comment.Text = fmt.Sprintf("On %s:\n\n%s", place, comment.Text)
 	return c.post(ctx, path, "body", forge.LineBody(review.ID, part, comment, ""))
 }

@@ -164,7 +164,8 @@ func (in *arrival) issue(p topicEvent) (channel.Receipt, error) {
 		}
 		return in.remark(event, text, "an issue was opened", fmt.Sprintf("/issues/%d", issue.IID))
 	case "closed", "reopened":
-		event.Gate, event.Why, event.StandDown, event.Thread.Closed = record.Tell, "the issue was "+did, did == "closed", new(did == "closed")
+		event.Gate, event.Why, event.StandDown = record.Tell, "the issue was "+did, did == "closed"
+		event.Thread.Closed = new(did == "closed")
 		deed := forge.Deed{Item: fmt.Sprintf("#%d", issue.IID), Action: did}
 		if in.isSelf(in.User.Username) && (in.User.bot() || in.memory.Did(deed, issue.updated())) {
 			// The Worker that closed it has yet to report.

@@ -67,7 +67,8 @@ func (c *Channel) change(ctx context.Context, repo string, now listed, change ch
 		}
 	}
 	done := map[string][]string{
-		forge.Labeled: change.AddLabels, forge.Unlabeled: change.RemoveLabels, forge.Assigned: change.Assign, forge.Unassigned: change.Unassign,
+		forge.Labeled: change.AddLabels, forge.Unlabeled: change.RemoveLabels,
+		forge.Assigned: change.Assign, forge.Unassigned: change.Unassign,
 	}
 	if change.Closed != nil {
 		action := map[bool]string{true: "close", false: "reopen"}[*change.Closed]

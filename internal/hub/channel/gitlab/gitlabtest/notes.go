@@ -46,7 +46,9 @@ func (s *Server) comment(n Note) *Note {
 	n.Discussion = cmp.Or(n.Discussion, fmt.Sprintf("%040x", n.ID))
 	s.notes = append(s.notes, &n)
 	event := object{"event_type": "note"}
-	attributes := object{"id": n.ID, "note": n.Body, "system": n.System, "internal": n.Internal, "discussion_id": n.Discussion, "action": "create"}
+	attributes := object{
+		"id": n.ID, "note": n.Body, "system": n.System, "internal": n.Internal, "discussion_id": n.Discussion, "action": "create",
+	}
 	if sha, onCommit := strings.CutPrefix(n.On, "@"); onCommit {
 		attributes["commit_id"] = sha
 	} else {

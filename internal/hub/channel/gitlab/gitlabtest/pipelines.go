@@ -59,9 +59,9 @@ func (s *Server) Run(p Pipeline) int64 {
 			"build_allow_failure": j.MayFail, "build_failure_reason": "script_failure",
 		}))
 	}
-	s.queue("pipeline", p.By, object{"merge_request": request, "builds": each(p.jobs(false), s.jobObject), "object_attributes": with(ran, object{
-		"id": p.ID, "source": p.source(), "status": p.status(), "finished_at": s.tick().Format(hookTime), "url": s.pipelineObject(&p)["web_url"],
-	})})
+	attributes := with(ran, object{"id": p.ID, "source": p.source(), "status": p.status(), "finished_at": s.tick().Format(hookTime)})
+	attributes["url"] = s.pipelineObject(&p)["web_url"]
+	s.queue("pipeline", p.By, object{"merge_request": request, "builds": each(p.jobs(false), s.jobObject), "object_attributes": attributes})
 	return p.ID
 }
 
@@ -108,7 +108,8 @@ func (s *Server) pipelineObject(p *Pipeline) object {
 
 func (s *Server) jobObject(j Job) object {
 	return object{
-		"id": j.ID, "name": j.Name, "status": j.Status, "allow_failure": j.MayFail, "web_url": fmt.Sprintf("%s/%s/-/jobs/%d", s.URL, s.Project, j.ID),
+		"id": j.ID, "name": j.Name, "status": j.Status, "allow_failure": j.MayFail,
+		"web_url": fmt.Sprintf("%s/%s/-/jobs/%d", s.URL, s.Project, j.ID),
 	}
 }
 

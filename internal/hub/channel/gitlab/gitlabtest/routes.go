@@ -38,7 +38,9 @@ func (s *Server) routes() http.Handler {
 	route("GET ~/labels", Guest, func(c call) (int, any) {
 		return s.page(c, each(s.Labels, func(name string) object { return object{"name": name, "description": nil} }))
 	})
-	route("GET ~/uploads/{secret}/{name}", Guest, func(c call) (int, any) { return http.StatusOK, text("the bytes of " + c.PathValue("name")) })
+	route("GET ~/uploads/{secret}/{name}", Guest, func(c call) (int, any) {
+		return http.StatusOK, text("the bytes of " + c.PathValue("name"))
+	})
 
 	forSorts("GET ~/*", Guest, s.listTopics, issues, requests)
 	forSorts("GET ~/*/{iid}", Guest, s.getTopic, issues, requests)
@@ -61,7 +63,9 @@ func (s *Server) routes() http.Handler {
 
 	route("GET ~/repository/commits/{sha}", Reporter, s.getCommit)
 	route("GET ~/pipelines", Reporter, s.listPipelines)
-	route("GET ~/pipelines/{id}", Reporter, s.onPipeline(func(_ call, p *Pipeline) (int, any) { return http.StatusOK, s.pipelineObject(p) }))
+	route("GET ~/pipelines/{id}", Reporter, s.onPipeline(func(_ call, p *Pipeline) (int, any) {
+		return http.StatusOK, s.pipelineObject(p)
+	}))
 	route("GET ~/pipelines/{id}/jobs", Reporter, s.onPipeline(s.listJobs(false)))
 	route("GET ~/pipelines/{id}/bridges", Reporter, s.onPipeline(s.listJobs(true)))
 	route("POST ~/jobs/{id}/retry", Developer, s.onJob(s.retry))

@@ -163,7 +163,8 @@ const apiTime = "2006-01-02T15:04:05.000Z"
 // listed is a topic as the API lists it. Unlike a webhook, it does not say whose fork it is from.
 func (s *Server) listed(t *Topic) object {
 	o := with(s.shared(t), object{
-		"author": account(t.Author), "web_url": s.urlOf(t), "labels": append([]string{}, t.Labels...), "assignees": each(t.Assignees, account),
+		"author": account(t.Author), "web_url": s.urlOf(t), "labels": append([]string{}, t.Labels...),
+		"assignees":  each(t.Assignees, account),
 		"created_at": t.created.Format(apiTime), "updated_at": t.updated.Format(apiTime),
 	})
 	if t.Branch != "" {
@@ -242,7 +243,8 @@ func (s *Server) postRequest(c call) (int, any) {
 	}
 	for _, other := range s.topics {
 		if other.Branch == t.Branch && other.Base == t.Base && other.Fork == "" && !other.Closed {
-			return refuse(http.StatusConflict, []string{"Another open merge request already exists for this source branch: " + other.Name()})
+			const exists = "Another open merge request already exists for this source branch: "
+			return refuse(http.StatusConflict, []string{exists + other.Name()})
 		}
 	}
 	t.Body = s.obey(in.Description)
@@ -262,7 +264,9 @@ func (s *Server) putTopic(c call) (int, any) {
 				return slices.Contains(names(in.RemoveLabels), label)
 			})
 			if t.Labels = slices.Compact(slices.Sorted(slices.Values(t.Labels))); in.AssigneeIDs != nil {
-				t.Assignees = slices.DeleteFunc(slices.Clone(s.Members), func(name string) bool { return !slices.Contains(*in.AssigneeIDs, userID(name)) })
+				t.Assignees = slices.DeleteFunc(slices.Clone(s.Members), func(name string) bool {
+					return !slices.Contains(*in.AssigneeIDs, userID(name))
+				})
 			}
 		})
 	}

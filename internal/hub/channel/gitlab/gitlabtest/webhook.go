@@ -45,7 +45,8 @@ func (s *Server) hooked(t *Topic) object {
 		return o
 	}
 	return with(o, object{
-		"source": s.project(t.Fork), "target": s.project(""), "last_commit": object{"id": t.Head}, "reviewer_ids": each(t.Reviewers, userID),
+		"source": s.project(t.Fork), "target": s.project(""), "last_commit": object{"id": t.Head},
+		"reviewer_ids": each(t.Reviewers, userID),
 	})
 }
 
