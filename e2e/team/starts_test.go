@@ -59,7 +59,8 @@ func TestThreeStartsMakeThreeWorkersAndALaterMessageFindsItsOwn(t *testing.T) {
 	}
 
 	third := o.AwaitWorker(2, record.WorkerDone)
-	if output := o.MustRun("send", "--wait", "--thread", third.ThreadID, "and the tests, "+third.ID); !strings.Contains(output, "Part 3 of 3") {
+	output := o.MustRun("send", "--wait", "--thread", third.ThreadID, "and the tests, "+third.ID)
+	if !strings.Contains(output, "Part 3 of 3") {
 		t.Errorf("a message that names its Worker is answered with: %s", output)
 	}
 }

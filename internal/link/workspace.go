@@ -149,6 +149,8 @@ type Branch struct {
 	Commits []string `json:"commits,omitempty"`
 	// Stat is one line: "2 files changed, 5 insertions(+)". It is empty if there is nothing to apply.
 	Stat string `json:"stat,omitempty"`
+	// Files has some hundreds at most of the paths that it changes, but none that another Worker's work has brought.
+	Files []string `json:"files,omitempty"`
 	// Base names what the work now stands on, as in a [Checkout].
 	Base string `json:"base,omitempty"`
 	// Notice names whatever is not on the branch, and each hook that did not pass.

@@ -55,6 +55,9 @@ func SetBranch(tx *store.Tx, id string, branch link.Branch) error {
 	if err != nil || !remembered {
 		return err
 	}
+	if err := touchAll(tx, id, branch.Files); err != nil {
+		return err
+	}
 	return store.AddCommits(tx, id, branch.Commits)
 }
 
@@ -106,7 +109,10 @@ func CloneRemoved(tx *store.Tx, id string, branch link.Branch) error {
 	if err != nil || !gone {
 		return err
 	}
-	return SetBranch(tx, id, branch)
+	if err := SetBranch(tx, id, branch); err != nil {
+		return err
+	}
+	return DropTouches(tx, id)
 }
 
 // CloneKept puts off the next try at a removal that the runner refused.

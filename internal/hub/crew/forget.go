@@ -6,10 +6,10 @@ import (
 	"earshot/internal/record"
 )
 
-// WorkingFor returns the Workers that are at work or blocked, and are a record or were started for it or in it.
+// WorkingFor returns the Workers that are at work or blocked, and are a record or were started for it, in it or by it.
 // A part comes before its parent, whose stop would take it along.
 func WorkingFor(r store.Reader, id string) ([]record.Worker, error) {
-	return where(r, `$1 IN (w.id, w.origin, w.thread_id) AND w.outcome IN ('', 'blocked') ORDER BY w.seq DESC`, id)
+	return where(r, `$1 IN (w.id, w.origin, w.thread_id, w.parent, w.root) AND w.outcome IN ('', 'blocked') ORDER BY w.seq DESC`, id)
 }
 
 // Forget empties a Worker, which is stopped from then on.

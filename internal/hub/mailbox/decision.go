@@ -26,7 +26,8 @@ func Decide(tx *store.Tx, e Entry, decisions ...record.Decision) error {
 			return err
 		}
 	}
-	return tx.Exec(`UPDATE mailbox SET pending = FALSE WHERE agent_id = $1 AND seq = $2`, e.Agent, e.Position)
+	// A note may quote a Worker's task, and forgetting that would not find it here.
+	return tx.Exec(`UPDATE mailbox SET pending = FALSE, note = '' WHERE agent_id = $1 AND seq = $2`, e.Agent, e.Position)
 }
 
 // Decisions returns what was decided for a Trigger, in order.

@@ -16,7 +16,8 @@ import (
 )
 
 const (
-	maxMessage = 16 << 10
+	maxMessage    = 16 << 10
+	maxNamedFiles = 300
 	// maxDeliveries is how many are kept, so that one that was reviewed can be applied later.
 	maxDeliveries = 20
 )
@@ -191,8 +192,25 @@ func (s *session) summary(ctx context.Context) (branch link.Branch, err error) {
 			return branch, err
 		}
 	}
+	if branch.Files, err = s.ownFiles(ctx, d); err != nil {
+		return branch, err
+	}
 	branch.Stat, err = s.side.Stat(ctx, d.Base, d.Whole)
 	return branch, err
+}
+
+// ownFiles is [link.Branch.Files].
+func (s *session) ownFiles(ctx context.Context, d delivery) (files []string, _ error) {
+	changes, err := s.side.Changes(ctx, d.Base, d.Whole)
+	for _, work := range s.Brought {
+		theirs, _ := s.side.Changes(ctx, work.Base, work.Commit) // At worst, a file counts as this Worker's too.
+		brought := setOf(git.PathsOf(theirs))
+		changes = slices.DeleteFunc(changes, func(c git.Change) bool { return brought[c.Path] })
+	}
+	for _, c := range changes[:min(len(changes), maxNamedFiles)] {
+		files = append(files, s.m.Sanitize(c.Path))
+	}
+	return files, err
 }
 
 func (s *session) nameBase(ctx context.Context, d delivery) string {

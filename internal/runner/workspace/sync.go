@@ -71,6 +71,9 @@ func (s *session) sync(ctx context.Context, req link.SyncRequest) (synced link.S
 		} else {
 			s.notice("Your clone now has %s, at %.12s.", name, commit)
 		}
+		if req.From.Worker != "" {
+			s.tellOfOwnCopy(ctx, commit)
+		}
 	}
 	if err := s.unlessGrave(ctx, v.follow(ctx, before, pull)); err != nil {
 		return synced, err
@@ -81,6 +84,20 @@ func (s *session) sync(ctx context.Context, req link.SyncRequest) (synced link.S
 	s.Told, s.News, s.Checkout.Setup, s.Checkout.Refs = req.Call, s.notices, s.source.Setup, s.m.Sanitize(s.describeRefs())
 	synced.News, synced.Restores, synced.Checkout = s.noticed(), s.Restores, s.Checkout
 	return synced, s.m.save(s.worker)
+}
+
+// tellOfOwnCopy is for work that goes on from this Worker's, as a part's does. If that was delivered as a copy,
+// such as one without the user's uncommitted changes, a plain merge would set the Worker's own lines against each other.
+func (s *session) tellOfOwnCopy(ctx context.Context, commit string) {
+	for _, d := range slices.Backward(s.Deliveries) {
+		if d.Commit == "" || d.empty() || !s.side.IsAncestor(ctx, d.Commit, commit) {
+			continue
+		}
+		if d.Raw != "" && !s.side.IsAncestor(ctx, d.Commit, d.Raw) {
+			s.notice("It stands on a copy of your own commits, so run `git merge -s ours --no-edit %.12s` once before you merge it.", d.Commit)
+		}
+		return
+	}
 }
 
 // unlessGrave turns an error into news, since a Worker can go on with the clone that it has.

@@ -86,7 +86,15 @@ func (e *Eraser) stopWork(ctx context.Context, id string) error {
 		if err != nil {
 			return nil, err
 		}
-		return jobs.StopWithin(tx, id)
+		running, err := jobs.StopWithin(tx, id)
+		for _, w := range workers {
+			if err == nil && (w.Parent == id || w.Root == id) {
+				var more []string
+				more, err = jobs.StopWithin(tx, w.ID)
+				running = append(running, more...)
+			}
+		}
+		return running, err
 	})
 	if err != nil {
 		return err

@@ -182,7 +182,8 @@ func (s sweep) worker(id string) (bool, error) {
 		return false, err
 	}
 	err = s.eraseFound(`SELECT id FROM jobs WHERE worker_id = $1 UNION ALL SELECT id FROM notes WHERE author = $1
-		UNION ALL SELECT id FROM triggers WHERE thread_id = $2 AND author = $1 AND source = $3`, id, w.ThreadID, outbox.Source)
+		UNION ALL SELECT id FROM triggers WHERE thread_id = $2 AND author = $1 AND source = $3
+		UNION ALL SELECT id FROM workers WHERE parent = $1`, id, w.ThreadID, outbox.Source)
 	return true, errors.Join(err, s.eraseRequests(id))
 }
 

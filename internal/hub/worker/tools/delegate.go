@@ -181,7 +181,8 @@ func (s *Set) handOn(ctx context.Context, call *agent.Call, heirs []*crew.Order)
 	}
 	from, err := crew.FromOf(s.DB.Read(ctx), s.Worker.ID)
 	if len(branch.Commits) > 0 {
-		from, told = crew.From{Worker: s.Worker.ID}, "Those in your workspace start from your work so far, which is now committed.\n"
+		from = crew.From{Worker: s.Worker.ID}
+		told = "Those in your workspace start from your branch, on which your work so far is now committed. Its base: " + branch.Base + ".\n"
 	} else if branch.Stat != "" {
 		told = "They start without your changes, which build on the user's uncommitted ones and so are on no branch.\n"
 	}

@@ -91,7 +91,7 @@ func (ws *Workspace) create(ctx context.Context, a agent.Agent) error {
 
 // plan says where the Worker starts: where it was told to, or else at its Thread's code.
 func (ws *Workspace) plan(r store.Reader) (from crew.From, s link.PrepareRequest, err error) {
-	thread, err := store.Thread(r, ws.Worker.ThreadID)
+	thread, err := crew.CodeThread(r, ws.Worker)
 	if err != nil {
 		return from, s, err
 	}
@@ -110,7 +110,7 @@ func (ws *Workspace) plan(r store.Reader) (from crew.From, s link.PrepareRequest
 	if from.ThreadID != thread.ID && wanted.From == (link.From{}) {
 		return from, s, &agent.Doomed{Cause: from.ThreadID + ", which it was to start from, has been forgotten"}
 	}
-	if from.ThreadID == thread.ID && origin.Kind == record.KindCIFailed {
+	if from.ThreadID == ws.Worker.ThreadID && origin.Kind == record.KindCIFailed {
 		wanted.Commit = cmp.Or(origin.Commit, wanted.Commit)
 	}
 	s.From, s.Repo, s.Outside = wanted.From, cmp.Or(from.Repo, thread.Repo), wanted.outside
