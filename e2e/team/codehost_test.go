@@ -307,3 +307,14 @@ func TestObservingOnlyReadsTheHost(t *testing.T) {
 	router.calls("list_open", rig.Args{"what": "issues"}, "It crashes")
 	router.calls("triage", rig.Args{"item": "#1", "state": "closed"}, `there is no tool "triage"`)
 }
+
+func TestARedCommitIsRunAgainFromItsThread(t *testing.T) {
+	router := newPuppet(t)
+	o := openOffice(t, router.script, "")
+	o.github.Run(githubtest.Run{Actor: "sam-hub", Branch: "main", Commit: o.head("main"), Jobs: []githubtest.Job{{Name: "test", Failed: true}}})
+	o.deliver()
+	router.sees("ci_failed")
+	if router.calls("rerun_checks", rig.Args{}, "Started the failed jobs of the commit in octo/widgets"); o.github.Reruns() != 1 {
+		t.Errorf("%d re-runs", o.github.Reruns())
+	}
+}
