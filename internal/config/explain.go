@@ -80,7 +80,7 @@ func keysOf(section reflect.Type) (keys []string) {
 func keyAt(text []byte, line int) (key string) {
 	start := 0
 	for name, at := range keyLines(text) {
-		if at <= line && (at > start || at == start && len(name) > len(key)) {
+		if at <= line && (at > start || at == start && len(name) > len(key)) && !entryNumber().MatchString(name) {
 			key, start = name, at
 		}
 	}

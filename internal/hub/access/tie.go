@@ -15,6 +15,12 @@ func (d *Directory) TieTokens(tx *store.Tx) error {
 	})
 }
 
+// Removed reports whether a token's name is that of a person who is no longer under [people].
+func (d *Directory) Removed(r store.Reader, tokenName string) (bool, error) {
+	personal, err := store.Optional[bool](r, `SELECT personal FROM tokens WHERE name = $1`, tokenName)
+	return d.lapsed(Token{Name: tokenName, Personal: personal}), err
+}
+
 // lapsed reports whether a token is that of a person who has been removed.
 func (d *Directory) lapsed(token Token) bool {
 	_, listed := d.now().byName[token.Name]

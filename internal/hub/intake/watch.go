@@ -94,7 +94,9 @@ func (in *Intake) Awaits(ctx context.Context, repo string, kind record.Kind) (bo
 }
 
 // Lapsed reports whether the person who sent a Trigger no longer counts.
-func (in *Intake) Lapsed(asked record.Trigger) bool {
-	byToken := asked.Source == LocalSource || asked.Source == MCPSource
-	return asked.Kind == record.KindMessage && !byToken && !in.Trusts(asked.Source, asked.Author)
+func (in *Intake) Lapsed(r store.Reader, asked record.Trigger) (bool, error) {
+	if asked.Source == LocalSource || asked.Source == MCPSource {
+		return in.People.Removed(r, asked.Author)
+	}
+	return asked.Kind == record.KindMessage && !in.Trusts(asked.Source, asked.Author), nil
 }

@@ -88,11 +88,17 @@ func (c *Clock) advance(tx *store.Tx, id string) error {
 
 // lapsed reports whether the person who asked for a schedule no longer counts.
 func (c *Clock) lapsed(r store.Reader, s Schedule) (bool, error) {
-	if s.origin == "" || s.depth > 0 {
+	if s.Name != "" || s.depth > 0 {
 		return false, nil
 	}
+	if s.origin == "" {
+		return c.Intake.People.Removed(r, s.Author)
+	}
 	asked, err := store.Trigger(r, s.origin)
-	return c.Intake.Lapsed(asked), err
+	if err != nil {
+		return false, err
+	}
+	return c.Intake.Lapsed(r, asked)
 }
 
 func (c *Clock) fire(tx *store.Tx, s Schedule, now time.Time) error {

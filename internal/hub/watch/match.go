@@ -112,7 +112,9 @@ func (k *Keeper) show(tx *store.Tx, w Watch, s intake.Sighting) (taker string, _
 		if err != nil {
 			return "", err
 		}
-		if k.Intake.Lapsed(asked) {
+		if lapsed, err := k.Intake.Lapsed(tx, asked); err != nil {
+			return "", err
+		} else if lapsed {
 			return "", giveUp(tx, w, Cancelled, "whoever asked for it is no longer trusted.")
 		}
 		var ended bool
