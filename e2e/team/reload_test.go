@@ -101,6 +101,7 @@ func TestABadFileChangesNothingAndNamesItsLine(t *testing.T) {
 	for _, bad := range []string{
 		"[limits]\nworkers = -1\n", "[limits]\nworker = 1\n", "[limits]\nworkers = \n", "[workspaces.gone]\npath = \"nowhere\"\n",
 		"[workers.deep]\nmodel = \"nobody/large\"\n", "\n[[gate.rules]]\naction = \"dance\"\n",
+		"\n[schedules.lost]\ncron = \"0 9 * * *\"\ntext = \"Look.\"\nthread = \"thr_nowhere\"\n",
 	} {
 		rig.WriteFiles(t, filepath.Dir(w.ConfigFile), map[string]string{"config.toml": string(good) + bad})
 		mustSay(w, 1, "reload", line, "stays in force")
@@ -172,7 +173,8 @@ url = "https://earshot.example.com"
 
 func TestRaisingACapLetsPausedWorkGoOn(t *testing.T) {
 	t.Parallel()
-	w := rig.Start(t, rig.Options{Script: rig.Roles(rig.StartAll, rig.Steps(rig.Report("Done."))), Config: "[limits]\ntokens_per_worker = 1\n"})
+	script := rig.Roles(rig.StartAll, rig.Steps(rig.Report("Done.")))
+	w := rig.Start(t, rig.Options{Script: script, Config: "[limits]\ntokens_per_worker = 1\n"})
 	w.Send("task", "Do it.")
 	w.AwaitWorker(0, record.WorkerPaused)
 	rewrite(w, "tokens_per_worker = 1", "tokens_per_worker = 1000000")

@@ -59,6 +59,7 @@ func TestAddingAWorkspaceKeepsTheOneInUse(t *testing.T) {
 	wantJobIn(w, "site")
 	before, _ := os.ReadFile(w.ConfigFile)
 	mustSay(w, 0, "workspaces add ../app/ --name again", "already")
+	mustSay(w, 0, "workspaces add .", "the workspace default already")
 	for command, cause := range map[string]string{
 		"../nowhere": "no folder", "README.md": "no folder", "~": "home folder", ".git": "git's own", "../site --name app": "--name",
 		"../site --name a/b": "another name", "https://me:pw@127.0.0.1:1/a.git": "no login", "file:///nowhere/x": "could not be cloned",
@@ -116,4 +117,13 @@ func TestAWorkerOutlastsItsWorkspace(t *testing.T) {
 	if status := w.Git("-C", app, "status", "--short"); !strings.Contains(status, "early") || !strings.Contains(status, "late") {
 		t.Errorf("the repository has: %s", status)
 	}
+}
+
+func TestAWorkspaceWrittenByHandLeavesTheStartingFolder(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t, rig.Options{})
+	w.Serve("up")
+	rewrite(w, "", "[workspaces.app]\npath = '"+besides(w, "app")+"'\n")
+	mustSay(w, 0, "reload", "Applied: workspaces.app.", "stays the default workspace until a restart")
+	wantWorkspaces(w, "default app")
 }

@@ -1,6 +1,7 @@
 package app
 
 import (
+	"context"
 	"crypto/rand"
 	"crypto/subtle"
 	"encoding/json"
@@ -40,7 +41,9 @@ func (r *reloader) serve() (stop func() error, err error) {
 	if err := r.Data.Write(datadir.RunnerControl, "http://"+listener.Addr().String()+" "+token); err != nil {
 		return nil, errors.Join(err, listener.Close())
 	}
-	server := &http.Server{Handler: routes, ReadHeaderTimeout: 10 * time.Second}
-	go func() { _ = server.Serve(listener) }() // It ends with Close.
-	return func() error { return errors.Join(os.RemoveAll(r.Data.Path(datadir.RunnerControl)), server.Close()) }, nil
+	server := &http.Server{Handler: routes, ReadTimeout: 10 * time.Second}
+	go func() { _ = server.Serve(listener) }() // It ends with Shutdown.
+	return func() error {
+		return errors.Join(os.RemoveAll(r.Data.Path(datadir.RunnerControl)), server.Shutdown(context.Background()))
+	}, nil
 }

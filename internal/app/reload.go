@@ -16,6 +16,7 @@ import (
 	"earshot/internal/hub/mailbox"
 	"earshot/internal/hub/model/providers"
 	"earshot/internal/hub/oversight/spend"
+	"earshot/internal/hub/schedule"
 	"earshot/internal/hub/store"
 	"earshot/internal/record"
 	"earshot/internal/runner"
@@ -77,7 +78,10 @@ func (r *reloader) reload(ctx context.Context, onlyFile string) (done api.Reload
 		if err := r.checkModels(written, next); err != nil {
 			return done, r.refuse(err)
 		}
-		if err := r.hub.storeAhead(ctx, next); err != nil {
+		err := r.hub.storeAhead(ctx, next)
+		if bad, ok := errors.AsType[*schedule.BadSection](err); ok {
+			return done, r.refuse(fmt.Errorf("%s: %w", next.Where("schedules."+bad.Name), bad))
+		} else if err != nil {
 			return done, err
 		}
 	}

@@ -2,7 +2,9 @@ package app
 
 import (
 	"context"
+	"os"
 
+	"earshot/internal/datadir"
 	"earshot/internal/hub/runners"
 	"earshot/internal/runner"
 )
@@ -25,6 +27,7 @@ func (h *Hub) wireLocalRunner(ctx context.Context) error {
 	}
 	h.closers = append(h.closers, local.Close)
 	h.reloader.runner = local
+	_ = os.Remove(h.Data.Path(datadir.RunnerControl)) // A runner that was killed here may have left one.
 	// The runner shares the data folder, and so the vault.
 	h.console.Vault = h.resolver
 	// With this it keeps its name and its Workers if it later runs apart from the hub.

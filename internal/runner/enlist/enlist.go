@@ -96,9 +96,12 @@ func (o Order) edit(ctx context.Context, before *config.Config, e *config.Editor
 	}
 	inUse, byFlag := o.inUse(ctx, before)
 	hasSettings := !reflect.DeepEqual(before.Workspace, config.Workspace{})
-	// A section of its own would take the place of [workspace], with all that is set there.
-	if inUse == folder && hasSettings {
-		return []string{fmt.Sprintf("%s is the workspace %s already, with the settings under [workspace].", folder, runner.DefaultWorkspace)}, nil
+	// A section of its own would take the place of what is set under [workspace], and of the name that its Workers know.
+	if inUse == folder && (hasSettings || o.Name == "" && runner.UseOf(o.DataDir).File != "") {
+		if before.Workspace.Path == "" {
+			e.Set([]string{"workspace"}, "path", folder)
+		}
+		return []string{fmt.Sprintf("%s is the workspace %s already, which [workspace] describes.", folder, runner.DefaultWorkspace)}, nil
 	}
 	e.Set([]string{"workspaces", name}, "path", folder)
 	told = []string{fmt.Sprintf("Added %s to %s as the workspace %s.", folder, before.Path, name)}
