@@ -44,13 +44,13 @@ func (h *Hub) wireAgents(context.Context) error {
 			mailbox.RouterRole: live(func() agent.Role {
 				return &router.Role{
 					DB: h.db, Config: h.live, Models: h.Models, Hosts: h.codeHosts(),
-					Tools: slices.Concat(h.offered(h.agents.routerTools, h.agents.routerActs), onHosts.ForRouter()),
+					Tools: slices.Concat(h.offered(h.agents.routerTools, h.agents.routerActs, h.office().RouterTool()), onHosts.ForRouter()),
 				}
 			}),
 			mailbox.WorkerRole: live(func() agent.Role {
 				return &worker.Role{
 					Keeper: workspaces, Models: h.Models, Hosts: h.codeHosts(),
-					Shared: slices.Concat(h.offered(h.agents.workerTools, h.agents.workerActs), onHosts.ForWorker()),
+					Shared: slices.Concat(h.offered(h.agents.workerTools, h.agents.workerActs, h.office().WorkerTool()), onHosts.ForWorker()),
 				}
 			}),
 		},

@@ -73,7 +73,7 @@ func (h *Hub) wireChannels(ctx context.Context) error {
 	h.board = &switchboard.Board{Intake: h.intake, Resolve: h.resolver.Resolve}
 	h.board.Configure(ctx, h.channelPlans(h.Config))
 	h.background(h.board.Run)
-	h.background((&outbox.Courier{DB: h.db, Channels: &h.intake.Channels, Config: h.live}).Run)
+	h.background((&outbox.Courier{DB: h.db, Channels: &h.intake.Channels, Config: h.live, Repeat: h.office().Forward}).Run)
 	h.background(func(ctx context.Context) { h.db.Lead(ctx, "downloads", h.intake.ReleaseHeld) })
 	return nil
 }

@@ -76,7 +76,9 @@ func addPager(t *testing.T) (sent chan channel.Message) {
 	channels = append(slices.Clone(channels), channel.Definition{
 		Channel: config.Channel{
 			Name: "pager", Section: new(pagerConfig), CheckHandle: checkNumber,
-			Address: func(_ *config.Config, number string) (string, error) { return "desk/" + number, checkNumber(number) },
+			Target: func(_ *config.Config, number string) (config.Target, error) {
+				return config.Target{To: record.Address{To: "desk/" + number}, Key: "pager:" + number}, checkNumber(number)
+			},
 		},
 		Open: func(cfg *config.Config, hub channel.Hub, resolve channel.Resolver) (any, error) {
 			secret, err := resolve(t.Context(), config.SectionOf[pagerConfig](cfg).Secret)
@@ -90,8 +92,11 @@ func TestANewChannelsKeysAreReadAndChecked(t *testing.T) {
 	addPager(t)
 	const schedule = "[schedules.a]\ncron = '@daily'\ntext = 'Go.'\n"
 	cfg, err := Schema().Parse("c.toml", []byte(schedule+"pager = '7'"))
-	if want := (record.Address{Channel: "pager", To: "desk/7"}); err != nil || cfg.Schedules["a"].To != want {
-		t.Errorf("got %+v, %v", cfg, err)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if place, _ := cfg.Place(cfg.Schedules["a"].DeliverTo); place.Target.To != (record.Address{Channel: "pager", To: "desk/7"}) {
+		t.Errorf("got %+v", place)
 	}
 	for text, want := range map[string]string{
 		"[pager]\nsecrit = 'env:S'":        `line 2: unknown key "pager.secrit"; [pager] takes secret, trusted`,

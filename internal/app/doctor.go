@@ -41,9 +41,14 @@ func channelsToTry(cfg *config.Config) (all []doctor.Channel) {
 // addressesOn returns where the configuration has Earshot post on a channel, by the section that says so.
 func addressesOn(cfg *config.Config, source string) map[string]string {
 	addresses := map[string]string{}
-	for name, schedule := range cfg.Schedules {
-		if schedule.To.Channel == source {
-			addresses["schedules."+name] = schedule.To.To
+	for name := range cfg.Schedules {
+		if own, _ := cfg.Place("schedules." + name); own.Target.To.Channel == source {
+			addresses["schedules."+name] = own.Target.To.To
+		}
+	}
+	for name, place := range cfg.Places {
+		if place.Target.To.Channel == source {
+			addresses["places."+name] = place.Target.To.To
 		}
 	}
 	return addresses

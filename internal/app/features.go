@@ -51,7 +51,7 @@ func (h *Hub) wireApprovals(context.Context) error {
 	h.runners.Sessions = append(h.runners.Sessions, approvals.Session(h.db))
 	h.api.AddApprovals()
 	answering := channelNames(func(c channel.Definition) bool { return c.AnswersApprovals })
-	h.background(func(ctx context.Context) { approvals.Run(ctx, h.db, answering...) })
+	h.background(func(ctx context.Context) { approvals.Run(ctx, h.db, h.live, answering...) })
 	return nil
 }
 
@@ -62,8 +62,8 @@ func (h *Hub) wireSchedules(ctx context.Context) error {
 	}
 	h.background(h.clock.Run)
 	h.api.AddSchedules()
-	h.agents.routerActs = append(h.agents.routerActs, schedule.RouterTool())
-	h.agents.workerActs = append(h.agents.workerActs, schedule.WorkerTool())
+	h.agents.routerActs = append(h.agents.routerActs, schedule.RouterTool(h.live))
+	h.agents.workerActs = append(h.agents.workerActs, schedule.WorkerTool(h.live))
 	return nil
 }
 

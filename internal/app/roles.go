@@ -7,6 +7,7 @@ import (
 	"earshot/internal/hub/agent"
 	"earshot/internal/hub/channel"
 	"earshot/internal/hub/locate"
+	"earshot/internal/hub/places/post"
 )
 
 // A liveRole is made anew for each step's brief, as a reload changes its tools and code hosts.
@@ -22,11 +23,16 @@ func (r liveRole) Brief(ctx context.Context, a agent.Agent) (agent.Brief, error)
 }
 
 // offered returns the tools of a role. Those that act are left out while Earshot only observes.
-func (h *Hub) offered(always, acting []agent.Tool) []agent.Tool {
+func (h *Hub) offered(always, acting []agent.Tool, fresh ...agent.Tool) []agent.Tool {
 	if h.live.Now().Gate.Observing() {
 		return always
 	}
-	return slices.Concat(always, acting)
+	return slices.Concat(always, acting, fresh)
+}
+
+// office posts in places. Its tools name those, so they are made afresh for each step.
+func (h *Hub) office() *post.Office {
+	return &post.Office{DB: h.db, Config: h.live, Channels: Schema().Channels}
 }
 
 // codeHosts returns the hosts that agents can act on now.

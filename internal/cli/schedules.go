@@ -51,6 +51,7 @@ func addScheduleCommand() *cobra.Command {
 	flags.StringVar(&body.At, "at", "", "run once at this `time`, such as \"2030-01-31 09:00\"")
 	flags.StringVar(&body.Cron, "cron", "", "run by this `expression` of five fields")
 	flags.StringVar(&body.Zone, "zone", "", "the time `zone` (default the hub's)")
+	flags.StringVar(&body.DeliverTo, "deliver-to", "", "send the answers to this `place`")
 	flags.StringVar(&body.Thread, "thread", "chat", "a topic's `name` or a Thread's ID")
 	return showing(cmd, func(args []string) (schedule.Schedule, error) {
 		body.Text = strings.Join(args, " ")

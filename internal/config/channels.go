@@ -3,19 +3,38 @@ package config
 import (
 	"encoding/json"
 	"fmt"
+	"reflect"
 )
 
 // A Channel is what reading the file needs to know of a channel.
 type Channel struct {
-	// Name is that of its section, and its key under [people.NAME] and [schedules.NAME].
+	// Name is that of its section, and its key under [people.NAME], [places.NAME] and [schedules.NAME].
 	Name string
 	// Section points to an empty struct with a toml tag on each key. Only its type is used.
 	Section Section
 	// CheckHandle says what is wrong with a person's handle. Nil takes any.
 	CheckHandle func(handle string) error
-	// Address turns a schedule's target into an address to reply to, or says what is
-	// wrong with it. Nil means that no schedule can post on the channel.
-	Address func(config *Config, target string) (string, error)
+	// Target says where a place's value leads, or what is wrong with it. Nil means that no place can be on the channel.
+	Target func(config *Config, value string) (Target, error)
+}
+
+// Locate is [Channel.Target] for any channel, with the address made whole.
+func (c Channel) Locate(config *Config, value string) (Target, error) {
+	if c.Target == nil {
+		return Target{}, fmt.Errorf("%s has no places", c.Name)
+	}
+	target, err := c.Target(config, value)
+	if err != nil {
+		return Target{}, err
+	}
+	target.To.Channel = c.Name
+	return target, nil
+}
+
+// HasChannel reports whether the file has anything under a channel's name. One that it knows nothing of counts as there.
+func (c *Config) HasChannel(name string) bool {
+	section, known := c.Channels[name]
+	return !known || !reflect.ValueOf(section).Elem().IsZero()
 }
 
 // SectionOf returns the channel section of the type S, which is empty if the file has none.

@@ -15,6 +15,8 @@ type Config struct {
 	Limits    Limits              `toml:"limits"`
 	Search    Search              `toml:"search"`
 	People    map[string]Person   `toml:"people"`
+	Places    map[string]Place    `toml:"places"`
+	Notify    Notify              `toml:"notify"`
 	Callbacks Callbacks           `toml:"callbacks"`
 
 	// Channels has each channel's section, by its name. See [SectionOf].

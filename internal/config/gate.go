@@ -32,6 +32,8 @@ type GateRule struct {
 	Task      string `toml:"task"`
 	Profile   string `toml:"profile"`
 	Workspace string `toml:"workspace"`
+	// DeliverTo is the place that gets the report.
+	DeliverTo string `toml:"deliver_to"`
 }
 
 // TaskFields are what a rule's task may name as {{field}}.
@@ -56,6 +58,7 @@ func (g *Gate) Check(c *Checker) {
 		if names = append(names, rule.Name); problem != "" {
 			c.Fail(fmt.Sprint("rules#", i+1), "has the rule %q, which %s", rule.Name, problem)
 		}
+		c.checkPlace(fmt.Sprint("rules.deliver_to#", i+1), &rule.DeliverTo)
 	}
 }
 
@@ -71,6 +74,8 @@ func (r GateRule) problem(config *Config) string {
 		return "needs an action: wake, tell, store or start"
 	case r.Action != "start" && r.Task+r.Profile+r.Workspace != "":
 		return `has no use for task, profile or workspace unless its action is "start"`
+	case r.Action != "start" && r.Action != "wake" && r.DeliverTo != "":
+		return `has no use for deliver_to unless its action is "start" or "wake"`
 	case r.Action == "start" && (strings.TrimSpace(r.Task) == "" || len(r.Task) > maxTemplate):
 		return "needs a task of up to 8 KiB"
 	case (r.Action == "start" || r.Action == "wake") && r.Kind == nil && r.Label == nil && r.Assignee == nil:

@@ -23,12 +23,15 @@ type Hook struct {
 	Gate string `toml:"gate"`
 	// WakeWhen maps paths to values. If set, only a match on every path wakes.
 	WakeWhen map[string][]string `toml:"wake_when"`
+	// DeliverTo is the place that gets the answers to its events.
+	DeliverTo string `toml:"deliver_to"`
 }
 
 func (h *Hook) Check(c *Checker) {
 	checkHookName(c)
 	c.Reference("secret", &h.Secret)
 	c.Reference("token", &h.Token)
+	c.checkPlace("deliver_to", &h.DeliverTo)
 	c.oneOf("gate", h.Gate, "wake", "tell", "store")
 	if (h.Secret == "") == (h.Token == "") {
 		c.Fail("", "needs either secret, for Standard Webhooks signatures, or token")

@@ -10,12 +10,14 @@ type Person struct {
 	Role string `toml:"role"`
 	// Handles has the person's handle on each channel that they have one on.
 	Handles map[string]string `toml:"-"`
+	// direct reaches them in private, if any of those does.
+	direct Target
 }
 
 // Check lets no two people share a name or a handle, as those decide whose private Threads are whose.
 func (p *Person) Check(c *Checker) {
 	c.oneOf("role", p.Role, "owner", "approver", "member")
-	p.Role = cmp.Or(p.Role, "member")
+	p.Role, p.direct = cmp.Or(p.Role, "member"), c.directTarget(*p)
 	switch {
 	case c.name == "" || strings.Contains(c.name, ":"):
 		c.Fail("", `needs another name, with no ":" in it`)

@@ -2,7 +2,6 @@ package config
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 	"time"
 
@@ -17,10 +16,12 @@ type Schedule struct {
 	Text string `toml:"text"`
 	// Thread is "chat" or a topic's name.
 	Thread string `toml:"thread"`
-	// To is where the answer is posted, besides the Thread.
-	To record.Address `toml:"-"`
-	// targets is what the file says of that, by channel.
+	// DeliverTo is the place that gets the answer, besides the Thread.
+	DeliverTo string `toml:"deliver_to"`
+	// targets are channel keys, as a place has. They give the schedule a place of its own.
 	targets map[string]string
+	own     Target
+	To      record.Address `toml:"-"`
 }
 
 // MaxScheduleText is the most bytes in a schedule's text.
@@ -43,22 +44,17 @@ func (s *Schedule) Check(c *Checker) {
 	if strings.HasPrefix(s.Thread, "thr_") || len(s.Thread) > 200 {
 		c.Fail("thread", `must be "chat" or a topic's name of up to 200 bytes, not a Thread's ID`)
 	}
-	s.checkTarget(c)
+	s.checkPlace(c)
 }
 
-func (s *Schedule) checkTarget(c *Checker) {
-	named := slices.DeleteFunc(slices.Clone(c.schema.Channels), func(channel Channel) bool { return s.targets[channel.Name] == "" })
-	if len(named) == 0 {
-		return
+func (s *Schedule) checkPlace(c *Checker) {
+	switch {
+	case len(s.targets) == 0:
+		c.checkPlace("deliver_to", &s.DeliverTo)
+	case s.DeliverTo != "":
+		c.Fail("deliver_to", "cannot be set together with a channel's key; keep one of them")
+	default:
+		s.own, s.DeliverTo = c.target(s.targets), schedulePlace+c.name
+		s.To = s.own.To
 	}
-	channel := named[0]
-	if len(named) > 1 {
-		c.Fail(channel.Name, "cannot be set together with %s; keep one of them", named[1].Name)
-		return
-	}
-	to, err := channel.Address(c.config, s.targets[channel.Name])
-	if err != nil {
-		c.Fail(channel.Name, "%v", err)
-	}
-	s.To = record.Address{Channel: channel.Name, To: to}
 }

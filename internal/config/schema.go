@@ -34,6 +34,10 @@ func (s Schema) decode(path string, text []byte) (*Config, error) {
 		person.Handles = s.channelKeys(file.FieldByName("People"), name)
 		config.People[name] = person
 	}
+	for name, place := range config.Places {
+		place.targets = s.channelKeys(file.FieldByName("Places"), name)
+		config.Places[name] = place
+	}
 	for name, schedule := range config.Schedules {
 		schedule.targets = s.channelKeys(file.FieldByName("Schedules"), name)
 		config.Schedules[name] = schedule
@@ -42,14 +46,14 @@ func (s Schema) decode(path string, text []byte) (*Config, error) {
 }
 
 // fileType is [Config] as it is written: with a section for each channel, and
-// the channels' keys in each person and schedule.
+// the channels' keys in each person, place and schedule.
 func (s Schema) fileType() reflect.Type {
 	var sections, handles, targets, fields []reflect.StructField
 	text := reflect.TypeFor[string]()
 	for i, channel := range s.Channels {
 		field := reflect.StructField{Name: fieldName(i), Type: text, Tag: reflect.StructTag(`toml:"` + channel.Name + `"`)}
 		handles = append(handles, field)
-		if channel.Address != nil {
+		if channel.Target != nil {
 			targets = append(targets, field)
 		}
 		field.Type = reflect.TypeOf(channel.Section).Elem()
@@ -61,6 +65,8 @@ func (s Schema) fileType() reflect.Type {
 			fields = append(fields, sections...)
 		case "People":
 			field.Type = reflect.MapOf(text, withFields[Person](handles))
+		case "Places":
+			field.Type = reflect.MapOf(text, withFields[Place](targets))
 		case "Schedules":
 			field.Type = reflect.MapOf(text, withFields[Schedule](targets))
 		}
@@ -75,7 +81,7 @@ func withFields[T any](more []reflect.StructField) reflect.Type {
 
 func fieldName(channel int) string { return fmt.Sprint("Channel", channel) }
 
-// channelKeys returns what one person or schedule of a decoded file sets, by channel.
+// channelKeys returns what one person, place or schedule of a decoded file sets, by channel.
 func (s Schema) channelKeys(table reflect.Value, name string) map[string]string {
 	entry, values := table.MapIndex(reflect.ValueOf(name)), map[string]string{}
 	for i, channel := range s.Channels {

@@ -21,7 +21,7 @@ var owners = map[string]string{
 	"mailbox":            "agents mailbox decisions",
 	"agent":              "conversations steps calls shown outside_reads",
 	"attach":             "attachments",
-	"crew":               "workers follows pulls touches clashes",
+	"crew":               "workers follows pulls deliveries touches clashes",
 	"intake":             "held_triggers",
 	"jobs":               "jobs job_output",
 	"runners":            "runners relay",

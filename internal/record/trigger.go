@@ -83,6 +83,8 @@ type Trigger struct {
 
 	Workspace string `json:"workspace,omitempty" doc:"Where its sender wants the work done."`
 
+	DeliverTo string `json:"deliver_to,omitempty" doc:"The place that its answer goes to."`
+
 	ReplyTo   Address `json:"-"`
 	PrivateTo string  `json:"-"`
 	// Attached says that the body is more than the text.

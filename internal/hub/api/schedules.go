@@ -5,6 +5,7 @@ import (
 	"net/http"
 
 	"earshot/internal/hub/access"
+	"earshot/internal/hub/places"
 	"earshot/internal/hub/schedule"
 	"earshot/internal/hub/store"
 	"earshot/internal/record"
@@ -36,7 +37,15 @@ func (s *Server) AddSchedules() {
 				if err != nil {
 					return schedule.Schedule{}, err
 				}
-				return schedule.AddOnce(tx, thread.ID, access.From(ctx).Name, in.key(), in.Body.Wish)
+				wish := in.Body.Wish
+				if wish.DeliverTo != "" {
+					place, err := places.Named(tx, s.Intake.Config.Now(), wish.DeliverTo)
+					if err != nil {
+						return schedule.Schedule{}, err
+					}
+					wish.DeliverTo = place.Name
+				}
+				return schedule.AddOnce(tx, thread.ID, access.From(ctx).Name, in.key(), wish)
 			})
 		})
 	handle(s, op{route: "DELETE /schedules/{id}", summary: "Cancel a schedule", scopes: canSend}, changing(s, schedule.Cancel))

@@ -68,6 +68,8 @@ type Approval struct {
 	privateTo string
 	// trigger is what a Router was dealing with when it asked.
 	trigger string
+	// place, if set, makes it a request to post trigger there, which a yes carries out.
+	place string
 	// ownRunner says that its runner is part of `earshot up`, and so the owner's.
 	ownRunner bool
 }
@@ -79,14 +81,14 @@ type Item struct {
 }
 
 const columns = `a.id, a.state, a.kind, a.summary, a.worker_id, a.job_id, a.thread_id, a.runner, a.fingerprint,
-	a.default_scope, a.scope, a.answered_by, a.created, a.expires, a.answered, a.private_to, a.trigger_id,
+	a.default_scope, a.scope, a.answered_by, a.created, a.expires, a.answered, a.private_to, a.trigger_id, a.place,
 	EXISTS (SELECT 1 FROM runners r WHERE r.name = a.runner AND r.token = '')`
 
 // scan reads an approval as it is alone, without the like requests.
 func scan(row store.Row) (a Approval, err error) {
 	err = row.Scan(&a.ID, &a.State, &a.Kind, &a.Summary, &a.WorkerID, &a.JobID, &a.ThreadID, &a.Runner, &a.Fingerprint,
 		&a.DefaultScope, &a.Scope, &a.AnsweredBy, store.Time(&a.Created), store.Time(&a.Expires), store.MaybeTime(&a.Answered),
-		&a.privateTo, &a.trigger, &a.ownRunner)
+		&a.privateTo, &a.trigger, &a.place, &a.ownRunner)
 	a.Requests, a.Scopes = []Item{{a.ID, a.Summary}}, []link.Scope{link.Once}
 	if a.Kind.Scoped() {
 		a.Scopes = append(a.Scopes, link.ForWorker)

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"earshot/internal/config"
 	"earshot/internal/hub/crew"
 	"earshot/internal/hub/mailbox"
 	"earshot/internal/hub/store"
@@ -60,7 +61,7 @@ func TestAnswersAndQuestionsExpire(t *testing.T) {
 		if _, err := d.answer(sam, ignored.ID, yes); !errors.Is(err, record.ErrConflict) || d.use(d.worker, "a") {
 			d.Errorf("an old approval could be used, or an old question gave %v", err)
 		}
-		d.background(func(ctx context.Context) { Run(ctx, d.db, "slack") })
+		d.background(func(ctx context.Context) { Run(ctx, d.db, config.NewLive(&config.Config{}), "slack") })
 		d.await(func() bool { return strings.Contains(d.wakings(d.worker), ignored.ID+" expired") })
 		for _, what := range []string{"a", "b", "c"} {
 			if afresh := d.request(d.worker, what, ""); afresh.State != Pending {
@@ -114,7 +115,7 @@ func TestAFloodOfRequestsIsBundledAndBounded(t *testing.T) {
 		if err := d.db.Write(d.Context(), func(tx *store.Tx) error { return ask(tx, -1) }); !errors.Is(err, record.ErrTooMany) {
 			d.Errorf("one more gave %v", err)
 		}
-		d.background(func(ctx context.Context) { Run(ctx, d.db, "slack") })
+		d.background(func(ctx context.Context) { Run(ctx, d.db, config.NewLive(&config.Config{}), "slack") })
 		d.await(func() bool { return strings.Count(d.chat(), "one of many") >= MaxPending })
 		if asked := strings.Count(d.chat(), "These 10 requests"); asked != MaxPending/maxBundle || len(d.questions(sam)) != asked {
 			d.Errorf("the chat has:\n%s", d.chat())
@@ -127,7 +128,7 @@ func TestAQuestionIsAskedWhereItIsSafeToShow(t *testing.T) {
 		inSlack := d.request(d.hire(record.Address{Channel: "slack", To: "C1"}, ""), "slack-detail ````` @here", "")
 		onGitHub := d.request(d.hire(record.Address{Channel: "github", To: "o/r#1"}, ""), "github-detail", "")
 		private := d.request(d.hire(record.Address{}, "lee"), "private-detail", "")
-		d.background(func(ctx context.Context) { Run(ctx, d.db, "slack") })
+		d.background(func(ctx context.Context) { Run(ctx, d.db, config.NewLive(&config.Config{}), "slack") })
 		d.await(func() bool { return strings.Contains(d.chat(), private.ID) })
 
 		sent := func(a Approval) string {
@@ -168,7 +169,7 @@ func TestAnAnswerResumesAWorkerThatHasReported(t *testing.T) {
 
 func TestARoundFromThePullRequestIsAskedAboutThere(t *testing.T) {
 	onBoth(t, func(d *fixture) {
-		d.background(func(ctx context.Context) { Run(ctx, d.db, "slack") })
+		d.background(func(ctx context.Context) { Run(ctx, d.db, config.NewLive(&config.Config{}), "slack") })
 		for home, want := range map[record.Address]string{
 			{}:                               "o/r#2",
 			{Channel: "github", To: "o/r#1"}: "o/r#2",

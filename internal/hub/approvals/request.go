@@ -35,6 +35,8 @@ type Ask struct {
 	Worker string
 	// Trigger stands in for Worker when a Router asks: the one that it is dealing with.
 	Trigger string
+	// Place makes it a request to post Trigger there. The answer then wakes nobody.
+	Place string
 	// ThreadID defaults to that of the Worker or the Trigger.
 	ThreadID string
 	// Fingerprint must change with anything that the approver would care about.
@@ -65,7 +67,7 @@ func Request(tx *store.Tx, ask Ask) (Approval, error) {
 func raise(tx *store.Tx, ask Ask) (string, error) {
 	a := Approval{
 		Kind: cmp.Or(ask.Kind, Action), Fingerprint: store.Fingerprint(ask.Fingerprint), Summary: ask.Summary,
-		WorkerID: ask.Worker, trigger: ask.Trigger,
+		WorkerID: ask.Worker, trigger: ask.Trigger, place: ask.Place,
 	}
 	err := store.Scan(tx, []any{&a.ThreadID, &a.privateTo}, `SELECT thread_id, private_to FROM workers WHERE id = $1
 		UNION ALL SELECT thread_id, private_to FROM triggers WHERE id = $2`, ask.Worker, ask.Trigger)
@@ -129,11 +131,11 @@ func insert(tx *store.Tx, a Approval, group string) (string, error) {
 		life = min(life, time.Until(a.Expires))
 	}
 	err = tx.Exec(`INSERT INTO approvals (id, seq, private_to, runner, fingerprint, kind, worker_id, job_id, thread_id,
-			likeness, bundle, summary, post_at, created, expires, default_scope, trigger_id)
+			likeness, bundle, summary, post_at, created, expires, default_scope, trigger_id, place)
 		VALUES ($1, (SELECT COALESCE(MAX(seq), 0) + 1 FROM approvals), $2, $3, $4, $5, $6, $7, $8, $9, $10, $11,
-			now_ms() + $12, now_ms(), now_ms() + $13, $14, $15)`,
+			now_ms() + $12, now_ms(), now_ms() + $13, $14, $15, $16)`,
 		a.ID, a.privateTo, a.Runner, a.Fingerprint, a.Kind, a.WorkerID, a.JobID, a.ThreadID,
-		likeness, b.id, a.Summary, b.gather.Milliseconds(), life.Milliseconds(), cmp.Or(a.DefaultScope, link.Once), a.trigger)
+		likeness, b.id, a.Summary, b.gather.Milliseconds(), life.Milliseconds(), cmp.Or(a.DefaultScope, link.Once), a.trigger, a.place)
 	if err != nil {
 		return "", err
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"earshot/internal/config"
 	"earshot/internal/hub/crew"
 	"earshot/internal/hub/jobs"
 	"earshot/internal/hub/mailbox"
@@ -18,7 +19,7 @@ import (
 
 // Run posts questions and expires them, until ctx ends. Every hub may run it.
 // answering names the channels on which a question can be answered in place.
-func Run(ctx context.Context, db *store.DB, answering ...string) {
+func Run(ctx context.Context, db *store.DB, cfg *config.Live, answering ...string) {
 	db.Work(ctx, Topic, func(ctx context.Context) (time.Duration, error) {
 		waitMS, err := store.Value[int64](db.Read(ctx), `SELECT COALESCE(MIN(CASE WHEN `+isDue+` THEN 0 ELSE a.post_at - now_ms() END), $1)
 			FROM approvals a WHERE a.state = 'pending'`, store.SlowPoll.Milliseconds())
@@ -29,22 +30,22 @@ func Run(ctx context.Context, db *store.DB, answering ...string) {
 			if err := expireDue(tx); err != nil {
 				return err
 			}
-			return postDue(tx, answering)
+			return postDue(tx, cfg.Now(), answering)
 		})
 	})
 }
 
-func postDue(tx *store.Tx, answering []string) error {
+func postDue(tx *store.Tx, cfg *config.Config, answering []string) error {
 	due, err := store.All(tx, scan, `SELECT `+columns+` FROM approvals a WHERE `+isQuestion+`
 		AND a.bundle IN (SELECT bundle FROM approvals WHERE state = 'pending' AND post_at <= now_ms()) ORDER BY a.seq`)
 	if err != nil {
 		return err
 	}
-	return store.ForEach(due, func(a Approval) error { return post(tx, a, answering) })
+	return store.ForEach(due, func(a Approval) error { return post(tx, cfg, a, answering) })
 }
 
-// post asks a question where its Worker was asked, and in the general chat.
-func post(tx *store.Tx, a Approval, answering []string) error {
+// post asks a question where its Worker was asked, in the general chat, and in the place for approvals.
+func post(tx *store.Tx, cfg *config.Config, a Approval, answering []string) error {
 	a, err := withLikeRequests(tx, a)
 	if err != nil {
 		return err
@@ -83,7 +84,11 @@ func post(tx *store.Tx, a Approval, answering []string) error {
 	if a.privateTo != "" {
 		inChat = bare
 	}
-	return postAll(tx, messages, inChat)
+	first, err := postAll(tx, messages, inChat)
+	if err != nil {
+		return err
+	}
+	return askInPlace(tx, cfg, a, first, whole, bare, answering)
 }
 
 // addresses returns where an approval's Worker was started, and a message that is
@@ -104,15 +109,18 @@ func addresses(r store.Reader, a Approval) (home record.Address, last outbox.Mes
 	return w.ReplyTo, last, err
 }
 
-// postAll posts messages in their Thread and, unless that is the general chat, one more there.
-func postAll(tx *store.Tx, messages []outbox.Message, inChat outbox.Message) (err error) {
+// postAll posts messages in their Thread and, unless that is the general chat, one more there. It returns the first.
+func postAll(tx *store.Tx, messages []outbox.Message, inChat outbox.Message) (first record.Trigger, err error) {
 	if inChat.ThreadID, err = store.LocalThread(tx, store.ChatKey); err != nil {
-		return err
+		return first, err
 	}
 	if inChat.ThreadID != messages[0].ThreadID {
 		messages = append(messages, inChat)
 	}
-	return store.ForEach(messages, func(m outbox.Message) error {
+	if first, err = outbox.Post(tx, messages[0]); err != nil {
+		return first, err
+	}
+	return first, store.ForEach(messages[1:], func(m outbox.Message) error {
 		_, err := outbox.Post(tx, m)
 		return err
 	})
@@ -142,7 +150,8 @@ func (a Approval) question() string {
 
 func tellLocally(tx *store.Tx, a Approval, text string) error {
 	notice := outbox.Message{ThreadID: a.ThreadID, Kind: record.KindNotice, Text: text}
-	return postAll(tx, []outbox.Message{notice}, notice)
+	_, err := postAll(tx, []outbox.Message{notice}, notice)
+	return err
 }
 
 // tellOfAnswer tells a Worker of a verdict. If the job that asked was still waiting
@@ -172,6 +181,9 @@ func tellOfAnswer(tx *store.Tx, a Approval, jobHasIt bool) error {
 // tell gives a Worker the outcome of its request. An answer resumes one that is
 // blocked and, if it wakes, one that is done; an expiry is only for one at work.
 func tell(tx *store.Tx, a Approval, gate record.Gate, outcome, advice string) error {
+	if a.place != "" {
+		return release(tx, a)
+	}
 	if a.trigger != "" && a.State != Expired {
 		return tellRouter(tx, a, outcome, advice)
 	}
@@ -208,6 +220,9 @@ func tellRouter(tx *store.Tx, a Approval, outcome, advice string) error {
 	}
 	t := record.Trigger{ThreadID: asked.ThreadID, ReplyTo: asked.ReplyTo, Gate: record.Wake, SecondHand: true}
 	if t, err = a.storeOutcome(tx, t, outcome, advice+" It was for "+asked.ID+"."); err != nil {
+		return err
+	}
+	if err := store.AddLinks(tx, t.ID, store.Answers, asked.ID); err != nil {
 		return err
 	}
 	return mailbox.ToRouter(tx, t, true, "")

@@ -79,7 +79,7 @@ func TestAttachmentsTurnPrivateWithTheirRoom(t *testing.T) {
 		}
 		r := db.Read(t.Context())
 		files, err := attach.Of(r, trigger.ID)
-		if err := errors.Join(err, store.Check(r, intake.RoomPrefix+"slack:C1", files[0].ID), store.Check(r, "", other.ID)); err != nil {
+		if err := errors.Join(err, store.Check(r, store.RoomPrefix+"slack:C1", files[0].ID), store.Check(r, "", other.ID)); err != nil {
 			t.Error(err)
 		}
 		if err := store.Check(r, "owner", files[0].ID); !errors.Is(err, record.ErrNotFound) {

@@ -104,6 +104,8 @@ type Message struct {
 	Text string
 	// Approval, if set, is the ID of the approval that the message asks for.
 	Approval string
+	// Opens says that it is a post in a place. Answers to it are heard under the keys that [Sent] claims.
+	Opens bool
 	// Queued is when the message entered the outbox.
 	Queued time.Time
 	// Retry says that an earlier try may have got through, wholly or in part.

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"earshot/internal/hub/mailbox"
+	"earshot/internal/hub/outbox"
 	"earshot/internal/hub/store"
 	"earshot/internal/record"
 )
@@ -18,12 +19,15 @@ type destination struct {
 	to       record.Address
 	// ask is the latest Trigger from there, if one is known.
 	ask string
+	// places get the report in its stead, and standing is one that gets any answer to that too.
+	places   []outbox.Delivery
+	standing string
 }
 
 // destinationFor returns where a Worker answers a Trigger. That is never a place
 // with other readers than its own Thread has, whoever wrote last.
 func destinationFor(r store.Reader, w record.Worker, t record.Trigger) (destination, error) {
-	home, there := destination{w.ThreadID, w.ReplyTo, t.ID}, destination{t.ThreadID, t.ReplyTo, t.ID}
+	home, there := destination{threadID: w.ThreadID, to: w.ReplyTo, ask: t.ID}, destination{threadID: t.ThreadID, to: t.ReplyTo, ask: t.ID}
 	pull, err := PullOf(r, w.ID)
 	if err != nil {
 		return home, err

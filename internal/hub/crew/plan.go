@@ -68,7 +68,7 @@ func heedPlan(tx *store.Tx, workerID string, t record.Trigger) (string, error) {
 	case agreement != record.PlanProposed:
 		return wantPlanIf(tx, workerID, text)
 	// A yes from before the plan was shown is about something else.
-	case t.Kind != record.KindMessage || t.SecondHand || t.Time.UnixMilli() < proposed || !isPlainYes(text, t.Author):
+	case t.Kind != record.KindMessage || t.SecondHand || t.Time.UnixMilli() < proposed || !IsPlainYes(text, t.Author):
 		return planPending, nil
 	}
 	return PlanAgreed, tx.Exec(`UPDATE workers SET agreement = $2, proposal = '' WHERE id = $1`, workerID, record.PlanAgreed)

@@ -40,7 +40,7 @@ func TestOnlyAPlainYesAgrees(t *testing.T) {
 		// These ask someone else.
 		"@lee please approve": false, "@lee is this ok with you": false, "do you agree": false, "is that good": false,
 	} {
-		if isPlainYes(text, "sam@example.com") != want {
+		if IsPlainYes(text, "sam@example.com") != want {
 			t.Errorf("%q: want %t", text, want)
 		}
 	}

@@ -28,9 +28,9 @@ func asksForPlan(text string) bool {
 	return slices.ContainsFunc(planFirst().FindAllStringSubmatch(text, -1), func(match []string) bool { return match[1] == "" })
 }
 
-// isPlainYes holds for a message that says yes and nothing else. One with a
+// IsPlainYes holds for a message that says yes and nothing else. One with a
 // condition or a question in it goes back to the Worker, which has to ask again.
-func isPlainYes(text, author string) bool {
+func IsPlainYes(text, author string) bool {
 	const (
 		yes = " y yes yep yup yeah ok okay sure agree agreed approve approved lgtm go proceed good fine great perfect do ship " +
 			"+1 thumbsup 👍 ✅ "

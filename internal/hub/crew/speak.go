@@ -96,6 +96,9 @@ func postReport(tx *store.Tx, w record.Worker, waiting []destination, e Ending) 
 	if err != nil {
 		return report, err
 	}
+	if whole, err = divert(tx, w, whole, e.State); err != nil {
+		return report, err
+	}
 	for _, at := range slices.Backward(further) {
 		m := outbox.Message{Kind: record.KindReply, Author: w.ID, Text: e.Text, Answers: at.ask}
 		if _, err := at.post(tx, m, string(e.State), nil); err != nil {
@@ -105,7 +108,7 @@ func postReport(tx *store.Tx, w record.Worker, waiting []destination, e Ending) 
 	text := strings.TrimSpace(e.Text + "\n\n" + e.Footer)
 	for _, at := range slices.Backward(whole) {
 		m := outbox.Message{Kind: record.KindReport, Author: w.ID, Summary: string(e.State) + ": " + text, Text: text}
-		if e.LocalAdvice != "" && at.to.Channel == "" {
+		if e.LocalAdvice != "" && at.to.Channel == "" && len(at.places) == 0 {
 			m.Text += "\n" + e.LocalAdvice
 		}
 		if pull.URL != "" && at.threadID != pull.ThreadID {
@@ -118,11 +121,14 @@ func postReport(tx *store.Tx, w record.Worker, waiting []destination, e Ending) 
 	if err := setReport(tx, w.ID, report.ID); err != nil {
 		return report, err
 	}
-	note := ""
-	if w.FollowUp {
-		note = "You asked to be woken at this Worker's end. Its report has been posted already."
+	if !w.FollowUp {
+		return report, mailbox.ToRouter(tx, report, false, "")
 	}
-	return report, mailbox.ToRouter(tx, report, w.FollowUp, note)
+	fate, err := outbox.FateOf(tx, nil, report)
+	if err != nil {
+		return report, err
+	}
+	return report, mailbox.ToRouter(tx, report, true, "You asked to be woken at this Worker's end. Its report "+fate.Words+".")
 }
 
 // setReport records a Worker's latest final report, which answers all that it has read.
@@ -137,7 +143,7 @@ func setReport(tx *store.Tx, workerID, reportID string) error {
 }
 
 func (d destination) post(tx *store.Tx, m outbox.Message, status string, cites []string) (record.Trigger, error) {
-	m.ThreadID, m.To = d.threadID, d.to
+	m.ThreadID, m.To, m.Deliveries, m.DeliverTo = d.threadID, d.to, d.places, d.standing
 	marked, err := Marked(tx, m.Author)
 	if err != nil {
 		return record.Trigger{}, err

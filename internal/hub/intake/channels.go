@@ -44,12 +44,12 @@ func (in *Intake) Name(source, handle string) string {
 
 // Load returns a channel's cursor, or "".
 func (in *Intake) Load(ctx context.Context, key string) (string, error) {
-	return store.Setting(in.DB.Read(ctx), "channel:"+key)
+	return store.Setting(in.DB.Read(ctx), store.CursorPrefix+key)
 }
 
 // Save stores a channel's cursor.
 func (in *Intake) Save(ctx context.Context, key, value string) error {
-	return in.DB.Write(ctx, func(tx *store.Tx) error { return store.SaveSetting(tx, "channel:"+key, value) })
+	return in.DB.Write(ctx, func(tx *store.Tx) error { return store.SaveSetting(tx, store.CursorPrefix+key, value) })
 }
 
 // Redact hides secrets in a text that a channel is about to cut.
@@ -69,10 +69,7 @@ func (in *Intake) Warn(ctx context.Context, source string, fault error) {
 	}
 }
 
-// RoomPrefix makes a viewer of a room. No person, token or handle has a name that begins so.
-const RoomPrefix = "room:"
-
-func isRoom(privateTo string) bool { return strings.HasPrefix(privateTo, RoomPrefix) }
+func isRoom(privateTo string) bool { return strings.HasPrefix(privateTo, store.RoomPrefix) }
 
 // errShared keeps an event that may be private out of a shared Thread. Its channel delivers it again.
 var errShared = errors.New("the event may be private, and its Thread is shared")

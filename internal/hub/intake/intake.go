@@ -52,6 +52,8 @@ type arrival struct {
 	// replyChannel, if set, is the channel of ReplyTo in place of Source.
 	replyChannel string
 	secondHand   bool
+	// deliverTo, if set, is the place that gets the answer.
+	deliverTo string
 	// workspace, if set, is where the sender wants the work done.
 	workspace string
 	// command, if it has a text, is the task of a new Worker.
@@ -110,9 +112,12 @@ func (in *Intake) take(tx *store.Tx, a arrival) (channel.Receipt, error) {
 	if err != nil {
 		return channel.Receipt{}, err
 	}
+	if a.deliverTo, err = in.placeFor(tx, a, thread, verdict); err != nil {
+		return channel.Receipt{}, err
+	}
 	if in.observing() {
 		// With no address, nothing can be posted for it, now or later.
-		a.ReplyTo = ""
+		a.ReplyTo, a.deliverTo = "", ""
 	}
 	t, err := store.AppendTrigger(tx, a.trigger(thread, trusted, verdict), a.Body)
 	if err != nil {
@@ -152,6 +157,7 @@ func (a arrival) trigger(thread record.Thread, trusted bool, v verdict) record.T
 	t := record.Trigger{
 		ThreadID: thread.ID, Kind: a.Kind, Source: a.Source, Author: a.Author, Outside: !trusted,
 		Summary: a.Summary, Text: a.Text, URL: a.URL, Commit: a.Commit, Gate: v.gate, GateReason: v.why, Workspace: a.workspace,
+		DeliverTo: a.deliverTo,
 	}
 	// News of a pull request repeats its title and its description.
 	ofPull := strings.HasPrefix(string(a.Kind), "pr_") || strings.HasPrefix(string(a.Kind), "mr_")

@@ -111,7 +111,7 @@ func (in *Intake) topic(name string) channel.Thread {
 		return channel.Thread{Key: store.ChatKey, Title: store.ChatKey, General: true}
 	}
 	name, _ = in.Secrets.Scrubber().String(name)
-	return channel.Thread{Key: "topic:" + name, Title: name}
+	return channel.Thread{Key: store.TopicPrefix + name, Title: name}
 }
 
 // Named returns the Thread that a message to this name would go to, and makes
@@ -139,6 +139,8 @@ type Run struct {
 	Kind              record.Kind
 	Author, Text, Why string
 	ReplyTo           record.Address
+	// DeliverTo, if set, is the place that gets the answer.
+	DeliverTo string
 	// SecondHand says that an agent wrote Text after reading outside content.
 	SecondHand bool
 }
@@ -150,5 +152,6 @@ func (in *Intake) Fire(tx *store.Tx, run Run) (channel.Receipt, error) {
 		Text: run.Text, Gate: record.Wake, Why: run.Why, ReplyTo: run.ReplyTo.To,
 	})
 	a.threadID, a.worker, a.replyChannel, a.secondHand = run.ThreadID, run.Worker, run.ReplyTo.Channel, run.SecondHand
+	a.deliverTo = run.DeliverTo
 	return in.take(tx, a)
 }

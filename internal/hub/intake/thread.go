@@ -58,7 +58,7 @@ func (in *Intake) place(tx *store.Tx, a arrival) (record.Thread, error) {
 func (in *Intake) privacy(a arrival) (privateTo, sender string) {
 	if a.Thread.Room != "" {
 		// A room's keys are its own already, whoever writes there.
-		return RoomPrefix + a.Thread.Room, ""
+		return store.RoomPrefix + a.Thread.Room, ""
 	}
 	if !a.Thread.Private {
 		return "", ""

@@ -31,6 +31,11 @@ type Alert struct {
 // TellOwner raises an alert in the general conversation, once for each kind and
 // key. Everyone reads that Thread, so the text names records by ID alone.
 func TellOwner(tx *store.Tx, kind AlertKind, key, format string, args ...any) error {
+	return raise(tx, kind, key, fmt.Sprintf(format, args...), true)
+}
+
+// raise is [TellOwner], with a say in whether the alert also goes to the place for alerts.
+func raise(tx *store.Tx, kind AlertKind, key, text string, forward bool) error {
 	once := alertKey(kind, key)
 	if earlier, err := store.Occurred(tx, once); err != nil || earlier.TriggerID != "" {
 		return err
@@ -39,14 +44,15 @@ func TellOwner(tx *store.Tx, kind AlertKind, key, format string, args ...any) er
 	if err != nil {
 		return err
 	}
-	notice, err := Post(tx, Message{ThreadID: chat, Kind: record.KindNotice, Text: fmt.Sprintf(format, args...)})
+	notice, err := Post(tx, Message{ThreadID: chat, Kind: record.KindNotice, Text: text})
 	if err != nil {
 		return err
 	}
 	if err := store.MarkOccurred(tx, once, store.Occurrence{TriggerID: notice.ID}); err != nil {
 		return err
 	}
-	return tx.Exec(`INSERT INTO alerts (trigger_id, kind, created) VALUES ($1, $2, now_ms())`, notice.ID, kind)
+	tx.Hint(Topic)
+	return tx.Exec(`INSERT INTO alerts (trigger_id, kind, to_forward, created) VALUES ($1, $2, $3, now_ms())`, notice.ID, kind, forward)
 }
 
 func alertKey(kind AlertKind, key string) string {

@@ -34,6 +34,8 @@ type Courier struct {
 	// Config caps the messages to one Thread in an hour, so that two machines
 	// cannot answer each other for ever.
 	Config *config.Live
+	// Repeat posts a stored Trigger in a place. A refusal is a failure for good.
+	Repeat func(*store.Tx, record.Trigger, Delivery) error
 
 	mu      sync.Mutex
 	sending map[string]bool
@@ -45,7 +47,11 @@ func (c *Courier) Run(ctx context.Context) {
 	c.DB.Lead(ctx, "outbox", func(ctx context.Context) {
 		var sends sync.WaitGroup
 		defer sends.Wait()
-		c.DB.Work(ctx, Topic, func(ctx context.Context) (time.Duration, error) { return c.startDue(ctx, &sends) })
+		c.DB.Work(ctx, Topic, func(ctx context.Context) (time.Duration, error) {
+			alerts := c.forwardAlerts(ctx)
+			next, err := c.startDue(ctx, &sends)
+			return next, errors.Join(alerts, err)
+		})
 	})
 }
 
@@ -75,11 +81,19 @@ func (c *Courier) startDue(ctx context.Context, sends *sync.WaitGroup) (time.Dur
 
 type delivery struct {
 	Item
-	id string
+	id, lane string
+	seq      int64
 	// attempts counts every try, and failures those that got an error.
 	attempts, failures int
 	queued             time.Time
 }
+
+const deliveryColumns = `id, lane, seq, channel, address, thread_id, record_id, approval, payload, place, attempts, failures, created`
+
+var scanDelivery = store.Fields(func(p *delivery) []any {
+	return []any{&p.id, &p.lane, &p.seq, &p.To.Channel, &p.To.To, &p.ThreadID, &p.RecordID, &p.Approval, &p.Payload, &p.Place,
+		&p.attempts, &p.failures, store.Time(&p.queued)}
+})
 
 func (c *Courier) deliver(ctx context.Context, id string) {
 	if err := c.attempt(ctx, id); err != nil && ctx.Err() == nil {
@@ -95,16 +109,14 @@ func (c *Courier) deliver(ctx context.Context, id string) {
 func (c *Courier) attempt(ctx context.Context, id string) error {
 	// The attempt is counted first, so that the next one knows to look for it.
 	p, err := store.Write(ctx, c.DB, func(tx *store.Tx) (delivery, error) {
-		return store.One(tx, func(row store.Row) (delivery, error) {
-			p := delivery{id: id}
-			err := row.Scan(&p.To.Channel, &p.To.To, &p.ThreadID, &p.RecordID, &p.Approval, &p.Payload,
-				&p.attempts, &p.failures, store.Time(&p.queued))
-			return p, err
-		}, `UPDATE outbox SET attempts = attempts + 1 WHERE id = $1 AND state = 'pending'
-			RETURNING channel, address, thread_id, record_id, approval, payload, attempts, failures, created`, id)
+		return store.One(tx, scanDelivery, `UPDATE outbox SET attempts = attempts + 1 WHERE id = $1 AND state = 'pending'
+			RETURNING `+deliveryColumns, id)
 	})
 	if err != nil {
 		return err
+	}
+	if p.isForward() {
+		return c.DB.Write(ctx, func(tx *store.Tx) error { return c.forward(tx, p) })
 	}
 	sent, failure := c.send(ctx, p)
 	return c.DB.Write(context.WithoutCancel(ctx), func(tx *store.Tx) error {
@@ -133,12 +145,12 @@ func (c *Courier) send(ctx context.Context, p delivery) (channel.Sent, error) {
 	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
 	defer cancel()
 	return sender.Send(ctx, channel.Message{
-		ID: p.id, To: p.To.To, Text: text, Approval: p.Approval, Queued: p.queued, Retry: p.attempts > 1,
+		ID: p.id, To: p.To.To, Text: text, Approval: p.Approval, Opens: p.Place != "", Queued: p.queued, Retry: p.attempts > 1,
 	})
 }
 
 func (c *Courier) textOf(r store.Reader, p delivery) (string, error) {
-	left, err := c.allowance(r, p)
+	left, err := allowance(r, c.Config.Now(), p)
 	if err != nil {
 		return "", err
 	}
@@ -165,22 +177,23 @@ var errCapped = errors.New("too many replies within an hour")
 // direct messages, where a person goes on from one matter to the next.
 const chatFactor = 10
 
-// allowance returns how many more messages may be sent to a delivery's Thread.
-func (c *Courier) allowance(r store.Reader, p delivery) (int, error) {
+// allowance returns how many more messages may be sent to a delivery's Thread. Posts in
+// a place are counted together too, as each may have a Thread of its own.
+func allowance(r store.Reader, cfg *config.Config, p delivery) (int, error) {
 	if p.Approval != "" {
 		return math.MaxInt, nil // work stands still until it is seen
 	}
-	perHour := c.Config.Now().Limits.RepliesPerThread
-	return store.One(r, func(row store.Row) (int, error) {
-		var general bool
-		var sent int
-		err := row.Scan(&general, &sent)
-		if general {
-			return perHour*chatFactor - sent, err
-		}
-		return perHour - sent, err
-	}, `SELECT general, (SELECT COUNT(*) FROM outbox WHERE thread_id = $1 AND created > $2 AND state = 'sent') FROM threads WHERE id = $1`,
-		p.ThreadID, p.queued.Add(-time.Hour).UnixMilli())
+	const ahead = ` AND created > $2 AND (state = 'sent' OR state = 'pending' AND seq < $3))`
+	var general bool
+	var inThread, inPlace int
+	err := store.Scan(r, []any{&general, &inThread, &inPlace}, `SELECT general, (SELECT COUNT(*) FROM outbox WHERE thread_id = $1`+ahead+`,
+		(SELECT COUNT(*) FROM outbox WHERE place <> '' AND lane = $4`+ahead+` FROM threads WHERE id = $1`,
+		p.ThreadID, p.queued.Add(-time.Hour).UnixMilli(), p.seq, p.lane)
+	perHour := cfg.Limits.RepliesPerThread
+	if general {
+		perHour *= chatFactor
+	}
+	return perHour - max(inThread, inPlace), err
 }
 
 func permanent(format string, args ...any) error {
@@ -189,6 +202,9 @@ func permanent(format string, args ...any) error {
 
 func recordSent(tx *store.Tx, p delivery, sent channel.Sent) error {
 	if err := tx.Exec(`UPDATE outbox SET state = 'sent', error = '', payload = '' WHERE id = $1`, p.id); err != nil {
+		return err
+	}
+	if err := p.settle(tx, nil); err != nil {
 		return err
 	}
 	if err := Resolve(tx, ChannelDown, "send "+p.To.Channel); err != nil || len(sent.Claims) == 0 {
@@ -207,10 +223,11 @@ func recordFailure(tx *store.Tx, p delivery, failure error) error {
 		if err := tx.Exec(`UPDATE outbox SET state = 'failed', error = $2, payload = '' WHERE id = $1`, p.id, cause); err != nil {
 			return err
 		}
+		if err := p.settle(tx, failure); err != nil {
+			return err
+		}
 		if errors.Is(failure, errCapped) {
-			return TellOwner(tx, ReplyFailed, p.ThreadID+p.queued.UTC().Format(time.DateOnly),
-				"%s has reached its cap on replies, so from %s on they are stored and not posted, for up to an hour. "+
-					"Raise replies_per_thread under [limits] if that many are wanted.", p.ThreadID, p.RecordID)
+			return tellOfCap(tx, p)
 		}
 		return alert(tx, p, ReplyFailed, p.id, "%s could not be sent by %s: %s", cause)
 	}
@@ -239,5 +256,28 @@ func alert(tx *store.Tx, p delivery, kind AlertKind, key, format, cause string) 
 		slog.Warn("a private reply was not sent", "record", p.RecordID, "channel", p.To.Channel, "error", cause)
 		cause = "it is private, so the cause is in the hub's log alone."
 	}
-	return TellOwner(tx, kind, key, format, p.RecordID, p.To.Channel, cause)
+	return p.tellOwner(tx, kind, key, fmt.Sprintf(format, p.RecordID, p.To.Channel, cause))
+}
+
+func tellOfCap(tx *store.Tx, p delivery) error {
+	// A place goes unnamed, as it may be a person whom someone wrote to in private.
+	key, full := p.ThreadID, p.ThreadID
+	if p.Place != "" {
+		key, full = p.lane, "The place of "+p.ThreadID
+	}
+	return p.tellOwner(tx, ReplyFailed, key+p.queued.UTC().Format(time.DateOnly), fmt.Sprintf(
+		"%s has reached its cap on replies, so from %s on they are stored and not posted, for up to an hour. "+
+			"Raise replies_per_thread under [limits] if that many are wanted.", full, p.RecordID))
+}
+
+// tellOwner raises an alert about a delivery. If that carried an alert itself, the new one stays on the hub, and is raised once a day.
+func (p delivery) tellOwner(tx *store.Tx, kind AlertKind, key, text string) error {
+	circular, err := p.carriesAlert(tx)
+	if err != nil {
+		return err
+	}
+	if circular && kind == ReplyFailed {
+		key, text = "alerts "+p.queued.UTC().Format(time.DateOnly), "Alerts are not reaching "+p.Place+". "+text
+	}
+	return raise(tx, kind, key, text, !circular)
 }

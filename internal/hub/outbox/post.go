@@ -35,6 +35,12 @@ type Message struct {
 	Approval string
 	// SecondHand says that it has the words of an agent that had read outside content.
 	SecondHand bool
+	// Place names the place that To is the address of, if it is one's.
+	Place string
+	// Deliveries take it to places. To then only hears what became of it.
+	Deliveries []Delivery
+	// DeliverTo is the place for any answer to it.
+	DeliverTo string
 }
 
 // Answer begins a message that goes back to where t came from.
@@ -47,15 +53,18 @@ func Post(tx *store.Tx, m Message) (record.Trigger, error) {
 	t, err := store.AppendTrigger(tx, record.Trigger{
 		ThreadID: m.ThreadID, Kind: m.Kind, Source: Source, Author: cmp.Or(m.Author, Source), ReplyTo: m.To,
 		Summary: record.Line(tx.Redact(cmp.Or(m.Summary, m.Text)), record.MaxSummary), Text: tx.Redact(m.Text),
-		Gate: record.StoreOnly, GateReason: "our own words", SecondHand: m.SecondHand,
+		Gate: record.StoreOnly, GateReason: "our own words", SecondHand: m.SecondHand, DeliverTo: m.DeliverTo,
 	}, nil)
 	if err != nil {
 		return t, err
 	}
-	if err := store.AddLinks(tx, t.ID, store.Answers, m.Answers); err != nil || m.To.Channel == "" {
+	if err := store.AddLinks(tx, t.ID, store.Answers, m.Answers); err != nil {
 		return t, err
 	}
-	return t, Queue(tx, Item{To: m.To, ThreadID: m.ThreadID, RecordID: t.ID, Approval: m.Approval})
+	if len(m.Deliveries) > 0 || m.To.Channel == "" {
+		return t, store.ForEach(m.Deliveries, func(d Delivery) error { return Forward(tx, t.ID, d) })
+	}
+	return t, Queue(tx, Item{To: m.To, ThreadID: m.ThreadID, RecordID: t.ID, Approval: m.Approval, Place: m.Place})
 }
 
 // Notify has code tell the sender of t something.

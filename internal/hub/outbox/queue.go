@@ -16,6 +16,8 @@ type Item struct {
 	RecordID string
 	Payload  string
 	Approval string
+	// Place is set for a post in one.
+	Place string
 }
 
 // Queue adds an item. Texts for one address leave in order; a payload waits for
@@ -27,9 +29,9 @@ func Queue(tx *store.Tx, item Item) error {
 		lane = store.Fingerprint(item.To.Channel, item.To.To)
 	}
 	tx.Hint(Topic)
-	return tx.Exec(`INSERT INTO outbox (id, seq, lane, channel, address, thread_id, record_id, approval, payload, created)
-		VALUES ($1, (SELECT COALESCE(MAX(seq), 0) + 1 FROM outbox), $2, $3, $4, $5, $6, $7, $8, now_ms())`,
-		id, lane, item.To.Channel, item.To.To, item.ThreadID, item.RecordID, item.Approval, item.Payload)
+	return tx.Exec(`INSERT INTO outbox (id, seq, lane, channel, address, thread_id, record_id, approval, payload, place, created)
+		VALUES ($1, (SELECT COALESCE(MAX(seq), 0) + 1 FROM outbox), $2, $3, $4, $5, $6, $7, $8, $9, now_ms())`,
+		id, lane, item.To.Channel, item.To.To, item.ThreadID, item.RecordID, item.Approval, item.Payload, item.Place)
 }
 
 // Hasten has what is pending about a record tried again now.

@@ -37,7 +37,7 @@ func (ro *Role) act(tx *store.Tx, a agent.Agent, t record.Trigger, d decision) (
 	case "ignore":
 		return outcome{d.Action, "", "ignored"}, nil
 	case "reply":
-		if done = (outcome{d.Action, "", "replied"}); !said {
+		if done = (outcome{d.Action, "", "decided"}); !said {
 			err = record.Invalid(`reply needs "text"`)
 		}
 	case "start":
@@ -47,11 +47,18 @@ func (ro *Role) act(tx *store.Tx, a agent.Agent, t record.Trigger, d decision) (
 	default:
 		err = record.Invalid("%q is not an action; use reply, start, attach, stop or ignore", record.Line(d.Action, 40))
 	}
+	if err == nil && done.worker != "" {
+		done.text, err = deliver(tx, done, t, d.delivery)
+	}
 	if err != nil || !said {
 		return done, err
 	}
-	sent, err := reply(tx, t, d.Text, d.exposed)
-	done.text += " (your words are " + sent.ID + ")"
+	sent, err := reply(tx, t, d)
+	if err != nil {
+		return done, err
+	}
+	fate, err := outbox.FateOf(tx, ro.Config.Now(), sent)
+	done.text += " (your reply " + sent.ID + " " + fate.Words + ")"
 	return done, err
 }
 
@@ -81,9 +88,12 @@ func observe(tx *store.Tx, t record.Trigger, d decision) (_ outcome, only bool, 
 	return done, true, intake.Observe(tx, t, "The Router would "+would, d.exposed)
 }
 
-func reply(tx *store.Tx, t record.Trigger, text string, exposed bool) (record.Trigger, error) {
-	m := outbox.Answer(t, record.KindReply, mailbox.RouterRole, text)
-	m.SecondHand = exposed
+func reply(tx *store.Tx, t record.Trigger, d decision) (record.Trigger, error) {
+	m := outbox.Answer(t, record.KindReply, mailbox.RouterRole, d.Text)
+	m.SecondHand = d.exposed
+	if d.Action == "reply" {
+		m = diverted(m, t, d.delivery)
+	}
 	return outbox.Post(tx, m)
 }
 

@@ -78,7 +78,8 @@ func replyInPlain(tx *store.Tx, step window.Step, answered []mailbox.Entry) erro
 	if err != nil {
 		return err
 	}
-	if _, err := reply(tx, answered[len(answered)-1].Trigger, strings.TrimSpace(step.Answer.Text), exposed); err != nil {
+	plain := decision{Action: "reply", Text: strings.TrimSpace(step.Answer.Text), exposed: exposed}
+	if _, err := reply(tx, answered[len(answered)-1].Trigger, plain); err != nil {
 		return err
 	}
 	return store.ForEach(answered, func(e mailbox.Entry) error {

@@ -14,6 +14,7 @@ import (
 	"earshot/internal/hub/crew"
 	"earshot/internal/hub/locate"
 	"earshot/internal/hub/mailbox"
+	"earshot/internal/hub/outbox"
 	"earshot/internal/hub/store"
 	"earshot/internal/record"
 )
@@ -34,6 +35,7 @@ type decision struct {
 	Profile   string `json:"profile,omitempty" doc:"For start, if profiles are listed."`
 	Workspace string `json:"workspace,omitempty" doc:"For start, if workspaces are listed."`
 	From      string `json:"from,omitempty" doc:"For start: a branch, pull request (#12), wkr_ ID or thr_ ID."`
+	DeliverTo string `json:"deliver_to,omitempty" doc:"For start: a place for its report, if one was asked for."`
 	FollowUp  bool   `json:"follow_up,omitempty" doc:"For start: wake me when it ends."`
 
 	// exposed says that it was made with outside content in view, which may have shaped its words.
@@ -41,6 +43,8 @@ type decision struct {
 	// code is what From names, unless that was refused as noCode.
 	code   crew.From
 	noCode error
+	// delivery is DeliverTo, once that is found and allowed.
+	delivery outbox.Delivery
 	// share is [record.Worker.Share].
 	share string
 }
@@ -165,6 +169,9 @@ func (ro *Role) decide(tx *store.Tx, call *agent.Call, undecided []mailbox.Entry
 	var decided []record.Decision
 	for _, d := range group {
 		d.exposed = exposed
+		if d.delivery, err = ro.deliveryFor(tx, call, entries[0].Trigger, d); err != nil {
+			return "", err
+		}
 		done, err := ro.act(tx, call.Agent, entries[0].Trigger, d)
 		if err != nil {
 			return "", err

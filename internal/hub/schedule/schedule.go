@@ -40,6 +40,7 @@ type Schedule struct {
 	Cron       string    `json:"cron,omitempty" doc:"Without one, it runs once."`
 	Zone       string    `json:"zone,omitempty" doc:"Without one, the hub's own."`
 	Next       time.Time `json:"next"`
+	DeliverTo  string    `json:"deliver_to,omitempty" doc:"The place that gets its answers."`
 	Author     string    `json:"author"`
 	Worker     string    `json:"worker,omitempty" doc:"The Worker that set it for itself."`
 	Last       string    `json:"last_trigger,omitempty" doc:"Its latest run."`
@@ -51,11 +52,11 @@ type Schedule struct {
 }
 
 const columns = `s.id, s.name, s.thread_id, s.text, s.cron, s.zone, s.next_at, s.author, s.worker_id, s.last_trigger,
-	s.reply_channel, s.reply_to, s.origin, s.depth, s.second_hand`
+	s.reply_channel, s.reply_to, s.origin, s.depth, s.second_hand, s.deliver_to`
 
 var scan = store.Fields(func(s *Schedule) []any {
 	return []any{&s.ID, &s.Name, &s.ThreadID, &s.Text, &s.Cron, &s.Zone, store.Time(&s.Next), &s.Author, &s.Worker, &s.Last,
-		&s.replyTo.Channel, &s.replyTo.To, &s.origin, &s.depth, &s.SecondHand}
+		&s.replyTo.Channel, &s.replyTo.To, &s.origin, &s.depth, &s.SecondHand, &s.DeliverTo}
 })
 
 // When says in words when it runs next, on the clocks of its zone.
@@ -78,6 +79,8 @@ type Wish struct {
 	At   string `json:"at,omitempty" doc:"A time: 2030-01-31 09:00."`
 	Cron string `json:"cron,omitempty" doc:"Five fields: 0 9 * * mon-fri."`
 	Zone string `json:"zone,omitempty" doc:"Such as Europe/Berlin. The default is the hub's."`
+	// DeliverTo must be a place's exact name by the time that the Wish is added.
+	DeliverTo string `json:"deliver_to,omitempty" doc:"A place for the answers."`
 }
 
 func (w Wish) first(now time.Time) (time.Time, error) {
@@ -124,7 +127,11 @@ func AddOnce(tx *store.Tx, threadID, author, key string, wish Wish) (Schedule, e
 		return Add(tx, threadID, author, wish)
 	}
 	key = store.Fingerprint("schedule request", author, key)
-	request := store.Fingerprint(threadID, wish.Text, wish.In, wish.At, wish.Cron, wish.Zone)
+	parts := []string{threadID, wish.Text, wish.In, wish.At, wish.Cron, wish.Zone}
+	if wish.DeliverTo != "" {
+		parts = append(parts, wish.DeliverTo) // stored fingerprints have no empty one
+	}
+	request := store.Fingerprint(parts...)
 	switch earlier, err := store.Occurred(tx, key); {
 	case err != nil:
 		return Schedule{}, err
@@ -155,6 +162,7 @@ func add(tx *store.Tx, s Schedule, wish Wish) (Schedule, error) {
 		return s, err
 	}
 	s.Text, s.Cron, s.Zone = wish.Text, record.Line(wish.Cron, 1000), wish.Zone
+	s.DeliverTo = cmp.Or(wish.DeliverTo, s.DeliverTo)
 	return insert(tx, s, "")
 }
 
@@ -176,11 +184,11 @@ func insert(tx *store.Tx, s Schedule, onceAt string) (Schedule, error) {
 	s.ID, s.Text, s.Next = record.SchedulePrefix.New(), tx.Redact(s.Text), s.Next.UTC().Truncate(time.Millisecond)
 	tx.Hint(Topic)
 	return s, tx.Exec(`INSERT INTO schedules (id, seq, name, private_to, thread_id, reply_channel, reply_to, author, origin, worker_id,
-			depth, cron, once_at, zone, next_at, created, text, second_hand)
+			depth, cron, once_at, zone, next_at, created, text, second_hand, deliver_to)
 		VALUES ($1, (SELECT COALESCE(MAX(seq), 0) + 1 FROM schedules), $2, (SELECT private_to FROM threads WHERE id = $3), $3,
-			$4, $5, $6, $7, $8, $9, $10, $11, $12, $13, now_ms(), $14, $15)`,
+			$4, $5, $6, $7, $8, $9, $10, $11, $12, $13, now_ms(), $14, $15, $16)`,
 		s.ID, s.Name, s.ThreadID, s.replyTo.Channel, s.replyTo.To, s.Author, s.origin, s.Worker, s.depth,
-		s.Cron, onceAt, s.Zone, due(s.Next), s.Text, s.SecondHand)
+		s.Cron, onceAt, s.Zone, due(s.Next), s.Text, s.SecondHand, s.DeliverTo)
 }
 
 // due is the stored form of a time, in which zero means never.

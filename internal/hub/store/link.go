@@ -16,6 +16,7 @@ const (
 	HandedBack Relation = "handed_back" // a Worker, and a Trigger that it declined
 	Mentions   Relation = "mentions"    // a text, and a record that it names
 	OnCommit   Relation = "on_commit"   // a Trigger about a commit, and the Worker that made it
+	Repeats    Relation = "repeats"     // a post in a place, and the report or notice that it carries there
 	Replaces   Relation = "replaces"    // a Note, and the one before it
 	Reported   Relation = "reported"    // a Worker, and its report
 	Shows      Relation = "shows"       // a call, and a picture in its result

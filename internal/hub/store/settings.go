@@ -1,5 +1,8 @@
 package store
 
+// CursorPrefix begins the key of each setting that a channel saves.
+const CursorPrefix = "channel:"
+
 // Setting returns a small stored value, such as a channel's cursor, or "".
 func Setting(r Reader, key string) (string, error) {
 	return Optional[string](r, `SELECT value FROM settings WHERE key = $1`, key)

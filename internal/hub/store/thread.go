@@ -10,6 +10,12 @@ import (
 // ChatKey is the key of the general conversation.
 const ChatKey = "chat"
 
+// TopicPrefix begins the key of a topic that was named through the API.
+const TopicPrefix = "topic:"
+
+// RoomPrefix makes a viewer of a room. No person, token or handle has a name that begins so.
+const RoomPrefix = "room:"
+
 // ThreadColumns is what [ScanThread] reads, from threads named h.
 const ThreadColumns = `h.id, h.key, h.title, h.general, h.private_to, h.author, h.outside, h.repo, h.branch, h.head,
 	h.ref, h.closed, h.owner, h.last_seq, h.updated, h.forgotten, h.second_hand, h.base`
@@ -133,8 +139,9 @@ func StrangersHeads(r Reader) ([]string, error) {
 
 // PrivateKey is the form that a channel's key takes for one person's private
 // Threads. Nobody else's event can name it, so nobody else can join them.
+// A room's keys are its own already.
 func PrivateKey(person, key string) string {
-	if person == "" {
+	if person == "" || strings.HasPrefix(person, RoomPrefix) {
 		return key
 	}
 	return fmt.Sprintf("private:%q:%s", person, key)

@@ -12,14 +12,14 @@ const maxRowText = 16 << 10
 // TriggerColumns is what [ScanTrigger] reads, from triggers named t.
 const TriggerColumns = `t.id, t.thread_id, t.seq, t.kind, t.source, t.author, t.outside, t.private_to, t.forgotten,
 	t.created, t.gate, t.gate_reason, t.reply_channel, t.reply_to, t.url, t.commit_sha, t.text_size, t.attached_size,
-	t.summary, t.text, t.second_hand, t.workspace, ` + personColumn
+	t.summary, t.text, t.second_hand, t.workspace, t.deliver_to, ` + personColumn
 
 // ScanTrigger reads [TriggerColumns].
 func ScanTrigger(row Row) (record.Trigger, error) {
 	var t record.Trigger
 	err := row.Scan(&t.ID, &t.ThreadID, &t.Seq, &t.Kind, &t.Source, &t.Author, &t.Outside, &t.PrivateTo, &t.Forgotten,
 		Time(&t.Time), &t.Gate, &t.GateReason, &t.ReplyTo.Channel, &t.ReplyTo.To, &t.URL, &t.Commit, &t.TextSize, &t.BodySize,
-		&t.Summary, &t.Text, &t.SecondHand, &t.Workspace, &t.Person)
+		&t.Summary, &t.Text, &t.SecondHand, &t.Workspace, &t.DeliverTo, &t.Person)
 	if t.Attached = t.BodySize > 0; !t.Attached {
 		t.BodySize = t.TextSize
 	}
@@ -47,10 +47,11 @@ func AppendTrigger(tx *Tx, t record.Trigger, body []byte) (record.Trigger, error
 		t.BodySize = t.TextSize
 	}
 	err = tx.Exec(`INSERT INTO triggers (id, thread_id, seq, kind, source, author, outside, private_to, created, gate,
-			gate_reason, reply_channel, reply_to, url, commit_sha, text_size, attached_size, summary, text, second_hand, workspace)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21)`,
+			gate_reason, reply_channel, reply_to, url, commit_sha, text_size, attached_size, summary, text, second_hand, workspace, deliver_to)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22)`,
 		t.ID, t.ThreadID, t.Seq, t.Kind, t.Source, t.Author, t.Outside, t.PrivateTo, t.Time.UnixMilli(), t.Gate,
-		t.GateReason, t.ReplyTo.Channel, t.ReplyTo.To, t.URL, t.Commit, t.TextSize, len(body), t.Summary, t.Text, t.SecondHand, t.Workspace)
+		t.GateReason, t.ReplyTo.Channel, t.ReplyTo.To, t.URL, t.Commit, t.TextSize, len(body), t.Summary, t.Text, t.SecondHand, t.Workspace,
+		t.DeliverTo)
 	if err != nil {
 		return t, err
 	}

@@ -68,6 +68,11 @@ func (item Item) render(style Style, tokens int) string {
 		return t.ID + " was forgotten before you read it."
 	}
 	text := fmt.Sprintf("%s %s from %s in %s%s, %s", t.ID, t.Kind, record.Line(t.Sender(), 40), ThreadName(item.Thread), route(t), Clock(t.Time))
+	if t.DeliverTo != "" && t.Kind == record.KindMessage {
+		text += "\nA Worker's report on it goes to " + t.DeliverTo + " by itself."
+	} else if t.DeliverTo != "" {
+		text += "\nA reply or a report on it goes to " + t.DeliverTo + " by itself."
+	}
 	if item.Note != "" {
 		text += "\n" + short(item.Note, (tokens-Tokens(text))/2)
 	}

@@ -16,7 +16,7 @@ const Source = "github"
 
 // Definition describes the channel to the hub.
 var Definition = channel.Definition{
-	Channel: config.Channel{Name: Source, Section: new(Config), Address: scheduleAddress},
+	Channel: config.Channel{Name: Source, Section: new(Config), Target: placeTarget},
 	Open: func(cfg *config.Config, hub channel.Hub, resolve channel.Resolver) (any, error) {
 		return New(config.SectionOf[Config](cfg), hub, resolve)
 	},
@@ -93,12 +93,12 @@ func (cfg *Config) Check(c *config.Checker) {
 	}
 }
 
-func scheduleAddress(cfg *config.Config, target string) (string, error) {
-	if !regexp.MustCompile(`^[\w-]+/[\w.-]+#\d+$`).MatchString(target) {
-		return "", errors.New(`must be an issue or pull request, such as "acme/app#12"`)
+func placeTarget(cfg *config.Config, item string) (config.Target, error) {
+	if !regexp.MustCompile(`^[\w-]+/[\w.-]+#\d+$`).MatchString(item) {
+		return config.Target{}, errors.New(`must be an issue or pull request, such as "acme/app#12"`)
 	}
 	if !config.SectionOf[Config](cfg).canPost() {
-		return "", errors.New("needs a token or an App under [github]")
+		return config.Target{}, errors.New("needs a token or an App under [github]")
 	}
-	return target, nil
+	return forge.Target(Source, item), nil
 }

@@ -15,7 +15,7 @@ const Source = "gitlab"
 
 // Definition describes the channel to the hub.
 var Definition = channel.Definition{
-	Channel: config.Channel{Name: Source, Section: new(Config), Address: scheduleAddress},
+	Channel: config.Channel{Name: Source, Section: new(Config), Target: placeTarget},
 	Open: func(cfg *config.Config, hub channel.Hub, resolve channel.Resolver) (any, error) {
 		return New(config.SectionOf[Config](cfg), hub, resolve)
 	},
@@ -57,12 +57,12 @@ func (cfg *Config) Check(c *config.Checker) {
 	c.TokenURL("api_url", cfg.APIURL)
 }
 
-func scheduleAddress(cfg *config.Config, target string) (string, error) {
-	if !regexp.MustCompile(`^` + projectPattern + `[#!]\d+$`).MatchString(target) {
-		return "", errors.New(`must be an issue or a merge request, such as "acme/app#12" or "acme/app!12"`)
+func placeTarget(cfg *config.Config, item string) (config.Target, error) {
+	if !regexp.MustCompile(`^` + projectPattern + `[#!]\d+$`).MatchString(item) {
+		return config.Target{}, errors.New(`must be an issue or a merge request, such as "acme/app#12" or "acme/app!12"`)
 	}
 	if config.SectionOf[Config](cfg).Token == "" {
-		return "", errors.New("needs a token under [gitlab]")
+		return config.Target{}, errors.New("needs a token under [gitlab]")
 	}
-	return target, nil
+	return forge.Target(Source, item), nil
 }

@@ -12,6 +12,7 @@ import (
 	"earshot/internal/config"
 	"earshot/internal/hub/channel"
 	"earshot/internal/public"
+	"earshot/internal/record"
 )
 
 // Source is the channel's name.
@@ -19,7 +20,7 @@ const Source = "mail"
 
 // Definition describes the channel to the hub.
 var Definition = channel.Definition{
-	Channel: config.Channel{Name: Source, Section: new(Config), CheckHandle: checkHandle},
+	Channel: config.Channel{Name: Source, Section: new(Config), CheckHandle: checkHandle, Target: target},
 	Open: func(cfg *config.Config, hub channel.Hub, resolve channel.Resolver) (any, error) {
 		section := config.SectionOf[Config](cfg)
 		if section.IMAP == "" {
@@ -89,6 +90,17 @@ func checkHandle(handle string) error {
 		return errors.New(`must be a plain address, such as "sam@example.com"`)
 	}
 	return nil
+}
+
+// target begins a new chain of mails to an address.
+func target(cfg *config.Config, to string) (config.Target, error) {
+	if err := checkHandle(to); err != nil {
+		return config.Target{}, err
+	}
+	if config.SectionOf[Config](cfg).SMTP == "" {
+		return config.Target{}, errors.New("needs the [mail] section")
+	}
+	return config.Target{To: record.Address{To: replyAddress{Version: 1, To: to}.String()}, Name: to, Key: Source + ":to", Direct: true}, nil
 }
 
 // A server says how to reach an IMAP or SMTP server.

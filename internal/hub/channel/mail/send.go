@@ -19,6 +19,9 @@ import (
 	"earshot/internal/record"
 )
 
+// maxSubject is the most characters of its first line that a new mail has as its subject.
+const maxSubject = 78
+
 // A replyAddress holds all that a reply needs. To is the proven From, never
 // Reply-To, which would let a mail send private answers elsewhere.
 type replyAddress struct {
@@ -61,7 +64,7 @@ func (c *Channel) Send(ctx context.Context, message channel.Message) (channel.Se
 		}
 		return channel.Sent{}, err
 	}
-	return channel.Sent{Claims: []string{personKey(to.To, id)}}, nil
+	return channel.Sent{Claims: []string{personKey(strings.ToLower(to.To), id)}}, nil
 }
 
 func (c *Channel) compose(to replyAddress, id string, message channel.Message) ([]byte, error) {
@@ -69,14 +72,17 @@ func (c *Channel) compose(to replyAddress, id string, message channel.Message) (
 	if err != nil {
 		return nil, err
 	}
-	subject := record.Line(to.Subject, record.MaxSummary)
-	if !strings.HasPrefix(strings.ToLower(subject), "re:") {
+	subject, automatic := record.Line(to.Subject, record.MaxSummary), "auto-replied"
+	if message.Opens {
+		first, _, _ := strings.Cut(strings.TrimSpace(message.Text), "\n")
+		subject, automatic = record.Line(strings.Trim(first, "#* "), maxSubject), "auto-generated"
+	} else if !strings.HasPrefix(strings.ToLower(subject), "re:") {
 		subject = strings.TrimSpace("Re: " + subject)
 	}
 	var header gomail.Header
 	header.SetContentType("text/plain", map[string]string{"charset": "utf-8"})
 	header.Set("X-Auto-Response-Suppress", "All")
-	header.Set("Auto-Submitted", "auto-replied")
+	header.Set("Auto-Submitted", automatic)
 	if n := len(to.References); n > 0 {
 		header.SetMsgIDList("References", to.References)
 		header.SetMsgIDList("In-Reply-To", to.References[n-1:])

@@ -2,7 +2,6 @@ package slack
 
 import (
 	"errors"
-	"regexp"
 	"strings"
 
 	"earshot/internal/config"
@@ -14,7 +13,7 @@ const Source = "slack"
 
 // Definition describes the channel to the hub.
 var Definition = channel.Definition{
-	Channel: config.Channel{Name: Source, Section: new(Config), CheckHandle: checkHandle, Address: scheduleAddress},
+	Channel: config.Channel{Name: Source, Section: new(Config), CheckHandle: checkHandle, Target: target},
 	Open: func(cfg *config.Config, hub channel.Hub, resolve channel.Resolver) (any, error) {
 		section := config.SectionOf[Config](cfg)
 		if section.BotToken == "" {
@@ -62,15 +61,4 @@ func checkHandle(handle string) error {
 		return errors.New(`must be a member ID, such as "U0123ABCD", from "Copy member ID" in a profile`)
 	}
 	return nil
-}
-
-// scheduleAddress posts in a channel, outside any thread.
-func scheduleAddress(cfg *config.Config, target string) (string, error) {
-	if !regexp.MustCompile(`^[CG][A-Z0-9]+$`).MatchString(target) {
-		return "", errors.New(`must be a channel's ID, such as "C0123ABCD"`)
-	}
-	if config.SectionOf[Config](cfg).BotToken == "" {
-		return "", errors.New("needs the [slack] section")
-	}
-	return address{channel: target}.String(), nil
 }

@@ -82,6 +82,8 @@ func (c *Channel) takeMessage(ctx context.Context, b *bot, m message) (channel.R
 	event := c.describe(b, m)
 	if m.isDirect() {
 		event.Thread = channel.Thread{Key: Source + ":" + m.Channel, Title: "Slack direct messages", General: true, Private: true}
+		// A post to a person knows their ID, and not their conversation's.
+		event.Thread.Prefer, event.Thread.Claims = []string{roomOf(m.author())}, []string{roomOf(m.author()), event.Thread.Key}
 		event.Gate, event.Why = record.Wake, "a direct message"
 		event.ReplyTo = address{m.Channel, ""}.String()
 		if m.isReply() {

@@ -106,7 +106,7 @@ func (c *Channel) Reach(ctx context.Context, stored string) error {
 	if err != nil {
 		return err
 	}
-	if strings.HasPrefix(to.channel, "U") || strings.HasPrefix(to.channel, "W") {
+	if to.isMember() {
 		return c.reachPerson(ctx, b, to.channel)
 	}
 	info, err := b.api.GetConversationInfoContext(ctx, &slackapi.GetConversationInfoInput{ChannelID: to.channel})

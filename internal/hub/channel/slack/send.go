@@ -3,6 +3,8 @@ package slack
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -42,9 +44,9 @@ func (c *Channel) Send(ctx context.Context, message channel.Message) (channel.Se
 	if err != nil {
 		return channel.Sent{}, err
 	}
-	var posted map[string]bool
+	posted := map[string]string{}
 	if message.Retry {
-		if posted, err = b.postedParts(ctx, to, message); err != nil {
+		if posted, err = c.postedParts(ctx, b, to, message); err != nil {
 			return channel.Sent{}, c.explain("look for an earlier try in "+to.channel, err)
 		}
 	}
@@ -54,7 +56,7 @@ func (c *Channel) Send(ctx context.Context, message channel.Message) (channel.Se
 	}
 	for i, text := range parts {
 		part := strconv.Itoa(i + 1)
-		if posted[part] {
+		if posted[part] != "" {
 			continue
 		}
 		options := []slackapi.MsgOption{
@@ -73,15 +75,25 @@ func (c *Channel) Send(ctx context.Context, message channel.Message) (channel.Se
 		if message.Approval != "" && i == len(parts)-1 {
 			options = append(options, slackapi.MsgOptionBlocks(section(text), buttons(message.Approval)))
 		}
-		if _, _, err := b.api.PostMessageContext(ctx, to.channel, options...); err != nil {
+		if _, posted[part], err = b.api.PostMessageContext(ctx, to.channel, options...); err != nil {
 			return channel.Sent{}, c.explain("post in "+to.channel, err)
 		}
 	}
-	return channel.Sent{}, nil
+	if !message.Opens || to.isMember() {
+		return channel.Sent{}, nil
+	}
+	claims, err := c.opened(ctx, to.channel, slices.Collect(maps.Values(posted)))
+	return channel.Sent{Claims: claims}, err
 }
 
-func (b *bot) postedParts(ctx context.Context, to address, message channel.Message) (map[string]bool, error) {
-	posted := map[string]bool{}
+// postedParts returns the timestamp of each part that an earlier try has posted.
+func (c *Channel) postedParts(ctx context.Context, b *bot, to address, message channel.Message) (_ map[string]string, err error) {
+	posted := map[string]string{}
+	if to.isMember() {
+		if to.channel, err = c.directWith(ctx, b, to.channel); to.channel == "" {
+			return posted, err
+		}
+	}
 	for cursor := ""; ; {
 		page, next, err := b.read(ctx, to, timestamp(message.Queued.Add(-overlap)), cursor)
 		if err != nil {
@@ -90,7 +102,7 @@ func (b *bot) postedParts(ctx context.Context, to address, message channel.Messa
 		for _, h := range page {
 			mark := h.Metadata.EventPayload
 			if b.wrote(fromHistory(to.channel, h)) && h.Metadata.EventType == replyMetadata && mark["id"] == message.ID {
-				posted[fmt.Sprint(mark["part"])] = true
+				posted[fmt.Sprint(mark["part"])] = h.Timestamp
 			}
 		}
 		if cursor = next; cursor == "" {

@@ -8,7 +8,6 @@ import (
 	"earshot/internal/hub/attach"
 	"earshot/internal/hub/channel"
 	"earshot/internal/hub/crew"
-	"earshot/internal/hub/intake"
 	"earshot/internal/hub/jobs"
 	"earshot/internal/hub/mailbox"
 	"earshot/internal/hub/memory/search"
@@ -21,7 +20,7 @@ import (
 // Seclude makes what is stored of a room private to it, so that all others forget it. It is safe to repeat.
 func Seclude(ctx context.Context, db *store.DB, s channel.Seclusion) error {
 	// No room has an empty name, so this viewer is nobody.
-	room, nobody := intake.RoomPrefix+s.Room, intake.RoomPrefix
+	room, nobody := store.RoomPrefix+s.Room, store.RoomPrefix
 	owners := []func(tx *store.Tx, room string) error{
 		crew.Seclude, mailbox.Seclude, jobs.Seclude, schedule.Seclude, approvals.Seclude, spend.Seclude, search.Seclude, attach.Seclude,
 		watch.Seclude,

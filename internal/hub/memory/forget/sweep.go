@@ -62,9 +62,10 @@ func (s sweep) erase(id string) error {
 	if err := errors.Join(s.eraseViews(id), schedule.Forget(s.tx, id), s.eraseFound(watch.From, id)); err != nil {
 		return err
 	}
-	// A Note says again what it cites.
+	// A Note says again what it cites, and a post in a place what it repeats.
 	err := s.eraseFound(`SELECT id FROM attachments WHERE record_id = $1
-		UNION ALL SELECT n.id FROM links l JOIN notes n ON n.id = l.from_id WHERE l.to_id = $1 AND l.relation = $2`, id, store.Cites)
+		UNION ALL SELECT n.id FROM links l JOIN notes n ON n.id = l.from_id WHERE l.to_id = $1 AND l.relation = $2
+		UNION ALL SELECT from_id FROM links WHERE to_id = $1 AND relation = $3`, id, store.Cites, store.Repeats)
 	if err != nil {
 		return err
 	}

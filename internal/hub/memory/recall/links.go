@@ -65,6 +65,7 @@ var stored = []struct {
 	{store.Reported, "report_of"},
 	{store.Cites, "cited_by"},
 	{store.Answers, "answered_by"},
+	{store.Repeats, "repeated_in"},
 	{store.Replaces, "replaced_by"},
 	{store.Given, "given_to"},
 	{store.HandedBack, "handed_back_by"},

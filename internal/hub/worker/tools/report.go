@@ -11,6 +11,7 @@ import (
 	"earshot/internal/hub/agent"
 	"earshot/internal/hub/agent/window"
 	"earshot/internal/hub/crew"
+	"earshot/internal/hub/outbox"
 	"earshot/internal/hub/store"
 	"earshot/internal/hub/worker/workspace"
 	"earshot/internal/link"
@@ -51,7 +52,11 @@ func (s *Set) report(ctx context.Context, call *agent.Call, args reportArgs) (ag
 	if args.Status == "progress" {
 		return call.Commit(ctx, func(tx *store.Tx) (agent.Result, error) {
 			posted, err := s.sayProgress(tx, args)
-			return agent.Result{Text: "Posted as " + posted.ID + "."}, err
+			if err != nil {
+				return agent.Result{}, err
+			}
+			fate, err := outbox.FateOf(tx, s.Config.Now(), posted)
+			return agent.Result{Text: posted.ID + " " + fate.Words + "."}, err
 		})
 	}
 	ending := crew.Ending{State: record.WorkerState(args.Status), Cites: args.Cites}
@@ -79,7 +84,11 @@ func (s *Set) report(ctx context.Context, call *agent.Call, args reportArgs) (ag
 			}
 		}
 		posted, err := crew.Finish(tx, s.Worker, ending)
-		return agent.Result{Text: "Reported as " + posted.ID + ". " + footer, Turn: window.End}, err
+		if err != nil {
+			return agent.Result{}, err
+		}
+		fate, err := outbox.FateOf(tx, s.Config.Now(), posted)
+		return agent.Result{Text: fmt.Sprintf("Your report %s %s. %s", posted.ID, fate.Words, footer), Turn: window.End}, err
 	})
 }
 

@@ -91,6 +91,12 @@ func (s *Server) call(method string, form url.Values) answer {
 		}
 		return page("channels", list, form)
 	}
+	// A post to a member goes to the app's conversation with them, which it begins if need be. USAM's is DSAM.
+	if name, member := strings.CutPrefix(form.Get("channel"), "U"); member && method == "chat.postMessage" {
+		if form.Set("channel", "D"+name); !slices.Contains(s.members, "D"+name) {
+			s.members = append(s.members, "D"+name)
+		}
+	}
 	if !slices.Contains(s.members, form.Get("channel")) {
 		return refuse("channel_not_found")
 	}
@@ -111,7 +117,7 @@ var listedAs = map[string]string{"channel": "public_channel", "group": "private_
 func (s *Server) describe(id string) answer {
 	kind := s.typeOf(id)
 	if kind == "im" {
-		return answer{"id": id, "is_im": true}
+		return answer{"id": id, "is_im": true, "user": "U" + id[1:]}
 	}
 	return answer{
 		"id": id, "name": cmp.Or(s.rooms[id].Name, strings.ToLower(id)), "is_member": slices.Contains(s.members, id),
