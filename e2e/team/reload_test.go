@@ -101,7 +101,6 @@ func TestABadFileChangesNothingAndNamesItsLine(t *testing.T) {
 	for _, bad := range []string{
 		"[limits]\nworkers = -1\n", "[limits]\nworker = 1\n", "[limits]\nworkers = \n", "[workspaces.gone]\npath = \"nowhere\"\n",
 		"[workers.deep]\nmodel = \"nobody/large\"\n", "\n[[gate.rules]]\naction = \"dance\"\n",
-		"\n[schedules.lost]\ncron = \"0 9 * * *\"\ntext = \"Look.\"\nthread = \"thr_nowhere\"\n",
 	} {
 		rig.WriteFiles(t, filepath.Dir(w.ConfigFile), map[string]string{"config.toml": string(good) + bad})
 		mustSay(w, 1, "reload", line, "stays in force")

@@ -16,7 +16,6 @@ import (
 	"earshot/internal/hub/mailbox"
 	"earshot/internal/hub/model/providers"
 	"earshot/internal/hub/oversight/spend"
-	"earshot/internal/hub/schedule"
 	"earshot/internal/hub/store"
 	"earshot/internal/record"
 	"earshot/internal/runner"
@@ -78,9 +77,8 @@ func (r *reloader) reload(ctx context.Context, onlyFile string) (done api.Reload
 		if err := r.checkModels(written, next); err != nil {
 			return done, r.refuse(err)
 		}
-		err := r.hub.storeAhead(ctx, next)
-		if bad, ok := errors.AsType[*schedule.BadSection](err); ok {
-			return done, r.refuse(fmt.Errorf("%s: %w", next.Where("schedules."+bad.Name), bad))
+		if err := r.hub.storeAhead(ctx, next); record.Refused(err) {
+			return done, r.refuse(fmt.Errorf("%s: a schedule cannot be stored: %w", next.Path, err))
 		} else if err != nil {
 			return done, err
 		}

@@ -43,7 +43,7 @@ func (r *Runner) PlanReload(c *config.Config) (Reload, error) {
 	if now := plan.sources[0]; now.Path != before.Path {
 		plan.Notes = append(plan.Notes, fmt.Sprintf("The default workspace is now %s.", now.Path))
 	} else if flag != r.options.Workspace && now.Name == DefaultWorkspace {
-		plan.Notes = append(plan.Notes, fmt.Sprintf("%s stays the default workspace until a restart; set path under [workspace] to keep it.", flag))
+		plan.Notes = append(plan.Notes, flag+" stays the default workspace until a restart; set path under [workspace] to keep it.")
 	}
 	return plan, nil
 }

@@ -11,7 +11,6 @@ import (
 	"earshot/internal/hub/mailbox"
 	"earshot/internal/hub/outbox"
 	"earshot/internal/hub/store"
-	"earshot/internal/record"
 )
 
 // A Clock runs the schedules. Any number of hubs may have one.
@@ -125,14 +124,6 @@ func (c *Clock) fire(tx *store.Tx, s Schedule, now time.Time) error {
 	return tx.Exec(`UPDATE schedules SET last_trigger = $2 WHERE id = $1`, s.ID, receipt.ID)
 }
 
-// A BadSection is a configured schedule that the store refuses, as when its Thread is not there.
-type BadSection struct {
-	Name  string
-	Cause error
-}
-
-func (b *BadSection) Error() string { return "schedules." + b.Name + ": " + b.Cause.Error() }
-
 // Configure makes the named schedules those of the configuration. One whose
 // timing is unchanged keeps its due time, so a run that was missed is made up for.
 func (c *Clock) Configure(ctx context.Context, sections map[string]config.Schedule) error {
@@ -150,9 +141,7 @@ func (c *Clock) Configure(ctx context.Context, sections map[string]config.Schedu
 			return err
 		}
 		for name, section := range sections {
-			if err := c.configure(tx, name, section); record.Refused(err) {
-				return &BadSection{name, err}
-			} else if err != nil {
+			if err := c.configure(tx, name, section); err != nil {
 				return err
 			}
 		}
