@@ -9,7 +9,6 @@ import (
 
 	"earshot/internal/hub/attach"
 	"earshot/internal/hub/channel"
-	"earshot/internal/hub/intake"
 	"earshot/internal/hub/memory/forget"
 	"earshot/internal/hub/ops/backup"
 	"earshot/internal/hub/ops/prune"
