@@ -19,6 +19,8 @@ type From struct {
 	Ref string `json:"ref,omitempty"`
 	// Repo is the "owner/name" that has the Thread's code or the Ref, if that is known.
 	Repo string `json:"repo,omitempty"`
+	// Host is the channel of Repo. It is set for work on Repo, or its Branch, whatever the Worker's Thread is about.
+	Host string `json:"host,omitempty"`
 }
 
 // String is what a model can name the code by.
@@ -35,8 +37,12 @@ func FromOf(r store.Reader, id string) (from From, err error) {
 }
 
 // CodeThread returns the Thread whose code a Worker works on. It is zero for one that was put
-// in a workspace without that Thread's repository, although another has it.
+// in a workspace without that Thread's repository, although another has it, and has no ID for one with a [From.Host].
 func CodeThread(r store.Reader, w record.Worker) (record.Thread, error) {
+	from, err := FromOf(r, w.ID)
+	if err != nil || from.Host != "" {
+		return record.Thread{Key: from.Host + ":" + from.Repo, Repo: from.Repo}, err
+	}
 	thread, err := store.Thread(r, w.ThreadID)
 	if err != nil || thread.Repo == "" || w.Workspace == "" {
 		return thread, err

@@ -46,7 +46,7 @@ func factsOf(r store.Reader, a arrival, thread record.Thread) (facts []record.Ki
 	holds := true
 	switch a.Kind {
 	case "release", "deployment":
-		holds = a.Gate != record.StoreOnly
+		holds = a.Gate != record.StoreOnly && a.Fact == ""
 	case "push":
 		holds = a.Commit != "" && a.Branch != ""
 	case record.KindMessage:

@@ -34,7 +34,7 @@ func (q Query) In(thread record.Thread) Query {
 }
 
 var (
-	anID = lazy.Regexp(`^(wkr|thr|trg|job|nte|apr|sch|stp|cal)_\w+$`)
+	anID = lazy.Regexp(`^(wkr|thr|trg|job|nte|apr|sch|wch|stp|cal)_\w+$`)
 	// notInBranch has what git allows in no branch's name.
 	notInBranch = lazy.Regexp(`[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|^[-/.]|[/.]$`)
 )

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"earshot/internal/hub/agent/window"
@@ -49,7 +48,7 @@ func (k *Keeper) lookUp(ctx context.Context, w *Watch) (now standing, _ error) {
 	case item.Merged:
 		now.facts = []record.Kind{merged}
 	case item.Closed:
-		now.facts = []record.Kind{closing(item.Sort)}
+		now.facts = []record.Kind{happening(item.Sort, "closed")}
 	case item.Sort == channel.SortPull:
 		now.facts = k.openFacts(limited, reader, host.Source, item, w.Kinds)
 	}
@@ -98,13 +97,6 @@ func (w Watch) likelySort() channel.Sort {
 	return channel.SortIssue
 }
 
-func closing(sort channel.Sort) record.Kind {
-	if sort == channel.SortPull {
-		return "pr_closed"
-	}
-	return "issue_closed"
-}
-
 // past returns what has happened to a watch's issue or pull request already. It is read in the write that
 // stores the watch, so an event is either found here or shown to the watch.
 func (w *Watch) past(r store.Reader, now standing) (s intake.Sighting, _ error) {
@@ -123,19 +115,24 @@ func (w *Watch) past(r store.Reader, now standing) (s intake.Sighting, _ error) 
 		w.Sort = found.Sort
 	}
 	s.Facts, s.Trigger = now.facts, record.Trigger{URL: now.url}
-	if !s.Thread.Closed {
-		return s, nil
-	}
-	last, err := store.Maybe(r, store.ScanTrigger, `SELECT `+store.TriggerColumns+` FROM triggers t WHERE t.thread_id = $1 AND NOT t.forgotten
-		AND t.kind IN ('pr_merged', 'mr_merged', 'pr_closed', 'mr_closed', 'issue_closed') ORDER BY t.seq DESC LIMIT 1`, s.Thread.ID)
-	if fact := intake.FactOf(last.Kind); last.ID != "" && (!now.asked || !slices.ContainsFunc(now.facts, closes) || now.facts[0] == fact) {
+	last, err := lastWord(r, s.Thread)
+	// The store's close is newer than a look-up that found none.
+	fact := intake.FactOf(last.Kind)
+	if fact != record.KindCIFailed && last.ID != "" && (!now.asked || closes(fact) && !slices.ContainsFunc(now.facts, closes)) {
 		s.Facts, s.Trigger = []record.Kind{fact}, last
+	}
+	if len(w.Kinds) == 1 && opens(w.Kinds[0]) {
+		s.Facts = append(s.Facts, happening(targetOf(s.Thread).Sort, "opened"))
 	}
 	return s, err
 }
 
-func closes(name record.Kind) bool {
-	return name == merged || strings.HasSuffix(string(name), "_closed")
+// lastWord returns the event that closed a Thread or, for an open one, a result of CI on its head: a failure if there is any.
+func lastWord(r store.Reader, thread record.Thread) (record.Trigger, error) {
+	return store.Maybe(r, store.ScanTrigger, `SELECT `+store.TriggerColumns+` FROM triggers t WHERE t.thread_id = $1 AND NOT t.forgotten
+		AND ($2 AND t.kind IN ('pr_merged', 'mr_merged', 'pr_closed', 'mr_closed', 'issue_closed')
+			OR NOT $2 AND t.kind IN ('ci_passed', 'ci_failed') AND t.commit_sha = $3)
+		ORDER BY t.kind = 'ci_failed' DESC, t.seq DESC LIMIT 1`, thread.ID, thread.Closed, thread.Head)
 }
 
 // lastRelease tells of the latest release, as only the asker knows whether that is the one they mean.

@@ -31,14 +31,14 @@ func headline(fact record.Kind, s intake.Sighting) string {
 	}
 	text := fmt.Sprintf(kinds[fact].happened, at)
 	text = strings.ToUpper(text[:1]) + text[1:]
-	if quotable(s) && !s.Thread.Outside && !is(fact, inWords) && s.Summary != "" {
+	if quotable(s) && (s.Thread.General || !s.Thread.Outside) && !is(fact, inWords) && s.Summary != "" {
 		text = s.Summary
 	}
 	if s.ID != "" {
 		text += " (" + s.ID + ")"
 	}
 	// Whoever reports a check chooses its address.
-	if s.URL != "" && (!s.Outside || at.Repo != "" && !strings.HasPrefix(string(fact), "ci_") && !strings.HasPrefix(string(fact), "deploy")) {
+	if s.URL != "" && (!s.Outside || at.Repo != "" && !ofCI(fact) && !strings.HasPrefix(string(fact), "deploy")) {
 		return text + ": " + record.Line(s.URL, 300)
 	}
 	return text + "."
@@ -88,9 +88,7 @@ func (w Watch) worksInPlace() bool { return w.Repeat && w.privateTo == "" && !w.
 
 // say posts where the watch was asked for, and lets the Router know with its next batch.
 func (w Watch) say(tx *store.Tx, kind record.Kind, text string) error {
-	said, err := outbox.Post(tx, outbox.Message{
-		ThreadID: w.ThreadID, To: w.replyTo, Kind: kind, Text: text, SecondHand: w.SecondHand && kind == record.KindReply,
-	})
+	said, err := outbox.Post(tx, outbox.Message{ThreadID: w.ThreadID, To: w.replyTo, Kind: kind, Text: text, SecondHand: w.SecondHand})
 	if err != nil {
 		return err
 	}
@@ -193,13 +191,14 @@ func (w Watch) order(tx *store.Tx, order crew.Order) (record.Worker, error) {
 
 // codeOf returns the code that an event is about. After a pull request's end, that is the branch that it was for.
 func codeOf(s intake.Sighting) crew.From {
-	switch thread := s.Thread; {
+	thread, at := s.Thread, targetOf(s.Thread)
+	switch {
 	case thread.Repo == "":
 		return crew.From{}
-	case thread.Closed && targetOf(thread).Sort == channel.SortPull:
-		return crew.From{Branch: thread.Base, Repo: thread.Repo}
+	case thread.Closed && at.Sort == channel.SortPull:
+		return crew.From{Branch: thread.Base, Repo: thread.Repo, Host: at.source}
 	case cmp.Or(thread.Head, thread.Ref) != "":
 		return crew.From{ThreadID: thread.ID, Repo: thread.Repo}
 	}
-	return crew.From{Branch: s.Branch, Repo: s.Thread.Repo}
+	return crew.From{Branch: s.Branch, Repo: thread.Repo, Host: at.source}
 }

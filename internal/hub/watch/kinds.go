@@ -56,7 +56,7 @@ var kinds = map[record.Kind]kind{
 	"pr_assigned":         {"%s was assigned", 0},
 	"issue_opened":        {"%s was opened", inWords},
 	"issue_closed":        {"%s was closed", 0},
-	"issue_reopened":      {"%s was reopened", afterClose},
+	"issue_reopened":      {"%s was reopened", afterClose | hookOnly},
 	"issue_labeled":       {"%s got a label", 0},
 	"issue_unlabeled":     {"%s lost a label", 0},
 	"issue_assigned":      {"%s was assigned", 0},
@@ -74,6 +74,24 @@ func is(name record.Kind, t trait) bool { return kinds[name].traits&t != 0 }
 
 func having(t trait) func(record.Kind) bool {
 	return func(name record.Kind) bool { return is(name, t) }
+}
+
+func ofLabel(name record.Kind) bool { return strings.HasSuffix(string(name), "labeled") }
+
+func ofCI(name record.Kind) bool { return strings.HasPrefix(string(name), "ci_") }
+
+func opens(name record.Kind) bool { return strings.HasSuffix(string(name), "_opened") }
+
+func closes(name record.Kind) bool {
+	return name == merged || strings.HasSuffix(string(name), "_closed")
+}
+
+// happening returns the kind for an issue or a pull request that is "opened" or "closed".
+func happening(sort channel.Sort, what record.Kind) record.Kind {
+	if sort == channel.SortPull {
+		return "pr_" + what
+	}
+	return "issue_" + what
 }
 
 // sortOf returns what alone a kind can happen to, or "".

@@ -98,7 +98,7 @@ func (w Watch) passes(name record.Kind, s intake.Sighting) bool {
 		return name != "push" || s.OnDefault
 	case strings.HasPrefix(string(name), "pr_"):
 		return config.Matches(w.Branch, s.Thread.Base) || !s.Thread.Outside && config.Matches(w.Branch, s.Branch)
-	case name == "push" || strings.HasPrefix(string(name), "ci_"):
+	case name == "push" || ofCI(name):
 		return config.Matches(w.Branch, s.Branch)
 	}
 	return true
@@ -131,7 +131,7 @@ func (k *Keeper) show(tx *store.Tx, w Watch, s intake.Sighting) (taker string, _
 // feedsItself reports whether an event comes of the watch's own matter. A standing watch passes over Earshot's
 // doings, and its task over the code that Workers push. Whoever asked to hear of a reply does not mean their own.
 func (w Watch) feedsItself(fact record.Kind, s intake.Sighting) bool {
-	ofOurCode := (fact == "pr_pushed" || strings.HasPrefix(string(fact), "ci_")) && s.Thread.Author == intake.OwnAuthor
+	ofOurCode := (fact == "pr_pushed" || ofCI(fact)) && s.Thread.Author == intake.OwnAuthor
 	return w.Repeat && (s.Echo || w.Task != "" && ofOurCode) || fact == record.KindMessage && s.ThreadID == w.ThreadID && s.Sender() == w.Author
 }
 
@@ -150,7 +150,9 @@ func (w Watch) overtaken(s intake.Sighting) string {
 
 // meet decides what a fact that fits may do, and does it.
 func (k *Keeper) meet(tx *store.Tx, w Watch, fact record.Kind, s intake.Sighting) (taker string, ended bool, _ error) {
-	stranger := s.Outside && !is(fact, byWriter) && (is(fact, inWords) || w.Repeat || w.Task != "" || w.Worker != "")
+	// What a stranger does to the very thing that is watched is still news, if all it leads to is one message.
+	harmless := w.Number > 0 && !is(fact, inWords) && !w.Repeat && w.Task == "" && w.Worker == ""
+	stranger := s.Outside && !is(fact, byWriter) && !harmless
 	if first, err := once(tx, s, w.ID, fmt.Sprint(stranger), string(fact), identity(fact, s)); !first || err != nil {
 		return "", false, err
 	}
@@ -169,7 +171,7 @@ func identity(fact record.Kind, s intake.Sighting) string {
 	switch {
 	case fact == merged:
 		return s.Thread.ID
-	case strings.HasPrefix(string(fact), "ci_"):
+	case ofCI(fact):
 		return cmp.Or(s.Commit, s.ID)
 	case fact == "push":
 		return s.Branch + " " + s.Commit

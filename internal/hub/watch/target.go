@@ -163,7 +163,9 @@ func (k *Keeper) aim(r store.Reader, w *Watch, asked record.Thread) (doubt strin
 	if i := slices.Index(w.Kinds, "push"); i >= 0 && w.Sort == channel.SortPull && w.Branch == "" {
 		w.Kinds[i] = "pr_pushed"
 	}
-	if !slices.ContainsFunc(w.Kinds, func(name record.Kind) bool { return !is(name, ofRepo) }) {
+	// "Every new issue" is often asked on one.
+	anyNew := w.Repeat || w.Number == targetOf(asked).Number
+	if !slices.ContainsFunc(w.Kinds, func(name record.Kind) bool { return !is(name, ofRepo) && (!anyNew || !opens(name)) }) {
 		w.Number, w.Sort, w.Topic = 0, "", ""
 	}
 	return k.checkHeard(w, known)
@@ -206,5 +208,3 @@ func (w *Watch) narrow() error {
 	}
 	return nil
 }
-
-func ofLabel(name record.Kind) bool { return strings.HasSuffix(string(name), "labeled") }

@@ -136,7 +136,7 @@ func itemName(sort channel.Sort, number int) string {
 	return map[channel.Sort]string{channel.SortPull: "PR ", channel.SortIssue: "issue "}[sort] + fmt.Sprintf("#%d", number)
 }
 
-// subject says what it waits for, with none of an agent's words.
+// subject is [Watch.Awaits] in short.
 func (w Watch) subject() string {
 	return strings.ReplaceAll(record.JoinKinds(w.Kinds), " ", " or ") + " on " + w.Target.String()
 }
@@ -175,7 +175,7 @@ func (w Watch) Does() string {
 func (w Watch) Line() string {
 	what := w.Awaits() + ", then " + record.Line(w.Does(), 100)
 	if w.SecondHand {
-		what = w.subject() + ", " + window.SecondHand
+		what = record.JoinKinds(w.Kinds) + ", " + window.SecondHand
 	}
 	return fmt.Sprintf("for %s in %s, until %s: %s", record.Line(w.Author, 40), w.ThreadID, w.Expires.Format(time.DateOnly), what)
 }

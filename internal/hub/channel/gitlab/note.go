@@ -62,8 +62,8 @@ func (at position) String() string {
 func (in *arrival) remark(event channel.Event, text, quiet, reactTo string) (channel.Receipt, error) {
 	mentioned, isSelf := in.mentioned(text), in.isSelf(in.User.Username)
 	in.memory.SetGate(&event, forge.Remark{Echo: forge.Marked(text), Self: isSelf, Bot: in.User.bot(), Mentioned: mentioned, Quiet: quiet})
-	if event.Gate == record.Wake {
-		event.Kind = record.KindMessage
+	if event.Gate == record.Wake && event.Kind != record.KindMessage {
+		event.Kind, event.Fact = record.KindMessage, event.Kind
 	}
 	event.Uploads = in.uploads(event.Text)
 	receipt, err := in.memory.Submit(event)

@@ -40,6 +40,9 @@ func (in *arrival) deployment(p deploymentEvent) (channel.Receipt, error) {
 	if p.Status == "success" || p.Status == "failed" {
 		event.Gate, event.Why = record.Tell, "a deployment ended"
 	}
+	if p.Status == "failed" {
+		event.Fact = "deployment_failed"
+	}
 	event.URL = p.URL
 	event.Summary = fmt.Sprintf("The deployment of %s to %s in %s: %s", p.ShortSHA, p.Environment, in.project, p.Status)
 	return in.memory.Submit(event)
