@@ -25,10 +25,16 @@ func reportOnNews(_ context.Context, req modeltest.Request) modeltest.Reply {
 
 func TestALaterEventResumesTheOwnerWithItsHistory(t *testing.T) {
 	t.Parallel()
+	router := rig.Router(func(_ modeltest.Request, news rig.News) rig.Args {
+		if owner := rig.LastID(news.Text, "owned by wkr_"); owner != "" {
+			return rig.Args{"action": "attach", "worker": rig.LastID(owner, "wkr_")}
+		}
+		return rig.Args{"action": "start", "task": "Do as asked."}
+	})
 	for passThrough, routerCalls := range map[string]int{"true": 1, "false": 2} {
 		t.Run("pass_through "+passThrough, func(t *testing.T) {
 			t.Parallel()
-			w := rig.Start(t, rig.Options{Router: "pass_through = " + passThrough, Script: rig.Roles(rig.StartAll, reportOnNews)})
+			w := rig.Start(t, rig.Options{Router: "pass_through = " + passThrough, Script: rig.Roles(router, reportOnNews)})
 			first, topic := w.Send("billing", "round the totals")
 			w.AwaitTrigger(topic, record.KindReport, first)
 			second, _ := w.Send("billing", "and the taxes")
