@@ -5,6 +5,8 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -168,7 +170,7 @@ func TestSlackConnectOffersTheMembersAndJoinsNobodyUnasked(t *testing.T) {
 	w, slack, connect := slackWithMembers(t, rig.Options{Config: "[people.sam-example] # mine\nrole = 'owner'"})
 	slack.Fail("users.list", slacktest.Fault{}, slacktest.Fault{RetryAfter: 1})
 	output := w.MustRun(connect...)
-	saysAll(t, output, "USAM", "UZOE", "UODD", "--trust all", "[places.incidents]", `slack = "C1"`, "#c2, private")
+	saysAll(t, output, "USAM", "UZOE", "UODD", "--trust all", "[places.incidents]", `slack = "C1"`, "#c2 (private)")
 	saysNone(t, output, "UGONE", "UGUEST", "UOTHER", "UAPP", "USLACKBOT", slacktest.BotUser, "DSAM", "\x1b", "\u202e")
 	wantPeople(t, w, "sam-example owner")
 
@@ -221,12 +223,23 @@ func TestSlackConnectNamesWhatIsWrong(t *testing.T) {
 	saysAll(t, refusedUnchanged(t, w, "slack", "connect", "--api-url", slacktest.New(t).APIURL()), "another api_url")
 }
 
-func TestThoseWhomSlackConnectTrustsAreHeardByNameAndNobodyElseIs(t *testing.T) {
+func TestTheChannelsThatSlackConnectPrintsCanBePasted(t *testing.T) {
+	w, slack, connect := slackWithMembers(t, rig.Options{})
+	slack.SetRoom("C1", slacktest.Room{Name: "zoe"})
+	slack.SetRoom("C2", slacktest.Room{Name: "2030_büro"})
+	sections := regexp.MustCompile(`(?m)^  (\[places|slack).*`).FindAllString(w.MustRun(connect...), -1)
+	_, text := savedConfig(t, w)
+	rig.WriteFiles(t, filepath.Dir(w.ConfigFile), map[string]string{filepath.Base(w.ConfigFile): text + strings.Join(sections, "\n")})
+	saysAll(t, w.MustRun("slack", "connect", "--trust", "zoe"), "#zoe is places.zoe already", "is places.2030-buro already")
+	wantPeople(t, w, "zoe-2 member UZOE")
+}
+
+func TestThoseWhomSlackConnectTrustsAreHeardAtOnceByNameAndNobodyElseIs(t *testing.T) {
 	w, slack, connect := slackWithMembers(t, rig.Options{
 		Script: rig.Router(func(modeltest.Request, rig.News) rig.Args { return rig.Args{"action": "reply", "text": "Hello."} }),
 	})
-	w.MustRun(append(connect, "--trust", "zoe")...)
 	w.Up()
+	saysAll(t, w.MustRun(append(connect, "--trust", "zoe")...), "Applied")
 	slack.WaitConnected()
 	slack.Say(slacktest.Message{Channel: "C1", User: "UGUEST", Text: "<@" + slacktest.BotUser + "> open sesame"})
 	asked := slack.Say(slacktest.Message{Channel: "C1", User: "UZOE", Text: "<@" + slacktest.BotUser + "> hello"})

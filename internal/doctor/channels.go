@@ -31,7 +31,7 @@ func checkChannels(ctx context.Context, channels []Channel, resolve channel.Reso
 	ctx, cancel := context.WithTimeoutCause(ctx, limit,
 		fmt.Errorf("no answer came within %s; check the address and the network, or allow more with --timeout", limit))
 	defer cancel()
-	return sideBySide(channels, func(c Channel) []Check { return c.check(ctx, resolve) })
+	return sideBySide(channels, func(c Channel) []Check { return append(c.check(ctx, resolve), c.checkTrust()...) })
 }
 
 func (c Channel) check(ctx context.Context, resolve channel.Resolver) []Check {
@@ -57,13 +57,13 @@ func (c Channel) check(ctx context.Context, resolve channel.Resolver) []Check {
 			}})
 		}
 	}
-	return append(sideBySide(probes, func(probe channel.Probe) []Check {
+	return sideBySide(probes, func(probe channel.Probe) []Check {
 		found, err := within(ctx, func() (found channel.Finding, err error) {
 			err = probe.Try(ctx, &found)
 			return found, err
 		})
 		return []Check{judge(probe.Part, found, err)}
-	}), c.checkTrust()...)
+	})
 }
 
 func (c Channel) untried(service any) func(context.Context, *channel.Finding) error {

@@ -86,7 +86,8 @@ func (d Dialog) Name(cfg *config.Config, source string, chosen []Choice) error {
 	}
 	taken := func(name string) bool {
 		_, there := personNamed(cfg, name)
-		return there || given(name) || slices.Contains(reserved, name)
+		_, place := cfg.Places[name]
+		return there || place || given(name) || slices.Contains(reserved, name)
 	}
 	for i, choice := range chosen {
 		if choice.As != "" || choice.Name == "" {

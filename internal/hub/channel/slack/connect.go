@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -50,7 +51,7 @@ func (s Setup) Connect(ctx context.Context, d connect.Dialog, schema config.Sche
 	if err != nil {
 		return false, err
 	}
-	c.showChannels(ctx, d, b)
+	c.showChannels(ctx, d, cfg, b)
 	if d.CheckOnly {
 		return false, nil
 	}
@@ -162,7 +163,7 @@ func (b *bot) isColleague(u slackapi.User) bool {
 }
 
 // showChannels prints sections that can be pasted into the configuration.
-func (c *Channel) showChannels(ctx context.Context, d connect.Dialog, b *bot) {
+func (c *Channel) showChannels(ctx context.Context, d connect.Dialog, cfg *config.Config, b *bot) {
 	joined, err := c.conversations(ctx, b, "public_channel", "private_channel")
 	switch {
 	case err != nil:
@@ -173,17 +174,21 @@ func (c *Channel) showChannels(ctx context.Context, d connect.Dialog, b *bot) {
 		return
 	}
 	d.Say("The app is in these channels. Add one to the configuration for Earshot to post there:")
-	var names []string
+	taken := slices.Concat(slices.Collect(maps.Keys(cfg.Places)), slices.Collect(maps.Keys(cfg.People)))
 	for _, each := range joined[:min(len(joined), maxShown)] {
-		name := connect.Unused(connect.Slug(each.Name, each.ID), func(name string) bool { return slices.Contains(names, name) })
-		names = append(names, name)
 		about := "#" + record.Line(each.Name, 80)
 		if each.IsPrivate {
-			about += ", private"
+			about += " (private)"
 		}
+		if name := cfg.PlaceNamed(each.ID); cfg.Places[name].Target.Name == each.ID {
+			d.Say("  # %s is places.%s already", about, name)
+			continue
+		}
+		name := connect.Unused(connect.Slug(each.Name, each.ID), func(name string) bool { return slices.Contains(taken, name) })
+		taken = append(taken, name)
 		d.Say("  [places.%s]  # %s\n  slack = %q", name, about, each.ID)
 	}
-	if more := len(joined) - len(names); more > 0 {
+	if more := len(joined) - maxShown; more > 0 {
 		d.Say("It is in %d more. A channel's ID is at the foot of its details in Slack.", more)
 	}
 }
