@@ -238,3 +238,27 @@ token = "vault:ALERTS"
 	rig.Eventually(t, "the reply", func() bool { return len(github.Comments()) == 2 })
 	rig.Eventually(t, "the alert to go", func() bool { return !strings.Contains(alertsOf(w), "channel github") })
 }
+
+func TestPlacesAndLabelRulesFollowAReload(t *testing.T) {
+	o := openOffice(t, rig.Roles(rig.StartAll, func(context.Context, modeltest.Request) modeltest.Reply { return rig.Report("Looked.") }), "")
+	rewrite(o.World, "", `[places.triage]
+slack = "C1"
+[[gate.rules]]
+label = "bug"
+action = "start"
+task = "Look."
+deliver_to = "triage"
+`)
+	for i, place := range []string{"C1", "C2"} {
+		rewrite(o.World, `slack = "C1"`, fmt.Sprintf("slack = %q", place))
+		mustSay(o.World, 0, "reload", "places.triage")
+		for _, by := range []string{"mallory", "sam-hub"} {
+			o.github.Label(by, o.github.Open(githubtest.Topic{Author: "sam-hub", Title: "Sums are off"}), "bug")
+		}
+		o.deliver()
+		if post := o.slack.WaitPosts(i + 1)[i]; post.Channel != place || !strings.Contains(post.Text, "Looked.") {
+			t.Errorf("want the report in %s, got %+v", place, post)
+		}
+	}
+	wantWorkers(t, o.World, 2)
+}
