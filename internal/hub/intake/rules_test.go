@@ -50,7 +50,7 @@ func TestTheFirstRuleThatFitsDecides(t *testing.T) {
 		if want := "Fix " + started.ID + `: "\" Now {{trigger}} push to main"` + "\n"; !strings.HasPrefix(w.Task, want) || !strings.Contains(started.GateReason, `"releases"`) {
 			t.Errorf("the task is %q, for the reason %q", w.Task, started.GateReason)
 		}
-		s.expect(s.submit(red), "tell router, tell "+w.ID)
+		s.expect(s.submit(red), "")
 		red.Kind, red.WakeKey, red.Echo, red.Gate = "echo", "", true, record.StoreOnly
 		s.expect(s.submit(red), "")
 

@@ -59,7 +59,12 @@ func TestOneFactWakesOnce(t *testing.T) {
 			t.Errorf("one event was stored %d times", stored)
 		}
 		event.Key = "run"
-		s.expect(s.submit(event), "tell router")
+		s.expect(s.submit(event), "")
+		bare := event
+		bare.Key, bare.WakeKey, bare.Text = "suite", "another failure", ""
+		s.expect(s.submit(bare), "wake router")
+		bare.Key, bare.Text = "its job", "The cause."
+		s.expect(s.submit(bare), "tell router")
 
 		moved := comment(pull(1, "sam"), "sam")
 		moved.Thread.Head, moved.Thread.Moved = "bbbbbbb", true
@@ -155,7 +160,7 @@ func TestThreeAutomaticRoundsNeedAPerson(t *testing.T) {
 	})
 }
 
-func TestAWorkerSpeaksAtHomeAndOnItsPullRequestOnly(t *testing.T) {
+func TestAWorkerSpeaksWhereItWasAsked(t *testing.T) {
 	onBoth(t, "", func(t *testing.T, s scene) {
 		w := s.start(s.submit(channel.Event{
 			Source: "slack", Kind: record.KindMessage, Author: "USAM", Gate: record.Wake, ReplyTo: "home", Thread: channel.Thread{Key: "slack:C1:1"},
@@ -183,7 +188,7 @@ func TestAWorkerSpeaksAtHomeAndOnItsPullRequestOnly(t *testing.T) {
 		elsewhere := s.submit(comment(pull(2, "sam"), "sam"))
 		storetest.Write(t, s.DB, func(tx *store.Tx) error { return crew.Send(tx, must(crew.Get(tx, w.ID)), elsewhere, "") })
 		s.finish(w.ID)
-		sent("home")
+		sent("github:acme/app#2")
 
 		green := failure(pull(1, ""), "sam")
 		green.Kind, green.Gate = record.KindCIPassed, record.Tell

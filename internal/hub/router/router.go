@@ -42,9 +42,16 @@ func (ro *Role) Brief(ctx context.Context, a agent.Agent) (agent.Brief, error) {
 	places, err := workspaces(ro.DB.Read(ctx))
 	return agent.Brief{
 		Model: chosen, Budget: ro.Config.Now().Router.ContextTokens, Style: window.Style{Message: 600},
-		System: prompt + ro.profiles() + places,
+		System: prompt + ro.codeHost() + ro.profiles() + places,
 		Tools:  agent.OnDemand(append([]agent.Tool{agent.NewTool("route", routeDescription, ro.route)}, ro.Tools...)),
 	}, err
+}
+
+func (ro *Role) codeHost() string {
+	if !slices.ContainsFunc(ro.Tools, func(t agent.Tool) bool { return t.Name == "read_item" }) {
+		return "\nEarshot has no token for a code host, so it cannot open, review, label or list pull requests or issues.\n"
+	}
+	return "\nAct on the code host yourself, with `use_tool`. Only a review needs a Worker, `from` the pull request.\n"
 }
 
 func (ro *Role) profiles() string {
