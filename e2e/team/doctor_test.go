@@ -116,6 +116,8 @@ func TestDoctorFindsEveryChannelWellAndPostsNothing(t *testing.T) {
 	})
 	c.replace(`token = "env:GH"`, fmt.Sprintf("app_id = %d\nprivate_key = \"env:GH_KEY\"", githubtest.AppID))
 	c.examine(map[string][]string{"github": {"ok", githubtest.Bot}, "github " + githubtest.Repo: {"ok"}})
+	c.github.Denied = []string{"checks", "statuses"}
+	c.examine(map[string][]string{"github " + githubtest.Repo: {"warning", "Checks: read", "Commit statuses: read"}})
 
 	wrote := slices.ContainsFunc(c.gitlab.Requests(), func(request string) bool { return !strings.Contains(request, " GET ") })
 	if wrote || len(c.github.Comments())+len(c.slack.WaitPosts(0))+c.mail.Unread() > 0 || len(c.github.Topics()) != 1 {

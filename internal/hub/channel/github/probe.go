@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 
 	"earshot/internal/hub/channel"
@@ -81,6 +82,9 @@ var wanted = []permission{
 	{http.MethodGet, "/commits/HEAD/status", "Commit statuses: read", "read the verdicts of other CI services"},
 }
 
+// wantedByApp cannot be granted to a fine-grained token.
+var wantedByApp = permission{http.MethodGet, "/commits/HEAD/check-runs?per_page=1", "Checks: read", "read other apps' checks"}
+
 func (c *Channel) try(ctx context.Context, repo string, p permission) error {
 	request := forge.Request{Method: p.method, Path: p.path, Unpaced: true}
 	if p.method == http.MethodPost {
@@ -124,7 +128,11 @@ func (c *Channel) Check(ctx context.Context, repo string) (Report, error) {
 			}
 		}
 	}
-	for _, p := range wanted {
+	optional := wanted
+	if c.config.AppID != 0 {
+		optional = append(slices.Clone(wanted), wantedByApp)
+	}
+	for _, p := range optional {
 		if forge.Status(c.try(ctx, found.FullName, p)) == http.StatusForbidden {
 			report.Wanted = append(report.Wanted, fmt.Sprintf("For Earshot to %s too, grant the permission %q.", p.purpose, p.name))
 		}
