@@ -113,6 +113,13 @@ func TestAnAlertIsInvestigatedAndReportedInTheIncidentsChannel(t *testing.T) {
 	}
 	o.fire("blip")
 	o.awaitPostIn("C2", "A known blip.")
+	report := o.AwaitTrigger(thread, record.KindReport, "filled the disk")
+	o.MustRun("forget", report.ID)
+	for _, each := range rig.List[record.Thread](o.API, "/threads") {
+		if strings.Contains(fmt.Sprint(o.Triggers(each.ID)), "filled the disk") {
+			t.Errorf("%s still has the forgotten report", each.Title)
+		}
+	}
 	if o.prompted("OBEY") || !o.prompted("reaches no channel") ||
 		!strings.Contains(string(o.Model.Requests()[0].Body), "incidents (all in a slack channel) outages") {
 		t.Error("a stranger was heard, or the agents were not told where their words go")
@@ -247,7 +254,7 @@ func TestAPostInAPrivatePlaceIsPrivateAndSoAreItsAnswers(t *testing.T) {
 		t.Errorf("ann's Router did not see what she answers: %s", answer.Text)
 	}
 	for _, thread := range rig.List[record.Thread](o.API, "/threads") {
-		if strings.HasPrefix(thread.Title, "Posted") || strings.Contains(fmt.Sprint(o.Triggers(thread.ID)), "HUSH") {
+		if regexp.MustCompile("NEWS|HUSH").MatchString(fmt.Sprint(o.Triggers(thread.ID))) {
 			t.Errorf("everyone can read %+v", thread)
 		}
 	}

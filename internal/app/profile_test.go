@@ -33,7 +33,7 @@ func profiledHub(b *testing.B, model http.HandlerFunc) *Hub {
 	return hub
 }
 
-func post(b *testing.B, hub *Hub, body string) {
+func postTrigger(b *testing.B, hub *Hub, body string) {
 	req, answer := httptest.NewRequest(http.MethodPost, "/triggers", strings.NewReader(body)), httptest.NewRecorder()
 	req.Header.Set("Authorization", "Bearer "+hub.Token)
 	if hub.api.ServeHTTP(answer, req); answer.Code != http.StatusAccepted {
@@ -49,7 +49,7 @@ func BenchmarkIntake(b *testing.B) {
 	b.RunParallel(func(pb *testing.PB) {
 		body := fmt.Sprintf(`{"thread": "load-%d", "text": %q}`, clients.Add(1), strings.Repeat("the refund fails again ", 44))
 		for pb.Next() {
-			post(b, hub, body)
+			postTrigger(b, hub, body)
 		}
 	})
 }
@@ -61,7 +61,7 @@ func BenchmarkRouterStep(b *testing.B) {
 		fmt.Fprint(w, `data: {"choices": [{"delta": {"content": "Noted."}, "finish_reason": "stop"}]}`+"\n\ndata: [DONE]\n\n")
 	})
 	for b.Loop() {
-		post(b, hub, `{"thread": "chat", "text": "when was the last release of the payments client, and who made it?"}`)
+		postTrigger(b, hub, `{"thread": "chat", "text": "when was the last release of the payments client, and who made it?"}`)
 		err := hub.db.Await(b.Context(), store.EventsTopic, func() (bool, error) {
 			pending, err := store.Exists(hub.db.Read(b.Context()), `SELECT 1 FROM mailbox WHERE pending`)
 			return !pending, err

@@ -88,6 +88,8 @@ func keyLines(text []byte) map[string]int {
 		if name := strings.Join(key, "."); node.Kind == unstable.ArrayTable {
 			entries[name]++
 			lines[fmt.Sprint(name, "#", entries[name])] = line
+		} else if entry := entries[strings.Join(table, ".")]; entry > 0 {
+			lines[fmt.Sprint(name, "#", entry)] = line
 		}
 	}
 	return lines
@@ -96,7 +98,7 @@ func keyLines(text []byte) map[string]int {
 var entryNumber = lazy.Regexp(`#\d+$`)
 
 // Fail records a problem with one key of the section, or with the section
-// itself if key is empty. A key such as "rules#2" names one table of a list.
+// itself if key is empty. A key such as "rules#2" names one table of a list, and "rules.task#2" a key in it.
 func (c *Checker) Fail(key, format string, args ...any) {
 	entry := strings.TrimSuffix(c.table+"."+key, ".")
 	name := strings.TrimSuffix(entry, entryNumber().FindString(key))

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"strings"
 	"time"
-
-	"earshot/internal/record"
 )
 
 // Schedule is a [schedules.NAME] section.
@@ -21,7 +19,6 @@ type Schedule struct {
 	// targets are channel keys, as a place has. They give the schedule a place of its own.
 	targets map[string]string
 	own     Target
-	To      record.Address `toml:"-"`
 }
 
 // MaxScheduleText is the most bytes in a schedule's text.
@@ -55,6 +52,5 @@ func (s *Schedule) checkPlace(c *Checker) {
 		c.Fail("deliver_to", "cannot be set together with a channel's key; keep one of them")
 	default:
 		s.own, s.DeliverTo = c.target(s.targets), schedulePlace+c.name
-		s.To = s.own.To
 	}
 }

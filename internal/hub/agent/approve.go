@@ -47,7 +47,7 @@ func (c *Call) NeedApproval(ctx context.Context, action string) error {
 	if !c.Agent.IsWorker() {
 		next = "Decide your Triggers now, as the answer will come as a new one"
 	}
-	return record.Forbidden("not done yet: you have read outside content, so it waits for a person's approval as %s. "+
+	return record.Forbidden("not done yet: you have read outside content, so it waits for approval as %s. "+
 		"%s. If that is yes, make exactly the same call again", asked.ID, next)
 }
 

@@ -55,6 +55,12 @@ func give(tx *store.Tx, w record.Worker, t record.Trigger, note string) error {
 	if err := store.AddLinks(tx, w.ID, store.Given, t.ID); err != nil {
 		return err
 	}
+	// Nobody can write in a hook's Thread, so a word under the report in its place has to count there.
+	if t.Kind == record.KindMessage && t.ThreadID != w.ThreadID && !t.Outside {
+		if err := store.ResetRounds(tx, w.ThreadID); err != nil {
+			return err
+		}
+	}
 	ofPlan, err := heedPlan(tx, w.ID, t)
 	if err != nil {
 		return err

@@ -256,6 +256,9 @@ func retire(tx *store.Tx, id string) error {
 	if err := store.ForEach(threads, func(thread string) error { return store.ReleaseThread(tx, thread, id) }); err != nil {
 		return err
 	}
+	if err := tx.Exec(`DELETE FROM deliveries WHERE worker_id = $1`, id); err != nil {
+		return err
+	}
 	return mailbox.Disable(tx, id, "")
 }
 

@@ -43,6 +43,9 @@ func FateOf(r store.Reader, cfg *config.Config, t record.Trigger) (Fate, error) 
 }
 
 func fateInThread(r store.Reader, t record.Trigger) (Fate, error) {
+	if t.Kind == record.KindPartReport || t.Kind == record.KindPartProgress {
+		return Fate{Words: "goes to the Worker that gave you the task, and to no person"}, nil
+	}
 	thread, err := store.Thread(r, t.ThreadID)
 	if thread.Key == store.ChatKey || strings.HasPrefix(thread.Key, store.TopicPrefix) {
 		return Fate{Words: "is posted"}, err // people read these through the API

@@ -42,7 +42,8 @@ func Hasten(tx *store.Tx, recordID string) error {
 
 // DropForgotten empties the items of all that is forgotten, and sends none that still wait.
 func DropForgotten(tx *store.Tx) error {
-	return tx.Exec(`UPDATE outbox SET payload = '', error = '', address = '', state = CASE WHEN state = 'pending' THEN 'failed' ELSE state END
+	return tx.Exec(`UPDATE outbox SET payload = '', error = '', address = '', place = '',
+			state = CASE WHEN state = 'pending' THEN 'failed' ELSE state END
 		WHERE (address <> '' OR state = 'pending') AND (EXISTS (SELECT 1 FROM triggers t WHERE t.id = outbox.record_id AND t.forgotten)
 			OR EXISTS (SELECT 1 FROM jobs j WHERE j.id = outbox.record_id AND j.forgotten))`)
 }

@@ -70,7 +70,8 @@ func personAt(cfg *config.Config, t config.Target) string {
 }
 
 // OfThread returns a Thread as a place. Its address is that of its issue or pull
-// request, or else where a trusted sender there was last to be answered.
+// request, or else where a trusted sender there was last to be answered. One
+// that has nothing but a post stands for that post's place.
 func OfThread(r store.Reader, cfg *config.Config, channels []config.Channel, viewer store.Viewer, id string) (Place, error) {
 	thread, err := store.Visible(r, viewer, record.ThreadPrefix, id, store.Thread)
 	if err != nil {
@@ -87,8 +88,16 @@ func OfThread(r store.Reader, cfg *config.Config, channels []config.Channel, vie
 	if p.Public = thread.Repo != ""; p.Public && thread.General {
 		return p, nil // its events have nothing in common but the repository
 	}
-	return p, store.Scan(r, []any{&p.To.Channel, &p.To.To}, `SELECT reply_channel, reply_to FROM triggers
+	err = store.Scan(r, []any{&p.To.Channel, &p.To.To}, `SELECT reply_channel, reply_to FROM triggers
 		WHERE thread_id = $1 AND reply_channel <> '' AND NOT outside AND source = reply_channel ORDER BY seq DESC LIMIT 1`, thread.ID)
+	if err != nil || p.To.Channel != "" {
+		return p, err
+	}
+	opened, err := store.Optional[string](r, `SELECT place FROM outbox WHERE thread_id = $1 AND place <> '' LIMIT 1`, thread.ID)
+	if err != nil || opened == "" {
+		return p, err
+	}
+	return Get(r, cfg, opened)
 }
 
 // Post stores a message in a Thread of the place, and queues it. Its words are
@@ -129,7 +138,7 @@ func (p Place) thread(tx *store.Tx, privateTo string) (record.Thread, error) {
 	}
 	switch {
 	case p.Running && p.Reader != "":
-		wish.Key = store.PrivateKey(p.Reader, p.Key)
+		wish.Key, wish.Title = store.PrivateKey(p.Reader, p.Key), "Direct messages on "+p.To.Channel
 	case p.Public:
 		// Only the code host can say whose an issue is, so a post does not make its Thread.
 		if heardOf, err := store.ThreadByKey(tx, p.Key); heardOf.ID != "" || err != nil {
@@ -153,7 +162,7 @@ func Listing(cfg *config.Config) string {
 	var lines, people []string
 	for _, name := range cfg.PlaceNames() {
 		if place, ok := cfg.Places[name]; ok {
-			lines = append(lines, strings.TrimSpace(fmt.Sprintf("- %s (%s) %s", name, readers(cfg, place.Target), record.Line(place.Description, 200))))
+			lines = append(lines, record.Line(fmt.Sprintf("- %s (%s) %s", name, readers(cfg, place.Target), place.Description), 400))
 		} else {
 			people = append(people, name)
 		}

@@ -14,8 +14,9 @@ import (
 // deliveryFor returns the place that a decision adds to the Trigger's own, if it does and may.
 func (ro *Role) deliveryFor(r store.Reader, call *agent.Call, t record.Trigger, d decision) (outbox.Delivery, error) {
 	cfg := ro.Config.Now()
-	if d.DeliverTo == t.ThreadID || d.Action == "ignore" || d.Action == "stop" ||
-		t.DeliverTo != "" && (d.DeliverTo == t.DeliverTo || cfg.PlaceNamed(d.DeliverTo) == t.DeliverTo) {
+	// A model may repeat where the answer goes anyway.
+	own := d.DeliverTo == t.ThreadID || t.DeliverTo != "" && (d.DeliverTo == t.DeliverTo || cfg.PlaceNamed(d.DeliverTo) == t.DeliverTo)
+	if d.DeliverTo == "" || own || d.Action == "ignore" || d.Action == "stop" || cfg.Gate.Observing() {
 		return outbox.Delivery{}, nil
 	}
 	name, err := places.Chosen(r, cfg, call.Agent, call.Step, d.DeliverTo)

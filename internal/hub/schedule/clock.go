@@ -109,7 +109,7 @@ func (c *Clock) fire(tx *store.Tx, s Schedule, now time.Time) error {
 	}
 	run := intake.Run{
 		ThreadID: s.ThreadID, Worker: s.Worker, Kind: crew.KindSchedule, Author: s.Author, Text: s.Text, ReplyTo: s.replyTo,
-		Why: s.ID + " was due", SecondHand: s.SecondHand,
+		Why: s.ID + " was due", SecondHand: s.SecondHand, DeliverTo: s.DeliverTo,
 	}
 	if s.depth > 0 {
 		run.Kind = crew.KindReminder
@@ -154,12 +154,14 @@ func (c *Clock) configure(tx *store.Tx, name string, section config.Schedule) er
 	if err != nil {
 		return err
 	}
-	kept, err := tx.Changed(`UPDATE schedules SET thread_id = $2, reply_channel = $3, reply_to = $4, text = $5 WHERE name = $1`,
-		name, thread.ID, section.To.Channel, section.To.To, tx.Redact(section.Text))
+	kept, err := tx.Changed(`UPDATE schedules SET thread_id = $2, reply_channel = '', reply_to = '', deliver_to = $3, text = $4
+		WHERE name = $1`, name, thread.ID, section.DeliverTo, tx.Redact(section.Text))
 	if kept || err != nil {
 		return err
 	}
-	s := Schedule{Name: name, ThreadID: thread.ID, Author: name, Text: section.Text, Cron: section.Cron, Zone: section.Zone, replyTo: section.To}
+	s := Schedule{
+		Name: name, ThreadID: thread.ID, Author: name, Text: section.Text, Cron: section.Cron, Zone: section.Zone, DeliverTo: section.DeliverTo,
+	}
 	now, err := store.Now(tx)
 	if err != nil {
 		return err

@@ -74,7 +74,7 @@ func (s scene) readMail() { s.exec(`UPDATE mailbox SET pending = FALSE`) }
 func TestMissedRunsFireOnceAndDoNotPileUp(t *testing.T) {
 	onBoth(t, func(t *testing.T, s scene) {
 		sections := map[string]config.Schedule{
-			"hourly": {Cron: "0 * 29 2 *", Text: "Look.", Thread: "deploys", To: record.Address{Channel: "slack", To: "there"}},
+			"hourly": {Cron: "0 * 29 2 *", Text: "Look.", Thread: "deploys", DeliverTo: "standup"},
 			"past":   {At: "2001-01-01 09:00", Text: "Never.", Thread: "deploys"},
 		}
 		configure := func() {
@@ -85,7 +85,7 @@ func TestMissedRunsFireOnceAndDoNotPileUp(t *testing.T) {
 		configure()
 		s.oversleep()
 		configure()
-		if runs := s.tick(); len(runs) != 1 || !strings.Contains(runs[0].Text, "is late") || runs[0].ReplyTo.Channel != "slack" {
+		if runs := s.tick(); len(runs) != 1 || !strings.Contains(runs[0].Text, "is late") || runs[0].DeliverTo != "standup" {
 			t.Fatalf("the runs are %+v", runs)
 		}
 		if s.oversleep(); len(s.tick()) != 1 {

@@ -9,7 +9,7 @@ const Gone = "(forgotten)"
 func ForgetTrigger(tx *Tx, t record.Trigger) error {
 	err := tx.ExecAll([]string{
 		`UPDATE triggers SET forgotten = TRUE, author = '', gate_reason = '', reply_channel = '', reply_to = '', url = '', commit_sha = '',
-			text_size = 0, attached_size = 0, summary = '', text = '', workspace = '' WHERE id = $1`,
+			text_size = 0, attached_size = 0, summary = '', text = '', workspace = '', deliver_to = '' WHERE id = $1`,
 		`DELETE FROM contents WHERE trigger_id = $1`,
 	}, t.ID)
 	if err != nil {

@@ -6,8 +6,6 @@ import (
 	"fmt"
 
 	"earshot/internal/hub/agent"
-	"earshot/internal/hub/approvals"
-	"earshot/internal/hub/crew"
 	"earshot/internal/hub/jobs"
 	"earshot/internal/hub/store"
 	"earshot/internal/link"
@@ -40,31 +38,11 @@ func (s *Set) answerJob(ctx context.Context, call *agent.Call, args answerArgs) 
 	})
 }
 
-// approveAnswer holds back the answer of a Worker that has read outside content,
-// as its runner does with its calls. A question takes one answer, so the
-// approval need not be spent.
+// approveAnswer holds back the answer of a Worker that has read outside content, as its runner does with its calls.
 func (s *Set) approveAnswer(ctx context.Context, call *agent.Call, answer link.JobAnswer) error {
-	outside, err := crew.Marked(s.DB.Read(ctx), s.Worker.ID)
-	if err != nil || !outside || answer.Decline {
-		return err
+	if answer.Decline {
+		return nil
 	}
 	values, _ := json.Marshal(answer.Values) // They were JSON.
-	wish := fmt.Sprintf("%s wants to answer question %d of %s with %s", s.Worker.ID, answer.Question, answer.ID, values)
-	if len(wish) > approvals.MaxSummary {
-		return record.Invalid("this answer needs approval, and is too long to show to an approver; keep it under %d bytes",
-			approvals.MaxSummary-200)
-	}
-	var approval approvals.Approval
-	err = call.Write(ctx, func(tx *store.Tx) (err error) {
-		approval, err = approvals.Request(tx, approvals.Ask{Worker: s.Worker.ID, Fingerprint: wish, Summary: wish})
-		return err
-	})
-	switch {
-	case err != nil || approval.State == approvals.Approved:
-		return err
-	case approval.State == approvals.Denied:
-		return record.Forbidden("an approver denied this answer; decline the question, or stop the job")
-	}
-	return record.Forbidden("not sent: you have read outside content, so it waits for approval as %s. "+
-		"`wait` for that, and then give the same answer again", approval.ID)
+	return call.NeedApproval(ctx, fmt.Sprintf("%s wants to answer question %d of %s with %s", s.Worker.ID, answer.Question, answer.ID, values))
 }
