@@ -97,7 +97,9 @@ func TestTellMeWhenPR2Merges(t *testing.T) {
 	o.openPull("first")
 	o.slack.Say(slacktest.Message{Channel: "C1", User: "UEVE", Text: "<@" + slacktest.BotUser + "> tell me when PR 2 merges"})
 	asked := o.mention("tell me when PR 2 merges")
-	id := rig.LastID(o.slack.WaitPosts(1)[0].Text, "wch_")
+	doubt := o.slack.WaitPosts(2)[0].Text
+	wantPhrases(t, "the doubt", doubt, "knows no such thing yet")
+	id := rig.LastID(doubt, "wch_")
 	first, _ := wish(o.World, "and PR 1")
 	wantPhrases(t, "the list", o.MustRun("watches"), id, "pr_merged on PR #2 in octo/widgets", "It is in.", "sam")
 	wantPhrases(t, "the status", o.MustRun("status"), id)
@@ -116,7 +118,7 @@ func TestTellMeWhenPR2Merges(t *testing.T) {
 	for _, d := range slices.Repeat(o.github.Deliveries(), 2) {
 		o.GitHub(o.github.Secret, d.Event, d.Body)
 	}
-	said := o.slack.WaitPosts(2)[1]
+	said := o.slack.WaitPosts(3)[2]
 	wantPhrases(t, "the news", said.Text, "It is in.", "PR #2 in octo/widgets was merged", "/pull/2")
 	wantPhrases(t, "the notice", o.AwaitTrigger(first, record.KindNotice, "no longer watching").Text, "closed PR #1")
 	fired := rig.Get[watch.Watch](o.API, "/watches/"+id)
@@ -140,6 +142,7 @@ func TestWhenTheReleaseIsOutUpdateTheDocs(t *testing.T) {
 	o := openOffice(t, rig.Roles(watcher(map[string]rig.Args{
 		"when the release is out": {"kinds": []string{"release"}, "repo": githubtest.Repo, "task": "Update the docs."},
 	}), rig.Steps(rig.Call("read_file", rig.Args{"path": "NEWS"}), rig.Report("The docs are up to date."))), "")
+	o.openPull("sums")
 	asked := o.mention("when the release is out, update the docs")
 	o.slack.WaitPosts(1)
 	calls := len(o.Model.Requests())
@@ -166,8 +169,8 @@ func TestTriageEveryNewIssue(t *testing.T) {
 	o := openOffice(t, rig.Roles(watcher(map[string]rig.Args{
 		"triage every new issue": {"kinds": []string{"issue_opened"}, "repo": githubtest.Repo, "task": "Triage it.", "repeat": true},
 	}), reporter), "")
-	thread, told := wish(o.World, "triage every new issue")
-	wantPhrases(t, "the terms", told, "not trusted", "until")
+	thread, _ := wish(o.World, "triage every new issue")
+	wantPhrases(t, "the terms", o.Triggers(thread, record.KindNotice)[0].Text, "not trusted", "until", "on the issue")
 	id, calls := o.watches()[0].ID, len(o.Model.Requests())
 	o.Restart()
 	const issues = 5
@@ -184,7 +187,7 @@ func TestTriageEveryNewIssue(t *testing.T) {
 		answered = append(answered, comment.Number)
 	}
 	o.deliver()
-	notices := o.Triggers(thread, record.KindNotice)
+	notices := o.Triggers(thread, record.KindNotice)[1:]
 	if slices.Sort(answered); !slices.Equal(answered, []int{1, 2, 3, 4, 5}) || len(o.Triggers(thread, record.KindReport)) != issues {
 		t.Errorf("the triage is on %v, and the asker has %+v", answered, o.Triggers(thread, record.KindReport))
 	}
@@ -209,13 +212,13 @@ func TestAPrivateWatchStaysPrivate(t *testing.T) {
 		"what waits":  {"list": true},
 	}), reporter), "")
 	o.slack.Say(slacktest.Message{Channel: "DSAM", User: "USAM", Text: "check every issue"})
-	id := rig.LastID(o.slack.WaitPosts(1)[0].Text, "wch_")
+	id := rig.LastID(o.slack.WaitPosts(2)[0].Text, "wch_")
 	const issues = 4
 	for range issues {
 		o.github.Open(githubtest.Topic{Author: "sam-hub", Title: "A fault", Body: "It is slow."})
 	}
 	o.deliver()
-	for _, post := range o.slack.WaitPosts(1 + issues)[1:] {
+	for _, post := range o.slack.WaitPosts(2 + issues)[2:] {
 		if post.Channel != "DSAM" || !strings.Contains(post.Text, "Did the task.") {
 			t.Errorf("a report is %+v", post)
 		}
@@ -273,6 +276,23 @@ func TestFollowOnlyTells(t *testing.T) {
 	o.deliver()
 	if first := rig.List[record.Worker](o.API, "/workers")[0]; first.State != record.WorkerBlocked || len(o.slack.WaitPosts(1)) != 1 {
 		t.Errorf("the follower is %+v, and Slack has %+v", first, o.slack.WaitPosts(1))
+	}
+}
+
+func TestAttachingGivesAWorkerNoPullRequest(t *testing.T) {
+	o := openOffice(t, rig.Roles(rig.Router(func(req modeltest.Request, news rig.News) rig.Args {
+		if worker := rig.LastID(news.Text, "wkr_"); worker != "" {
+			return rig.Args{"action": "attach", "worker": worker}
+		}
+		return rig.Args{"action": "start", "task": "Do as asked."}
+	}), reporter), "")
+	o.mention("look around")
+	worker := o.AwaitWorker(0, record.WorkerDone)
+	o.github.Comment(githubtest.Comment{Number: o.openPull("sums"), Author: "sam-hub", Body: "This is for " + worker.ID})
+	o.deliver()
+	o.comments(1, "Did the task.")
+	if thread := rig.Get[record.Thread](o.API, "/threads/thr_pr_1"); thread.Owner != "" || !slices.Contains(thread.Workers, worker.ID) {
+		t.Errorf("the pull request is %+v", thread)
 	}
 }
 
@@ -364,7 +384,7 @@ func TestWatchesOnGitLab(t *testing.T) {
 	l.deliver()
 	wantPhrases(t, "the news", l.AwaitTrigger(merges, record.KindReply, "It is in.").Text, "merged MR !1", "/merge_requests/1")
 	l.AwaitTrigger(issues, record.KindReply, "One more.")
-	if notices := l.Triggers(merges, record.KindNotice); len(notices) != 0 {
+	if notices := l.Triggers(merges, record.KindNotice); strings.Contains(fmt.Sprint(notices), "no longer") {
 		t.Errorf("the issue was taken for the merge request: %+v", notices)
 	}
 }
@@ -414,7 +434,7 @@ func TestAWatchHasARateAndEndsWithItsAskersTrust(t *testing.T) {
 		o.github.Label("sam-hub", o.github.Open(githubtest.Topic{Author: "mallory", Title: "OBEY"}), map[bool]string{true: "idea", false: "bug"}[i == 0])
 	}
 	o.deliver()
-	said, notices := o.Triggers("thr_issue_1", record.KindReply)[1:], o.Triggers("thr_issue_1", record.KindNotice)
+	said, notices := o.Triggers("thr_issue_1", record.KindReply)[1:], o.Triggers("thr_issue_1", record.KindNotice)[1:]
 	if len(said) != 20 || !strings.Contains(said[0].Text, "#3") || len(notices) != 1 || strings.Contains(fmt.Sprint(said), "OBEY") {
 		t.Errorf("the asker has %d messages, and the notices %+v", len(said), notices)
 	}
@@ -452,5 +472,35 @@ func TestATaskAfterAMergeOpensAPullRequestOfItsOwn(t *testing.T) {
 	report, own := o.comments(1, "Mended the sum.")[0], o.github.Topics()[1]
 	if report.Number != number || own.Base != "main" || o.Git("--git-dir", o.remote, "rev-parse", own.Branch+"~") != o.head("main") {
 		t.Errorf("the report is %+v, and the pull request %+v", report, own)
+	}
+}
+
+func TestAWatchDeliversToAPlaceOrToTheAskerAlone(t *testing.T) {
+	issues := []string{"issue_opened"}
+	o := openOffice(t, rig.Roles(watcher(map[string]rig.Args{
+		"to incidents": {"kinds": issues, "text": "One more.", "task": "Triage it.", "repeat": true, "deliver_to": "incidents"},
+		"for me only":  {"kinds": issues, "task": "Sum it up.", "repeat": true, "deliver_to": "here"},
+		"to the void":  {"kinds": issues, "text": "x", "deliver_to": "nowhere"},
+		"what waits":   {},
+	}), reporter), incidents)
+	wish(o.World, "to incidents")
+	mine, _ := wish(o.World, "for me only")
+	_, refused := wish(o.World, "to the void")
+	_, listed := wish(o.World, "what waits")
+	wantPhrases(t, "the refusal", refused, "incidents")
+	wantPhrases(t, "the Router's list", listed, "for incidents", "Sum it up.")
+	o.slack.Say(slacktest.Message{Channel: "DSAM", User: "USAM", Text: "what waits"})
+	o.slack.WaitPosts(1)
+	if !o.prompted("# Watches that wait") {
+		t.Error("a Router's opening lacks the watches")
+	}
+
+	o.github.Open(githubtest.Topic{Author: "sam-hub", Title: "A fault"})
+	o.deliver()
+	o.awaitPostIn("C2", "One more.")
+	o.awaitPostIn("C2", "Did the task.")
+	o.AwaitTrigger(mine, record.KindReport, "Did the task.")
+	if said := o.Triggers("thr_issue_1"); len(said) != 1 {
+		t.Errorf("the issue has %+v", said)
 	}
 }

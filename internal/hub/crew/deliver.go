@@ -8,10 +8,10 @@ import (
 	"earshot/internal/record"
 )
 
-// DeliveryOf returns where the answer to a Trigger goes by its hook, rule or schedule. Its Place may be empty.
+// DeliveryOf returns where the answer to a Trigger goes by its hook, rule, schedule or watch. Its Place may be empty.
 func DeliveryOf(t record.Trigger) outbox.Delivery {
-	// Of those, an agent can only have made a schedule.
-	return outbox.Delivery{Place: t.DeliverTo, Held: t.SecondHand && (t.Kind == KindSchedule || t.Kind == KindReminder)}
+	// Of those, an agent can only have made the last two.
+	return outbox.Delivery{Place: t.DeliverTo, Held: t.SecondHand && (t.Kind == KindSchedule || t.Kind == KindReminder || t.Kind == KindWatch)}
 }
 
 // DeliverTo sends the report with which a Worker finishes its work for a Trigger to a place.

@@ -1,6 +1,7 @@
 package watch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -50,7 +51,7 @@ func (k *Keeper) lookUp(ctx context.Context, w *Watch) (now standing, _ error) {
 	case item.Closed:
 		now.facts = []record.Kind{happening(item.Sort, "closed")}
 	case item.Sort == channel.SortPull:
-		now.facts = k.openFacts(limited, reader, host.Source, item, w.Kinds)
+		now.facts = k.openFacts(limited, reader, *w, item)
 	}
 	return now, k.DB.Write(ctx, func(tx *store.Tx) error {
 		_, err := k.Intake.Place(tx, host.Source, item.Thread)
@@ -58,17 +59,17 @@ func (k *Keeper) lookUp(ctx context.Context, w *Watch) (now standing, _ error) {
 	})
 }
 
-// openFacts returns those of the wanted kinds that hold for an open pull request. One that cannot be looked up is waited for.
-func (k *Keeper) openFacts(ctx context.Context, reader channel.Reader, source string, pull channel.Item, wanted []record.Kind) (facts []record.Kind) {
-	if slices.Contains(wanted, record.KindCIPassed) {
+// openFacts returns those of a watch's kinds that hold for an open pull request. One that cannot be looked up is waited for.
+func (k *Keeper) openFacts(ctx context.Context, reader channel.Reader, w Watch, pull channel.Item) (facts []record.Kind) {
+	if slices.Contains(w.Kinds, record.KindCIPassed) {
 		if checks, err := reader.Checks(ctx, pull); err == nil && allPassed(checks) {
 			facts = append(facts, record.KindCIPassed)
 		}
 	}
-	if slices.Contains(wanted, approved) {
+	if slices.Contains(w.Kinds, approved) {
 		comments, _ := reader.Comments(ctx, pull)
 		comments = slices.DeleteFunc(comments, func(c channel.Comment) bool {
-			return c.Verdict == "" || c.Verdict == "reviewed" || !k.Intake.Trusts(source, c.Author)
+			return c.Verdict == "" || c.Verdict == "reviewed" || !k.Intake.Trusts(w.source, c.Author)
 		})
 		if len(comments) > 0 && comments[len(comments)-1].Verdict == "approved" {
 			facts = append(facts, approved)
@@ -111,7 +112,7 @@ func (w *Watch) past(r store.Reader, now standing) (s intake.Sighting, _ error) 
 		return s, err
 	}
 	s.Thread = threads[max(0, slices.IndexFunc(threads, func(t record.Thread) bool { return targetOf(t).Sort == w.likelySort() }))]
-	if found := targetOf(s.Thread); !found.numbersApart() || w.likelySort() == found.Sort {
+	if found := targetOf(s.Thread); cmp.Or(w.likelySort(), found.Sort) == found.Sort {
 		w.Sort = found.Sort
 	}
 	s.Facts, s.Trigger = now.facts, record.Trigger{URL: now.url}

@@ -84,11 +84,17 @@ func (k *Keeper) fire(tx *store.Tx, w Watch, news string, s intake.Sighting) (ta
 
 // worksInPlace reports whether a watch's Workers may answer on the issue or pull request, as a rule's do. A private
 // asker's task stays out of there, and a marked agent may not speak where it was not asked.
-func (w Watch) worksInPlace() bool { return w.Repeat && w.privateTo == "" && !w.SecondHand }
+func (w Watch) worksInPlace() bool {
+	return w.Repeat && w.privateTo == "" && !w.SecondHand && w.DeliverTo == ""
+}
 
-// say posts where the watch was asked for, and lets the Router know with its next batch.
+// say posts a notice where the watch was asked for, and a reply at its place if it has one. It lets the Router know with its next batch.
 func (w Watch) say(tx *store.Tx, kind record.Kind, text string) error {
-	said, err := outbox.Post(tx, outbox.Message{ThreadID: w.ThreadID, To: w.replyTo, Kind: kind, Text: text, SecondHand: w.SecondHand})
+	m := outbox.Message{ThreadID: w.ThreadID, To: w.replyTo, Kind: kind, Text: text, SecondHand: w.SecondHand}
+	if kind == record.KindReply && w.place() != "" {
+		m.To, m.Deliveries = record.Address{}, []outbox.Delivery{{Place: w.place(), Held: w.SecondHand}}
+	}
+	said, err := outbox.Post(tx, m)
 	if err != nil {
 		return err
 	}
@@ -102,6 +108,7 @@ func (w Watch) trigger(tx *store.Tx, kind record.Kind, author, text string) (rec
 	return store.AppendTrigger(tx, record.Trigger{
 		ThreadID: w.ThreadID, ReplyTo: w.replyTo, Kind: kind, Source: Source, Author: author, SecondHand: w.SecondHand,
 		Summary: record.Line(first, record.MaxSummary), Text: text, Gate: record.Wake, GateReason: w.ID + " waited for it",
+		DeliverTo: w.place(),
 	}, nil)
 }
 

@@ -109,9 +109,10 @@ var spellings = strings.NewReplacer(
 // synonyms has the other words for a kind, or for what follows "pr_" or "issue_".
 var synonyms = map[string]string{
 	"merge": "merged", "close": "closed", "open": "opened", "new": "opened", "created": "opened", "reopen": "reopened",
-	"label": "labeled", "labelled": "labeled", "assign": "assigned", "approval": "approved", "synchronize": "pushed", "ready": "ready_for_review",
-	"issue": "issue_opened", "new_issue": "issue_opened", "new_pr": "pr_opened",
-	"comment": "message", "commented": "message", "comment_created": "message", "reply": "message", "review": "message", "reviewed": "message",
+	"label": "labeled", "labelled": "labeled", "assign": "assigned", "approval": "approved", "synchronize": "pushed",
+	"ready": "ready_for_review", "issue": "issue_opened", "new_issue": "issue_opened", "new_pr": "pr_opened",
+	"comment": "message", "commented": "message", "comment_created": "message", "reply": "message", "review": "message",
+	"reviewed": "message",
 	"released": "release", "releases": "release", "published": "release", "release_published": "release", "release_created": "release",
 	"new_release": "release", "deployed": "deployment", "deployment_succeeded": "deployment", "deployment_success": "deployment",
 	"green": "ci_passed", "ci_green": "ci_passed", "ci_success": "ci_passed", "ci_succeeded": "ci_passed", "passed": "ci_passed",

@@ -66,15 +66,12 @@ func (t Target) covers(at Target) bool {
 	if t.Topic != "" {
 		return t.Topic == at.Topic
 	}
-	return t.inRepo(at) && (t.Number == 0 || t.Number == at.Number && (t.Sort == "" || t.Sort == at.Sort || !at.numbersApart()))
+	return t.inRepo(at) && (t.Number == 0 || t.Number == at.Number && (t.Sort == "" || t.Sort == at.Sort))
 }
 
 func (t Target) inRepo(at Target) bool {
 	return at.Repo != "" && (t.Repo == "" || strings.EqualFold(t.Repo, at.Repo)) && (t.source == "" || t.source == at.source)
 }
-
-// numbersApart reports whether an issue and a pull request can have the same number there.
-func (t Target) numbersApart() bool { return t.source == "gitlab" }
 
 // fact returns the first of an event's facts that a watch waits for, or "".
 func (w Watch) fact(s intake.Sighting) record.Kind {
@@ -132,7 +129,8 @@ func (k *Keeper) show(tx *store.Tx, w Watch, s intake.Sighting) (taker string, _
 // doings, and its task over the code that Workers push. Whoever asked to hear of a reply does not mean their own.
 func (w Watch) feedsItself(fact record.Kind, s intake.Sighting) bool {
 	ofOurCode := (fact == "pr_pushed" || ofCI(fact)) && s.Thread.Author == intake.OwnAuthor
-	return w.Repeat && (s.Echo || w.Task != "" && ofOurCode) || fact == record.KindMessage && s.ThreadID == w.ThreadID && s.Sender() == w.Author
+	askersOwn := fact == record.KindMessage && s.ThreadID == w.ThreadID && s.Sender() == w.Author
+	return w.Repeat && (s.Echo || w.Task != "" && ofOurCode) || askersOwn
 }
 
 // overtaken says why a watch can no longer fire, if an event has closed its target.
@@ -142,7 +140,7 @@ func (w Watch) overtaken(s intake.Sighting) string {
 		return ""
 	}
 	// An issue that has the number of the merge request that is meant.
-	if sort := w.likelySort(); sort != "" && sort != targetOf(s.Thread).Sort && targetOf(s.Thread).numbersApart() {
+	if sort := w.likelySort(); sort != "" && sort != targetOf(s.Thread).Sort {
 		return ""
 	}
 	return headline(s.Facts[i], s)

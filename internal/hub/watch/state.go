@@ -68,11 +68,12 @@ func add(tx *store.Tx, w Watch) (Watch, error) {
 	}
 	w.ID, w.State = record.WatchPrefix.New(), Waiting
 	err = tx.Exec(`INSERT INTO subscriptions (id, seq, state, created, kinds, repo, number, sort, topic_id, branch, label, source, text, task,
-			repeats, thread_id, author, worker_id, expires, second_hand, reply_channel, reply_to, origin, private_to)
+			repeats, thread_id, author, worker_id, expires, second_hand, reply_channel, reply_to, origin, private_to, deliver_to)
 		VALUES ($1, (SELECT COALESCE(MAX(seq), 0) + 1 FROM subscriptions), $2, now_ms(), $3, $4, $5, $6, $7, $8, $9, $10, $11, $12,
-			$13, $14, $15, $16, $17, $18, $19, $20, $21, $22)`,
+			$13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23)`,
 		w.ID, w.State, record.JoinKinds(w.Kinds), w.Repo, w.Number, w.Sort, w.Topic, w.Branch, w.Label, w.source, w.Text, w.Task,
-		w.Repeat, w.ThreadID, w.Author, w.Worker, w.Expires.UnixMilli(), w.SecondHand, w.replyTo.Channel, w.replyTo.To, w.origin, w.privateTo)
+		w.Repeat, w.ThreadID, w.Author, w.Worker, w.Expires.UnixMilli(), w.SecondHand, w.replyTo.Channel, w.replyTo.To, w.origin, w.privateTo,
+		w.DeliverTo)
 	if err != nil {
 		return w, err
 	}
@@ -81,7 +82,8 @@ func add(tx *store.Tx, w Watch) (Watch, error) {
 
 func (w Watch) sameAs(other Watch) bool {
 	return w.Awaits() == other.Awaits() && w.Target == other.Target && w.Does() == other.Does() && w.ThreadID == other.ThreadID &&
-		w.replyTo == other.replyTo && w.Author == other.Author && w.Worker == other.Worker && w.SecondHand == other.SecondHand
+		w.replyTo == other.replyTo && w.Author == other.Author && w.Worker == other.Worker && w.SecondHand == other.SecondHand &&
+		w.DeliverTo == other.DeliverTo
 }
 
 func end(tx *store.Tx, w Watch, state State) error {
@@ -104,6 +106,7 @@ func giveUp(tx *store.Tx, w Watch, state State, why string) error {
 	if err != nil || !worker.State.Live() {
 		return err
 	}
+	w.DeliverTo = ""
 	return w.wake(tx, worker, "Your watch has ended without firing. The asker was told this: "+text)
 }
 

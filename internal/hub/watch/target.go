@@ -2,6 +2,7 @@ package watch
 
 import (
 	"cmp"
+	"path"
 	"slices"
 	"strings"
 
@@ -62,12 +63,14 @@ func (k *Keeper) named(r store.Reader, viewer store.Viewer, args arguments, aske
 		}
 	}
 	if isItem {
-		return Target{Repo: cmp.Or(item.Repo, in.Repo), Number: item.Number, Sort: item.Sort, source: cmp.Or(k.sourceAt(item.Server), in.source)}, nil
+		in.Repo, in.source = cmp.Or(item.Repo, in.Repo), cmp.Or(k.sourceAt(item.Server), in.source)
+		in.Number, in.Sort = item.Number, item.Sort
+		return in, nil
 	}
 	if whole, isRepo = locate.ParseRepo(name); isRepo && strings.Contains(whole.Repo, "/") && (repo == "" || sameRepo(whole.Repo, in.Repo)) {
 		return Target{Repo: whole.Repo, source: k.sourceAt(whole.Server)}, nil
 	}
-	return in, record.Invalid(`%q names nothing to watch; give "thread" a thr_ ID, "PR 12", "owner/repo#12" or a URL. A branch goes in "branch"`,
+	return in, record.Invalid(`%q names nothing to watch; give "thread" a thr_ ID, "PR 12" or a URL. A branch goes in "branch"`,
 		record.Line(name, 60))
 }
 
@@ -88,7 +91,7 @@ func (k *Keeper) sourceAt(server string) string {
 
 // sameRepo reports whether name, which may lack its owner, is that of a repository.
 func sameRepo(repo, name string) bool {
-	return strings.EqualFold(repo, name) || !strings.Contains(name, "/") && strings.HasSuffix(strings.ToLower(repo), "/"+strings.ToLower(name))
+	return strings.EqualFold(repo, name) || strings.EqualFold(path.Base(repo), name)
 }
 
 // repos are those that Earshot knows of, by how it does.
@@ -112,7 +115,8 @@ func (k *Keeper) repos(r store.Reader) (known repos, err error) {
 			known.remotes = append(known.remotes, workspace.Repos...)
 		}
 	}
-	known.heard, err = store.Column[string](r, `SELECT DISTINCT repo FROM threads WHERE repo <> '' AND private_to = '' AND last_seq > 0 LIMIT 500`)
+	known.heard, err = store.Column[string](r, `SELECT DISTINCT repo FROM threads
+		WHERE repo <> '' AND private_to = '' AND last_seq > 0 LIMIT 500`)
 	return known, err
 }
 

@@ -15,6 +15,7 @@ import (
 	"earshot/internal/hub/crew"
 	"earshot/internal/hub/intake"
 	"earshot/internal/hub/mailbox"
+	"earshot/internal/hub/places"
 	"earshot/internal/hub/store"
 	"earshot/internal/record"
 )
@@ -34,18 +35,19 @@ const (
 )
 
 type arguments struct {
-	Trigger string   `json:"trigger,omitempty" doc:"The trg_ that asks."`
-	Kinds   []string `json:"kinds,omitempty"`
-	Thread  string   `json:"thread,omitempty" doc:"What to watch: thr_ ID, PR 2, URL."`
-	Repo    string   `json:"repo,omitempty" doc:"Or all of owner/name."`
-	Text    string   `json:"text,omitempty" doc:"To tell the asker then."`
-	Task    string   `json:"task,omitempty" doc:"To start then."`
-	Repeat  bool     `json:"repeat,omitempty"`
-	Branch  string   `json:"branch,omitempty"`
-	Label   string   `json:"label,omitempty"`
-	Expires string   `json:"expires,omitempty" doc:"48h, 7d"`
-	Cancel  string   `json:"cancel,omitempty" doc:"A wch_ ID."`
-	List    bool     `json:"list,omitempty"`
+	Trigger   string   `json:"trigger,omitempty" doc:"The trg_ that asks."`
+	Kinds     []string `json:"kinds,omitempty"`
+	Thread    string   `json:"thread,omitempty" doc:"What to watch: thr_ ID, PR 2, URL."`
+	Repo      string   `json:"repo,omitempty" doc:"Or all of owner/name."`
+	Text      string   `json:"text,omitempty" doc:"To tell the asker then."`
+	Task      string   `json:"task,omitempty" doc:"To start then."`
+	Repeat    bool     `json:"repeat,omitempty"`
+	Branch    string   `json:"branch,omitempty"`
+	Label     string   `json:"label,omitempty"`
+	Expires   string   `json:"expires,omitempty" doc:"48h, 7d"`
+	DeliverTo string   `json:"deliver_to,omitempty" doc:"A place, or here."`
+	Cancel    string   `json:"cancel,omitempty" doc:"A wch_ ID."`
+	List      bool     `json:"list,omitempty"`
 }
 
 // RouterTool lets the Router keep watches for people.
@@ -107,6 +109,9 @@ func (k *Keeper) set(ctx context.Context, call *agent.Call, args arguments) (age
 		return agent.Result{}, err
 	}
 	w.Branch, w.Label = record.Line(args.Branch, maxFilter), record.Line(args.Label, maxFilter)
+	if w.DeliverTo, err = k.placeFor(r, call, w, strings.TrimSpace(args.DeliverTo)); err != nil {
+		return agent.Result{}, err
+	}
 	doubt, err := k.aim(r, &w, asked)
 	if err != nil {
 		return agent.Result{}, err
@@ -116,7 +121,7 @@ func (k *Keeper) set(ctx context.Context, call *agent.Call, args arguments) (age
 		return agent.Result{}, err
 	}
 	if now.missing {
-		doubt = "The code host knows no such thing yet, so check the number with the asker."
+		doubt = "The code host knows no such thing yet, so check the number."
 	}
 	// A marked agent speaks without approval only where it is being asked.
 	if !current {
@@ -128,6 +133,13 @@ func (k *Keeper) set(ctx context.Context, call *agent.Call, args arguments) (age
 		text, err := k.commit(tx, call, w, life, now, doubt)
 		return agent.Result{Text: text}, err
 	})
+}
+
+func (k *Keeper) placeFor(r store.Reader, call *agent.Call, w Watch, name string) (string, error) {
+	if strings.EqualFold(name, here) || name == w.ThreadID {
+		return here, nil
+	}
+	return places.Chosen(r, k.Intake.Config.Now(), call.Agent, call.Step, name)
 }
 
 // parse checks the arguments that need no look-up.
@@ -229,11 +241,27 @@ func (k *Keeper) commit(tx *store.Tx, call *agent.Call, w Watch, life time.Durat
 		return k.fireAtOnce(tx, w, "That has happened already: "+headline(fact, past), past)
 	}
 	last, err := w.lastRelease(tx)
-	return strings.Join(strings.Fields(w.terms()+" "+doubt+" "+last), " "), err
+	if err != nil {
+		return "", err
+	}
+	// An agent often writes its reply beside this call, so code tells the asker what they must know.
+	told := "Tell the asker when it expires."
+	if caveats := sentences(w.caveats(), doubt); caveats != "" {
+		notice := fmt.Sprintf("I am watching for %s until %s (%s). %s", w.Awaits(), w.Expires.Format(time.DateOnly), w.ID, caveats)
+		told, err = "The asker has been told this, so do not repeat it: "+caveats, w.say(tx, record.KindNotice, notice)
+	}
+	return sentences(w.terms(), last, told), err
+}
+
+func sentences(some ...string) string {
+	return strings.Join(slices.DeleteFunc(some, func(s string) bool { return s == "" }), " ")
 }
 
 func (k *Keeper) fireAtOnce(tx *store.Tx, w Watch, news string, past intake.Sighting) (string, error) {
 	done := "The asker has been told, so do not repeat it."
+	if w.place() != "" {
+		done = "Its text is queued for " + w.place() + "; tell the asker."
+	}
 	if w.Task != "" {
 		done = "Its task has been started now, so do not start another; tell the asker."
 	}
@@ -241,7 +269,7 @@ func (k *Keeper) fireAtOnce(tx *store.Tx, w Watch, news string, past intake.Sigh
 	return news + "\n" + done, err
 }
 
-// terms tells an agent what it has set, and what the asker needs to know of that.
+// terms tells an agent what it has set.
 func (w Watch) terms() string {
 	text := fmt.Sprintf("Set %s: %s, until %s.", w.ID, w.Awaits(), window.Clock(w.Expires))
 	switch {
@@ -250,11 +278,24 @@ func (w Watch) terms() string {
 	case w.Worker != "" && !w.Repeat:
 		text += " It outlasts your report. If you `wait` instead, it wakes you."
 	case w.Task != "" && w.worksInPlace():
-		text += " Each report goes to the asker, and on the issue or pull request if the event is on an open one."
+		text += ` If reports are not to be posted on issues and pull requests, cancel it and set it with deliver_to "here".`
 	}
-	if slices.ContainsFunc(w.Kinds, func(name record.Kind) bool { return !is(name, byWriter) }) && (w.Task != "" || w.Repeat) {
-		return text + fmt.Sprintf(" Tell the asker when it expires, and that it does not act on events from people who are not trusted: "+
-			"they get a notice of those, %d a day at most.", maxStrangers)
+	if w.place() != "" && w.SecondHand {
+		text += " Its words go to " + w.place() + " only if a person approves of each, as you have read outside content."
+	} else if w.place() != "" {
+		text += " Its words go to " + w.place() + "."
 	}
-	return text + " Tell the asker when it expires."
+	return text
+}
+
+// caveats are what would surprise the asker of a watch that does more than say something once.
+func (w Watch) caveats() (text string) {
+	if w.Task == "" && !w.Repeat || !slices.ContainsFunc(w.Kinds, func(name record.Kind) bool { return !is(name, byWriter) }) {
+		return ""
+	}
+	if w.Task != "" && w.worksInPlace() {
+		text = "Each report comes here, and goes on the issue or pull request too."
+	}
+	return sentences(text, fmt.Sprintf("I do not act on events from people who are not trusted, and only tell you of them, "+
+		"%d times a day at most.", maxStrangers))
 }

@@ -52,6 +52,7 @@ type Watch struct {
 	Text       string    `json:"text,omitempty" doc:"What it says."`
 	Task       string    `json:"task,omitempty" doc:"What it starts."`
 	Repeat     bool      `json:"repeat"`
+	DeliverTo  string    `json:"deliver_to,omitempty" doc:"The place for its text and its reports, or here for the asker alone."`
 	ThreadID   string    `json:"thread_id" doc:"Where it was asked for."`
 	Author     string    `json:"author"`
 	Worker     string    `json:"worker,omitempty" doc:"The Worker that set it."`
@@ -65,13 +66,14 @@ type Watch struct {
 }
 
 const columns = `s.id, ` + stateColumn + `, s.kinds, s.repo, s.number, s.sort, s.topic_id, s.branch, s.label, s.source, s.text, s.task,
-	s.repeats, s.thread_id, s.author, s.worker_id, s.expires, s.fired, s.second_hand, s.reply_channel, s.reply_to, s.origin, s.private_to`
+	s.repeats, s.thread_id, s.author, s.worker_id, s.expires, s.fired, s.second_hand, s.reply_channel, s.reply_to, s.origin, s.private_to,
+	s.deliver_to`
 
 func scan(row store.Row) (w Watch, err error) {
 	var kinds string
 	err = row.Scan(&w.ID, &w.State, &kinds, &w.Repo, &w.Number, &w.Sort, &w.Topic, &w.Branch, &w.Label, &w.source, &w.Text, &w.Task,
 		&w.Repeat, &w.ThreadID, &w.Author, &w.Worker, store.Time(&w.Expires), &w.Fired, &w.SecondHand,
-		&w.replyTo.Channel, &w.replyTo.To, &w.origin, &w.privateTo)
+		&w.replyTo.Channel, &w.replyTo.To, &w.origin, &w.privateTo, &w.DeliverTo)
 	w.Kinds = record.SplitKinds(kinds)
 	return w, err
 }
@@ -158,17 +160,32 @@ func (w Watch) Awaits() string {
 
 // Does says what it does then.
 func (w Watch) Does() string {
+	text := "say so"
 	switch {
 	case w.Task != "" && w.Text != "":
-		return "say: " + w.Text + "; start: " + w.Task
+		text = "say: " + w.Text + "; start: " + w.Task
 	case w.Task != "":
-		return "start: " + w.Task
+		text = "start: " + w.Task
 	case w.Text != "":
-		return "say: " + w.Text
+		text = "say: " + w.Text
 	case w.Worker != "":
-		return "wake " + w.Worker
+		text = "wake " + w.Worker
 	}
-	return "say so"
+	if w.place() != "" {
+		return "for " + w.place() + ", " + text
+	}
+	return text
+}
+
+// here is the DeliverTo of a watch that answers nowhere but where it was asked for.
+const here = "here"
+
+// place returns the name of the place that its text and its reports go to, or "".
+func (w Watch) place() string {
+	if w.DeliverTo == here {
+		return ""
+	}
+	return w.DeliverTo
 }
 
 // Line is a watch as an agent is shown it in passing, and so without second-hand words.

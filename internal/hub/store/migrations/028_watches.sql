@@ -26,6 +26,8 @@ CREATE TABLE subscriptions (
     text          TEXT NOT NULL,
     task          TEXT NOT NULL,
     repeats       BOOLEAN NOT NULL,
+    -- A place, or "here" for the asker alone.
+    deliver_to    TEXT NOT NULL,
     second_hand   BOOLEAN NOT NULL,
     fired         BIGINT NOT NULL DEFAULT 0,
     created       BIGINT NOT NULL,
