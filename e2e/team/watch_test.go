@@ -353,6 +353,7 @@ func TestAWatchIsFoundByPollingAndRefusedWhereNothingIsHeard(t *testing.T) {
 			"wish two":   {"kinds": []string{"push"}, "repo": "widgets", "text": "x"},
 			"wish three": {"kinds": []string{"merged"}, "thread": "2", "text": "It is in."},
 			"wish four":  {"kinds": []string{"merged"}, "thread": "1", "text": "It was in."},
+			"wish five":  {"kinds": []string{"green"}, "branch": "main", "text": "All is well."},
 		}),
 		Env:    []string{"GH=" + github.Token},
 		Config: fmt.Sprintf("[github]\napi_url = %q\ntoken = \"env:GH\"\nrepos = [%q]\npoll_every = \"1s\"\n", github.URL, githubtest.Repo),
@@ -369,6 +370,9 @@ func TestAWatchIsFoundByPollingAndRefusedWhereNothingIsHeard(t *testing.T) {
 	thread, _ := wish(w, "wish three")
 	github.Merge("sam", 2)
 	w.AwaitTrigger(thread, record.KindReply, "It is in.")
+	thread, _ = wish(w, "wish five")
+	github.Run(githubtest.Run{Actor: "sam", Branch: "main", Commit: strings.Repeat("c", 40), Jobs: []githubtest.Job{{Name: "test"}}})
+	w.AwaitTrigger(thread, record.KindReply, "All is well.")
 }
 
 func TestWatchesOnGitLab(t *testing.T) {

@@ -201,12 +201,18 @@ func (in *arrival) result(r result) (channel.Receipt, error) {
 // settle finds out whether a passed check is the last, if Earshot pushed the commit or a watch waits for that.
 func (in *arrival) settle(event *channel.Event) {
 	ours := in.memory.WePushed(event.Commit)
-	awaited, err := in.channel.hub.Awaits(context.WithoutCancel(in.lookups), in.repo, record.KindCIPassed)
-	if in.memory.Err = cmp.Or(in.memory.Err, err); in.channel.auth == nil || !ours && (!awaited || event.Echo) {
+	if in.channel.auth == nil || !ours && (event.Echo || !in.awaitsPass()) {
 		return
 	}
 	passed := in.allPassed(event.Commit)
 	event.Green, event.Unsettled = ours && passed, !passed
+}
+
+// awaitsPass reports whether a watch waits for CI to pass in the repository.
+func (in *arrival) awaitsPass() bool {
+	awaited, err := in.channel.hub.Awaits(context.WithoutCancel(in.lookups), in.repo, record.KindCIPassed)
+	in.memory.Err = cmp.Or(in.memory.Err, err)
+	return awaited
 }
 
 // explain adds the cause of a failure: from the job's log, or else from the report.

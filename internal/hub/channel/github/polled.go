@@ -186,13 +186,13 @@ func numberIn(address string) int {
 	return number
 }
 
-// run stores failures, and the successes that are news: a recovery, or a
-// result for a commit that has a Thread.
+// run stores failures, and the successes that are news: a recovery, a result
+// for a commit that has a Thread, or any while a watch waits for one.
 func (p *poll) run(ctx context.Context, found item[workflowRun], later []item[workflowRun]) error {
 	run := found.value
 	in := p.arrival(ctx, "workflow_run", "completed", run.Actor, found.raw)
 	news := failed(run.Conclusion) || run.Conclusion == "success" &&
-		(in.memory.Is("red", run.series()) || in.memory.Knows(in.memory.Key("@%s", run.HeadSHA)))
+		(in.memory.Is("red", run.series()) || in.memory.Knows(in.memory.Key("@%s", run.HeadSHA)) || in.awaitsPass())
 	if !news || in.memory.Seen(in.runKey(run)) {
 		return in.memory.Err
 	}
