@@ -126,6 +126,23 @@ func TestAnAlertIsInvestigatedAndReportedInTheIncidentsChannel(t *testing.T) {
 	}
 }
 
+func TestAnAnswerUnderAReportLetsARepeatingAlertBeWorkedOnAgain(t *testing.T) {
+	o := openOffice(t, rig.Roles(rig.StartAll, func(context.Context, modeltest.Request) modeltest.Reply { return rig.Report("Looked.") }),
+		incidents+alertHook+`deliver_to = "incidents"`)
+	var thread string
+	for round := range 4 {
+		thread = o.fire("disk")
+		rig.Eventually(t, "the report's delivery", func() bool { return len(o.Triggers(thread, record.KindNotice)) > round })
+	}
+	stuck := o.awaitPostIn("C2", "Reply here and I will go on")
+	o.slack.Say(slacktest.Message{Channel: "C2", ThreadTS: stuck.TS, User: "USAM", Text: "go on"})
+	o.slack.WaitPosts(5)
+	o.fire("disk")
+	if next := o.slack.WaitPosts(6)[5]; !strings.Contains(next.Text, "Looked.") || next.ThreadTS != "" {
+		t.Errorf("the next alert led to %+v", next)
+	}
+}
+
 func TestTheMorningSummaryLandsInTheStandUpChannel(t *testing.T) {
 	router := func(ctx context.Context, req modeltest.Request) modeltest.Reply {
 		news := rig.NewsIn(req)[0]

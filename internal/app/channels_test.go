@@ -106,7 +106,7 @@ func TestANewChannelsKeysAreReadAndChecked(t *testing.T) {
 		"[people.sam]\npager = 7":          "line 2: people.sam.pager must be text",
 		"[people.sam]\nfax = '7'":          `line 2: unknown key "people.sam.fax"`,
 		schedule + "pager = 'sam'":         "line 4: schedules.a.pager must be a number",
-		schedule + "mail = 'a@b.example'":  `line 4: unknown key "schedules.a.mail"`,
+		schedule + "mail = 'a@b.example'":  `line 4: schedules.a.mail needs the [mail] section`,
 		"[hooks.pager]\ntoken = 'env:T'\n": "line 1: hooks.pager is named \"pager\", like a built-in source",
 	} {
 		if _, err := Schema().Parse("c.toml", []byte(text)); err == nil || !strings.Contains(err.Error(), want) {

@@ -56,8 +56,8 @@ func (p Place) Allow(r store.Reader, cfg *config.Config, a mailbox.Agent, stepID
 			break
 		}
 	}
-	return record.Forbidden(`not sent: %s. Nobody here has asked for that by name. Ask them: "Shall I send this to %s?", `+
-		"and try again if they say yes", why, p.Name)
+	return record.Forbidden(`not sent: %s. Nobody here has asked for that by name. Ask them: "Shall I send this to #%s?", `+
+		"and try again if they answer with a plain yes or that name", why, p.Name)
 }
 
 // hasTeamTalk reports whether a shared matter has words from a chat channel that the place's readers have not seen.
@@ -130,45 +130,62 @@ var (
 	// Where this is in doubt, the person is asked.
 	denial = lazy.Regexp(`(?i)\b(?:not|no|never|nobody|nothing|without|except|instead|avoid|dont|out of|away from|keep|secret|confidential|` +
 		`between us|nicht|kein\w*|pas|jamais|nunca|não|non|niet)\b|n['’]t\b`)
-	word = lazy.Regexp(`[\p{L}\p{N}]+`)
+	word   = lazy.Regexp(`[#@]?[\p{L}\p{N}]+`)
+	number = lazy.Regexp(`[#!](\d)`)
 )
 
 // maxNameWords is how many words one name may be spelled in, as a long address is.
 const maxNameWords = 8
 
-// namedIn reports whether a text names the place, and whether it does so with no word against it in the same clause.
+// namedIn reports whether a text names the place as somewhere to send to, and whether it does so with no word against it.
 func (p Place) namedIn(text string) (wanted, named bool) {
-	names := []string{config.Spelling(p.Name), config.Spelling(p.Target.Name)}
+	// A name may be a common word, said in passing. An ID or an address is not.
+	names, exact := []string{config.Spelling(p.Name)}, []string{config.Spelling(p.Target.Name), config.Spelling(p.threadID)}
 	if p.Direct {
 		names = append(names, config.Spelling(p.Reader))
 	}
 	if at := strings.LastIndexAny(p.Target.Name, "#!"); p.Public && at >= 0 {
 		for _, kind := range []string{"pr", "mr", "issue", "issues", "pull", "request", "requests"} {
-			names = append(names, kind+p.Target.Name[at+1:])
+			exact = append(exact, kind+p.Target.Name[at+1:])
 		}
-		text = strings.ReplaceAll(text, p.Target.Name[at:at+1], " issue ")
+		text = number().ReplaceAllString(text, " issue $1")
 	}
 	for _, part := range clause().FindAllString(quoted().ReplaceAllString(text, ""), -1) {
-		if !spells(word().FindAllString(strings.ToLower(part), -1), names) {
-			continue
+		words := word().FindAllString(strings.ToLower(part), -1)
+		for i := range words {
+			name := spelled(words[i:], names)
+			if name == 0 && spelled(words[i:], exact) == 0 {
+				continue
+			}
+			if denial().MatchString(part) {
+				return false, true
+			}
+			named = named || name == 0 || addressed(words[:i], words[i:i+name], words[i+name:])
 		}
-		if denial().MatchString(part) {
-			return false, true
-		}
-		named = true
 	}
 	return named, named
 }
 
-// spells reports whether some words in a row make up one of the names.
-func spells(words, names []string) bool {
-	for i := range words {
-		joined := ""
-		for _, next := range words[i:min(i+maxNameWords, len(words))] {
-			if joined += next; slices.Contains(names, joined) {
-				return true
-			}
+// spelled returns how many of the first words make up one of the names, or 0.
+func spelled(words, names []string) int {
+	joined := ""
+	for i, next := range words[:min(maxNameWords, len(words))] {
+		if joined += strings.TrimLeft(next, "#@"); slices.Contains(names, joined) {
+			return i + 1
 		}
 	}
-	return false
+	return 0
+}
+
+// addressed tells "post it in incidents" and "#incidents" from "we had three incidents".
+func addressed(before, name, after []string) bool {
+	const towards = " to in into on at with tell notify inform ping message dm mail email cc send let ask give show update warn alert "
+	before = slices.DeleteFunc(slices.Clone(before), func(w string) bool { return w == "the" || w == "our" })
+	switch {
+	case strings.ContainsAny(name[0], "#@"), len(after) > 0 && after[0] == "channel":
+		return true
+	case len(before) == 0:
+		return len(after) == 0
+	}
+	return strings.Contains(towards, " "+before[len(before)-1]+" ")
 }

@@ -44,14 +44,16 @@ func (c *Channel) directWith(ctx context.Context, b *bot, member string) (string
 	return "", err
 }
 
-// opened returns the keys under which answers to posts outside any thread will come.
-func (c *Channel) opened(ctx context.Context, conversation string, posts []string) (keys []string, err error) {
-	// If the channel turns out to be private, so does the Thread of these posts.
-	if _, err := c.isPrivate(ctx, message{Channel: conversation}); err != nil {
-		return nil, err
-	}
-	for _, ts := range posts {
+// claims returns the keys under which answers to posts outside any thread will come.
+func claims(conversation string, posted map[string]string) (keys []string) {
+	for _, ts := range posted {
 		keys = append(keys, message{Channel: conversation, TS: ts}.threadKey())
 	}
-	return keys, nil
+	return keys
+}
+
+// notePlace asks what a channel is before a post opens a Thread in it. If it turns out to be private, so does that Thread.
+func (c *Channel) notePlace(ctx context.Context, conversation string) error {
+	_, err := c.isPrivate(ctx, message{Channel: conversation})
+	return err
 }

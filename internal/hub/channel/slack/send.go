@@ -3,8 +3,6 @@ package slack
 import (
 	"context"
 	"fmt"
-	"maps"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -44,6 +42,12 @@ func (c *Channel) Send(ctx context.Context, message channel.Message) (channel.Se
 	if err != nil {
 		return channel.Sent{}, err
 	}
+	opens := message.Opens && !to.isMember()
+	if opens {
+		if err := c.notePlace(ctx, to.channel); err != nil {
+			return channel.Sent{}, err
+		}
+	}
 	posted := map[string]string{}
 	if message.Retry {
 		if posted, err = c.postedParts(ctx, b, to, message); err != nil {
@@ -79,11 +83,10 @@ func (c *Channel) Send(ctx context.Context, message channel.Message) (channel.Se
 			return channel.Sent{}, c.explain("post in "+to.channel, err)
 		}
 	}
-	if !message.Opens || to.isMember() {
+	if !opens {
 		return channel.Sent{}, nil
 	}
-	claims, err := c.opened(ctx, to.channel, slices.Collect(maps.Values(posted)))
-	return channel.Sent{Claims: claims}, err
+	return channel.Sent{Claims: claims(to.channel, posted)}, nil
 }
 
 // postedParts returns the timestamp of each part that an earlier try has posted.
