@@ -16,6 +16,7 @@ import (
 	"earshot/internal/hub/channel/github/githubtest"
 	"earshot/internal/hub/channel/slack/slacktest"
 	"earshot/internal/hub/model/modeltest"
+	"earshot/internal/hub/store/storetest"
 	"earshot/internal/record"
 )
 
@@ -73,9 +74,10 @@ func TestAReloadChangesWhoCounts(t *testing.T) {
 	sam.Expect(http.StatusForbidden, "POST", "/reload", nil)
 	(&rig.API{TB: t, URL: o.URL, Token: "stranger"}).Expect(http.StatusUnauthorized, "POST", "/reload", nil)
 	sam.Expect(http.StatusOK, "GET", "/status", nil)
-	mustSay(o.World, 0, "reload", "Applied: people.sam, slack.")
+	mustSay(o.World, 0, "reload", "Applied: people.sam, slack.", "The token sam is refused")
 
-	sam.Expect(http.StatusUnauthorized, "GET", "/status", nil)
+	wantPhrases(t, "the refusal", string(sam.Expect(http.StatusUnauthorized, "GET", "/status", nil).Body), "no longer under [people]")
+	mustSay(o.World, 0, "tokens list", "refused")
 	script.Expect(http.StatusOK, "GET", "/status", nil)
 	say("USAM", "too-late")
 	say("UANN", "second")
@@ -88,6 +90,54 @@ func TestAReloadChangesWhoCounts(t *testing.T) {
 	o.Restart()
 	sam.URL = o.URL
 	sam.Expect(http.StatusUnauthorized, "GET", "/status", nil)
+	mustSay(o.World, 0, "tokens revoke sam")
+	tokenOf(o.World, "sam").Expect(http.StatusOK, "GET", "/status", nil)
+}
+
+func TestARemovedPersonsWorkerGoesOnAndTheirWatchEnds(t *testing.T) {
+	release, watching := make(chan struct{}), watcher(map[string]rig.Args{"triage": {"kinds": "issue_opened", "task": "Triage.", "repeat": true}})
+	o := openOffice(t, rig.Roles(watching, func(ctx context.Context, req modeltest.Request) modeltest.Reply {
+		select {
+		case <-release:
+		case <-ctx.Done():
+		}
+		return reporter(ctx, req)
+	}), "", `trusted = ["ann"]`)
+	o.mention("triage every new issue")
+	rig.Eventually(t, "the watch", func() bool { return len(o.watches()) == 1 })
+	o.slack.WaitPosts(1)
+	o.mention("mend the sums")
+	o.AwaitWorker(0, record.WorkerRunning)
+
+	rewrite(o.World, "[people.sam]\ngithub = \"sam-hub\"\nslack = \"USAM\"\n", "")
+	o.MustRun("reload")
+	close(release)
+	o.AwaitWorker(0, record.WorkerDone)
+	o.github.Open(githubtest.Topic{Author: "ann", Title: "Sums are off"})
+	o.deliver()
+	rig.Eventually(t, "the watch to end", func() bool { return len(o.watches()) == 0 })
+	wantWorkers(t, o.World, 1)
+}
+
+func TestAReloadOfOneHubAmongTwo(t *testing.T) {
+	t.Parallel()
+	a := rig.New(t, rig.Options{Config: "[people.sam]\n", Env: []string{"EARSHOT_DATABASE=" + storetest.Postgres(t)}})
+	b, api := *a, *a.API
+	b.API, b.Data = &api, t.TempDir()
+	b.Env = append(slices.Clone(a.Env), "EARSHOT_DATA="+b.Data)
+	a.Serve("hub")
+	b.Serve("hub")
+	sam, ann := tokenOf(&b, "sam"), tokenOf(&b, "ann")
+
+	rewrite(a, "[people.sam]\n", "[people.ann]\n[schedules.morning]\ncron = '0 9 * * *'\ntext = 'Sum up.'\n")
+	mustSay(a, 0, "reload", "Applied: people.ann, people.sam, schedules.morning.", "Each other hub")
+	sam.Expect(http.StatusUnauthorized, "GET", "/status", nil)
+	ann.Expect(http.StatusOK, "GET", "/status", nil)
+	mustSay(&b, 0, "schedules", "Sum up.")
+
+	rewrite(a, "[people.ann]\n", "[people.ann]\n[people.sam]\n")
+	mustSay(&b, 0, "reload", "Applied: people.ann, schedules.morning.")
+	sam.Expect(http.StatusOK, "GET", "/status", nil)
 }
 
 func TestABadFileChangesNothingAndNamesItsLine(t *testing.T) {
@@ -237,6 +287,19 @@ token = "vault:ALERTS"
 	rig.WriteFiles(t, w.Home, map[string]string{"token": github.Token})
 	rig.Eventually(t, "the reply", func() bool { return len(github.Comments()) == 2 })
 	rig.Eventually(t, "the alert to go", func() bool { return !strings.Contains(alertsOf(w), "channel github") })
+}
+
+func TestSlackDoesWhatNeedsNoMissingSecret(t *testing.T) {
+	o := openOffice(t, sayHeard, `signing_secret = "file:~/signing"`)
+	o.mention("by-socket")
+	o.slack.WaitPosts(1)
+	wantPhrases(t, "the alerts", alertsOf(o.World), "slack lacks a secret", "signing_secret")
+	o.Expect(http.StatusServiceUnavailable, "POST", "/hooks/slack", rig.Args{})
+	rig.WriteFiles(t, o.Home, map[string]string{"signing": rand.Text()})
+	o.MustRun("reload")
+	if o.Expect(http.StatusUnauthorized, "POST", "/hooks/slack", rig.Args{}); alertsOf(o.World) != "" {
+		t.Errorf("an alert stands: %s", alertsOf(o.World))
+	}
 }
 
 func TestPlacesAndLabelRulesFollowAReload(t *testing.T) {

@@ -82,7 +82,7 @@ func (h *Hub) channelPlans(cfg *config.Config) (plans []switchboard.Plan) {
 	hub, resolve := channelHub{h.intake, h}, h.resolver.Resolve
 	for _, each := range channels {
 		plans = append(plans, switchboard.Plan{
-			Name: each.Name, Settings: cfg.SettingsOf(each.Name), Secrets: cfg.SecretsOf(each.Name),
+			Name: each.Name, Settings: cfg.SettingsOf(each.Name), Secrets: cfg.SecretsOf(each.Name), Spare: each.Spare,
 			Open: func() (any, error) { return each.Open(cfg, hub, resolve) },
 		})
 	}

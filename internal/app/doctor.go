@@ -3,7 +3,6 @@ package app
 import (
 	"context"
 	"maps"
-	"reflect"
 	"slices"
 	"time"
 
@@ -22,7 +21,7 @@ func Doctor(ctx context.Context, load func() (*config.Config, error), data datad
 
 func channelsToTry(cfg *config.Config) (all []doctor.Channel) {
 	for _, each := range channels {
-		if reflect.ValueOf(cfg.Channels[each.Name]).Elem().IsZero() {
+		if !cfg.HasChannel(each.Name) {
 			continue
 		}
 		all = append(all, doctor.Channel{

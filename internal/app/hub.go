@@ -155,11 +155,14 @@ func (h *Hub) openStore(ctx context.Context) (err error) {
 	return storage.Join(ctx, h.db, h.Data, h.Token, h.Config.Callbacks)
 }
 
-// storeNames follows a start or a reload. A hub on a full disk must still start.
-func (h *Hub) storeNames(ctx context.Context) {
-	if err := h.db.Write(ctx, func(tx *store.Tx) error { return store.SetNames(tx, h.live.Now().People) }); err != nil {
-		slog.Warn("people appear by their earlier names until the next start or reload", "error", err)
-	}
+// storePeople comes before a configuration is in force. It returns the tokens that lapse by it.
+func (h *Hub) storePeople(ctx context.Context, cfg *config.Config) (lapsed []string, err error) {
+	return store.Write(ctx, h.db, func(tx *store.Tx) ([]string, error) {
+		if err := store.SetNames(tx, cfg.People); err != nil {
+			return nil, err
+		}
+		return access.NotePeople(tx, cfg.People)
+	})
 }
 
 func (h *Hub) wireCore(ctx context.Context) (err error) {
@@ -172,7 +175,12 @@ func (h *Hub) wireCore(ctx context.Context) (err error) {
 	}
 	h.db.CodeHosts = channelNames(func(c channel.Definition) bool { return c.NumberedThreads })
 	h.people = access.NewDirectory(h.live)
-	h.storeNames(ctx)
+	// A hub on a full disk must still start.
+	if lapsed, err := h.storePeople(ctx, h.Config); err != nil {
+		slog.Warn("people keep their earlier names and tokens until the next start or reload", "error", err)
+	} else if len(lapsed) > 0 {
+		slog.Warn("these tokens are refused, as their holders are no longer under [people]", "tokens", lapsed)
+	}
 	h.intake = &intake.Intake{DB: h.db, People: h.people, Secrets: h.Secrets, Config: h.live}
 	h.runners = &runners.Registry{DB: h.db}
 	h.intake.Runner = h.runners.Get

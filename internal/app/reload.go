@@ -11,7 +11,6 @@ import (
 	"sync"
 
 	"earshot/internal/config"
-	"earshot/internal/hub/access"
 	"earshot/internal/hub/api"
 	"earshot/internal/hub/mailbox"
 	"earshot/internal/hub/model/providers"
@@ -41,13 +40,9 @@ type reloader struct {
 	mu       sync.Mutex
 }
 
-func (h *Hub) wireReload(ctx context.Context) error {
+func (h *Hub) wireReload(context.Context) error {
 	h.reloader = &reloader{Options: h.Options, live: h.live, resolver: h.resolver, hub: h}
 	h.api.AddReload(h.reloader.reload)
-	// A hub on a full disk must still start.
-	if err := h.db.Write(ctx, h.people.TieTokens); err != nil {
-		slog.Warn("could not record whose the tokens are; the next start or reload tries again", "error", err)
-	}
 	return nil
 }
 
@@ -77,7 +72,7 @@ func (r *reloader) reload(ctx context.Context, onlyFile string) (done api.Reload
 		if err := r.checkModels(written, next); err != nil {
 			return done, r.refuse(err)
 		}
-		if err := r.hub.storeAhead(ctx, next); record.Refused(err) {
+		if done.Notes, err = r.hub.storeAhead(ctx, next); record.Refused(err) {
 			return done, r.refuse(fmt.Errorf("%s: a schedule cannot be stored: %w", next.Path, err))
 		} else if err != nil {
 			return done, err
@@ -88,7 +83,7 @@ func (r *reloader) reload(ctx context.Context, onlyFile string) (done api.Reload
 		workspaces.Apply(ctx)
 	}
 	r.live.Replace(next)
-	if done.Notes = workspaces.Notes; r.hub != nil {
+	if done.Notes = append(done.Notes, workspaces.Notes...); r.hub != nil {
 		done.Notes = append(done.Notes, r.hub.follow(ctx, before, next)...)
 	}
 	r.sort(&done, before, written)
@@ -155,21 +150,23 @@ func (r *reloader) sort(done *api.Reloaded, before, written *config.Config) {
 	}
 }
 
-// storeAhead writes what must be in the store before a configuration comes into force.
-func (h *Hub) storeAhead(ctx context.Context, next *config.Config) error {
-	if err := h.db.Write(ctx, h.people.TieTokens); err != nil {
-		return err
+// storeAhead writes what must be in the store before a configuration comes into force, and returns notes for the owner.
+func (h *Hub) storeAhead(ctx context.Context, next *config.Config) (notes []string, err error) {
+	if err := h.clock.Configure(ctx, next.Schedules); err != nil {
+		return nil, err
 	}
-	return h.clock.Configure(ctx, next.Schedules)
+	lapsed, err := h.storePeople(ctx, next)
+	for _, name := range lapsed {
+		notes = append(notes, fmt.Sprintf("The token %s is refused until people.%[1]s is back, or the token is replaced.", name))
+	}
+	return notes, err
 }
 
 // follow brings along what does not read the configuration at each use, and returns notes for the owner.
 func (h *Hub) follow(ctx context.Context, before, now *config.Config) (notes []string) {
-	h.db.Hint(access.Topic)
-	h.storeNames(ctx)
 	notes = h.board.Configure(ctx, h.channelPlans(now))
 	err := h.db.Write(ctx, func(tx *store.Tx) error {
-		err := errors.Join(h.people.TieTokens(tx), mailbox.Hasten(tx, mailbox.ForProvider))
+		err := mailbox.Hasten(tx, mailbox.ForProvider)
 		if before.Limits == now.Limits {
 			return err
 		}

@@ -65,7 +65,11 @@ func listTokensCommand() *cobra.Command {
 	}, func(tokens []access.Token) {
 		rows := [][]string{{"NAME", "SCOPES", "CREATED"}}
 		for _, token := range tokens {
-			rows = append(rows, []string{token.Name, access.Join(token.Scopes, ","), token.Created.Local().Format(time.DateTime)})
+			scopes := access.Join(token.Scopes, ",")
+			if token.Lapsed {
+				scopes += " (refused: no longer under [people])"
+			}
+			rows = append(rows, []string{token.Name, scopes, token.Created.Local().Format(time.DateTime)})
 		}
 		table(cmd, rows)
 	})

@@ -29,7 +29,7 @@ var owners = map[string]string{
 	"outbox":             "outbox alerts",
 	"schedule":           "schedules",
 	"watch":              "subscriptions",
-	"access":             "tokens",
+	"access":             "tokens people",
 	"memory/notes":       "notes",
 	"memory/search":      "search_docs search_text search_text_content search_vectors search_pgvectors search_state",
 	"oversight/spend":    "spend spend_totals",

@@ -29,10 +29,10 @@ const maxName = 64
 
 // A Token is what is kept of a named token.
 type Token struct {
-	Name     string    `json:"name"`
-	Scopes   []Scope   `json:"scopes"`
-	Created  time.Time `json:"created"`
-	Personal bool      `json:"personal" doc:"It has had a person's name, and counts only while they are under [people]."`
+	Name    string    `json:"name"`
+	Scopes  []Scope   `json:"scopes"`
+	Created time.Time `json:"created"`
+	Lapsed  bool      `json:"lapsed" doc:"It is refused, as the person of this name has been taken out of [people]."`
 }
 
 // An Order asks for a named token.
@@ -66,6 +66,10 @@ func Create(tx *store.Tx, order Order) (Issued, error) {
 	if taken && !order.Replace {
 		return Issued{}, record.Conflict("there is a token named %q already; choose another name, or replace it with --replace", order.Name)
 	}
+	// The new token is not that of whoever had the name.
+	if err := tx.Exec(`DELETE FROM people WHERE name = $1 AND removed`, order.Name); err != nil {
+		return Issued{}, err
+	}
 	value := "earshot_" + strings.ToLower(rand.Text())
 	scopes := slices.DeleteFunc(slices.Clone(Grantable), func(scope Scope) bool { return !slices.Contains(order.Scopes, scope) })
 	token, err := save(tx, order.Name, value, scopes)
@@ -86,8 +90,8 @@ func ShareOwner(tx *store.Tx, name, value string) error {
 func save(tx *store.Tx, name, value string, scopes []Scope) (Token, error) {
 	tx.Hint(Topic)
 	return store.One(tx, scanToken, `INSERT INTO tokens (name, hash, scopes, created) VALUES ($1, $2, $3, now_ms())
-		ON CONFLICT (name) DO UPDATE SET hash = excluded.hash, scopes = excluded.scopes, created = excluded.created, personal = FALSE
-		RETURNING name, scopes, created, personal`, name, hash(value), Join(scopes, " "))
+		ON CONFLICT (name) DO UPDATE SET hash = excluded.hash, scopes = excluded.scopes, created = excluded.created
+		RETURNING name, scopes, created, FALSE`, name, hash(value), Join(scopes, " "))
 }
 
 // Revoke ends a named token, on every hub.
@@ -102,13 +106,15 @@ func Revoke(tx *store.Tx, name string) error {
 
 // List returns the named tokens, by name.
 func List(r store.Reader) ([]Token, error) {
-	return store.All(r, scanToken, `SELECT name, scopes, created, personal FROM tokens ORDER BY name`)
+	return store.All(r, scanToken, selectTokens+` ORDER BY name`)
 }
+
+const selectTokens = `SELECT name, scopes, created, EXISTS (SELECT 1 FROM people p WHERE p.name = t.name AND p.removed) FROM tokens t`
 
 func scanToken(row store.Row) (Token, error) {
 	var token Token
 	var scopes string
-	err := row.Scan(&token.Name, &scopes, store.Time(&token.Created), &token.Personal)
+	err := row.Scan(&token.Name, &scopes, store.Time(&token.Created), &token.Lapsed)
 	for scope := range strings.FieldsSeq(scopes) {
 		token.Scopes = append(token.Scopes, Scope(scope))
 	}
@@ -147,7 +153,7 @@ func (t *Tokens) Authenticate(ctx context.Context, value string) (Principal, err
 	if value != "" && subtle.ConstantTimeCompare([]byte(given), []byte(hash(t.OwnerToken))) == 1 {
 		return t.Owner(), nil
 	}
-	token, err := store.One(t.DB.Read(ctx), scanToken, `SELECT name, scopes, created, personal FROM tokens WHERE hash = $1`, given)
+	token, err := store.One(t.DB.Read(ctx), scanToken, selectTokens+` WHERE hash = $1`, given)
 	switch {
 	case errors.Is(err, store.ErrNoRows):
 		return Principal{}, ErrUnknownToken
@@ -158,8 +164,8 @@ func (t *Tokens) Authenticate(ctx context.Context, value string) (Principal, err
 		return Principal{}, err
 	case slices.Contains(token.Scopes, Own):
 		return t.Owner(), nil
-	case t.People.lapsed(token):
-		return Principal{}, ErrUnknownToken
+	case token.Lapsed:
+		return Principal{}, ErrRemoved
 	}
 	return Principal{token.Name, token.Scopes}, nil
 }
@@ -169,11 +175,12 @@ func (t *Tokens) Authenticate(ctx context.Context, value string) (Principal, err
 func (t *Tokens) WhileValid(ctx context.Context, value string) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	go func() {
+		var refusal error
 		_ = t.DB.Await(ctx, Topic, func() (bool, error) {
-			_, err := t.Authenticate(ctx, value)
-			return errors.Is(err, ErrUnknownToken), nil
+			_, refusal = t.Authenticate(ctx, value)
+			return errors.Is(refusal, ErrUnknownToken), nil
 		})
-		cancel(ErrUnknownToken)
+		cancel(refusal)
 	}()
 	return ctx, func() { cancel(nil) }
 }

@@ -108,7 +108,9 @@ func (s *Server) authenticate(r *http.Request) (access.Principal, error) {
 			`send "Authorization: Bearer TOKEN"; the owner's token is EARSHOT_TOKEN, or the file "token" in the data folder`)
 	}
 	principal, err := s.Tokens.Authenticate(r.Context(), strings.TrimSpace(token))
-	if errors.Is(err, access.ErrUnknownToken) {
+	if errors.Is(err, access.ErrRemoved) {
+		err = newProblem(http.StatusUnauthorized, "this token's holder is no longer under [people]; the owner can put them back, or replace it")
+	} else if errors.Is(err, access.ErrUnknownToken) {
 		err = newProblem(http.StatusUnauthorized, "the token is wrong or was revoked")
 	}
 	return principal, err

@@ -60,6 +60,8 @@ func (s *Server) serveLink(r *http.Request, conn *wire.Conn) wire.Goodbye {
 	}
 	goodbye := wire.Goodbye{Reason: "the hub is stopping"}
 	switch {
+	case errors.Is(context.Cause(ctx), access.ErrRemoved):
+		goodbye = wire.Goodbye{Reason: "its token's holder is no longer under [people]", Final: true}
 	case errors.Is(context.Cause(ctx), access.ErrUnknownToken):
 		goodbye = wire.Goodbye{Reason: "its token was revoked", Final: true}
 	case err != nil:

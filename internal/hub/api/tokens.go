@@ -12,13 +12,7 @@ import (
 func (s *Server) addTokens() {
 	handle(s, op{route: "POST /tokens", summary: "Make a named token", scopes: ownerOnly, status: http.StatusCreated},
 		func(ctx context.Context, in *struct{ Body access.Order }) (access.Issued, error) {
-			return store.Write(ctx, s.DB, func(tx *store.Tx) (access.Issued, error) {
-				issued, err := access.Create(tx, in.Body)
-				if err != nil {
-					return issued, err
-				}
-				return issued, s.Tokens.People.TieTokens(tx)
-			})
+			return store.Write(ctx, s.DB, func(tx *store.Tx) (access.Issued, error) { return access.Create(tx, in.Body) })
 		})
 	handle(s, op{route: "GET /tokens", summary: "List the named tokens, all on one page", scopes: ownerOnly},
 		func(ctx context.Context, _ *struct{}) (record.Page[access.Token], error) {

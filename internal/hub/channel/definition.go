@@ -14,6 +14,8 @@ type Definition struct {
 	// Open returns a value that is any of [Hook], [Listener] and [Sender], or nil if
 	// the channel is not configured. It reaches no service.
 	Open func(cfg *config.Config, hub Hub, resolve Resolver) (any, error)
+	// Spare has the keys of secrets that only a part of the channel needs. While one is missing, it is opened with the rest.
+	Spare []string
 	// Publishes reports whether Workers can open pull requests, in which case Open
 	// gives a [Forge], and where. Nil means never.
 	Publishes func(cfg *config.Config) (site Site, can bool)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"strings"
 
+	"earshot/internal/hub/access"
 	"earshot/internal/hub/store"
 	"earshot/internal/record"
 )
@@ -96,7 +97,7 @@ func (in *Intake) Awaits(ctx context.Context, repo string, kind record.Kind) (bo
 // Lapsed reports whether the person who sent a Trigger no longer counts.
 func (in *Intake) Lapsed(r store.Reader, asked record.Trigger) (bool, error) {
 	if asked.Source == LocalSource || asked.Source == MCPSource {
-		return in.People.Removed(r, asked.Author)
+		return access.Removed(r, asked.Author)
 	}
 	return asked.Kind == record.KindMessage && !in.Trusts(asked.Source, asked.Author), nil
 }

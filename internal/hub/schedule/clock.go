@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"earshot/internal/config"
+	"earshot/internal/hub/access"
 	"earshot/internal/hub/crew"
 	"earshot/internal/hub/intake"
 	"earshot/internal/hub/mailbox"
@@ -92,7 +93,7 @@ func (c *Clock) lapsed(r store.Reader, s Schedule) (bool, error) {
 		return false, nil
 	}
 	if s.origin == "" {
-		return c.Intake.People.Removed(r, s.Author)
+		return access.Removed(r, s.Author)
 	}
 	asked, err := store.Trigger(r, s.origin)
 	if err != nil {

@@ -202,15 +202,18 @@ func TestAScheduleEndsWithTheTrustInWhoAsked(t *testing.T) {
 
 func TestATokensScheduleEndsWithItsPerson(t *testing.T) {
 	onBoth(t, func(t *testing.T, s scene) {
-		s.Intake.Config.Replace(&config.Config{People: map[string]config.Person{"sam": {}}})
-		for _, name := range []string{"sam", "script"} {
-			storetest.Write(t, s.DB, func(tx *store.Tx) error {
+		storetest.Write(t, s.DB, func(tx *store.Tx) error {
+			must(access.NotePeople(tx, map[string]config.Person{"sam": {}}))
+			for _, name := range []string{"sam", "script"} {
 				must(access.Create(tx, access.Order{Name: name, Scopes: []access.Scope{access.Send}}))
-				return s.Intake.People.TieTokens(tx)
-			})
+			}
+			must(access.NotePeople(tx, nil))
+			// Tidying up after someone must not bring their schedules back.
+			return access.Revoke(tx, "sam")
+		})
+		for _, name := range []string{"sam", "script"} {
 			must(s.add(Schedule{Author: name}, Wish{Text: "Look.", Cron: "0 9 29 2 *"}))
 		}
-		s.Intake.Config.Replace(new(config.Config))
 		s.oversleep()
 		if runs, live := s.tick(), s.live(); len(runs) != 1 || len(live) != 1 || live[0].Author != "script" {
 			t.Errorf("it made %d runs, and left %+v", len(runs), live)

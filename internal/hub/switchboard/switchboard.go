@@ -24,12 +24,8 @@ import (
 	"earshot/internal/secret"
 )
 
-const (
-	// secretsTime is how long a password manager that waits for a person may hold up a start or a reload.
-	secretsTime = 10 * time.Second
-	// A password manager may ask a person at each try, so it is tried ever less often.
-	retryEvery, slowestRetry = 3 * time.Second, 15 * time.Minute
-)
+// A password manager may ask a person at each try, so it is tried ever less often.
+const retryEvery, slowestRetry = 3 * time.Second, 15 * time.Minute
 
 // A Plan is one channel as it is configured.
 type Plan struct {
@@ -37,7 +33,9 @@ type Plan struct {
 	// Settings is never empty, and differs whenever the channel must be opened anew.
 	Settings string
 	Secrets  []config.Secret
-	Open     func() (service any, err error)
+	// Spare is as in [channel.Definition].
+	Spare []string
+	Open  func() (service any, err error)
 }
 
 // A Board fills the Channels of its Intake, and runs those that listen.
@@ -55,10 +53,11 @@ type line struct {
 	// opened is what service was opened with.
 	opened  signature
 	service any
-	// fault, if set, says why it is closed and what mends that.
-	fault    string
-	failures int
-	retryAt  time.Time
+	// fault, if set, says what it lacks and what mends that. told is the one that the store has had from this hub.
+	fault, told string
+	failures    int
+	// retryAt is zero if another try would be of no use.
+	retryAt time.Time
 	// hangUp, if set, ends its listener and waits for that.
 	hangUp func()
 }
@@ -68,7 +67,7 @@ type signature struct{ settings, secrets string }
 
 const topic store.Topic = "switchboard"
 
-// Configure makes these the channels, and returns a sentence for each that is closed.
+// Configure makes these the channels, and returns a sentence for each that has a fault.
 func (b *Board) Configure(ctx context.Context, plans []Plan) (faults []string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -91,7 +90,7 @@ func (b *Board) Configure(ctx context.Context, plans []Plan) (faults []string) {
 		opening.Go(func() { b.open(ctx, l) })
 	}
 	opening.Wait()
-	b.alert(ctx)
+	b.alert(ctx, true)
 	for _, l := range b.lines {
 		if l.fault != "" {
 			faults = append(faults, l.fault)
@@ -102,58 +101,48 @@ func (b *Board) Configure(ctx context.Context, plans []Plan) (faults []string) {
 }
 
 func (b *Board) open(ctx context.Context, l *line) {
-	wanted, err := b.sign(ctx, l.Plan)
+	got := b.read(ctx, l.Plan)
+	defer l.planRetry(got)
 	// A locked password manager is no reason to close a channel that works.
-	if wanted == l.opened || err != nil && !errors.Is(err, secret.ErrNotSet) && l.opened.settings == l.Settings {
+	if got.locked && l.opened.settings == l.Settings {
 		return
 	}
-	var service any
-	if err == nil {
-		service, err = l.Open()
-	}
-	if err == nil {
-		b.put(l, wanted, service)
-		l.fault, l.failures = "", 0
-		return
-	}
-	b.put(l, signature{}, channel.Unopened{})
-	cause := strings.ReplaceAll(string(b.Intake.Redact([]byte(err.Error()))), "\n", ". ")
-	fault := fmt.Sprintf("The channel %s is closed: %s. It opens by itself once that is mended. "+
-		"Until then it hears nothing, and its replies wait for up to a day.", l.Name, record.Line(cause, 1000))
-	if fault != l.fault {
-		slog.Warn(fault)
-	}
-	l.fault, l.failures, l.retryAt = fault, l.failures+1, time.Time{}
-	if slices.ContainsFunc(l.Secrets, func(s config.Secret) bool { return strings.HasPrefix(s.Reference, "op://") }) {
-		l.retryAt = time.Now().Add(store.Backoff(l.failures+3, slowestRetry))
-	}
-}
-
-// sign reads a channel's secrets, which must all be there.
-func (b *Board) sign(ctx context.Context, plan Plan) (signature, error) {
-	ctx, cancel := context.WithTimeout(ctx, secretsTime)
-	defer cancel()
-	var values []string
-	var problems []error
-	for _, s := range plan.Secrets {
-		value, err := b.Resolve(ctx, s.Reference)
-		if values = append(values, value); err != nil {
-			problems = append(problems, fmt.Errorf("%s under [%s]: %w%s", s.Key, s.Section, err, advice(s.Reference, err)))
+	var err error
+	if !got.usable {
+		err = got.lacking
+	} else if got.signature != l.opened {
+		var service any
+		if service, err = l.Open(); err == nil {
+			b.put(l, got.signature, service)
 		}
 	}
-	return signature{plan.Settings, store.Fingerprint(values...)}, errors.Join(problems...)
+	switch {
+	case err != nil:
+		b.put(l, signature{}, channel.Unopened{})
+		b.blame(l, "The channel %s is closed: %s. Until that is mended it hears nothing, and its replies wait for up to a day.", err)
+	case got.lacking != nil:
+		b.blame(l, "The channel %s lacks a secret: %s. Until that is mended it does what it can without.", got.lacking)
+	default:
+		l.fault = ""
+	}
 }
 
-// advice adds to what the resolver says of a missing secret.
-func advice(reference string, err error) string {
-	switch scheme, name, _ := strings.Cut(reference, ":"); {
-	case !errors.Is(err, secret.ErrNotSet):
-	case scheme == "env":
-		return fmt.Sprintf(" and restart it, or run `earshot secrets set %s`, write \"vault:%[1]s\" there and run `earshot reload`", name)
-	case scheme == "file":
-		return "; put the value in that file"
+func (b *Board) blame(l *line, format string, err error) {
+	cause := strings.ReplaceAll(string(b.Intake.Redact([]byte(err.Error()))), "\n", ". ")
+	if fault := fmt.Sprintf(format, l.Name, record.Line(cause, 1000)); fault != l.fault {
+		l.fault = fault
+		slog.Warn(fault)
 	}
-	return ""
+}
+
+func (l *line) planRetry(got reading) {
+	l.failures, l.retryAt = l.failures+1, time.Now()
+	switch {
+	case l.fault == "", got.lacking != nil && !got.awaited:
+		l.failures, l.retryAt = 0, time.Time{}
+	case slices.ContainsFunc(l.Secrets, func(s config.Secret) bool { return strings.HasPrefix(s.Reference, "op://") }):
+		l.retryAt = l.retryAt.Add(store.Backoff(l.failures+3, slowestRetry))
+	}
 }
 
 func (b *Board) put(l *line, opened signature, service any) {
@@ -183,19 +172,34 @@ func (b *Board) tend(ctx context.Context, listeners *sync.WaitGroup) {
 	defer b.mu.Unlock()
 	for _, l := range b.lines {
 		if listener, ok := l.service.(channel.Listener); ok && l.hangUp == nil {
+			if l.fault != "" {
+				listener = lacking{listener}
+			}
 			l.hangUp = b.listen(ctx, listeners, l.Name, listener)
 		}
 	}
-	retried := false
+	faulty := false
 	for _, l := range b.lines {
-		if l.fault != "" && time.Now().After(l.retryAt) {
+		if !l.retryAt.IsZero() && time.Now().After(l.retryAt) {
 			b.open(ctx, l)
-			retried = true
 		}
+		faulty = faulty || l.fault+l.told != ""
 	}
-	if retried {
-		b.alert(ctx)
+	if faulty {
+		b.alert(ctx, false)
 	}
+}
+
+// A lacking listener is that of a channel with a secret missing. If it needs that, it waits
+// to be replaced, as the owner has had an alert already.
+type lacking struct{ channel.Listener }
+
+func (l lacking) Listen(ctx context.Context) error {
+	err := l.Listener.Listen(ctx)
+	if errors.Is(err, secret.ErrNotSet) {
+		<-ctx.Done()
+	}
+	return err
 }
 
 func (b *Board) listen(ctx context.Context, listeners *sync.WaitGroup, name string, listener channel.Listener) (hangUp func()) {

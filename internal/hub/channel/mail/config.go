@@ -28,6 +28,7 @@ var Definition = channel.Definition{
 		}
 		return New(section, hub, resolve)
 	},
+	Spare: []string{"password", "smtp_password"},
 }
 
 // Config is the [mail] section.

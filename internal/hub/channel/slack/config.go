@@ -21,6 +21,7 @@ var Definition = channel.Definition{
 		}
 		return New(section, hub, resolve)
 	},
+	Spare:            []string{"app_token", "signing_secret"},
 	AnswersApprovals: true,
 }
 

@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"net/url"
 	"strings"
@@ -125,7 +126,8 @@ func (c *Channel) verify(ctx context.Context, header http.Header, body []byte) e
 	}
 	secret, err := c.resolve(ctx, c.cfg.SigningSecret)
 	if err != nil {
-		return fmt.Errorf("read slack.signing_secret: %w", err)
+		slog.Warn("slack: cannot read slack.signing_secret", "error", err)
+		return channel.ErrUnopened
 	}
 	verifier, err := slackapi.NewSecretsVerifier(header, secret)
 	if err != nil || secret == "" {
