@@ -2,6 +2,7 @@ package record
 
 import (
 	"cmp"
+	"strings"
 	"time"
 )
 
@@ -93,6 +94,14 @@ type Trigger struct {
 
 // Sender is the one name by which its author appears, on whichever channel they wrote.
 func (t Trigger) Sender() string { return cmp.Or(t.Person, t.Author) }
+
+// Headline is its summary, with a person's name where a channel began it with their handle.
+func (t Trigger) Headline() string {
+	if did, ok := strings.CutPrefix(t.Summary, t.Author+" "); ok {
+		return t.Sender() + " " + did
+	}
+	return t.Summary
+}
 
 // A Thread is the ordered Triggers of one pull request, topic or mail chain.
 type Thread struct {

@@ -1,6 +1,7 @@
 package window
 
 import (
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -109,7 +110,10 @@ func route(t record.Trigger) string {
 // only a failure's does: that of any other event is the payload it was read from.
 func (item Item) hasMore() bool {
 	t := item.Trigger
-	return t.Attached && (item.Thread.Repo == "" || t.URL == "" || t.Kind == record.KindCIFailed)
+	if !t.Attached || t.Kind != record.KindMessage && json.Valid([]byte(t.Text)) {
+		return false // a hook with no template has its payload as its text
+	}
+	return item.Thread.Repo == "" || t.URL == "" || t.Kind == record.KindCIFailed
 }
 
 // content is a Trigger's own words as a quotation, with a pointer to the rest.
@@ -123,8 +127,8 @@ func (item Item) content(style Style, tokens int) string {
 	}
 	words, limit := t.Text, style.Message
 	if t.Kind != record.KindMessage || words == "" {
-		words, limit = summary(t), max(style.Detail, record.MaxSummary*3)
-		if style.Detail > 0 && t.Text != t.Summary {
+		words, limit = t.Headline(), max(style.Detail, record.MaxSummary*3)
+		if style.Detail > 0 && !strings.Contains(t.Summary, t.Text) {
 			words += "\n" + t.Text
 		}
 	}
@@ -187,15 +191,7 @@ func Line(t record.Trigger) string {
 		// A report's summary has only its status.
 		t.Summary = SecondHand
 	}
-	return fmt.Sprintf("%s %s from %s: %s", t.ID, t.Kind, record.Line(t.Sender(), 40), summary(t))
-}
-
-// summary has a person's name where a channel began it with their handle.
-func summary(t record.Trigger) string {
-	if did, ok := strings.CutPrefix(t.Summary, t.Author+" "); ok {
-		return t.Sender() + " " + did
-	}
-	return t.Summary
+	return fmt.Sprintf("%s %s from %s: %s", t.ID, t.Kind, record.Line(t.Sender(), 40), t.Headline())
 }
 
 // Task is a Worker's task on one line, unless it is second-hand.

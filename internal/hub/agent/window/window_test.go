@@ -118,3 +118,24 @@ func TestAStrangersWordsAreNeverInlined(t *testing.T) {
 		t.Error(shown)
 	}
 }
+
+func TestOnlyWhatHasMorePointsToTheRest(t *testing.T) {
+	const payload = `{"alert":"down"}`
+	pull := record.Thread{Repo: "acme/app"}
+	for name, c := range map[string]struct {
+		item Item
+		more bool
+	}{
+		"a comment":            {Item{Trigger: record.Trigger{Kind: record.KindMessage, Text: payload, URL: "u"}, Thread: pull}, false},
+		"a failure with a log": {Item{Trigger: record.Trigger{Kind: record.KindCIFailed, Text: "FAIL", URL: "u"}, Thread: pull}, true},
+		"a forwarded mail":     {Item{Trigger: record.Trigger{Kind: record.KindMessage, Text: "See below."}}, true},
+		"a whole payload":      {Item{Trigger: record.Trigger{Kind: "webhook", Summary: "alerts: " + payload, Text: payload}}, false},
+		"a part of a payload":  {Item{Trigger: record.Trigger{Kind: "webhook", Summary: "down", Text: "down"}}, true},
+	} {
+		c.item.Trigger.Attached = true
+		text, _ := Batch([]Item{c.item}, Style{Message: 600, Detail: 600}, 1000)
+		if strings.Contains(text, "recall it for the rest") != c.more || strings.Count(text, c.item.Trigger.Text) != 1 {
+			t.Errorf("%s is shown as:\n%s", name, text)
+		}
+	}
+}
