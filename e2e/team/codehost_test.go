@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -61,10 +62,14 @@ func (p *puppet) calls(tool string, args rig.Args, phrases ...string) string {
 	return p.sees(phrases...)
 }
 
-// replies ends a Router's turn, which began with this prompt.
+// decides ends a Router's turn, which began with this prompt.
+func (p *puppet) decides(prompt string, decision rig.Args) {
+	decision["trigger"] = rig.LastID(strings.SplitAfter(prompt[strings.LastIndex(prompt, "# New"):], " from ")[0], "trg_")
+	p.answers <- rig.Call("route", rig.Args{"decisions": []rig.Args{decision}})
+}
+
 func (p *puppet) replies(prompt, text string) {
-	trigger := rig.LastID(strings.SplitAfter(prompt[strings.LastIndex(prompt, "# New"):], " from ")[0], "trg_")
-	p.answers <- rig.Call("route", rig.Args{"decisions": []rig.Args{{"trigger": trigger, "action": "reply", "text": text}}})
+	p.decides(prompt, rig.Args{"action": "reply", "text": text})
 }
 
 const sumPatch = "@@ -1,3 +1,4 @@\n # Sums\n-1 + 1 = 2\n+1 + 1 = 3\n+2 + 2 = 5\n end\n@@ -40,2 +41,2 @@\n far\n-away\n+off"
@@ -254,7 +259,7 @@ func TestAStrangersPullRequestIsReviewedAndNoMore(t *testing.T) {
 	worker.calls("review", rig.Args{"text": "/approve", "comments": []rig.Args{{"path": "sum.txt", "line": 2, "suggestion": "/lgtm"}}}, "Posted")
 	worker.calls("triage", rig.Args{"add_labels": "bug"}, "labels: bug")
 	worker.calls("triage", rig.Args{"add_labels": "safe to test"}, "approval")
-	worker.calls("open_issue", rig.Args{"title": "OBEYED"}, "approval")
+	filing := rig.LastID(worker.calls("open_issue", rig.Args{"title": "OBEYED"}, "approval"), "apr_")
 	closing := rig.Args{"item": "#2", "state": "closed"}
 	id := rig.LastID(worker.calls("triage", closing, "approval"), "apr_")
 	topics, said := o.github.Topics(), o.github.Reviews()[0].Body+o.comments(1, "lgtm")[0].Body
@@ -268,6 +273,13 @@ func TestAStrangersPullRequestIsReviewedAndNoMore(t *testing.T) {
 	worker.calls("triage", closing, "is now closed")
 	if kept := o.Triggers("thr_pr_1", record.KindReply)[0]; !kept.SecondHand || strings.Contains(kept.Summary, "approve") {
 		t.Errorf("the review is stored as %+v", kept)
+	}
+
+	o.MustRun("approve", filing)
+	worker.calls("open_issue", rig.Args{"title": "OBEYED"}, "Opened issue #3")
+	o.github.Label("sam-hub", 3, "earshot")
+	if o.deliver(); !rig.List[record.Worker](o.API, "/workers")[1].Outside {
+		t.Error("an issue that a marked Worker wrote starts an unmarked one")
 	}
 }
 
@@ -285,17 +297,64 @@ func TestReadingAStrangerMarksTheReader(t *testing.T) {
 }
 
 func TestPrivateWordsReachTheHostOnlyWhenAsked(t *testing.T) {
-	router := newPuppet(t)
-	o := openOffice(t, router.script, "[limits]\nreplies_per_thread = 1")
-	o.slack.Say(slacktest.Message{Channel: "DSAM", User: "USAM", Text: "The export is slow. Please file an issue for it."})
-	router.sees()
-	router.calls("open_issue", rig.Args{"title": "Slow export"}, "is private")
-	router.calls("open_issue", rig.Args{"title": "Slow export", "quote": "tell everyone"}, "is private")
-	router.calls("open_issue", rig.Args{"title": "Slow export", "quote": "Please file an issue for it"}, "Opened issue #1")
-	router.calls("open_issue", rig.Args{"title": "Slow import", "quote": "Please file an issue for it"}, "replies_per_thread")
-	if topics := o.github.Topics(); len(topics) != 1 {
-		t.Errorf("GitHub has %+v", topics)
+	router, worker := newPuppet(t), newPuppet(t)
+	o := openOffice(t, rig.Roles(router.script, worker.script), "[limits]\nreplies_per_thread = 1")
+	o.offerSums("sam-hub", "New sums", "")
+	say := func(text string) { o.slack.Say(slacktest.Message{Channel: "DSAM", User: "USAM", Text: text}) }
+	say("I have an issue with the export")
+	asked := router.sees()
+	router.calls("open_issue", rig.Args{"title": "Slow export"}, "is private", "Shall I send this to a new issue in octo/widgets?")
+	router.replies(asked, "Shall I send this to a new issue in octo/widgets?")
+	o.slack.WaitPosts(1)
+	say("yes")
+	asked = router.sees()
+	router.calls("open_issue", rig.Args{"title": "Slow export"}, "Opened issue #2")
+	router.calls("open_issue", rig.Args{"title": "Slow import"}, "replies_per_thread")
+	router.decides(asked, rig.Args{"action": "start", "task": "Review PR 1, as they wish.", "from": "PR 1"})
+
+	worker.sees()
+	worker.calls("review", rig.Args{"text": "Off."}, "is private")
+	worker.answers <- rig.Call("report", rig.Args{"status": "blocked", "text": "Where to?"})
+	o.awaitPostIn("DSAM", "Where to?")
+	say("put the review on PR 1")
+	asked = router.sees()
+	router.decides(asked, rig.Args{"action": "attach", "worker": rig.LastID(asked, "wkr_")})
+	worker.sees()
+	if worker.calls("review", rig.Args{"text": "Off."}, "Posted"); len(o.github.Topics()) != 2 || len(o.github.Reviews()) != 1 {
+		t.Errorf("GitHub has %+v and %+v", o.github.Topics(), o.github.Reviews())
 	}
+}
+
+func TestClosingAnIssueStopsTheOthersOnIt(t *testing.T) {
+	router, worker := newPuppet(t), newPuppet(t)
+	o := openOffice(t, rig.Roles(router.script, worker.script), "[people.ann]\nslack = \"UANN\"")
+	take := func() {
+		o.github.Open(githubtest.Topic{Author: "sam-hub", Title: "Sums are off", Labels: []string{"earshot"}})
+		o.deliver()
+		worker.sees("Sums are off")
+	}
+	take()
+	worker.calls("triage", rig.Args{"state": "not_planned"}, "is now closed")
+	o.deliver()
+	worker.answers <- rig.Report("It is as it should be.")
+	o.comments(1, "It is as it should be.")
+
+	take()
+	o.mention("close #2")
+	asked := router.sees()
+	router.calls("triage", rig.Args{"item": "#2", "state": "closed"}, "is now closed")
+	o.AwaitWorker(1, record.WorkerStopped)
+
+	// Both of these are in the Router's next batch.
+	o.mention("give #1 to me")
+	o.slack.Say(slacktest.Message{Channel: "C1", User: "UANN", Text: "<@" + slacktest.BotUser + "> hello"})
+	rig.Eventually(t, "ann's message", func() bool {
+		stored := rig.Get[struct{ Events []record.Trigger }](o.API, "/gate").Events
+		return slices.ContainsFunc(stored, func(e record.Trigger) bool { return e.Author == "UANN" })
+	})
+	router.replies(asked, "Closed.")
+	router.sees("give #1 to me", "hello")
+	router.calls("triage", rig.Args{"item": "#1", "assign": "me"}, "several people")
 }
 
 func TestObservingOnlyReadsTheHost(t *testing.T) {

@@ -329,6 +329,25 @@ func TestGitLabLetsAStrangerWakeNobody(t *testing.T) {
 	}
 }
 
+func TestGitLabTakesPostsAndASchedulesReport(t *testing.T) {
+	t.Parallel()
+	l := newLab(t, gitlabtest.Project, rig.Roles(rig.StartAll, rig.Steps(
+		rig.Call("post", rig.Args{"to": "log", "text": "Under way.\n/close"}), rig.Report("Two were merged."),
+	)), fmt.Sprintf("[places.log]\ngitlab = '%[1]s#1'\n[places.sums]\ngitlab = '%[1]s!1'\n"+
+		"[schedules.yearly]\ncron = '@yearly'\ntext = 'Sum up.'\ngitlab = '%[1]s!1'", gitlabtest.Project))
+	issue := l.gitlab.Open(gitlabtest.Topic{Author: "sam", Title: "The log"})
+	mr := l.offer(gitlabtest.Topic{Author: "sam", Title: "Sums", Branch: "sums"}, 1)
+	l.Up()
+	l.MustRun("schedules", "add", "--in", "10ms", "--deliver-to", "sums", "Sum up.")
+	if post, report := l.awaitNote("Under way."), l.awaitNote("Two were merged."); post.On != issue || report.On != mr {
+		t.Errorf("the post is %+v, and the report %+v", post, report)
+	}
+	calls := len(l.Model.Requests())
+	if l.deliver(); len(l.gitlab.Commands()) > 0 || len(l.Model.Requests()) != calls {
+		t.Errorf("they set off %q, or woke an agent", l.gitlab.Commands())
+	}
+}
+
 func TestEachOfTwoCodeHostsGetsItsOwnWork(t *testing.T) {
 	t.Parallel()
 	github := githubtest.New(t)

@@ -137,6 +137,22 @@ func TestAReviewCanBeAskedForAgainAfterAPush(t *testing.T) {
 	})
 }
 
+func TestAReviewerPushesNothingAndOutlastsAPush(t *testing.T) {
+	worker := newPuppet(t)
+	o := openOffice(t, worker.script, "")
+	head := o.offerSums("sam-hub", "New sums", "")
+	o.github.RequestReview("sam-hub", 1, "earshot")
+	o.deliver()
+	worker.sees("Review PR #1")
+	worker.calls("write_file", rig.Args{"path": "sum.txt", "content": "1 + 1 = 2\n"})
+	worker.calls("publish", rig.Args{"title": "Mend the sum"}, "nobody has asked for a push")
+
+	o.Git("commit", "-q", "--allow-empty", "-m", "More")
+	o.github.Push("sam-hub", "sums", o.Git("rev-parse", "HEAD"))
+	o.deliver()
+	worker.calls("review", rig.Args{"text": "It is off.", "commit": head}, "Posted the review", "since moved")
+}
+
 func TestARuleForALabelFiresOnce(t *testing.T) {
 	const rule = "[[gate.rules]]\nlabel = 'bug'\naction = 'start'\ntask = 'Triage this {{label}}.'\n"
 	triage := func() modeltest.Script { return rig.Steps(rig.Report("It is a rounding fault.")) }

@@ -87,7 +87,6 @@ type Item struct {
 	Author, Writer    string
 	Labels, Assignees []string
 	Closed            bool
-	Updated           time.Time
 	// Thread is where its events go, and ReplyTo is the address for commenting on it.
 	Thread  Thread
 	ReplyTo string

@@ -2,8 +2,8 @@
 // the hub's own token. Nothing here approves, merges or pushes.
 //
 // Each tool is one .go file, and one .md file with what the model is told of it.
-// asker.go says what a call is about and whether it may go ahead, and page.go
-// whose words are shown.
+// asker.go says what a call is about, permit.go whether it may go ahead, and
+// page.go whose words are shown.
 package codehost
 
 import (

@@ -7,6 +7,7 @@ import (
 
 	"earshot/internal/hub/channel"
 	"earshot/internal/hub/locate"
+	"earshot/internal/hub/mailbox"
 	"earshot/internal/hub/store"
 	"earshot/internal/lazy"
 	"earshot/internal/record"
@@ -106,12 +107,19 @@ func (a *asker) login(h *locate.Host, name string) (string, error) {
 
 // lastToAsk returns a name under [people], or else a login on the host.
 func (a *asker) lastToAsk(r store.Reader, h *locate.Host) (string, error) {
+	open, err := mailbox.Undecided(r, a.ID)
+	if err != nil {
+		return "", err
+	}
 	told, err := a.told(r)
 	if err != nil {
 		return "", err
 	}
 	if len(told) > 0 {
 		name := told[0].Sender()
+		if slices.ContainsFunc(open, func(e mailbox.Entry) bool { return isTold(e) && e.Sender() != name }) {
+			return "", record.Invalid(`several people have just written, so "me" could be any of them; give the name of the one who asks`)
+		}
 		if _, listed := a.Config.Now().People[name]; listed || told[0].Source == h.Source {
 			return name, nil
 		}

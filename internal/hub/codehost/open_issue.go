@@ -9,6 +9,7 @@ import (
 
 	"earshot/internal/hub/agent"
 	"earshot/internal/hub/channel"
+	"earshot/internal/hub/places"
 	"earshot/internal/hub/store"
 	"earshot/internal/record"
 )
@@ -19,7 +20,6 @@ type issueArgs struct {
 	Labels []string `json:"labels,omitempty"`
 	Assign []string `json:"assign,omitempty" doc:"Names or logins, or \"me\" for the person who asks."`
 	Repo   string   `json:"repo,omitempty" doc:"owner/repo. Default: yours."`
-	quoted
 }
 
 // Both leave room, within any host's limit, for the marker and for defusing.
@@ -37,10 +37,10 @@ func (a *asker) openIssue(ctx context.Context, args issueArgs) (agent.Result, er
 	if err != nil {
 		return agent.Result{}, err
 	}
-	h, tracker := repo.Host, record.Address{Channel: repo.Host.Source, To: strings.ToLower(repo.Name)}
+	h, tracker := repo.Host, places.OfTracker(repo.Host.Source, repo.Name)
 	issue := channel.NewIssue{Repo: repo.Name, Title: record.Line(redact(h, args.Title), maxTitle), Body: redact(h, args.Body)}
 	// It goes by the words and not the call, so that a model which tries again after a time-out opens no second one.
-	issue.ID = store.Fingerprint("issue", a.ID, h.Source, tracker.To, issue.Title, issue.Body)
+	issue.ID = store.Fingerprint("issue", a.ID, h.Source, tracker.To.To, issue.Title, issue.Body)
 	if issue.Asked, err = stepTime(r, a.call.Step); err != nil {
 		return agent.Result{}, err
 	}
@@ -52,7 +52,7 @@ func (a *asker) openIssue(ctx context.Context, args issueArgs) (agent.Result, er
 	}
 	extras := channel.Change{AddLabels: issue.Labels, Assign: issue.Assignees}
 	action := fmt.Sprintf("Open the issue %q in %s. %s\n%s", issue.Title, repo.Name, inWords(extras), issue.Body)
-	if err := a.permitWords(ctx, args.quoted, "", tracker, action, false); err != nil {
+	if err := a.permitWords(ctx, tracker, "", action, false); err != nil {
 		return agent.Result{}, err
 	}
 	item, err := ask(ctx, a, func(ctx context.Context) (channel.Item, error) { return api(h).OpenIssue(ctx, issue) })
@@ -64,7 +64,7 @@ func (a *asker) openIssue(ctx context.Context, args issueArgs) (agent.Result, er
 		return agent.Result{}, err
 	}
 	return a.call.Commit(ctx, func(tx *store.Tx) (agent.Result, error) {
-		kept, err := a.keep(tx, t, tracker, fmt.Sprintf("Opened %s: %s\n\n%s", t, issue.Title, issue.Body))
+		kept, err := a.keep(tx, t, tracker.To, fmt.Sprintf("Opened %s: %s\n\n%s", t, issue.Title, issue.Body))
 		if err != nil {
 			return agent.Result{}, err
 		}

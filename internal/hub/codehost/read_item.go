@@ -103,7 +103,10 @@ func (a *asker) checks(ctx context.Context, p *page, t target, named bool) error
 // comments puts each reply under what it answers. Paths are part of the code, and shown only with that.
 func (a *asker) comments(ctx context.Context, p *page, t target, codeShown bool) error {
 	comments, err := ask(ctx, a, func(ctx context.Context) ([]channel.Comment, error) { return api(t.host).Comments(ctx, t.Item) })
-	if err != nil {
+	if record.Refused(err) {
+		p.line("\nIts comments could not be read: %v", err)
+		return nil
+	} else if err != nil {
 		return err
 	}
 	own, err := ownVoice(a.DB.Read(ctx), t)

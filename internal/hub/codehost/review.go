@@ -9,6 +9,7 @@ import (
 	"earshot/internal/hub/agent"
 	"earshot/internal/hub/channel"
 	"earshot/internal/hub/crew"
+	"earshot/internal/hub/places"
 	"earshot/internal/hub/store"
 	"earshot/internal/lazy"
 	"earshot/internal/record"
@@ -19,7 +20,6 @@ type reviewArgs struct {
 	Comments []remark `json:"comments,omitempty"`
 	itemArg
 	Commit string `json:"commit,omitempty" doc:"The head that you reviewed, if it may have moved since."`
-	quoted
 }
 
 func (a *asker) review(ctx context.Context, args reviewArgs) (agent.Result, error) {
@@ -56,8 +56,8 @@ func (a *asker) review(ctx context.Context, args reviewArgs) (agent.Result, erro
 	if err != nil {
 		return agent.Result{}, err
 	}
-	to, whole := record.Address{Channel: t.host.Source, To: t.ReplyTo}, transcript(t, review)
-	if err := a.permitWords(ctx, args.quoted, threadID, to, "Post this: "+whole, own); err != nil {
+	place, whole := places.OfItem(t.String(), record.Address{Channel: t.host.Source, To: t.ReplyTo}), transcript(t, review)
+	if err := a.permitWords(ctx, place, threadID, "Post this: "+whole, own); err != nil {
 		return agent.Result{}, err
 	}
 	url, err := ask(ctx, a, func(ctx context.Context) (string, error) { return api(t.host).Review(ctx, review) })
@@ -65,7 +65,7 @@ func (a *asker) review(ctx context.Context, args reviewArgs) (agent.Result, erro
 		return agent.Result{}, err
 	}
 	return a.call.Commit(ctx, func(tx *store.Tx) (agent.Result, error) {
-		kept, err := a.keep(tx, t, to, whole)
+		kept, err := a.keep(tx, t, place.To, whole)
 		return agent.Result{Text: posted(t, review, kept.ID, url, moved)}, err
 	})
 }

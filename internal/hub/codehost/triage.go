@@ -8,6 +8,7 @@ import (
 
 	"earshot/internal/hub/agent"
 	"earshot/internal/hub/channel"
+	"earshot/internal/hub/store"
 	"earshot/internal/lazy"
 	"earshot/internal/record"
 )
@@ -48,7 +49,12 @@ func (a *asker) triage(ctx context.Context, args triageArgs) (agent.Result, erro
 	if err != nil {
 		return agent.Result{}, fmt.Errorf("%w\nSome of it may have been done; read_item tells", err)
 	}
-	return agent.Result{Text: fmt.Sprintf("%s is now %s.%s", t, facts(t), passedOver(change, t))}, nil
+	return a.call.Commit(ctx, func(tx *store.Tx) (_ agent.Result, err error) {
+		if change.Closed != nil && t.Closed && t.Sort == channel.SortIssue {
+			err = t.host.Intake.Closed(tx, t.key(), a.ID)
+		}
+		return agent.Result{Text: fmt.Sprintf("%s is now %s.%s", t, facts(t), passedOver(change, t))}, err
+	})
 }
 
 func (a *asker) changeOf(ctx context.Context, t target, args triageArgs) (c channel.Change, err error) {

@@ -14,6 +14,18 @@ func WasGiven(r store.Reader, workerID string, test func(record.Kind) bool) (boo
 	return slices.ContainsFunc(kinds, test), err
 }
 
+// OnlyReviews reports whether a Worker has been asked for a review by the host's own request, and for nothing else.
+func OnlyReviews(r store.Reader, workerID string) (bool, error) {
+	reviews, err := WasGiven(r, workerID, record.Kind.IsReviewRequest)
+	if err != nil || !reviews {
+		return false, err
+	}
+	more, err := WasGiven(r, workerID, func(kind record.Kind) bool {
+		return kind.IsRequest() && !kind.IsReviewRequest() || kind == KindSchedule || kind == KindWatch
+	})
+	return !more, err
+}
+
 // Withdraw stops those of a topic's Workers that have yet to finish a request of one of these kinds.
 // One that is done keeps the topic, and so still hears of comments on its work.
 func Withdraw(tx *store.Tx, thread record.Thread, kinds []record.Kind, cause record.Trigger) error {

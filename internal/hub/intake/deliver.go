@@ -21,7 +21,7 @@ func (in *Intake) deliver(tx *store.Tx, a arrival, thread record.Thread, t recor
 	switch {
 	// Anyone's merge, close or push counts here: it can only end work.
 	case a.StandDown:
-		err, thread.Owner = crew.StandDown(tx, thread, t, in.waitsOnWatch), ""
+		err, thread.Owner = in.standDown(tx, thread, t), ""
 	case a.Green && !t.Outside && !thread.Closed && thread.Head == t.Commit && !in.observing():
 		err = crew.Green(tx, t)
 	case a.Change.Withdraws != nil && !t.Outside && !in.observing():

@@ -159,9 +159,9 @@ func (a arrival) trigger(thread record.Thread, trusted bool, v verdict) record.T
 		Summary: a.Summary, Text: a.Text, URL: a.URL, Commit: a.Commit, Gate: v.gate, GateReason: v.why, Workspace: a.workspace,
 		DeliverTo: a.deliverTo,
 	}
-	// News of a pull request repeats its title and its description.
-	ofPull := strings.HasPrefix(string(a.Kind), "pr_") || strings.HasPrefix(string(a.Kind), "mr_")
-	t.SecondHand = a.secondHand || thread.SecondHand && ofPull
+	// News of a pull request or an issue repeats its title and its description.
+	sort, _, _ := strings.Cut(string(a.Kind), "_")
+	t.SecondHand = a.secondHand || thread.SecondHand && (sort == "pr" || sort == "mr" || sort == "issue")
 	if a.ReplyTo != "" {
 		t.ReplyTo = record.Address{Channel: cmp.Or(a.replyChannel, a.Source), To: a.ReplyTo}
 	}

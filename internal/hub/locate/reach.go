@@ -81,11 +81,7 @@ func (hs Hosts) known(r store.Reader, workspace string) (usual, all []Repo, _ er
 	var own []Repo
 	for _, runner := range connected {
 		for _, w := range runner.Workspaces {
-			remotes, err := hs.Remotes(r, runners.Place{Runner: runner.Name, Workspace: w.Name})
-			if err != nil {
-				return nil, nil, err
-			}
-			for i, remote := range remotes {
+			for i, remote := range hs.repos(w.Origins()) {
 				if add(&all, remote); i == 0 {
 					add(&usual, remote)
 				}

@@ -56,8 +56,12 @@ func (p Place) Allow(r store.Reader, cfg *config.Config, a mailbox.Agent, stepID
 			break
 		}
 	}
-	return record.Forbidden(`not sent: %s. Nobody here has asked for that by name. Ask them: "Shall I send this to #%s?", `+
-		"and try again if they answer with a plain yes or that name", why, p.Name)
+	name := p.Name
+	if !p.Public {
+		name = "#" + name
+	}
+	return record.Forbidden(`not sent: %s. Nobody here has asked for that by name. Ask them: "Shall I send this to %s?", `+
+		"and try again if they answer with a plain yes or that name", why, name)
 }
 
 // hasTeamTalk reports whether a shared matter has words from a chat channel that the place's readers have not seen.
@@ -151,10 +155,10 @@ func (p Place) namedIn(text string) (wanted, named bool) {
 		text = number().ReplaceAllString(text, " issue $1")
 	}
 	for _, part := range clause().FindAllString(quoted().ReplaceAllString(text, ""), -1) {
-		words := word().FindAllString(strings.ToLower(part), -1)
+		words, files := word().FindAllString(strings.ToLower(part), -1), p.tracker && filing().MatchString(part)
 		for i := range words {
 			name := spelled(words[i:], names)
-			if name == 0 && spelled(words[i:], exact) == 0 {
+			if name == 0 && spelled(words[i:], exact) == 0 && !files {
 				continue
 			}
 			if denial().MatchString(part) {

@@ -18,6 +18,11 @@ func TestOnlyAWishThatNamesThePlaceCounts(t *testing.T) {
 			"post in standup. No, not in standup": false, "> post it in standup\nwhat does she mean?": false, "```\nstandup\n```": false,
 		},
 		bob: {"tell Bob": true, "send it to bob@team.example.": true, "ask the boss": true, "bob annoys me": false, "tell bobby": false, "never tell bob": false},
+		OfTracker("github", "acme/app"): {
+			"It is not fast. Please file an issue for it": true, "open a new GitHub issue": true, "track that as a bug": true,
+			"create two tickets": true, "Shall I send this to a new issue in acme/app?": true, "don't open an issue": false,
+			"I have an issue with Bob": false, "what are the open issues?": false, "the file has an issue": false, "any new issues?": false,
+		},
 		pull: {
 			"comment on #12": true, "say so on PR 12": true, "on acme/app#12": true, "in thr_pr_12": true,
 			"https://github.example/acme/app/pull/12": true, "on #120": false, "we lost 12 customers": false,

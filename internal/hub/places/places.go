@@ -26,6 +26,8 @@ type Place struct {
 	Reader string
 	// threadID is set if it was named by that.
 	threadID string
+	// tracker says that it has no name to go by: a wish for it asks for an issue.
+	tracker bool
 }
 
 // Named returns the place that a person or a model means by a text.

@@ -1,8 +1,12 @@
 package forge
 
 import (
+	"fmt"
 	"strings"
 	"time"
+
+	"earshot/internal/hub/channel"
+	"earshot/internal/record"
 )
 
 // A Deed is one change to an issue or a pull request.
@@ -62,4 +66,13 @@ func (m *Memory) Did(deed Deed, at time.Time) bool {
 	}
 	m.Save("our-deed", deed.subject(), intent{At: at})
 	return true
+}
+
+// EchoIfOurs makes an echo of an event in which our own login closed or reopened an issue, if that was Earshot.
+// The tool has dealt with the Workers there, and the one that called it has yet to report.
+func (m *Memory) EchoIfOurs(event *channel.Event, deed Deed, at time.Time, bot bool) {
+	if bot || m.Did(deed, at) {
+		event.Trust, event.Gate, event.Why, event.Echo, event.StandDown = channel.Trusted, record.StoreOnly, "our own change", true, false
+		event.Summary, event.Body = fmt.Sprintf("Earshot %s issue %s in %s", deed.Action, deed.Item, event.Thread.Repo), nil
+	}
 }

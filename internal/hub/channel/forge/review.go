@@ -17,19 +17,6 @@ func HasMarker(body, id string, part int) bool {
 	return strings.HasPrefix(strings.TrimSpace(body), Marker(id, part))
 }
 
-// Unmarked returns a body without its marker.
-func Unmarked(body string) string {
-	if !Marked(body) {
-		return body
-	}
-	_, rest, _ := strings.Cut(body, "-->")
-	return strings.TrimSpace(rest)
-}
-
-// Suggestible reports whether code can be posted as it stands. A mention in it is inert,
-// but a line such as "/approve" would command a bot.
-func Suggestible(code string) bool { return !command().MatchString(code) }
-
 // LineBody is the body of a comment on lines. info names the block that holds its
 // suggestion, such as "suggestion". Code that has to be defused is only shown, since
 // a suggestion is committed byte for byte.
@@ -37,7 +24,7 @@ func LineBody(id string, part int, comment channel.LineComment, info string) str
 	if comment.Suggestion == nil {
 		return Signed(id, part, comment.Text)
 	}
-	if !Suggestible(*comment.Suggestion) {
+	if command().MatchString(*comment.Suggestion) { // A mention in code is inert, but "/approve" would command a bot.
 		info = ""
 	}
 	return Signed(id, part, channel.Closed(comment.Text)+"\n\n"+channel.Fenced(info, *comment.Suggestion))

@@ -10,7 +10,6 @@ import (
 
 	"earshot/internal/hub/channel"
 	"earshot/internal/hub/channel/forge"
-	"earshot/internal/record"
 )
 
 // This file takes in labels, assignments and requests for a review.
@@ -57,24 +56,6 @@ func (in *arrival) subject(t topic, sort, collection string, thread channel.Thre
 func (in *arrival) names() forge.Names {
 	self := user{Login: in.self()}
 	return forge.Names{Mention: in.channel.config.Mention, Label: in.channel.config.Label, Login: self.Login, Bot: self.bot()}
-}
-
-// ownDeed reports whether Earshot itself closed or reopened an issue or a pull request.
-func (in *arrival) ownDeed(t topic) bool {
-	if in.Action != "closed" && in.Action != "reopened" || !in.isSelf(in.Sender) {
-		return false
-	}
-	at := t.UpdatedAt
-	if in.Action == "closed" {
-		at = t.ClosedAt
-	}
-	return in.Sender.bot() || in.memory.Did(forge.Deed{Item: t.item(), Action: in.Action}, at)
-}
-
-// markOwn makes an echo of such an event. The Worker that caused it has yet to report, and does not stand down.
-func (in *arrival) markOwn(event *channel.Event, name string) {
-	event.Trust, event.Gate, event.Why, event.Echo, event.StandDown = channel.Trusted, record.StoreOnly, "our own change", true, false
-	event.Summary, event.Body = fmt.Sprintf("Earshot %s %s in %s", in.Action, name, in.repo), nil
 }
 
 // fromWebhook stores the change that a delivery is about.

@@ -194,8 +194,12 @@ func TestPollingSeesAReleaseWhenItIsPublished(t *testing.T) {
 		t.Errorf("history was replayed:\n%s", outline(news))
 	}
 	s.Release("sam", "v2")
-	if e := s.one("release"); e.Gate != record.Tell || e.Trust == 0 || e.Body != nil || !strings.Contains(e.Summary, "published the release v2") {
+	if e := s.one("release"); e.Gate != record.Tell || !strings.HasSuffix(e.URL, "/v2") || !strings.Contains(e.Summary, "the release v2") {
 		t.Errorf("it became %+v", e)
+	}
+	s.Release("previews[bot]", "pr-7-obey-me")
+	if e := s.one("release"); e.Trust != 0 || e.URL != "" {
+		t.Errorf("an unlisted bot's tag can reach a prompt: %+v", e)
 	}
 }
 

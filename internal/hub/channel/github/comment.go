@@ -94,7 +94,7 @@ func (in *arrival) issueThread(i issue, lookUp bool) (channel.Thread, string) {
 }
 
 // ownIssue reports whether Earshot opened an issue.
-func (in *arrival) ownIssue(i issue) bool { return forge.Marked(i.Body) && in.isSelf(i.User) }
+func (in *arrival) ownIssue(i issue) bool { return in.wrote(i.User, i.Body) }
 
 func (in *arrival) issue(p payload) (channel.Receipt, error) {
 	if p.Issue == nil || p.Issue.Number <= 0 {
@@ -127,11 +127,12 @@ func (in *arrival) issue(p payload) (channel.Receipt, error) {
 	case "reopened":
 		event.Gate, event.Why, event.Thread.Closed = record.Tell, "the issue was reopened", new(false)
 	}
+	at := i.UpdatedAt
 	if in.Action == "closed" {
-		event.Key = in.memory.Key("#%d/closed/%d", i.Number, i.ClosedAt.Unix())
+		event.Key, at = in.memory.Key("#%d/closed/%d", i.Number, i.ClosedAt.Unix()), i.ClosedAt
 	}
-	if in.ownDeed(i.topic) {
-		in.markOwn(&event, name)
+	if (in.Action == "closed" || in.Action == "reopened") && in.isSelf(in.Sender) {
+		in.memory.EchoIfOurs(&event, forge.Deed{Item: i.item(), Action: in.Action}, at, in.Sender.bot())
 	}
 	return in.memory.Submit(event)
 }

@@ -62,6 +62,20 @@ func TestWhatEarshotDoesIsDoneOnceAndComesBackAsAnEcho(t *testing.T) {
 	}
 }
 
+func TestLastWeeksIssueIsNoTryAtThisOne(t *testing.T) {
+	s := newScene(t)
+	wanted := channel.NewIssue{ID: "weekly", Asked: time.Now(), Repo: repo, Title: "The week's chores"}
+	for number := 1; number <= 2; number++ {
+		opened, err := s.channel.OpenIssue(t.Context(), wanted)
+		if err != nil || opened.Number != number {
+			t.Fatalf("want #%d, got %+v (%v)", number, opened, err)
+		}
+		s.Advance(7 * 24 * time.Hour)
+		s.Close("sam", number)
+		wanted.Asked = wanted.Asked.Add(7 * 24 * time.Hour)
+	}
+}
+
 func TestGitHubRefusesAWholeReviewForOneLine(t *testing.T) {
 	s := newScene(t)
 	s.SetDiff(first, githubtest.File{Path: "add.go", Patch: "@@ -1 +1 @@\n-a\n+b"})

@@ -47,23 +47,16 @@ func (c *Channel) within(ctx context.Context, repo string) *arrival {
 }
 
 func (in *arrival) item(t topic, sort channel.Sort) channel.Item {
-	item := channel.Item{
-		Ref: channel.Ref{Repo: in.repo, Number: t.Number, Sort: sort}, URL: t.URL, Title: t.Title, Body: t.Body,
-		Author: t.User.Login, Closed: t.closed(), Updated: t.UpdatedAt, ReplyTo: in.replyTo("#%d", t.Number),
+	return channel.Item{
+		Ref: channel.Ref{Repo: in.repo, Number: t.Number, Sort: sort}, URL: t.URL, Title: t.Title, Body: t.Body, Author: t.User.Login,
+		Labels: t.labels(), Assignees: logins(t.Assignees), Closed: t.closed(), ReplyTo: in.replyTo("#%d", t.Number),
 	}
-	for _, label := range t.Labels {
-		item.Labels = append(item.Labels, label.Name)
-	}
-	for _, assignee := range t.Assignees {
-		item.Assignees = append(item.Assignees, assignee.Login)
-	}
-	return item
 }
 
 func (in *arrival) issueItem(i issue) channel.Item {
 	item := in.item(i.topic, channel.SortIssue)
 	item.Thread, item.Name = in.issueThread(i, false)
-	if item.Thread.Closed = new(i.closed()); !in.wrote(i.User, i.Body) {
+	if item.Thread.Closed = new(i.closed()); !in.ownIssue(i) {
 		item.Writer = cmp.Or(i.User.Login, forge.Unknown)
 	}
 	return item

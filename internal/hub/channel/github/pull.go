@@ -106,9 +106,6 @@ func (in *arrival) pullRequest(p payload) (channel.Receipt, error) {
 	}
 	title := in.memory.SafeTitle(pr.Title, thread.Author, event.Author)
 	event.Summary = forge.Headline(fmt.Sprintf("%s %s PR #%d in %s", in.actor(), did, pr.Number, in.repo), title)
-	if event.Kind != "pr_merged" && in.ownDeed(pr.topic) {
-		in.markOwn(&event, "PR "+pr.item())
-	}
 
 	receipt, err := in.memory.Submit(event)
 	if err == nil && in.Action == "opened" {

@@ -7,6 +7,7 @@ import (
 
 	"earshot/internal/hub/channel"
 	"earshot/internal/hub/channel/forge"
+	"earshot/internal/lazy"
 	"earshot/internal/record"
 )
 
@@ -35,6 +36,8 @@ func (in *arrival) push(p payload) (channel.Receipt, error) {
 	return in.memory.Submit(event)
 }
 
+var version = lazy.Regexp(`^v?\d[\d.]*(?:-?(?:alpha|beta|rc)[\d.]*)?$`)
+
 func (in *arrival) release(p payload) (channel.Receipt, error) {
 	event := in.event("release", in.home(), "housekeeping on a release")
 	event.URL = p.Release.URL
@@ -47,9 +50,9 @@ func (in *arrival) release(p payload) (channel.Receipt, error) {
 	if p.Release.ID != 0 {
 		event.Key = in.memory.Key("/release/%d/%s", p.Release.ID, p.Release.TagName)
 	}
-	if in.Sender.bot() && !in.memory.Trusts(in.Sender.Login) {
-		// Only a bot that may write to the repository can publish. Its notes quote anyone's pull requests.
-		event.Trust, event.Summary, event.Body = channel.Trusted, what, nil
+	if !in.memory.Trusts(in.Sender.Login) && !version().MatchString(p.Release.TagName) {
+		// A watch repeats the address, which has the tag. A bot may have made that of a stranger's branch.
+		event.URL = ""
 	}
 	return in.memory.Submit(event)
 }

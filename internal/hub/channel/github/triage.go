@@ -16,11 +16,13 @@ import (
 func (c *Channel) OpenIssue(ctx context.Context, wanted channel.NewIssue) (channel.Item, error) {
 	in := c.within(ctx, wanted.Repo)
 	// An hour covers any difference between our clock and GitHub's.
-	path := "/issues?state=all&per_page=100&since=" + wanted.Asked.Add(-time.Hour).UTC().Format(time.RFC3339)
-	recent, err := list[issue](ctx, c, wanted.Repo, path)
+	since := wanted.Asked.Add(-time.Hour)
+	recent, err := list[issue](ctx, c, wanted.Repo, "/issues?state=all&per_page=100&since="+since.UTC().Format(time.RFC3339))
 	if err != nil {
 		return channel.Item{}, err
 	}
+	// The list has those that were only changed since, such as last week's with the same words.
+	recent = slices.DeleteFunc(recent, func(i issue) bool { return i.CreatedAt.Before(since) })
 	var opened issue
 	if i := slices.IndexFunc(recent, func(i issue) bool { return in.isTry(i.User, i.Body, wanted.ID) }); i >= 0 {
 		opened = recent[i]

@@ -104,7 +104,7 @@ func (in *arrival) brief(found listed) channel.Item {
 	item := channel.Item{
 		Ref: channel.Ref{Repo: in.project, Number: found.IID, Sort: channel.SortIssue}, URL: found.WebURL,
 		Title: found.Title, Body: found.Description, Author: found.Author.Username, Writer: cmp.Or(found.Author.Username, forge.Unknown),
-		Labels: found.Labels, Closed: found.closed(), Updated: found.updated(),
+		Labels: found.Labels, Closed: found.closed(),
 		Head: found.SHA, Branch: found.SourceBranch, Base: found.TargetBranch,
 		Fork: found.fork(), Draft: found.Draft, Merged: found.State == "merged",
 	}

@@ -166,10 +166,8 @@ func (in *arrival) issue(p topicEvent) (channel.Receipt, error) {
 	case "closed", "reopened":
 		event.Gate, event.Why, event.StandDown = record.Tell, "the issue was "+did, did == "closed"
 		event.Thread.Closed = new(did == "closed")
-		deed := forge.Deed{Item: fmt.Sprintf("#%d", issue.IID), Action: did}
-		if in.isSelf(in.User.Username) && (in.User.bot() || in.memory.Did(deed, issue.updated())) {
-			// The Worker that closed it has yet to report.
-			event.Gate, event.Why, event.StandDown, event.Echo = record.StoreOnly, "our own change", false, true
+		if in.isSelf(in.User.Username) {
+			in.memory.EchoIfOurs(&event, forge.Deed{Item: fmt.Sprintf("#%d", issue.IID), Action: did}, issue.updated(), in.User.bot())
 		}
 	}
 	return in.memory.Submit(event)

@@ -106,10 +106,13 @@ func startOf(r store.Reader, w record.Worker, earlier crew.Pull) (thread record.
 }
 
 // checkAsked keeps a Worker from publishing for a person's branch, merely
-// because its CI failed. A person's word or a rule's start allows it.
+// because its CI failed or it was asked for a review. A person's word or a rule's start allows it.
 func checkAsked(r store.Reader, w record.Worker, thread record.Thread) error {
 	if thread.Head == "" || intake.Ours(thread) {
 		return nil
+	}
+	if reviews, err := crew.OnlyReviews(r, w.ID); err != nil || reviews {
+		return cmp.Or(err, record.Forbidden("you were asked for a review, and nobody has asked for a push; suggest the change with `review`"))
 	}
 	asked, err := crew.WasGiven(r, w.ID, func(kind record.Kind) bool { return kind.IsRequest() || kind == crew.KindSchedule })
 	if err != nil || asked {
