@@ -62,7 +62,7 @@ func TestAddingAWorkspaceKeepsTheOneInUse(t *testing.T) {
 	mustSay(w, 0, "workspaces add .", "the workspace default already")
 	for command, cause := range map[string]string{
 		"../nowhere": "no folder", "README.md": "no folder", "~": "home folder", ".git": "git's own", "../site --name app": "--name",
-		"../site --name a/b": "another name", "https://me:pw@127.0.0.1:1/a.git": "no login", "file:///nowhere/x": "could not be cloned",
+		"file:///nowhere/x --name a/b": "another name", "https://me:pw@127.0.0.1:1/a.git": "no login", "file:///nowhere/x": "could not be cloned",
 	} {
 		mustSay(w, 1, "workspaces add "+command, cause)
 	}

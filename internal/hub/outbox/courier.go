@@ -129,7 +129,9 @@ func (c *Courier) attempt(ctx context.Context, id string) error {
 
 func (c *Courier) send(ctx context.Context, p delivery) (channel.Sent, error) {
 	sender := channel.As[channel.Sender](c.Channels, p.To.Channel)
-	if sender == nil {
+	if sender == nil && c.awaitsReload(p) {
+		return channel.Sent{}, fmt.Errorf("the %s channel is not configured on this hub", p.To.Channel)
+	} else if sender == nil {
 		return channel.Sent{}, permanent("the %s channel is not configured", p.To.Channel)
 	}
 	if time.Since(p.queued) > maxAge {
@@ -148,6 +150,10 @@ func (c *Courier) send(ctx context.Context, p delivery) (channel.Sent, error) {
 		ID: p.id, To: p.To.To, Text: text, Approval: p.Approval, Opens: p.Place != "", Queued: p.queued, Retry: p.attempts > 1,
 	})
 }
+
+// awaitsReload reports whether to try again what needs a channel or place that this hub lacks.
+// Hubs are reloaded one by one, so it may be new on the hub that queued it.
+func (c *Courier) awaitsReload(p delivery) bool { return c.DB.Shared() && p.failures < patience-1 }
 
 func (c *Courier) textOf(r store.Reader, p delivery) (string, error) {
 	left, err := allowance(r, c.Config.Now(), p)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -111,6 +112,27 @@ func TestAPermanentFailureIsShownWithoutWhatIsPrivate(t *testing.T) {
 		r.post(record.Thread{PrivateTo: "sam"}, 1)
 		if alerts := r.alerts(); strings.Count(alerts, "could not be sent") != 2 || !strings.Contains(alerts, "token is wrong") || strings.Contains(alerts, "sam") {
 			t.Errorf("the alerts are %q", alerts)
+		}
+	})
+}
+
+func TestAHubAmongOthersWaitsForAChannelOrPlaceThatItLacks(t *testing.T) {
+	onBoth(t, func(t *testing.T, r *route) {
+		r.Channels.Put("chat", nil)
+		r.Repeat = func(*store.Tx, record.Trigger, Delivery) error { return record.Invalid("there is no such place") }
+		r.post(record.Thread{}, 1)
+		storetest.Write(t, r.DB, func(tx *store.Tx) error {
+			id, err := store.Value[string](tx, `SELECT record_id FROM outbox`)
+			return errors.Join(err, Forward(tx, id, Delivery{Place: "new"}))
+		})
+		r.post(record.Thread{}, 0)
+		want := 1
+		if r.DB.Shared() {
+			want = patience
+		}
+		tries, err := store.Column[int](r.DB.Read(t.Context()), `SELECT DISTINCT attempts FROM outbox`)
+		if !slices.Equal(tries, []int{want}) {
+			t.Errorf("they were given up after %v tries, want %d: %v", tries, want, err)
 		}
 	})
 }

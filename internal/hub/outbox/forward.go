@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 
 	"earshot/internal/hub/channel"
 	"earshot/internal/hub/store"
@@ -41,6 +42,9 @@ func (i Item) isForward() bool { return i.To.Channel == toPlace || i.To.Channel 
 
 // forward carries out a queued [Delivery] in one write, and so exactly once.
 func (c *Courier) forward(tx *store.Tx, p delivery) error {
+	if _, known := c.Config.Now().Place(p.Place); !known && c.awaitsReload(p) {
+		return recordFailure(tx, p, fmt.Errorf("this hub has no place %s", p.Place))
+	}
 	if first, err := tx.Changed(`UPDATE outbox SET state = 'sent' WHERE id = $1 AND state = 'pending'`, p.id); !first || err != nil {
 		return err
 	}

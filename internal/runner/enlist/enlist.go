@@ -32,6 +32,11 @@ type Order struct {
 
 // Add checks a folder, cloning it first if need be, and gives it a section in the configuration's file.
 func Add(ctx context.Context, o Order) error {
+	// A bad name must not leave a clone behind.
+	if o.Name == runner.DefaultWorkspace || notInName().MatchString(o.Name) {
+		return fmt.Errorf(`give --name another name: not %q, of letters, digits, "_", "." and "-", with a letter or digit first`,
+			runner.DefaultWorkspace)
+	}
 	address, err := o.address()
 	if err != nil {
 		return err
