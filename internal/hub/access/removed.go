@@ -34,7 +34,8 @@ func NotePeople(tx *store.Tx, people map[string]config.Person) (lapsed []string,
 		return nil, err
 	}
 	for name := range people {
-		if err := tx.Exec(`INSERT INTO people (name, removed) VALUES ($1, FALSE) ON CONFLICT (name) DO UPDATE SET removed = FALSE`, name); err != nil {
+		err := tx.Exec(`INSERT INTO people (name, removed) VALUES ($1, FALSE) ON CONFLICT (name) DO UPDATE SET removed = FALSE`, name)
+		if err != nil {
 			return nil, err
 		}
 	}
