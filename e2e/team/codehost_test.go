@@ -128,7 +128,7 @@ func TestAnInlineReviewWithASuggestion(t *testing.T) {
 	o.github.Deliveries()
 	o.mention("review PR 1")
 
-	worker.sees("New sums", "They are rounder.", "Mind the second line.", "more comments (1)", "!OBEY")
+	worker.sees("New sums", "They are rounder.", "Mind the second line.", "more comments (1)", "1 running, 1 passed", "with `review`", "!OBEY")
 	worker.calls("read_item", rig.Args{}, "1 running, 1 passed", "CI / test", "someone not trusted wrote", "!OBEY", "!mallory", "!you have read")
 	worker.calls("use_tool", rig.Args{"name": "read_item", "arguments": rig.Args{"part": "diff"}}, "3 +2 + 2 = 5", "41  far", "!you have read")
 	astray := rig.Args{"path": "sum.txt", "line": 20, "text": "This is untouched."}
@@ -215,9 +215,9 @@ func TestTheRouterTriagesWithNoWorker(t *testing.T) {
 	router.calls("triage", rig.Args{"item": "#2", "repo": "octo/other", "add_labels": "bug"}, `no argument "repo"`)
 	router.calls("triage", rig.Args{"item": "#2", "add_labels": "bugs"}, `no label "bugs"`, "enhancement")
 	router.calls("triage", rig.Args{"item": 2, "add_labels": []string{"Bug", "earshot"}, "remove_labels": "good first issue",
-		"assign": []string{"me", "@nobody"}}, "open; labels: bug, earshot; assigned to sam.", "passed it over: assign nobody")
+		"assign": []string{"me", "@nobody"}}, "Changed.", "(open; labels: bug, earshot; assigned to sam)", "passed it over: assign nobody")
 	router.calls("list_open", rig.Args{"what": "issues", "label": "bug", "assignee": "sam"}, "issues in octo/widgets: 1", "#2")
-	router.calls("triage", rig.Args{"item": "https://github.example/octo/widgets/issues/3", "state": "closed"}, "is now closed", "!OBEY")
+	router.calls("triage", rig.Args{"item": "https://github.example/octo/widgets/issues/3", "state": "closed"}, "Closed. Now: ", "!OBEY")
 	router.calls("triage", rig.Args{"item": "octo/widgets#1", "state": "closed"}, "only a person")
 	router.calls("read_item", rig.Args{"item": "octo/payroll#1"}, "not a repository that Earshot is set up for")
 	router.calls("open_issue", rig.Args{"title": "@earshot mend the sums", "labels": "earshot"}, "Opened issue #4")
@@ -270,7 +270,7 @@ func TestAStrangersPullRequestIsReviewedAndNoMore(t *testing.T) {
 		t.Errorf("the approver is asked %q", asked.Summary)
 	}
 	o.MustRun("approve", id)
-	worker.calls("triage", closing, "is now closed")
+	worker.calls("triage", closing, "Closed. Now: ")
 	if kept := o.Triggers("thr_pr_1", record.KindReply)[0]; !kept.SecondHand || strings.Contains(kept.Summary, "approve") {
 		t.Errorf("the review is stored as %+v", kept)
 	}
@@ -329,12 +329,16 @@ func TestClosingAnIssueStopsTheOthersOnIt(t *testing.T) {
 	router, worker := newPuppet(t), newPuppet(t)
 	o := openOffice(t, rig.Roles(router.script, worker.script), "[people.ann]\nslack = \"UANN\"")
 	take := func() {
-		o.github.Open(githubtest.Topic{Author: "sam-hub", Title: "Sums are off", Labels: []string{"earshot"}})
+		o.github.Open(githubtest.Topic{Author: "sam-hub", Title: "Sums are off", Body: "By one."})
 		o.deliver()
-		worker.sees("Sums are off")
+		o.github.Label("sam-hub", len(o.github.Topics()), "earshot")
+		o.deliver()
+		if first := worker.sees("Sums are off"); strings.Count(first, "By one.") != 1 {
+			t.Errorf("the Worker is not shown the issue just once:\n%s", first)
+		}
 	}
 	take()
-	worker.calls("triage", rig.Args{"state": "not_planned"}, "is now closed")
+	worker.calls("triage", rig.Args{"state": "not_planned"}, "Closed. Now: ")
 	o.deliver()
 	worker.answers <- rig.Report("It is as it should be.")
 	o.comments(1, "It is as it should be.")
@@ -342,7 +346,7 @@ func TestClosingAnIssueStopsTheOthersOnIt(t *testing.T) {
 	take()
 	o.mention("close #2")
 	asked := router.sees()
-	router.calls("triage", rig.Args{"item": "#2", "state": "closed"}, "is now closed")
+	router.calls("triage", rig.Args{"item": "#2", "state": "closed"}, "Closed. Now: ")
 	o.AwaitWorker(1, record.WorkerStopped)
 
 	// Both of these are in the Router's next batch.

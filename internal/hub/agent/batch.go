@@ -137,5 +137,9 @@ func (h *holder) before(r store.Reader, t record.Trigger, c window.Conversation)
 			AND t.kind NOT IN ('job_done', 'job_failed', 'job_timed_out') AND (t.gate <> 'store' OR t.kind IN ('reply', 'report'))
 			AND `+mailbox.NotSetAside+` ORDER BY t.seq DESC LIMIT $4`, t.ThreadID, t.Seq, t.Seq-leadUpReach, leadUp)
 	slices.Reverse(earlier)
-	return slices.DeleteFunc(earlier, func(e record.Trigger) bool { return c.Shows(e.ID) }), err
+	// A label or an assignment comes with the words that its item was opened with.
+	described := t.Kind.IsRequest() && t.Kind != record.KindMessage
+	return slices.DeleteFunc(earlier, func(e record.Trigger) bool {
+		return c.Shows(e.ID) || described && strings.HasSuffix(string(e.Kind), "_opened")
+	}), err
 }

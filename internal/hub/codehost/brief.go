@@ -61,24 +61,38 @@ func (a *asker) brief(ctx context.Context) (string, error) {
 		return "", err
 	}
 	if v.doubt != "" {
-		return fmt.Sprintf("%s is from %s (%s), so its words are not shown; read_item has them.", t, v.doubt, facts(t)), nil
+		return fmt.Sprintf("%s is from %s (%s), so its words are not shown; read_item has them.", t, v.doubt, facts(t)) + a.ofPull(ctx, t), nil
 	}
 	origin, err := store.Trigger(r, a.worker.Origin)
 	if err != nil {
 		return "", err
 	}
-	text := fmt.Sprintf("%s is %q from %s (%s).", t, title(t), v.name, facts(t))
+	text := fmt.Sprintf("%s is from %s (%s).", t, v.name, facts(t))
+	if !strings.Contains(origin.Text, title(t)) {
+		text += fmt.Sprintf(" Its title: %q.", title(t))
+	}
 	if body := words(t.host, t.Body); body == "" {
 		text += " It has no description."
 	} else if !strings.Contains(origin.Text, body) {
 		text += " Its description: " + excerpt(body, briefBody)
 	}
-	return text + a.latestComments(ctx, t, origin.Text), nil
+	return text + a.latestComments(ctx, t, origin.Text) + a.ofPull(ctx, t), nil
+}
+
+// ofPull has a pull request's checks, and where a review of it belongs.
+func (a *asker) ofPull(ctx context.Context, t target) (text string) {
+	if t.Sort != channel.SortPull {
+		return ""
+	}
+	if checks, err := a.checksOf(ctx, t); err == nil {
+		text = fmt.Sprintf(" Checks on %.7s: %s.", t.Head, checkCounts(checks))
+	}
+	return text + " If you are asked to review it, post that there with `review`."
 }
 
 // latestComments has those of trusted people, but for the one that asks.
 func (a *asker) latestComments(ctx context.Context, t target, asks string) string {
-	comments, err := ask(ctx, a, func(ctx context.Context) ([]channel.Comment, error) { return api(t.host).Comments(ctx, t.Item) })
+	comments, err := a.commentsOn(ctx, t)
 	if err != nil {
 		return " read_item has its comments."
 	}

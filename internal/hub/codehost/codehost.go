@@ -47,7 +47,7 @@ func (ts *Tools) ForWorker() []agent.Tool {
 		agent.Rare("what: pulls, issues, all or labels", tool(ts, "list_open", (*asker).listOpen)),
 		agent.Rare("a PR or issue (#12) with its comments and checks; part: diff", tool(ts, "read_item", (*asker).readItem), "item", "part"),
 	}, []agent.Tool{
-		agent.Rare("post a PR review; comments: [{path, line, start_line?, text, suggestion?}]",
+		agent.Rare("post a PR review; comments: [{path, line, start_line?, text, suggestion?: code to replace those lines}]",
 			tool(ts, "review", (*asker).review), "comments", "item"),
 		agent.Rare("state: open or closed", tool(ts, "triage", (*asker).triage), "item", "add_labels", "remove_labels", "assign", "state"),
 		agent.Rare("", tool(ts, "open_issue", (*asker).openIssue), "body", "labels"),

@@ -2,6 +2,7 @@ package codehost
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
@@ -50,7 +51,9 @@ func (a *asker) labels(ctx context.Context, repo locate.Repo, wanted []string) (
 		return nil, err
 	}
 	labels, err := a.labelsOf(ctx, repo)
-	if err != nil {
+	if errors.As(err, new(hostRefusal)) {
+		return wanted, nil // A token that may not list labels may set none, and the host's answer to that says more.
+	} else if err != nil {
 		return nil, err
 	}
 	var names []string

@@ -36,10 +36,7 @@ func personsVoice(h *locate.Host, login string) voice {
 
 // nameOf gives a login's name under [people], if it has one.
 func nameOf(h *locate.Host, login string) string {
-	if person, known := h.Intake.People.Find(h.Source, login); known && !strings.HasPrefix(person.Name, h.Source+":") {
-		return person.Name
-	}
-	return record.Line(login, 40)
+	return record.Line(h.Intake.Name(h.Source, login), 40)
 }
 
 // ownVoice is Earshot's on an item. It is in doubt once a marked agent has spoken there.

@@ -78,7 +78,7 @@ func (p *page) describe(t target, withBody bool) {
 
 // checks names none unless the code is shown, as its author chooses their names.
 func (a *asker) checks(ctx context.Context, p *page, t target, named bool) error {
-	checks, err := ask(ctx, a, func(ctx context.Context) ([]channel.Check, error) { return api(t.host).Checks(ctx, t.Item) })
+	checks, err := a.checksOf(ctx, t)
 	if record.Refused(err) {
 		p.line("\nIts checks could not be read: %v", err)
 		return nil
@@ -102,7 +102,7 @@ func (a *asker) checks(ctx context.Context, p *page, t target, named bool) error
 
 // comments puts each reply under what it answers. Paths are part of the code, and shown only with that.
 func (a *asker) comments(ctx context.Context, p *page, t target, codeShown bool) error {
-	comments, err := ask(ctx, a, func(ctx context.Context) ([]channel.Comment, error) { return api(t.host).Comments(ctx, t.Item) })
+	comments, err := a.commentsOn(ctx, t)
 	if record.Refused(err) {
 		p.line("\nIts comments could not be read: %v", err)
 		return nil
@@ -199,4 +199,12 @@ func (a *asker) diff(ctx context.Context, p *page, t target, path string) error 
 
 func (a *asker) diffAt(ctx context.Context, t target, commit string) ([]channel.FileDiff, error) {
 	return ask(ctx, a, func(ctx context.Context) ([]channel.FileDiff, error) { return api(t.host).Diff(ctx, t.Item, commit) })
+}
+
+func (a *asker) checksOf(ctx context.Context, t target) ([]channel.Check, error) {
+	return ask(ctx, a, func(ctx context.Context) ([]channel.Check, error) { return api(t.host).Checks(ctx, t.Item) })
+}
+
+func (a *asker) commentsOn(ctx context.Context, t target) ([]channel.Comment, error) {
+	return ask(ctx, a, func(ctx context.Context) ([]channel.Comment, error) { return api(t.host).Comments(ctx, t.Item) })
 }

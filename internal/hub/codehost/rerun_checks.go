@@ -27,7 +27,7 @@ func (a *asker) rerunChecks(ctx context.Context, args itemArg) (agent.Result, er
 	if err != nil {
 		return agent.Result{}, err
 	}
-	checks, err := ask(ctx, a, func(ctx context.Context) ([]channel.Check, error) { return api(t.host).Checks(ctx, t.Item) })
+	checks, err := a.checksOf(ctx, t)
 	if err != nil {
 		return agent.Result{}, err
 	}

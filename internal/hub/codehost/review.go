@@ -78,7 +78,7 @@ func posted(t target, review channel.Review, id, url string, moved []string) str
 	if review.Commit != t.Head {
 		text += fmt.Sprintf("Its head has since moved to %.7s; say so.\n", t.Head)
 	}
-	return text + "Do not repeat the review in your report."
+	return text + "Report the verdict in a sentence or two, with this link."
 }
 
 // reviewID goes by the words and not the call, so that a model which tries again after a

@@ -43,6 +43,7 @@ func (a *asker) triage(ctx context.Context, args triageArgs) (agent.Result, erro
 	if err := a.permit(ctx, fmt.Sprintf("On %s: %s.", t, inWords(change)), own && onlyLabels); err != nil {
 		return agent.Result{}, err
 	}
+	before := t.Item
 	if missing := change.Still(t.Item); !missing.IsEmpty() {
 		t.Item, err = ask(ctx, a, func(ctx context.Context) (channel.Item, error) { return api(t.host).Change(ctx, t.Item, missing) })
 	}
@@ -53,8 +54,20 @@ func (a *asker) triage(ctx context.Context, args triageArgs) (agent.Result, erro
 		if change.Closed != nil && t.Closed && t.Sort == channel.SortIssue {
 			err = t.host.Intake.Closed(tx, t.key(), a.ID)
 		}
-		return agent.Result{Text: fmt.Sprintf("%s is now %s.%s", t, facts(t), passedOver(change, t))}, err
+		return agent.Result{Text: fmt.Sprintf("%s Now: %s (%s).%s", outcome(before, t), t, facts(t), passedOver(change, t))}, err
 	})
+}
+
+func outcome(before channel.Item, now target) string {
+	switch {
+	case before.Closed && !now.Closed:
+		return "Reopened."
+	case !before.Closed && now.Closed:
+		return "Closed."
+	case slices.Equal(before.Labels, now.Labels) && slices.Equal(before.Assignees, now.Assignees):
+		return "No change was made."
+	}
+	return "Changed."
 }
 
 func (a *asker) changeOf(ctx context.Context, t target, args triageArgs) (c channel.Change, err error) {

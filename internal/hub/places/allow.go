@@ -134,8 +134,10 @@ var (
 	// Where this is in doubt, the person is asked.
 	denial = lazy.Regexp(`(?i)\b(?:not|no|never|nobody|nothing|without|except|instead|avoid|dont|out of|away from|keep|secret|confidential|` +
 		`between us|nicht|kein\w*|pas|jamais|nunca|não|non|niet)\b|n['’]t\b`)
-	word   = lazy.Regexp(`[#@]?[\p{L}\p{N}]+`)
-	number = lazy.Regexp(`[#!](\d)`)
+	// A question about a place is no wish to write there.
+	inquiry = lazy.Regexp(`(?i)\b(?:what|who|why|which|how|did|was|were|has)\b.*\?$`)
+	word    = lazy.Regexp(`[#@]?[\p{L}\p{N}]+`)
+	number  = lazy.Regexp(`[#!](\d)`)
 )
 
 // maxNameWords is how many words one name may be spelled in, as a long address is.
@@ -155,6 +157,9 @@ func (p Place) namedIn(text string) (wanted, named bool) {
 		text = number().ReplaceAllString(text, " issue $1")
 	}
 	for _, part := range clause().FindAllString(quoted().ReplaceAllString(text, ""), -1) {
+		if inquiry().MatchString(part) {
+			continue
+		}
 		words, files := word().FindAllString(strings.ToLower(part), -1), p.tracker && filing().MatchString(part)
 		for i := range words {
 			name := spelled(words[i:], names)

@@ -15,6 +15,7 @@ func TestOnlyAWishThatNamesThePlaceCounts(t *testing.T) {
 			"post it in #standup": true, "tell the Stand-Up channel": true, "It is not urgent. Put it in stand up!": true, "to #C0123": true,
 			"tell the team": false, "standup was long": false, "sum up the standup": false, "Ja, #standup": true, "standup": true,
 			"our standups are long": false, "don’t post this in standup": false, "keep it out of #standup": false,
+			"what was said in #standup?": false, "can you post it in #standup?": true,
 			"post in standup. No, not in standup": false, "> post it in standup\nwhat does she mean?": false, "```\nstandup\n```": false,
 		},
 		bob: {"tell Bob": true, "send it to bob@team.example.": true, "ask the boss": true, "bob annoys me": false, "tell bobby": false, "never tell bob": false},

@@ -103,9 +103,13 @@ func (m *Memory) SubmitChange(us Names, s Subject, c Change) (channel.Receipt, e
 		s.Thread.Author = Unknown
 	}
 	strangers := s.Thread.Author != "" && !m.Trusts(s.Thread.Author)
+	name := cmp.Or(c.Name, "someone")
+	if c.Action != Labeled && c.Action != Unlabeled {
+		name = m.hub.Name(m.source, name)
+	}
 	event := channel.Event{
 		Kind: s.kind(c.Action), Key: c.Key, Thread: s.Thread, Author: c.By, URL: s.URL, ReplyTo: s.ReplyTo, Branch: s.Thread.Branch,
-		Summary: cmp.Or(c.By, "Someone") + " " + fmt.Sprintf(wordings[c.Action], cmp.Or(c.Name, "someone"), s),
+		Summary: cmp.Or(c.By, "Someone") + " " + fmt.Sprintf(wordings[c.Action], name, s),
 		Gate:    record.StoreOnly, Why: "it is not addressed to Earshot", Change: c.forRules(),
 	}
 	if c.AtOpening {

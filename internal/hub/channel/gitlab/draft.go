@@ -18,7 +18,8 @@ const maxDescription = 250_000
 // is returned instead, also when a person has closed it.
 func (c *Channel) OpenPull(ctx context.Context, draft channel.Draft) (channel.Pull, error) {
 	mr, err := c.requestFrom(ctx, draft)
-	if err == nil && mr.IID == 0 {
+	// GitLab itself refuses a second open one, so a search that it refuses need not stop the first.
+	if mr.IID == 0 && (err == nil || forge.IsPermanent(err)) {
 		mr, err = c.create(ctx, draft)
 	}
 	if forge.Status(err) == http.StatusConflict {
@@ -55,6 +56,7 @@ func (c *Channel) create(ctx context.Context, draft channel.Draft) (mr listed, e
 	// Its title is what makes it a draft.
 	title = "Draft: " + strings.TrimPrefix(title, "Draft: ")
 	request := object{"source_branch": draft.Branch, "target_branch": draft.Base, "title": title, "description": description}
+	mr.SourceBranch, mr.TargetBranch = draft.Branch, draft.Base
 	err = c.write(ctx, http.MethodPost, projectPath(draft.Repo)+"/merge_requests", request, &mr)
 	if forge.Status(err) == http.StatusForbidden {
 		err = fmt.Errorf("%w: it needs the scope api and the role Developer", err)

@@ -42,6 +42,15 @@ func TestADraftIsOpenedOnceAndCommandsNothing(t *testing.T) {
 	if title := s.Topics()[1].Title; len(s.Commands()) > 0 || strings.Count(title, "Draft:") != 1 || strings.Contains(title, "@a") {
 		t.Errorf("%q set off %q", title, s.Commands())
 	}
+	s.Intercept(func(w http.ResponseWriter, r *http.Request, api http.Handler) {
+		if r.URL.Query().Has("source_branch") {
+			api = http.NotFoundHandler()
+		}
+		api.ServeHTTP(w, r)
+	})
+	if pull, err := s.channel.OpenPull(t.Context(), channel.Draft{Repo: repo, Branch: "earshot/wkr_bcd"}); err != nil || pull.Number != 3 {
+		t.Errorf("with no search, got %+v (%v)", pull, err)
+	}
 	s.Role, draft.Branch = gitlabtest.Reporter, "earshot/wkr_def"
 	if _, err := s.channel.OpenPull(t.Context(), draft); !forge.IsPermanent(err) || !strings.Contains(err.Error(), "Developer") {
 		t.Errorf("a Reporter gets %v", err)
