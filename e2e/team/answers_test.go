@@ -16,6 +16,16 @@ import (
 	"earshot/internal/record"
 )
 
+// startThenAttach is a Router that starts one Worker, and gives it all that follows.
+var startThenAttach = rig.Router(func(req modeltest.Request, news rig.News) rig.Args {
+	started := regexp.MustCompile(`started (wkr_\w+)`).FindStringSubmatch(req.Text())
+	if started == nil {
+		return rig.Args{"action": "start", "task": "Do as asked."}
+	}
+	_, place, _ := strings.Cut(news.Text, "> send it to #")
+	return rig.Args{"action": "attach", "worker": started[1], "deliver_to": place}
+})
+
 // onceAllAreRead plays a Worker that waits until it has been shown so many messages with a phrase, and is then given their IDs.
 func onceAllAreRead(count int, phrase string, then func(ids []string) modeltest.Reply) modeltest.Script {
 	asks := regexp.MustCompile(`(?m)^(trg_\w+) .*\n(?:.+\n)*?> .*` + phrase)
@@ -64,13 +74,10 @@ func TestEachReviewCommentIsAnsweredInItsOwnThread(t *testing.T) {
 }
 
 func TestEachAttachedPullRequestHearsTheOutcome(t *testing.T) {
-	router := rig.Router(func(req modeltest.Request, _ rig.News) rig.Args {
-		if worker := rig.LastID(req.Text(), "wkr_"); worker != "" {
-			return rig.Args{"action": "attach", "worker": worker}
-		}
-		return rig.Args{"action": "start", "task": "Find the cause."}
-	})
-	o := openOffice(t, rig.Roles(router, onceAllAreRead(2, "CI failed", func([]string) modeltest.Reply { return rig.Report("One cause.") })), "")
+	answers := rig.Steps(rig.Call("report", rig.Args{"status": "blocked", "text": "May I look?"}), rig.Report("One cause."))
+	o := openOffice(t, rig.Roles(startThenAttach, onceAllAreRead(2, "CI failed", func([]string) modeltest.Reply {
+		return answers(t.Context(), modeltest.Request{})
+	})), "")
 	for i, branch := range []string{"first", "second"} {
 		o.openPull(branch)
 		o.github.Run(githubtest.Run{Actor: "sam-hub", Branch: branch, Commit: o.head(branch), Jobs: []githubtest.Job{
@@ -80,6 +87,9 @@ func TestEachAttachedPullRequestHearsTheOutcome(t *testing.T) {
 			o.AwaitWorker(0, record.WorkerWaiting)
 		}
 	}
+	o.comments(2, "May I look?")
+	o.github.Comment(githubtest.Comment{Number: 1, Author: "sam-hub", Body: "@earshot yes"})
+	o.deliver()
 	if heard := o.comments(2, "One cause."); heard[0].Number+heard[1].Number != 3 {
 		t.Errorf("the reports are %+v", heard)
 	}
@@ -91,12 +101,14 @@ func TestEachAttachedPullRequestHearsTheOutcome(t *testing.T) {
 }
 
 func TestSmallTalkCostsOneCallAndNoPost(t *testing.T) {
-	o := openOffice(t, rig.Roles(rig.StartAll, rig.Steps(
+	o := openOffice(t, rig.Roles(startThenAttach, rig.Steps(
+		rig.Call("watch", rig.Args{"kinds": []string{"release"}, "repo": githubtest.Repo, "text": "It is out."}),
 		rig.Report("Mended."), modeltest.Reply{}, rig.Call("report", rig.Args{"status": "silent"}),
 		modeltest.Reply{Text: "On main."}, modeltest.Reply{Text: "I have answered."},
 		rig.Call("write_file", rig.Args{"path": "more.txt", "content": "more\n"}), rig.Call("report", rig.Args{"status": "silent"}),
 		rig.Report("Added more."),
-	)), "")
+		rig.Call("report", rig.Args{"status": "silent"}), rig.Report("For the others."),
+	)), incidents)
 	root := o.mention("mend the sum")
 	o.AwaitWorker(0, record.WorkerDone)
 	for _, turn := range []struct {
@@ -110,11 +122,13 @@ func TestSmallTalkCostsOneCallAndNoPost(t *testing.T) {
 			t.Errorf("%q cost %d calls, want %d", turn.text, len(o.Model.Requests())-before, turn.calls)
 		}
 	}
-	for i, post := range o.slack.WaitPosts(3) {
+	for i, post := range o.slack.WaitPosts(4)[1:] { // The first is about its watch.
 		if want := []string{"Mended.", "On main.", "Added more."}[i]; !strings.HasPrefix(post.Text, want) {
 			t.Errorf("post %d is %q, want %q", i, post.Text, want)
 		}
 	}
+	o.mention("send it to #incidents")
+	o.awaitPostIn("C2", "For the others.")
 }
 
 func TestAPersonHasOneNameOnEveryChannel(t *testing.T) {
@@ -136,5 +150,25 @@ func TestAPersonHasOneNameOnEveryChannel(t *testing.T) {
 		if len(hits) != 2 || !strings.Contains(hits[0].Summary, "from sam:") || !strings.Contains(hits[1].Summary, "from sam:") {
 			t.Errorf("a search by %s finds %+v", author, hits)
 		}
+	}
+}
+
+func TestAScheduleAndAWatchKnowTheirAskerByName(t *testing.T) {
+	o := openOffice(t, callThenTell(func(news rig.News) []modeltest.Reply {
+		switch {
+		case strings.Contains(news.Text, "> remind me"):
+			return []modeltest.Reply{rig.Call("schedule", rig.Args{"action": "add", "trigger": news.ID, "in": "1s", "text": "Stretch."})}
+		case strings.Contains(news.Text, "someone answers"):
+			here := rig.LastID(news.Text, "thr_")
+			return []modeltest.Reply{rig.Call("watch", rig.Args{"trigger": news.ID, "kinds": []string{"message"}, "thread": here})}
+		}
+		return nil
+	}), "")
+	asked := o.mention("tell me when someone answers")
+	o.awaitPostIn("C1", "wch_")
+	o.slack.Say(slacktest.Message{Channel: "C1", ThreadTS: asked.TS, User: "USAM", Text: "<@" + slacktest.BotUser + "> remind me"})
+	rig.Eventually(t, "the run", func() bool { return o.prompted("schedule from ") })
+	if watches := o.watches(); o.prompted("USAM") || len(watches) != 1 || watches[0].Fired > 0 {
+		t.Errorf("a prompt has a handle, or the asker's own message fired their watch: %+v", watches)
 	}
 }

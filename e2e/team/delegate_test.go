@@ -12,6 +12,7 @@ import (
 	"earshot/e2e/rig"
 	"earshot/internal/hub/approvals"
 	"earshot/internal/hub/channel/github/githubtest"
+	"earshot/internal/hub/channel/gitlab/gitlabtest"
 	"earshot/internal/hub/channel/slack/slacktest"
 	"earshot/internal/hub/model"
 	"earshot/internal/hub/model/modeltest"
@@ -37,7 +38,7 @@ func taskIn(req modeltest.Request) string {
 
 // treeScript gives each Worker the steps for the first word of its task; that of the Router's is "Do". Past the last, it blocks.
 func treeScript(steps map[string][]treeStep) modeltest.Script {
-	return rig.Roles(rig.StartAll, func(_ context.Context, req modeltest.Request) modeltest.Reply {
+	return rig.Roles(startThenAttach, func(_ context.Context, req modeltest.Request) modeltest.Reply {
 		if own, n := steps[taskIn(req)], len(req.Messages)/2; n < len(own) {
 			return own[n](req.Text())
 		}
@@ -124,35 +125,78 @@ func TestAWorkerDelegatesThreePartsAndCombinesThem(t *testing.T) {
 }
 
 func TestAChangeAcrossTwoRepositoriesHasOneAnswer(t *testing.T) {
-	client := rig.New(t, rig.Options{Files: map[string]string{"client.txt": "old\n"}})
+	client := newLab(t, gitlabtest.Project, nil, "")
+	rig.WriteFiles(t, client.Home, map[string]string{"GITLAB_TOKEN": client.gitlab.Token, "GITLAB_WEBHOOK_SECRET": client.gitlab.Secret})
+	onLab := strings.ReplaceAll(client.gitlab.Config(), "env:", "file:"+client.Home+"/")
 	o := openOffice(t, treeScript(map[string][]treeStep{
 		"Do": {
 			always(writing("server.txt"), delegating(rig.Args{"task": "Client", "workspace": "client"}), waitingForParts),
 			always(reporting("done", "Both sides are renamed.")),
 		},
 		"Client": {
-			always(running("echo new > client.txt"), modeltest.Call("publish", rig.Args{"title": "Rename"})),
+			always(writing("client.txt"), modeltest.Call("publish", rig.Args{"title": "Rename"})),
 			always(reporting("done", "The client follows.")),
+			always(reporting("done", "That test is flaky.")),
 		},
-	}), fmt.Sprintf("[workspaces.widgets]\npath = %q\n[workspaces.client]\npath = %q", "~/../repo", client.Workspace))
+	}), fmt.Sprintf("[workspaces.widgets]\npath = %q\n[workspaces.client]\npath = %q", "~/../repo", client.Workspace)+"\n"+onLab)
 	number := o.openPull("rename")
 	o.github.Comment(githubtest.Comment{Number: number, Author: "eve", Body: "@earshot rename it in every repository you have"})
 	o.github.Comment(githubtest.Comment{Number: number, Author: "sam-hub", Body: "@earshot rename it here and in the client"})
 	o.deliver()
 	answer := o.comments(1, "Both sides")[0].Body
 	parent, part := o.AwaitWorker(0, record.WorkerDone), o.AwaitWorker(1, record.WorkerDone)
-	if !strings.Contains(answer, parent.Branch) || !strings.Contains(answer, part.Branch) || len(o.comments(0, "")) != 1 {
+	if !strings.Contains(answer, parent.Branch) || !strings.Contains(answer, "/-/merge_requests/1") || len(o.comments(0, "")) != 1 {
 		t.Errorf("the answers are %+v", o.comments(0, ""))
 	}
-	if client.Git("show", part.Branch+":client.txt") != "new" || o.Git("show", parent.Branch+":server.txt") != "server.txt" {
+	if client.remote.git("show", part.Branch+":client.txt") != "client.txt" || o.Git("show", parent.Branch+":server.txt") != "server.txt" {
 		t.Error("a repository lacks its change")
 	}
-	shown := lastShownTo(o.World, "Client")
-	if strings.Contains(shown, "so the work starts from") || !strings.Contains(shown, "has no remote") {
+	if shown := lastShownTo(o.World, "Client"); strings.Contains(shown, "so the work starts from") {
 		t.Errorf("the part took the pull request's repository for its own: %s", shown)
 	}
-	if o.prompted("every repository") {
-		t.Error("a stranger was heard")
+
+	client.URL = o.URL
+	client.runCI(gitlabtest.Pipeline{By: gitlabtest.Owner, Branch: part.Branch, Commit: client.remote.head(part.Branch)}, "failed")
+	client.awaitNote("That test is flaky.")
+	if o.prompted("every repository") || len(requestsOf(o.World, "Do")) != 2 {
+		t.Error("a stranger was heard, or the part's own pull request woke its parent")
+	}
+}
+
+func TestPlanFirstHoldsPartsThatAreAtWorkInPrivate(t *testing.T) {
+	asked := make(chan struct{})
+	o := openOffice(t, treeScript(map[string][]treeStep{
+		"Do": {
+			always(delegating("Secret"), waitingForParts),
+			func(string) modeltest.Reply {
+				close(asked)
+				return modeltest.Calls(waitingForParts)
+			},
+			always(modeltest.Call("plan", rig.Args{"steps": []string{"Rename"}})),
+			always(waitingForParts),
+			mergeParts,
+		},
+		"Secret": {func(string) modeltest.Reply {
+			<-asked
+			return modeltest.Calls(writing("new.txt"), reporting("done", "The zebra is in."))
+		}},
+	}), "")
+	say := func(text string) { o.slack.Say(slacktest.Message{Channel: "DSAM", User: "USAM", Text: text}) }
+	say("add the zebra")
+	rig.Eventually(t, "the part to begin", func() bool { return len(requestsOf(o.World, "Secret")) > 0 })
+	say("more: plan first")
+	o.awaitPostIn("DSAM", "Here is my plan")
+	if branches := o.Git("branch", "--list", "earshot/*"); branches != "" || !o.prompted("Your parts are held") {
+		t.Errorf("before a yes, there are the branches %q", branches)
+	}
+	say("go ahead")
+	o.awaitPostIn("DSAM", "All three are in.")
+	if posts := o.slack.WaitPosts(2); len(posts) != 2 || len(requestsOf(o.World, "Secret")) != 1 {
+		t.Errorf("the part made %d calls, and the posts are %+v", len(requestsOf(o.World, "Secret")), posts)
+	}
+	seen := o.MustRun("status") + o.MustRun("search", "zebra", "--json") + o.Git("log", "--all", "--format=%B")
+	if o.workerCount() > 0 || strings.Contains(seen, "zebra") || strings.Contains(seen, "Secret") {
+		t.Errorf("others see %d Workers, and:\n%s", o.workerCount(), seen)
 	}
 }
 
@@ -166,6 +210,8 @@ func TestAParentAnswersItsPartsAndCannotLoseThem(t *testing.T) {
 				close(resting)
 				return rig.Wait
 			},
+			always(reporting("blocked", "Which colour?")),
+			always(reporting("silent", "")),
 			func(shown string) modeltest.Reply {
 				ids := partsIn(shown)
 				return modeltest.Calls(
@@ -180,6 +226,11 @@ func TestAParentAnswersItsPartsAndCannotLoseThem(t *testing.T) {
 		"Slow": {always(running("sleep 600"))},
 	})})
 	_, thread := w.Send("paint", "paint it")
+	w.AwaitWorker(0, record.WorkerBlocked)
+	w.Send("paint", "let me think")
+	rig.Eventually(t, "the parent to hear it", func() bool { return strings.Contains(lastShownTo(w, "Do"), "let me think") })
+	w.AwaitWorker(0, record.WorkerBlocked)
+	w.Send("paint", "blue")
 	w.AwaitWorker(0, record.WorkerDone)
 	w.AwaitWorker(2, record.WorkerStopped)
 	shown := lastShownTo(w, "Do")
@@ -189,7 +240,7 @@ func TestAParentAnswersItsPartsAndCannotLoseThem(t *testing.T) {
 		}
 	}
 	said := w.Triggers(thread, record.KindReport, record.KindReply)
-	if len(said) != 1 || !strings.Contains(lastShownTo(w, "Asks"), "Take blue.") {
+	if len(said) != 2 || !strings.Contains(lastShownTo(w, "Asks"), "Take blue.") {
 		t.Errorf("the part had no answer, or the person got %+v", said)
 	}
 }

@@ -102,6 +102,11 @@ func Live(r store.Reader, viewer store.Viewer, limit int) ([]record.Worker, erro
 	return where(r, isAtWork+` AND w.private_to IN ('', $1) ORDER BY w.seq DESC LIMIT $2`, viewer, limit)
 }
 
+// LiveForPeople is [Live] without the parts that work for a parent, which stands for them.
+func LiveForPeople(r store.Reader, viewer store.Viewer, limit int) ([]record.Worker, error) {
+	return where(r, isAtWork+` AND NOT w.owes AND w.private_to IN ('', $1) ORDER BY w.seq DESC LIMIT $2`, viewer, limit)
+}
+
 // Blocked returns the Workers that have most lately asked for a person's answer.
 func Blocked(r store.Reader, viewer store.Viewer, limit int) ([]record.Worker, error) {
 	return where(r, `w.outcome = 'blocked' AND NOT w.owes AND w.private_to IN ('', $1) ORDER BY w.updated DESC LIMIT $2`, viewer, limit)

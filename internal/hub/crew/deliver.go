@@ -29,7 +29,7 @@ type wish struct {
 
 // wishes returns the deliveries that a Worker owes.
 func wishes(tx *store.Tx, w record.Worker) ([]wish, error) {
-	open, err := asks(tx, w)
+	open, _, err := asks(tx, w)
 	if err != nil {
 		return nil, err
 	}

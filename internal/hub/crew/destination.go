@@ -50,23 +50,32 @@ func destinationFor(r store.Reader, w record.Worker, t record.Trigger) (destinat
 }
 
 // asks returns the Triggers that a Worker has read since its last final report, latest first, and else the last one.
-func asks(r store.Reader, w record.Worker) ([]mailbox.Entry, error) {
+// Earlier are those before them that have had only a question for an answer.
+func asks(r store.Reader, w record.Worker) (open, earlier []mailbox.Entry, _ error) {
 	all, err := mailbox.Asks(r, w.ID, w.Origin, maxAsks)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	answered, err := store.Value[int64](r, `SELECT answered_seq FROM workers WHERE id = $1`, w.ID)
-	if old := slices.IndexFunc(all, func(e mailbox.Entry) bool { return e.Position <= answered }); old >= 0 {
-		all = all[:max(old, 1)]
+	var answered, settled int64
+	err = store.Scan(r, []any{&answered, &settled}, `SELECT answered_seq, settled_seq FROM workers WHERE id = $1`, w.ID)
+	for i, e := range all {
+		if i == 0 || e.Position > answered {
+			open = append(open, e)
+		} else if e.Position > settled && e.DeliverTo == "" { // A place hears the outcome under the question.
+			earlier = append(earlier, e)
+		}
 	}
-	return all, err
+	return open, earlier, err
 }
 
-// destinations returns where those Triggers are answered, latest first. It is never empty.
-func destinations(r store.Reader, w record.Worker) (found []destination, _ error) {
-	open, err := asks(r, w)
+// destinations returns where those Triggers are answered, latest first. It is never empty. Only an outcome goes to the earlier ones.
+func destinations(r store.Reader, w record.Worker, outcome bool) (found []destination, _ error) {
+	open, earlier, err := asks(r, w)
 	if err != nil {
 		return nil, err
+	}
+	if outcome {
+		open = append(open, earlier...)
 	}
 	declined, err := store.Linked(r, w.ID, store.HandedBack)
 	open = slices.DeleteFunc(open, func(e mailbox.Entry) bool { return slices.Contains(declined, e.ID) })

@@ -28,7 +28,7 @@ func listeners(r store.Reader, w record.Worker) (parent, people bool, _ error) {
 	if err := store.Scan(r, []any{&parent, &answered}, `SELECT owes, answered_seq FROM workers WHERE id = $1`, w.ID); err != nil || !parent {
 		return false, true, err
 	}
-	open, err := asks(r, w)
+	open, _, err := asks(r, w)
 	return true, slices.ContainsFunc(open, func(e mailbox.Entry) bool { return e.Position > answered && e.Kind != KindReminder }), err
 }
 

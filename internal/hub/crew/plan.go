@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"slices"
 
+	"earshot/internal/hub/mailbox"
 	"earshot/internal/hub/store"
 	"earshot/internal/record"
 )
@@ -40,14 +41,29 @@ func Decide(tx *store.Tx, workerID, approvalID string, agreed bool) error {
 	if agreed {
 		next = record.PlanAgreed
 	}
-	return tx.Exec(`UPDATE workers SET agreement = $3, proposal = '' WHERE id = $1 AND proposal = $2`, workerID, approvalID, next)
+	err := tx.Exec(`UPDATE workers SET agreement = $3, proposal = '' WHERE id = $1 AND proposal = $2`, workerID, approvalID, next)
+	if err != nil {
+		return err
+	}
+	return mailbox.Hasten(tx, mailbox.ForPlan)
+}
+
+// PlanAbove returns the Worker that a part is at work for, at any height, whose plan has yet to be agreed. There may be none.
+func PlanAbove(r store.Reader, part record.Worker) (string, error) {
+	if part.Parent == "" {
+		return "", nil
+	}
+	return store.Optional[string](r, `SELECT above.id FROM workers w JOIN workers above ON above.id IN (w.parent, w.root)
+		WHERE w.id = $1 AND w.owes AND above.agreement IN ($2, $3) LIMIT 1`, part.ID, record.PlanWanted, record.PlanProposed)
 }
 
 // What a Worker is told beside a message that bears on its plan.
 const (
 	PlanFirst   = "Plan first: look around, then propose your steps with `plan`. Nothing is delivered until a person agrees."
 	PlanAgreed  = "The plan is agreed. Carry it out."
-	planPending = "This is no plain yes, so the plan is not agreed yet. Answer with a blocked report, or propose it anew with `plan`."
+	planPending = "This is no plain yes, so the plan is not agreed yet. If it needs an answer, give one in a blocked report, " +
+		"or propose the plan anew with `plan`."
+	partsHeld = " Your parts are held until then, and go on by themselves."
 )
 
 // heedPlan moves a Worker's agreement as a Trigger that it is given says, and returns what to tell it.
@@ -60,8 +76,9 @@ func heedPlan(tx *store.Tx, workerID string, t record.Trigger) (string, error) {
 		return "", err
 	}
 	var agreement record.Agreement
+	var proposal string
 	var proposed int64
-	err = store.Scan(tx, []any{&agreement, &proposed}, `SELECT agreement, proposed FROM workers WHERE id = $1`, workerID)
+	err = store.Scan(tx, []any{&agreement, &proposal, &proposed}, `SELECT agreement, proposal, proposed FROM workers WHERE id = $1`, workerID)
 	switch {
 	case err != nil:
 		return "", err
@@ -71,7 +88,7 @@ func heedPlan(tx *store.Tx, workerID string, t record.Trigger) (string, error) {
 	case t.Kind != record.KindMessage || t.SecondHand || t.Time.UnixMilli() < proposed || !IsPlainYes(text, t.Author):
 		return planPending, nil
 	}
-	return PlanAgreed, tx.Exec(`UPDATE workers SET agreement = $2, proposal = '' WHERE id = $1`, workerID, record.PlanAgreed)
+	return PlanAgreed, Decide(tx, workerID, proposal, true)
 }
 
 // wantPlanIf holds back a Worker's deliveries if some words ask for a plan first, and returns what to tell it.
@@ -83,6 +100,10 @@ func wantPlanIf(tx *store.Tx, workerID, text string) (string, error) {
 		workerID, record.PlanWanted, record.PlanAgreed)
 	if !wanted {
 		return "", err
+	}
+	parts, err := AwaitedParts(tx, workerID)
+	if len(parts) > 0 {
+		return PlanFirst + partsHeld, err
 	}
 	return PlanFirst, err
 }

@@ -101,6 +101,9 @@ func HandBack(tx *store.Tx, w record.Worker, triggerID string) error {
 	if err := store.AddLinks(tx, w.ID, store.HandedBack, t.ID); err != nil {
 		return err
 	}
+	if err := tx.Exec(`DELETE FROM deliveries WHERE worker_id = $1 AND trigger_id = $2`, w.ID, t.ID); err != nil {
+		return err
+	}
 	return mailbox.ToRouter(tx, t, true, w.ID+" handed this back as not part of its task.")
 }
 

@@ -18,7 +18,7 @@ func Say(tx *store.Tx, w record.Worker, kind record.Kind, text string, cites []s
 	} else if !people && kind != record.KindNotice {
 		return tellParent(tx, w, text)
 	}
-	waiting, err := destinations(tx, w)
+	waiting, err := destinations(tx, w, false)
 	if err != nil {
 		return record.Trigger{}, err
 	}
@@ -79,7 +79,7 @@ func LastAsked(r store.Reader, w record.Worker) (threadID string, to record.Addr
 		}
 		return LastAsked(r, w)
 	}
-	waiting, err := destinations(r, w)
+	waiting, err := destinations(r, w, false)
 	if err != nil {
 		return "", record.Address{}, err
 	}
@@ -100,7 +100,10 @@ func postReport(tx *store.Tx, w record.Worker, waiting []destination, e Ending) 
 		return report, err
 	}
 	for _, at := range slices.Backward(further) {
-		m := outbox.Message{Kind: record.KindReply, Author: w.ID, Text: e.Text, Answers: at.ask}
+		m := outbox.Message{Kind: record.KindReply, Author: w.ID, Text: e.Text}
+		if e.State != record.WorkerBlocked {
+			m.Answers = at.ask // A question leaves it unanswered.
+		}
 		if _, err := at.post(tx, m, string(e.State), nil); err != nil {
 			return report, err
 		}

@@ -100,7 +100,7 @@ func Finish(tx *store.Tx, w record.Worker, e Ending) (record.Trigger, error) {
 			return record.Trigger{}, err
 		}
 	}
-	waiting, err := destinations(tx, w)
+	waiting, err := destinations(tx, w, e.State != record.WorkerBlocked)
 	if err != nil {
 		return record.Trigger{}, err
 	}
@@ -234,7 +234,7 @@ func StopIdleServices(tx *store.Tx, limit int) (bool, error) {
 func setOutcome(tx *store.Tx, w record.Worker, outcome record.WorkerState) error {
 	// The time of an end that is left behind is kept as [Clone.Life]. Being negative, it matches no later end.
 	moved, err := tx.Changed(`UPDATE workers AS w SET outcome = $2, updated = now_ms(), resumed_from = w.outcome,
-		owes = w.owes AND $2 IN ('', 'blocked'),
+		owes = w.owes AND $2 IN ('', 'blocked'), settled_seq = CASE WHEN $2 = 'done' THEN w.answered_seq ELSE w.settled_seq END,
 		end_told = CASE WHEN `+isOver+` THEN -w.updated ELSE w.end_told END WHERE w.id = $1 AND NOT `+IsFinal, w.ID, outcome)
 	if err != nil || !moved {
 		return cmp.Or(err, record.Conflict("%s has ended for good; start another Worker", w.ID))

@@ -38,6 +38,21 @@ func Parts(r store.Reader, id string) ([]record.Worker, error) {
 	return where(r, `w.parent = $1 ORDER BY w.seq`, id)
 }
 
+// Given returns the IDs of the Triggers that a Worker was given, and then of those that the Workers above it were.
+func Given(r store.Reader, id string) (all []string, _ error) {
+	for id != "" {
+		given, err := store.Linked(r, id, store.Given)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, given...)
+		if id, err = store.Optional[string](r, `SELECT parent FROM workers WHERE id = $1`, id); err != nil {
+			return nil, err
+		}
+	}
+	return all, nil
+}
+
 // CheckRoom refuses so many new parts for a Worker, if they would pass a limit.
 func CheckRoom(r store.Reader, parent record.Worker, more int) error {
 	if parent.Parent != parent.Root {

@@ -13,8 +13,13 @@ func News(r store.Reader, workerID string) (bool, error) {
 	if awaited, err := approvals.Awaited(r, workerID); awaited || err != nil {
 		return awaited, err
 	}
-	if parts, err := crew.AwaitedParts(r, workerID); len(parts) > 0 || err != nil {
-		return len(parts) > 0, err
+	w, err := crew.Get(r, workerID)
+	if err != nil {
+		return false, err
+	}
+	// Its parts are held while its plan is not agreed.
+	if parts, err := crew.AwaitedParts(r, workerID); len(parts) > 0 && !w.Agreement.Awaited() || err != nil {
+		return err == nil, err
 	}
 	return watch.Awaited(r, workerID)
 }

@@ -57,6 +57,11 @@ func Asks(r store.Reader, workerID, origin string, limit int) ([]Entry, error) {
 		ORDER BY m.seq DESC LIMIT $4`, workerID, outbox.Source, origin, limit)
 }
 
+// ReadAfter returns all waking entries past a position that a Worker has read.
+func ReadAfter(r store.Reader, workerID string, position int64) ([]Entry, error) {
+	return entries(r, `m.agent_id = $1 AND m.seq > $2 AND m.wake AND NOT m.pending ORDER BY m.seq`, workerID, position)
+}
+
 // Woke reports whether a Trigger has woken an agent.
 func Woke(r store.Reader, agentID, triggerID string) (bool, error) {
 	return store.Exists(r, `SELECT 1 FROM mailbox WHERE agent_id = $1 AND trigger_id = $2 AND wake`, agentID, triggerID)

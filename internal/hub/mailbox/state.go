@@ -36,6 +36,7 @@ const (
 	ForSetup        Reason = "setup"
 	ForCodeHost     Reason = "code host"
 	ForReservations Reason = "reservations"
+	ForPlan         Reason = "plan"
 
 	// These pause it.
 	AtPause     Reason = "pause"

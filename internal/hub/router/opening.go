@@ -52,11 +52,10 @@ func (ro *Role) Opening(r store.Reader, a agent.Agent) ([]window.Section, error)
 }
 
 func workerSections(r store.Reader, viewer store.Viewer) ([]window.Section, error) {
-	live, err := crew.Live(r, viewer, liveWorkers)
+	live, err := crew.LiveForPeople(r, viewer, liveWorkers)
 	if err != nil {
 		return nil, err
 	}
-	live = slices.DeleteFunc(live, func(w record.Worker) bool { return w.Parent != "" }) // A parent stands for its parts.
 	blocked, err := crew.Blocked(r, viewer, waitingWorkers)
 	if err != nil {
 		return nil, err

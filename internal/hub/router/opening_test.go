@@ -29,8 +29,21 @@ func TestTheOpeningPutsWhatIsOpenFirst(t *testing.T) {
 		}
 		return err
 	})
+	busy := thread(record.Thread{Title: "An old task"}, record.Tell)
+	for range 3 {
+		storetest.Write(t, f.DB, func(tx *store.Tx) error {
+			parent, _, err := crew.Start(tx, crew.Order{Origin: busy, Task: "Split it.", Apart: true})
+			for i := 0; i < crew.MaxParts && err == nil; i++ {
+				_, err = crew.Delegate(tx, parent, crew.Order{Task: "A part."})
+			}
+			return err
+		})
+	}
 	for range 2 * recentThreads {
 		thread(record.Thread{Title: "A commit"}, record.Tell)
+	}
+	if live, err := workerSections(f.DB.Read(t.Context()), ""); err != nil || len(live[0].Lines) != 3 {
+		t.Errorf("parts crowd out their parents: %+v, %v", live, err)
 	}
 	sections := storetest.Must(t, f.DB, func(tx *store.Tx) ([]window.Section, error) { return f.Opening(tx, shared) })
 	for title, want := range map[string]string{

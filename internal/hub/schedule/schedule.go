@@ -51,7 +51,8 @@ type Schedule struct {
 	depth   int
 }
 
-const columns = `s.id, s.name, s.thread_id, s.text, s.cron, s.zone, s.next_at, s.author, s.worker_id, s.last_trigger,
+var columns = `s.id, s.name, s.thread_id, s.text, s.cron, s.zone, s.next_at,
+	COALESCE(` + store.NameOf("s.reply_channel", "s.author") + `, s.author), s.worker_id, s.last_trigger,
 	s.reply_channel, s.reply_to, s.origin, s.depth, s.second_hand, s.deliver_to`
 
 var scan = store.Fields(func(s *Schedule) []any {

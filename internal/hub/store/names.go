@@ -9,6 +9,11 @@ import (
 // personColumn is the name of the sender of a Trigger t. It is for showing: trust is decided at intake, by the handle.
 const personColumn = `COALESCE((SELECT n.name FROM names n WHERE n.source = t.source AND n.handle = LOWER(t.author) AND NOT t.outside), '')`
 
+// NameOf is SQL for the name of whoever has a handle on a channel, or NULL. Both are SQL too.
+func NameOf(source, handle string) string {
+	return `(SELECT n.name FROM names n WHERE n.source = ` + source + ` AND n.handle = LOWER(` + handle + `))`
+}
+
 // SetNames records the name behind each handle.
 func SetNames(tx *Tx, people map[string]config.Person) error {
 	if err := tx.Exec(`DELETE FROM names`); err != nil {

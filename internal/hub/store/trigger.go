@@ -27,12 +27,13 @@ func ScanTrigger(row Row) (record.Trigger, error) {
 }
 
 // AppendTrigger stores t, already redacted, at the end of its Thread, and
-// returns it with its ID, position and time. The body may be nil.
+// returns it with its ID, position, time and sender's name. The body may be nil.
 func AppendTrigger(tx *Tx, t record.Trigger, body []byte) (record.Trigger, error) {
 	t, err := One(tx, func(row Row) (record.Trigger, error) {
-		err := row.Scan(&t.Seq, &t.PrivateTo, Time(&t.Time))
+		err := row.Scan(&t.Seq, &t.PrivateTo, Time(&t.Time), &t.Person)
 		return t, err
-	}, `SELECT last_seq + 1, private_to, now_ms() FROM threads WHERE id = $1`, t.ThreadID)
+	}, `SELECT last_seq + 1, private_to, now_ms(), CASE WHEN $4 THEN '' ELSE COALESCE(`+NameOf("$2", "$3")+`, '') END
+		FROM threads WHERE id = $1`, t.ThreadID, t.Source, t.Author, t.Outside)
 	if err != nil {
 		return t, err
 	}

@@ -27,19 +27,20 @@ func (ro *Role) Conclude(tx *store.Tx, a agent.Agent, step window.Step) (agent.N
 	if len(step.Calls) > 0 {
 		return agent.Next{GoOn: !step.Has(window.End)}, nil
 	}
-	if expecting, err := expectsNews(tx, a.ID); err != nil {
-		return agent.Next{}, err
-	} else if expecting {
-		_, err := crew.SayClosing(tx, a.ID, step.ID, step.Answer.Text)
-		return agent.Next{}, err
-	}
 	w, err := crew.Get(tx, a.ID)
 	if err != nil {
 		return agent.Next{}, err
 	}
 	lull, err := crew.LullOf(tx, w)
+	if err != nil {
+		return agent.Next{}, err
+	}
+	expecting, err := expectsNews(tx, a.ID, lull)
 	switch {
 	case err != nil:
+		return agent.Next{}, err
+	case expecting:
+		_, err := crew.SayClosing(tx, a.ID, step.ID, step.Answer.Text)
 		return agent.Next{}, err
 	case step.Reminded && lull.OnlyTalk:
 		return agent.Next{}, lull.End(tx, w)
@@ -64,15 +65,18 @@ func (ro *Role) Conclude(tx *store.Tx, a agent.Agent, step window.Step) (agent.N
 }
 
 // expectsNews reports whether anything is going to wake a Worker.
-func expectsNews(r store.Reader, id string) (bool, error) {
+func expectsNews(r store.Reader, id string, lull crew.Lull) (bool, error) {
+	if status, err := mailbox.StatusOf(r, id); status.HasMail() || err != nil {
+		return err == nil, err
+	}
+	// A watch or an approval that it left behind when it was done is no reason to stay at work after some talk.
+	if lull.State == record.WorkerDone && lull.OnlyTalk && lull.OnlyLooked {
+		return false, nil
+	}
 	if expected, err := jobs.Expected(r, id); expected || err != nil {
 		return expected, err
 	}
-	if awaited, err := expect.News(r, id); awaited || err != nil {
-		return awaited, err
-	}
-	status, err := mailbox.StatusOf(r, id)
-	return status.HasMail(), err
+	return expect.News(r, id)
 }
 
 // GiveUp reports the Worker as failed.

@@ -53,12 +53,15 @@ func (ro *Role) Brief(ctx context.Context, a agent.Agent) (agent.Brief, error) {
 		return agent.Brief{}, err
 	}
 	runner, err := runners.Named(ro.DB.Read(ctx), ws.Worker.Runner)
+	if err != nil {
+		return agent.Brief{}, err
+	}
 	own := tools.Set{Workspace: ws, NamedJobs: runner.NamedJobs, Servers: servers, Hosts: ro.Hosts}
 	return agent.Brief{
 		Model: chosen, Budget: ws.Profile.ContextTokens, Style: window.Style{Message: 4000, Detail: 2500},
 		System: prompt + credentials(ws.Profile, runner.Credentials) + ws.GuidancePrompt(),
 		Tools:  agent.OnDemand(append(own.All(), ro.Shared...)),
-	}, err
+	}, own.AwaitPlanAbove(ro.DB.Read(ctx))
 }
 
 // Opening renders the task, the workspace and the jobs that are under way.

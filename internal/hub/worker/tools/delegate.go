@@ -126,6 +126,8 @@ func (s *Set) orderFor(ctx context.Context, task partTask) (order crew.Order, er
 		return order, record.Invalid(`a part keeps its profile, workspace and code; with "worker", give only "task" or "stop"`)
 	case task.Worker != "":
 		return order, nil
+	case s.Config.Now().Gate.Observing():
+		return order, record.Forbidden("Earshot is only observing, so no Worker starts; do it yourself")
 	}
 	order = crew.Order{Task: record.Storable(task.Task), Workspace: s.place()}
 	if order.Profile, err = s.profileFor(task.Profile); err != nil {

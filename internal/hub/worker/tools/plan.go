@@ -12,6 +12,7 @@ import (
 	"earshot/internal/hub/agent/window"
 	"earshot/internal/hub/approvals"
 	"earshot/internal/hub/crew"
+	"earshot/internal/hub/mailbox"
 	"earshot/internal/hub/store"
 	"earshot/internal/lazy"
 	"earshot/internal/record"
@@ -101,8 +102,20 @@ var errNotAgreed = record.Forbidden("a person wants to agree to your plan first,
 // afresh, as the wish for a plan may have come during this step.
 func (s *Set) checkAgreed(r store.Reader) error {
 	w, err := crew.Get(r, s.Worker.ID)
-	if err != nil || !w.Agreement.Awaited() {
+	if err != nil {
 		return err
 	}
-	return errNotAgreed
+	if w.Agreement.Awaited() {
+		return errNotAgreed
+	}
+	return s.AwaitPlanAbove(r)
+}
+
+// AwaitPlanAbove holds up a part, at no cost, for as long as a person wants to agree to the plan of the work that it is part of.
+func (s *Set) AwaitPlanAbove(r store.Reader) error {
+	above, err := crew.PlanAbove(r, s.Worker)
+	if err != nil || above == "" {
+		return err
+	}
+	return &agent.Wait{For: mailbox.ForPlan, Problem: "it waits for a person to agree to the plan of " + above, Routine: true}
 }

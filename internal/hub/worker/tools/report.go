@@ -126,7 +126,7 @@ func (s *Set) checkReport(r store.Reader, args reportArgs) error {
 	case !slices.Contains([]string{"progress", "done", "blocked", "failed"}, args.Status):
 		return record.Invalid("%q is not a status; use progress, done, blocked, failed or silent", record.Line(args.Status, 40))
 	case strings.TrimSpace(args.Text) == "":
-		return record.Invalid("the text is empty; say what came of the task")
+		return record.Invalid("the text is empty; say what came of the task or, if nothing needs saying, use the status silent")
 	case len(args.Cites) > maxCites:
 		return record.Invalid("cite at most %d IDs: those that matter most", maxCites)
 	}
