@@ -137,9 +137,9 @@ func TestAReviewCanBeAskedForAgainAfterAPush(t *testing.T) {
 	})
 }
 
-func TestAReviewerPushesNothingAndOutlastsAPush(t *testing.T) {
+func TestAReviewerOutlastsAPushAndPushesOnlyByARule(t *testing.T) {
 	worker := newPuppet(t)
-	o := openOffice(t, worker.script, "")
+	o := openOffice(t, worker.script, "[[gate.rules]]\nkind = 'pr_review_requested'\nbranch = 'docs'\naction = 'start'\ntask = 'Mend it.'")
 	head := o.offerSums("sam-hub", "New sums", "")
 	o.github.RequestReview("sam-hub", 1, "earshot")
 	o.deliver()
@@ -151,6 +151,14 @@ func TestAReviewerPushesNothingAndOutlastsAPush(t *testing.T) {
 	o.github.Push("sam-hub", "sums", o.Git("rev-parse", "HEAD"))
 	o.deliver()
 	worker.calls("review", rig.Args{"text": "It is off.", "commit": head}, "Posted the review", "since moved")
+	worker.answers <- rig.Report("Reviewed.")
+	o.AwaitWorker(0, record.WorkerDone)
+
+	o.github.RequestReview("sam-hub", o.openPull("docs"), "earshot")
+	o.deliver()
+	worker.sees("Mend it.")
+	worker.calls("write_file", rig.Args{"path": "sum.txt", "content": "1 + 1 = 2\n"})
+	worker.calls("publish", rig.Args{"title": "Mend the sum"}, "Pushed")
 }
 
 func TestARuleForALabelFiresOnce(t *testing.T) {

@@ -20,11 +20,24 @@ func OnlyReviews(r store.Reader, workerID string) (bool, error) {
 	if err != nil || !reviews {
 		return false, err
 	}
+	if ruled, err := store.Occurred(r, ruledKey(workerID)); err != nil || ruled.TriggerID != "" {
+		return false, err
+	}
 	more, err := WasGiven(r, workerID, func(kind record.Kind) bool {
 		return kind.IsRequest() && !kind.IsReviewRequest() || kind == KindSchedule || kind == KindWatch
 	})
 	return !more, err
 }
+
+// NoteRule records that a rule chose a Worker's task for a request for a review, so that may be more than a review.
+func NoteRule(tx *store.Tx, workerID string, t record.Trigger) error {
+	if !t.Kind.IsReviewRequest() {
+		return nil
+	}
+	return store.MarkOccurred(tx, ruledKey(workerID), store.Occurrence{TriggerID: t.ID})
+}
+
+func ruledKey(workerID string) string { return store.Fingerprint("ruled", workerID) }
 
 // Withdraw stops those of a topic's Workers that have yet to finish a request of one of these kinds.
 // One that is done keeps the topic, and so still hears of comments on its work.

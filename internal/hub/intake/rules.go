@@ -65,6 +65,11 @@ func (in *Intake) start(tx *store.Tx, thread record.Thread, order crew.Order, ki
 	if err != nil {
 		return err
 	}
+	if kind == "rule" {
+		if err := crew.NoteRule(tx, w.ID, t); err != nil {
+			return err
+		}
+	}
 	decision := record.Decision{Action: "start", Worker: w.ID}
 	if attached {
 		decision.Action = "attach"
