@@ -148,7 +148,7 @@ func TestAServiceIsNothingToWaitForAndClosingWordsArePosted(t *testing.T) {
 	p.call("wait", rig.Args{"job_ids": []string{server}}, "nothing to wait for", "listening 42")
 	p.call("start_job", rig.Args{"command": "true", "idempotency_key": "b", "depends_on": []string{server}}, "not going to end")
 	p.answers <- modeltest.Reply{Text: "Which port do you want?"}
-	p.next("were posted")
+	p.next("are in the Thread")
 
 	// The service has left the one slot free.
 	p.start("start_job", rig.Args{"command": until("go"), "idempotency_key": "c"})

@@ -41,7 +41,9 @@ func Decide(tx *store.Tx, workerID, approvalID string, agreed bool) error {
 	if agreed {
 		next = record.PlanAgreed
 	}
-	err := tx.Exec(`UPDATE workers SET agreement = $3, proposal = '' WHERE id = $1 AND proposal = $2`, workerID, approvalID, next)
+	// A verdict is no small talk, so it ends any [Lull].
+	err := tx.Exec(`UPDATE workers SET agreement = $3, proposal = '', resumed_from = '' WHERE id = $1 AND proposal = $2`,
+		workerID, approvalID, next)
 	if err != nil {
 		return err
 	}

@@ -45,9 +45,12 @@ func LullOf(r store.Reader, w record.Worker) (Lull, error) {
 	if err != nil {
 		return Lull{}, err
 	}
-	// The Router has said that a report on these is going to a place.
+	// A report is owed on what the Router has promised to a place, and on a verdict that the Worker was blocked for.
 	promised, err := store.Column[string](r, `SELECT trigger_id FROM deliveries WHERE worker_id = $1`, w.ID)
-	if err != nil || slices.ContainsFunc(woke, func(e mailbox.Entry) bool { return slices.Contains(promised, e.ID) }) {
+	owed := func(e mailbox.Entry) bool {
+		return slices.Contains(promised, e.ID) || e.Kind == KindApproval && state == record.WorkerBlocked
+	}
+	if err != nil || slices.ContainsFunc(woke, owed) {
 		return Lull{}, err
 	}
 	declined, err := store.Linked(r, w.ID, store.HandedBack)

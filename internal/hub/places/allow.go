@@ -78,12 +78,12 @@ func (p Place) hasTeamTalk(r store.Reader, a mailbox.Agent, said []record.Trigge
 	return false, nil
 }
 
-// messagesOf returns what trusted people have said in an agent's matter, latest first. A Worker's is all that it was given.
+// messagesOf returns what trusted people have said in an agent's matter, latest first. A Worker's is [crew.Given].
 // A Router's is the Triggers of its step, and what a report or an approval among them goes back to.
 func messagesOf(r store.Reader, a mailbox.Agent, stepID string) (said []record.Trigger, _ error) {
 	subjects, err := mailbox.Subjects(r, a.ID, stepID)
 	if a.IsWorker() {
-		subjects, err = store.Linked(r, a.ID, store.Given)
+		subjects, err = crew.Given(r, a.ID)
 	}
 	if err != nil {
 		return nil, err
