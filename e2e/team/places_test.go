@@ -114,9 +114,10 @@ func TestAnAlertIsInvestigatedAndReportedInTheIncidentsChannel(t *testing.T) {
 	o.fire("blip")
 	o.awaitPostIn("C2", "A known blip.")
 	report := o.AwaitTrigger(thread, record.KindReport, "filled the disk")
+	wantPhrases(t, "the Threads", fmt.Sprint(rig.List[record.Thread](o.API, "/threads")), "Posted to incidents: done: The logs filled")
 	o.MustRun("forget", report.ID)
 	for _, each := range rig.List[record.Thread](o.API, "/threads") {
-		if strings.Contains(fmt.Sprint(o.Triggers(each.ID)), "filled the disk") {
+		if strings.Contains(fmt.Sprint(each, o.Triggers(each.ID)), "filled the disk") {
 			t.Errorf("%s still has the forgotten report", each.Title)
 		}
 	}
@@ -349,6 +350,31 @@ func TestAMarkedAgentPostsOnlyWhatAnApproverHasSeen(t *testing.T) {
 	if all := rig.List[approvals.Approval](o.API, "/approvals"); len(all) != 3 || len(o.postsIn("C2", "")) != 3 {
 		t.Errorf("the approvals are %+v, and the place has %+v", all, o.postsIn("C2", ""))
 	}
+}
+
+func TestWorkThatNobodyAskedForOnAChannelAsksForApprovalInItsPlace(t *testing.T) {
+	router := rig.Router(func(_ modeltest.Request, news rig.News) rig.Args {
+		return rig.Args{"action": "start", "task": "Look.", "deliver_to": map[record.Kind]string{"webhook": "incidents"}[record.Kind(news.Kind)]}
+	})
+	deploy := func(key string) modeltest.Reply { return rig.Call("start_deploy", rig.Args{"idempotency_key": key}) }
+	stuck := rig.Call("report", rig.Args{"status": "blocked", "text": "It needs approval."})
+	config := incidents + approver + alertHook + "[jobs.deploy]\ncommand = \"true\"\nask = true\n[places.standup]\nslack = \"C1\""
+	o := openOffice(t, rig.Roles(router, rig.Steps(
+		deploy("first"), stuck, rig.Report("DEPLOYED"), deploy("second"), stuck, deploy("third"), stuck,
+	)), config)
+	o.fire("disk")
+	o.awaitPostIn("C2", "It needs approval.")
+	o.slack.Push("interactive", o.slack.Press(o.awaitPostIn("C2", "This needs approval"), "UANN", "Approve"))
+	report := o.awaitPostIn("C2", "DEPLOYED")
+
+	o.slack.Say(slacktest.Message{Channel: "C2", ThreadTS: report.TS, User: "USAM", Text: "once more"})
+	rig.Eventually(t, "a second question", func() bool { return len(o.postsIn("C2", "needs approval")) == 4 })
+	if question := o.postsIn("C2", "This needs approval")[1]; question.ThreadTS != report.TS {
+		t.Errorf("sam was not asked where they wrote: %+v", question)
+	}
+
+	o.MustRun("schedules", "add", "--in", "10ms", "--thread", "nightly", "--deliver-to", "standup", "Deploy.")
+	o.awaitPostIn("C1", "This needs approval")
 }
 
 func TestTheCapHoldsWhenEachPostOpensAThread(t *testing.T) {

@@ -1,6 +1,7 @@
 package approvals
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -12,6 +13,7 @@ import (
 	"earshot/internal/hub/jobs"
 	"earshot/internal/hub/mailbox"
 	"earshot/internal/hub/outbox"
+	"earshot/internal/hub/places"
 	"earshot/internal/hub/store"
 	"earshot/internal/link"
 	"earshot/internal/record"
@@ -44,7 +46,7 @@ func postDue(tx *store.Tx, cfg *config.Config, answering []string) error {
 	return store.ForEach(due, func(a Approval) error { return post(tx, cfg, a, answering) })
 }
 
-// post asks a question where its Worker was asked, in the general chat, and in the place for approvals.
+// post asks a question where its Worker was asked, in the general chat, and in its places.
 func post(tx *store.Tx, cfg *config.Config, a Approval, answering []string) error {
 	a, err := withLikeRequests(tx, a)
 	if err != nil {
@@ -72,6 +74,8 @@ func post(tx *store.Tx, cfg *config.Config, a Approval, answering []string) erro
 	if slices.Contains(answering, home.Channel) {
 		// Its buttons answer in place, so the whole question has to be there.
 		messages[0].To = home
+	} else if slices.Contains(answering, last.To.Channel) {
+		messages[0].To = last.To
 	}
 	// A plan has been shown there already, with how to agree to it.
 	if a.Kind != Plan && last.To.Channel != "" && !slices.Contains(answering, last.To.Channel) {
@@ -88,7 +92,11 @@ func post(tx *store.Tx, cfg *config.Config, a Approval, answering []string) erro
 	if err != nil {
 		return err
 	}
-	return askInPlace(tx, cfg, a, first, whole, bare, answering)
+	also, err := placesFor(tx, cfg, a, cmp.Or(messages[0].To.Channel, last.To.Channel) != "", answering)
+	if err != nil {
+		return err
+	}
+	return store.ForEach(also, func(place places.Place) error { return askInPlace(tx, place, a, first, whole, bare, answering) })
 }
 
 // addresses returns where an approval's Worker was started, and a message that is

@@ -3,6 +3,7 @@ package crew
 import (
 	"slices"
 
+	"earshot/internal/hub/mailbox"
 	"earshot/internal/hub/outbox"
 	"earshot/internal/hub/store"
 	"earshot/internal/record"
@@ -19,6 +20,27 @@ func DeliverTo(tx *store.Tx, workerID, triggerID string, d outbox.Delivery) erro
 	return tx.Exec(`INSERT INTO deliveries (worker_id, place, trigger_id, held) VALUES ($1, $2, $3, $4)
 		ON CONFLICT (worker_id, place) DO UPDATE SET trigger_id = excluded.trigger_id, held = deliveries.held AND excluded.held`,
 		workerID, d.Place, triggerID, d.Held)
+}
+
+// PlaceOf returns the place that gets the report of a Worker, or of the tree that it is in, with no approval. It is
+// "" if there is none, and if a person's message asks for the work, as they are asked where they wrote.
+func PlaceOf(r store.Reader, workerID string) (string, error) {
+	w, err := Get(r, workerID)
+	if err != nil {
+		return "", err
+	}
+	last, err := mailbox.Asks(r, w.ID, w.Origin, 1)
+	if err != nil || len(last) == 0 || last[0].Kind == record.KindMessage {
+		return "", err
+	}
+	if d := DeliveryOf(last[0].Trigger); d.Place != "" && !d.Held {
+		return d.Place, nil
+	}
+	if w.Parent != "" {
+		return PlaceOf(r, w.Parent)
+	}
+	return store.Optional[string](r, `SELECT d.place FROM deliveries d JOIN triggers t ON t.id = d.trigger_id
+		WHERE d.worker_id = $1 AND NOT d.held AND t.kind <> $2 ORDER BY d.place LIMIT 1`, w.ID, record.KindMessage)
 }
 
 // A wish is a delivery, and the Trigger that it is for.
@@ -61,6 +83,18 @@ func divert(tx *store.Tx, w record.Worker, whole []destination, state record.Wor
 		if personal && state != record.WorkerDone {
 			continue
 		}
+		// The Router's choice outlasts a question, as the outcome would else reach nobody after an approval.
+		chosen := !personal && wish.Place != wish.ask.DeliverTo
+		if !chosen || state != record.WorkerBlocked {
+			if err := tx.Exec(`DELETE FROM deliveries WHERE worker_id = $1 AND place = $2`, w.ID, wish.Place); err != nil {
+				return nil, err
+			}
+		}
+		if there, err := whole[0].isUnderPostIn(tx, wish.Place); err != nil {
+			return nil, err
+		} else if chosen && there {
+			continue
+		}
 		from, err := destinationFor(tx, w, wish.ask)
 		if err != nil {
 			return nil, err
@@ -72,11 +106,12 @@ func divert(tx *store.Tx, w record.Worker, whole []destination, state record.Wor
 		if whole[i], err = whole[i].towards(tx, wish); err != nil {
 			return nil, err
 		}
-		if err := tx.Exec(`DELETE FROM deliveries WHERE worker_id = $1 AND place = $2`, w.ID, wish.Place); err != nil {
-			return nil, err
-		}
 	}
 	return whole, nil
+}
+
+func (d destination) isUnderPostIn(r store.Reader, place string) (bool, error) {
+	return store.Exists(r, `SELECT 1 FROM outbox WHERE thread_id = $1 AND place = $2`, d.threadID, place)
 }
 
 // towards adds a place to a destination. Its own address is then only told where the report went, and only if a person waits there.

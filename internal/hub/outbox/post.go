@@ -43,6 +43,11 @@ type Message struct {
 	DeliverTo string
 }
 
+// Line is the summary that a message is stored with.
+func (m Message) Line(tx *store.Tx) string {
+	return record.Line(tx.Redact(cmp.Or(m.Summary, m.Text)), record.MaxSummary)
+}
+
 // Answer begins a message that goes back to where t came from.
 func Answer(t record.Trigger, kind record.Kind, author, text string) Message {
 	return Message{ThreadID: t.ThreadID, To: t.ReplyTo, Answers: t.ID, Kind: kind, Author: author, Text: text}
@@ -52,7 +57,7 @@ func Answer(t record.Trigger, kind record.Kind, author, text string) Message {
 func Post(tx *store.Tx, m Message) (record.Trigger, error) {
 	t, err := store.AppendTrigger(tx, record.Trigger{
 		ThreadID: m.ThreadID, Kind: m.Kind, Source: Source, Author: cmp.Or(m.Author, Source), ReplyTo: m.To,
-		Summary: record.Line(tx.Redact(cmp.Or(m.Summary, m.Text)), record.MaxSummary), Text: tx.Redact(m.Text),
+		Summary: m.Line(tx), Text: tx.Redact(m.Text),
 		Gate: record.StoreOnly, GateReason: "our own words", SecondHand: m.SecondHand, DeliverTo: m.DeliverTo,
 	}, nil)
 	if err != nil {

@@ -113,7 +113,7 @@ func (p Place) Post(tx *store.Tx, m outbox.Message, privateTo string) (record.Tr
 	if m.ThreadID = p.threadID; m.ThreadID != "" {
 		return outbox.Post(tx, m)
 	}
-	thread, err := p.thread(tx, privateTo)
+	thread, err := p.thread(tx, m, privateTo)
 	if err != nil {
 		return record.Trigger{}, err
 	}
@@ -132,7 +132,7 @@ func (p Place) Post(tx *store.Tx, m outbox.Message, privateTo string) (record.Tr
 }
 
 // thread returns the Thread for a new post. In a channel or by mail, each post begins a topic.
-func (p Place) thread(tx *store.Tx, privateTo string) (record.Thread, error) {
+func (p Place) thread(tx *store.Tx, m outbox.Message, privateTo string) (record.Thread, error) {
 	wish := record.Thread{Title: "Posted to " + p.Name, PrivateTo: p.Reader, General: p.Running}
 	if p.Direct {
 		// What goes to someone who is not listed keeps the readers that it had.
@@ -149,6 +149,7 @@ func (p Place) thread(tx *store.Tx, privateTo string) (record.Thread, error) {
 		wish.Key = p.Key + ":posts"
 	default:
 		wish.Key = store.PrivateKey(wish.PrivateTo, p.Key+":post:"+record.ThreadPrefix.New())
+		wish.Title += ": " + m.Line(tx)
 	}
 	if thread, err := store.ThreadByKey(tx, wish.Key); thread.ID != "" || err != nil {
 		return thread, err

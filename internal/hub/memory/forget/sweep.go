@@ -129,7 +129,8 @@ func (s sweep) retitle(t record.Trigger) error {
 	if err != nil || title == "" || strings.HasSuffix(thread.Key, ":"+title) || thread.Key == title {
 		return err
 	}
-	if thread.Title != t.Summary && (t.Seq != 1 || !strings.Contains(t.Summary+"\n"+t.Text, title)) {
+	opened := t.Seq == 1 && (strings.Contains(t.Summary+"\n"+t.Text, title) || strings.HasSuffix(thread.Title, ": "+t.Summary))
+	if thread.Title != t.Summary && !opened {
 		return nil
 	}
 	thread.Title = store.Gone
@@ -150,7 +151,7 @@ func (s sweep) unquote(t record.Trigger) error {
 	return store.ForEach(others, func(other record.Trigger) error {
 		before, err := store.Text(s.tx, other)
 		text := before
-		for _, quoted := range []string{strings.TrimSpace(t.Text), t.Summary} {
+		for _, quoted := range []string{strings.TrimSpace(t.Text), t.Summary, t.Headline()} {
 			if len(quoted) >= minQuote {
 				text = strings.ReplaceAll(text, quoted, store.Gone)
 			}
@@ -158,7 +159,7 @@ func (s sweep) unquote(t record.Trigger) error {
 		if err != nil || text == before {
 			return err
 		}
-		return errors.Join(store.RewriteTrigger(s.tx, other, text), s.eraseViews(other.ID))
+		return errors.Join(s.retitle(other), store.RewriteTrigger(s.tx, other, text), s.eraseViews(other.ID))
 	})
 }
 

@@ -32,7 +32,8 @@ type arguments struct {
 
 // RouterTool returns post, which names the places as they are now.
 func (o *Office) RouterTool() agent.Tool {
-	description := "Say something elsewhere than where you were asked, if someone wants that.\n" + places.Listing(o.Config.Now())
+	description := "Say something elsewhere than where you were asked, if someone wants that. It names no asker unless you do.\n" +
+		places.Listing(o.Config.Now())
 	return agent.NewTool("post", description, o.post)
 }
 
