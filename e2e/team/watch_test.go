@@ -36,6 +36,9 @@ func watcher(wishes map[string]rig.Args) modeltest.Script {
 			if strings.Contains(news[0].Text, phrase) {
 				args = maps.Clone(args)
 				args["trigger"] = news[0].ID
+				if _, cancels := args["cancel"]; cancels {
+					args["cancel"] = rig.LastID(news[0].Text, "wch_")
+				}
 				return rig.Call("watch", args)
 			}
 		}
@@ -375,6 +378,46 @@ func TestAWatchIsFoundByPollingAndRefusedWhereNothingIsHeard(t *testing.T) {
 	w.AwaitTrigger(thread, record.KindReply, "All is well.")
 }
 
+func TestWatchesWorkOnWebhooksAloneAndWithNoBranchOfTheEvents(t *testing.T) {
+	t.Parallel()
+	github := githubtest.New(t)
+	w := rig.Start(t, rig.Options{
+		Script: rig.Roles(watcher(map[string]rig.Args{
+			"after the merge": {"kinds": []string{"pr_merged"}, "thread": "thr_pr_1", "task": "Announce it."},
+			"each issue":      {"kinds": []string{"issue_opened"}, "task": "Triage it.", "repeat": true},
+			"of an answer":    {"kinds": []string{"comment"}, "text": "There is one."},
+		}), reporter),
+		Env:    []string{"HOOK=" + github.Secret},
+		Config: "[people.sam]\ngithub = \"sam-hub\"\n[github]\nwebhook_secret = \"env:HOOK\"",
+	})
+	merge, told := wish(w, "after the merge")
+	triage, _ := wish(w, "each issue")
+	if terms := w.Triggers(triage, record.KindNotice)[0].Text; !strings.Contains(told, "Set wch_") || strings.Contains(terms, "on the issue") {
+		t.Errorf("the Router was last told %q, and the asker %q", told, terms)
+	}
+	head := strings.Repeat("a", 40)
+	number := github.Open(githubtest.Topic{Author: "sam-hub", Title: "SECRET sums", Branch: "sums", Base: "gone", Head: head})
+	github.Merge("sam-hub", number)
+	github.DeliverTo(w.URL + "/hooks/github")
+	w.AwaitTrigger(merge, record.KindReport, "Did the task.")
+	all := w.Model.Requests()
+	wantPhrases(t, "the Worker's brief", all[len(all)-1].Text(), `"gone" could not be had`, "has fired. sam merged PR #1")
+
+	w.MustRun("forget", w.Triggers("thr_pr_1", "pr_merged")[0].ID)
+	if said := fmt.Sprint(w.Triggers(merge)); strings.Contains(said, "SECRET") {
+		t.Errorf("the forgotten event is still quoted: %s", said)
+	}
+
+	for _, body := range []string{"@earshot tell me of an answer", "Anyone?"} {
+		github.Comment(githubtest.Comment{Number: number, Author: "sam-hub", Body: body})
+		github.DeliverTo(w.URL + "/hooks/github")
+		w.AwaitTrigger("thr_pr_1", record.KindReply, "Set wch_")
+	}
+	if said := w.Triggers("thr_pr_1", record.KindReply); len(said) != 1 {
+		t.Errorf("sam was told of their own comment: %+v", said)
+	}
+}
+
 func TestWatchesOnGitLab(t *testing.T) {
 	l := openLab(t, watcher(map[string]rig.Args{
 		"the merge":  {"kinds": []string{"pr_merged"}, "thread": "#1", "text": "It is in."},
@@ -486,6 +529,7 @@ func TestAWatchDeliversToAPlaceOrToTheAskerAlone(t *testing.T) {
 		"for me only":  {"kinds": issues, "task": "Sum it up.", "repeat": true, "deliver_to": "here"},
 		"to the void":  {"kinds": issues, "text": "x", "deliver_to": "nowhere"},
 		"what waits":   {},
+		"drop wch_":    {"cancel": ""},
 	}), reporter), incidents)
 	wish(o.World, "to incidents")
 	mine, _ := wish(o.World, "for me only")
@@ -507,4 +551,8 @@ func TestAWatchDeliversToAPlaceOrToTheAskerAlone(t *testing.T) {
 	if said := o.Triggers("thr_issue_1"); len(said) != 1 {
 		t.Errorf("the issue has %+v", said)
 	}
+
+	_, told := wish(o.World, "drop "+o.watches()[1].ID)
+	wantPhrases(t, "the Router's result", told, "has been said in "+mine)
+	o.AwaitTrigger(mine, record.KindNotice, "it was cancelled")
 }

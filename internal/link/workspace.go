@@ -70,6 +70,8 @@ type PrepareRequest struct {
 	Host CodeHost `json:"host,omitzero"`
 	// From is where to start. A Commit that cannot be had only gives a notice.
 	From From `json:"from,omitzero"`
+	// MayBeGone says the same of its Branch, which an event named and no person.
+	MayBeGone bool `json:"may_be_gone,omitempty"`
 	// Fresh starts a task with no From at the present head of the remote's default
 	// branch. Otherwise it starts from HEAD plus the user's uncommitted changes.
 	Fresh bool `json:"fresh,omitempty"`

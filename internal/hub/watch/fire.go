@@ -32,7 +32,7 @@ func headline(fact record.Kind, s intake.Sighting) string {
 	text := fmt.Sprintf(kinds[fact].happened, at)
 	text = strings.ToUpper(text[:1]) + text[1:]
 	if quotable(s) && (s.Thread.General || !s.Thread.Outside) && !is(fact, inWords) && s.Summary != "" {
-		text = s.Summary
+		text = s.Headline()
 	}
 	if s.ID != "" {
 		text += " (" + s.ID + ")"
@@ -49,6 +49,9 @@ func quotable(s intake.Sighting) bool { return !s.Outside && !s.SecondHand && s.
 
 // briefing is what a Worker is told of an event.
 func briefing(news string, s intake.Sighting) string {
+	if s.Kind == release {
+		return news + "\n\nIts notes are not shown here. A new clone starts at the head and not at the tag; `git tag` shows if it has that."
+	}
 	if quotable(s) && strings.TrimSpace(s.Text) != "" && len(s.Text) <= maxQuoted {
 		return news + "\n\n" + strings.TrimSpace(s.Text)
 	}
@@ -88,7 +91,7 @@ func (w Watch) worksInPlace() bool {
 	return w.Repeat && w.privateTo == "" && !w.SecondHand && w.DeliverTo == ""
 }
 
-// say posts a notice where the watch was asked for, and a reply at its place if it has one. It lets the Router know with its next batch.
+// say posts a notice where the watch was asked for, and a reply at its place if it has one.
 func (w Watch) say(tx *store.Tx, kind record.Kind, text string) error {
 	m := outbox.Message{ThreadID: w.ThreadID, To: w.replyTo, Kind: kind, Text: text, SecondHand: w.SecondHand}
 	if kind == record.KindReply && w.place() != "" {
@@ -98,7 +101,15 @@ func (w Watch) say(tx *store.Tx, kind record.Kind, text string) error {
 	if err != nil {
 		return err
 	}
-	return mailbox.ToRouter(tx, said, false, "by "+w.ID)
+	return w.tellRouter(tx, said, "by "+w.ID)
+}
+
+// tellRouter lets the Router know with its next batch.
+func (w Watch) tellRouter(tx *store.Tx, t record.Trigger, note string) error {
+	if w.byRouter {
+		return nil
+	}
+	return mailbox.ToRouter(tx, t, false, note)
 }
 
 // trigger stores what a Worker is given. It is where the watch was asked for, so that is where the Worker answers.
@@ -124,7 +135,7 @@ func (w Watch) wakeOwn(tx *store.Tx, news string) (bool, error) {
 	}
 	text := "Your watch " + w.ID + " has fired. " + news
 	if w.Text != "" {
-		text += "\n\nIts text has been posted."
+		text += "\n\nIt has said its text, so do not repeat that."
 	}
 	if w.Task != "" {
 		text += "\n\nNo other Worker is started, so do its task yourself: " + w.Task
@@ -159,7 +170,7 @@ func (w Watch) start(tx *store.Tx, news string, s intake.Sighting) error {
 	if err != nil {
 		return err
 	}
-	return mailbox.ToRouter(tx, t, false, "a watch gave it to "+worker.ID)
+	return w.tellRouter(tx, t, "a watch gave it to "+worker.ID)
 }
 
 // startInPlace sets a Worker to the task in the event's own Thread. It answers there, and to the asker.
@@ -172,7 +183,7 @@ func (w Watch) startInPlace(tx *store.Tx, news string, s intake.Sighting) (strin
 	if worker, err = crew.Get(tx, worker.ID); err != nil || !worker.State.Live() {
 		return worker.ID, err
 	}
-	t, err := w.trigger(tx, crew.KindWatch, w.Author, w.ID+" has fired. "+news+"\n\nYour report is posted there and here.")
+	t, err := w.trigger(tx, crew.KindWatch, w.Author, w.ID+" has fired. "+news+"\n\nYour report goes to that Thread and to this one.")
 	if err != nil {
 		return "", err
 	}

@@ -40,7 +40,11 @@ func (k *Keeper) See(tx *store.Tx, s intake.Sighting) (taker string, _ error) {
 	}
 	near, err := where(tx, isWaiting+` AND s.expires > now_ms() AND $1 IN ('', s.private_to)
 		AND (s.topic_id = $2 OR $3 <> '' AND LOWER(s.repo) IN ('', LOWER($3)))`, s.PrivateTo, s.Thread.ID, s.Thread.Repo)
-	if err != nil {
+	if err != nil || len(near) == 0 {
+		return "", err
+	}
+	// Only one that is read back has its sender's name.
+	if s.Trigger, err = store.Trigger(tx, s.ID); err != nil {
 		return "", err
 	}
 	for _, w := range near {

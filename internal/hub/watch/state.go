@@ -112,19 +112,20 @@ func giveUp(tx *store.Tx, w Watch, state State, why string) error {
 
 // Cancel ends a watch that a viewer may see, and returns it.
 func Cancel(tx *store.Tx, viewer store.Viewer, id string) (Watch, error) {
-	return cancel(tx, viewer, id, func(w Watch) error { return giveUp(tx, w, Cancelled, "it was cancelled.") })
-}
-
-func cancel(tx *store.Tx, viewer store.Viewer, id string, how func(Watch) error) (Watch, error) {
-	w, err := Show(tx, viewer, id)
+	w, err := cancellable(tx, viewer, id)
 	if err != nil {
 		return w, err
 	}
-	if w.State != Waiting {
-		return w, record.Conflict("%s has ended already (%s), so there is nothing to cancel", id, w.State)
-	}
 	w.State = Cancelled
-	return w, how(w)
+	return w, giveUp(tx, w, Cancelled, "it was cancelled.")
+}
+
+func cancellable(r store.Reader, viewer store.Viewer, id string) (Watch, error) {
+	w, err := Show(r, viewer, id)
+	if err == nil && w.State != Waiting {
+		err = record.Conflict("%s has ended already (%s), so there is nothing to cancel", id, w.State)
+	}
+	return w, err
 }
 
 // Run expires each watch at its time, until ctx ends.

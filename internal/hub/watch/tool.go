@@ -38,13 +38,13 @@ type arguments struct {
 	Trigger   string   `json:"trigger,omitempty" doc:"The trg_ that asks."`
 	Kinds     []string `json:"kinds,omitempty"`
 	Thread    string   `json:"thread,omitempty" doc:"What to watch: thr_ ID, PR 2, URL."`
-	Repo      string   `json:"repo,omitempty" doc:"Or all of owner/name."`
-	Text      string   `json:"text,omitempty" doc:"To tell the asker then."`
+	Repo      string   `json:"repo,omitempty" doc:"owner/name, to watch all of it."`
+	Text      string   `json:"text,omitempty" doc:"To tell the asker then. The event and link are added."`
 	Task      string   `json:"task,omitempty" doc:"To start then."`
-	Repeat    bool     `json:"repeat,omitempty"`
+	Repeat    bool     `json:"repeat,omitempty" doc:"Fire every time."`
 	Branch    string   `json:"branch,omitempty"`
 	Label     string   `json:"label,omitempty"`
-	Expires   string   `json:"expires,omitempty" doc:"48h, 7d"`
+	Expires   string   `json:"expires,omitempty" doc:"48h, 7d. Default 30d; with repeat 90d."`
 	DeliverTo string   `json:"deliver_to,omitempty" doc:"A place, or here."`
 	Cancel    string   `json:"cancel,omitempty" doc:"A wch_ ID."`
 	List      bool     `json:"list,omitempty"`
@@ -67,7 +67,7 @@ func (k *Keeper) use(ctx context.Context, call *agent.Call, args arguments) (age
 	switch {
 	case args.Cancel != "":
 		return call.Commit(ctx, func(tx *store.Tx) (agent.Result, error) {
-			return k.cancelFor(tx, call, own, strings.TrimSpace(args.Cancel))
+			return cancelFor(tx, call, own, strings.TrimSpace(args.Cancel))
 		})
 	case len(args.Kinds) == 0 && (args.List || args.Text+args.Task+args.Thread+args.Repo == ""):
 		listed, err := Section(k.DB.Read(ctx), call.Agent.Viewer, own)
@@ -76,19 +76,22 @@ func (k *Keeper) use(ctx context.Context, call *agent.Call, args arguments) (age
 	return k.set(ctx, call, args)
 }
 
-func (k *Keeper) cancelFor(tx *store.Tx, call *agent.Call, own, id string) (agent.Result, error) {
-	w, err := cancel(tx, call.Agent.Viewer, id, func(w Watch) error {
-		if own != "" && w.Worker != own {
-			return record.Forbidden("%s is not yours; a person can ask the Router to cancel it", id)
-		}
-		asking, err := store.Exists(tx, `SELECT 1 FROM triggers WHERE thread_id = $2 AND id IN `+mailbox.PendingFor, call.Agent.ID, w.ThreadID)
-		if err != nil || w.Worker == own && (asking || own != "") {
-			// The agent's own answer says so there.
-			return cmp.Or(err, end(tx, w, Cancelled))
-		}
-		return giveUp(tx, w, Cancelled, "it was cancelled.")
-	})
-	return agent.Result{Text: "Cancelled " + w.ID + "."}, err
+func cancelFor(tx *store.Tx, call *agent.Call, own, id string) (agent.Result, error) {
+	w, err := cancellable(tx, call.Agent.Viewer, id)
+	if err != nil {
+		return agent.Result{}, err
+	}
+	if own != "" && w.Worker != own {
+		return agent.Result{}, record.Forbidden("%s is not yours; a person can ask the Router to cancel it", id)
+	}
+	asking, err := store.Exists(tx, `SELECT 1 FROM triggers WHERE thread_id = $2 AND id IN `+mailbox.PendingFor, call.Agent.ID, w.ThreadID)
+	if err != nil || w.Worker == own && (asking || own != "") {
+		// The agent's own answer says so there.
+		return agent.Result{Text: "Cancelled " + id + "."}, cmp.Or(err, end(tx, w, Cancelled))
+	}
+	w.byRouter = true
+	told := "Cancelled " + id + ". That has been said in " + w.ThreadID + ", where it was asked for."
+	return agent.Result{Text: told}, giveUp(tx, w, Cancelled, "it was cancelled.")
 }
 
 func (k *Keeper) set(ctx context.Context, call *agent.Call, args arguments) (agent.Result, error) {
@@ -237,7 +240,7 @@ func (k *Keeper) commit(tx *store.Tx, call *agent.Call, w Watch, life time.Durat
 	if w, err = add(tx, w); err != nil {
 		return "", err
 	}
-	if fact != "" {
+	if w.byRouter = w.Worker == ""; fact != "" {
 		return k.fireAtOnce(tx, w, "That has happened already: "+headline(fact, past), past)
 	}
 	last, err := w.lastRelease(tx)
@@ -245,12 +248,12 @@ func (k *Keeper) commit(tx *store.Tx, call *agent.Call, w Watch, life time.Durat
 		return "", err
 	}
 	// An agent often writes its reply beside this call, so code tells the asker what they must know.
-	told := "Tell the asker when it expires."
-	if caveats := sentences(w.caveats(), doubt); caveats != "" {
+	told, comments := "Give the asker that end date.", w.Task != "" && w.worksInPlace() && k.Hosts().Serving(w.source, w.Repo) != nil
+	if caveats := sentences(w.caveats(comments), doubt); caveats != "" {
 		notice := fmt.Sprintf("I am watching for %s until %s (%s). %s", w.Awaits(), w.Expires.Format(time.DateOnly), w.ID, caveats)
-		told, err = "The asker has been told this, so do not repeat it: "+caveats, w.say(tx, record.KindNotice, notice)
+		told, err = "The asker has been told that, and this, so do not repeat it: "+caveats, w.say(tx, record.KindNotice, notice)
 	}
-	return sentences(w.terms(), last, told), err
+	return sentences(w.terms(comments), last, told), err
 }
 
 func sentences(some ...string) string {
@@ -260,7 +263,7 @@ func sentences(some ...string) string {
 func (k *Keeper) fireAtOnce(tx *store.Tx, w Watch, news string, past intake.Sighting) (string, error) {
 	done := "The asker has been told, so do not repeat it."
 	if w.place() != "" {
-		done = "Its text is queued for " + w.place() + "; tell the asker."
+		done = w.whither() + " Tell the asker."
 	}
 	if w.Task != "" {
 		done = "Its task has been started now, so do not start another; tell the asker."
@@ -269,31 +272,37 @@ func (k *Keeper) fireAtOnce(tx *store.Tx, w Watch, news string, past intake.Sigh
 	return news + "\n" + done, err
 }
 
-// terms tells an agent what it has set.
-func (w Watch) terms() string {
+// terms tells an agent what it has set. Comments says that its reports are posted on the code host.
+func (w Watch) terms(comments bool) string {
 	text := fmt.Sprintf("Set %s: %s, until %s.", w.ID, w.Awaits(), window.Clock(w.Expires))
 	switch {
 	case w.Worker != "" && w.Text+w.Task == "":
 		text += " It wakes you, even after your report. To rest until then, `wait`."
 	case w.Worker != "" && !w.Repeat:
 		text += " It outlasts your report. If you `wait` instead, it wakes you."
-	case w.Task != "" && w.worksInPlace():
+	case comments:
 		text += ` If reports are not to be posted on issues and pull requests, cancel it and set it with deliver_to "here".`
 	}
-	if w.place() != "" && w.SecondHand {
-		text += " Its words go to " + w.place() + " only if a person approves of each, as you have read outside content."
-	} else if w.place() != "" {
-		text += " Its words go to " + w.place() + "."
+	return sentences(text, w.whither())
+}
+
+// whither tells an agent of a watch's place, if it has one.
+func (w Watch) whither() string {
+	switch {
+	case w.place() == "":
+		return ""
+	case w.SecondHand:
+		return "Its words go to " + w.place() + " only if a person approves of each, as you have read outside content."
 	}
-	return text
+	return "Its words go to " + w.place() + "."
 }
 
 // caveats are what would surprise the asker of a watch that does more than say something once.
-func (w Watch) caveats() (text string) {
+func (w Watch) caveats(comments bool) (text string) {
 	if w.Task == "" && !w.Repeat || !slices.ContainsFunc(w.Kinds, func(name record.Kind) bool { return !is(name, byWriter) }) {
 		return ""
 	}
-	if w.Task != "" && w.worksInPlace() {
+	if comments {
 		text = "Each report comes here, and goes on the issue or pull request too."
 	}
 	return sentences(text, fmt.Sprintf("I do not act on events from people who are not trusted, and only tell you of them, "+

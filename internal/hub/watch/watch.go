@@ -63,6 +63,8 @@ type Watch struct {
 	replyTo   record.Address
 	origin    string
 	privateTo string
+	// byRouter says that the Router is acting on it now, and hears the outcome as its call's result.
+	byRouter bool
 }
 
 const columns = `s.id, ` + stateColumn + `, s.kinds, s.repo, s.number, s.sort, s.topic_id, s.branch, s.label, s.source, s.text, s.task,

@@ -130,10 +130,14 @@ func (s *session) chooseStart(ctx context.Context, req link.PrepareRequest) erro
 	s.Line = cmp.Or(s.Line, s.Standard)
 	if from != (link.From{}) {
 		err := v.startFrom(ctx, from)
-		if err == nil || from.Commit == "" || errors.Is(err, link.ErrFull) {
+		if err == nil || from.Commit == "" && !req.MayBeGone || errors.Is(err, link.ErrFull) {
 			return cmp.Or(err, s.inheritShallow())
 		}
-		defer func() { s.notice("Commit %v, so the work starts from %s.", err, s.Checkout.Base) }()
+		missing := fmt.Sprint("Commit ", err)
+		if from.Commit == "" {
+			missing = fmt.Sprintf("The branch %.80q could not be had", from.Branch)
+		}
+		defer func() { s.notice("%s, so the work starts from %s.", missing, s.Checkout.Base) }()
 	}
 	for _, name := range []string{originPrefix + s.Standard, headsPrefix + s.Standard} {
 		if tip := s.refs[name]; req.Fresh && s.Remote != "" && tip != "" {

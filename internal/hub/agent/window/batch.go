@@ -129,7 +129,7 @@ func (item Item) content(style Style, tokens int) string {
 	if t.Kind != record.KindMessage || words == "" {
 		words, limit = t.Headline(), max(style.Detail, record.MaxSummary*3)
 		if style.Detail > 0 && !strings.Contains(t.Summary, t.Text) {
-			words += "\n" + t.Text
+			words = strings.TrimSpace(lead(words, t.Text) + "\n" + t.Text)
 		}
 	}
 	size := t.TextSize
@@ -147,6 +147,17 @@ func (item Item) content(style Style, tokens int) string {
 		text += pointer
 	}
 	return text
+}
+
+// lead returns a summary without the opening of the text, if it ends with that.
+func lead(summary, text string) string {
+	opening := record.Line(text, 2*record.MaxSummary)
+	for rest, more := summary, true; more; _, rest, more = strings.Cut(rest, ": ") {
+		if strings.HasPrefix(opening, strings.TrimSuffix(rest, "…")) {
+			return strings.TrimSpace(strings.TrimSuffix(summary, rest))
+		}
+	}
+	return summary
 }
 
 // Folds renders Triggers that only tell, a line for each Thread, within so many

@@ -139,3 +139,17 @@ func TestOnlyWhatHasMorePointsToTheRest(t *testing.T) {
 		}
 	}
 }
+
+func TestASummaryDoesNotRepeatTheTextBelowIt(t *testing.T) {
+	long := "Slow: login\n\n" + strings.Repeat("It takes ages. ", 30)
+	for _, c := range []struct{ summary, text, want string }{
+		{record.Line("sam opened #1: "+long, record.MaxSummary), long, "> sam opened #1:\n> Slow: login\n"},
+		{"It has fired: now", "It has fired: now\n\nMore.", "UTC\n> It has fired: now\n> \n> More."},
+		{"CI failed: test", "FAIL", "> CI failed: test\n> FAIL"},
+	} {
+		item := Item{Trigger: record.Trigger{Kind: "issue_opened", Summary: c.summary, Text: c.text}}
+		if text, _ := Batch([]Item{item}, Style{Detail: 600}, 1000); !strings.Contains(text, c.want) {
+			t.Errorf("want %q in:\n%s", c.want, text)
+		}
+	}
+}

@@ -114,6 +114,7 @@ func (ws *Workspace) plan(r store.Reader) (from crew.From, s link.PrepareRequest
 		wanted.Commit = cmp.Or(origin.Commit, wanted.Commit)
 	}
 	s.From, s.Repo, s.Outside = wanted.From, cmp.Or(from.Repo, thread.Repo), wanted.outside
+	s.MayBeGone = origin.Kind == crew.KindWatch && from.Branch != ""
 	if from.ThreadID != "" {
 		if thread, err = store.Thread(r, from.ThreadID); err != nil {
 			return from, s, err
