@@ -137,7 +137,7 @@ func (o Order) inUse(ctx context.Context, c *config.Config) (folder string, byFl
 	switch known := config.SameFile(use.File, realPath(c.Path)); {
 	case known && use.Flag != "":
 		return use.Flag, true
-	case c.Workspace.Path != "" || len(c.Workspaces) > 0 && !(known && use.Running):
+	case c.Workspace.Path != "" || len(c.Workspaces) > 0 && (!known || !use.Running):
 		folders, _ := runner.Folders(c) // One that is gone is the reload's to report.
 		if len(folders) == 0 {
 			return "", false
