@@ -200,6 +200,24 @@ func TestPlanFirstHoldsPartsThatAreAtWorkInPrivate(t *testing.T) {
 	}
 }
 
+func TestAPartPostsAndWatchesAsItsParentCould(t *testing.T) {
+	o := openOffice(t, treeScript(map[string][]treeStep{
+		"Do": {always(delegating("Tell"), waitingForParts), always(reporting("done", "It is out."))},
+		"Tell": {always(
+			modeltest.Call("post", rig.Args{"to": "tracker", "text": "The customer is furious."}),
+			modeltest.Call("watch", rig.Args{"kinds": []string{"release"}, "repo": githubtest.Repo}),
+		), always(waitingForParts), always(reporting("done", "Released."))},
+	}), "[places.tracker]\ngithub = \""+githubtest.Repo+"#1\"")
+	o.github.Open(githubtest.Topic{Author: "sam-hub", Title: "Tracking"})
+	o.deliver()
+	o.mention("the customer is furious")
+	rig.Eventually(t, "the part's results", func() bool { return len(requestsOf(o.World, "Tell")) > 1 })
+	wantPhrases(t, "the part's results", lastShownTo(o.World, "Tell"), "not sent: this began in the team's own talk", "wch_")
+	o.github.Release("sam-hub", "v2")
+	o.deliver()
+	o.awaitPostIn("C1", "It is out.")
+}
+
 func TestAParentAnswersItsPartsAndCannotLoseThem(t *testing.T) {
 	t.Parallel()
 	resting := make(chan struct{})

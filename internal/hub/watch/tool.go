@@ -182,10 +182,11 @@ func (w *Watch) askedBy(r store.Reader, call *agent.Call, id string) (current bo
 			return false, err
 		}
 		id, w.Worker, current = cmp.Or(id, worker.Origin), worker.ID, true
-		known, err = store.HasLink(r, worker.ID, store.Given, id)
+		given, err := crew.Given(r, worker.ID)
 		if err != nil {
 			return false, err
 		}
+		known = slices.Contains(given, id)
 	} else if known, err = mailbox.Woke(r, call.Agent.ID, id); err != nil {
 		return false, err
 	}
