@@ -151,6 +151,9 @@ func TestAChangeAcrossTwoRepositoriesHasOneAnswer(t *testing.T) {
 	if client.remote.git("show", part.Branch+":client.txt") != "client.txt" || o.Git("show", parent.Branch+":server.txt") != "server.txt" {
 		t.Error("a repository lacks its change")
 	}
+	if shown := lastShownTo(o.World, "Do"); !strings.Contains(shown, "- local/client") || strings.Contains(shown, "- local/widgets") {
+		t.Errorf("the parent was not told of the other workspace alone: %s", shown)
+	}
 	if shown := lastShownTo(o.World, "Client"); strings.Contains(shown, "so the work starts from") {
 		t.Errorf("the part took the pull request's repository for its own: %s", shown)
 	}

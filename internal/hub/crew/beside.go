@@ -1,7 +1,6 @@
 package crew
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -91,6 +90,5 @@ func withShare(w record.Worker, report string) string {
 	if w.Share == "" {
 		return report
 	}
-	subject, _, _ := strings.Cut(strings.TrimSpace(w.Task), "\n")
-	return fmt.Sprintf("Part %s (%s):\n\n%s", w.Share, record.Line(subject, 60), report)
+	return "Part " + w.Share + ":\n\n" + report
 }

@@ -167,3 +167,18 @@ func TestDrainingLeavesWhatOnlyTells(t *testing.T) {
 		}
 	})
 }
+
+func TestALaterEventHidesNoReport(t *testing.T) {
+	onBoth(t, func(f fixture) {
+		report := f.deliver(record.KindReport, false)
+		for range 2 {
+			later := storetest.Append(f, f.db, record.Trigger{ThreadID: report.ThreadID, Kind: record.KindNotice})
+			f.write(func(tx *store.Tx) error { return Deliver(tx, f.id, later, false, "") })
+		}
+		status := f.is(Idle, "with nothing that wakes")
+		folds, _, err := Folds(f.db.Read(f.Context()), status, status.LastSeq, 10)
+		if len(folds) != 2 || folds[0].Count != 2 || folds[1].Latest.ID != report.ID {
+			f.Errorf("the folds are %+v (%v)", folds, err)
+		}
+	})
+}

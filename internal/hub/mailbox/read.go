@@ -35,13 +35,17 @@ func Unread(r store.Reader, s Status, limit int) ([]Entry, error) {
 
 // Folds groups by Thread, most recent first, the unread entries up to a position
 // that only tell, and counts the Threads. However long the backlog, it costs one query.
+// A report among the latest entries has a line to itself, so that no later event hides an outcome.
 func Folds(r store.Reader, s Status, upTo int64, limit int) (folds []window.Fold, threads int, err error) {
 	folds, err = store.All(r, func(row store.Row) (f window.Fold, err error) {
 		f.Latest, err = store.ScanTrigger(store.Prefixed(row, &threads, &f.Count, &f.Note))
 		return f, err
 	}, `SELECT g.threads, g.events, m.note, `+store.TriggerColumns+` FROM (
-			SELECT COUNT(*) OVER () AS threads, COUNT(*) AS events, MAX(seq) AS latest FROM mailbox
-			WHERE agent_id = $1 AND seq > $2 AND seq <= $3 AND NOT wake GROUP BY thread_id ORDER BY latest DESC LIMIT $4
+			SELECT COUNT(*) OVER () AS threads, COUNT(*) AS events, MAX(seq) AS latest FROM mailbox m
+			WHERE agent_id = $1 AND seq > $2 AND seq <= $3 AND NOT wake
+			GROUP BY thread_id, CASE WHEN seq + 200 < $3 THEN 0
+				WHEN EXISTS (SELECT 1 FROM triggers t WHERE t.id = m.trigger_id AND t.kind = 'report') THEN seq ELSE 0 END
+			ORDER BY latest DESC LIMIT $4
 		) g JOIN mailbox m ON m.agent_id = $1 AND m.seq = g.latest JOIN triggers t ON t.id = m.trigger_id
 		ORDER BY g.latest DESC`, s.ID, s.ReadSeq, upTo, limit)
 	return folds, threads, err

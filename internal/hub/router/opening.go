@@ -106,7 +106,11 @@ func threadSections(r store.Reader, viewer store.Viewer) ([]window.Section, erro
 }
 
 func threadLine(t record.Thread) string {
-	return window.ThreadName(t) + ", " + t.Updated.Format("Mon Jan 2")
+	name := window.ThreadName(t)
+	if t.Base != "" {
+		name += " in " + t.Repo
+	}
+	return name + ", " + t.Updated.Format("Mon Jan 2")
 }
 
 func runnerLine(r runners.Runner) string {

@@ -33,7 +33,7 @@ type arguments struct {
 func RouterTool(cfg *config.Live) agent.Tool {
 	type routerArguments struct {
 		arguments
-		Trigger string `json:"trigger,omitempty" doc:"For add: the trg_ that asks. The answer goes there."`
+		Trigger string `json:"trigger,omitempty" doc:"For add: the trg_ that asks. The answer goes there by default."`
 	}
 	return agent.NewTool("schedule", forRouter,
 		func(ctx context.Context, call *agent.Call, args routerArguments) (agent.Result, error) {

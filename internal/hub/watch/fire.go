@@ -50,7 +50,7 @@ func quotable(s intake.Sighting) bool { return !s.Outside && !s.SecondHand && s.
 // briefing is what a Worker is told of an event.
 func briefing(news string, s intake.Sighting) string {
 	if s.Kind == release {
-		return news + "\n\nIts notes are not shown here. A new clone starts at the head and not at the tag; `git tag` shows if it has that."
+		return news + "\n\nIts notes, if it has any, are in that Trigger. Your clone has the remote's tags, and starts at the head and not at the tag."
 	}
 	if quotable(s) && strings.TrimSpace(s.Text) != "" && len(s.Text) <= maxQuoted {
 		return news + "\n\n" + strings.TrimSpace(s.Text)
@@ -183,11 +183,11 @@ func (w Watch) startInPlace(tx *store.Tx, news string, s intake.Sighting) (strin
 	if worker, err = crew.Get(tx, worker.ID); err != nil || !worker.State.Live() {
 		return worker.ID, err
 	}
-	t, err := w.trigger(tx, crew.KindWatch, w.Author, w.ID+" has fired. "+news+"\n\nYour report goes to that Thread and to this one.")
+	t, err := w.trigger(tx, crew.KindWatch, w.Author, w.ID+" has fired. "+news)
 	if err != nil {
 		return "", err
 	}
-	return worker.ID, crew.Send(tx, worker, t, "")
+	return worker.ID, crew.Send(tx, worker, t, "[Earshot: your report goes to "+s.Thread.ID+", and to this asker too.]")
 }
 
 func (w Watch) order(tx *store.Tx, order crew.Order) (record.Worker, error) {

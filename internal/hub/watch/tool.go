@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strconv"
 	"strings"
 	"time"
 
@@ -45,7 +46,7 @@ type arguments struct {
 	Branch    string   `json:"branch,omitempty"`
 	Label     string   `json:"label,omitempty"`
 	Expires   string   `json:"expires,omitempty" doc:"48h, 7d. Default 30d; with repeat 90d."`
-	DeliverTo string   `json:"deliver_to,omitempty" doc:"A place, or here."`
+	DeliverTo string   `json:"deliver_to,omitempty" doc:"A place; or here, to keep a repeating task's reports off the issue."`
 	Cancel    string   `json:"cancel,omitempty" doc:"A wch_ ID."`
 	List      bool     `json:"list,omitempty"`
 }
@@ -252,7 +253,7 @@ func (k *Keeper) commit(tx *store.Tx, call *agent.Call, w Watch, life time.Durat
 	told, comments := "Give the asker that end date.", w.Task != "" && w.worksInPlace() && k.Hosts().Serving(w.source, w.Repo) != nil
 	if caveats := sentences(w.caveats(comments), doubt); caveats != "" {
 		notice := fmt.Sprintf("I am watching for %s until %s (%s). %s", w.Awaits(), w.Expires.Format(time.DateOnly), w.ID, caveats)
-		told, err = "The asker has been told that, and this, so do not repeat it: "+caveats, w.say(tx, record.KindNotice, notice)
+		told, err = "Already sent to the asker, so do not repeat it: "+strconv.Quote(notice), w.say(tx, record.KindNotice, notice)
 	}
 	return sentences(w.terms(comments), last, told), err
 }

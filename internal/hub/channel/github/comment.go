@@ -204,6 +204,8 @@ func (in *arrival) review(p payload) (channel.Receipt, error) {
 	}
 	if strings.TrimSpace(v.Body) != "" {
 		quiet = ""
+	} else if quiet == onlyComments {
+		did = "left line comments, and no summary, on"
 	}
 	return in.remark(remark{
 		thread: thread, did: did, on: fmt.Sprintf("PR #%d", number), author: v.User, body: v.Body, url: v.URL,

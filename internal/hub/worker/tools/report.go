@@ -102,7 +102,7 @@ func (s *Set) sayProgress(tx *store.Tx, args reportArgs) (record.Trigger, error)
 func (s *Set) keepSilent(tx *store.Tx) (agent.Result, error) {
 	lull, err := crew.LullOf(tx, s.Worker)
 	if err != nil || lull.State == "" {
-		return agent.Result{Text: "Nothing was posted. Your task still needs its report, so go on with it."}, err
+		return agent.Result{Text: "Nothing was posted. Your work still needs a final report: go on, or give it now. A line is enough."}, err
 	}
 	return agent.Result{Text: "Nothing was posted.", Turn: window.End}, lull.End(tx, s.Worker)
 }

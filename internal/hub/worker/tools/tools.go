@@ -53,7 +53,7 @@ func (s *Set) All() []agent.Tool {
 		tool("report", s.report),
 		tool("fetch_url", s.fetchURL),
 		rare("write an attachment to a file", tool("save_attachment", s.saveAttachment)),
-		rare("split large work among Workers, also in other workspaces", tool("delegate", s.delegate)),
+		rare("split large work among Workers; tasks: [{task, workspace?}]", tool("delegate", s.delegate)),
 		rare("hear later events of another Thread", tool("follow", s.follow)),
 		rare("return a message that is not about your task", tool("hand_back", s.handBack)),
 		when(len(s.Hosts) > 0, tool("publish", s.publish)),
