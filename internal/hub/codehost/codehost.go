@@ -35,7 +35,8 @@ func (ts *Tools) ForRouter() []agent.Tool {
 		agent.Rare("pulls, issues, all or labels", tool(ts, "list_open", (*asker).listOpen)),
 		agent.Rare("PR or issue, as #12", tool(ts, "read_item", (*asker).readItem), "item"),
 	}, []agent.Tool{
-		agent.Rare("assign: names; state: open or closed", tool(ts, "triage", (*asker).triage), "item", "add_labels", "remove_labels", "assign", "state"),
+		agent.Rare("assign: names; state: open or closed", tool(ts, "triage", (*asker).triage),
+			"item", "add_labels", "remove_labels", "assign", "state"),
 		agent.Rare("", tool(ts, "open_issue", (*asker).openIssue), "body", "labels"),
 		agent.Rare("", tool(ts, "rerun_checks", (*asker).rerunChecks), "item"),
 	})

@@ -50,7 +50,8 @@ func quotable(s intake.Sighting) bool { return !s.Outside && !s.SecondHand && s.
 // briefing is what a Worker is told of an event.
 func briefing(news string, s intake.Sighting) string {
 	if s.Kind == release {
-		return news + "\n\nIts notes, if it has any, are in that Trigger. Your clone has the remote's tags, and starts at the head and not at the tag."
+		return news + "\n\nIts notes, if it has any, are in that Trigger. " +
+			"Your clone has the remote's tags, and starts at the head and not at the tag."
 	}
 	if quotable(s) && strings.TrimSpace(s.Text) != "" && len(s.Text) <= maxQuoted {
 		return news + "\n\n" + strings.TrimSpace(s.Text)

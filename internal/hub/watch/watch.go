@@ -142,7 +142,7 @@ func itemName(sort channel.Sort, number int) string {
 
 // subject is [Watch.Awaits] in short.
 func (w Watch) subject() string {
-	return strings.ReplaceAll(record.JoinKinds(w.Kinds), " ", " or ") + " on " + w.Target.String()
+	return strings.ReplaceAll(record.JoinKinds(w.Kinds), " ", " or ") + " on " + w.String()
 }
 
 // Awaits says what it waits for.
