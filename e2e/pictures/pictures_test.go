@@ -115,7 +115,7 @@ func TestASmallBudgetTakesManyPictures(t *testing.T) {
 	for range 3 {
 		sent, req := ask(w, "what is this?", files...)
 		has(t, sizes(req.Last()), "448x448")
-		has(t, req.LastText(), "for lack of room", "there is no room", sent.Attachments[7].ID)
+		has(t, req.LastText(), "for lack of room", "there is no room", sent.Attachments[1].ID, "more attachments; recall "+sent.ID)
 	}
 }
 

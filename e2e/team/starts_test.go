@@ -45,7 +45,7 @@ func TestThreeStartsMakeThreeWorkersAndALaterMessageFindsItsOwn(t *testing.T) {
 	}), "")
 	asked := o.mention("split this in three")
 	for n := range 3 {
-		if report := o.AwaitWorker(n, record.WorkerDone).Report.Text; !strings.HasPrefix(report, fmt.Sprintf("Part %d of 3 (Piece %[1]d)", n+1)) {
+		if report := o.AwaitWorker(n, record.WorkerDone).Report.Text; !strings.HasPrefix(report, fmt.Sprintf("Part %d of 3:", n+1)) {
 			t.Errorf("a report does not say which part it is: %s", report)
 		}
 	}
