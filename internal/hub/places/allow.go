@@ -49,8 +49,9 @@ func (p Place) Allow(r store.Reader, cfg *config.Config, a mailbox.Agent, stepID
 		}
 		why = "this began in the team's own talk, and people outside the team may read " + p.Name
 	}
+	people := access.NewDirectory(config.NewLive(cfg))
 	for _, t := range said {
-		if wanted, decided, err := p.wishIn(r, cfg, t); wanted || err != nil {
+		if wanted, decided, err := p.wishIn(r, people, t); wanted || err != nil {
 			return err
 		} else if decided {
 			break
@@ -80,10 +81,12 @@ func (p Place) hasTeamTalk(r store.Reader, a mailbox.Agent, said []record.Trigge
 
 // messagesOf returns what trusted people have said in an agent's matter, latest first. A Worker's is [crew.Given].
 // A Router's is the Triggers of its step, and what a report or an approval among them goes back to.
-func messagesOf(r store.Reader, a mailbox.Agent, stepID string) (said []record.Trigger, _ error) {
-	subjects, err := mailbox.Subjects(r, a.ID, stepID)
+func messagesOf(r store.Reader, a mailbox.Agent, stepID string) (said []record.Trigger, err error) {
+	var subjects []string
 	if a.IsWorker() {
 		subjects, err = crew.Given(r, a.ID)
+	} else {
+		subjects, err = mailbox.Subjects(r, a.ID, stepID)
 	}
 	if err != nil {
 		return nil, err
@@ -105,12 +108,12 @@ func messagesOf(r store.Reader, a mailbox.Agent, stepID string) (said []record.T
 }
 
 // wishIn reports whether a message wants words to go to the place, and whether it speaks of that at all.
-func (p Place) wishIn(r store.Reader, cfg *config.Config, t record.Trigger) (wanted, decided bool, _ error) {
+func (p Place) wishIn(r store.Reader, people *access.Directory, t record.Trigger) (wanted, decided bool, _ error) {
 	if wanted, decided = p.namedIn(t.Text); decided {
 		return wanted, true, nil
 	}
 	// What is sent to one of a room's speakers reaches nobody new.
-	if speaker, ok := access.NewDirectory(config.NewLive(cfg)).Find(t.Source, t.Author); ok && speaker.Name == p.Reader {
+	if speaker, ok := people.Find(t.Source, t.Author); ok && speaker.Name == p.Reader {
 		return true, true, nil
 	}
 	if !crew.IsPlainYes(t.Text, t.Author) {
