@@ -65,11 +65,7 @@ func askInPlace(tx *store.Tx, place places.Place, a Approval, asked record.Trigg
 	case answers:
 		m.Approval = "" // buttons would let someone approve of what they cannot see
 	}
-	repeated, err := place.Post(tx, m, a.privateTo)
-	if err != nil {
-		return err
-	}
-	return store.AddLinks(tx, repeated.ID, store.Repeats, asked.ID)
+	return place.Repeat(tx, asked.ID, m, a.privateTo)
 }
 
 // release sends held words on to their place or, without a yes, back to whoever asked.

@@ -131,6 +131,15 @@ func (p Place) Post(tx *store.Tx, m outbox.Message, privateTo string) (record.Tr
 	return outbox.Post(tx, m)
 }
 
+// Repeat posts the words of a stored Trigger again, linked to it so that they are forgotten with it.
+func (p Place) Repeat(tx *store.Tx, originalID string, m outbox.Message, privateTo string) error {
+	repeated, err := p.Post(tx, m, privateTo)
+	if err != nil {
+		return err
+	}
+	return store.AddLinks(tx, repeated.ID, store.Repeats, originalID)
+}
+
 // thread returns the Thread for a new post. In a channel or by mail, each post begins a topic.
 func (p Place) thread(tx *store.Tx, m outbox.Message, privateTo string) (record.Thread, error) {
 	wish := record.Thread{Title: "Posted to " + p.Name, PrivateTo: p.Reader, General: p.Running}

@@ -25,11 +25,7 @@ func (o *Office) Forward(tx *store.Tx, t record.Trigger, d outbox.Delivery) erro
 		return ask(tx, t, place, text)
 	}
 	m := outbox.Message{Kind: t.Kind, Author: t.Author, Text: text, Summary: t.Summary, SecondHand: t.SecondHand}
-	repeated, err := place.Post(tx, m, t.PrivateTo)
-	if err != nil {
-		return err
-	}
-	return store.AddLinks(tx, repeated.ID, store.Repeats, t.ID)
+	return place.Repeat(tx, t.ID, m, t.PrivateTo)
 }
 
 func ask(tx *store.Tx, t record.Trigger, place places.Place, text string) error {
