@@ -56,12 +56,12 @@ func (c *Channel) Change(ctx context.Context, item channel.Item, change channel.
 			return err
 		})
 	}
-	do("labeled", change.AddLabels, http.MethodPost, "/labels", map[string]any{"labels": change.AddLabels})
+	do(forge.Labeled, change.AddLabels, http.MethodPost, "/labels", map[string]any{"labels": change.AddLabels})
 	for _, name := range change.RemoveLabels {
-		do("unlabeled", []string{name}, http.MethodDelete, "/labels/"+url.PathEscape(name), nil)
+		do(forge.Unlabeled, []string{name}, http.MethodDelete, "/labels/"+url.PathEscape(name), nil)
 	}
-	do("assigned", change.Assign, http.MethodPost, "/assignees", map[string]any{"assignees": change.Assign})
-	do("unassigned", change.Unassign, http.MethodDelete, "/assignees", map[string]any{"assignees": change.Unassign})
+	do(forge.Assigned, change.Assign, http.MethodPost, "/assignees", map[string]any{"assignees": change.Assign})
+	do(forge.Unassigned, change.Unassign, http.MethodDelete, "/assignees", map[string]any{"assignees": change.Unassign})
 	if change.Closed != nil {
 		action, state, reason := "reopened", "open", "reopened"
 		if *change.Closed {
