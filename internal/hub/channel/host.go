@@ -96,6 +96,14 @@ type Item struct {
 	Fork, Draft, Merged bool
 }
 
+// Pull returns what a [Forge] tells of a pull request.
+func (i Item) Pull() Pull {
+	return Pull{
+		Number: i.Number, URL: i.URL, Head: i.Head, Branch: i.Branch, Base: i.Base,
+		Fork: i.Fork, Draft: i.Draft, Closed: i.Closed, Thread: i.Thread, ReplyTo: i.ReplyTo,
+	}
+}
+
 // A Comment is something that was said on an item.
 type Comment struct {
 	Author, Body string

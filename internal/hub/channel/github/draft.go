@@ -75,12 +75,8 @@ func (c *Channel) Pull(ctx context.Context, repo string, number int) (channel.Pu
 
 func (c *Channel) describe(ctx context.Context, pr pull) (channel.Pull, error) {
 	in := c.arrival(ctx, "", envelope{Repository: pr.Base.Repo}, nil)
-	thread, _ := in.pullThread(pr)
-	markFresh(&thread, pr)
-	return channel.Pull{
-		Number: pr.Number, URL: pr.URL, Head: pr.Head.SHA, Branch: pr.Head.Ref, Base: pr.Base.Ref,
-		Fork: pr.fork(), Draft: pr.Draft, Closed: pr.closed(), Thread: thread, ReplyTo: in.replyTo("#%d", pr.Number),
-	}, in.memory.Err
+	item := in.pullItem(pr)
+	return item.Pull(), in.memory.Err
 }
 
 // ExpectPush implements [channel.Forge].

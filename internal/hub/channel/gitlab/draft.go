@@ -75,10 +75,7 @@ func (c *Channel) Pull(ctx context.Context, repo string, number int) (channel.Pu
 
 func (c *Channel) describe(ctx context.Context, repo string, mr listed) (channel.Pull, error) {
 	item, err := c.item(ctx, repo, mr)
-	return channel.Pull{
-		Number: item.Number, URL: item.URL, Head: item.Head, Branch: item.Branch, Base: item.Base,
-		Fork: item.Fork, Draft: item.Draft, Closed: item.Closed, Thread: item.Thread, ReplyTo: item.ReplyTo,
-	}, err
+	return item.Pull(), err
 }
 
 // ExpectPush implements [channel.Forge].
