@@ -25,13 +25,14 @@ func (in *Intake) match(a arrival, thread record.Thread) *config.GateRule {
 	person, _ := in.People.Find(a.Source, a.Author)
 	// A rule that is meant for the channels must not leave the terminal deaf.
 	local := a.Source == LocalSource || a.Source == ScheduleSource
-	for _, rule := range in.Config.Now().Gate.Rules {
+	rules := in.Config.Now().Gate.Rules
+	for i, rule := range rules {
 		if local && !slices.Contains(config.Patterns(rule.Source), a.Source) {
 			continue
 		}
 		if fits(rule.Source, a.Source) && fits(rule.Kind, string(a.Kind)) && fits(rule.Repo, thread.Repo) &&
 			fits(rule.Branch, branch) && fits(rule.Author, a.Author, person.Name) && in.fitsItem(rule, a) {
-			return &rule
+			return &rules[i]
 		}
 	}
 	return nil
