@@ -56,8 +56,11 @@ func wishes(tx *store.Tx, w record.Worker) ([]wish, error) {
 		return nil, err
 	}
 	for _, e := range open {
+		if e.DeliverTo == "" {
+			continue
+		}
 		declined, err := Declined(tx, w.ID, e.ID)
-		if err == nil && e.DeliverTo != "" && !declined {
+		if err == nil && !declined {
 			err = DeliverTo(tx, w.ID, e.ID, DeliveryOf(e.Trigger))
 		}
 		if err != nil {
