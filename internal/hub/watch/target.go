@@ -18,8 +18,7 @@ func targetOf(thread record.Thread) Target {
 	if thread.Repo == "" {
 		return Target{Topic: thread.ID}
 	}
-	target := Target{Repo: thread.Repo}
-	target.source, _, _ = strings.Cut(thread.Key, ":")
+	target := Target{Repo: thread.Repo, source: runners.HostOf(thread).Name}
 	switch item, ok := locate.ParseItem(thread.Key); {
 	case ok && store.IsPullRef(thread.Ref):
 		target.Number, target.Sort = item.Number, channel.SortPull
