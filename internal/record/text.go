@@ -1,6 +1,7 @@
 package record
 
 import (
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -65,6 +66,11 @@ func Tail(text string, limit int) string {
 		start++
 	}
 	return text[start:]
+}
+
+// HasName reports whether a list has a name in any case, which is how services compare handles, labels and repositories.
+func HasName(names []string, name string) bool {
+	return slices.ContainsFunc(names, func(other string) bool { return strings.EqualFold(other, name) })
 }
 
 // Storable makes text valid UTF-8 without NUL, which both databases accept.

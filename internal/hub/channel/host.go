@@ -3,8 +3,9 @@ package channel
 import (
 	"context"
 	"slices"
-	"strings"
 	"time"
+
+	"earshot/internal/record"
 )
 
 // A Host is a code host that agents can read and act on. Its texts come as they
@@ -209,7 +210,7 @@ type Change struct {
 func (c Change) Still(item Item) Change {
 	keep := func(names, has []string, present bool) []string {
 		return slices.DeleteFunc(slices.Clone(names), func(name string) bool {
-			return slices.ContainsFunc(has, func(other string) bool { return strings.EqualFold(name, other) }) != present
+			return record.HasName(has, name) != present
 		})
 	}
 	c.AddLabels, c.RemoveLabels = keep(c.AddLabels, item.Labels, false), keep(c.RemoveLabels, item.Labels, true)

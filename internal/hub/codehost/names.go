@@ -20,15 +20,11 @@ const maxNames = 20
 // tidy drops the blank names and the repeated ones.
 func tidy(names []string) (kept []string) {
 	for _, name := range names {
-		if name = strings.TrimSpace(name); name != "" && !includes(kept, name) && len(kept) <= maxNames {
+		if name = strings.TrimSpace(name); name != "" && !record.HasName(kept, name) && len(kept) <= maxNames {
 			kept = append(kept, name)
 		}
 	}
 	return kept
-}
-
-func includes(names []string, name string) bool {
-	return slices.ContainsFunc(names, func(other string) bool { return strings.EqualFold(name, other) })
 }
 
 func checkCount(names []string) error {

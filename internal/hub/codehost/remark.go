@@ -31,7 +31,7 @@ const (
 	maxRemark  = 10000
 )
 
-func (r remark) old() bool { return includes([]string{"old", "left", "-"}, r.Side) }
+func (r remark) old() bool { return record.HasName([]string{"old", "left", "-"}, r.Side) }
 
 func (r remark) lines() (first, last int) {
 	first = cmp.Or(r.StartLine, r.Line)
@@ -54,7 +54,7 @@ func (args reviewArgs) check() error {
 			fault = `needs "text"`
 		case len(r.Path+r.Text+r.Body+r.Suggestion) > maxRemark:
 			fault = fmt.Sprintf("is over %d bytes", maxRemark)
-		case !r.old() && !includes([]string{"", "new", "right", "+"}, r.Side):
+		case !r.old() && !record.HasName([]string{"", "new", "right", "+"}, r.Side):
 			fault = `has a "side" that is neither new nor old`
 		case suggests && r.old():
 			fault = "suggests a change to removed lines; put the suggestion on a line that is there now"

@@ -97,7 +97,7 @@ func (a *asker) changeOf(ctx context.Context, t target, args triageArgs) (c chan
 		return c, err
 	}
 	both := func(add, remove []string) bool {
-		return slices.ContainsFunc(add, func(name string) bool { return includes(remove, name) })
+		return slices.ContainsFunc(add, func(name string) bool { return record.HasName(remove, name) })
 	}
 	switch {
 	case c.IsEmpty():

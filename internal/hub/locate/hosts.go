@@ -66,7 +66,7 @@ func (hs Hosts) serving(server, repo string) *Host {
 		return hs.Named(source)
 	}
 	nested := strings.Count(repo, "/") > 1
-	listing := hs.first(func(h *Host) bool { return has(h.Repos, repo) })
+	listing := hs.first(func(h *Host) bool { return record.HasName(h.Repos, repo) })
 	return cmp.Or(listing, hs.first(func(h *Host) bool { return h.MergeRequests || !nested }))
 }
 
@@ -96,7 +96,7 @@ func (repo Repo) rank() int {
 	switch {
 	case repo.Host == nil:
 		return 2
-	case has(repo.Host.Repos, repo.Name):
+	case record.HasName(repo.Host.Repos, repo.Name):
 		return 0
 	}
 	return 1
@@ -136,12 +136,12 @@ func (hs Hosts) repoOf(r store.Reader, q Query, item itemName) (Repo, error) {
 		names = append(names, remote.Name)
 	}
 	switch {
-	case has(names, name) && hs.elsewhere(origins, item, wanted):
+	case record.HasName(names, name) && hs.elsewhere(origins, item, wanted):
 		return Repo{}, record.Invalid("%s on %s is no remote of a workspace, though one of that name on another host is; tell the person",
 			name, record.Line(item.server, 100))
-	case has(names, name) && sure:
+	case record.HasName(names, name) && sure:
 		return guess, nil
-	case has(names, name):
+	case record.HasName(names, name):
 		return Repo{prefer(remotes, wanted, name).Host, name}, nil
 	case item.repo != "":
 		return Repo{}, record.Invalid("%s is no remote of the workspace %s, which has %s; name one of those, or tell the person",
@@ -185,8 +185,4 @@ func (hs Hosts) hostOf(q Query, item itemName) (host *Host, sure bool) {
 func prefer(remotes []Repo, host *Host, name string) Repo {
 	remotes = slices.DeleteFunc(remotes, func(repo Repo) bool { return name != "" && !strings.EqualFold(repo.Name, name) })
 	return remotes[max(0, slices.IndexFunc(remotes, func(repo Repo) bool { return host != nil && repo.Host == host }))]
-}
-
-func has(repos []string, repo string) bool {
-	return slices.ContainsFunc(repos, func(each string) bool { return strings.EqualFold(each, repo) })
 }

@@ -1,10 +1,8 @@
 package runners
 
 import (
-	"slices"
-	"strings"
-
 	"earshot/internal/hub/store"
+	"earshot/internal/record"
 )
 
 // Repos returns the "owner/name" of each remote of a workspace.
@@ -23,7 +21,7 @@ func OnlyElsewhere(r store.Reader, workspace, repo string) (elsewhere bool, _ er
 	all, err := List(r)
 	for _, runner := range all {
 		for _, w := range runner.Workspaces {
-			if !slices.ContainsFunc(w.Repos, func(has string) bool { return strings.EqualFold(has, repo) }) {
+			if !record.HasName(w.Repos, repo) {
 				continue
 			}
 			if workspace == w.Name || workspace == runner.Name+"/"+w.Name {

@@ -128,7 +128,7 @@ func (known repos) choose(name string) (string, error) {
 	for _, list := range lists {
 		var fit []string
 		for _, repo := range list {
-			if (name == "" || sameRepo(repo, name)) && !has(fit, repo) {
+			if (name == "" || sameRepo(repo, name)) && !record.HasName(fit, repo) {
 				fit = append(fit, repo)
 			}
 		}
@@ -142,10 +142,6 @@ func (known repos) choose(name string) (string, error) {
 		return "", record.Invalid(`Earshot knows no repository %q; write it as "owner/name"`, name)
 	}
 	return name, nil
-}
-
-func has(repos []string, repo string) bool {
-	return slices.ContainsFunc(repos, func(each string) bool { return strings.EqualFold(each, repo) })
 }
 
 // aim settles a watch's target and kinds, and refuses one that could never fire. It returns a doubt that the asker should hear.
@@ -187,12 +183,12 @@ func (w *Watch) keepKinds(can func(record.Kind) bool, why string) error {
 func (k *Keeper) checkHeard(w *Watch, known repos) (doubt string, _ error) {
 	hooked := slices.ContainsFunc(k.Hearing(), func(h channel.Hearing) bool { return h.Webhook && (w.source == "" || w.source == h.Source) })
 	const remedy = "Tell the asker; its owner can add it to `repos` in the configuration, or give it a webhook"
-	switch polled, heard := has(known.polled, w.Repo), has(known.heard, w.Repo); {
+	switch polled, heard := record.HasName(known.polled, w.Repo), record.HasName(known.heard, w.Repo); {
 	case polled && !hooked:
 		return "", w.keepKinds(func(name record.Kind) bool { return !is(name, hookOnly) }, "only a webhook reports that, and none is set up")
 	case polled || hooked && heard:
 		return "", nil
-	case !hooked || len(known.polled) > 0 && !has(known.remotes, w.Repo):
+	case !hooked || len(known.polled) > 0 && !record.HasName(known.remotes, w.Repo):
 		return "", record.Conflict("not set: Earshot hears no events of %s. %s", cmp.Or(w.Repo, "any repository"), remedy)
 	}
 	return "No event has come from there yet, so it fires only if a webhook there reaches Earshot.", nil

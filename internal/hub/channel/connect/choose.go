@@ -44,7 +44,7 @@ type Offer struct {
 }
 
 func (o Offer) counts(handle string) bool {
-	return slices.ContainsFunc(o.Counting, func(has string) bool { return strings.EqualFold(has, handle) })
+	return record.HasName(o.Counting, handle)
 }
 
 func (o Offer) offered() []Candidate {

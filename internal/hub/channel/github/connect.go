@@ -143,7 +143,3 @@ func (cfg Config) save(schema config.Schema, path, repo string, chosen []connect
 		return nil
 	})
 }
-
-func listed(names []string, name string) bool {
-	return slices.ContainsFunc(names, func(has string) bool { return strings.EqualFold(has, name) })
-}

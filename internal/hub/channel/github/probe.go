@@ -9,6 +9,7 @@ import (
 
 	"earshot/internal/hub/channel"
 	"earshot/internal/hub/channel/forge"
+	"earshot/internal/record"
 )
 
 // Probes implements [channel.Prober].
@@ -137,7 +138,7 @@ func (c *Channel) Check(ctx context.Context, repo string) (Report, error) {
 			report.Wanted = append(report.Wanted, fmt.Sprintf("For Earshot to %s too, grant the permission %q.", p.purpose, p.name))
 		}
 	}
-	if !listed(c.config.Repos, repo) && c.secret == "" {
+	if !record.HasName(c.config.Repos, repo) && c.secret == "" {
 		missing("No events would arrive: add %q to repos under [github], or set webhook_secret and add a webhook.", found.FullName)
 	}
 	return report, nil
