@@ -13,6 +13,7 @@ import (
 	"earshot/internal/hub/crew"
 	"earshot/internal/hub/locate"
 	"earshot/internal/hub/mailbox"
+	"earshot/internal/hub/runners"
 	"earshot/internal/hub/store"
 	"earshot/internal/record"
 )
@@ -61,7 +62,7 @@ func (a *asker) workerThreads(r store.Reader) (_ []string, err error) {
 	if a.worker, err = crew.Get(r, a.ID); err != nil {
 		return nil, err
 	}
-	a.workspace = a.worker.Runner + "/" + a.worker.Workspace
+	a.workspace = runners.PlaceOf(a.worker).String()
 	from, err := crew.FromOf(r, a.ID)
 	if err != nil {
 		return nil, err

@@ -42,7 +42,7 @@ func touchAll(tx *store.Tx, id string, paths []string) error {
 	if err != nil {
 		return err
 	}
-	repos, err := runners.Repos(tx, runners.Place{Runner: w.Runner, Workspace: w.Workspace})
+	repos, err := runners.Repos(tx, runners.PlaceOf(w))
 	if err != nil {
 		return err
 	}

@@ -47,7 +47,7 @@ func CodeThread(r store.Reader, w record.Worker) (record.Thread, error) {
 	if err != nil || thread.Repo == "" || w.Workspace == "" {
 		return thread, err
 	}
-	elsewhere, err := runners.OnlyElsewhere(r, strings.TrimPrefix(w.Runner+"/"+w.Workspace, "/"), thread.Repo)
+	elsewhere, err := runners.OnlyElsewhere(r, strings.TrimPrefix(runners.PlaceOf(w).String(), "/"), thread.Repo)
 	if elsewhere {
 		return record.Thread{}, err
 	}
@@ -63,13 +63,13 @@ func workspaceFor(r store.Reader, order Order) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return other.Runner + "/" + other.Workspace, checkWorkspace(other, order.Origin)
+	return runners.PlaceOf(other).String(), checkWorkspace(other, order.Origin)
 }
 
 // checkWorkspace keeps a message that is for one workspace from being carried out in another.
 func checkWorkspace(w record.Worker, t record.Trigger) error {
-	place := w.Runner + "/" + w.Workspace
-	if t.Workspace == "" || w.Runner == "" || t.Workspace == w.Workspace || t.Workspace == place {
+	place := runners.PlaceOf(w)
+	if t.Workspace == "" || w.Runner == "" || place.IsNamed(t.Workspace) {
 		return nil
 	}
 	return record.Conflict("the message is for the workspace %q, and %s works in %s; it needs a Worker of its own, "+

@@ -44,7 +44,7 @@ func (in *Intake) siteOf(r store.Reader, m Message) (site, error) {
 	if owner := cmp.Or(m.Worker, thread.Owner); owner != "" {
 		w, err := crew.Get(r, owner)
 		if err != nil || w.Runner != "" {
-			return site{runners.Place{Runner: w.Runner, Workspace: w.Workspace}, w.ID}, err
+			return site{runners.PlaceOf(w), w.ID}, err
 		}
 		workspace = cmp.Or(workspace, w.Workspace)
 	}
@@ -127,7 +127,7 @@ func (in *Intake) aim(tx *store.Tx, a *arrival, c command) error {
 
 // startCommand sets a new Worker to a command.
 func (in *Intake) startCommand(tx *store.Tx, c command, thread record.Thread, t record.Trigger) error {
-	order := crew.Order{Origin: t, Task: t.Text, Command: c.text, Workspace: c.place.Runner + "/" + c.place.Workspace}
+	order := crew.Order{Origin: t, Task: t.Text, Command: c.text, Workspace: c.place.String()}
 	name, _ := link.ParseCommand(t.Text)
 	return in.start(tx, thread, order, "command", name)
 }

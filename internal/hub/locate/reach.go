@@ -85,7 +85,7 @@ func (hs Hosts) known(r store.Reader, workspace string) (usual, all []Repo, _ er
 				if add(&all, remote); i == 0 {
 					add(&usual, remote)
 				}
-				if i == 0 && (workspace == w.Name || workspace == runner.Name+"/"+w.Name) {
+				if i == 0 && (runners.Place{Runner: runner.Name, Workspace: w.Name}).IsNamed(workspace) {
 					add(&own, remote)
 				}
 			}

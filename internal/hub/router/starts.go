@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"earshot/internal/hub/crew"
+	"earshot/internal/hub/runners"
 	"earshot/internal/hub/store"
 	"earshot/internal/record"
 )
@@ -46,6 +47,6 @@ func standsApart(r store.Reader, t record.Trigger, d decision) (bool, error) {
 		return true, err
 	}
 	owner := seated[0]
-	elsewhere := d.Workspace != "" && d.Workspace != owner.Workspace && d.Workspace != owner.Runner+"/"+owner.Workspace
+	elsewhere := d.Workspace != "" && !runners.PlaceOf(owner).IsNamed(d.Workspace)
 	return elsewhere || d.Profile != "" && d.Profile != owner.Profile, nil
 }

@@ -24,7 +24,7 @@ func OnlyElsewhere(r store.Reader, workspace, repo string) (elsewhere bool, _ er
 			if !record.HasName(w.Repos, repo) {
 				continue
 			}
-			if workspace == w.Name || workspace == runner.Name+"/"+w.Name {
+			if (Place{runner.Name, w.Name}).IsNamed(workspace) {
 				return false, err
 			}
 			elsewhere = true

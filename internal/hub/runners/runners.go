@@ -61,6 +61,15 @@ func Named(r store.Reader, name string) (Runner, error) {
 // A Place is one workspace on one runner.
 type Place struct{ Runner, Workspace string }
 
+// PlaceOf returns where a Worker works.
+func PlaceOf(w record.Worker) Place { return Place{w.Runner, w.Workspace} }
+
+// String is its full name.
+func (p Place) String() string { return p.Runner + "/" + p.Workspace }
+
+// IsNamed reports whether a name is its full one, or its workspace's alone.
+func (p Place) IsNamed(name string) bool { return name == p.Workspace || name == p.String() }
+
 // Pick chooses where work is done: in the workspace with that name if one is
 // given, else in one that has the repository, else in the default one. It
 // returns [link.ErrAway] until some runner has connected.
@@ -80,7 +89,7 @@ func PickOn(r store.Reader, workspace, repo string, host link.CodeHost) (Place, 
 	for _, runner := range all {
 		for _, w := range runner.Workspaces {
 			place := Place{runner.Name, w.Name}
-			if workspace == w.Name || workspace == runner.Name+"/"+w.Name {
+			if place.IsNamed(workspace) {
 				return place, nil
 			}
 			for _, origin := range w.Origins() {
@@ -88,7 +97,7 @@ func PickOn(r store.Reader, workspace, repo string, host link.CodeHost) (Place, 
 					best, bestFit = len(places), fit
 				}
 			}
-			places, names = append(places, place), append(names, runner.Name+"/"+w.Name)
+			places, names = append(places, place), append(names, place.String())
 		}
 	}
 	switch {

@@ -44,8 +44,8 @@ func otherWorkspaces(r store.Reader, w record.Worker) (window.Section, error) {
 	all, err := runners.List(r)
 	for _, runner := range all {
 		for _, other := range runner.Workspaces {
-			if runner.Name != w.Runner || other.Name != w.Workspace {
-				section.Lines = append(section.Lines, record.Line(runner.Name+"/"+other.Name+" "+strings.Join(other.Repos, " "), 200))
+			if place := (runners.Place{Runner: runner.Name, Workspace: other.Name}); place != runners.PlaceOf(w) {
+				section.Lines = append(section.Lines, record.Line(place.String()+" "+strings.Join(other.Repos, " "), 200))
 			}
 		}
 	}

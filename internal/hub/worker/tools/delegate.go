@@ -138,7 +138,7 @@ func (s *Set) orderFor(ctx context.Context, task partTask) (order crew.Order, er
 		if err != nil {
 			return order, err
 		}
-		order.Workspace = place.Runner + "/" + place.Workspace
+		order.Workspace = place.String()
 	}
 	if from := strings.TrimSpace(task.From); from != "" && from != s.Worker.ID {
 		order.From, err = s.find(ctx, from, order.Workspace)

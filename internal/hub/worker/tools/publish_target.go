@@ -131,7 +131,7 @@ func repoFor(r store.Reader, hosts locate.Hosts, w record.Worker, thread record.
 	repos := []locate.Repo{{Host: hosts.OfThread(thread), Name: thread.Repo}}
 	if thread.Repo == "" {
 		var err error
-		if repos, err = hosts.Remotes(r, runners.Place{Runner: w.Runner, Workspace: w.Workspace}); err != nil {
+		if repos, err = hosts.Remotes(r, runners.PlaceOf(w)); err != nil {
 			return locate.Repo{}, err
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"earshot/internal/hub/agent"
 	"earshot/internal/hub/crew"
 	"earshot/internal/hub/locate"
+	"earshot/internal/hub/runners"
 	"earshot/internal/hub/store"
 	"earshot/internal/record"
 )
@@ -49,7 +50,7 @@ func (s *Set) find(ctx context.Context, name, workspace string) (crew.From, erro
 	return locate.Find(ctx, s.DB, s.Hosts, query.In(thread))
 }
 
-func (s *Set) place() string { return s.Worker.Runner + "/" + s.Worker.Workspace }
+func (s *Set) place() string { return runners.PlaceOf(s.Worker).String() }
 
 // locate finds code that this Worker's clone can be given.
 func (s *Set) locate(ctx context.Context, name string) (crew.From, error) {
