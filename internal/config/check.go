@@ -19,7 +19,6 @@ import (
 type Checker struct {
 	schema Schema
 	config *Config
-	lines  map[string]int
 	// table is the section's dotted name, and name is its last part.
 	table, name string
 	problems    []error
@@ -28,7 +27,7 @@ type Checker struct {
 // checkAll checks every field of config that is a [Section] or a map of them.
 func (s Schema) checkAll(config *Config, text []byte) error {
 	config.Lines = keyLines(text)
-	c := &Checker{schema: s, config: config, lines: config.Lines}
+	c := &Checker{schema: s, config: config}
 	check := func(value reflect.Value, table, name string) {
 		if section, ok := value.Addr().Interface().(Section); ok {
 			c.table, c.name = table, name

@@ -39,7 +39,7 @@ func (l *Limits) Check(c *Checker) {
 // checkCap refuses a written zero: one person means "nothing" by it, and
 // another "no limit".
 func checkCap[T float64 | int64](c *Checker, key string, value *T, fallback T) {
-	if _, written := c.lines[c.table+"."+key]; *value == 0 && !written {
+	if _, written := c.config.Lines[c.table+"."+key]; *value == 0 && !written {
 		*value = fallback
 	} else if inRange := *value > 0 && *value <= 1e15; !inRange { // nor is NaN
 		c.Fail(key, "is %v; it must be above 0 and at most 1e15, and `earshot pause` is the way to spend nothing", *value)

@@ -34,7 +34,7 @@ func (r *Runner) Check(c *Checker) {
 		c.Fail("name", "must be %s", plainNameRule)
 	}
 	c.atLeast("max_jobs", &r.MaxJobs, 1, 8)
-	if _, written := c.lines[c.table+".package_cache_mb"]; !written && r.PackageCacheMB == 0 {
+	if _, written := c.config.Lines[c.table+".package_cache_mb"]; !written && r.PackageCacheMB == 0 {
 		r.PackageCacheMB = 5 << 10
 	} else if r.PackageCacheMB < 0 || r.PackageCacheMB > 1<<30 {
 		c.Fail("package_cache_mb", "is %d; it must be from 0, which keeps nothing, to %d", r.PackageCacheMB, 1<<30)
