@@ -130,7 +130,7 @@ func Open(options Options) (*Runner, error) {
 func takeLock(dataDir string) (*flock.Flock, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
 	defer cancel()
-	lock := flock.New(filepath.Join(dataDir, "runner", "lock"))
+	lock := flock.New(lockPath(dataDir))
 	switch _, err := lock.TryLockContext(ctx, 10*time.Millisecond); {
 	case errors.Is(err, context.DeadlineExceeded):
 		return nil, fmt.Errorf("another Earshot is using %s; stop it, or choose another folder with --data", dataDir)
@@ -139,6 +139,8 @@ func takeLock(dataDir string) (*flock.Flock, error) {
 	}
 	return lock, nil
 }
+
+func lockPath(dataDir string) string { return filepath.Join(dataDir, "runner", "lock") }
 
 func (r *Runner) open(dir string, sources []workspace.Source) (err error) {
 	if r.jobs, err = supervise.Open(filepath.Join(dir, "spool")); err != nil {

@@ -57,7 +57,7 @@ func UseOf(dataDir string) (use Use) {
 	if disk.Load(usePath(dataDir), &use) != nil || use.Version != useVersion || len(use.Folders) == 0 {
 		return Use{}
 	}
-	lock := flock.New(filepath.Join(dataDir, "runner", "lock"), flock.SetFlag(os.O_RDONLY))
+	lock := flock.New(lockPath(dataDir), flock.SetFlag(os.O_RDONLY))
 	defer lock.Close()
 	free, err := lock.TryRLock()
 	use.Running = !free && err == nil
