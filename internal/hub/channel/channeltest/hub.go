@@ -34,6 +34,8 @@ type Verdict struct {
 type Hub struct {
 	// Trusted and Approvers list handles, on any source and in any case.
 	Trusted, Approvers []string
+	// Awaited has the kinds that a watch waits for.
+	Awaited []record.Kind
 
 	mu       sync.Mutex
 	events   []Stored
@@ -228,5 +230,7 @@ func (h *Hub) Redact(text []byte) []byte { return text }
 // Warn passes over the fault.
 func (h *Hub) Warn(context.Context, string, error) {}
 
-// Awaits reports false, as this hub has no watches.
-func (h *Hub) Awaits(context.Context, string, record.Kind) (bool, error) { return false, nil }
+// Awaits reports whether a kind is among those Awaited, in any repository.
+func (h *Hub) Awaits(_ context.Context, _ string, kind record.Kind) (bool, error) {
+	return slices.Contains(h.Awaited, kind), nil
+}

@@ -1,12 +1,14 @@
 package forge
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"strings"
 
 	"earshot/internal/hub/channel"
+	"earshot/internal/record"
 )
 
 // Memory is what a channel has learned about a repository, kept by the hub.
@@ -198,6 +200,23 @@ func (m *Memory) ExpectPush(sha string) error {
 
 // WePushed reports whether [Memory.ExpectPush] was told of a commit.
 func (m *Memory) WePushed(sha string) bool { return m.Is("our-push", sha) }
+
+// Settle finds out whether a passed check is the last, if Earshot pushed the commit or a watch waits for that.
+func (m *Memory) Settle(event *channel.Event, allPassed func() bool) {
+	ours := m.WePushed(event.Commit)
+	if !ours && (event.Echo || !m.AwaitsPass()) {
+		return
+	}
+	passed := allPassed()
+	event.Green, event.Unsettled = ours && passed, !passed
+}
+
+// AwaitsPass reports whether a watch waits for CI to pass in the repository.
+func (m *Memory) AwaitsPass() bool {
+	awaited, err := m.hub.Awaits(context.WithoutCancel(m.ctx), m.repo, record.KindCIPassed)
+	m.Err = cmp.Or(m.Err, err)
+	return awaited
+}
 
 // OnDefault turns a commit's Thread into that of the default branch at that
 // commit. It stays apart from a pull request that had the commit first, as one

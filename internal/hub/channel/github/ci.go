@@ -2,7 +2,6 @@ package github
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"strconv"
@@ -192,27 +191,10 @@ func (in *arrival) result(r result) (channel.Receipt, error) {
 	if worthIt && event.Kind == record.KindCIFailed {
 		in.explain(&event, r)
 	}
-	if event.Kind == record.KindCIPassed && !in.memory.Seen(event.Key) {
-		in.settle(&event)
+	if event.Kind == record.KindCIPassed && in.channel.auth != nil && !in.memory.Seen(event.Key) {
+		in.memory.Settle(&event, func() bool { return in.allPassed(event.Commit) })
 	}
 	return in.memory.Submit(event)
-}
-
-// settle finds out whether a passed check is the last, if Earshot pushed the commit or a watch waits for that.
-func (in *arrival) settle(event *channel.Event) {
-	ours := in.memory.WePushed(event.Commit)
-	if in.channel.auth == nil || !ours && (event.Echo || !in.awaitsPass()) {
-		return
-	}
-	passed := in.allPassed(event.Commit)
-	event.Green, event.Unsettled = ours && passed, !passed
-}
-
-// awaitsPass reports whether a watch waits for CI to pass in the repository.
-func (in *arrival) awaitsPass() bool {
-	awaited, err := in.channel.hub.Awaits(context.WithoutCancel(in.lookups), in.repo, record.KindCIPassed)
-	in.memory.Err = cmp.Or(in.memory.Err, err)
-	return awaited
 }
 
 // explain adds the cause of a failure: from the job's log, or else from the report.

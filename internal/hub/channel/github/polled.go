@@ -192,7 +192,7 @@ func (p *poll) run(ctx context.Context, found item[workflowRun], later []item[wo
 	run := found.value
 	in := p.arrival(ctx, "workflow_run", "completed", run.Actor, found.raw)
 	news := failed(run.Conclusion) || run.Conclusion == "success" &&
-		(in.memory.Is("red", run.series()) || in.memory.Knows(in.memory.Key("@%s", run.HeadSHA)) || in.awaitsPass())
+		(in.memory.Is("red", run.series()) || in.memory.Knows(in.memory.Key("@%s", run.HeadSHA)) || in.memory.AwaitsPass())
 	if !news || in.memory.Seen(in.runKey(run)) {
 		return in.memory.Err
 	}

@@ -94,7 +94,9 @@ func (in *arrival) result(r result) (channel.Receipt, error) {
 	if worthIt && event.Kind == record.KindCIFailed && r.ID != 0 {
 		in.explain(&event, r.job)
 	}
-	event.Green = worthIt && event.Kind == record.KindCIPassed && in.memory.WePushed(event.Commit) && in.allPassed(sha, event.Commit)
+	if worthIt && event.Kind == record.KindCIPassed && in.channel.token != "" {
+		in.memory.Settle(&event, func() bool { return in.allPassed(sha, event.Commit) })
+	}
 	return in.memory.Submit(event)
 }
 

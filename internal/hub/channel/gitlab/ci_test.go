@@ -10,6 +10,7 @@ import (
 	"earshot/internal/hub/channel"
 	"earshot/internal/hub/channel/channeltest"
 	"earshot/internal/hub/channel/gitlab/gitlabtest"
+	"earshot/internal/record"
 )
 
 var (
@@ -160,6 +161,23 @@ func TestAPipelineFindsItsMergeRequest(t *testing.T) {
 }
 
 var merged = strings.Repeat("d", 40)
+
+func TestAWatchedPassIsUnsettledUntilEveryPipelineHasPassed(t *testing.T) {
+	s := newScene(t)
+	s.hub.Awaited = []record.Kind{record.KindCIPassed}
+	mr := s.openRequest(gitlabtest.Topic{Branch: "add"})
+	settles := func(p gitlabtest.Pipeline) bool {
+		p.By, p.Branch, p.Commit = "sam", "add", first
+		s.Run(p)
+		return slices.ContainsFunc(s.news(), func(e channeltest.Stored) bool { return e.Kind == record.KindCIPassed && !e.Echo && !e.Unsettled })
+	}
+	if settles(gitlabtest.Pipeline{Jobs: red}) || settles(gitlabtest.Pipeline{Request: mr, Jobs: green}) {
+		t.Error("it is settled while the branch's pipeline has failed")
+	}
+	if !settles(gitlabtest.Pipeline{Jobs: green}) {
+		t.Error("it is not settled with both passed")
+	}
+}
 
 func TestGreenNeedsEveryPipeline(t *testing.T) {
 	s := newScene(t)
