@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 
 	"earshot/internal/hub/agent"
 	"earshot/internal/hub/agent/window"
@@ -161,7 +162,9 @@ func parse(args arguments) (w Watch, life time.Duration, err error) {
 		return w, defaultLife, nil
 	}
 	life, _ = time.ParseDuration(expires) // A fault leaves it zero.
-	if days, err := strconv.ParseInt(strings.TrimSpace(strings.TrimRight(expires, "days")), 10, 16); err == nil && life == 0 {
+	count := strings.TrimRightFunc(expires, unicode.IsLetter)
+	inDays := slices.Contains([]string{"", "d", "day", "days"}, expires[len(count):])
+	if days, err := strconv.ParseInt(strings.TrimSpace(count), 10, 16); err == nil && inDays {
 		life = time.Duration(days) * day
 	}
 	if life <= 0 || life > maxLife {
