@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"strings"
 	"time"
 
 	"earshot/internal/datadir"
@@ -24,7 +25,7 @@ func (r *reloader) serve() (stop func() error, err error) {
 	if err != nil {
 		return nil, fmt.Errorf("listen for `earshot reload`: %w", err)
 	}
-	token, routes := "earshot_"+rand.Text(), http.NewServeMux()
+	token, routes := "earshot_"+strings.ToLower(rand.Text()), http.NewServeMux()
 	r.Secrets.Add("RELOAD_TOKEN", token)
 	routes.HandleFunc("POST /reload", func(w http.ResponseWriter, req *http.Request) {
 		if subtle.ConstantTimeCompare([]byte(req.Header.Get("Authorization")), []byte("Bearer "+token)) != 1 {
