@@ -18,10 +18,6 @@ import (
 	"earshot/internal/hub/jobs"
 	"earshot/internal/hub/mailbox"
 	"earshot/internal/hub/mcp"
-	"earshot/internal/hub/memory/forget"
-	"earshot/internal/hub/memory/notes"
-	"earshot/internal/hub/memory/recall"
-	"earshot/internal/hub/memory/search"
 	"earshot/internal/hub/model/via"
 	"earshot/internal/hub/ops/metrics"
 	"earshot/internal/hub/runners"
@@ -29,23 +25,6 @@ import (
 	"earshot/internal/hub/store"
 	"earshot/internal/link"
 )
-
-func (h *Hub) wireMemory(ctx context.Context) (err error) {
-	index := &search.Index{DB: h.db, Model: h.Config.Search.Embeddings}
-	if index.Model != "" {
-		if index.Embedder, err = h.catalog.Embedder(ctx, index.Model); err != nil {
-			return fmt.Errorf("embeddings under [search]: %w", err)
-		}
-	}
-	h.background(index.Run)
-
-	h.api.AddMemory(index, &forget.Eraser{DB: h.db, Index: index, Secrets: h.Secrets})
-
-	tools := []agent.Tool{recall.Tool(h.db), index.Tool(), notes.Tool(func() string { return h.people.Owner().Name })}
-	h.agents.routerTools = append(h.agents.routerTools, tools...)
-	h.agents.workerTools = append(h.agents.workerTools, tools...)
-	return nil
-}
 
 func (h *Hub) wireApprovals(context.Context) error {
 	h.runners.Sessions = append(h.runners.Sessions, approvals.Session(h.db))
