@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"strconv"
 	"strings"
 	"time"
 
@@ -27,6 +28,9 @@ func searchCommand() *cobra.Command {
 	flags.String("thread", "", "only in the Thread with this `ID`")
 	flags.String("author", "", "only by this `name`")
 	flags.Uint("limit", search.DefaultLimit, "the most results")
+	flags.String("cursor", "", "go on from where a page ended")
+	all := flags.Bool("all", false, "list near-duplicates one by one")
+	also := flags.StringArray("also", nil, "another `phrasing` of the question; can be repeated")
 	status := flags.Bool("status", false, "show how far the index has come")
 	rebuild := flags.Bool("rebuild", false, "build the index afresh, in the background")
 	show := jsonFlag(cmd)
@@ -40,8 +44,9 @@ func searchCommand() *cobra.Command {
 		if len(args) == 0 {
 			return showIndex(cmd, *rebuild, show)
 		}
-		const route = "GET /search?since={since}&until={until}&thread={thread}&author={author}&limit={limit}&q="
-		results, err := call[search.Results](cmd, route+url.QueryEscape(strings.Join(args, " ")), nil)
+		const route = "GET /search?since={since}&until={until}&thread={thread}&author={author}&limit={limit}&cursor={cursor}&"
+		query := url.Values{"q": append([]string{strings.Join(args, " ")}, *also...), "all": {strconv.FormatBool(*all)}}
+		results, err := call[search.Results](cmd, route+query.Encode(), nil)
 		if err != nil {
 			return err
 		}
@@ -54,6 +59,9 @@ func printHits(cmd *cobra.Command, results search.Results) {
 	if results.Degraded != "" {
 		cmd.PrintErrf("Results may be missing: %q\n", results.Degraded)
 	}
+	if len(results.Skipped) > 0 {
+		cmd.PrintErrf("The index skipped some words of these long records; try earshot recall ID --grep: %s\n", strings.Join(results.Skipped, " "))
+	}
 	if len(results.Items) == 0 {
 		cmd.PrintErrln("Nothing matches.")
 		return
@@ -61,8 +69,17 @@ func printHits(cmd *cobra.Command, results search.Results) {
 	rows := [][]string{{"ID", "THREAD", "DATE", "SUMMARY"}}
 	for _, hit := range results.Items {
 		rows = append(rows, []string{hit.ID, hit.ThreadID, hit.Time.Local().Format(time.DateOnly), hit.Summary})
+		if hit.Match != "" {
+			rows = append(rows, []string{"", "", "", hit.Quote()})
+		}
+		if hit.Similar != nil {
+			rows = append(rows, []string{"", "", "", "and " + hit.Similar.String() + " (--all lists them)"})
+		}
 	}
 	table(cmd, rows)
+	if results.HasMore {
+		cmd.PrintErrf("There are %d hits in all; go on with --cursor %s\n", results.Total, results.NextCursor)
+	}
 }
 
 func showIndex(cmd *cobra.Command, rebuild bool, show func(any, func()) error) error {

@@ -28,20 +28,24 @@ func (s *Server) recall(ctx context.Context, in *struct {
 }
 
 type searchInput struct {
-	Text   string `query:"q" doc:"Any text; it has no operators."`
-	Since  string `query:"since" doc:"A date, an RFC 3339 time, or an age such as 7d."`
-	Until  string `query:"until" doc:"As since; the moment itself is left out."`
-	Thread string `query:"thread" doc:"A Thread's ID."`
-	Author string `query:"author"`
-	Mode   string `query:"mode" enum:"text,vector" doc:"One ranking alone. The default fuses both."`
-	Cursor string `query:"cursor" doc:"An earlier page's next_cursor."`
-	Limit  int    `query:"limit" minimum:"1" doc:"The default is 20, and a search gives 500 at most."`
+	Text   []string `query:"q,explode" doc:"Any text; it has no operators. Give it up to six times, for several phrasings."`
+	Since  string   `query:"since" doc:"A date, an RFC 3339 time, or an age such as 7d."`
+	Until  string   `query:"until" doc:"As since; the moment itself is left out."`
+	Thread string   `query:"thread" doc:"A Thread's ID."`
+	Author string   `query:"author"`
+	Mode   string   `query:"mode" enum:"text,vector" doc:"One ranking alone. The default fuses both."`
+	Cursor string   `query:"cursor" doc:"An earlier page's next_cursor."`
+	Limit  int      `query:"limit" minimum:"1" doc:"The default is 20, and a search gives 500 at most."`
+	All    bool     `query:"all" doc:"Give each near-duplicate a hit of its own."`
 }
 
 func (s *Server) addSearch(index *search.Index) {
 	handle(s, op{route: "GET /search", summary: "Search, best first", scopes: canRead},
 		func(ctx context.Context, in *searchInput) (search.Results, error) {
-			q := search.Query{Text: in.Text, Thread: in.Thread, Author: in.Author, Mode: search.Mode(in.Mode), Cursor: in.Cursor, Limit: in.Limit}
+			q := search.Query{Thread: in.Thread, Author: in.Author, Mode: search.Mode(in.Mode), Cursor: in.Cursor, Limit: in.Limit, Unfolded: in.All}
+			if len(in.Text) > 0 {
+				q.Text, q.Also = in.Text[0], in.Text[1:]
+			}
 			if err := q.Between(in.Since, in.Until); err != nil {
 				return search.Results{}, err
 			}

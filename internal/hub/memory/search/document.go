@@ -2,18 +2,29 @@ package search
 
 import (
 	"bytes"
+	"encoding/json"
+	"io"
+	"maps"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
 
-	"earshot/internal/digest"
 	"earshot/internal/hub/crew"
 	"earshot/internal/hub/jobs"
 	"earshot/internal/hub/store"
 	"earshot/internal/record"
 )
 
-// Of a longer text or body, the index has this much from each end, and its digest.
-const headBytes, tailBytes = 48 << 10, 16 << 10
+// A voice is who speaks in a record. All but a machine's is talk.
+type voice int64
+
+const (
+	machine voice = iota
+	stranger
+	// colleague is a trusted person, or one of Earshot's agents.
+	colleague
+)
 
 // A document is what the index knows of a record. One with no text has no place
 // in it.
@@ -22,6 +33,29 @@ type document struct {
 	created                         time.Time
 	// text begins with what matters most, as only its start is embedded.
 	text string
+	// sender is a name to find it by, and title that of the topic which it opens.
+	sender, title string
+	voice         voice
+	// seq is a Trigger's place in its Thread.
+	seq int64
+	// asks says that it ends in a question, which the next message is likely to answer.
+	asks bool
+	// unshown says that its words are given only to those who recall it.
+	unshown bool
+
+	// openLog is nil where there is none. The lines of a payload have no numbers that recall would know.
+	openLog  func() (*io.SectionReader, error)
+	logSize  int64
+	numbered bool
+}
+
+func (d document) languages() []*language { return languagesOf(d.text+" "+d.title, d.voice) }
+
+func (d document) fingerprint() string {
+	if d.text == "" {
+		return ""
+	}
+	return term(d.text + "\n" + d.title + "\n" + strconv.FormatInt(d.logSize, 10))
 }
 
 func load(r store.Reader, id string) (d document, err error) {
@@ -51,39 +85,70 @@ func loadTrigger(r store.Reader, id string) (document, error) {
 	if err != nil {
 		return document{}, err
 	}
-	if text = ends([]byte(text)); !strings.HasPrefix(record.Line(text, record.MaxSummary), t.Summary) {
-		text = t.Summary + "\n" + text
+	d := document{
+		threadID: t.ThreadID, privateTo: t.PrivateTo, author: t.Author, created: t.Time, voice: voiceOf(t), seq: t.Seq,
+		asks: strings.HasSuffix(strings.TrimSpace(text), "?"), unshown: t.Outside || t.SecondHand,
 	}
-	if t.Attached {
-		body, err := store.Body(r, t)
-		if err != nil {
-			return document{}, err
-		}
-		if len(body) > record.MaxExcerpt {
-			// Reading from memory cannot fail.
-			d, _ := digest.Read(bytes.NewReader(body), t.Kind == record.KindCIFailed)
-			text += "\n" + d.Summary + "\n" + d.Excerpt
-		}
-		text += "\n" + ends(body)
+	if d.text = text; !strings.HasPrefix(record.Line(text, record.MaxSummary), strings.TrimSuffix(t.Summary, "…")) {
+		d.text = t.Summary + "\n" + text
 	}
 	if t.Seq == 1 {
 		// A topic's name may be said nowhere else.
-		title, err := store.Value[string](r, `SELECT CASE WHEN general THEN '' ELSE title END FROM threads WHERE id = $1`, t.ThreadID)
+		d.title, err = store.Value[string](r, `SELECT CASE WHEN general THEN '' ELSE title END FROM threads WHERE id = $1`, t.ThreadID)
 		if err != nil {
 			return document{}, err
 		}
-		if !strings.Contains(text, title) {
-			text += "\n" + title
-		}
 	}
-	return document{id, t.ThreadID, t.PrivateTo, t.Author, t.Time, text + "\n" + t.Person}, nil
+	if d.voice != machine || t.Person != "" {
+		d.sender = t.Sender()
+	}
+	// What a person wrote on a code host is all in its text.
+	if fromHost := t.Source == "github" || t.Source == "gitlab"; t.Attached && (!fromHost || d.voice == machine) {
+		d.logSize, d.numbered = t.BodySize, !fromHost || t.Kind == record.KindCIFailed
+		d.openLog = func() (*io.SectionReader, error) { return openBody(r, t, fromHost) }
+	}
+	return d, nil
 }
 
-func ends(data []byte) string {
-	if len(data) <= headBytes+tailBytes {
-		return record.Storable(string(data))
+func voiceOf(t record.Trigger) voice {
+	said := []record.Kind{record.KindMessage, record.KindReply, record.KindReport, "context", "description", "comment_edited", "pr_approved"}
+	switch {
+	case strings.HasSuffix(t.Author, "[bot]"):
+		return machine
+	case !slices.Contains(said, t.Kind) && !t.Kind.InTree() && !strings.HasSuffix(string(t.Kind), "_opened"):
+		return machine
+	case t.Outside:
+		return stranger
 	}
-	return record.Storable(string(data[:headBytes]) + "\n" + string(data[len(data)-tailBytes:]))
+	return colleague
+}
+
+// openBody gives only the values of a code host's payload: the rest is the same keys and addresses each time.
+func openBody(r store.Reader, t record.Trigger, fromHost bool) (*io.SectionReader, error) {
+	body, err := store.Body(r, t)
+	var payload map[string]any
+	if err != nil || !fromHost || json.Unmarshal(body, &payload) != nil {
+		return io.NewSectionReader(bytes.NewReader(body), 0, int64(len(body))), err
+	}
+	return section(strings.Join(valuesOf(payload), "\n")), nil
+}
+
+func valuesOf(value any) (values []string) {
+	switch value := value.(type) {
+	case string:
+		return []string{value}
+	case []any:
+		for _, item := range value {
+			values = append(values, valuesOf(item)...)
+		}
+	case map[string]any:
+		for _, key := range slices.Sorted(maps.Keys(value)) {
+			if !slices.ContainsFunc([]string{"url", "href", "_id", "_at"}, func(end string) bool { return strings.HasSuffix(key, end) }) {
+				values = append(values, valuesOf(value[key])...)
+			}
+		}
+	}
+	return values
 }
 
 func loadWorker(r store.Reader, id string) (document, error) {
@@ -91,7 +156,9 @@ func loadWorker(r store.Reader, id string) (document, error) {
 	if err != nil || w.Forgotten {
 		return document{}, err
 	}
-	return document{id, w.ThreadID, w.PrivateTo, id, w.Created, w.Task}, nil
+	return document{
+		threadID: w.ThreadID, privateTo: w.PrivateTo, author: id, created: w.Created, text: w.Task, voice: colleague, unshown: w.SecondHand,
+	}, nil
 }
 
 func loadJob(r store.Reader, id string) (document, error) {
@@ -99,9 +166,16 @@ func loadJob(r store.Reader, id string) (document, error) {
 	if err != nil || job.Forgotten {
 		return document{}, err
 	}
-	privateTo, err := store.Value[string](r, `SELECT private_to FROM jobs WHERE id = $1`, id)
-	text := job.Summary + "\n" + record.Head(job.Command, 1000) + "\n" + job.Excerpt
-	return document{id, job.ThreadID, privateTo, job.WorkerID, job.Created, text}, err
+	d := document{
+		threadID: job.ThreadID, author: job.WorkerID, created: job.Created, unshown: job.Outside,
+		text: job.Summary + "\n" + record.Head(job.Command, 1000) + "\n" + job.Excerpt,
+	}
+	if job.Status.Ended() && job.Output > 0 {
+		d.logSize, d.numbered = job.Output, true
+		d.openLog = func() (*io.SectionReader, error) { return jobs.Log(r, job), nil }
+	}
+	d.privateTo, err = store.Value[string](r, `SELECT private_to FROM jobs WHERE id = $1`, id)
+	return d, err
 }
 
 func loadNote(r store.Reader, id string) (document, error) {
@@ -109,7 +183,9 @@ func loadNote(r store.Reader, id string) (document, error) {
 	if err != nil || note.State != record.NoteActive {
 		return document{}, err
 	}
-	return document{id, "", note.PrivateTo, note.Author, note.Created, note.Text}, nil
+	return document{
+		privateTo: note.PrivateTo, author: note.Author, created: note.Created, text: note.Text, voice: colleague, unshown: note.Outside,
+	}, nil
 }
 
 // Seclude makes what is indexed of a room private to it.

@@ -10,9 +10,14 @@ func FuzzATextIsFoundByItself(f *testing.F) {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		indexed := termsOf(text)
-		for i, c := range clausesOf(text) {
-			if slices.ContainsFunc(c, func(term string) bool { return !slices.Contains(indexed, term) }) {
+		words, err := vocabularyOf(document{text: text})
+		if err != nil {
+			t.Fatal(err)
+		}
+		indexed, _ := words.terms(languagesOf(text, colleague))
+		clauses, _ := clausesOf(text)
+		for i, c := range clauses {
+			if !c.holds(func(term string) bool { return slices.Contains(indexed, term) }) {
 				t.Errorf("clause %d asks for a term that the text does not give", i)
 			}
 		}

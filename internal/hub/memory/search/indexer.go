@@ -14,6 +14,7 @@ import (
 const (
 	// A batch ends at so many records or terms: intake waits while it is written.
 	batchRecords, batchTerms = 128, 20000
+	bytesPerTerm             = 256
 	// batchDelay is how long changes are left to pile up.
 	batchDelay = 300 * time.Millisecond
 	// restFactor is how many times as long as it worked the indexer rests while
@@ -79,9 +80,10 @@ type change struct {
 // An entry is a document that differs from what the index has.
 type entry struct {
 	document
-	fingerprint string
-	terms       []string
-	known       bool
+	likeness
+	terms  []string
+	length int
+	known  bool
 }
 
 // step indexes one batch, and reports whether there may be more.
@@ -166,13 +168,17 @@ func prepare(r store.Reader, changes []change) (entries []entry, taken int, err 
 		if err != nil {
 			return nil, 0, err
 		}
-		if e.known = had != ""; e.text != "" {
-			e.fingerprint = term(e.text)
+		if e.known = had != ""; e.fingerprint() == had {
+			continue
 		}
-		if e.fingerprint != had {
-			e.terms = termsOf(e.text)
-			entries, terms = append(entries, e), terms+len(e.terms)
+		words, err := vocabularyOf(e.document)
+		if err != nil {
+			return nil, 0, err
 		}
+		e.terms, e.length = words.terms(e.languages())
+		e.likeness = words.likeness(e.document)
+		// Reading a log takes time too, and a search may be waiting.
+		entries, terms = append(entries, e), terms+len(e.terms)+int(e.logSize/bytesPerTerm)
 	}
 	return entries, taken, nil
 }
@@ -187,23 +193,35 @@ func (ix *Index) put(tx *store.Tx, s *state, e entry) error {
 	if e.text == "" {
 		return nil
 	}
-	s.Docs, s.LastDoc = s.Docs+1, s.LastDoc+1
-	err := tx.Exec(`INSERT INTO search_docs (doc, record_id, thread_id, private_to, author, created, length, fingerprint)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8)`,
-		s.LastDoc, e.id, e.threadID, e.privateTo, authorTerm(e.author), e.created.UnixMilli(), len(e.terms), e.fingerprint)
+	s.LastDoc++
+	s.count(e.voice, 1)
+	repeats, err := store.Exists(tx, `SELECT 1 FROM search_docs WHERE family = $1 AND NOT repeats`, e.family)
+	if err != nil {
+		return err
+	}
+	err = tx.Exec(`INSERT INTO search_docs (doc, record_id, thread_id, private_to, author, created, length, fingerprint,
+			voice, seq, asks, repeats, family, sketch_low, sketch_high)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)`,
+		s.LastDoc, e.id, e.threadID, e.privateTo, authorTerm(e.author), e.created.UnixMilli(), e.length, e.fingerprint(),
+		e.voice, e.seq, e.asks, repeats, e.family, e.sketch[0], e.sketch[1])
 	if err != nil {
 		return err
 	}
 	terms := append(slices.Clip(e.terms), threadTerm(e.threadID), authorTerm(e.author))
+	if !repeats {
+		terms = append(terms, firstTerm(e.voice != machine))
+	}
 	return tx.Exec(ix.engine().insert, s.LastDoc, strings.Join(terms, " "))
 }
 
 func (ix *Index) remove(tx *store.Tx, s *state, id string) error {
-	doc, err := store.Optional[int64](tx, `DELETE FROM search_docs WHERE record_id = $1 RETURNING doc`, id)
+	var doc int64
+	var v voice
+	err := store.Scan(tx, []any{&doc, &v}, `DELETE FROM search_docs WHERE record_id = $1 RETURNING doc, voice`, id)
 	if doc == 0 || err != nil {
 		return err
 	}
-	s.Docs--
+	s.count(v, -1)
 	return tx.ExecAll([]string{ix.engine().remove, `DELETE FROM ` + s.Vector.table() + ` WHERE doc = $1`}, doc)
 }
 

@@ -10,13 +10,13 @@ import (
 	"cmp"
 	"context"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"earshot/internal/hub/memory/recall"
 	"earshot/internal/hub/model"
 	"earshot/internal/hub/store"
 	"earshot/internal/record"
@@ -25,6 +25,7 @@ import (
 // Bounds on a search.
 const (
 	MaxQuery     = 2000
+	MaxPhrasings = 6
 	DefaultLimit = 20
 	MaxResults   = 500
 	// ownBatches is how many batches a search indexes itself, to see what is newest.
@@ -55,37 +56,27 @@ const (
 // A Query is words to look for, and where. Only Text is required.
 type Query struct {
 	Text string
+	// Also has other phrasings of the same question.
+	Also []string
 	// Since is inclusive, and Until is not.
 	Since, Until   time.Time
 	Thread, Author string
 	Mode           Mode
 	Cursor         string
 	Limit          int
+	// Unfolded gives each near-duplicate a hit of its own.
+	Unfolded bool
 	// authors has a term for each name that Author goes by.
 	authors []string
 }
+
+func (q Query) phrasings() []string { return append([]string{q.Text}, q.Also...) }
 
 func (q Query) span() (since, until int64) {
 	if q.Until.IsZero() {
 		return q.Since.UnixMilli(), math.MaxInt64
 	}
 	return q.Since.UnixMilli(), q.Until.UnixMilli()
-}
-
-// A Hit is one record that was found.
-type Hit struct {
-	ID       string    `json:"id"`
-	ThreadID string    `json:"thread_id" doc:"Empty for a Note."`
-	Summary  string    `json:"summary" doc:"A stranger's words are left out."`
-	Time     time.Time `json:"time"`
-}
-
-// Results is a page of hits, best first.
-type Results struct {
-	Items      []Hit  `json:"items"`
-	NextCursor string `json:"next_cursor"`
-	HasMore    bool   `json:"has_more"`
-	Degraded   string `json:"degraded,omitempty" doc:"Why the results may be incomplete."`
 }
 
 // Search returns what a viewer may see of the best matches. It finds what was
@@ -95,46 +86,32 @@ func (ix *Index) Search(ctx context.Context, viewer store.Viewer, q Query) (Resu
 	if err := ix.check(r, viewer, q); err != nil {
 		return Results{}, err
 	}
-	if q.Author != "" {
-		aliases, err := store.Aliases(r, record.Storable(q.Author))
-		if err != nil {
-			return Results{}, err
-		}
-		for _, alias := range aliases {
-			q.authors = append(q.authors, authorTerm(alias))
-		}
-	}
 	skip, err := store.ParseCursor(q.Cursor)
 	if err != nil {
 		return Results{}, err
 	}
-	results := Results{Items: []Hit{}}
+	var behind string
 	if !ix.indexNewest(ctx) {
-		results.Degraded = "the index is catching up"
+		behind = "the index is catching up"
 	}
-	found, problem, err := ix.rank(ctx, viewer, q)
+	h := newHunt(ix.engine(), r, viewer, q)
+	found, problem, err := ix.rank(ctx, h)
 	if err != nil {
 		return Results{}, err
 	}
-	results.Degraded = cmp.Or(problem, results.Degraded)
-	next := int(min(skip, int64(len(found))))
-	for limit := cmp.Or(max(q.Limit, 0), DefaultLimit); next < len(found) && len(results.Items) < limit; next++ {
-		if hit, err := hitOf(r, viewer, found[next].doc); err == nil {
-			results.Items = append(results.Items, hit)
-		} else if !record.Refused(err) {
-			return Results{}, err
-		}
-	}
-	results.NextCursor, results.HasMore = strconv.Itoa(next), next < len(found)
-	return results, nil
+	results := h.page(found, int(min(skip, int64(len(found)))))
+	results.Degraded, results.Skipped = cmp.Or(problem, behind), h.skippedIn()
+	return results, h.err
 }
 
 func (ix *Index) check(r store.Reader, viewer store.Viewer, q Query) error {
-	switch {
+	switch size := len(strings.Join(q.phrasings(), "")); {
 	case strings.TrimSpace(q.Text) == "":
 		return record.Invalid("the query is empty; give a few words to look for")
-	case len(q.Text) > MaxQuery:
-		return record.Invalid("the query has %d bytes, over the limit of %d; use a few telling words", len(q.Text), MaxQuery)
+	case size > MaxQuery:
+		return record.Invalid("the query has %d bytes, over the limit of %d; use a few telling words", size, MaxQuery)
+	case len(q.Also) >= MaxPhrasings:
+		return record.Invalid("there are %d phrasings, over the limit of %d; leave some out", len(q.Also)+1, MaxPhrasings)
 	case q.Mode == VectorOnly && ix.Model == "":
 		return record.Invalid("there is no embeddings model; set embeddings under [search]")
 	case q.Thread != "":
@@ -166,47 +143,34 @@ func (ix *Index) indexNewest(ctx context.Context) (fresh bool) {
 	return false
 }
 
-func (ix *Index) rank(ctx context.Context, viewer store.Viewer, q Query) (found []scored, problem string, err error) {
-	r := ix.DB.Read(ctx)
-	s, err := loadState(r)
+func (ix *Index) rank(ctx context.Context, h *hunt) (found []scored, problem string, err error) {
+	s, err := loadState(h.r)
 	if err != nil {
 		return nil, "", err
 	}
-	if q.Mode != VectorOnly {
-		found, err = ix.byText(r, viewer, q, s)
-	}
-	if err != nil || q.Mode == TextOnly || ix.Model == "" {
-		return found, "", err
-	}
-	near, err := ix.byVector(ctx, viewer, q, s.Vector)
-	if err != nil {
-		problem = "search by meaning is incomplete: " + err.Error()
-	}
-	return fuse(found, near), problem, ctx.Err()
-}
-
-// fuse adds up reciprocal ranks. The small constant lets one list's best hits
-// beat what both lists rank poorly.
-func fuse(lists ...[]scored) []scored {
-	const damping = 5
-	scores := map[int64]float64{}
-	for _, list := range lists {
-		for rank, hit := range list {
-			scores[hit.doc] += 1 / float64(damping+rank)
+	h.gather(s)
+	var lists [][]scored
+	if h.q.Mode != TextOnly && ix.Model != "" {
+		near, err := ix.byVector(ctx, h.viewer, h.q, s.Vector)
+		if lists = append(lists, near); err != nil {
+			problem = "search by meaning is incomplete: " + err.Error()
 		}
 	}
-	return ranked(scores)
-}
-
-// hitOf reads the summary from the record, so it is never stale.
-func hitOf(r store.Reader, viewer store.Viewer, doc int64) (hit Hit, err error) {
-	err = store.Scan(r, []any{&hit.ID, &hit.ThreadID, store.Time(&hit.Time)},
-		`SELECT record_id, thread_id, created FROM search_docs WHERE doc = $1`, doc)
-	if err != nil {
-		return hit, err
+	for _, near := range slices.Concat(lists...) {
+		h.load(`SELECT `+candidateColumns+` FROM search_docs d WHERE d.doc = $1`, near.doc)
 	}
-	hit.Summary, err = recall.Summary(r, viewer, hit.ID)
-	return hit, err
+	if !h.q.Unfolded {
+		fold(h.newestFirst(h.passes))
+	}
+	for i, near := range lists {
+		lists[i] = h.byMeaning(near)
+	}
+	if h.q.Mode != VectorOnly {
+		for _, asked := range h.phrasings {
+			lists = append(lists, h.byWords(asked))
+		}
+	}
+	return fuse(lists), problem, cmp.Or(ctx.Err(), h.err)
 }
 
 // ParseTime reads a filter: a date in UTC, an RFC 3339 time, or an age such as

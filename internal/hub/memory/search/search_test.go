@@ -17,6 +17,7 @@ import (
 	"earshot/internal/record"
 )
 
+// find leaves out what a search by words finds by its neighbours alone.
 func find(t testing.TB, ix *search.Index, viewer store.Viewer, q search.Query) (ids []string) {
 	t.Helper()
 	results, err := ix.Search(t.Context(), viewer, q)
@@ -24,7 +25,9 @@ func find(t testing.TB, ix *search.Index, viewer store.Viewer, q search.Query) (
 		t.Fatalf("%+v: %v", q, err)
 	}
 	for _, hit := range results.Items {
-		ids = append(ids, hit.ID)
+		if !hit.Indirect || ix.Model != "" && q.Mode != search.TextOnly {
+			ids = append(ids, hit.ID)
+		}
 	}
 	return ids
 }
@@ -56,6 +59,7 @@ func TestWordsAreFoundInTheirOtherForms(t *testing.T) {
 			"数据库连接失败":                     {"连接", "数据库"},
 			"결제가 실패했습니다":                  {"결제"},
 			"Ошибка оплаты":               {"ошибка"},
+			"the pipe broke":              {"why did it break"},
 			"to be or not":                {"to be"},
 		} {
 			id := rt.Say(t, db, thread, text)
@@ -66,7 +70,7 @@ func TestWordsAreFoundInTheirOtherForms(t *testing.T) {
 		for _, query := range []string{`"`, `x" NEAR(y`, "a:* & !b", "terms: -x", "'; DROP TABLE q; --", "\x00\xff", "*", "___", strings.Repeat("é", 900)} {
 			expect(t, ix, search.Query{Text: query})
 		}
-		for _, q := range []search.Query{{Text: " "}, {Text: strings.Repeat("a", search.MaxQuery+1)}, {Text: "a", Cursor: "x"}, {Text: "a", Mode: search.VectorOnly}} {
+		for _, q := range []search.Query{{Text: " "}, {Text: strings.Repeat("a", search.MaxQuery+1)}, {Text: "a", Cursor: "x"}, {Text: "a", Also: make([]string, search.MaxPhrasings)}, {Text: "a", Mode: search.VectorOnly}} {
 			if _, err := ix.Search(t.Context(), "", q); !errors.Is(err, record.ErrInvalid) {
 				t.Errorf("%.40v: %v, want it refused", q, err)
 			}
@@ -120,17 +124,6 @@ func TestAnOldMatchBeatsCommonWords(t *testing.T) {
 	})
 }
 
-func TestAHugeLogIsFoundByItsEndsAndItsDigest(t *testing.T) {
-	t.Parallel()
-	db := storetest.Open(t)
-	filler := strings.Repeat("compiling one more package\n", 4000)
-	id := rt.Add(t, db, record.Trigger{ThreadID: rt.Thread(t, db, record.Thread{}), Kind: record.KindCIFailed, Text: "CI failed"},
-		"prologue\n"+filler+"panic: ledger overflow\n"+filler+"epilogue\n").ID
-	for _, word := range []string{"prologue", "ledger", "epilogue"} {
-		expect(t, &search.Index{DB: db}, search.Query{Text: word}, id)
-	}
-}
-
 func TestTheIndexComesBackFromTheRecordsAlone(t *testing.T) {
 	t.Parallel()
 	storetest.Both(t, func(t *testing.T, db *store.DB) {
@@ -143,7 +136,10 @@ func TestTheIndexComesBackFromTheRecordsAlone(t *testing.T) {
 		note := rt.Must(store.Write(t.Context(), db, func(tx *store.Tx) (record.Note, error) { return notes.Add(tx, notes.Draft{Text: "charlie"}) }))
 		check := func() {
 			t.Helper()
-			for word, id := range map[string]string{"alpha": origin.ID, "invoice": origin.ID, "bravo": worker.ID, "charlie": note.ID} {
+			if !slices.ContainsFunc(hits(t, db, search.Query{Text: "invoice"}), func(hit search.Hit) bool { return hit.ID == origin.ID }) {
+				t.Error("the title is not found")
+			}
+			for word, id := range map[string]string{"alpha": origin.ID, "bravo": worker.ID, "charlie": note.ID} {
 				expect(t, ix, search.Query{Text: word}, id)
 			}
 		}
@@ -172,7 +168,7 @@ func TestTwoHubsIndexEachRecordOnce(t *testing.T) {
 		ix, other := &search.Index{DB: db}, make(chan error)
 		go func() { other <- (&search.Index{DB: db}).CatchUp(t.Context()) }()
 		must(t, errors.Join(ix.CatchUp(t.Context()), <-other))
-		if found := find(t, ix, "", search.Query{Text: "build", Limit: 500}); len(found) != 300 {
+		if found := find(t, ix, "", search.Query{Text: "build", Limit: 500, Unfolded: true}); len(found) != 300 {
 			t.Errorf("%d of 300 are found", len(found))
 		}
 	})

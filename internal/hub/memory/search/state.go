@@ -8,7 +8,7 @@ import (
 )
 
 // format is the version of what is stored. An index of another is rebuilt.
-const format = 1
+const format = 2
 
 // state is how far the index has come. Each write checks the part of it that
 // its work began from, so any number of hubs can do the same work safely.
@@ -16,9 +16,16 @@ type state struct {
 	Format int         `json:"format"`
 	Text   textState   `json:"text"`
 	Vector vectorState `json:"vector"`
-	// Docs counts the documents, and LastDoc is the highest number given to one.
+	// Docs counts the documents, and Talk those that are no machine's. LastDoc is the highest number given to one.
 	Docs    int64 `json:"docs"`
+	Talk    int64 `json:"talk"`
 	LastDoc int64 `json:"last_doc"`
+}
+
+func (s *state) count(v voice, change int64) {
+	if s.Docs += change; v != machine {
+		s.Talk += change
+	}
 }
 
 type textState struct {

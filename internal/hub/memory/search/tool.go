@@ -3,10 +3,12 @@ package search
 import (
 	"context"
 	_ "embed"
+	"fmt"
 	"strings"
 
 	"earshot/internal/hub/agent"
 	"earshot/internal/hub/agent/window"
+	"earshot/internal/hub/store"
 )
 
 //go:embed search.md
@@ -15,39 +17,77 @@ var description string
 const toolHits = 10
 
 type arguments struct {
-	Query  string `json:"query"`
-	Thread string `json:"thread,omitempty"`
-	Author string `json:"author,omitempty"`
-	Since  string `json:"since,omitempty" doc:"A date, or an age such as 7d."`
-	Until  string `json:"until,omitempty"`
+	Query  string   `json:"query"`
+	Also   []string `json:"also,omitempty" doc:"Other phrasings."`
+	Thread string   `json:"thread,omitempty"`
+	Author string   `json:"author,omitempty"`
+	Since  string   `json:"since,omitempty" doc:"A date, or an age such as 7d."`
+	Until  string   `json:"until,omitempty"`
+	Cursor string   `json:"cursor,omitempty"`
 }
 
 // Tool is search for the Router and for Workers.
 func (ix *Index) Tool() agent.Tool {
 	return agent.NewTool("search", description, func(ctx context.Context, call *agent.Call, args arguments) (agent.Result, error) {
-		q := Query{Text: args.Query, Thread: args.Thread, Author: args.Author, Limit: toolHits}
+		q := Query{Text: args.Query, Also: args.Also, Thread: args.Thread, Author: args.Author, Cursor: args.Cursor, Limit: toolHits}
 		if err := q.Between(args.Since, args.Until); err != nil {
 			return agent.Result{}, err
 		}
 		results, err := ix.Search(ctx, call.Agent.Viewer, q)
-		return agent.Result{Text: results.render(call.Room)}, err
+		if err != nil {
+			return agent.Result{}, err
+		}
+		text, err := results.render(ix.DB.Read(ctx), call.Room)
+		return agent.Result{Text: text}, err
 	})
 }
 
-func (r Results) render(tokens int) string {
+func (r Results) render(reader store.Reader, tokens int) (string, error) {
+	const lastLine = 30
 	var lines []string
 	if r.Degraded != "" {
-		lines = append(lines, "These results may be incomplete.")
+		lines = append(lines, "These results may be incomplete: "+r.Degraded+".")
+	}
+	if len(r.Skipped) > 0 {
+		lines = append(lines, "The index skipped some words of these long records; recall them with grep: "+strings.Join(r.Skipped, " "))
 	}
 	if len(r.Items) == 0 {
-		lines = append(lines, "Nothing matches. Try other words, or fewer filters.")
+		return strings.Join(append(lines, "Nothing matches. Try other words, or fewer filters."), "\n"), nil
 	}
+	shown, named := r.Items[0], map[string]bool{"": true}
 	for i, hit := range r.Items {
-		line := "- " + hit.ID + " " + hit.Summary + " (" + strings.TrimPrefix(hit.ThreadID+", ", ", ") + hit.Time.Format("Mon 2006-01-02") + ")"
-		if i > 0 && window.Tokens(strings.Join(append(lines, line), "\n")) > tokens {
+		place := hit.ThreadID
+		if !named[place] {
+			thread, err := store.Thread(reader, place)
+			if err != nil {
+				return "", err
+			}
+			if named[place] = true; !thread.General && thread.PrivateTo == "" {
+				place = window.ThreadName(thread)
+			}
+		}
+		line := hit.render(place)
+		if i > 0 && window.Tokens(strings.Join(append(lines, line), "\n")) > tokens-lastLine {
 			break
 		}
-		lines = append(lines, line)
+		lines, shown = append(lines, line), hit
 	}
-	return strings.Join(lines, "\n")
+	if left := r.Total - shown.next; left > 0 {
+		lines = append(lines, fmt.Sprintf("[%d weaker hits: search again with cursor \"%d\"]", left, shown.next))
+	}
+	return strings.Join(lines, "\n"), nil
+}
+
+func (hit Hit) render(place string) string {
+	line := fmt.Sprintf("- %s %s [%s]", hit.ID, hit.Summary, strings.TrimSuffix(hit.Time.Format("Mon 2006-01-02")+", "+place, ", "))
+	if hit.Indirect {
+		line += " (related, in other words)"
+	}
+	if hit.Similar != nil {
+		line += fmt.Sprintf(" and %s, such as %s", hit.Similar, strings.Join(hit.Similar.IDs[:min(len(hit.Similar.IDs), 2)], " "))
+	}
+	if hit.Match != "" {
+		line += "\n" + hit.Quote()
+	}
+	return line
 }

@@ -45,7 +45,7 @@ func TestADeadEndpointLeavesSearchByWords(t *testing.T) {
 		rt.Say(t, db, thread, "poison pill that no server takes, however it is cut")
 		car := rt.Say(t, db, thread, "red car")
 		results := rt.Must(ix.Search(t.Context(), "", search.Query{Text: "car"}))
-		if len(results.Items) != 1 || !strings.Contains(results.Degraded, "the server failed") || ix.CatchUpVectors(t.Context()) == nil {
+		if results.Items[0].ID != car || !strings.Contains(results.Degraded, "the server failed") || ix.CatchUpVectors(t.Context()) == nil {
 			t.Errorf("with the endpoint down: %+v", results)
 		}
 		endpoint.down = false

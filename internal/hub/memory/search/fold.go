@@ -1,0 +1,65 @@
+package search
+
+import "math/bits"
+
+const (
+	// crowd is how many records of about the same words make a routine. Fewer may
+	// each say something: a timeout of 30 s, and later one of 60 s.
+	crowd = 5
+	// maxCompared is how many of the latest groups a record is compared with.
+	maxCompared = 200
+)
+
+func (c *candidate) isRoutine() bool { return c.voice == machine || len(c.similar)+1 >= crowd }
+
+// resembles reports whether two short records share most of their words.
+func (l likeness) resembles(other likeness) bool {
+	var both, either int
+	for i := range l.sketch {
+		both += bits.OnesCount64(uint64(l.sketch[i] & other.sketch[i]))   //nolint:gosec // Only the bits count.
+		either += bits.OnesCount64(uint64(l.sketch[i] | other.sketch[i])) //nolint:gosec // Likewise.
+	}
+	return both > 2 && both*10 >= either*6
+}
+
+// fold lets the newest of some near-duplicates stand for the rest. They must
+// match the query alike, so that asking for a number finds the one that has it.
+func fold(newestFirst []*candidate) {
+	for _, group := range groupsOf(newestFirst) {
+		for i, c := range group {
+			for _, leader := range group[:i] {
+				same := leader.fingerprint == c.fingerprint && leader.family == c.family || c.voice == machine && leader.family == c.family
+				if leader.leader == nil && (same || len(group) >= crowd) {
+					c.leader, leader.similar = leader, append(leader.similar, c)
+					break
+				}
+			}
+		}
+	}
+}
+
+func groupsOf(all []*candidate) (groups [][]*candidate) {
+	type sort struct {
+		has   clauseSet
+		voice voice
+	}
+	type family struct {
+		sort
+		family int64
+	}
+	bySort, byFamily := map[sort][]int{}, map[family]int{}
+	for _, c := range all {
+		s := sort{c.has, c.voice}
+		group, found := byFamily[family{s, c.family}]
+		for _, other := range bySort[s][max(len(bySort[s])-maxCompared, 0):] {
+			if !found && c.resembles(groups[other][0].likeness) {
+				group, found = other, true
+			}
+		}
+		if !found {
+			group, groups, bySort[s] = len(groups), append(groups, nil), append(bySort[s], len(groups))
+		}
+		groups[group], byFamily[family{s, c.family}] = append(groups[group], c), group
+	}
+	return groups
+}
