@@ -16,7 +16,9 @@ import (
 
 // Doctor looks at what Earshot needs and what protects it. The channels have limit to answer.
 func Doctor(ctx context.Context, load func() (*config.Config, error), data datadir.Dir, limit time.Duration) []doctor.Check {
-	return doctor.Run(ctx, doctor.Options{Load: load, Data: data, Models: providers.Check, Channels: channelsToTry, Limit: limit})
+	return doctor.Run(ctx, doctor.Options{
+		Load: load, Data: data, Models: providers.Check, Search: providers.CheckEmbedding, Channels: channelsToTry, Limit: limit,
+	})
 }
 
 func channelsToTry(cfg *config.Config) (all []doctor.Channel) {

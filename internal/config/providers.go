@@ -117,8 +117,16 @@ func (p *Price) checkRates(c *Checker, key string) {
 
 // Search is the [search] section.
 type Search struct {
-	// Embeddings is the "provider/model" for vector search; empty means none.
+	// Embeddings is the "provider/model" for search by meaning, or [NoEmbeddings]. Empty leaves it to the provider in use.
 	Embeddings string `toml:"embeddings"`
 }
 
-func (s *Search) Check(c *Checker) { c.modelName("embeddings", s.Embeddings) }
+// NoEmbeddings turns search by meaning off.
+const NoEmbeddings = "off"
+
+func (s *Search) Check(c *Checker) {
+	provider, name, _ := strings.Cut(s.Embeddings, "/")
+	if s.Embeddings != "" && s.Embeddings != NoEmbeddings && (provider == "" || name == "") {
+		c.Fail("embeddings", `is %q; write it as "PROVIDER/NAME", such as "openai/text-embedding-3-small", or as %q`, s.Embeddings, NoEmbeddings)
+	}
+}

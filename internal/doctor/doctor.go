@@ -58,9 +58,11 @@ type Models func(context.Context, *config.Config, *secret.Resolver) (router, wor
 
 // Options say what [Run] looks at.
 type Options struct {
-	Load     func() (*config.Config, error)
-	Data     datadir.Dir
-	Models   Models
+	Load   func() (*config.Config, error)
+	Data   datadir.Dir
+	Models Models
+	// Search says what search goes by.
+	Search   func(context.Context, *config.Config, *secret.Resolver) (summary string, err error)
 	Channels func(*config.Config) []Channel
 	// Limit is the time for all of the channels together.
 	Limit time.Duration
@@ -75,7 +77,12 @@ func Run(ctx context.Context, o Options) []Check {
 	if err == nil {
 		router, worker, err := o.Models(ctx, cfg, resolver)
 		summary := fmt.Sprintf("%s routes and %s works; no key is missing, and none was tried", router, worker)
-		checks = append(checks, checked("model", summary, err), checkCredentials(ctx, cfg, resolver))
+		checks = append(checks, checked("model", summary, err))
+		if err == nil {
+			summary, err := o.Search(ctx, cfg, resolver)
+			checks = append(checks, checked("search", summary, err))
+		}
+		checks = append(checks, checkCredentials(ctx, cfg, resolver))
 		checks = append(checks, checkMCP(cfg)...)
 		checks = append(checks, checkChannels(ctx, o.Channels(cfg), resolver.Resolve, o.Limit)...)
 	}

@@ -172,7 +172,7 @@ func TestEditedHistoryIsStaleUntilItsBlocksAreDropped(t *testing.T) {
 
 func TestEmbeddingsComeBackInOrder(t *testing.T) {
 	server := replying()
-	embedder, err := dialects[1].catalog(t, listen(t, server), "").Embedder(t.Context(), "test/embed")
+	embedder, err := dialects[1].catalog(t, listen(t, server), "").Embedder("test/embed")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -197,7 +197,7 @@ func TestEmbeddingsComeBackInOrder(t *testing.T) {
 func TestMissingEmbeddingIsAnError(t *testing.T) {
 	for _, body := range []string{`{"data":[{"index":0,"embedding":[1]},{"index":7,"embedding":[1]}]}`, `{"data":[]}`, "<html>"} {
 		url := listen(t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprint(w, body) }))
-		embedder, _ := dialects[1].catalog(t, url, "").Embedder(t.Context(), "test/embed")
+		embedder, _ := dialects[1].catalog(t, url, "").Embedder("test/embed")
 		if _, _, err := embedder.Embed(t.Context(), []string{"a", "b"}); model.FaultOf(err) != model.Setup {
 			t.Errorf("%s gave %v", body, err)
 		}

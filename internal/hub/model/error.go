@@ -32,6 +32,8 @@ type Error struct {
 	Message string
 	// RetryAfter is the provider's own wish, or zero.
 	RetryAfter time.Duration
+	// Throttled says that the outage is a rate limit.
+	Throttled bool
 	// Usage is what the failed call was billed for, where that is known.
 	Usage Usage
 }

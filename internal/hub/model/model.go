@@ -139,7 +139,10 @@ type Usage struct {
 
 // A Price is in US dollars per million tokens.
 type Price struct {
-	Input, Output, CacheRead, CacheWrite float64
+	Input      float64 `json:"input"`
+	Output     float64 `json:"output"`
+	CacheRead  float64 `json:"cache_read"`
+	CacheWrite float64 `json:"cache_write"`
 }
 
 // Cost is what u costs, in US dollars.
@@ -147,11 +150,4 @@ func (p Price) Cost(u Usage) float64 {
 	fresh := max(u.Prompt-u.CacheRead-u.CacheWrite, 0)
 	return (float64(fresh)*p.Input + float64(u.CacheRead)*p.CacheRead +
 		float64(u.CacheWrite)*p.CacheWrite + float64(u.Output)*p.Output) / 1e6
-}
-
-// An Embedder turns texts into vectors with one model.
-type Embedder interface {
-	// Embed returns one vector for each text, in order, all of one length.
-	// Unless ctx ended, the error is an [*Error].
-	Embed(ctx context.Context, texts []string) ([][]float32, Usage, error)
 }

@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 	"time"
 
-	"earshot/internal/hub/agent/window"
+	"earshot/internal/hub/model"
+	"earshot/internal/hub/oversight/spend"
 	"earshot/internal/hub/store"
 	"earshot/internal/record"
 	"earshot/internal/sleep"
@@ -16,131 +18,186 @@ import (
 const indexedTopic store.Topic = "indexed"
 
 const (
-	embedBatch = 32
-	// embedTokens suits the smallest models in use.
-	embedTokens = 256
-	// A search waits queryTimeout for its vector, and after a failure does
-	// without one for retryAfter.
-	queryTimeout, retryAfter = 3 * time.Second, 15 * time.Second
-	batchTimeout             = 2 * time.Minute
+	embedBatch   = 32
+	batchTimeout = 2 * time.Minute
+	// probe tries an endpoint with a text that is nobody's.
+	probe = "Earshot"
 )
 
-// An attempt is how the latest call of the embeddings model went.
-type attempt struct {
-	err error
-	at  time.Time
-}
-
-func (ix *Index) embed(ctx context.Context, timeout time.Duration, texts ...string) ([][]float32, error) {
-	limited, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	vectors, _, err := ix.Embedder.Embed(limited, texts)
-	if errors.Is(err, context.DeadlineExceeded) {
-		err = errors.New(ix.Model + " did not answer within " + timeout.String())
-	}
-	if ctx.Err() == nil {
-		ix.lastEmbed.Store(&attempt{err, time.Now()})
-	}
-	return vectors, err
-}
-
+// followWithVectors embeds what is due, with whichever model is in force, until ctx ends.
 func (ix *Index) followWithVectors(ctx context.Context) {
-	failures := 0
+	var failures int
+	var failing model.Embedding
+	var retry time.Time
 	ix.DB.Work(ctx, indexedTopic, func(ctx context.Context) (time.Duration, error) {
-		err := ix.CatchUpVectors(ctx)
-		if err == nil || ctx.Err() != nil {
-			failures = 0
+		e := ix.embedding()
+		if e != nil && (e.Name != failing.Name || e.ByDefault != failing.ByDefault) {
+			failures, failing, retry = 0, *e, time.Time{}
+		}
+		// The delay lets changes pile up, and the step that reads them end.
+		if e == nil || time.Now().Before(retry) || !sleep.For(ctx, batchDelay) {
 			return store.SlowPoll, nil
 		}
-		if failures++; failures == 1 {
-			slog.Warn("embedding failed; search goes by words until it works again", "model", ix.Model, "error", err)
+		err := ix.CatchUpVectors(ctx)
+		if err == nil {
+			failures = 0
 		}
-		sleep.For(ctx, store.Backoff(failures, time.Minute))
-		return 0, nil
+		if err == nil || ctx.Err() != nil || record.Refused(err) {
+			return store.SlowPoll, nil
+		}
+		if failures++; failures == 1 && unoffered(e, err) {
+			slog.Info("the provider offers no embeddings, so search goes by words", "model", e.Name, "answer", err)
+		} else if failures == 1 {
+			slog.Warn("embedding failed; search goes by words until it works again", "model", e.Name, "error", err)
+		}
+		wait := restAfter(ix.DB.Read(ctx), e, err, failures)
+		retry = time.Now().Add(wait)
+		return min(wait, store.SlowPoll), nil
 	})
 }
 
-// CatchUpVectors embeds every document that the index has so far.
+func restAfter(r store.Reader, e *model.Embedding, err error, failures int) time.Duration {
+	if unoffered(e, err) {
+		return retryUnoffered
+	}
+	wait := store.Backoff(failures, time.Minute)
+	if v, err := vectorsOf(r, e); err == nil && e.ByDefault && v.Dimensions == 0 {
+		// It has never worked, and some servers answer an unknown call as they do in an outage.
+		wait = store.Backoff(failures, retryUnoffered)
+	}
+	if failed, ok := errors.AsType[*model.Error](err); ok {
+		return max(wait, failed.RetryAfter)
+	}
+	return wait
+}
+
+// CatchUpVectors embeds all that is due. It fails with a refusal if a pause or a cap holds that up.
 func (ix *Index) CatchUpVectors(ctx context.Context) error { return untilDone(ctx, ix.stepVectors) }
 
-// An embedding is a document and its vector, which is nil if the model will not
-// take the text.
-type embedding struct {
-	doc    int64
-	id     string
-	vector []float32
-}
-
+// stepVectors embeds one batch, and reports whether there may be more.
 func (ix *Index) stepVectors(ctx context.Context) (more bool, err error) {
-	r := ix.DB.Read(ctx)
-	before, err := loadState(r)
+	e, r := ix.embedding(), ix.DB.Read(ctx)
+	if e == nil {
+		return false, nil
+	}
+	s, err := loadState(r)
 	if err != nil {
 		return false, err
 	}
-	after := before.Vector.Doc
-	if before.Vector.Model != ix.Model {
-		after = 0
-	}
-	scan := store.Fields(func(e *embedding) []any { return []any{&e.doc, &e.id} })
-	batch, err := store.All(r, scan, `SELECT doc, record_id FROM search_docs WHERE doc > $1 ORDER BY doc LIMIT $2`, after, embedBatch)
-	if len(batch) == 0 || err != nil {
-		return false, err
-	}
-	dimensions, err := ix.embedAll(ctx, batch)
+	from, err := audienceOf(r, e)
 	if err != nil {
 		return false, err
 	}
+	if s.Vector.Key != from.key(e) {
+		return true, ix.startOver(ctx, e, s.Vector, from.key(e))
+	}
+	b, err := ix.nextBatch(r, e, from, s.Vector)
+	if err != nil || b.after == s.Vector {
+		return false, err
+	}
+	dimensions, err := ix.embedAll(ctx, e, b)
+	if err != nil {
+		return false, err
+	}
+	before := s.Vector
 	return true, ix.amend(ctx, func(tx *store.Tx, s *state) error {
-		if s.Vector != before.Vector {
+		if s.Vector != before {
 			return errStale
 		}
-		// A local server may put another model behind the same name.
-		if s.Vector.Model != ix.Model || s.Vector.Dimensions != dimensions {
-			if err := ix.resetVectors(tx, s, dimensions); err != nil || after > 0 {
-				return err
-			}
+		if before.Dimensions != dimensions && before.Dimensions > 0 {
+			// A local server has put another model behind the same name.
+			return ix.resetVectors(tx, s, before.Key)
 		}
-		s.Vector.Doc = batch[len(batch)-1].doc
-		return store.ForEach(batch, func(e embedding) error { return s.Vector.insert(tx, e) })
+		if s.Vector = b.after; before.Dimensions != dimensions {
+			ix.makeRoom(tx, &s.Vector, dimensions)
+		}
+		return store.ForEach(b.items, func(item *embedding) error { return s.Vector.insert(tx, item) })
 	})
+}
+
+// startOver discards the vectors of another model, but not for one that does not work.
+func (ix *Index) startOver(ctx context.Context, e *model.Embedding, before vectorState, key string) error {
+	if before.Dimensions > 0 {
+		if _, err := ix.try(ctx, e, spend.ForNewRecords); err != nil {
+			return err
+		}
+	}
+	return ix.amend(ctx, func(tx *store.Tx, s *state) error {
+		if s.Vector != before {
+			return errStale
+		}
+		return ix.resetVectors(tx, s, key)
+	})
+}
+
+// try returns the length of the model's vectors.
+func (ix *Index) try(ctx context.Context, e *model.Embedding, share spend.Share) (dimensions int, err error) {
+	vectors, err := ix.embed(ctx, e, share, probe)
+	if model.FaultOf(err) == model.Rejected {
+		// It is not the text that the endpoint objects to.
+		err = &model.Error{Fault: model.Setup, Message: err.Error()}
+		ix.lastFailure.Store(&failure{e.Name, err, time.Now()})
+	}
+	if err != nil {
+		return 0, err
+	}
+	return len(vectors[0]), nil
 }
 
 // embedAll fills in a batch's vectors, and returns their length.
-func (ix *Index) embedAll(ctx context.Context, batch []embedding) (dimensions int, err error) {
-	texts := make([]string, len(batch))
-	for i, e := range batch {
-		d, err := load(ix.DB.Read(ctx), e.id)
+func (ix *Index) embedAll(ctx context.Context, e *model.Embedding, b batch) (dimensions int, err error) {
+	if dimensions = b.after.Dimensions; dimensions == 0 && e.ByDefault && len(b.items) > 0 {
+		if _, err := ix.try(ctx, e, b.share); err != nil {
+			return 0, err
+		}
+	}
+	for items := range slices.Chunk(b.items, embedBatch) {
+		texts := make([]string, len(items))
+		for i, item := range items {
+			texts[i] = item.text
+		}
+		vectors, err := ix.embed(ctx, e, b.share, texts...)
+		if mayBeTheText(err) {
+			vectors, dimensions, err = ix.embedEach(ctx, e, b.share, texts)
+		} else if err == nil {
+			dimensions = len(vectors[0])
+		}
 		if err != nil {
 			return 0, err
 		}
-		texts[i] = window.Head(d.text, embedTokens)
-	}
-	vectors, err := ix.embed(ctx, batchTimeout, texts...)
-	if err == nil {
-		for i := range batch {
-			batch[i].vector = vectors[i]
-		}
-		return len(vectors[0]), nil
-	}
-	// Servers report a text that is too long as they do an outage. A short one
-	// tells the two apart, so that one bad text cannot hold up all the rest.
-	const probe = "hello"
-	if vectors, err = ix.embed(ctx, batchTimeout, probe); err != nil {
-		return 0, err
-	}
-	dimensions = len(vectors[0])
-	for i, text := range texts {
-		for _, shorter := range []string{text, record.Head(text, len(text)/4), probe} {
-			if vectors, err = ix.embed(ctx, batchTimeout, shorter); err == nil {
-				if shorter != probe && len(vectors[0]) == dimensions {
-					batch[i].vector = vectors[0]
-				}
-				break
-			}
-		}
-		if err != nil {
-			return 0, err
+		for i, item := range items {
+			item.vector = vectors[i]
 		}
 	}
 	return dimensions, nil
+}
+
+// mayBeTheText includes outages, as some servers report a text that is too long as one.
+func mayBeTheText(err error) bool {
+	failed, ok := errors.AsType[*model.Error](err)
+	return ok && failed.Fault != model.Setup && !failed.Throttled && failed.RetryAfter == 0
+}
+
+// embedEach keeps one bad text from holding up the rest. The probe tells such a text from an outage.
+func (ix *Index) embedEach(ctx context.Context, e *model.Embedding, share spend.Share, texts []string) ([][]float32, int, error) {
+	dimensions, err := ix.try(ctx, e, share)
+	if err != nil {
+		return nil, 0, err
+	}
+	all := make([][]float32, len(texts))
+	for i, text := range texts {
+		vectors, err := ix.embed(ctx, e, share, text)
+		if mayBeTheText(err) {
+			vectors, err = ix.embed(ctx, e, share, record.Head(text, len(text)/4))
+		}
+		if err == nil {
+			all[i] = vectors[0]
+		} else if mayBeTheText(err) {
+			_, err = ix.try(ctx, e, share)
+		}
+		if err != nil {
+			return nil, 0, err
+		}
+	}
+	return all, dimensions, nil
 }

@@ -12,8 +12,15 @@ import (
 // even if every text is as long as a model takes.
 const embedBatch = 32
 
+// An Embedder is a [model.Embedder].
+type Embedder struct {
+	wire.Endpoint
+	// Dimensions asks for shorter vectors, unless it is zero.
+	Dimensions int
+}
+
 // Embed implements [model.Embedder].
-func (c *Client) Embed(ctx context.Context, texts []string) ([][]float32, model.Usage, error) {
+func (c *Embedder) Embed(ctx context.Context, texts []string) ([][]float32, model.Usage, error) {
 	vectors := make([][]float32, 0, len(texts))
 	var usage model.Usage
 	for batch := range slices.Chunk(texts, embedBatch) {
@@ -31,7 +38,7 @@ func (c *Client) Embed(ctx context.Context, texts []string) ([][]float32, model.
 }
 
 // embed leaves a vector nil if the server gave none.
-func (c *Client) embed(ctx context.Context, texts []string) (vectors [][]float32, tokens int, err error) {
+func (c *Embedder) embed(ctx context.Context, texts []string) (vectors [][]float32, tokens int, err error) {
 	input := slices.Clone(texts)
 	for i, text := range input {
 		if wire.Blank(text) {
@@ -41,18 +48,26 @@ func (c *Client) embed(ctx context.Context, texts []string) (vectors [][]float32
 	}
 	var answer struct {
 		Data []struct {
-			Index     int
+			// Gemini leaves Index out.
+			Index     *int
 			Embedding []float32
 		}
 		Usage counts
 	}
-	if err := c.Fetch(ctx, wire.Post{Path: "/embeddings", Body: map[string]any{"model": c.Model, "input": input}}, &answer); err != nil {
+	body := map[string]any{"model": c.Model, "input": input}
+	if c.Dimensions > 0 {
+		body["dimensions"] = c.Dimensions
+	}
+	if err := c.Fetch(ctx, wire.Post{Path: "/embeddings", Body: body}, &answer); err != nil {
 		return nil, 0, err
 	}
 	vectors = make([][]float32, len(texts))
-	for _, each := range answer.Data {
-		if each.Index >= 0 && each.Index < len(vectors) {
-			vectors[each.Index] = each.Embedding
+	for i, each := range answer.Data {
+		if each.Index != nil {
+			i = *each.Index
+		}
+		if i >= 0 && i < len(vectors) {
+			vectors[i] = each.Embedding
 		}
 	}
 	return vectors, answer.Usage.Prompt, nil

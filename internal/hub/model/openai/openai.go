@@ -22,7 +22,7 @@ const Format = "openai"
 // Definition describes the format to the catalog.
 var Definition = wire.Format{Name: Format, Title: "OpenAI", Embeds: true, Open: func(e wire.Endpoint) model.Client { return &Client{e} }}
 
-// A Client is a [model.Client] and a [model.Embedder].
+// A Client is a [model.Client].
 type Client struct{ wire.Endpoint }
 
 type request struct {

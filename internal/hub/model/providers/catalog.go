@@ -85,6 +85,11 @@ func New(cfg *config.Config, override string, resolve func(ctx context.Context, 
 	if err := errors.Join(problems...); err != nil {
 		return nil, err
 	}
+	if name := cfg.Search.Embeddings; name != "" && name != config.NoEmbeddings {
+		if _, err := c.Embedder(name); err != nil {
+			return nil, fmt.Errorf("%s: embeddings under [search]: %w", cfg.Where("search.embeddings"), err)
+		}
+	}
 	return c, nil
 }
 
@@ -115,7 +120,9 @@ func (c *Catalog) namedModels() map[string]string {
 	}
 	add("router", "model", cfg.Router.Model)
 	add("worker", "model", cfg.Worker.Model)
-	add("search", "embeddings", cfg.Search.Embeddings)
+	if cfg.Search.Embeddings != config.NoEmbeddings {
+		add("search", "embeddings", cfg.Search.Embeddings)
+	}
 	for name, profile := range cfg.Workers {
 		add("workers."+name, "model", profile.Model)
 	}
@@ -146,27 +153,19 @@ func (c *Catalog) Open(_ context.Context, name string) (*model.Model, error) {
 	}
 	endpoint := c.endpoint(p, id)
 	opened := &model.Model{
-		Client: p.format.Open(endpoint), Name: name, Format: p.Format, Price: p.listPrice(id),
+		Client: p.format.Open(endpoint), Name: name, Format: p.Format, Price: cmp.Or(p.ownPrice(id), p.listPrice(id)),
 		MaxOutput: cmp.Or(endpoint.MaxOutputTokens, wire.DefaultMaxTokens),
-	}
-	if price := cmp.Or(p.section.Models[id].Price, p.section.Price); price != nil {
-		opened.Price = &model.Price{Input: *price.Input, Output: *price.Output, CacheRead: *price.CacheRead, CacheWrite: *price.CacheWrite}
 	}
 	return c.withVision(opened, p, id), nil
 }
 
-// Embedder returns the embedding model called "provider/model". Its price, if
-// one is configured, is that of [Catalog.Open] for the same name.
-func (c *Catalog) Embedder(_ context.Context, name string) (model.Embedder, error) {
-	p, id, err := c.find(name)
-	if err != nil {
-		return nil, err
+// ownPrice returns the price that the configuration gives a model, or nil.
+func (p *provider) ownPrice(id string) *model.Price {
+	price := cmp.Or(p.section.Models[id].Price, p.section.Price)
+	if price == nil {
+		return nil
 	}
-	if !p.format.Embeds {
-		return nil, wire.Fail(model.Setup, "%s: the %s format has no embeddings; use a provider in an OpenAI format, such as openai or ollama",
-			name, p.format.Title)
-	}
-	return &openai.Client{Endpoint: c.endpoint(p, id)}, nil
+	return &model.Price{Input: *price.Input, Output: *price.Output, CacheRead: *price.CacheRead, CacheWrite: *price.CacheWrite}
 }
 
 func (c *Catalog) endpoint(p *provider, id string) wire.Endpoint {

@@ -221,7 +221,7 @@ func TestMistakesAreNamedAtStart(t *testing.T) {
 			t.Errorf("%q gave %v", c, err)
 		}
 	}
-	if _, err := mustLoad(t, "", "", nil).Embedder(t.Context(), "anthropic/m"); model.FaultOf(err) != model.Setup {
+	if _, err := mustLoad(t, "", "", nil).Embedder("anthropic/m"); model.FaultOf(err) != model.Setup {
 		t.Errorf("embeddings from Anthropic gave %v", err)
 	}
 }

@@ -97,7 +97,7 @@ func (c *call) explain(err error) *model.Error {
 	} else if failure, ok := errors.AsType[*Failure](err); ok {
 		var fix string
 		failed.Fault, fix = c.classify(failure)
-		failed.RetryAfter = retryAfter(failure.header)
+		failed.RetryAfter, failed.Throttled = retryAfter(failure.header), failure.status == http.StatusTooManyRequests
 		failed.Message = cmp.Or(failed.Message, http.StatusText(failure.status), "an error with no message")
 		if failure.status != 0 {
 			failed.Message = fmt.Sprintf("HTTP %d: %s", failure.status, failed.Message)

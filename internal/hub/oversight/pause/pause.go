@@ -10,6 +10,7 @@ import (
 	"errors"
 	"time"
 
+	"earshot/internal/config"
 	"earshot/internal/hub/agent"
 	"earshot/internal/hub/crew"
 	"earshot/internal/hub/mailbox"
@@ -35,6 +36,11 @@ func Check(db *store.DB) agent.Check {
 		const problem = "Earshot is paused; `earshot resume` goes on"
 		return &agent.Wait{For: mailbox.AtPause, Problem: problem, Until: 24 * time.Hour, Urgent: true, Routine: true}
 	}
+}
+
+// Meter returns a meter that holds the calls which no agent makes while everything is paused.
+func Meter(db *store.DB, cfg *config.Live) *spend.Meter {
+	return &spend.Meter{DB: db, Config: cfg, Paused: InForce}
 }
 
 // All pauses every agent, and cuts short the steps that are under way.

@@ -78,7 +78,7 @@ func Seclude(tx *store.Tx, room string) error {
 // A Row is what one agent used of one model on one day.
 type Row struct {
 	Day    string `json:"day" doc:"A date in UTC."`
-	Agent  string `json:"agent" doc:"router, watchdog, a Worker's ID, or private for work that is someone else's alone."`
+	Agent  string `json:"agent" doc:"router, watchdog, search, eval, a Worker's ID, or private for work that is someone else's alone."`
 	PartOf string `json:"part_of,omitempty" doc:"For a part, the Worker at the top of its tree, whose cap it counts against."`
 	Model  string `json:"model"`
 	Calls  int    `json:"calls"`

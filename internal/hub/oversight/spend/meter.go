@@ -21,11 +21,20 @@ import (
 type Meter struct {
 	DB     *store.DB
 	Config *config.Live
+	// Paused reports whether everything is paused. Only calls that no agent makes ask it.
+	Paused func(store.Reader) (bool, error)
 }
 
 // Wrap is the [agent.Wrapper] that charges a model's calls to an agent. At a cap, they
 // fail with an [agent.Wait]. That is no [agent.Check], as it depends on the request's size.
 func (m *Meter) Wrap(_ context.Context, a agent.Agent, inner *model.Model) (*model.Model, error) {
+	return metered(inner,
+		func(ctx context.Context, worst model.Usage) error { return m.admit(ctx, a, amountOf(inner, worst)) },
+		func(ctx context.Context, used model.Usage) error { return m.account(ctx, a, inner, used) }), nil
+}
+
+// metered asks admit before each call, with the most that it can use, and tells account what it did use.
+func metered(inner *model.Model, admit, account func(context.Context, model.Usage) error) *model.Model {
 	return inner.Through(func(ctx context.Context, req model.Request) (model.Answer, error) {
 		prompt := req.Tokens
 		if prompt == 0 {
@@ -35,7 +44,7 @@ func (m *Meter) Wrap(_ context.Context, a agent.Agent, inner *model.Model) (*mod
 		if inner.Price != nil && inner.Price.CacheWrite > inner.Price.Input {
 			worst.CacheWrite = prompt
 		}
-		if err := m.admit(ctx, a, amountOf(inner, worst)); err != nil {
+		if err := admit(ctx, worst); err != nil {
 			return model.Answer{}, err
 		}
 		answer, err := inner.Complete(ctx, req)
@@ -47,11 +56,11 @@ func (m *Meter) Wrap(_ context.Context, a agent.Agent, inner *model.Model) (*mod
 			used = model.Usage{Prompt: prompt, Output: window.RequestTokens(model.Request{Messages: []model.Message{answer.Message}})}
 		}
 		// An answer that has been paid for is worth more than its entry in the ledger.
-		if err := m.account(context.WithoutCancel(ctx), a, inner, used); err != nil {
-			slog.Error("could not count a model call", "agent", a.ID, "error", err)
+		if err := account(context.WithoutCancel(ctx), used); err != nil {
+			slog.Error("could not count a model call", "model", inner.Name, "error", err)
 		}
 		return answer, err
-	}), nil
+	})
 }
 
 // admit reserves a Worker's call. The Router makes one call at a time out of its
