@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -12,8 +13,11 @@ import (
 
 	"earshot/internal/app"
 	"earshot/internal/client"
+	"earshot/internal/config"
 	"earshot/internal/hub/api"
 	"earshot/internal/hub/ops/eval"
+	"earshot/internal/hub/oversight/pause"
+	"earshot/internal/hub/oversight/spend"
 	"earshot/internal/hub/store"
 	"earshot/internal/record"
 	"earshot/internal/redact"
@@ -29,6 +33,7 @@ func evalCommand() *cobra.Command {
 	file := cmd.Flags().String("events", "", "replay this `file` instead of the hub's latest events")
 	last := cmd.Flags().Int("last", 100, "how many of the hub's latest events to take")
 	export := cmd.Flags().Bool("export", false, "print the events, one to a line, and call no model")
+	addDatabaseFlag(cmd)
 	loadConfig, show := configFlag(cmd), jsonFlag(cmd)
 	cmd.Args = func(cmd *cobra.Command, models []string) error {
 		if len(models) < 2 && !*export {
@@ -87,7 +92,7 @@ func replayAll(cmd *cobra.Command, options app.Options, models []string, events 
 	var runs []eval.Run
 	for _, name := range models {
 		done := 0
-		run, err := app.Replay(cmd.Context(), options, name, events, func() {
+		run, err := app.Replay(cmd.Context(), options, realLedger(cmd, options.Config), name, events, func() {
 			if done++; done%10 == 0 || done == total {
 				fmt.Fprintf(cmd.ErrOrStderr(), "%s: %d of %d\n", record.Printable(name), done, total)
 			}
@@ -98,6 +103,20 @@ func replayAll(cmd *cobra.Command, options app.Options, models []string, events 
 		runs = append(runs, run)
 	}
 	return eval.Compare(events, runs), nil
+}
+
+// realLedger is that of the running hub, under its caps, or else that of the store, under those of cfg.
+func realLedger(cmd *cobra.Command, cfg *config.Config) app.Ledger {
+	meter := pause.Meter(nil, config.NewLive(cfg))
+	return func(ctx context.Context, made spend.EvalCall) error {
+		// A call that Ctrl-C cut short is counted too.
+		lasting := *cmd
+		lasting.SetContext(ctx)
+		_, err := onHubOrStore(&lasting, "POST /eval/calls", made, func(tx *store.Tx) (struct{}, error) {
+			return struct{}{}, meter.Eval(tx, made)
+		})
+		return err
+	}
 }
 
 func printComparison(cmd *cobra.Command, report eval.Report) {

@@ -5,6 +5,8 @@ import (
 
 	"earshot/internal/hub/intake"
 	"earshot/internal/hub/ops/eval"
+	"earshot/internal/hub/oversight/spend"
+	"earshot/internal/hub/store"
 )
 
 // A GateReview is what became of the latest events.
@@ -29,8 +31,12 @@ type EvalEvents struct {
 	Items []eval.Event `json:"items"`
 }
 
-// AddEval adds the route that exports events for `earshot eval`.
-func (s *Server) AddEval() {
+// AddEval adds the routes with which `earshot eval` gets its events and counts its calls.
+func (s *Server) AddEval(meter *spend.Meter) {
+	handle(s, op{route: "POST /eval/calls", summary: "Check a replay's model call against the caps, or count it", scopes: ownerOnly},
+		func(ctx context.Context, in *struct{ Body spend.EvalCall }) (spend.EvalCall, error) {
+			return in.Body, s.DB.Write(ctx, func(tx *store.Tx) error { return meter.Eval(tx, in.Body) })
+		})
 	handle(s, op{route: "GET /eval/events", summary: "Export the latest events that reached the Router", scopes: canRead},
 		func(ctx context.Context, in *struct {
 			Last int `query:"last" default:"100" minimum:"1" maximum:"10000"`
