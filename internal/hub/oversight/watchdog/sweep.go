@@ -12,6 +12,7 @@ import (
 	"earshot/internal/hub/jobs"
 	"earshot/internal/hub/mailbox"
 	"earshot/internal/hub/outbox"
+	"earshot/internal/hub/oversight/pause"
 	"earshot/internal/hub/store"
 	"earshot/internal/record"
 	"earshot/internal/sleep"
@@ -43,6 +44,10 @@ func (d *Watchdog) Run(ctx context.Context) {
 
 // Sweep makes one round.
 func (d *Watchdog) Sweep(ctx context.Context) error {
+	// A verdict is a model call.
+	if paused, err := pause.InForce(d.DB.Read(ctx)); paused || err != nil {
+		return err
+	}
 	live, err := crew.AllLive(d.DB.Read(ctx))
 	if err != nil {
 		return err
