@@ -16,7 +16,6 @@ import (
 	"earshot/internal/hub/outbox"
 	"earshot/internal/hub/oversight/fallback"
 	"earshot/internal/hub/oversight/pause"
-	"earshot/internal/hub/oversight/spend"
 	"earshot/internal/hub/oversight/watchdog"
 	"earshot/internal/hub/router"
 	"earshot/internal/hub/store"
@@ -34,7 +33,7 @@ type agents struct {
 
 func (h *Hub) wireAgents(context.Context) error {
 	workspaces := &workspace.Keeper{DB: h.db, Config: h.live, Find: h.runners.Get}
-	meter := &spend.Meter{DB: h.db, Config: h.live}
+	meter := pause.Meter(h.db, h.live)
 	fallbacks := &fallback.Switch{DB: h.db, Config: h.live, Models: h.Models}
 	dog := &watchdog.Watchdog{DB: h.db, Models: h.Models, Meter: meter}
 	onHosts := &codehost.Tools{DB: h.db, Config: h.live, Hosts: h.readableHosts}
@@ -76,7 +75,7 @@ func (h *Hub) wireAgents(context.Context) error {
 	})
 	h.background(dog.Run)
 	h.api.AddOversight(h.live)
-	h.api.AddEval()
+	h.api.AddEval(meter)
 	return nil
 }
 

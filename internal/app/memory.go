@@ -10,10 +10,7 @@ import (
 )
 
 func (h *Hub) wireMemory(ctx context.Context) error {
-	index, err := h.openIndex(ctx)
-	if err != nil {
-		return err
-	}
+	index := h.openIndex(ctx)
 	h.background(index.Run)
 
 	h.api.AddMemory(index, &forget.Eraser{DB: h.db, Index: index, Secrets: h.Secrets})

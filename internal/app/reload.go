@@ -24,7 +24,7 @@ import (
 // The tables that a reload does not simply apply. All others are the hub's, which reads them at each use.
 var (
 	// A hub and a runner read these once, as they start.
-	hubFixed    = []string{"providers", "search", "callbacks", "hub"}
+	hubFixed    = []string{"providers", "callbacks", "hub"}
 	runnerFixed = []string{"providers", "sandbox", "broker", "runner", "jobs", "credentials", "mcp"}
 	// A runner follows these, and a hub does not read the first two.
 	runnerLive = []string{"workspace", "workspaces", "limits"}

@@ -79,12 +79,7 @@ func showIndex(cmd *cobra.Command, rebuild bool, show func(any, func()) error) e
 		if status.Rebuilding {
 			say(cmd, "The index is being rebuilt.")
 		}
-		if status.Embeddings != "" {
-			say(cmd, "Embedded with %s: %d of %d.", status.Embeddings, status.Embedded, status.Documents)
-		}
-		if status.Problem != "" {
-			say(cmd, "Embedding fails: %s", status.Problem)
-		}
+		printMeaning(cmd, status.MeaningStatus, status.Documents)
 	})
 }
 

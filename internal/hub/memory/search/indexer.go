@@ -35,9 +35,7 @@ var walks = []string{
 func (ix *Index) Run(ctx context.Context) {
 	ix.DB.Lead(ctx, "search", func(ctx context.Context) {
 		var vectors sync.WaitGroup
-		if ix.Model != "" {
-			vectors.Go(func() { ix.followWithVectors(ctx) })
-		}
+		vectors.Go(func() { ix.followWithVectors(ctx) })
 		ix.DB.Work(ctx, store.EventsTopic, ix.follow)
 		vectors.Wait()
 	})

@@ -22,7 +22,7 @@ func TestRecallAtFive(t *testing.T) {
 		t.Skip("skipped: set EARSHOT_TEST_EMBEDDINGS to the base URL of an embeddings server")
 	}
 	storetest.Both(t, func(t *testing.T, db *store.DB) {
-		ix := &search.Index{DB: db, Model: "local/model", Embedder: &openai.Client{Endpoint: wire.Endpoint{Provider: "local", Model: "model", BaseURL: url}}}
+		ix := withModel(db, "local/model", &openai.Embedder{Endpoint: wire.Endpoint{Provider: "local", Model: "model", BaseURL: url}})
 		thread, answers := rt.Thread(t, db, record.Thread{}), map[string]string{}
 		for line := range strings.Lines(string(rt.Must(os.ReadFile("testdata/questions.tsv")))) {
 			if message, question, asked := strings.Cut(strings.TrimSpace(line), "\t"); asked {

@@ -13,11 +13,9 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"earshot/internal/hub/memory/recall"
-	"earshot/internal/hub/model"
 	"earshot/internal/hub/store"
 	"earshot/internal/record"
 )
@@ -34,12 +32,9 @@ const (
 // An Index is the search index of one database.
 type Index struct {
 	DB *store.DB
-	// Model names Embedder's model. Both are empty for search by words alone.
-	Model    string
-	Embedder model.Embedder
+	Meaning
 
-	stepping  sync.Mutex
-	lastEmbed atomic.Pointer[attempt]
+	stepping sync.Mutex
 }
 
 // A Mode picks the rankings that a search uses.
@@ -61,6 +56,8 @@ type Query struct {
 	Mode           Mode
 	Cursor         string
 	Limit          int
+	// Step is the one in which an agent asks, or empty for anyone else.
+	Step string
 	// authors has a term for each name that Author goes by.
 	authors []string
 }
@@ -135,7 +132,7 @@ func (ix *Index) check(r store.Reader, viewer store.Viewer, q Query) error {
 		return record.Invalid("the query is empty; give a few words to look for")
 	case len(q.Text) > MaxQuery:
 		return record.Invalid("the query has %d bytes, over the limit of %d; use a few telling words", len(q.Text), MaxQuery)
-	case q.Mode == VectorOnly && ix.Model == "":
+	case q.Mode == VectorOnly && ix.embedding() == nil:
 		return record.Invalid("there is no embeddings model; set embeddings under [search]")
 	case q.Thread != "":
 		return store.CheckKind(r, viewer, record.ThreadPrefix, q.Thread)
@@ -175,14 +172,14 @@ func (ix *Index) rank(ctx context.Context, viewer store.Viewer, q Query) (found 
 	if q.Mode != VectorOnly {
 		found, err = ix.byText(r, viewer, q, s)
 	}
-	if err != nil || q.Mode == TextOnly || ix.Model == "" {
+	if err != nil {
 		return found, "", err
 	}
-	near, err := ix.byVector(ctx, viewer, q, s.Vector)
+	near, err := ix.byVector(ctx, viewer, q, []string{q.Text})
 	if err != nil {
 		problem = "search by meaning is incomplete: " + err.Error()
 	}
-	return fuse(found, near), problem, ctx.Err()
+	return fuse(append(near, found)...), problem, ctx.Err()
 }
 
 // fuse adds up reciprocal ranks. The small constant lets one list's best hits

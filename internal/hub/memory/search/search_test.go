@@ -77,7 +77,7 @@ func TestWordsAreFoundInTheirOtherForms(t *testing.T) {
 func TestFiltersAndPrivacyHoldForBothRankings(t *testing.T) {
 	t.Parallel()
 	storetest.Both(t, func(t *testing.T, db *store.DB) {
-		ix := &search.Index{DB: db, Model: "test/words", Embedder: &embedder{}}
+		ix := withModel(db, "test/words", &embedder{})
 		team, direct := rt.Thread(t, db, record.Thread{}), rt.Thread(t, db, record.Thread{PrivateTo: "ada"})
 		old := rt.Say(t, db, team, "deploy")
 		must(t, db.Exec(t.Context(), `UPDATE triggers SET created = 1000 WHERE id = $1`, old))

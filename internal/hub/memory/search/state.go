@@ -37,14 +37,6 @@ type position struct {
 	Minor int64 `json:"minor"`
 }
 
-type vectorState struct {
-	Model      string `json:"model"`
-	Dimensions int    `json:"dimensions"`
-	PGVector   bool   `json:"pgvector"`
-	// Doc is the last document that is embedded.
-	Doc int64 `json:"doc"`
-}
-
 func loadState(r store.Reader) (s state, err error) {
 	stored, err := store.Optional[[]byte](r, `SELECT progress FROM search_state`)
 	if err != nil || len(stored) == 0 {
@@ -77,13 +69,10 @@ func amend(tx *store.Tx, change func(*store.Tx, *state) error) error {
 
 // An IndexStatus says how far the index has come.
 type IndexStatus struct {
-	Documents  int64  `json:"documents"`
-	Behind     int64  `json:"behind" doc:"Changes that are not indexed yet."`
-	Rebuilding bool   `json:"rebuilding"`
-	Embeddings string `json:"embeddings,omitempty" doc:"The model for vector search."`
-	Embedded   int64  `json:"embedded" doc:"Documents that vector search has been through."`
-	PGVector   bool   `json:"pgvector"`
-	Problem    string `json:"problem,omitempty" doc:"Why the embeddings model last failed this hub."`
+	Documents  int64 `json:"documents"`
+	Behind     int64 `json:"behind" doc:"Changes that are not indexed yet."`
+	Rebuilding bool  `json:"rebuilding"`
+	MeaningStatus
 }
 
 // Status returns how far the index has come.
@@ -98,15 +87,7 @@ func (ix *Index) Status(r store.Reader) (IndexStatus, error) {
 	}
 	status := IndexStatus{
 		Documents: s.Docs, Behind: max(last-s.Text.Event, 0), Rebuilding: s.Format != format || s.Text.Walk.Table > 0,
-		Embeddings: ix.Model,
 	}
-	if last := ix.lastEmbed.Load(); last != nil && last.err != nil {
-		status.Problem = last.err.Error()
-	}
-	if ix.Model == "" || s.Vector.Model != ix.Model {
-		return status, nil
-	}
-	waiting, err := store.Value[int64](r, `SELECT COUNT(*) FROM search_docs WHERE doc > $1`, s.Vector.Doc)
-	status.Embedded, status.PGVector = max(s.Docs-waiting, 0), s.Vector.PGVector
+	status.MeaningStatus, err = ix.meaningStatus(r, s.Docs)
 	return status, err
 }

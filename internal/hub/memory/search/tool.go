@@ -25,7 +25,7 @@ type arguments struct {
 // Tool is search for the Router and for Workers.
 func (ix *Index) Tool() agent.Tool {
 	return agent.NewTool("search", description, func(ctx context.Context, call *agent.Call, args arguments) (agent.Result, error) {
-		q := Query{Text: args.Query, Thread: args.Thread, Author: args.Author, Limit: toolHits}
+		q := Query{Text: args.Query, Thread: args.Thread, Author: args.Author, Limit: toolHits, Step: call.Step}
 		if err := q.Between(args.Since, args.Until); err != nil {
 			return agent.Result{}, err
 		}
