@@ -31,8 +31,7 @@ const (
 type document struct {
 	id, threadID, privateTo, author string
 	created                         time.Time
-	// text begins with what matters most, as only its start is embedded.
-	text string
+	text                            string
 	// sender is a name to find it by, and title that of the topic which it opens.
 	sender, title string
 	voice         voice

@@ -64,7 +64,7 @@ func TestQualityByMeaning(t *testing.T) {
 		t.Skip("skipped: set EARSHOT_TEST_EMBEDDINGS to the base URL of an embeddings server")
 	}
 	storetest.Both(t, func(t *testing.T, db *store.DB) {
-		ix := &search.Index{DB: db, Model: "local/model", Embedder: &openai.Client{Endpoint: wire.Endpoint{Provider: "local", Model: "model", BaseURL: url}}}
+		ix := withModel(db, "local/model", &openai.Embedder{Endpoint: wire.Endpoint{Provider: "local", Model: "model", BaseURL: url}})
 		answers := talk(t, db, "testdata/team.tsv")
 		catchUp(t, ix)
 		answered(t, ix, answers, search.VectorOnly, 10)

@@ -14,10 +14,8 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
-	"earshot/internal/hub/model"
 	"earshot/internal/hub/store"
 	"earshot/internal/record"
 )
@@ -35,12 +33,9 @@ const (
 // An Index is the search index of one database.
 type Index struct {
 	DB *store.DB
-	// Model names Embedder's model. Both are empty for search by words alone.
-	Model    string
-	Embedder model.Embedder
+	Meaning
 
-	stepping  sync.Mutex
-	lastEmbed atomic.Pointer[attempt]
+	stepping sync.Mutex
 }
 
 // A Mode picks the rankings that a search uses.
@@ -66,11 +61,15 @@ type Query struct {
 	Limit          int
 	// Unfolded gives each near-duplicate a hit of its own.
 	Unfolded bool
+	// Step is the one in which an agent asks, or empty for anyone else.
+	Step string
 	// authors has a term for each name that Author goes by.
 	authors []string
 }
 
-func (q Query) phrasings() []string { return append([]string{q.Text}, q.Also...) }
+func (q Query) phrasings() []string {
+	return slices.DeleteFunc(append([]string{q.Text}, q.Also...), func(text string) bool { return strings.TrimSpace(text) == "" })
+}
 
 func (q Query) span() (since, until int64) {
 	if q.Until.IsZero() {
@@ -112,7 +111,7 @@ func (ix *Index) check(r store.Reader, viewer store.Viewer, q Query) error {
 		return record.Invalid("the query has %d bytes, over the limit of %d; use a few telling words", size, MaxQuery)
 	case len(q.Also) >= MaxPhrasings:
 		return record.Invalid("there are %d phrasings, over the limit of %d; leave some out", len(q.Also)+1, MaxPhrasings)
-	case q.Mode == VectorOnly && ix.Model == "":
+	case q.Mode == VectorOnly && ix.embedding() == nil:
 		return record.Invalid("there is no embeddings model; set embeddings under [search]")
 	case q.Thread != "":
 		return store.CheckKind(r, viewer, record.ThreadPrefix, q.Thread)
@@ -149,12 +148,9 @@ func (ix *Index) rank(ctx context.Context, h *hunt) (found []scored, problem str
 		return nil, "", err
 	}
 	h.gather(s)
-	var lists [][]scored
-	if h.q.Mode != TextOnly && ix.Model != "" {
-		near, err := ix.byVector(ctx, h.viewer, h.q, s.Vector)
-		if lists = append(lists, near); err != nil {
-			problem = "search by meaning is incomplete: " + err.Error()
-		}
+	lists, err := ix.byVector(ctx, h.viewer, h.q, h.q.phrasings())
+	if err != nil {
+		problem = "search by meaning is incomplete: " + err.Error()
 	}
 	for _, near := range slices.Concat(lists...) {
 		h.load(`SELECT `+candidateColumns+` FROM search_docs d WHERE d.doc = $1`, near.doc)

@@ -25,7 +25,7 @@ func find(t testing.TB, ix *search.Index, viewer store.Viewer, q search.Query) (
 		t.Fatalf("%+v: %v", q, err)
 	}
 	for _, hit := range results.Items {
-		if !hit.Indirect || ix.Model != "" && q.Mode != search.TextOnly {
+		if !hit.Indirect || ix.Embedding != nil && q.Mode != search.TextOnly {
 			ids = append(ids, hit.ID)
 		}
 	}
@@ -81,7 +81,7 @@ func TestWordsAreFoundInTheirOtherForms(t *testing.T) {
 func TestFiltersAndPrivacyHoldForBothRankings(t *testing.T) {
 	t.Parallel()
 	storetest.Both(t, func(t *testing.T, db *store.DB) {
-		ix := &search.Index{DB: db, Model: "test/words", Embedder: &embedder{}}
+		ix := withModel(db, "test/words", &embedder{})
 		team, direct := rt.Thread(t, db, record.Thread{}), rt.Thread(t, db, record.Thread{PrivateTo: "ada"})
 		old := rt.Say(t, db, team, "deploy")
 		must(t, db.Exec(t.Context(), `UPDATE triggers SET created = 1000 WHERE id = $1`, old))

@@ -29,7 +29,8 @@ type arguments struct {
 // Tool is search for the Router and for Workers.
 func (ix *Index) Tool() agent.Tool {
 	return agent.NewTool("search", description, func(ctx context.Context, call *agent.Call, args arguments) (agent.Result, error) {
-		q := Query{Text: args.Query, Also: args.Also, Thread: args.Thread, Author: args.Author, Cursor: args.Cursor, Limit: toolHits}
+		q := Query{Text: args.Query, Also: args.Also, Thread: args.Thread, Author: args.Author, Cursor: args.Cursor}
+		q.Limit, q.Step = toolHits, call.Step
 		if err := q.Between(args.Since, args.Until); err != nil {
 			return agent.Result{}, err
 		}
