@@ -94,19 +94,28 @@ func (h *hunt) chain(run []*candidate) {
 	}
 }
 
+// People leave out what has just been said, and most of all in an answer.
+const answerShare, nextShare = 0.8, 0.5
+
+func (c *candidate) lendsToNext() float64 {
+	if c.asks {
+		return answerShare
+	}
+	return nextShare
+}
+
 // sources is the clauses around a message.
 type sources struct{ question, title, before, twoBefore, after, twoAfter, nearby clauseSet }
 
-// weightOf is how much a clause counts for a message that does not hold it. People
-// leave out what has just been said, and most of all in an answer.
+// weightOf is how much a clause counts for a message that does not hold it.
 func (s sources) weightOf(clause int) float64 {
 	switch {
 	case s.question.has(clause):
-		return 0.8
+		return answerShare
 	case s.title.has(clause):
 		return 0.7
 	case s.before.has(clause):
-		return 0.5
+		return nextShare
 	case s.twoBefore.has(clause):
 		return 0.35
 	case s.after.has(clause):

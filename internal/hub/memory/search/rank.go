@@ -74,8 +74,7 @@ func (h *hunt) byWords(asked clauseSet) []scored {
 
 func (h *hunt) ranked(limit int, score func(*candidate) float64) (all []scored) {
 	for _, c := range h.candidates {
-		// What is said again and again is not found by its neighbours alone.
-		if c.leader != nil || !h.passes(c) || c.has == 0 && c.repeats {
+		if c.leader != nil || !h.passes(c) {
 			continue
 		}
 		if s := score(c); s > 0 {
@@ -87,6 +86,10 @@ func (h *hunt) ranked(limit int, score func(*candidate) float64) (all []scored) 
 
 // score is BM25 with each word counted once, to which a message's surroundings add.
 func (h *hunt) score(c *candidate, asked clauseSet) float64 {
+	// What is said again and again is not found by its neighbours alone.
+	if c.has == 0 && c.repeats {
+		return 0
+	}
 	rarities := h.talkRarity
 	if c.isRoutine() {
 		rarities = h.rarity
@@ -129,23 +132,26 @@ func (h *hunt) weightOf(c *candidate) (weight float64) {
 // covering favours a match of all that was asked over a weightier voice that matches a part.
 func covering(matched, asked float64) float64 { return matched * math.Sqrt(matched/asked) }
 
-// byMeaning puts the nearest documents in the order that their voices give them.
-func (h *hunt) byMeaning(near []scored) (all []scored) {
-	// Similarities lie close together, so a machine's is cut by less than its words are.
-	const machineShare = 0.8
-	for _, s := range near {
+// byMeaning ranks the nearest documents, best first, and the messages that follow the best of them.
+func (h *hunt) byMeaning(near []scored) []scored {
+	const lenders, margin = 10, 0.05
+	own, borrowed := map[*candidate]float64{}, map[*candidate]float64{}
+	for i, s := range near {
 		c := h.candidates[s.doc]
 		if c == nil {
 			continue // it has just been erased
 		}
-		if c = cmp.Or(c.leader, c); c.isRoutine() {
-			s.score *= machineShare
+		// Similarities lie close together, so what counts is the lead over the last.
+		lead := s.score - near[len(near)-1].score + margin
+		if c = cmp.Or(c.leader, c); i < lenders && !c.isRoutine() {
+			h.surround(c)
+			if next := c.after; next != nil {
+				borrowed[next] = max(borrowed[next], lead*c.lendsToNext())
+			}
 		}
-		if !slices.ContainsFunc(all, func(other scored) bool { return other.doc == c.doc }) {
-			all = append(all, scored{c.doc, s.score})
-		}
+		own[c] = max(own[c], lead)
 	}
-	return best(all, MaxResults)
+	return h.ranked(MaxResults, func(c *candidate) float64 { return h.weightOf(c) * (own[c] + borrowed[c]) })
 }
 
 // fuse adds up reciprocal ranks. The small constant lets one list's best hits
