@@ -33,6 +33,15 @@ type Workspace struct {
 	Git bool `json:"git"`
 	// Services has the loopback addresses that its jobs can reach.
 	Services []string `json:"services,omitempty"`
+	Identity Identity `json:"identity,omitzero"`
+}
+
+// An Identity tells a workspace from others, which its name does not: each runner has a "default".
+type Identity struct {
+	// Code is the same for each copy on any runner: its main remote, and where in that repository it lies. It is empty with no remote.
+	Code string `json:"code,omitempty"`
+	// Folder stands for its path.
+	Folder string `json:"folder"`
 }
 
 // Origins returns its remotes. They have no Server in what was stored of a runner by an earlier release.
@@ -110,6 +119,8 @@ type Synced struct {
 // A Checkout describes what a Worker starts from.
 type Checkout struct {
 	Workspace string `json:"workspace"`
+	// Identity is that of the workspace when the clone was made. Earlier releases stored none.
+	Identity Identity `json:"identity,omitzero"`
 	// Commit is the one that the clone started from, without uncommitted changes.
 	Commit string `json:"commit,omitempty"`
 	// Base names it for people: "main at 1a2b3c4 plus uncommitted changes".

@@ -127,7 +127,11 @@ func TestDescribe(t *testing.T) {
 	r := newRig(t, dir, fmt.Sprintf("[workspaces.notes]\npath = %q\n[workspaces.shop]\npath = %q\n[jobs.test]\ncommand = 'make test'", t.TempDir(), dir))
 	info, err := r.Describe(t.Context())
 	check(t, err)
-	equal(t, fmt.Sprint(info.Name, info.Workspaces, info.NamedJobs, info.MaxJobs), "local[{shop [acme/shop group/sub/shop] [{forge.example acme/shop} {forge.example group/sub/shop}] true []} {notes [] [] false []}] [{test  make test 0s false}] 8")
+	if shop, notes := info.Workspaces[0].Identity.Folder, info.Workspaces[1].Identity.Folder; shop == "" || shop == notes {
+		t.Errorf("the folders are %q and %q", shop, notes)
+	}
+	info.Workspaces[0].Identity.Folder, info.Workspaces[1].Identity.Folder = "", ""
+	equal(t, fmt.Sprint(info.Name, info.Workspaces, info.NamedJobs, info.MaxJobs), "local[{shop [acme/shop group/sub/shop] [{forge.example acme/shop} {forge.example group/sub/shop}] true [] {forge.example/acme/shop }} {notes [] [] false [] { }}] [{test  make test 0s false}] 8")
 	_, err = r.Prepare(t.Context(), link.PrepareRequest{Fence: fence, Workspace: "shpo"})
 	refused(t, err, "it has: shop, notes")
 }

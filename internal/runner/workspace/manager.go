@@ -136,10 +136,11 @@ func (m *Manager) Describe(ctx context.Context) []link.Workspace {
 
 // Describe looks at one of the user's folders.
 func Describe(ctx context.Context, name, path string) link.Workspace {
-	described := link.Workspace{Name: name, Repos: []string{}}
-	if top, _, err := git.Locate(ctx, path); err == nil && top != "" {
-		described.Git = true
-		describe(&described, remotes(ctx, git.In(top)))
+	described := link.Workspace{Name: name, Repos: []string{}, Identity: identify(path, "", nil)}
+	if top, prefix, err := git.Locate(ctx, path); err == nil && top != "" {
+		found := remotes(ctx, git.In(top))
+		described.Git, described.Identity = true, identify(path, prefix, found)
+		describe(&described, found)
 	}
 	return described
 }

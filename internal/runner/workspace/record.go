@@ -169,9 +169,13 @@ func newWorker(ctx context.Context, id string, source Source) (w *worker, err er
 	if w.Top, w.Prefix, err = git.Locate(ctx, source.Path); err != nil {
 		return nil, err
 	}
+	var found []remote
 	if w.Plain = w.Top == ""; w.Plain {
 		w.Top = source.Path
+	} else {
+		found = remotes(ctx, git.In(w.Top))
 	}
+	w.Checkout.Identity = identify(source.Path, w.Prefix, found)
 	w.History, err = historyName(ctx, w)
 	return w, err
 }
