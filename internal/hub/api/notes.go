@@ -29,29 +29,37 @@ func (s *Server) addNotes() {
 	})
 	handle(s, op{route: "POST /notes", summary: "Add a Note", scopes: ownerOnly, status: http.StatusCreated}, s.addNote)
 	handle(s, op{route: "PUT /notes/{id}", summary: "Change a Note's text", scopes: ownerOnly}, s.editNote)
-	handle(s, op{route: "POST /notes/{id}/approve", summary: "Put a proposed Note in force", scopes: ownerOnly}, changing(s, notes.Approve))
+	handle(s, op{route: "POST /notes/{id}/approve", summary: "Put a proposed Note in force, or grant a request to end one", scopes: ownerOnly},
+		changing(s, notes.Approve))
 	handle(s, op{route: "DELETE /notes/{id}", summary: "End a Note, or turn a proposed one down", scopes: ownerOnly},
 		changing(s, notes.Remove))
+	s.addLessons()
 }
 
 func (s *Server) listNotes(ctx context.Context, in *struct {
 	Paging
 	All bool `query:"all" doc:"Also those that were replaced or removed."`
 }) (record.Page[record.Note], error) {
-	return notes.List(s.DB.Read(ctx), viewer(ctx), in.All, in.span())
+	return notes.List(s.DB.Read(ctx), viewer(ctx), notes.Filter{All: in.All}, in.span())
 }
 
 func (s *Server) addNote(ctx context.Context, in *struct{ Body NewNote }) (record.Note, error) {
-	d := notes.Draft{Text: in.Body.Text, Cites: in.Body.Cites, Replaces: in.Body.Replaces, Author: string(viewer(ctx)), Viewer: viewer(ctx)}
-	if in.Body.Private {
+	return s.saveNote(ctx, in.Body, notes.Scope{})
+}
+
+func (s *Server) saveNote(ctx context.Context, n NewNote, scope notes.Scope) (record.Note, error) {
+	d := notes.Draft{Text: n.Text, Cites: n.Cites, Replaces: n.Replaces, Scope: scope, Author: string(viewer(ctx)), Viewer: viewer(ctx)}
+	if n.Private {
 		d.PrivateTo = d.Author
 	}
 	return store.Write(ctx, s.DB, func(tx *store.Tx) (record.Note, error) { return notes.Add(tx, d) })
 }
 
-func (s *Server) editNote(ctx context.Context, in *struct {
+type noteEditInput struct {
 	ByID
 	Body NoteEdit
-}) (record.Note, error) {
+}
+
+func (s *Server) editNote(ctx context.Context, in *noteEditInput) (record.Note, error) {
 	return store.Write(ctx, s.DB, func(tx *store.Tx) (record.Note, error) { return notes.Edit(tx, viewer(ctx), in.ID, in.Body.Text) })
 }

@@ -25,7 +25,9 @@ func memoryPage(v *visit) (_ view, err error) {
 	var page struct {
 		Query string
 		Hits  search.Results
-		Notes []record.Note
+		// Lessons says that Notes has those.
+		Lessons bool
+		Notes   []record.Note
 		// Older is how many Notes to skip for the next page.
 		Older int64
 	}
@@ -35,9 +37,10 @@ func memoryPage(v *visit) (_ view, err error) {
 		return view{Template: "memory", Title: page.Query, Section: "memory", Still: true, Page: page}, err
 	}
 	skip := min(v.number("skip", 0), math.MaxInt32)
+	page.Lessons = v.FormValue("show") == "lessons"
 	page.Notes, err = store.All(v.r, store.ScanNote, `SELECT `+store.NoteColumns+` FROM notes n
-		WHERE n.state IN ('active', 'proposed') AND NOT n.forgotten AND n.private_to IN ('', $1)
-		ORDER BY n.created DESC, n.id LIMIT $2 OFFSET $3`, v.viewer, listLength+1, skip)
+		WHERE n.state IN ('active', 'proposed') AND NOT n.forgotten AND n.private_to IN ('', $1) AND (n.scope <> '') = $4
+		ORDER BY n.created DESC, n.id LIMIT $2 OFFSET $3`, v.viewer, listLength+1, skip, page.Lessons)
 	if err != nil {
 		return view{}, err
 	}
@@ -57,5 +60,9 @@ func notePage(v *visit, id string) (_ view, err error) {
 		return view{}, err
 	}
 	page.Graph, err = graphOf(v, id)
-	return view{Template: "note", Title: "Note", Section: "memory", Page: page}, err
+	title := "Note"
+	if page.IsLesson() {
+		title = "Lesson"
+	}
+	return view{Template: "note", Title: title, Section: "memory", Page: page}, err
 }

@@ -1,12 +1,16 @@
-// Package notes keeps standing facts and instructions.
+// Package notes keeps standing facts and instructions, and the lessons that Workers leave for each other.
 //
 // A Note in force opens every conversation of the agents that may see it, and a
 // change reaches those that are under way: see [Shown]. Only a trusted person's
-// own words come into force, as [ground] finds them. Any other Note is proposed,
-// and no agent is shown it until the owner approves.
+// own words come into force, as [ground] finds them, or end a Note, as [askedToEnd]
+// does. Anything else is proposed, and no agent is shown it until the owner approves.
+//
+// A lesson is a Note with a [Scope]. It rests on a job and on nobody's words, so
+// it is only a hint, and only for the Workers of that workspace: see [Lessons].
 package notes
 
 import (
+	"cmp"
 	"strings"
 
 	"earshot/internal/hub/outbox"
@@ -14,9 +18,10 @@ import (
 	"earshot/internal/record"
 )
 
-// Bounds on Notes.
+// Bounds on Notes and lessons.
 const (
 	MaxText     = 1000
+	MaxLesson   = 500
 	MaxCites    = 10
 	maxProposed = 50
 )
@@ -28,37 +33,63 @@ const Proposed outbox.AlertKind = "note_proposed"
 type Draft struct {
 	Text  string
 	Cites []string
-	// Replaces names a Note that ends when this one comes into force.
+	// Replaces names a Note that ends when this one comes into force. With Ends, nothing takes its place.
 	Replaces string
+	Ends     bool
 	Author   string
+	// Scope is zero unless it is a lesson.
+	Scope Scope
 	// Viewer is whose eyes the writer has, and PrivateTo who alone may read the Note.
 	Viewer    store.Viewer
 	PrivateTo string
 	// Doubt, if set, is why the Note must wait for the owner.
 	Doubt   string
 	Outside bool
+
+	// saidIn is the message whose words it has.
+	saidIn string
 }
 
 // Add stores a Note, or returns the one that already says the same.
-func Add(tx *store.Tx, d Draft) (note record.Note, err error) {
-	if d.Text, err = clean(tx, d.Text); err != nil {
-		return note, err
+func Add(tx *store.Tx, d Draft) (record.Note, error) {
+	note, _, err := add(tx, d)
+	return note, err
+}
+
+// add also reports whether the Note is new.
+func add(tx *store.Tx, d Draft) (note record.Note, fresh bool, err error) {
+	if d.Ends {
+		d.Text = cmp.Or(d.Text, "End "+d.Replaces+".")
 	}
-	if err := d.check(tx); err != nil {
-		return note, err
+	if d.Text, err = clean(tx, d.Text, d.Scope.key() != ""); err != nil {
+		return note, false, err
 	}
-	id, err := store.Optional[string](tx, `SELECT id FROM notes
-		WHERE state IN ('active', $3) AND private_to = $1 AND text = $2 AND id <> $4`, d.PrivateTo, d.Text, d.state(), d.Replaces)
+	old, err := d.check(tx)
 	if err != nil {
-		return note, err
+		return note, false, err
 	}
-	if id == "" || d.Replaces != "" {
+	id, err := d.twin(tx)
+	if err != nil {
+		return note, false, err
+	}
+	if fresh = id == ""; fresh {
 		id = record.NotePrefix.New()
 		if err := d.insert(tx, id); err != nil {
-			return note, err
+			return note, false, err
 		}
 	}
-	return store.Note(tx, id)
+	if note, err = store.Note(tx, id); note.State != record.NoteProposed && old.Person != note.Person {
+		note.Was = old.Person
+	}
+	return note, fresh, err
+}
+
+// twin returns the Note that makes a draft needless: one in force that says the same, or the same proposal.
+func (d Draft) twin(r store.Reader) (string, error) {
+	return store.Optional[string](r, `SELECT n.id FROM notes n
+		WHERE n.state IN ('active', $3) AND n.private_to = $1 AND n.text = $2 AND n.scope = $5 AND n.ends = $6 AND ($4 = '' OR
+			n.doubt = $8 AND $8 <> '' AND EXISTS (SELECT 1 FROM links WHERE from_id = n.id AND relation = $7 AND to_id = $4))`,
+		d.PrivateTo, d.Text, d.state(), d.Replaces, d.Scope.key(), d.ends(), store.Replaces, d.Doubt)
 }
 
 func (d Draft) state() record.NoteState {
@@ -68,8 +99,18 @@ func (d Draft) state() record.NoteState {
 	return record.NoteActive
 }
 
+func (d Draft) ends() string {
+	if d.Ends {
+		return d.Replaces
+	}
+	return ""
+}
+
 // clean makes a Note one line, so that none of it can pass for a line of Earshot's own.
-func clean(tx *store.Tx, text string) (string, error) {
+func clean(tx *store.Tx, text string, lesson bool) (string, error) {
+	if lesson && len(text) > MaxLesson {
+		return "", record.Invalid("the lesson has %d bytes, over the limit of %d; say what works, and cite the details", len(text), MaxLesson)
+	}
 	if len(text) > MaxText {
 		return "", record.Invalid("the Note has %d bytes, over the limit of %d; state the rule, and cite the details", len(text), MaxText)
 	}
@@ -79,39 +120,48 @@ func clean(tx *store.Tx, text string) (string, error) {
 	return text, nil
 }
 
-func (d Draft) check(r store.Reader) error {
+// check returns the Note that a sound draft replaces, if any.
+func (d Draft) check(r store.Reader) (old record.Note, err error) {
 	if len(d.Cites) > MaxCites {
-		return record.Invalid("cite at most %d IDs: those that matter most", MaxCites)
+		return old, record.Invalid("cite at most %d IDs: those that matter most", MaxCites)
 	}
 	for _, id := range d.Cites {
 		// A shared Note must not point into anyone's private Thread.
 		if err := store.Check(r, store.Viewer(d.PrivateTo), id); err != nil {
-			return err
+			return old, err
 		}
 	}
-	if d.Replaces != "" {
-		old, err := current(r, d.Viewer, d.Replaces)
-		if err != nil {
-			return err
-		}
-		if old.PrivateTo != d.PrivateTo {
-			return record.Forbidden("%s and its replacement must both be shared, or both be private; leave out replaces", old.ID)
-		}
+	return d.replaced(r)
+}
+
+// replaced returns the Note that a draft names, if the draft is of a kind to replace it.
+func (d Draft) replaced(r store.Reader) (old record.Note, err error) {
+	if d.Replaces == "" {
+		return old, nil
 	}
-	if d.Doubt == "" {
-		return nil
+	switch old, err = current(r, d.Viewer, d.Replaces); {
+	case err != nil:
+	case old.Ends != "":
+		err = record.Invalid("%s is only a request to end %s; name that one", old.ID, old.Ends)
+	case !old.IsLesson() && d.Scope.key() != "":
+		err = record.Forbidden("%s is a Note, which no lesson replaces or ends; leave out replaces", old.ID)
+	case old.IsLesson() && !d.Scope.holds(old.Scope):
+		err = record.Forbidden("%s is a %s; only a Worker there, or the owner with `earshot lessons`, can change it", old.ID, old.Kind())
+	case old.PrivateTo != d.PrivateTo:
+		err = record.Forbidden("%s and what changes it must both be shared, or both be private; leave out replaces", old.ID)
 	}
-	waiting, err := store.Value[int](r, `SELECT COUNT(*) FROM notes WHERE state = 'proposed'`)
-	if err == nil && waiting >= maxProposed {
-		return record.Refuse(record.ErrTooMany, "not remembered: %s, and %d Notes wait for the owner already", d.Doubt, waiting)
-	}
-	return err
+	return old, err
 }
 
 func (d Draft) insert(tx *store.Tx, id string) error {
-	err := tx.Exec(`INSERT INTO notes (id, seq, revision, private_to, state, doubt, outside, author, created, updated, text)
-		VALUES ($1, (SELECT COALESCE(MAX(seq), 0) + 1 FROM notes), `+nextRevision+`, $2, 'proposed', $3, $4, $5, now_ms(), now_ms(), $6)`,
-		id, d.PrivateTo, d.Doubt, d.Outside, d.Author, d.Text)
+	if err := d.checkRoom(tx); err != nil {
+		return err
+	}
+	err := tx.Exec(`INSERT INTO notes (id, seq, revision, private_to, state, doubt, outside, author, created, updated, text,
+			scope, workspace, ends, said_in)
+		VALUES ($1, (SELECT COALESCE(MAX(seq), 0) + 1 FROM notes), `+nextRevision+`, $2, 'proposed', $3, $4, $5, now_ms(), now_ms(), $6,
+			$7, $8, $9, $10)`,
+		id, d.PrivateTo, d.Doubt, d.Outside, d.Author, d.Text, d.Scope.key(), d.Scope.name, d.ends(), d.saidIn)
 	if err != nil {
 		return err
 	}
@@ -127,116 +177,29 @@ func (d Draft) insert(tx *store.Tx, id string) error {
 	if err := store.Announce(tx, id, "", d.PrivateTo); err != nil {
 		return err
 	}
+	return d.tellOwner(tx, id)
+}
+
+// checkRoom counts lessons apart, so that Workers cannot crowd out what people ask for.
+func (d Draft) checkRoom(r store.Reader) error {
+	if d.Doubt == "" {
+		return nil
+	}
+	waiting, err := store.Value[int](r, `SELECT COUNT(*) FROM notes WHERE state = 'proposed' AND (scope <> '') = $1`, d.Scope.key() != "")
+	if err == nil && waiting >= maxProposed {
+		return record.Refuse(record.ErrTooMany, "not remembered: %s, and %d others wait for the owner already", d.Doubt, waiting)
+	}
+	return err
+}
+
+func (d Draft) tellOwner(tx *store.Tx, id string) error {
+	what, command, act := id, "notes", "put it in force"
+	if d.Scope.key() != "" {
+		what, command = "The lesson "+id, "lessons"
+	}
+	if d.Ends {
+		what, act = id+", a request to end "+d.Replaces+",", "grant it"
+	}
 	return outbox.TellOwner(tx, Proposed, id, "%s waits for the owner, because %s. "+
-		"Read it with `earshot recall %[1]s`, and put it in force with `earshot notes approve %[1]s`.", id, d.Doubt)
-}
-
-const nextRevision = `(SELECT COALESCE(MAX(revision), 0) + 1 FROM notes)`
-
-// enforce puts a Note in force, in place of the one that it replaces.
-func enforce(tx *store.Tx, id string) error {
-	old, err := store.Column[string](tx, `SELECT n.id FROM links l JOIN notes n ON n.id = l.to_id
-		WHERE l.from_id = $1 AND l.relation = $2 AND n.state IN ('active', 'proposed')`, id, store.Replaces)
-	if err != nil {
-		return err
-	}
-	if err := store.ForEach(old, func(old string) error { return move(tx, old, record.NoteReplaced) }); err != nil {
-		return err
-	}
-	if err := tx.Exec(`UPDATE notes SET doubt = '', outside = FALSE WHERE id = $1`, id); err != nil {
-		return err
-	}
-	return move(tx, id, record.NoteActive)
-}
-
-// move sets a Note's state, and tells all who should know.
-func move(tx *store.Tx, id string, state record.NoteState) error {
-	err := tx.Exec(`UPDATE notes SET state = $2, revision = `+nextRevision+`, updated = now_ms() WHERE id = $1`, id, state)
-	if err != nil {
-		return err
-	}
-	note, err := store.Note(tx, id)
-	if err != nil {
-		return err
-	}
-	if state == record.NoteActive {
-		if err := store.LinkMentions(tx, store.Viewer(note.PrivateTo), id, "", note.Text); err != nil {
-			return err
-		}
-	}
-	if err := outbox.Resolve(tx, Proposed, id); err != nil {
-		return err
-	}
-	return store.Announce(tx, id, "", note.PrivateTo)
-}
-
-// Get returns a Note that the viewer may see.
-func Get(r store.Reader, viewer store.Viewer, id string) (record.Note, error) {
-	return store.Visible(r, viewer, record.NotePrefix, id, store.Note)
-}
-
-// current is [Get] for a Note that is in force or proposed.
-func current(r store.Reader, viewer store.Viewer, id string) (record.Note, error) {
-	note, err := Get(r, viewer, id)
-	if err == nil && note.State != record.NoteActive && note.State != record.NoteProposed {
-		err = record.Conflict("%s was %s already; write a new Note", id, note.State)
-	}
-	return note, err
-}
-
-// List returns a page of the Notes that are in force or proposed, oldest first.
-// With all, it has those that have ended too.
-func List(r store.Reader, viewer store.Viewer, all bool, span store.Span) (record.Page[record.Note], error) {
-	page, err := store.Paged(r, span, store.ScanNote, `SELECT n.seq, `+store.NoteColumns+` FROM notes n
-		WHERE n.seq > $1 AND n.private_to IN ('', $3) AND NOT n.forgotten AND ($4 OR n.state IN ('active', 'proposed'))
-		ORDER BY n.seq LIMIT $2`, viewer, all)
-	if err != nil {
-		return page, err
-	}
-	return page, store.Fill(r, page.Items, store.WithCites)
-}
-
-// Edit gives a Note the owner's words, which puts a proposed one in force.
-func Edit(tx *store.Tx, viewer store.Viewer, id, text string) (record.Note, error) {
-	return change(tx, viewer, id, func(record.Note) error {
-		text, err := clean(tx, text)
-		if err != nil {
-			return err
-		}
-		if err := tx.Exec(`UPDATE notes SET text = $2, author = $3 WHERE id = $1`, id, text, viewer); err != nil {
-			return err
-		}
-		return enforce(tx, id)
-	})
-}
-
-// Approve puts a proposed Note in force.
-func Approve(tx *store.Tx, viewer store.Viewer, id string) (record.Note, error) {
-	return change(tx, viewer, id, func(note record.Note) error {
-		if note.State == record.NoteActive {
-			return nil
-		}
-		return enforce(tx, id)
-	})
-}
-
-// Remove ends a Note, or turns a proposed one down. It can still be recalled.
-func Remove(tx *store.Tx, viewer store.Viewer, id string) (record.Note, error) {
-	return change(tx, viewer, id, func(record.Note) error { return move(tx, id, record.NoteRemoved) })
-}
-
-func change(tx *store.Tx, viewer store.Viewer, id string, apply func(record.Note) error) (record.Note, error) {
-	note, err := current(tx, viewer, id)
-	if err != nil {
-		return note, err
-	}
-	if err := apply(note); err != nil {
-		return note, err
-	}
-	return store.Note(tx, id)
-}
-
-// Forget empties a Note, and reports false if that was done before.
-func Forget(tx *store.Tx, id string) (bool, error) {
-	return tx.Changed(`UPDATE notes SET forgotten = TRUE, state = 'removed', text = '' WHERE id = $1 AND NOT forgotten`, id)
+		"Read it with `earshot recall %s`, and %s with `earshot %s approve %[3]s`.", what, d.Doubt, id, act, command)
 }

@@ -76,7 +76,27 @@ const (
 
 func (v vocabulary) in(w words) bool {
 	for phrase := range strings.SplitSeq(string(v), ",") {
-		if w.index(strings.Fields(phrase)) >= 0 {
+		if w.index(wordsOf(phrase)) >= 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// find returns where the longest of its phrases that the words have begins and ends. With none, both are zero.
+func (v vocabulary) find(w words) (from, to int) {
+	for phrase := range strings.SplitSeq(string(v), ",") {
+		if run := wordsOf(phrase); len(run) > to-from && w.index(run) >= 0 {
+			from, to = w.index(run), w.index(run)+len(run)
+		}
+	}
+	return from, to
+}
+
+// has is a quick [vocabulary.in] for one word.
+func (v vocabulary) has(word string) bool {
+	for phrase := range strings.SplitSeq(string(v), ",") {
+		if phrase == word {
 			return true
 		}
 	}
@@ -103,7 +123,7 @@ func (v vocabulary) covers(w words) bool {
 // without returns the words less the vocabulary's phrases.
 func (w words) without(v vocabulary) words {
 	for phrase := range strings.SplitSeq(string(v), ",") {
-		if run := strings.Fields(phrase); w.index(run) >= 0 {
+		if run := wordsOf(phrase); w.index(run) >= 0 {
 			w = slices.Concat(w[:w.index(run)], w[w.index(run)+len(run):])
 		}
 	}
@@ -111,13 +131,13 @@ func (w words) without(v vocabulary) words {
 }
 
 func (w words) negated() bool {
-	return negation.in(w) || slices.ContainsFunc(w, func(word string) bool { return strings.HasSuffix(word, "n't") })
+	return slices.ContainsFunc(w, func(word string) bool { return negation.has(word) || strings.HasSuffix(word, "n't") })
 }
 
 // telling returns the stems of the words that carry the meaning, once each.
 func (w words) telling() (stems words) {
 	for _, word := range w {
-		if !glue.in(words{word}) && !slices.Contains(stems, stem(word)) {
+		if !glue.has(word) && !slices.Contains(stems, stem(word)) {
 			stems = append(stems, stem(word))
 		}
 	}
@@ -134,9 +154,11 @@ func stem(word string) string {
 }
 
 // shared counts the telling words of w that another text has too.
-func (w words) shared(other words) (count int) {
-	stems := other.telling()
-	for _, stem := range w.telling() {
+func (w words) shared(other words) int { return w.telling().among(other.telling()) }
+
+// among counts those of some stems that are among others.
+func (w words) among(stems words) (count int) {
+	for _, stem := range w {
 		if slices.Contains(stems, stem) {
 			count++
 		}
