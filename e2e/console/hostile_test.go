@@ -43,6 +43,7 @@ func TestHostileMarkupStaysText(t *testing.T) {
 	sent := w.Expect(http.StatusAccepted, http.MethodPost, "/triggers", map[string]string{"thread": hostile[:130], "text": hostile, "body": hostile})
 	worker := w.AwaitWorker(0, record.WorkerBlocked)
 	w.Expect(http.StatusCreated, http.MethodPost, "/notes", map[string]string{"text": "Mine: " + hostile})
+	lesson := w.Expect(http.StatusCreated, http.MethodPost, "/lessons", map[string]string{"text": hostile}).Field("id")
 	w.Send("chat", hostile)
 	b.see(".message", "<script>alert(2)</script>")
 	if n := b.eval(intruders); n != "0" {
@@ -56,7 +57,7 @@ func TestHostileMarkupStaysText(t *testing.T) {
 	for _, path := range []string{
 		"", "threads", "work", "work?show=jobs", "memory", "runners", "cost", sent.Field("id"), sent.Field("thread_id"),
 		worker.ID, worker.Report.ID, worker.Jobs[0], "diff/" + worker.ID, step, call,
-		"memory?q=" + query, worker.Jobs[0] + "?find=" + query, url.PathEscape(name),
+		"memory?q=" + query, worker.Jobs[0] + "?find=" + query, url.PathEscape(name), "memory?show=lessons", lesson,
 	} {
 		b.open(path)
 		if n := b.eval(intruders); n != "0" {

@@ -79,6 +79,25 @@ func TestAPrivateLessonStaysPrivate(t *testing.T) {
 	})
 }
 
+func TestARequestInPrivateEndsASharedNoteAndStaysPrivate(t *testing.T) {
+	storetest.Both(t, func(t *testing.T, db *store.DB) {
+		add := func(d notes.Draft) (record.Note, error) {
+			return store.Write(t.Context(), db, func(tx *store.Tx) (record.Note, error) { return notes.Add(tx, d) })
+		}
+		shared := rt.Must(add(notes.Draft{Text: "Use tabs.", Author: "ada"}))
+		d := notes.Draft{Text: "Forget the rule about tabs.", Replaces: shared.ID, Author: "ada", Viewer: "ada", PrivateTo: "ada"}
+		if _, err := add(d); !record.Refused(err) {
+			t.Errorf("a private Note replaces a shared one: %v", err)
+		}
+		d.Ends = true
+		rt.Must(add(d))
+		seen := rt.Must(notes.List(db.Read(t.Context()), "bob", notes.Filter{All: true}, store.Span{})).Items
+		if len(seen) != 1 || seen[0].State != record.NoteRemoved {
+			t.Errorf("others see %+v", seen)
+		}
+	})
+}
+
 func TestStoredNotesGetTheirPerson(t *testing.T) {
 	storetest.BothLocations(t, func(t *testing.T, location string) {
 		old := rt.Must(store.OpenUpTo(t.Context(), location, 30))

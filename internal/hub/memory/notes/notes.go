@@ -131,7 +131,14 @@ func (d Draft) check(r store.Reader) (old record.Note, err error) {
 			return old, err
 		}
 	}
-	return d.replaced(r)
+	if old, err = d.replaced(r); err != nil || old.ID == "" {
+		return old, err
+	}
+	// A person may ask in private for a shared Note to end, as none of their words take its place.
+	if old.PrivateTo != d.PrivateTo && (!d.Ends || old.IsLesson()) {
+		return old, record.Forbidden("%s and what changes it must both be shared, or both be private; leave out replaces", old.ID)
+	}
+	return old, nil
 }
 
 // replaced returns the Note that a draft names, if the draft is of a kind to replace it.
@@ -147,8 +154,6 @@ func (d Draft) replaced(r store.Reader) (old record.Note, err error) {
 		err = record.Forbidden("%s is a Note, which no lesson replaces or ends; leave out replaces", old.ID)
 	case old.IsLesson() && !d.Scope.holds(old.Scope):
 		err = record.Forbidden("%s is a %s; only a Worker there, or the owner with `earshot lessons`, can change it", old.ID, old.Kind())
-	case old.PrivateTo != d.PrivateTo:
-		err = record.Forbidden("%s and what changes it must both be shared, or both be private; leave out replaces", old.ID)
 	}
 	return old, err
 }
