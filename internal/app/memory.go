@@ -18,8 +18,8 @@ func (h *Hub) wireMemory(ctx context.Context) error {
 
 	h.api.AddMemory(index, &forget.Eraser{DB: h.db, Index: index, Secrets: h.Secrets})
 
-	tools := []agent.Tool{recall.Tool(h.db), index.Tool(), notes.Tool(func() string { return h.people.Owner().Name })}
-	h.agents.routerTools = append(h.agents.routerTools, tools...)
-	h.agents.workerTools = append(h.agents.workerTools, tools...)
+	tools := []agent.Tool{recall.Tool(h.db), index.Tool()}
+	h.agents.routerTools = append(append(h.agents.routerTools, tools...), notes.RouterTool(h.people))
+	h.agents.workerTools = append(append(h.agents.workerTools, tools...), notes.WorkerTool(h.people))
 	return nil
 }

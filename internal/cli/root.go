@@ -37,6 +37,7 @@ func rootCommand() *cobra.Command {
 	}
 	group("Run Earshot:", demoCommand(), hubCommand(), initCommand(), runnerCommand(), upCommand())
 	group("Work with it:", approveCommand(), denyCommand(), chatCommand(), consoleCommand(), diffCommand(), applyCommand(), jobsCommand(),
+		lessonsCommand(),
 		mcpCommand(), notesCommand(), previewCommand(), recallCommand(), schedulesCommand(), watchesCommand(), searchCommand(), sendCommand(),
 		statusCommand(), stopCommand())
 	group("Keys and protection:", hostsCommand(), auditCommand(), brokerCommand(), doctorCommand(), execCommand(), redactCommand(),

@@ -15,7 +15,7 @@ import (
 
 // markNotice is shown to a marked Worker, once in a conversation.
 const markNotice = "[Earshot: you have read outside content, so from now on using a credential, calling an MCP tool, publishing and " +
-	"posting elsewhere each wait for a person's approval, and your Notes are only proposed.]"
+	"posting elsewhere each wait for a person's approval, and your Notes and lessons are only proposed.]"
 
 // markUntold reports whether an agent is a marked Worker whose conversation has yet to say so.
 func markUntold(r store.Reader, a Agent, conversation string) (bool, error) {

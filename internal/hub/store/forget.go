@@ -76,7 +76,7 @@ const (
 	RoomWorkers = `(SELECT id FROM workers WHERE thread_id IN ` + RoomThreads + `)`
 	RoomRecords = `(SELECT id FROM threads WHERE private_to = $1 UNION ALL SELECT id FROM triggers WHERE private_to = $1
 		UNION ALL SELECT id FROM ` + RoomWorkers + ` w UNION ALL SELECT id FROM jobs WHERE thread_id IN ` + RoomThreads + `
-		UNION ALL SELECT id FROM attachments WHERE private_to = $1)`
+		UNION ALL SELECT id FROM attachments WHERE private_to = $1 UNION ALL SELECT id FROM notes WHERE private_to = $1)`
 )
 
 // Seclude makes private to a room the shared Threads whose key is the given one or

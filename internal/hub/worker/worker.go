@@ -17,6 +17,7 @@ import (
 	"earshot/internal/hub/jobs"
 	"earshot/internal/hub/locate"
 	"earshot/internal/hub/mailbox"
+	"earshot/internal/hub/memory/notes"
 	"earshot/internal/hub/runners"
 	"earshot/internal/hub/store"
 	"earshot/internal/hub/watch"
@@ -86,6 +87,10 @@ func (ro *Role) Opening(r store.Reader, a agent.Agent) ([]window.Section, error)
 	if err != nil {
 		return nil, err
 	}
+	lessons, err := notes.Lessons(r, ws.Worker)
+	if err != nil {
+		return nil, err
+	}
 	live, err := jobs.LiveOf(r, a.ID)
 	running := window.Section{Title: "Your jobs under way", More: "and more; recall " + a.ID}
 	for _, job := range live {
@@ -95,7 +100,7 @@ func (ro *Role) Opening(r store.Reader, a agent.Agent) ([]window.Section, error)
 		{Title: "Your task", Text: ws.Worker.Task, Source: a.ID, Weight: 6},
 		{Title: "Your workspace", Text: describe(ws), Source: a.ID, Weight: 2},
 		{Title: "Your plan", Text: planOf(ws.Worker), Source: a.ID, Weight: 3},
-		told, running, watches,
+		told, running, watches, lessons,
 	}, tree...), err
 }
 

@@ -10,6 +10,7 @@ import (
 	"earshot/internal/hub/crew"
 	"earshot/internal/hub/jobs"
 	"earshot/internal/hub/mailbox"
+	"earshot/internal/hub/memory/notes"
 	"earshot/internal/hub/memory/search"
 	"earshot/internal/hub/oversight/spend"
 	"earshot/internal/hub/schedule"
@@ -22,6 +23,7 @@ func Seclude(ctx context.Context, db *store.DB, s channel.Seclusion) error {
 	// No room has an empty name, so this viewer is nobody.
 	room, nobody := store.RoomPrefix+s.Room, store.RoomPrefix
 	owners := []func(tx *store.Tx, room string) error{
+		notes.Seclude, // first, as the index follows it
 		crew.Seclude, mailbox.Seclude, jobs.Seclude, schedule.Seclude, approvals.Seclude, spend.Seclude, search.Seclude, attach.Seclude,
 		watch.Seclude,
 	}

@@ -1,6 +1,7 @@
 package recall
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -142,20 +143,25 @@ func jobSummary(r store.Reader, id string) (string, error) {
 
 func openNote(r store.Reader, id string) (document, error) {
 	note, err := store.Note(r, id)
-	heading := fmt.Sprintf("%s Note, %s, by %s, %s", id, noteState(note), note.Author, window.Clock(note.Updated))
+	heading := fmt.Sprintf("%s %s, %s, by %s, %s", id, note.Kind(), noteState(note), cmp.Or(note.Person, note.Author), window.Clock(note.Updated))
 	return document{heading: heading, outside: note.Outside, content: content{text: note.Text}}, err
 }
 
 func noteSummary(r store.Reader, id string) (string, error) {
 	note, err := store.Note(r, id)
 	if note.Outside || note.State == record.NoteProposed {
-		return "Note, " + noteState(note), err
+		return note.Kind() + ", " + noteState(note), err
 	}
-	return "Note, " + noteState(note) + ": " + record.Line(note.Text, record.MaxSummary), err
+	return note.Kind() + ", " + noteState(note) + ": " + record.Line(note.Text, record.MaxSummary), err
 }
 
 func noteState(note record.Note) string {
-	if note.State == record.NoteActive {
+	switch {
+	case note.Ends != "":
+		return string(note.State)
+	case note.State == record.NoteActive && note.IsLesson():
+		return "a hint and no instruction"
+	case note.State == record.NoteActive:
 		return "in force"
 	}
 	return string(note.State) + " and not in force"
