@@ -89,7 +89,7 @@ func TestAnotherModelEmbedsEverythingAgain(t *testing.T) {
 
 		// The same name, and more dimensions than pgvector can index.
 		endpoint.padding = 3000
-		rt.Say(t, db, thread, "lunch")
+		rt.Say(t, db, rt.Thread(t, db, record.Thread{}), "lunch")
 		catchUp(t, ix)
 		expect(t, ix, search.Query{Text: "automobile"}, car)
 	})
