@@ -8,10 +8,12 @@ import (
 	"time"
 
 	"github.com/charmbracelet/x/ansi"
+	"github.com/dustin/go-humanize"
 
 	"earshot/internal/client"
 	"earshot/internal/hub/api"
 	"earshot/internal/hub/runners"
+	"earshot/internal/hub/store"
 	"earshot/internal/record"
 )
 
@@ -35,12 +37,20 @@ func (s Style) Overview(o client.Overview) string {
 	case len(work) == 0:
 		parts = append(parts, "Nothing is running.")
 	}
-	footer := "Earshot " + o.Version + "\nModels: " + Models(o.Status)
+	footer := "Earshot " + o.Version + "\nModels: " + Models(o.Status) + "\nStore: " + storeSize(o.Store)
 	for _, runner := range o.Runners {
 		state := map[bool]string{true: "connected", false: "away"}[runner.Connected]
 		footer += "\nRunner " + runner.Name + ": " + state + ", sandbox " + runner.Sandbox
 	}
 	return strings.Join(append(parts, s.tinted(dim, footer, "", "")), "\n\n")
+}
+
+func storeSize(size store.Size) string {
+	text := humanize.Bytes(uint64(size.Bytes))
+	if size.Free > size.Bytes/10 {
+		text += ", of which " + humanize.Bytes(uint64(size.Free)) + " is free for new records"
+	}
+	return text
 }
 
 // Models names the models in force.

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"reflect"
@@ -16,8 +17,9 @@ func explain(file reflect.Type, path string, text []byte, err error) error {
 		var problems []error
 		for _, each := range unknown.Errors {
 			line, _ := each.Position()
+			key := strings.Join(each.Key(), ".")
 			problems = append(problems, fmt.Errorf("%s, line %d: unknown key %q; %s",
-				path, line, strings.Join(each.Key(), "."), alternatives(file, each.Key())))
+				path, line, key, cmp.Or(misplaced(text, key), alternatives(file, each.Key()))))
 		}
 		return errors.Join(problems...)
 	}
@@ -44,6 +46,14 @@ func explain(file reflect.Type, path string, text []byte, err error) error {
 		message += `; a setting is written key = "text", with straight quotes`
 	}
 	return fmt.Errorf("%s, line %d: %s", path, line, message)
+}
+
+// misplaced says where keep_bodies goes, if an unknown key is that or a section that has it.
+func misplaced(text []byte, key string) string {
+	if _, inside := keyLines(text)[key+".keep_bodies"]; inside || strings.HasSuffix("."+key, ".keep_bodies") {
+		return "put keep_bodies under [limits]"
+	}
+	return ""
 }
 
 // alternatives says what could stand in the place of an unknown key.
@@ -100,6 +110,8 @@ func wanted(t reflect.Type, key string) string {
 	switch kind := t.Kind(); {
 	case t == reflect.TypeFor[Duration]():
 		return `a length of time in quotes, such as "20m"`
+	case t == reflect.TypeFor[Retention]():
+		return `a length of time in quotes, such as "90d"`
 	case kind == reflect.String:
 		return `text in "quotes"`
 	case kind == reflect.Bool:

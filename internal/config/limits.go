@@ -13,6 +13,8 @@ type Limits struct {
 	RepliesPerThread int `toml:"replies_per_thread"`
 	// KeepClones is how long a Worker's clone stays after its end.
 	KeepClones Duration `toml:"keep_clones"`
+	// KeepBodies is how long logs, payloads and jobs' output stay whole.
+	KeepBodies Retention `toml:"keep_bodies"`
 
 	// The caps on money, in US dollars.
 	CostPerWorker float64 `toml:"cost_per_worker"`

@@ -52,6 +52,8 @@ type Job struct {
 	Ended     *time.Time `json:"ended,omitempty"`
 	Forgotten bool       `json:"forgotten,omitempty"`
 
+	Shrunk *time.Time `json:"shrunk,omitempty" doc:"When keep_bodies dropped all of its output but a digest. output_size stays as it was."`
+
 	Excerpt string `json:"-"`
 	// Awaited says that an open call of its Worker is to answer with its end.
 	Awaited bool `json:"-"`

@@ -58,7 +58,7 @@ type Address struct {
 }
 
 // A Trigger is one thing that happened in a Thread. It never changes, unless
-// it is forgotten.
+// it is forgotten or its body shrinks.
 type Trigger struct {
 	ID       string    `json:"id"`
 	ThreadID string    `json:"thread_id"`
@@ -85,6 +85,8 @@ type Trigger struct {
 	Workspace string `json:"workspace,omitempty" doc:"Where its sender wants the work done."`
 
 	DeliverTo string `json:"deliver_to,omitempty" doc:"The place that its answer goes to."`
+
+	Shrunk *time.Time `json:"shrunk,omitempty" doc:"When keep_bodies dropped all of its body but a digest. body_size stays as it was."`
 
 	ReplyTo   Address `json:"-"`
 	PrivateTo string  `json:"-"`

@@ -100,9 +100,11 @@ func (s *Server) jobLog(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
+	log := jobs.Log(s.DB.Read(r.Context()), job)
+	markShrunk(w, job.Shrunk)
 	// Once the answer has begun, a failure can only cut it short, which the length gives away.
-	w.Header().Set("Content-Length", strconv.FormatInt(job.Output, 10))
-	_, _ = io.CopyBuffer(struct{ io.Writer }{w}, jobs.Log(s.DB.Read(r.Context()), job), make([]byte, jobs.MaxOutputPage))
+	w.Header().Set("Content-Length", strconv.FormatInt(log.Size(), 10))
+	_, _ = io.CopyBuffer(struct{ io.Writer }{w}, log, make([]byte, jobs.MaxOutputPage))
 	return nil
 }
 

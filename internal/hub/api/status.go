@@ -29,6 +29,7 @@ type Status struct {
 	Watches     []watch.Watch    `json:"watches" doc:"Those that wait for an event, oldest first."`
 	Runners     []runners.Runner `json:"runners"`
 	Alerts      []outbox.Alert   `json:"alerts"`
+	Store       store.Size       `json:"store" doc:"How much disk the store takes."`
 	LastEvent   int64            `json:"last_event" doc:"A Last-Event-ID from which /events misses nothing after this answer."`
 }
 
@@ -71,6 +72,9 @@ func (s *Server) status(ctx context.Context, _ *struct{}) (status Status, err er
 		return status, err
 	}
 	if status.Runners, err = runners.List(r); err != nil {
+		return status, err
+	}
+	if status.Store, err = s.DB.Size(ctx); err != nil {
 		return status, err
 	}
 	status.Alerts, err = outbox.Alerts(r, maxAlerts)

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"time"
 
 	"github.com/danielgtaylor/huma/v2"
 
@@ -100,10 +101,24 @@ func (s *Server) addContent(part string, content func(store.Reader, record.Trigg
 		if err != nil {
 			return err
 		}
+		changed := t.Time
+		if t.Shrunk != nil && part == "body" {
+			// A range of the digest would pass for that range of the body.
+			req.Header.Del("Range")
+			changed = *t.Shrunk
+			markShrunk(w, t.Shrunk)
+		}
 		detail := fmt.Sprintf("the Range or condition does not fit these %d bytes; leave it out to get them all", len(data))
-		http.ServeContent(&plainProblem{ResponseWriter: w, detail: detail}, req, "", t.Time, bytes.NewReader(data))
+		http.ServeContent(&plainProblem{ResponseWriter: w, detail: detail}, req, "", changed, bytes.NewReader(data))
 		return nil
 	})
+}
+
+// markShrunk tells a program that the answer is a digest, and since when.
+func markShrunk(w http.ResponseWriter, when *time.Time) {
+	if when != nil {
+		w.Header().Set("Earshot-Shrunk", when.Format(time.RFC3339))
+	}
 }
 
 func (s *Server) addThreads() {

@@ -40,11 +40,11 @@ func Add(tx *store.Tx, recordID string, b Bundle) error {
 		views, _ := json.Marshal(file.views) // They have only strings and numbers.
 		scaled := joined(file.views)
 		err := tx.Exec(`INSERT INTO attachments (id, record_id, seq, private_to, outside, created, kind, name, media_type, width, height,
-				note, views, scaled_at, scaled, data)
-			VALUES ($1, $2, $3, $4, $5, now_ms(), $6, $7, $8, $9, $10, $11, $12, CASE WHEN $13 THEN now_ms() ELSE 0 END, $14, $15)
+				note, views, scaled_at, scaled, data, packing, size)
+			VALUES ($1, $2, $3, $4, $5, now_ms(), $6, $7, $8, $9, $10, $11, $12, CASE WHEN $13 THEN now_ms() ELSE 0 END, $14, $15, $16, $17)
 			ON CONFLICT (record_id, seq) DO NOTHING`,
 			record.AttachmentPrefix.New(), recordID, i, *privateTo, outside, file.Kind, file.Name, file.Type, file.Width, file.Height,
-			file.Note, string(views), len(scaled) > 0, scaled, notNull(file.data))
+			file.Note, string(views), len(scaled) > 0, scaled, notNull(file.stored.Data), file.stored.Packing, file.stored.Size)
 		if err != nil {
 			return err
 		}
@@ -60,7 +60,8 @@ func notNull(data []byte) []byte {
 }
 
 // A job can turn out to have read outside content after its files are stored.
-const columns = `a.id, a.record_id, a.name, a.kind, a.media_type, OCTET_LENGTH(a.data), a.width, a.height, a.note,
+const columns = `a.id, a.record_id, a.name, a.kind, a.media_type,
+	CASE WHEN a.packing = 0 THEN OCTET_LENGTH(a.data) ELSE a.size END, a.width, a.height, a.note,
 	a.outside OR EXISTS (SELECT 1 FROM jobs j WHERE j.id = a.record_id AND j.outside), a.created`
 
 var scan = store.Fields(func(a *record.Attachment) []any {
@@ -83,12 +84,12 @@ func Data(r store.Reader, a record.Attachment) ([]byte, error) {
 	if a.Kind == record.MissingFile {
 		return nil, record.Refuse(record.ErrNotFound, "only the name of %s was kept: %s; ask its sender for it in another form", a.ID, a.Note)
 	}
-	data, err := store.Column[[]byte](r, `SELECT data FROM attachments WHERE id = $1 AND NOT forgotten`, a.ID)
+	data, err := store.All(r, store.ScanPacked, `SELECT data, packing FROM attachments WHERE id = $1 AND NOT forgotten`, a.ID)
 	if err != nil {
 		return nil, err
 	}
 	if len(data) == 0 {
 		return nil, record.Forgotten(a.ID)
 	}
-	return data[0], nil
+	return data[0].Unpack()
 }

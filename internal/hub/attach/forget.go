@@ -3,7 +3,7 @@ package attach
 import "earshot/internal/hub/store"
 
 const erase = `UPDATE attachments SET forgotten = TRUE, name = '', media_type = '', width = 0, height = 0, note = '', views = '',
-	scaled_at = 0, scaled = $2, data = $2 WHERE NOT forgotten AND `
+	scaled_at = 0, scaled = $2, data = $2, packing = 1, size = 0 WHERE NOT forgotten AND `
 
 // Forget empties an attachment, and reports false if that was done before.
 func Forget(tx *store.Tx, id string) (bool, error) { return tx.Changed(erase+`id = $1`, id, []byte{}) }

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"earshot/internal/hub/attach/picture"
+	"earshot/internal/hub/store"
 	"earshot/internal/record"
 	"earshot/internal/redact"
 	"earshot/internal/sniff"
@@ -45,8 +46,9 @@ type Bundle struct {
 
 type prepared struct {
 	record.Attachment
-	data  []byte
-	views []picture.View
+	data   []byte
+	stored store.Packed
+	views  []picture.View
 }
 
 // Names lists the files on one line.
@@ -98,6 +100,10 @@ func (b *Bundle) keep(scrubber *redact.Scrubber, file record.File) {
 		b.Leaks = append(b.Leaks, found...)
 	}
 	p.Name = cmp.Or(line(file.Name, maxName), "unnamed")
+	// Other files are compressed already, as a rule.
+	if p.stored = (store.Packed{Data: p.data, Packing: store.Plain, Size: int64(len(p.data))}); p.Kind == record.TextFile {
+		p.stored = store.Pack(p.data)
+	}
 	b.files = append(b.files, p)
 }
 

@@ -63,7 +63,11 @@ func ViewData(ctx context.Context, db *store.DB, id string, index int) ([]byte, 
 }
 
 func original(r store.Reader, id string) ([]byte, error) {
-	return store.Value[[]byte](r, `SELECT data FROM attachments WHERE id = $1`, id)
+	stored, err := store.One(r, store.ScanPacked, `SELECT data, packing FROM attachments WHERE id = $1`, id)
+	if err != nil {
+		return nil, err
+	}
+	return stored.Unpack()
 }
 
 // rescale makes the views again after [PruneScaled].

@@ -27,6 +27,8 @@ type Definition struct {
 	// NumberedThreads says that its Thread keys are "NAME:owner/repo#412" or
 	// "NAME:owner/repo!412", so that a text which names one is linked to it.
 	NumberedThreads bool
+	// WordsInBodies says that its events' bodies are more of what a person wrote, so keep_bodies leaves them whole.
+	WordsInBodies bool
 }
 
 // A Site tells one code host from another.

@@ -108,7 +108,8 @@ func jobPage(v *visit, id string) (_ view, err error) {
 	if page.Job, err = jobs.Get(v.r, id); err != nil {
 		return view{}, err
 	}
-	if page.Log, err = textPageOf(v, id, jobs.Log(v.r, page.Job), page.Output, true); err != nil {
+	log := jobs.Log(v.r, page.Job)
+	if page.Log, err = textPageOf(v, id, log, log.Size(), page.Shrunk == nil); err != nil {
 		return view{}, err
 	}
 	page.Graph, err = graphOf(v, id)

@@ -11,6 +11,7 @@ import (
 
 	"earshot/internal/hub/agent"
 	"earshot/internal/hub/agent/window"
+	"earshot/internal/hub/jobs"
 	"earshot/internal/hub/memory/recall"
 	"earshot/internal/hub/store"
 	"earshot/internal/record"
@@ -92,7 +93,7 @@ func modelInputOf(v *visit, id string) (s modelInput, err error) {
 	}
 	var tools []byte
 	err = store.Scan(v.r, []any{&s.System, &tools},
-		`SELECT system, tools FROM conversations WHERE id = $1`, s.conversation)
+		`SELECT system, tools FROM conversations WHERE tools <> '' AND frozen = (SELECT frozen FROM conversations WHERE id = $1) LIMIT 1`, s.conversation)
 	if err != nil || len(tools) == 0 {
 		return s, err
 	}
@@ -206,8 +207,12 @@ func contentOf(v *visit, id string) (text string, size int64, err error) {
 		}
 		return t.Text, t.TextSize, err
 	case record.JobPrefix.Names(id):
-		err = store.Scan(v.r, []any{&text, &size},
-			`SELECT COALESCE((SELECT data FROM job_output WHERE job_id = $1 AND start = 0), ''), output_size FROM jobs WHERE id = $1`, id)
+		job, err := jobs.Get(v.r, id)
+		if err != nil {
+			return "", 0, err
+		}
+		start, err := jobs.ReadOutput(v.r, job, "", pageBytes)
+		return start.Text, job.Output, err
 	case record.CallPrefix.Names(id):
 		call, err := recall.LoadCall(v.r, id)
 		return call.Result, int64(len(call.Result)), err

@@ -1,6 +1,7 @@
 package console
 
 import (
+	"bytes"
 	"fmt"
 	"math"
 	"slices"
@@ -173,26 +174,15 @@ func triggerPage(v *visit, id string) (view, error) {
 		return view{}, err
 	}
 	if t.Attached || page.Cut {
-		part := storedPart{v.r, id, "text"}
-		if t.Attached {
-			part.name = "body"
+		body, err := store.Body(v.r, t)
+		if err != nil {
+			return view{}, err
 		}
-		if page.Content, err = textPageOf(v, id, part, t.BodySize, t.Kind == record.KindCIFailed); err != nil {
+		atEnd := t.Kind == record.KindCIFailed && t.Shrunk == nil
+		if page.Content, err = textPageOf(v, id, bytes.NewReader(body), int64(len(body)), atEnd); err != nil {
 			return view{}, err
 		}
 	}
 	page.Graph, err = graphOf(v, id)
 	return view{Template: "trigger", Title: t.Summary, Section: "threads", Still: page.Content.Find != "", Page: page}, err
-}
-
-// A storedPart reads a Trigger's long text or body, a piece at a time.
-type storedPart struct {
-	r        store.Reader
-	id, name string
-}
-
-func (s storedPart) ReadAt(p []byte, offset int64) (int, error) {
-	data, err := store.Value[[]byte](s.r, `SELECT substr(data, $3, $4) FROM contents WHERE trigger_id = $1 AND part = $2`,
-		s.id, s.name, offset+1, len(p))
-	return copy(p, data), store.Found(s.id, err)
 }

@@ -22,7 +22,8 @@ func Review(r store.Reader, viewer store.Viewer, limit int) ([]Outcome, error) {
 		o.Trigger, err = store.ScanTrigger(row)
 		return o, err
 	}, `SELECT `+store.TriggerColumns+` FROM events e JOIN triggers t ON t.id = e.record_id
-		WHERE t.source <> $1 AND t.private_to IN ('', $2) AND NOT t.forgotten ORDER BY e.seq DESC LIMIT $3`, outbox.Source, viewer, limit)
+		WHERE t.source <> $1 AND t.private_to IN ('', $2) AND NOT t.forgotten AND e.private_to <> $4 ORDER BY e.seq DESC LIMIT $3`,
+		outbox.Source, viewer, limit, store.Nobody)
 	if err != nil {
 		return nil, err
 	}

@@ -10,7 +10,7 @@ import (
 // Forget empties an ended job, and reports false if that was done before.
 func Forget(tx *store.Tx, id string) (bool, error) {
 	first, err := tx.Changed(`UPDATE jobs SET forgotten = TRUE, command = '', spec = '', progress = '', summary = '', excerpt = '',
-		callback_url = '', output_size = 0 WHERE id = $1 AND NOT forgotten`, id)
+		callback_url = '', output_size = 0, shrunk = NULL WHERE id = $1 AND NOT forgotten`, id)
 	if err != nil || !first {
 		return false, err
 	}
@@ -29,40 +29,54 @@ func Seclude(tx *store.Tx, room string) error {
 // runners and cursors rely on offsets. What it looks for may lie across any number
 // of pieces, and is at most overlap bytes long. It counts the pieces that change.
 func MaskOutput(ctx context.Context, db *store.DB, overlap int, mask func([]byte) []byte) (rows int, err error) {
-	type piece struct {
-		job   string
-		start int64
-		data  []byte
-	}
-	scan := store.Fields(func(p *piece) []any { return []any{&p.job, &p.start, &p.data} })
-	var window []piece
-	for last := (piece{}); ; {
-		page, err := store.All(db.Read(ctx), scan, `SELECT job_id, start, data FROM job_output WHERE (job_id, start) > ($1, $2)
-			ORDER BY job_id, start LIMIT 16`, last.job, last.start)
-		if len(page) == 0 || err != nil {
+	for last := ""; ; {
+		last, err = store.Optional[string](db.Read(ctx), `SELECT job_id FROM job_output WHERE job_id > $1 ORDER BY job_id LIMIT 1`, last)
+		if last == "" || err != nil {
 			return rows, err
 		}
-		for _, last = range page {
-			keep := len(window)
-			for size := 0; keep > 0 && size < overlap && window[keep-1].job == last.job; keep-- {
-				size += len(window[keep-1].data)
-			}
-			window = append(window[keep:], last)
-			var joined []byte
-			for _, p := range window {
-				joined = append(joined, p.data...)
-			}
-			masked := mask(joined)
-			for i, p := range window {
-				if window[i].data, masked = masked[:len(p.data)], masked[len(p.data):]; bytes.Equal(p.data, window[i].data) {
-					continue
-				}
-				err := db.Exec(ctx, `UPDATE job_output SET data = $3 WHERE job_id = $1 AND start = $2`, p.job, p.start, window[i].data)
-				if err != nil {
-					return rows, err
-				}
-				rows++
-			}
+		changed, err := maskJob(ctx, db, last, int64(overlap), mask)
+		if rows += changed; err != nil {
+			return rows, err
 		}
 	}
+}
+
+// maskJob goes by offsets and not by rows, as pieces may be joined meanwhile.
+func maskJob(ctx context.Context, db *store.DB, id string, overlap int64, mask func([]byte) []byte) (rows int, err error) {
+	for done := int64(0); ; {
+		from := max(done-overlap, 0)
+		pieces, err := piecesOf(db.Read(ctx), id, from, done+store.TidyBytes)
+		if err != nil || len(pieces) == 0 || pieces[len(pieces)-1].end() <= done {
+			return rows, err
+		}
+		done = pieces[len(pieces)-1].end()
+		if text := textOf(pieces); bytes.Equal(mask(text), text) {
+			continue
+		}
+		changed, err := store.Write(ctx, db, func(tx *store.Tx) (int, error) { return maskPieces(tx, id, from, done, mask) })
+		if rows += changed; err != nil {
+			return rows, err
+		}
+	}
+}
+
+func maskPieces(tx *store.Tx, id string, from, to int64, mask func([]byte) []byte) (rows int, err error) {
+	pieces, err := piecesOf(tx, id, from, to)
+	if err != nil {
+		return 0, err
+	}
+	masked := mask(textOf(pieces))
+	for _, p := range pieces {
+		text := masked[:len(p.text)]
+		if masked = masked[len(text):]; bytes.Equal(text, p.text) {
+			continue
+		}
+		clean := store.Pack(text)
+		err := tx.Exec(`UPDATE job_output SET data = $3, packing = $4 WHERE job_id = $1 AND start = $2`, id, p.start, clean.Data, clean.Packing)
+		if err != nil {
+			return 0, err
+		}
+		rows++
+	}
+	return rows, tx.Exec(`UPDATE jobs SET output_edits = output_edits + 1 WHERE id = $1`, id)
 }

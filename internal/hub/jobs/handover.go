@@ -128,7 +128,7 @@ func (d *dispatcher) copy(ctx context.Context, t *tracker, e entry, job link.Job
 		}
 	}
 	t.copied = time.Now()
-	data = d.db.Blank(data) // the runner is told nothing of this hub's weak values
+	packed := store.Pack(d.db.Blank(data)) // the runner is told nothing of this hub's weak values
 	return d.db.Write(ctx, func(tx *store.Tx) error {
 		if job.Outside {
 			if err := NoteOutside(tx, job.ID, d.mark); err != nil {
@@ -138,7 +138,7 @@ func (d *dispatcher) copy(ctx context.Context, t *tracker, e entry, job link.Job
 		if err := attach.Add(tx, job.ID, files); err != nil {
 			return err
 		}
-		return advance(tx, job, e.outputSize, data)
+		return advance(tx, job, e.outputSize, packed)
 	})
 }
 

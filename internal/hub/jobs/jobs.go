@@ -18,7 +18,7 @@ import (
 const Topic store.Topic = "jobs"
 
 var columns = `j.id, j.status, j.progress, j.summary, j.exit_code, j.reason, j.command, j.worker_id, j.thread_id,
-	j.runner, j.stopping, j.output_size, j.created, j.started, j.ended, j.forgotten, j.excerpt, j.service, j.awaited,
+	j.runner, j.stopping, j.output_size, j.created, j.started, j.ended, j.forgotten, j.excerpt, j.service, j.awaited, j.shrunk,
 	j.outside OR EXISTS (SELECT 1 FROM workers w WHERE w.id = j.worker_id AND w.outside), ` + stranded
 
 // stranded holds for a job j that waits for a runner which is away.
@@ -29,7 +29,7 @@ func scan(row store.Row) (record.Job, error) {
 	var away bool
 	err := row.Scan(&j.ID, &j.Status, &j.Progress, &j.Summary, &j.ExitCode, &j.Reason, &j.Command, &j.WorkerID, &j.ThreadID,
 		&j.Runner, &j.Stopping, &j.Output, store.Time(&j.Created), store.MaybeTime(&j.Started), store.MaybeTime(&j.Ended),
-		&j.Forgotten, &j.Excerpt, &j.Service, &j.Awaited, &j.Outside, &away)
+		&j.Forgotten, &j.Excerpt, &j.Service, &j.Awaited, store.MaybeTime(&j.Shrunk), &j.Outside, &away)
 	if away {
 		j.Progress = record.Line(runners.Awaited(j.Runner)+"; before that: "+cmp.Or(j.Progress, "running"), record.MaxSummary)
 	}

@@ -4,6 +4,7 @@ import (
 	"io"
 	"regexp"
 	"strconv"
+	"strings"
 	"sync"
 	"unicode/utf8"
 
@@ -16,7 +17,7 @@ import (
 const MaxOutputPage = 256 << 10
 
 // ReadOutput returns up to limit bytes of a job's output from a cursor on, in
-// whole characters.
+// whole characters. Of a job that has shrunk, any cursor before the end gives what is left.
 func ReadOutput(r store.Reader, job record.Job, cursor string, limit int) (record.Output, error) {
 	start, err := store.ParseCursor(cursor)
 	if err != nil {
@@ -25,6 +26,9 @@ func ReadOutput(r store.Reader, job record.Job, cursor string, limit int) (recor
 	if start > job.Output {
 		return record.Output{}, record.Invalid("cursor %d lies past the %d bytes of output; pass a next_cursor as it was given",
 			start, job.Output)
+	}
+	if job.Shrunk != nil && start < job.Output {
+		return record.Output{Text: record.Head(remains(job), limit), NextCursor: strconv.FormatInt(job.Output, 10)}, nil
 	}
 	data := make([]byte, min(int64(max(limit, utf8.UTFMax)), job.Output-start))
 	if _, err := Log(r, job).ReadAt(data, start); err != nil && len(data) > 0 {
@@ -59,8 +63,13 @@ func wholeCharacters(data []byte) []byte {
 }
 
 // Log returns a job's output so far, byte for byte. Each read is a query, so
-// read in large pieces.
+// read in large pieces. Of a job that has shrunk it is a line that says so and the
+// digest, so go by its Size and not by the job's.
 func Log(r store.Reader, job record.Job) *io.SectionReader {
+	if job.Shrunk != nil {
+		left := strings.NewReader(remains(job))
+		return io.NewSectionReader(left, 0, left.Size())
+	}
 	return io.NewSectionReader(storedOutput{r, job.ID}, 0, job.Output)
 }
 
@@ -70,20 +79,16 @@ type storedOutput struct {
 }
 
 func (o storedOutput) ReadAt(p []byte, offset int64) (n int, err error) {
-	err = store.Each(o.r, func(row store.Row) error {
-		var start int64
-		var data []byte
-		if err := row.Scan(&start, &data); err != nil {
-			return err
+	pieces, err := piecesOf(o.r, o.jobID, offset, offset+int64(len(p)))
+	if err != nil {
+		return 0, err
+	}
+	for _, each := range pieces {
+		if skip := offset + int64(n) - each.start; skip >= 0 && skip < int64(len(each.text)) {
+			n += copy(p[n:], each.text[skip:])
 		}
-		if skip := offset + int64(n) - start; skip >= 0 && skip < int64(len(data)) {
-			n += copy(p[n:], data[skip:])
-		}
-		return nil
-	}, `SELECT start, data FROM job_output WHERE job_id = $1 AND start < $3
-		AND start >= (SELECT MAX(start) FROM job_output WHERE job_id = $1 AND start <= $2) ORDER BY start`,
-		o.jobID, offset, offset+int64(len(p)))
-	if err == nil && n < len(p) {
+	}
+	if n < len(p) {
 		err = io.ErrUnexpectedEOF
 	}
 	return n, err

@@ -26,7 +26,8 @@ func TestPagesAddUpHoweverOutputIsCut(t *testing.T) {
 			}
 			storetest.Write(t, db, func(tx *store.Tx) error {
 				// Each piece comes twice, as from two hubs.
-				return errors.Join(advance(tx, state, int64(offset), []byte(piece)), advance(tx, state, int64(offset), []byte(piece)))
+				data := store.Pack([]byte(piece))
+				return errors.Join(advance(tx, state, int64(offset), data), advance(tx, state, int64(offset), data))
 			})
 			offset += len(piece)
 			job, err := Get(db.Read(t.Context()), id)

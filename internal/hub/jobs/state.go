@@ -42,7 +42,7 @@ func send(tx *store.Tx, id, runner string) (spec string, sent bool, err error) {
 
 // advance stores what a runner says of a job, and the move that this is. Output is
 // taken only at the very offset that is stored, so a piece that comes twice is kept once.
-func advance(tx *store.Tx, state link.JobState, offset int64, data []byte) error {
+func advance(tx *store.Tx, state link.JobState, offset int64, data store.Packed) error {
 	status := state.Status
 	if state.Reason == record.ReasonCancelled && state.Output == 0 {
 		// It may never have started.
@@ -54,16 +54,16 @@ func advance(tx *store.Tx, state link.JobState, offset int64, data []byte) error
 			started = CASE WHEN $2 = 'running' THEN COALESCE(started, now_ms()) END,
 			spec = CASE WHEN $2 = 'running' THEN '' ELSE spec END
 		WHERE id = $1 AND ended IS NULL AND output_size = $4`,
-		state.ID, status, tx.Redact(progressOf(state)), offset, len(data), state.Question != nil)
+		state.ID, status, tx.Redact(progressOf(state)), offset, data.Size, state.Question != nil)
 	if err != nil || !current {
 		return err
 	}
-	if len(data) > 0 {
-		if err := tx.Exec(`INSERT INTO job_output (job_id, start, data) VALUES ($1, $2, $3)`, state.ID, offset, data); err != nil {
+	if data.Size > 0 {
+		if err := addPiece(tx, state.ID, offset, data); err != nil {
 			return err
 		}
 	}
-	switch whole := offset+int64(len(data)) >= state.Output; {
+	switch whole := offset+data.Size >= state.Output; {
 	case whole && state.Status.Ended():
 		return end(tx, state)
 	case whole && state.Question != nil:
@@ -118,7 +118,8 @@ func end(tx *store.Tx, state link.JobState) error {
 	}
 	// The callback URL goes, as it may hold a token.
 	err = tx.Exec(`UPDATE jobs SET status = $2, reason = $3, exit_code = $4, summary = $5, progress = $5, excerpt = $6,
-			spec = '', callback_url = '', asking = FALSE, ended = now_ms() WHERE id = $1`,
+			spec = '', callback_url = '', asking = FALSE, ended = now_ms(),
+			output_joined = NOT EXISTS (SELECT 1 FROM job_output WHERE job_id = $1 AND (start > 0 OR packing = 0)) WHERE id = $1`,
 		state.ID, state.Status, state.Reason, state.ExitCode,
 		record.Line(tx.Redact(cmp.Or(state.Summary, string(state.Status))), record.MaxSummary),
 		record.Head(tx.Redact(state.Excerpt), record.MaxExcerpt))

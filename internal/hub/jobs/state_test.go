@@ -17,7 +17,7 @@ func TestAJobsStateComesFromItsRunnerAndNotFromWhatItPrints(t *testing.T) {
 		}).ID
 		says := func(status record.JobStatus, question *link.Question) func(*store.Tx) error {
 			state := link.JobState{ID: id, Status: status, Progress: "waiting for the answer to question 1", Question: question}
-			return func(tx *store.Tx) error { return advance(tx, state, 0, nil) }
+			return func(tx *store.Tx) error { return advance(tx, state, 0, store.Packed{}) }
 		}
 		answer := func(question int) func(*store.Tx) error {
 			return func(tx *store.Tx) error { return Answered(tx, id, question) }

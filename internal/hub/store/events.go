@@ -12,6 +12,12 @@ func Announce(tx *Tx, id, threadID, privateTo string) error {
 		VALUES ((SELECT COALESCE(MAX(seq), 0) + 1 FROM events), $1, $2, $3)`, id, threadID, privateTo)
 }
 
+// Nobody is no viewer's name. An event that is private to it is for the search index alone.
+const Nobody = " "
+
+// Reindex has the search index read a record again. Followers of the event stream hear nothing, as there is no news.
+func Reindex(tx *Tx, id string) error { return Announce(tx, id, "", Nobody) }
+
 // Events returns a page of what was announced, in order of commit.
 func Events(r Reader, viewer Viewer, span Span) (record.Page[record.Event], error) {
 	scan := Fields(func(e *record.Event) []any { return []any{&e.Seq, &e.ID, &e.ThreadID} })

@@ -9,7 +9,7 @@ const Gone = "(forgotten)"
 func ForgetTrigger(tx *Tx, t record.Trigger) error {
 	err := tx.ExecAll([]string{
 		`UPDATE triggers SET forgotten = TRUE, author = '', gate_reason = '', reply_channel = '', reply_to = '', url = '', commit_sha = '',
-			text_size = 0, attached_size = 0, summary = '', text = '', workspace = '', deliver_to = '' WHERE id = $1`,
+			text_size = 0, attached_size = 0, summary = '', text = '', workspace = '', deliver_to = '', shrunk = NULL WHERE id = $1`,
 		`DELETE FROM contents WHERE trigger_id = $1`,
 	}, t.ID)
 	if err != nil {
@@ -29,22 +29,29 @@ func RewriteTrigger(tx *Tx, t record.Trigger, text string) error {
 	if err := tx.Exec(`DELETE FROM contents WHERE trigger_id = $1 AND part = 'text'`, t.ID); err != nil {
 		return err
 	}
-	return keepContents(tx, t, text, nil)
+	return keepLongText(tx, t, text)
 }
 
 // RewriteBody gives a Trigger a body from which something forgotten was taken.
 func RewriteBody(tx *Tx, id string, body []byte) error {
-	if err := tx.Exec(`UPDATE contents SET data = $2 WHERE trigger_id = $1 AND part = 'body'`, id, body); err != nil {
+	if err := replaceBody(tx, id, Pack(body)); err != nil {
 		return err
 	}
 	return RemeasureTrigger(tx, id)
 }
 
-// RemeasureTrigger corrects a Trigger's sizes after a value was scrubbed from it.
+// RemeasureTrigger corrects a Trigger's sizes after a value was scrubbed from it. A body that has shrunk keeps the size that it had.
 func RemeasureTrigger(tx *Tx, id string) error {
-	return tx.Exec(`UPDATE triggers SET
-		text_size = COALESCE((SELECT OCTET_LENGTH(data) FROM contents WHERE trigger_id = $1 AND part = 'text'), OCTET_LENGTH(text)),
-		attached_size = COALESCE((SELECT OCTET_LENGTH(data) FROM contents WHERE trigger_id = $1 AND part = 'body'), 0) WHERE id = $1`, id)
+	text, err := content(tx, id, textPart)
+	if err != nil {
+		return err
+	}
+	body, err := content(tx, id, bodyPart)
+	if err != nil {
+		return err
+	}
+	return tx.Exec(`UPDATE triggers SET text_size = COALESCE(NULLIF($2, 0), OCTET_LENGTH(text)),
+		attached_size = CASE WHEN shrunk IS NULL THEN $3 ELSE attached_size END WHERE id = $1`, id, len(text), len(body))
 }
 
 // ForgetThread empties a Thread and frees its keys, so that a later event begins a new one.

@@ -2,21 +2,27 @@ package store
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
 
 	"earshot/internal/sleep"
 )
 
-// maxRewrite is the largest file that [DB.Scour] rewrites, as writes wait meanwhile.
+// maxRewrite is the most data that [DB.Scour] rewrites, as writes wait meanwhile.
 const maxRewrite = 64 << 20
 
 // Scour removes from SQLite's files what has been erased from its tables. SQLite
 // zeroes what is deleted, but the write-ahead log has the earlier pages, and the
 // unused part of a page can have a row that was moved. On PostgreSQL it does
 // nothing: the server's files are its operator's.
-func (db *DB) Scour(ctx context.Context) (err error) {
+func (db *DB) Scour(ctx context.Context) error {
+	if err := db.rewrite(ctx); err != nil {
+		return fmt.Errorf("%w: it is erased, but may still be in the database's files (%w); run the command again", ErrUnavailable, err)
+	}
+	return nil
+}
+
+func (db *DB) rewrite(ctx context.Context) (err error) {
 	file, ok := db.dialect.(sqlite)
 	if !ok {
 		return nil
@@ -27,18 +33,11 @@ func (db *DB) Scour(ctx context.Context) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, conn.Close()) }()
-	if err := db.rewrite(ctx, conn); err != nil {
-		return fmt.Errorf("%w: it is erased, but may still be in the database's files (%w); run the command again", ErrUnavailable, err)
-	}
-	return nil
-}
-
-func (db *DB) rewrite(ctx context.Context, conn *sql.DB) error {
-	size, err := Value[int64](db.Read(ctx), `SELECT page_count * page_size FROM pragma_page_count, pragma_page_size`)
+	used, _, err := db.pages(ctx)
 	if err != nil {
 		return err
 	}
-	if size <= maxRewrite {
+	if used <= maxRewrite {
 		if _, err := conn.ExecContext(ctx, `VACUUM`); err != nil {
 			return err
 		}

@@ -12,14 +12,14 @@ const maxRowText = 16 << 10
 // TriggerColumns is what [ScanTrigger] reads, from triggers named t.
 const TriggerColumns = `t.id, t.thread_id, t.seq, t.kind, t.source, t.author, t.outside, t.private_to, t.forgotten,
 	t.created, t.gate, t.gate_reason, t.reply_channel, t.reply_to, t.url, t.commit_sha, t.text_size, t.attached_size,
-	t.summary, t.text, t.second_hand, t.workspace, t.deliver_to, ` + personColumn
+	t.summary, t.text, t.second_hand, t.workspace, t.deliver_to, t.shrunk, ` + personColumn
 
 // ScanTrigger reads [TriggerColumns].
 func ScanTrigger(row Row) (record.Trigger, error) {
 	var t record.Trigger
 	err := row.Scan(&t.ID, &t.ThreadID, &t.Seq, &t.Kind, &t.Source, &t.Author, &t.Outside, &t.PrivateTo, &t.Forgotten,
 		Time(&t.Time), &t.Gate, &t.GateReason, &t.ReplyTo.Channel, &t.ReplyTo.To, &t.URL, &t.Commit, &t.TextSize, &t.BodySize,
-		&t.Summary, &t.Text, &t.SecondHand, &t.Workspace, &t.DeliverTo, &t.Person)
+		&t.Summary, &t.Text, &t.SecondHand, &t.Workspace, &t.DeliverTo, MaybeTime(&t.Shrunk), &t.Person)
 	if t.Attached = t.BodySize > 0; !t.Attached {
 		t.BodySize = t.TextSize
 	}
@@ -29,6 +29,11 @@ func ScanTrigger(row Row) (record.Trigger, error) {
 // AppendTrigger stores t, already redacted, at the end of its Thread, and
 // returns it with its ID, position, time and sender's name. The body may be nil.
 func AppendTrigger(tx *Tx, t record.Trigger, body []byte) (record.Trigger, error) {
+	return AppendPacked(tx, t, Pack(body))
+}
+
+// AppendPacked is [AppendTrigger] with a body that was packed before the write.
+func AppendPacked(tx *Tx, t record.Trigger, body Packed) (record.Trigger, error) {
 	t, err := One(tx, func(row Row) (record.Trigger, error) {
 		err := row.Scan(&t.Seq, &t.PrivateTo, Time(&t.Time), &t.Person)
 		return t, err
@@ -44,39 +49,30 @@ func AppendTrigger(tx *Tx, t record.Trigger, body []byte) (record.Trigger, error
 	text := t.Text
 	t.ID = tx.db.triggerIDs.next()
 	t.Text, t.TextSize = record.Head(text, maxRowText), int64(len(text))
-	if t.Attached, t.BodySize = len(body) > 0, int64(len(body)); !t.Attached {
+	if t.Attached, t.BodySize = body.Size > 0, body.Size; !t.Attached {
 		t.BodySize = t.TextSize
 	}
 	err = tx.Exec(`INSERT INTO triggers (id, thread_id, seq, kind, source, author, outside, private_to, created, gate,
 			gate_reason, reply_channel, reply_to, url, commit_sha, text_size, attached_size, summary, text, second_hand, workspace, deliver_to)
 		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22)`,
 		t.ID, t.ThreadID, t.Seq, t.Kind, t.Source, t.Author, t.Outside, t.PrivateTo, t.Time.UnixMilli(), t.Gate,
-		t.GateReason, t.ReplyTo.Channel, t.ReplyTo.To, t.URL, t.Commit, t.TextSize, len(body), t.Summary, t.Text, t.SecondHand, t.Workspace,
+		t.GateReason, t.ReplyTo.Channel, t.ReplyTo.To, t.URL, t.Commit, t.TextSize, body.Size, t.Summary, t.Text, t.SecondHand, t.Workspace,
 		t.DeliverTo)
 	if err != nil {
 		return t, err
 	}
-	if err := keepContents(tx, t, text, body); err != nil {
+	if err := keepLongText(tx, t, text); err != nil {
 		return t, err
+	}
+	if t.Attached {
+		if err := keepContent(tx, t.ID, bodyPart, body); err != nil {
+			return t, err
+		}
 	}
 	if err := linkTrigger(tx, t); err != nil {
 		return t, err
 	}
 	return t, Announce(tx, t.ID, t.ThreadID, t.PrivateTo)
-}
-
-// keepContents stores what a Trigger's own row has no room for.
-func keepContents(tx *Tx, t record.Trigger, text string, body []byte) error {
-	const keep = `INSERT INTO contents (trigger_id, part, data) VALUES ($1, $2, $3)`
-	if len(text) > len(t.Text) {
-		if err := tx.Exec(keep, t.ID, "text", []byte(text)); err != nil {
-			return err
-		}
-	}
-	if len(body) == 0 {
-		return nil
-	}
-	return tx.Exec(keep, t.ID, "body", body)
 }
 
 // Trigger returns a Trigger, whoever may see it.
@@ -90,21 +86,18 @@ func Text(r Reader, t record.Trigger) (string, error) {
 	if t.TextSize <= int64(len(t.Text)) {
 		return t.Text, nil
 	}
-	text, err := content(r, t, "text")
+	text, err := content(r, t.ID, textPart)
 	return string(text), err
 }
 
 // Body returns what is attached to a Trigger, or else its whole text.
+// Of one that has shrunk, it returns a line that says so, and the digest.
 func Body(r Reader, t record.Trigger) ([]byte, error) {
 	if t.Attached {
-		return content(r, t, "body")
+		return content(r, t.ID, bodyPart)
 	}
 	text, err := Text(r, t)
 	return []byte(text), err
-}
-
-func content(r Reader, t record.Trigger, part string) ([]byte, error) {
-	return Optional[[]byte](r, `SELECT data FROM contents WHERE trigger_id = $1 AND part = $2`, t.ID, part)
 }
 
 // Triggers returns a page of a Thread, oldest first.

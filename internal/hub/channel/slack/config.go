@@ -13,7 +13,8 @@ const Source = "slack"
 
 // Definition describes the channel to the hub.
 var Definition = channel.Definition{
-	Channel: config.Channel{Name: Source, Section: new(Config), CheckHandle: checkHandle, Target: target},
+	Channel:       config.Channel{Name: Source, Section: new(Config), CheckHandle: checkHandle, Target: target},
+	WordsInBodies: true,
 	Open: func(cfg *config.Config, hub channel.Hub, resolve channel.Resolver) (any, error) {
 		section := config.SectionOf[Config](cfg)
 		if section.BotToken == "" {

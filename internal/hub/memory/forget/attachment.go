@@ -37,6 +37,10 @@ func (s sweep) uncopy(a record.Attachment) error {
 	}
 	body := without(string(before), base64.RawStdEncoding.EncodeToString(data))
 	body = without(body, strings.TrimSpace(strings.ReplaceAll(record.Storable(string(data)), "\r\n", "\n")))
+	if t.Shrunk != nil {
+		// A digest may have any of the file's lines, in a form of its own.
+		body = record.ShrunkNote(t.BodySize, *t.Shrunk) + "\n" + store.Gone
+	}
 	if body == string(before) {
 		return nil
 	}

@@ -58,6 +58,10 @@ func (e *Eraser) scrubOnce(ctx context.Context, tables []table, c cleaner) (rows
 	if err := e.DB.Write(ctx, mailbox.InterruptAll); err != nil {
 		return 0, err
 	}
+	// Output goes first, as a job that shrinks meanwhile gets a digest of it. No encoding takes more than six bytes for one.
+	if rows, err = jobs.MaskOutput(ctx, e.DB, 6*len(c.value), c.mask); err != nil {
+		return rows, err
+	}
 	for _, t := range tables {
 		found, err := e.scrubTable(ctx, t, c)
 		if rows += found; err != nil {
@@ -65,12 +69,7 @@ func (e *Eraser) scrubOnce(ctx context.Context, tables []table, c cleaner) (rows
 		}
 	}
 	sealed, err := agent.DropOriginals(ctx, e.DB, func(original string) bool { return c.cleaned(original) != nil })
-	if rows += sealed; err != nil {
-		return rows, err
-	}
-	// No encoding takes more than six bytes for one.
-	found, err := jobs.MaskOutput(ctx, e.DB, 6*len(c.value), c.mask)
-	return rows + found, err
+	return rows + sealed, err
 }
 
 // A cleaner finds one value.

@@ -18,7 +18,11 @@ import (
 type table struct {
 	name       string
 	key, texts []string
+	// packed says that its column data is stored as its column packing says.
+	packed bool
 }
+
+const packedColumn = `"data"`
 
 // Both queries select a table, a column, its type, and its place in the primary key.
 const (
@@ -50,6 +54,7 @@ func tablesOf(r store.Reader, postgres bool) (tables []table, err error) {
 			tables = append(tables, table{name: name})
 		}
 		t := &tables[len(tables)-1]
+		t.packed = t.packed || column == "packing"
 		if keyPlace > 0 {
 			t.key = append(t.key, `"`+column+`"`)
 		}
@@ -73,16 +78,29 @@ func (t table) compare(operator string) string {
 	return fmt.Sprintf(" WHERE (%s) %s (%s)", strings.Join(t.key, ", "), operator, strings.Join(places, ", "))
 }
 
-// each visits rows in order of their keys, holding one at a time.
+// each visits rows in order of their keys, holding one at a time, unpacked.
 func (t table) each(r store.Reader, where string, args []any, visit func(key, texts []any)) error {
 	columns := slices.Concat(t.key, t.texts)
+	if t.packed {
+		columns = append(columns, "packing")
+	}
 	return store.Each(r, func(row store.Row) error {
 		values, into := make([]any, len(columns)), make([]any, len(columns))
 		for i := range values {
 			into[i] = &values[i]
 		}
+		var stored store.Packed
+		data := len(t.key) + slices.Index(t.texts, packedColumn)
+		if t.packed {
+			into[data], into[len(into)-1] = &stored.Data, &stored.Packing
+		}
 		err := row.Scan(into...)
-		visit(values[:len(t.key):len(t.key)], values[len(t.key):])
+		if err == nil && t.packed {
+			if values[data], err = stored.Unpack(); err != nil {
+				return fmt.Errorf("%v: %w", values[0], err)
+			}
+		}
+		visit(values[:len(t.key):len(t.key)], values[len(t.key):][:len(t.texts)])
 		return err
 	}, fmt.Sprintf(`SELECT %s FROM "%s"%s ORDER BY %s LIMIT 500`,
 		strings.Join(columns, ", "), t.name, where, strings.Join(t.key, ", ")), args...)
@@ -127,11 +145,20 @@ func (e *Eraser) scrubTable(ctx context.Context, t table, c cleaner) (rows int, 
 func (e *Eraser) scrubRow(tx *store.Tx, t table, key []any, c cleaner) error {
 	var settings []string
 	args := key
+	set := func(column string, value any) {
+		args = append(args, value)
+		settings = append(settings, fmt.Sprintf("%s = $%d", column, len(args)))
+	}
 	err := t.each(tx, t.compare("="), key, func(_, texts []any) {
 		for i, text := range texts {
-			if clean := c.cleaned(text); clean != nil {
-				args = append(args, clean)
-				settings = append(settings, fmt.Sprintf("%s = $%d", t.texts[i], len(args)))
+			switch clean := c.cleaned(text); {
+			case clean == nil:
+			case t.packed && t.texts[i] == packedColumn:
+				stored := store.Pack(clean.([]byte))
+				set(packedColumn, stored.Data)
+				set("packing", stored.Packing)
+			default:
+				set(t.texts[i], clean)
 			}
 		}
 	})
@@ -152,6 +179,8 @@ func (e *Eraser) scrubRow(tx *store.Tx, t table, key []any, c cleaner) error {
 	switch t.name {
 	case "triggers", "contents":
 		return cmp.Or(store.RemeasureTrigger(tx, id), e.Index.Erase(tx, id))
+	case "attachments":
+		return attach.Remeasure(tx, id)
 	case "threads":
 		// A title is indexed with the first Trigger.
 		first, err := store.Optional[string](tx, `SELECT id FROM triggers WHERE thread_id = $1 AND seq = 1`, id)

@@ -30,6 +30,9 @@ type content struct {
 	// excerpt is the log's digest, where that is stored.
 	excerpt string
 	failed  bool
+	// dropped is the size of a log of which only the digest is left. The digest
+	// lies after it, so that no cursor into the one is taken for a place in the other.
+	dropped int64
 }
 
 // A part is the text or the log, and the offset at which it begins.
@@ -45,7 +48,7 @@ func section(text string) *io.SectionReader {
 func (c content) parts() []part {
 	parts := []part{{section(c.text), 0}}
 	if c.log != nil {
-		parts = append(parts, part{c.log, int64(len(c.text))})
+		parts = append(parts, part{c.log, int64(len(c.text)) + c.dropped})
 	}
 	return parts
 }
@@ -69,10 +72,10 @@ func (c content) page(q Query, tokens int) (page, error) {
 		return c.opening(tokens)
 	}
 	p := c.last()
-	if offset < p.start {
+	if offset < int64(len(c.text)) {
 		p = c.parts()[0]
 	}
-	text, next, err := p.quote(offset, tokens)
+	text, next, err := p.quote(max(offset, p.start), tokens)
 	return c.until(text, next), err
 }
 
@@ -91,6 +94,9 @@ func (c content) opening(tokens int) (page, error) {
 			return c.until(text+label+whole, end), err
 		}
 	}
+	if c.dropped > 0 {
+		return c.openingOfShrunk(text, next, tokens)
+	}
 	excerpt := c.excerpt
 	if excerpt == "" {
 		d, err := digest.Read(log.from(log.start), c.failed)
@@ -101,6 +107,16 @@ func (c content) opening(tokens int) (page, error) {
 	}
 	text += fmt.Sprintf("\nDigest of the attached %s (grep it, or use cursor \"line:N\"):\n", window.Size(log.Size()))
 	return c.until(text+shorten(window.Quote(excerpt), tokens-window.Tokens(text)-1), next), nil
+}
+
+// openingOfShrunk goes on from the start of the text with as much of the digest as fits.
+func (c content) openingOfShrunk(text string, next int64, tokens int) (page, error) {
+	text += "\nDigest:\n"
+	shown, end, err := c.last().quote(c.last().start, tokens-window.Tokens(text)-1)
+	if next == int64(len(c.text)) {
+		next = end
+	}
+	return c.until(text+shown, next), err
 }
 
 // shorten keeps whole lines from both ends of a quotation: a log's first error
@@ -133,6 +149,9 @@ func (c content) locate(cursor string) (int64, error) {
 			return 0, record.Invalid("cursor %d lies past the end; pass a cursor as it was given", position)
 		}
 		return position, nil
+	}
+	if c.dropped > 0 {
+		return c.last().start, nil
 	}
 	var found, lines int64 = -1, 0
 	err = c.last().eachLine(func(l line) bool {

@@ -18,15 +18,17 @@ import (
 	"earshot/internal/record"
 )
 
+var guarantees = map[string]func(*testing.T, *store.DB){
+	"an ID is never reused":            neverReused,
+	"lookup is exact":                  exact,
+	"lookup is by index":               indexed,
+	"an unknown ID is refused":         unknownIsRefused,
+	"pages have no gap and no repeats": pagesWhileWriting,
+}
+
 // TestContract holds the four guarantees, which every store must keep.
 func TestContract(t *testing.T) {
-	for name, guarantee := range map[string]func(*testing.T, *store.DB){
-		"an ID is never reused":            neverReused,
-		"lookup is exact":                  exact,
-		"lookup is by index":               indexed,
-		"an unknown ID is refused":         unknownIsRefused,
-		"pages have no gap and no repeats": pagesWhileWriting,
-	} {
+	for name, guarantee := range guarantees {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			storetest.Both(t, guarantee)

@@ -31,7 +31,7 @@ func compile(pattern string) (*regexp.Regexp, error) {
 }
 
 // grep returns the matching lines from an offset on. Those of the last part
-// have their numbers, which a cursor can name.
+// have their numbers, which a cursor can name. A digest's have their own.
 func (c content) grep(pattern string, offset int64, tokens int) (page, error) {
 	matcher, err := compile(pattern)
 	if err != nil {
@@ -50,7 +50,7 @@ func (c content) grep(pattern string, offset int64, tokens int) (page, error) {
 				return true
 			}
 			shown := around(text, at[0])
-			if p.start == c.last().start {
+			if p.start == c.last().start && c.dropped == 0 {
 				shown = fmt.Sprintf("%d: %s", l.number, shown)
 			}
 			if shown = "> " + shown; len(found) == 0 {

@@ -77,7 +77,7 @@ func openTrigger(r store.Reader, id string) (document, error) {
 		}
 		c.log = section(string(body))
 	}
-	return document{heading: heading, outside: t.Outside || t.SecondHand, content: c}, nil
+	return document{heading: heading, outside: t.Outside || t.SecondHand}.withLog(c, t.BodySize, t.Shrunk)
 }
 
 func triggerSummary(r store.Reader, id string) (string, error) {
@@ -124,12 +124,15 @@ func workerSummary(r store.Reader, id string) (string, error) {
 
 func openJob(r store.Reader, id string) (document, error) {
 	job, err := jobs.Get(r, id)
+	if err != nil {
+		return document{}, err
+	}
 	c := content{text: "$ " + job.Command + "\n" + jobs.Line(job), excerpt: job.Excerpt, failed: job.Status == record.JobFailed}
 	if job.Output > 0 {
 		c.log = jobs.Log(r, job)
 	}
 	heading := fmt.Sprintf("%s job, %s, made %s", id, job.Status, window.Clock(job.Created))
-	return document{heading: heading, outside: job.Outside, content: c}, err
+	return document{heading: heading, outside: job.Outside}.withLog(c, job.Output, job.Shrunk)
 }
 
 func jobSummary(r store.Reader, id string) (string, error) {

@@ -12,7 +12,9 @@ package recall
 import (
 	"cmp"
 	"fmt"
+	"io"
 	"strings"
+	"time"
 
 	"earshot/internal/hub/agent/window"
 	"earshot/internal/hub/store"
@@ -78,7 +80,21 @@ type document struct {
 	// heading says what it is, in Earshot's own words.
 	heading string
 	outside bool
+	// caveat is said on every page.
+	caveat  string
 	content pager
+}
+
+// withLog gives a document a text and a log, of which only a digest is left if it has shrunk.
+func (d document) withLog(c content, size int64, shrunk *time.Time) (document, error) {
+	if d.content = c; shrunk == nil {
+		return d, nil
+	}
+	left, err := io.ReadAll(c.log)
+	note, digest, _ := strings.Cut(string(left), "\n")
+	c.log, c.dropped = section(digest), size
+	d.content, d.caveat = c, note
+	return d, err
 }
 
 // A pager returns a part of the content within so many tokens.
@@ -107,6 +123,9 @@ func Recall(r store.Reader, viewer store.Viewer, q Query) (Result, error) {
 	}
 	if result.Outside = doc.outside; doc.outside {
 		result.Text += "\n" + outsideMark
+	}
+	if doc.caveat != "" {
+		result.Text += "\n" + doc.caveat
 	}
 	tokens -= window.Tokens(result.Text)
 	first, forLinks := q.Cursor == "" && q.Grep == "", 0

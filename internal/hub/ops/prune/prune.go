@@ -1,4 +1,5 @@
 // Package prune removes rows that would otherwise grow for ever, and never a record with an ID.
+// It also compresses bodies and logs, and shrinks old ones to their digest.
 package prune
 
 import (
