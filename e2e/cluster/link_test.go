@@ -197,6 +197,7 @@ func TestAPlantedCredentialNeverReachesTheHub(t *testing.T) {
 	for _, request := range hub.Model.Requests() {
 		places["the prompts"] += string(request.Body)
 	}
+	places["the hub's files"] = string(hub.Unpacked())
 	_ = filepath.WalkDir(hub.Data, func(path string, entry fs.DirEntry, _ error) error {
 		if entry.Type().IsRegular() {
 			places["the hub's files"] += readFile(t, path)

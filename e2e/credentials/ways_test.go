@@ -208,7 +208,7 @@ func tryAll(t *testing.T, w *rig.World, replies chan<- modeltest.Reply, all []wa
 
 // storedFiles reads the data folder, but for the files that the test planted.
 func storedFiles(t *testing.T, w *rig.World) map[string][]byte {
-	files := map[string][]byte{}
+	files := map[string][]byte{"compressed rows": w.Unpacked()}
 	_ = filepath.WalkDir(w.Data, func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.Type().IsRegular() && entry.Name() != "settings.txt" && entry.Name() != "notes" {
 			files[path], _ = os.ReadFile(path) // a spool may be released meanwhile

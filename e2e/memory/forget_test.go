@@ -36,6 +36,9 @@ func holding(t *testing.T, w *rig.World, text string) (paths []string) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	if bytes.Contains(w.Unpacked(), []byte(text)) {
+		paths = append(paths, "compressed rows")
+	}
 	if w.OnPostgres() && bytes.Contains(w.Stored(), []byte(text)) {
 		paths = append(paths, "PostgreSQL")
 	}

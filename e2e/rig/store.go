@@ -30,6 +30,24 @@ func OwnStores(m *testing.M) {
 // OnPostgres reports whether the store lies outside the data folder.
 func (w *World) OnPostgres() bool { return store.IsURL(w.Database) }
 
+// Unpacked returns all that the store holds compressed, which a search of its files or rows cannot see.
+func (w *World) Unpacked() (all []byte) {
+	w.tb.Helper()
+	db, err := store.OpenUpTo(w.tb.Context(), w.Database, 0)
+	must(w.tb, err)
+	defer db.Close()
+	must(w.tb, store.Each(db.Read(w.tb.Context()), func(row store.Row) error {
+		stored, err := store.ScanPacked(row)
+		if err != nil {
+			return err
+		}
+		data, err := stored.Unpack()
+		all = append(all, data...)
+		return err
+	}, `SELECT data, packing FROM contents UNION ALL SELECT data, packing FROM job_output UNION ALL SELECT data, packing FROM attachments`))
+	return all
+}
+
 // Stored returns every value in a PostgreSQL database.
 func (w *World) Stored() (all []byte) {
 	w.tb.Helper()
@@ -47,5 +65,5 @@ func (w *World) Stored() (all []byte) {
 		}
 		must(w.tb, rows.Err())
 	}
-	return all
+	return append(all, w.Unpacked()...)
 }

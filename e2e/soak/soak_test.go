@@ -197,6 +197,7 @@ func (s *soak) run(kills int, patience time.Duration) check.Verdict {
 	for deadline := time.Now().Add(patience); ; time.Sleep(500 * time.Millisecond) {
 		if !check.Run(s.evidence(last)).Breaks(check.NothingStuck) || time.Now().After(deadline) {
 			s.searchFiles()
+			s.keys.Search("the compressed rows", s.world.Unpacked())
 			return check.Run(s.evidence(last))
 		}
 	}

@@ -20,6 +20,7 @@ import (
 // hold git folders and point at a workspace that will be gone.
 func keep(t *testing.T, w *rig.World, spooled string) map[string]string {
 	scrubDatabase(t, filepath.Join(w.Data, "earshot.db"), filepath.Dir(w.Data))
+	checkHarmless(t, map[string]string{"compressed rows": string(w.Unpacked())}, w.Token, w.ModelKey)
 	files := map[string]string{}
 	for _, pattern := range []string{"earshot.db", "vault.json", "vault.key", "runner/id", "runner/spool/released/*", "runner/spool/jobs/" + spooled + "/*"} {
 		paths, _ := filepath.Glob(filepath.Join(w.Data, pattern))

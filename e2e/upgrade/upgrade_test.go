@@ -56,6 +56,17 @@ func (e exchange) ask(t *testing.T, api *rig.API) exchange {
 	return e
 }
 
+func (r recording) holds(t *testing.T, api *rig.API) {
+	t.Helper()
+	for _, was := range r.Exchanges {
+		if now := was.ask(t, api); now.Status != was.Status {
+			t.Errorf("%s: status %d, was %d", was.Path, now.Status, was.Status)
+		} else if change := changed(was.Answer, now.Answer); change != "" {
+			t.Errorf("%s: %s", was.Path, change)
+		}
+	}
+}
+
 func TestEveryVersionsFolderOpensWhole(t *testing.T) {
 	versions, _ := filepath.Glob(filepath.Join("testdata", "*", "answers.json"))
 	if len(versions) == 0 {
@@ -78,13 +89,8 @@ func TestEveryVersionsFolderOpensWhole(t *testing.T) {
 				t.Errorf("the spooled job is %+v, with the output %q", job, output)
 			}
 			w.AwaitTrigger(job.ThreadID, record.KindJobDone, job.ID)
-			for _, was := range then.Exchanges {
-				if now := was.ask(t, w.API); now.Status != was.Status {
-					t.Errorf("%s: status %d, was %d", was.Path, now.Status, was.Status)
-				} else if change := changed(was.Answer, now.Answer); change != "" {
-					t.Errorf("%s: %s", was.Path, change)
-				}
-			}
+			awaitCompression(t, w)
+			then.holds(t, w.API)
 			redact := w.Command("redact")
 			redact.Stdin = strings.NewReader(vaultValue)
 			if output, err := redact.CombinedOutput(); string(output) != "[redacted:"+vaultName+"]" {

@@ -79,6 +79,7 @@ func (p *pair) awaitStatus(phrase string) {
 func (p *pair) checkKeyStayedHome() {
 	p.t.Helper()
 	seen := map[string]string{"environment": strings.Join(p.hub.Process.Cmd.Env, "\n"), "log": p.hub.Process.Output(), "link": p.tap.traffic()}
+	seen["compressed rows"] = string(p.hub.Unpacked())
 	err := filepath.WalkDir(filepath.Dir(p.hub.Data), func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.Type().IsRegular() {
 			content, _ := os.ReadFile(path) // a journal may have gone meanwhile

@@ -79,6 +79,7 @@ func TestAnswersCrossFromAnotherHub(t *testing.T) {
 	t.Parallel()
 	database := storetest.Postgres(t)
 	p := newPair(t, modeltest.Chat, router, "--database", database)
+	p.hub.Database = database
 	other, api := *p.hub, *p.hub.API
 	other.API, other.Data = &api, t.TempDir()
 	other.Env = append(slices.Clone(other.Env), "EARSHOT_DATA="+other.Data)
