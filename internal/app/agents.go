@@ -74,6 +74,7 @@ func (h *Hub) wireAgents(context.Context) error {
 	h.background(func(ctx context.Context) {
 		prune.Hourly(ctx, h.db, store.PruneEvents, outbox.PruneSent, console.PrunePasses, attach.PruneScaled, crew.StopIdleServices)
 	})
+	h.background(h.tidy)
 	h.background(dog.Run)
 	h.api.AddOversight(h.live)
 	h.api.AddEval()

@@ -23,8 +23,10 @@ func (h *holder) record(ctx context.Context, p prompt, got answer) (window.Step,
 	h.Conversation = p.conversation.ID
 	return step, h.write(ctx, func(tx *store.Tx) error {
 		if p.frozen != nil {
+			// Only the first conversation with a fingerprint has the prompt and the tools.
 			err := tx.Exec(`INSERT INTO conversations (id, agent_id, model, frozen, system, tools, created)
-				VALUES ($1, $2, $3, $4, $5, $6, now_ms())`,
+				SELECT $1, $2, $3, $4, CASE WHEN known THEN '' ELSE $5 END, CASE WHEN known THEN '' ELSE $6 END, now_ms()
+				FROM (SELECT EXISTS (SELECT 1 FROM conversations WHERE frozen = $4 AND tools <> '') AS known) AS earlier`,
 				p.conversation.ID, h.ID, p.frozen.model, p.frozen.fingerprint, p.conversation.System, p.frozen.tools)
 			if err != nil {
 				return err

@@ -43,8 +43,10 @@ func (in *Intake) observing() bool { return in.Config.Now().Gate.Observing() }
 // An arrival is an event on its way into the store.
 type arrival struct {
 	channel.Event
-	files attach.Bundle
-	leaks []redact.Finding
+	// packed is the Body as it is stored.
+	packed store.Packed
+	files  attach.Bundle
+	leaks  []redact.Finding
 	// fingerprint, if set, must match that of an earlier event with the same Key.
 	fingerprint string
 	// threadID and worker, if set, are where the sender has addressed it.
@@ -83,7 +85,7 @@ func (in *Intake) redacted(event channel.Event) arrival {
 		}
 	}
 	body, found := scrubber.Bytes(a.Body)
-	a.Body, a.leaks = body, append(a.leaks, found...)
+	a.Body, a.packed, a.leaks = body, store.Pack(body), append(a.leaks, found...)
 	a.files = attach.Prepare(scrubber, a.Files)
 	a.leaks = append(a.leaks, a.files.Leaks...)
 	a.Summary = record.Line(cmp.Or(a.Summary, strings.TrimSpace(a.Text), a.files.Names()), record.MaxSummary)
@@ -119,7 +121,7 @@ func (in *Intake) take(tx *store.Tx, a arrival) (channel.Receipt, error) {
 		// With no address, nothing can be posted for it, now or later.
 		a.ReplyTo, a.deliverTo = "", ""
 	}
-	t, err := store.AppendTrigger(tx, a.trigger(thread, trusted, verdict), a.Body)
+	t, err := store.AppendPacked(tx, a.trigger(thread, trusted, verdict), a.packed)
 	if err != nil {
 		return channel.Receipt{}, err
 	}
