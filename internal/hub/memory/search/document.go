@@ -3,10 +3,10 @@ package search
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"io"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -43,9 +43,9 @@ type document struct {
 	unshown bool
 
 	// openLog is nil where there is none. The lines of a payload have no numbers that recall would know.
-	openLog  func() (*io.SectionReader, error)
-	logSize  int64
-	numbered bool
+	openLog          func() (*io.SectionReader, error)
+	logSize          int64
+	numbered, shrunk bool
 }
 
 func (d document) languages() []*language { return languagesOf(d.text+" "+d.title, d.voice) }
@@ -54,7 +54,7 @@ func (d document) fingerprint() string {
 	if d.text == "" {
 		return ""
 	}
-	return term(d.text + "\n" + d.title + "\n" + strconv.FormatInt(d.logSize, 10))
+	return term(fmt.Sprintln(d.text, d.title, d.logSize, d.shrunk))
 }
 
 func load(r store.Reader, id string) (d document, err error) {
@@ -103,7 +103,7 @@ func loadTrigger(r store.Reader, id string) (document, error) {
 	}
 	// What a person wrote on a code host is all in its text.
 	if fromHost := t.Source == "github" || t.Source == "gitlab"; t.Attached && (!fromHost || d.voice == machine) {
-		d.logSize, d.numbered = t.BodySize, !fromHost || t.Kind == record.KindCIFailed
+		d.logSize, d.shrunk, d.numbered = t.BodySize, t.Shrunk != nil, !fromHost || t.Kind == record.KindCIFailed
 		d.openLog = func() (*io.SectionReader, error) { return openBody(r, t, fromHost) }
 	}
 	return d, nil
@@ -170,7 +170,7 @@ func loadJob(r store.Reader, id string) (document, error) {
 		text: job.Summary + "\n" + record.Head(job.Command, 1000) + "\n" + job.Excerpt,
 	}
 	if job.Status.Ended() && job.Output > 0 {
-		d.logSize, d.numbered = job.Output, true
+		d.logSize, d.shrunk, d.numbered = job.Output, job.Shrunk != nil, true
 		d.openLog = func() (*io.SectionReader, error) { return jobs.Log(r, job), nil }
 	}
 	d.privateTo, err = store.Value[string](r, `SELECT private_to FROM jobs WHERE id = $1`, id)

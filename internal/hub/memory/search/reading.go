@@ -97,7 +97,7 @@ func (h *hunt) readLog(c *candidate, d document) error {
 	}
 	match, mayMatch := h.matcher(nil), h.sieve(c.has)
 	return eachPassage(log, func(p passage) bool {
-		if !d.numbered {
+		if !d.numbered || d.shrunk {
 			p.line = 0
 		}
 		if mayMatch(p.text) {
