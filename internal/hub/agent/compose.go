@@ -85,7 +85,7 @@ func (h *holder) compose(ctx context.Context, brief Brief) (prompt, error) {
 	if err := h.fill(r, &p, brief, room, ""); err != nil {
 		return p, err
 	}
-	p.step.Opening, err = h.opening(r, p, room)
+	err = h.open(r, &p, brief.Style, room)
 	return p, err
 }
 
@@ -149,21 +149,34 @@ func (h *holder) fill(r store.Reader, p *prompt, brief Brief, room window.Room, 
 	return h.illustrate(r, p, brief.Model.Blind, room)
 }
 
-func (h *holder) opening(r store.Reader, p prompt, room window.Room) (string, error) {
+// open gives the first step of a conversation its opening.
+func (h *holder) open(r store.Reader, p *prompt, style window.Style, room window.Room) error {
 	sections, err := h.role.Opening(r, h.Agent)
 	if err != nil {
-		return "", err
+		return err
 	}
 	notes, err := h.Notes.Section(r, h.Viewer)
 	if err != nil {
-		return "", err
+		return err
 	}
-	files, err := h.earlierFiles(r, p)
+	files, err := h.earlierFiles(r, *p)
 	if err != nil {
-		return "", err
+		return err
 	}
-	latest, err := h.recap(r)
-	return window.Opening(append(sections, notes, files), latest, room.Opening()), err
+	was, err := h.past(r, *p, style, room)
+	if err != nil {
+		return err
+	}
+	notes.Needed = true
+	sections = append(sections, notes, files)
+	p.batch.exposes = p.batch.exposes || was.exposes
+	if len(was.turn.Steps) == 0 {
+		p.step.Opening = window.Opening(sections, was.earlier, room.Opening())
+		return nil
+	}
+	input := p.conversation.Estimate(p.step) - p.conversation.Fixed()
+	p.step.Opening = window.Reopening(sections, was.earlier, was.turn, room, input)
+	return nil
 }
 
 // budget is the configured one, unless this model has refused a smaller request.

@@ -65,22 +65,21 @@ func exposes(e mailbox.Entry) bool {
 	return e.SecondHand && !e.Forgotten && e.Kind != record.KindReport
 }
 
-// recap returns the steps that open a fresh conversation. If the Router is no
-// longer exposed in it, they lose what it wrote while it was.
-func (h *holder) recap(r store.Reader) ([]window.Step, error) {
-	steps, err := LatestSteps(r, h.ID, window.RecapSteps)
-	if err != nil || h.IsWorker() {
-		return steps, err
+// recap returns the latest steps for a fresh conversation, and whether the Router read
+// outside content in one. If it did not, they lose what it wrote while it was exposed.
+func (h *holder) recap(r store.Reader, count int) (steps []window.Step, stillExposed bool, err error) {
+	if steps, err = LatestSteps(r, h.ID, count); err != nil || h.IsWorker() {
+		return steps, false, err
 	}
-	stillExposed, err := store.Exists(r, `SELECT 1 FROM outside_reads
-		WHERE agent_id = $1 AND step_seq > (SELECT MAX(seq) FROM steps WHERE agent_id = $1) - $2`, h.ID, window.RecapSteps)
+	stillExposed, err = store.Exists(r, `SELECT 1 FROM outside_reads
+		WHERE agent_id = $1 AND step_seq > (SELECT MAX(seq) FROM steps WHERE agent_id = $1) - $2`, h.ID, count)
 	if stillExposed || err != nil {
-		return steps, err
+		return steps, stillExposed, err
 	}
 	for i, step := range steps {
 		exposed, err := Exposed(r, step.ID)
 		if err != nil {
-			return nil, err
+			return nil, false, err
 		}
 		if exposed {
 			steps[i].Answer.Text = ""
@@ -89,5 +88,5 @@ func (h *holder) recap(r store.Reader) ([]window.Step, error) {
 			}
 		}
 	}
-	return steps, nil
+	return steps, false, nil
 }

@@ -43,7 +43,10 @@ const preview = 100
 // Batch renders as many of the items as fit in so many tokens, and always one.
 // It returns how many it took.
 func Batch(items []Item, style Style, tokens int) (text string, taken int) {
-	const heading = "# New\n\n"
+	return list("# New\n\n", items, style, tokens)
+}
+
+func list(heading string, items []Item, style Style, tokens int) (text string, taken int) {
 	tokens -= Tokens(heading)
 	var parts []string
 	for _, item := range items {

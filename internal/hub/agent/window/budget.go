@@ -8,11 +8,15 @@ const MinRoom = 900
 
 // A Room is the tokens that a budget leaves beside the system prompt and tools.
 // An opening and a batch together take at most three quarters of it, so a
-// spill always makes space.
+// spill makes space, unless a turn that is under way needs that for its results.
 type Room int
 
 // Opening is the share of a conversation's first message.
 func (r Room) Opening() int { return min(int(r)*45/100, 24000) }
+
+// Reopening is the most that a first message takes in the middle of a turn, beside
+// so many tokens of input. A twentieth is kept back, as sizes are only estimates.
+func (r Room) Reopening(input int) int { return max(int(r)*95/100-input, r.Opening()) }
 
 // Batch is the share of one step's events.
 func (r Room) Batch() int { return min(int(r)*30/100, 12000) }

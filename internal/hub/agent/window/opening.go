@@ -24,12 +24,14 @@ type Section struct {
 	Text, Source string
 	// Weight is the section's share when space is short; zero counts as one.
 	Weight int
+	// Needed keeps the section's share from going to the results of a turn that is under way.
+	Needed bool
 }
 
 // Opening renders the first message of a conversation within so many tokens:
 // the sections, then the agent's latest steps, oldest first, as plain text.
 func Opening(sections []Section, latest []Step, tokens int) string {
-	sections = slices.DeleteFunc(slices.Clone(sections), func(s Section) bool { return len(s.Lines) == 0 && s.Text == "" })
+	sections = filled(sections)
 	forSteps := 0
 	if len(latest) > 0 {
 		forSteps = tokens / 2
@@ -44,6 +46,10 @@ func Opening(sections []Section, latest []Step, tokens int) string {
 		parts = append(parts, recap(latest, tokens))
 	}
 	return strings.Join(parts, "\n\n")
+}
+
+func filled(sections []Section) []Section {
+	return slices.DeleteFunc(slices.Clone(sections), func(s Section) bool { return len(s.Lines) == 0 && s.Text == "" })
 }
 
 // shares divides tokens by weight. What a short section leaves goes to the rest.
@@ -93,8 +99,7 @@ func (s Section) render(tokens int) string {
 	return text
 }
 
-// recap gives the newest step half the space, as the model has not seen its
-// results yet, and the earlier ones a short entry each.
+// recap gives the newest step most of the space, and the earlier ones a short entry each.
 func recap(steps []Step, tokens int) string {
 	const heading = "# Your latest steps\n\nEarlier ones have left this window. Recalling a step leads to the one before it.\n\n"
 	const brief = 160
@@ -124,16 +129,9 @@ func (s Step) plain(tokens int) string {
 		return s.ID + " (forgotten)"
 	}
 	share := tokens / (2*len(s.Calls) + 3)
-	lines := []string{s.ID}
-	if s.Input != "" {
-		events := strings.NewReplacer("# New\n", "", "\n>", " ").Replace(s.Input)
-		lines = append(lines, "You were shown: "+short(events, share*3/2))
-	}
-	if s.Answer.Text != "" {
-		lines = append(lines, "You said: "+short(s.Answer.Text, share/2))
-	}
+	lines := s.exchange(share*3/2, share/2)
 	for _, call := range s.Calls {
-		lines = append(lines, fmt.Sprintf("You called %s %s", record.Line(call.Request.Name, 64), short(call.Request.Arguments, share)))
+		lines = append(lines, call.request(share))
 	}
 	// What the calls answered matters most, so it gets all that is left.
 	share = (tokens - Tokens(strings.Join(lines, "\n"))) / max(len(s.Calls), 1)
@@ -146,6 +144,23 @@ func (s Step) plain(tokens int) string {
 		}
 	}
 	return strings.Join(lines, "\n")
+}
+
+// exchange has a step's ID, and so many tokens of what it was shown and of what it said.
+func (s Step) exchange(shown, said int) []string {
+	lines := []string{s.ID}
+	if s.Input != "" {
+		events := strings.NewReplacer("# New\n", "", "\n>", " ").Replace(s.Input)
+		lines = append(lines, "You were shown: "+short(events, shown))
+	}
+	if s.Answer.Text != "" {
+		lines = append(lines, "You said: "+short(s.Answer.Text, said))
+	}
+	return lines
+}
+
+func (c Call) request(tokens int) string {
+	return fmt.Sprintf("You called %s %s", record.Line(c.Request.Name, 64), short(c.Request.Arguments, tokens))
 }
 
 // short folds text to one line, and cuts between words so that no ID is halved.
