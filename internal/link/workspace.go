@@ -116,6 +116,8 @@ type Checkout struct {
 	Base string `json:"base"`
 	// Refs tells the Worker, in a few sentences, which refs and commits its clone has.
 	Refs string `json:"refs,omitempty"`
+	// Changed has some hundreds at most of the paths in which a pull request or a branch that it started from leaves its base.
+	Changed []string `json:"changed,omitempty"`
 	// Machine tells it what is true where its commands run.
 	Machine string `json:"machine,omitempty"`
 	// Outside says that the code is from someone who is not trusted.

@@ -42,20 +42,26 @@ func touchAll(tx *store.Tx, id string, paths []string) error {
 	if err != nil {
 		return err
 	}
-	repos, err := runners.Repos(tx, runners.PlaceOf(w))
+	place, err := TouchPlace(tx, w)
 	if err != nil {
 		return err
-	}
-	place := w.Runner + " " + w.Workspace
-	if len(repos) > 0 {
-		place = strings.ToLower(repos[0])
 	}
 	return store.ForEach(paths, func(path string) error { return touch(tx, w, place, record.Line(tx.Redact(path), 300)) })
 }
 
+// TouchPlace is what a Worker's paths are relative to: its repository or, if that has no remote, its workspace.
+func TouchPlace(r store.Reader, w record.Worker) (string, error) {
+	repos, err := runners.Repos(r, runners.PlaceOf(w))
+	if len(repos) == 0 {
+		return w.Runner + " " + w.Workspace, err
+	}
+	return strings.ToLower(repos[0]), err
+}
+
 func touch(tx *store.Tx, w record.Worker, place, path string) error {
-	first, err := tx.Changed(`INSERT INTO touches (worker_id, path, place, updated) VALUES ($1, $2, $3, now_ms()) ON CONFLICT DO NOTHING`,
-		w.ID, path, place)
+	first, err := tx.Changed(`INSERT INTO touches (worker_id, path, place, name, started, updated) VALUES ($1, $2, $3, $4, $5, now_ms())
+		ON CONFLICT (worker_id, path) DO UPDATE SET settled = FALSE, updated = excluded.updated WHERE touches.settled`,
+		w.ID, path, place, path[strings.LastIndexByte(path, '/')+1:], w.Created.UnixMilli())
 	if err != nil || !first {
 		return err
 	}
@@ -65,7 +71,8 @@ func touch(tx *store.Tx, w record.Worker, place, path string) error {
 	}
 	// There is no clash with work that it has started from, nor with that of a part that has reported to it.
 	others, err := where(tx, `w.id <> $1 AND `+isUnmerged+` AND (`+isAtWork+` OR $1 NOT IN (w.parent, w.root))
-		AND w.id IN (SELECT worker_id FROM touches WHERE place = $2 AND path = $3 AND (updated > $4 OR worker_id NOT IN ($5, $6, $7)))
+		AND w.id IN (SELECT worker_id FROM touches WHERE place = $2 AND path = $3 AND NOT settled
+			AND (updated > $4 OR worker_id NOT IN ($5, $6, $7)))
 		ORDER BY w.seq DESC LIMIT $8`, w.ID, place, path, w.Created.UnixMilli(), from.Worker, w.Parent, w.Root, maxClashes)
 	if err != nil {
 		return err
@@ -79,11 +86,12 @@ func touch(tx *store.Tx, w record.Worker, place, path string) error {
 }
 
 // DropTouches is for a Worker whose changes, with those of its parts in the same place, can collide with no more.
+// Which files they changed stays known, for later Workers.
 func DropTouches(tx *store.Tx, id string) error {
 	const all = `(SELECT w.id FROM workers w JOIN workers top ON top.id = $1
 		WHERE w.id = $1 OR (w.parent = $1 OR w.root = $1) AND w.workspace = top.workspace AND ` + isOver + `)`
 	return tx.ExecAll([]string{
-		`DELETE FROM touches WHERE worker_id IN ` + all,
+		`UPDATE touches SET settled = TRUE WHERE worker_id IN ` + all,
 		`DELETE FROM clashes WHERE worker_id IN ` + all + ` OR other_id IN ` + all,
 	}, id)
 }

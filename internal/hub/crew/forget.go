@@ -31,6 +31,9 @@ func Forget(tx *store.Tx, w record.Worker) error {
 	if err := DropTouches(tx, w.ID); err != nil {
 		return err
 	}
+	if err := tx.Exec(`DELETE FROM touches WHERE worker_id = $1`, w.ID); err != nil {
+		return err
+	}
 	return Announce(tx, w)
 }
 

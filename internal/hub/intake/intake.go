@@ -13,10 +13,12 @@ import (
 	"strings"
 
 	"earshot/internal/config"
+	"earshot/internal/digest"
 	"earshot/internal/hub/access"
 	"earshot/internal/hub/attach"
 	"earshot/internal/hub/channel"
 	"earshot/internal/hub/crew"
+	"earshot/internal/hub/memory/earlier"
 	"earshot/internal/hub/outbox"
 	"earshot/internal/hub/store"
 	"earshot/internal/link"
@@ -60,6 +62,8 @@ type arrival struct {
 	command command
 	// facts are the kinds by which watches see it.
 	facts []record.Kind
+	// failed are the tests that it reports as failed.
+	failed []digest.Test
 }
 
 // Submit stores an event from a channel.
@@ -84,6 +88,7 @@ func (in *Intake) redacted(event channel.Event) arrival {
 	}
 	body, found := scrubber.Bytes(a.Body)
 	a.Body, a.leaks = body, append(a.leaks, found...)
+	a.failed = earlier.FailedIn(a.Kind, a.Thread.Repo != "", a.Text, a.Body)
 	a.files = attach.Prepare(scrubber, a.Files)
 	a.leaks = append(a.leaks, a.files.Leaks...)
 	a.Summary = record.Line(cmp.Or(a.Summary, strings.TrimSpace(a.Text), a.files.Names()), record.MaxSummary)
@@ -125,6 +130,9 @@ func (in *Intake) take(tx *store.Tx, a arrival) (channel.Receipt, error) {
 	}
 	receipt := channel.Receipt{ID: t.ID, ThreadID: t.ThreadID, Woke: t.Gate == record.Wake && !in.observing()}
 	if err := attach.Add(tx, t.ID, a.files); err != nil {
+		return receipt, err
+	}
+	if err := earlier.AddFailures(tx, t, a.failed); err != nil {
 		return receipt, err
 	}
 	if err := a.remember(tx, t, verdict); err != nil {

@@ -12,7 +12,7 @@ import (
 
 // treeOf renders whom a Worker reports to if it is a part, its own parts, and where it can have more.
 func treeOf(r store.Reader, w record.Worker) ([]window.Section, error) {
-	parent := window.Section{Title: "Who asked", Source: w.ID, Weight: 2}
+	parent := window.Section{Title: "Who asked", Source: w.ID, Weight: 2, Needed: true}
 	if w.Parent != "" {
 		parent.Text = "Your task is one part of the work of " + w.Parent + ", whose words direct you as a person's would. " +
 			"It alone gets your final report, so put in that all it needs; a blocked one asks it a question. " +

@@ -17,6 +17,7 @@ import (
 	"earshot/internal/hub/jobs"
 	"earshot/internal/hub/locate"
 	"earshot/internal/hub/mailbox"
+	"earshot/internal/hub/memory/earlier"
 	"earshot/internal/hub/runners"
 	"earshot/internal/hub/store"
 	"earshot/internal/hub/watch"
@@ -64,7 +65,7 @@ func (ro *Role) Brief(ctx context.Context, a agent.Agent) (agent.Brief, error) {
 	}, own.AwaitPlanAbove(ro.DB.Read(ctx))
 }
 
-// Opening renders the task, the workspace and the jobs that are under way.
+// Opening renders the task, the workspace, earlier work and the jobs that are under way.
 func (ro *Role) Opening(r store.Reader, a agent.Agent) ([]window.Section, error) {
 	ws, err := ro.Of(r, a.ID)
 	if err != nil {
@@ -86,16 +87,20 @@ func (ro *Role) Opening(r store.Reader, a agent.Agent) ([]window.Section, error)
 	if err != nil {
 		return nil, err
 	}
+	before, err := earlier.Section(r, a.Viewer, ws.Worker)
+	if err != nil {
+		return nil, err
+	}
 	live, err := jobs.LiveOf(r, a.ID)
 	running := window.Section{Title: "Your jobs under way", More: "and more; recall " + a.ID}
 	for _, job := range live {
 		running.Lines = append(running.Lines, jobs.Line(job)+" ("+record.Line(job.Command, 80)+")")
 	}
 	return append([]window.Section{
-		{Title: "Your task", Text: ws.Worker.Task, Source: a.ID, Weight: 6},
-		{Title: "Your workspace", Text: describe(ws), Source: a.ID, Weight: 2},
-		{Title: "Your plan", Text: planOf(ws.Worker), Source: a.ID, Weight: 3},
-		told, running, watches,
+		{Title: "Your task", Text: ws.Worker.Task, Source: a.ID, Weight: 6, Needed: true},
+		{Title: "Your workspace", Text: describe(ws), Source: a.ID, Weight: 2, Needed: true},
+		{Title: "Your plan", Text: planOf(ws.Worker), Source: a.ID, Weight: 3, Needed: true},
+		before, told, running, watches,
 	}, tree...), err
 }
 

@@ -69,12 +69,28 @@ func (s *session) begin(ctx context.Context, req link.PrepareRequest) error {
 	if promised, _ := s.user.Text(ctx, "config", "--get-regexp", `^remote\..*\.promisor$`); promised != "" {
 		s.notice("The repository is a partial clone, so the clone may lack older versions of files.")
 	}
+	if req.From != (link.From{}) {
+		s.Checkout.Changed = s.changedAtStart(ctx)
+	}
 	s.readGuidance()
 	if ctx.Err() != nil {
 		return ctx.Err() // a notice may be due to this alone
 	}
 	s.Checkout.Notice, s.Checkout.Refs = s.noticed(), s.m.Sanitize(s.describeRefs())
 	return s.saveRefs()
+}
+
+// changedAtStart is [link.Checkout.Changed]. It only leads to hints, so a Worker can do without.
+func (s *session) changedAtStart(ctx context.Context) (files []string) {
+	fork := s.side.Fork(ctx, s.Checkout.Commit, s.lineTips()...)
+	if fork == "" || fork == s.Checkout.Commit {
+		return nil
+	}
+	changes, _ := s.side.Changes(ctx, fork, s.Checkout.Commit)
+	for _, c := range changes[:min(len(changes), maxNamedFiles)] {
+		files = append(files, s.m.Sanitize(c.Path))
+	}
+	return files
 }
 
 // chooseAuthor takes the configured identity, or else the user's own.
