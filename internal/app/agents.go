@@ -11,6 +11,7 @@ import (
 	"earshot/internal/hub/crew"
 	"earshot/internal/hub/jobs"
 	"earshot/internal/hub/mailbox"
+	"earshot/internal/hub/memory/earlier"
 	"earshot/internal/hub/memory/notes"
 	"earshot/internal/hub/ops/prune"
 	"earshot/internal/hub/outbox"
@@ -56,10 +57,11 @@ func (h *Hub) wireAgents(context.Context) error {
 		},
 		// Before every step, in this order.
 		Checks: []agent.Check{
-			pause.Check(h.db), // is everything paused?
-			dog.Check,         // is the Worker going in circles?
-			workspaces.Ready,  // is its clone there, up to date and set up?
-			onHosts.Brief,     // does it know its pull request or issue?
+			pause.Check(h.db),    // is everything paused?
+			dog.Check,            // is the Worker going in circles?
+			workspaces.Ready,     // is its clone there, up to date and set up?
+			onHosts.Brief,        // does it know its pull request or issue?
+			earlier.Tackle(h.db), // is it known which tests it works on?
 		},
 		// Around every model call, innermost first.
 		Wrappers: []agent.Wrapper{
@@ -75,6 +77,7 @@ func (h *Hub) wireAgents(context.Context) error {
 		prune.Hourly(ctx, h.db, store.PruneEvents, outbox.PruneSent, console.PrunePasses, attach.PruneScaled, crew.StopIdleServices)
 	})
 	h.background(dog.Run)
+	h.background(func(ctx context.Context) { earlier.ReadHistory(ctx, h.db) })
 	h.api.AddOversight(h.live)
 	h.api.AddEval()
 	return nil

@@ -30,6 +30,7 @@ var owners = map[string]string{
 	"schedule":           "schedules",
 	"watch":              "subscriptions",
 	"access":             "tokens people",
+	"memory/earlier":     "failed_tests tackled_tests",
 	"memory/notes":       "notes",
 	"memory/search":      "search_docs search_text search_text_content search_vectors search_pgvectors search_state",
 	"oversight/spend":    "spend spend_totals",

@@ -10,6 +10,7 @@ import (
 	"earshot/internal/hub/crew"
 	"earshot/internal/hub/jobs"
 	"earshot/internal/hub/mailbox"
+	"earshot/internal/hub/memory/earlier"
 	"earshot/internal/hub/memory/notes"
 	"earshot/internal/hub/memory/search"
 	"earshot/internal/hub/outbox"
@@ -103,7 +104,7 @@ func (s sweep) empty(id string) (first bool, err error) {
 
 // eraseViews takes what a record said out of the index and out of every window.
 func (s sweep) eraseViews(id string) error {
-	return errors.Join(s.index.Erase(s.tx, id), agent.ForgetSteps(s.tx, id, &s.done.Steps))
+	return errors.Join(s.index.Erase(s.tx, id), earlier.Forget(s.tx, id), agent.ForgetSteps(s.tx, id, &s.done.Steps))
 }
 
 func (s sweep) trigger(id string) (bool, error) {
