@@ -16,7 +16,7 @@ import (
 	"earshot/internal/record"
 )
 
-const tables = ` FROM workers w JOIN agents a ON a.id = w.id `
+const tables = ` FROM ` + Tables + ` `
 
 var (
 	columns = `w.id, w.task, ` + stateColumn + `, a.problem, w.profile, w.thread_id, w.runner, w.workspace, w.branch, w.outside,
@@ -130,7 +130,7 @@ type Group struct{ condition, order string }
 
 // The groups.
 var (
-	NeedPerson = Group{`w.id IN (SELECT id FROM workers WHERE outcome = 'blocked' UNION ALL SELECT id FROM workers WHERE outcome = '')
+	NeedPerson = Group{IsOpen + `
 		AND (w.outcome = 'blocked' AND NOT w.owes OR ` + mailbox.IsPausedAlone + `)`, `w.updated`}
 	Working     = Group{isAtWork + ` AND NOT ` + mailbox.IsPausedAlone, `w.seq`}
 	EndedToday  = Group{isOver + ` AND NOT w.forgotten AND w.updated > now_ms() - 86400000`, `w.updated`}

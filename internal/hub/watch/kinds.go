@@ -120,8 +120,8 @@ var synonyms = map[string]string{
 	"ci": "ci_passed ci_failed", "ci_finished": "ci_passed ci_failed", "ci_completed": "ci_passed ci_failed", "alert": "webhook",
 }
 
-// meanings returns the kinds that a model's word can stand for.
-func meanings(word string) (found []record.Kind) {
+// Meanings returns the kinds that a model's word can stand for.
+func Meanings(word string) (found []record.Kind) {
 	parts := strings.FieldsFunc(strings.ToLower(word), func(r rune) bool { return r < 'a' || r > 'z' })
 	word = strings.Trim(spellings.Replace("_"+strings.Join(parts, "_")+"_"), "_")
 	sorts := []string{"pr_", "issue_"}
@@ -151,7 +151,7 @@ func parseKinds(words []string) (parsed []record.Kind, _ error) {
 		return nil, record.Invalid(`watch needs "kinds", some of: %s`, all())
 	}
 	for _, word := range words {
-		found := meanings(word)
+		found := Meanings(word)
 		if len(found) == 0 {
 			return nil, record.Invalid("no channel reports %q, so it cannot be watched. The kinds are: %s. "+
 				"If none fits, use `schedule`, or tell the asker that it cannot be done", record.Line(word, 40), all())
