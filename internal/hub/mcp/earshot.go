@@ -76,12 +76,28 @@ type searchArgs struct {
 	Limit int    `json:"limit,omitempty" minimum:"1" maximum:"100" doc:"The default is 10."`
 }
 
+type listArgs struct {
+	What   string `json:"what" enum:"triggers,threads,workers,digest"`
+	Since  string `json:"since,omitempty" doc:"today, yesterday, a weekday, a date, or an age such as 7d."`
+	Until  string `json:"until,omitempty" doc:"As since, and left out. The same day as since means all of that day."`
+	State  string `json:"state,omitempty" doc:"Such as open, merged or blocked."`
+	Kind   string `json:"kind,omitempty" doc:"Such as ci_failed for events, pr for Threads, or a section of a digest."`
+	Author string `json:"author,omitempty"`
+	Repo   string `json:"repo,omitempty"`
+	Place  string `json:"place,omitempty"`
+	Cursor string `json:"cursor,omitempty" doc:"An earlier answer's next_cursor, with the same filters."`
+	Limit  int    `json:"limit,omitempty" minimum:"1" maximum:"100" doc:"The default is 20; in a digest, for each section."`
+}
+
 func (o Options) addMemoryTools(s *Server) {
 	AddTool(s, Spec{Name: "recall", Scopes: needs(access.Read), ReadOnly: true,
 		Description: "Read anything that Earshot has stored, by its exact ID: an event, a Thread, a job's log, a Worker or a Note."}, o.recall)
 	AddTool(s, Spec{Name: "search", Scopes: needs(access.Read), ReadOnly: true,
 		Description: "Search all that Earshot has seen: chat, GitHub, CI, mail, jobs and reports. " +
 			"Gives IDs and summaries, best first."}, o.search)
+	AddTool(s, Spec{Name: "list", Scopes: needs(access.Read), ReadOnly: true,
+		Description: "List events (triggers), Threads or Workers by filter, newest first, with their total. " +
+			"A digest has what was merged, failed and asked in a period, and what is still open."}, o.list)
 }
 
 func (o Options) recall(ctx context.Context, _ *sdk.CallToolRequest, args recallArgs) (Outcome, error) {
@@ -93,6 +109,18 @@ func (o Options) recall(ctx context.Context, _ *sdk.CallToolRequest, args recall
 
 func (o Options) search(ctx context.Context, _ *sdk.CallToolRequest, args searchArgs) (Outcome, error) {
 	return o.get(ctx, "/search", url.Values{"q": {args.Query}, "limit": {strconv.Itoa(cmp.Or(args.Limit, 10))}})
+}
+
+func (o Options) list(ctx context.Context, _ *sdk.CallToolRequest, args listArgs) (Outcome, error) {
+	query := url.Values{
+		"since": {args.Since}, "until": {args.Until}, "state": {args.State}, "kind": {args.Kind}, "author": {args.Author},
+		"repo": {args.Repo}, "place": {args.Place}, "cursor": {args.Cursor}, "limit": {strconv.Itoa(cmp.Or(args.Limit, 20))},
+	}
+	if args.What == "digest" {
+		return o.get(ctx, "/digest", query)
+	}
+	query.Set("what", args.What)
+	return o.get(ctx, "/list", query)
 }
 
 // get answers with what a route of the API does, so the two cannot drift apart.

@@ -124,7 +124,7 @@ func TestTokenSeesAndCallsOnlyWhatItsScopesAllow(t *testing.T) {
 	for _, tool := range reader.do("tools/list", params{}).Result.Tools {
 		names = append(names, tool.Name)
 	}
-	if !slices.Equal(names, []string{"get_job_status", "get_job_result", "get_worker_status", "recall", "search"}) {
+	if !slices.Equal(names, []string{"get_job_status", "get_job_result", "get_worker_status", "recall", "search", "list"}) {
 		t.Errorf("it sees %q", names)
 	}
 	for _, tool := range []string{"start_job", "stop_job", "start_worker", "message_worker", "stop_worker"} {

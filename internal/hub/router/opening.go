@@ -52,11 +52,11 @@ func (ro *Role) Opening(r store.Reader, a agent.Agent) ([]window.Section, error)
 }
 
 func workerSections(r store.Reader, viewer store.Viewer) ([]window.Section, error) {
-	live, err := crew.LiveForPeople(r, viewer, liveWorkers)
+	live, err := crew.LiveForPeople(r, viewer, liveWorkers+1)
 	if err != nil {
 		return nil, err
 	}
-	blocked, err := crew.Blocked(r, viewer, waitingWorkers)
+	blocked, err := crew.Blocked(r, viewer, waitingWorkers+1)
 	if err != nil {
 		return nil, err
 	}
@@ -69,10 +69,10 @@ func workerSections(r store.Reader, viewer store.Viewer) ([]window.Section, erro
 		waiting[i] += fmt.Sprintf(" (%s %s)", question.ID, record.Line(question.Summary, 140))
 	}
 	ended, err := crew.Ended(r, viewer, endedWorkers)
-	const more = "and more; search finds them"
+	const more = "and more: `list` workers with state open"
 	return []window.Section{
-		{Title: "Workers at work", Weight: 2, Lines: lines(live, workerLine), More: more},
-		{Title: "Workers waiting for a person's answer", Weight: 2, Lines: waiting, More: more},
+		{Title: "Workers at work", Weight: 2, Lines: orMore(lines(live, workerLine), liveWorkers, more), More: more},
+		{Title: "Workers waiting for a person's answer", Weight: 2, Lines: orMore(waiting, waitingWorkers, more), More: more},
 		{Title: "Workers that ended lately", Lines: lines(ended, workerLine)},
 	}, err
 }
@@ -82,7 +82,7 @@ func workerSections(r store.Reader, viewer store.Viewer) ([]window.Section, erro
 func threadSections(r store.Reader, viewer store.Viewer) ([]window.Section, error) {
 	const shown = ` AND NOT h.forgotten AND NOT h.outside`
 	pulls, err := store.All(r, store.ScanThread, `SELECT `+store.ThreadColumns+` FROM threads h
-		WHERE h.base <> '' AND NOT h.closed AND h.private_to || '' IN ('', $1)`+shown+` ORDER BY h.updated DESC LIMIT $2`, viewer, openPulls)
+		WHERE h.base <> '' AND NOT h.closed AND h.private_to || '' IN ('', $1)`+shown+` ORDER BY h.updated DESC LIMIT $2`, viewer, openPulls+1)
 	if err != nil {
 		return nil, err
 	}
@@ -98,11 +98,19 @@ func threadSections(r store.Reader, viewer store.Viewer) ([]window.Section, erro
 		}
 		recent = append(recent, some...)
 	}
-	const more = "and older ones; search finds them"
+	const more = "and more: `list` threads with state open"
 	return []window.Section{
-		{Title: "Open pull requests that you have heard of", Weight: 2, More: more, Lines: lines(pulls, threadLine)},
-		{Title: "Recent Threads", More: more, Lines: lines(recent, threadLine)},
+		{Title: "Open pull requests that you have heard of", Weight: 2, More: more, Lines: orMore(lines(pulls, threadLine), openPulls, more)},
+		{Title: "Recent Threads", More: "and older ones: `list` threads", Lines: lines(recent, threadLine)},
 	}, nil
+}
+
+// orMore ends a list that is over its length with the way to the rest, so that it is not taken for all there is.
+func orMore(lines []string, length int, more string) []string {
+	if len(lines) > length {
+		return append(lines[:length], more)
+	}
+	return lines
 }
 
 func threadLine(t record.Thread) string {

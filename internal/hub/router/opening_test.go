@@ -61,6 +61,22 @@ func TestTheOpeningPutsWhatIsOpenFirst(t *testing.T) {
 	}
 }
 
+func TestAListThatIsCutSaysWhereTheRestIs(t *testing.T) {
+	f := newFixture(t)
+	for i := range openPulls + 1 {
+		storetest.Must(t, f.DB, func(tx *store.Tx) (record.Thread, error) {
+			return store.CreateThread(tx, record.Thread{Key: record.ThreadPrefix.New(), Base: "main"})
+		})
+		sections, err := threadSections(f.DB.Read(t.Context()), "")
+		if err != nil {
+			t.Fatal(err)
+		}
+		if last := sections[0].Lines[i]; strings.Contains(last, "`list` threads") != (i == openPulls) {
+			t.Errorf("%d open pull requests end with %q", i+1, last)
+		}
+	}
+}
+
 func TestADecisionThatDoesNothingIsAnError(t *testing.T) {
 	f := newFixture(t)
 	decided := f.read("slack")

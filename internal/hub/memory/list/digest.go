@@ -46,6 +46,9 @@ const isShipped = `NOT (t.gate = 'store' AND (t.gate_reason LIKE 'housekeeping%'
 // On GitLab, a failed deployment has no kind of its own.
 const isFailedDeployment = `t.kind || '' = 'deployment' AND t.summary LIKE '%: failed'`
 
+// isWaking tells a person's message from a bot's, and an alert from a hook's routine news. It has an index.
+const isWaking = `t.gate = 'wake' AND NOT t.outside`
+
 // sections is in order of their claim to room.
 var sections = []section{
 	{"merged", "Merged", false, merged},
@@ -54,7 +57,7 @@ var sections = []section{
 	{"opened", "Opened", false, ofKinds("", "pr_opened", "mr_opened", "issue_opened", "pr_reopened", "mr_reopened", "issue_reopened")},
 	{"closed", "Closed without a merge", false, ofKinds("", "pr_closed", "mr_closed", "issue_closed")},
 	{"reported", "Workers reported", false, ofKinds("", string(record.KindReport))},
-	{"asked", "People asked", false, ofKinds(`t.gate = 'wake' AND NOT t.outside`, string(record.KindMessage))},
+	{"asked", "People asked", false, ofKinds(isWaking, string(record.KindMessage))},
 	{"waiting", "Waiting for someone", true, waiting},
 	{"working", "Workers at work", true, func(f filter) (Page, error) { return f.atAnyTime().workers(atWork) }},
 	{"open", "Still open", true, func(f filter) (Page, error) { return f.atAnyTime().threads([]string{"open"}, nil) }},

@@ -23,7 +23,7 @@ var failures = []struct {
 }{
 	{[]string{string(record.KindCIFailed), "deployment_failed"}, ""},
 	{[]string{"deployment"}, isFailedDeployment},
-	{[]string{"webhook"}, `t.gate = 'wake'`},
+	{[]string{"webhook"}, isWaking},
 	{[]string{string(record.KindNotice)}, `EXISTS (SELECT 1 FROM alerts WHERE trigger_id = t.id)`},
 }
 

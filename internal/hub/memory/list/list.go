@@ -52,7 +52,7 @@ type Item struct {
 	Author   string    `json:"author,omitempty" doc:"Who sent it, opened it or asked for it. Empty for a stranger."`
 	Summary  string    `json:"summary" doc:"A stranger's words are left out."`
 	Time     time.Time `json:"time" doc:"When it happened, or last changed."`
-	Count    int       `json:"count,omitempty" doc:"In a digest, how many repeats of a failure it stands for."`
+	Count    int       `json:"count,omitempty" doc:"In a digest, how many events of one failure it stands for."`
 	Since    string    `json:"since_then,omitempty" doc:"In a digest, what has become of a failure."`
 	WaitsFor string    `json:"waits_for,omitempty" doc:"In a digest, who has to act."`
 

@@ -276,13 +276,14 @@ func TestNothingPrivateForgottenOrFromAStrangerIsShown(t *testing.T) {
 }
 
 // The indexes repeat expressions of the queries, and a query that came to differ would quietly read a whole table.
-func TestThreadsAreFoundByAnIndex(t *testing.T) {
+func TestRareThingsAreFoundByAnIndex(t *testing.T) {
 	t.Parallel()
 	r := storetest.OpenAt(t, filepath.Join(t.TempDir(), "earshot.db")).Read(t.Context())
 	for index, rows := range map[string]clause{
 		"threads_open":         filter{repo: "a/b"}.threadRows([]string{"open"}, []string{"pr"}),
 		"threads_closed":       filter{}.threadRows([]string{"merged"}, nil),
 		"triggers_merging":     filter{}.threadRows([]string{"closed"}, nil),
+		"triggers_waking":      rt.Must(filter{}.scans([]string{"message"}, isWaking, 0))[0].from(filter{}, top),
 		"threads_by_kind":      filter{}.threadRows(nil, []string{"issue"}),
 		"threads_by_repo":      filter{repo: "a/b"}.threadRows(nil, nil),
 		"threads_by_author":    filter{authors: []string{"a"}}.threadRows(nil, nil),
@@ -290,7 +291,7 @@ func TestThreadsAreFoundByAnIndex(t *testing.T) {
 		"thread_keys_by_start": filter{place: threadsUnder("a_b", "c")}.threadRows(nil, nil),
 	} {
 		plan, err := all(r, store.Fields(func(detail *string) []any { return []any{new(int), new(int), new(int), detail} }),
-			sql(`EXPLAIN QUERY PLAN SELECT h.title ?`, rows))
+			sql(`EXPLAIN QUERY PLAN SELECT * ?`, rows))
 		if !strings.Contains(strings.Join(plan, "\n"), index) || slices.Contains(plan, "SCAN h") {
 			t.Errorf("%s is not used: %q, %v", index, plan, err)
 		}

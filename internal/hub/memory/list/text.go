@@ -104,7 +104,8 @@ func (s Style) line(item Item, withKind bool) string {
 	}
 	notes := []string{item.ThreadID, item.Time.In(s.Zone).Format(layout), "", item.Since}
 	if item.Count > 1 {
-		notes[2] = fmt.Sprint(item.Count, " times")
+		// One run of CI sends several.
+		notes[2] = fmt.Sprint(item.Count, " events")
 	}
 	if item.WaitsFor != "" {
 		notes = append(notes, "waits for "+item.WaitsFor)

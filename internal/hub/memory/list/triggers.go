@@ -149,7 +149,8 @@ func (f filter) scans(kinds []string, condition string, inPeriod int) (scans []s
 		if err := store.Scan(f.r, []any{&threads, &triggers}, c.numbered(), c.args...); err != nil {
 			return nil, err
 		}
-		if threads < maxCounted && triggers < min(inPeriod, few) {
+		// The more of the period's Triggers are theirs, the sooner a scan by time has counted enough.
+		if threads < maxCounted && triggers < inPeriod && triggers*triggers < maxCounted*inPeriod {
 			rows := sql(`FROM triggers t WHERE t.thread_id IN (SELECT h.id FROM threads h WHERE ?) AND ?`, f.where(), checks)
 			return []scan{{rows, `t.created + 0`}}, nil
 		}

@@ -3,6 +3,7 @@
 CREATE INDEX triggers_by_time ON triggers (created, seq, id);
 CREATE INDEX triggers_by_kind ON triggers (kind, created, seq, id);
 CREATE INDEX triggers_by_author ON triggers (LOWER(author), created, seq, id);
+CREATE INDEX triggers_waking ON triggers (kind, created, seq, id) WHERE gate = 'wake' AND NOT outside;
 CREATE INDEX triggers_merging ON triggers (thread_id) WHERE kind IN ('pr_merged', 'mr_merged');
 CREATE INDEX triggers_opening ON triggers (LOWER(author), thread_id) WHERE seq = 1;
 CREATE INDEX decisions_missing ON decisions (trigger_id) WHERE action IN ('undecided', 'set_aside');
