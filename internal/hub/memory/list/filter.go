@@ -76,7 +76,7 @@ func (f filter) narrowed() bool { return f.byThread() || f.authors != nil }
 
 // sees holds for the rows of a table that the viewer may read.
 func (f filter) sees(table string) clause {
-	return sql(`NOT `+table+`.forgotten AND `+table+`.private_to || '' IN ('', ?)`, f.viewer)
+	return checked(sql(`NOT `+table+`.forgotten AND `+table+`.private_to IN ('', ?)`, f.viewer))
 }
 
 // where holds for the Threads h of the repository and the place.
@@ -113,8 +113,10 @@ func (f filter) findAuthor(cfg *config.Config, given string) (authors []string, 
 	if authors = slices.Compact(authors); known {
 		return authors, nil
 	}
-	known, err = exists(f.r, sql(`SELECT 1 FROM triggers t WHERE LOWER(t.author) = ? AND ?
-		UNION ALL SELECT 1 FROM threads h WHERE h.author <> '' AND LOWER(h.author) = ? AND ?`, authors[0], f.sees("t"), authors[0], f.sees("h")))
+	// Without the order, PostgreSQL would hope to come upon one early in the table.
+	known, err = exists(f.r, sql(`SELECT 1 FROM (SELECT 1 FROM triggers t WHERE LOWER(t.author) = ? AND ? ORDER BY t.created LIMIT 1) x
+		UNION ALL SELECT 1 FROM threads h WHERE h.author <> '' AND LOWER(h.author) = ? AND ?`,
+		authors[0], f.sees("t"), authors[0], f.sees("h")))
 	if known || err != nil {
 		return authors, err
 	}

@@ -284,6 +284,8 @@ func TestRareThingsAreFoundByAnIndex(t *testing.T) {
 		"threads_closed":       filter{}.threadRows([]string{"merged"}, nil),
 		"triggers_merging":     filter{}.threadRows([]string{"closed"}, nil),
 		"triggers_waking":      rt.Must(filter{}.scans([]string{"message"}, isWaking, 0))[0].from(filter{}, top),
+		"triggers_by_time":     rt.Must(filter{}.scans(nil, "", 0))[0].from(filter{}, top),
+		"triggers_by_author":   rt.Must(filter{authors: []string{"a"}}.scans(nil, "", 0))[0].from(filter{}, top),
 		"threads_by_kind":      filter{}.threadRows(nil, []string{"issue"}),
 		"threads_by_repo":      filter{repo: "a/b"}.threadRows(nil, nil),
 		"threads_by_author":    filter{authors: []string{"a"}}.threadRows(nil, nil),

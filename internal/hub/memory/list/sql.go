@@ -11,7 +11,7 @@ import (
 // A clause is SQL with a ? for each argument. A list of strings is as many arguments.
 //
 // Neither database can be relied on to know which filter is the narrowest, so a query says which index it is to use:
-// a column to which it adds zero or an empty string is only checked.
+// what is [checked], and a column to which it adds zero or an empty string, is served by none.
 type clause struct {
 	text string
 	args []any
@@ -45,6 +45,10 @@ func (c clause) then(text string, args ...any) clause {
 
 func (c clause) and(text string, args ...any) clause { return c.then(" AND "+text, args...) }
 
+// checked hides a condition from the planner. PostgreSQL would take each part of it to leave one row in 200, expect next to
+// none, and sort a whole table in place of reading the first rows of an index.
+func checked(c clause) clause { return sql(`CASE WHEN ? THEN TRUE ELSE FALSE END`, c) }
+
 func (c clause) numbered() string {
 	var out strings.Builder
 	for i, part := range strings.Split(c.text, "?") {
@@ -76,7 +80,7 @@ func (t *Tally) count(r store.Reader, by string, rows clause, bound int) error {
 		t.Total, t.Over, t.Counts = t.Total+bound, true, nil
 		return nil
 	}
-	return t.add(r, sql(`SELECT `+by+`, COUNT(*) ? GROUP BY 1`, rows))
+	return t.add(r, sql(`SELECT name, COUNT(*) FROM (SELECT `+by+` AS name ? LIMIT ?) x GROUP BY 1`, rows, bound))
 }
 
 // add takes in the names and numbers that a query selects.

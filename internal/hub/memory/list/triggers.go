@@ -84,8 +84,7 @@ func (f filter) triggers(kinds []string, condition string) (p Page, err error) {
 // newest returns the first Triggers after a position, of all scans together.
 func (f filter) newest(scans []scan, after position, limit int) (found []record.Trigger, _ error) {
 	for _, s := range scans {
-		some, err := all(f.r, scanBrief, sql(`SELECT `+briefColumns+` ? ORDER BY `+s.time+` DESC, t.seq DESC, t.id DESC LIMIT ?`,
-			s.from(f, after), limit))
+		some, err := all(f.r, scanBrief, sql(`SELECT `+briefColumns+` ? LIMIT ?`, s.from(f, after), limit))
 		if err != nil {
 			return nil, err
 		}
@@ -122,13 +121,14 @@ type scan struct {
 	time string
 }
 
-// from is the scan's part of the period that lies after a position.
+// from is the scan's part of the period that lies after a position, newest first.
 func (s scan) from(f filter, after position) clause {
 	since, until := f.span()
 	if after.time >= until {
 		after = position{time: until}
 	}
-	return s.rows.and(s.time+` >= ? AND (`+s.time+`, t.seq, t.id) < (?, ?, ?)`, since, after.time, after.seq, after.id)
+	return s.rows.and(s.time+` >= ? AND (`+s.time+`, t.seq, t.id) < (?, ?, ?)`, since, after.time, after.seq, after.id).
+		then(` ORDER BY ` + s.time + ` DESC, t.seq DESC, t.id DESC`)
 }
 
 // few is how many Triggers are cheap enough to read for the sake of another filter.
@@ -138,9 +138,9 @@ const few = 20_000
 func (f filter) scans(kinds []string, condition string, inPeriod int) (scans []scan, err error) {
 	checks := f.fits()
 	if kinds != nil {
-		checks = checks.and(`t.kind || '' IN (?)`, kinds)
+		checks = checks.and(`t.kind IN (?)`, kinds)
 	}
-	if condition != "" {
+	if checks = checked(checks); condition != "" {
 		checks = checks.and(condition)
 	}
 	if f.byThread() {
@@ -160,7 +160,8 @@ func (f filter) scans(kinds []string, condition string, inPeriod int) (scans []s
 		column, values = `LOWER(t.author)`, f.authors
 	}
 	if values == nil {
-		return []scan{{sql(`FROM triggers t WHERE ?`, checks), `t.created`}}, nil
+		// The index by time is partial, so that no planner takes it for a rare author or kind, which it cannot tell from a common one.
+		return []scan{{sql(`FROM triggers t WHERE NOT t.forgotten AND ?`, checks), `t.created`}}, nil
 	}
 	// An index is in order of time only within one value.
 	for _, value := range values {
@@ -173,13 +174,13 @@ func (f filter) scans(kinds []string, condition string, inPeriod int) (scans []s
 func (f filter) fits() clause {
 	c := f.sees("t")
 	if f.authors != nil {
-		c = c.and(`LOWER(t.author) || '' IN (?)`, f.authors)
+		c = c.and(`LOWER(t.author) IN (?)`, f.authors)
 	}
 	if f.repo != "" {
 		c = c.and(`(SELECT LOWER(repo) FROM threads WHERE id = t.thread_id) = ?`, f.repo)
 	}
 	if f.place.text != "" {
-		c = c.and(`t.thread_id || '' IN (?)`, f.place)
+		c = c.and(`t.thread_id IN (?)`, f.place)
 	}
 	return c
 }
@@ -204,11 +205,11 @@ func (f filter) keptCounts(kinds []string) (t Tally, err error) {
 		if from >= to || to == math.MaxInt64 {
 			return nil
 		}
-		c := sql(`FROM triggers t WHERE t.created >= ? AND t.created < ? AND ?`, from, to, f.sees("t"))
+		c := sql(`FROM triggers t WHERE NOT t.forgotten AND t.created >= ? AND t.created < ? AND ?`, from, to, f.sees("t"))
 		if kinds != nil {
 			c = c.and(`t.kind IN (?)`, kinds)
 		}
-		return t.count(f.r, "t.kind || ''", c, maxInHour)
+		return t.count(f.r, "t.kind", c, maxInHour)
 	}
 	since, until := f.span()
 	first, last := (since+hour-1)/hour, until/hour

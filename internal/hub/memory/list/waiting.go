@@ -88,7 +88,7 @@ func (f filter) messages(state, waitsFor string, condition clause) ([]Item, erro
 		item.State, item.WaitsFor = state, waitsFor
 		return item, err
 	}, sql(`SELECT `+briefColumns+` FROM triggers t WHERE ? AND t.kind || '' = 'message' AND ? ORDER BY t.created + 0 DESC LIMIT ?`,
-		condition, f.fits(), maxGathered))
+		condition, checked(f.fits()), maxGathered))
 }
 
 // proposedNotes leaves out their words, which no agent is shown until the owner has agreed to them.

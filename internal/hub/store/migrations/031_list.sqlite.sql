@@ -1,6 +1,6 @@
 -- +goose Up
 -- A list goes newest first. Seq orders the Triggers of one Thread and one millisecond.
-CREATE INDEX triggers_by_time ON triggers (created, seq, id);
+CREATE INDEX triggers_by_time ON triggers (created, seq, id) WHERE NOT forgotten;
 CREATE INDEX triggers_by_kind ON triggers (kind, created, seq, id);
 CREATE INDEX triggers_by_author ON triggers (LOWER(author), created, seq, id);
 CREATE INDEX triggers_waking ON triggers (kind, created, seq, id) WHERE gate = 'wake' AND NOT outside;
