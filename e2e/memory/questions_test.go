@@ -58,7 +58,8 @@ func answering(questions *[]teamQuestion, otherwise modeltest.Script) modeltest.
 			return modeltest.Calls(modeltest.Call(rest[made-1][1], rest[made-1][2]))
 		}
 		answer := "On " + (*questions)[i].text + "\n" + strings.Join(foundLine.FindAllString(news, -1), "\n")
-		return rig.Call("route", rig.Args{"decisions": []rig.Args{{"trigger": capture(`(trg_\w+) message`, news), "action": "reply", "text": answer}}})
+		reply := rig.Args{"trigger": capture(`(trg_\w+) message`, news), "action": "reply", "text": answer}
+		return rig.Call("route", rig.Args{"decisions": []rig.Args{reply}})
 	}
 }
 

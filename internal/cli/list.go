@@ -2,6 +2,8 @@ package cli
 
 import (
 	"cmp"
+	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -18,7 +20,12 @@ func listCommand() *cobra.Command {
 		Example: "  earshot list --kind merged --since monday\n  earshot list threads --state open --repo pay\n" +
 			"  earshot list workers --state blocked",
 		ValidArgs: []string{list.Triggers, list.Threads, list.Workers, list.Digested},
-		Args:      cobra.MatchAll(takes(0, 1), cobra.OnlyValidArgs),
+	}
+	cmd.Args = func(_ *cobra.Command, args []string) error {
+		if len(args) > 1 || len(args) == 1 && !slices.Contains(cmd.ValidArgs, args[0]) {
+			return fmt.Errorf("%q cannot be listed; name one of: %s", strings.Join(args, " "), strings.Join(cmd.ValidArgs, ", "))
+		}
+		return nil
 	}
 	return listing(cmd, list.Triggers)
 }

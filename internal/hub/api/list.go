@@ -11,7 +11,7 @@ type Filters struct {
 	Since  string `query:"since" doc:"today, yesterday, a weekday, a date in UTC, an RFC 3339 time, or an age such as 7d."`
 	Until  string `query:"until" doc:"As since; the moment itself is left out. The same day as since means all of that day."`
 	State  string `query:"state" doc:"open, closed or merged for Threads; open or a Worker's state for Workers; open for a digest."`
-	Kind   string `query:"kind" doc:"A Trigger's kind; pr, issue, commit, topic or general for Threads; a digest's section. Commas join several."`
+	Kind   string `query:"kind" doc:"A Trigger's kind; pr, issue, commit, topic or general for Threads; a digest's section."`
 	Author string `query:"author" doc:"A person's name, or any handle."`
 	Repo   string `query:"repo" doc:"owner/name, or the name alone."`
 	Place  string `query:"place" doc:"A place, a channel, a hook, a topic's name or a Thread's ID."`
@@ -20,7 +20,8 @@ type Filters struct {
 
 func (f Filters) query(what string) list.Query {
 	return list.Query{
-		What: what, Since: f.Since, Until: f.Until, State: f.State, Kind: f.Kind, Author: f.Author, Repo: f.Repo, Place: f.Place, Cursor: f.Cursor,
+		What: what, Since: f.Since, Until: f.Until, State: f.State, Kind: f.Kind, Author: f.Author,
+		Repo: f.Repo, Place: f.Place, Cursor: f.Cursor,
 	}
 }
 

@@ -4,10 +4,12 @@ import (
 	"strings"
 	"testing"
 
+	"earshot/internal/config"
 	"earshot/internal/hub/agent"
 	"earshot/internal/hub/agent/window"
 	"earshot/internal/hub/crew"
 	"earshot/internal/hub/mailbox"
+	"earshot/internal/hub/model"
 	"earshot/internal/hub/store"
 	"earshot/internal/hub/store/storetest"
 	"earshot/internal/record"
@@ -73,6 +75,18 @@ func TestAListThatIsCutSaysWhereTheRestIs(t *testing.T) {
 		}
 		if last := sections[0].Lines[i]; strings.Contains(last, "`list` threads") != (i == openPulls) {
 			t.Errorf("%d open pull requests end with %q", i+1, last)
+		}
+	}
+}
+
+func TestASmallBudgetOnlyNamesList(t *testing.T) {
+	for budget, named := range map[int]bool{4000: true, 16000: false} {
+		role := Role{
+			Config: config.NewLive(&config.Config{Router: config.Router{ContextTokens: budget}}),
+			Tools:  []agent.Tool{{Tool: model.Tool{Name: "list"}}},
+		}
+		if hint := role.offered()[0].Hint; (hint != "") != named || role.Tools[0].Hint != "" {
+			t.Errorf("in %d tokens, list has the hint %q", budget, hint)
 		}
 	}
 }

@@ -43,8 +43,21 @@ func (ro *Role) Brief(ctx context.Context, a agent.Agent) (agent.Brief, error) {
 	return agent.Brief{
 		Model: chosen, Budget: ro.Config.Now().Router.ContextTokens, Style: window.Style{Message: 600},
 		System: prompt + ro.codeHost() + ro.profiles() + places,
-		Tools:  agent.OnDemand(append([]agent.Tool{agent.NewTool("route", routeDescription, ro.route)}, ro.Tools...)),
+		Tools:  agent.OnDemand(append([]agent.Tool{agent.NewTool("route", routeDescription, ro.route)}, ro.offered()...)),
 	}, err
+}
+
+// smallBudget is the context_tokens below which the prompt and tools come close to leaving no room.
+const smallBudget = 5000
+
+// offered only names list in a small budget, where its schema would take a sixth of the room.
+func (ro *Role) offered() []agent.Tool {
+	tools := slices.Clone(ro.Tools)
+	if i := slices.IndexFunc(tools, func(t agent.Tool) bool { return t.Name == "list" }); i >= 0 &&
+		ro.Config.Now().Router.ContextTokens < smallBudget {
+		tools[i] = agent.Rare("triggers, threads, workers or digest", tools[i], "since", "until", "state")
+	}
+	return tools
 }
 
 func (ro *Role) codeHost() string {

@@ -26,8 +26,9 @@ func (f filter) cost() (*Cost, error) {
 		return err
 	}
 	const (
-		ledger = `SELECT COALESCE(SUM(cost), 0), COALESCE(SUM(calls), 0), COALESCE(SUM(unpriced_calls), 0) FROM spend WHERE day >= $1 AND day < $2`
-		steps  = `SELECT COALESCE(SUM(cost), 0), COUNT(*), COUNT(*) - COUNT(cost) FROM steps WHERE created >= $1 AND created < $2`
+		ledger = `SELECT COALESCE(SUM(cost), 0), COALESCE(SUM(calls), 0), COALESCE(SUM(unpriced_calls), 0)
+			FROM spend WHERE day >= $1 AND day < $2`
+		steps = `SELECT COALESCE(SUM(cost), 0), COUNT(*), COUNT(*) - COUNT(cost) FROM steps WHERE created >= $1 AND created < $2`
 	)
 	since, until := f.span()
 	if now := time.Now().UnixMilli(); until > now {

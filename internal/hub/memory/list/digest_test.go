@@ -181,8 +181,11 @@ func TestWhatDoesNotFitIsOneExactCallAway(t *testing.T) {
 		}
 	}
 	smallest := window.Room(window.MinRoom).Result()
-	for what, want := range map[string]string{Digested: "merged 12, failed 12, asked 12, open 12", Threads: "36 Threads", Triggers: "36 Triggers"} {
-		if text := rt.Must(f.answer(t.Context(), "", Query{What: what}, smallest)); window.Tokens(text) > smallest || !strings.Contains(text, want) {
+	for what, want := range map[string]string{
+		Digested: "merged 12, failed 12, asked 12, open 12", Threads: "36 Threads", Triggers: "36 Triggers",
+	} {
+		text := rt.Must(f.answer(t.Context(), "", Query{What: what}, smallest))
+		if window.Tokens(text) > smallest || !strings.Contains(text, want) {
 			t.Errorf("the smallest window gets %d tokens:\n%s", window.Tokens(text), text)
 		}
 	}

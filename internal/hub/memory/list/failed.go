@@ -123,7 +123,8 @@ func (f filter) sequel(each failure) (string, error) {
 			AND h.base = '' ORDER BY h.updated DESC LIMIT ?`, h.PrivateTo, since, h.Repo, h.Branch, latestCommits)
 	}
 	later, err := all(f.r, scanBrief, sql(`SELECT `+briefColumns+` FROM triggers t WHERE t.thread_id IN (?) AND ? AND t.created + 0 >= ?
-		AND t.kind || '' IN ('ci_passed', 'ci_failed') ORDER BY t.created + 0 DESC, t.seq DESC LIMIT ?`, threads, f.sees("t"), since, latestResults))
+		AND t.kind || '' IN ('ci_passed', 'ci_failed') ORDER BY t.created + 0 DESC, t.seq DESC LIMIT ?`,
+		threads, f.sees("t"), since, latestResults))
 	if err != nil {
 		return "", err
 	}

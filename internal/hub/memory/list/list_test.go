@@ -208,7 +208,8 @@ func TestTotalsAreThoseOfAPlainCount(t *testing.T) {
 			for _, viewer := range []store.Viewer{"", "sam"} {
 				var want Tally
 				err := want.add(f.DB.Read(t.Context()), sql(`SELECT kind, COUNT(*) FROM triggers
-					WHERE created >= ? AND created < ? AND NOT forgotten AND private_to IN ('', ?) GROUP BY 1`, since.UnixMilli(), until.UnixMilli(), viewer))
+					WHERE created >= ? AND created < ? AND NOT forgotten AND private_to IN ('', ?) GROUP BY 1`,
+					since.UnixMilli(), until.UnixMilli(), viewer))
 				if got := f.list(viewer, q, 1); got.Total != want.Total || got.Over || !maps.Equal(got.Counts, want.Counts) || err != nil {
 					t.Errorf("%+v has %+v for %q, want %+v, %v", q, got.Tally, viewer, want, err)
 				}

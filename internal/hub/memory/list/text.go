@@ -20,7 +20,7 @@ type Style struct {
 
 // Listing writes a page, with its total and the way to the rest.
 func (s Style) Listing(q Query, l Listing) string {
-	heading := l.number() + " " + map[string]string{Triggers: "Triggers", Threads: "Threads", Workers: "Workers"}[q.what()]
+	heading := l.of(map[string]string{Triggers: "Trigger", Threads: "Thread", Workers: "Worker"}[q.what()])
 	if heading += s.period(l.Since, l.Until); len(l.Items) > 1 {
 		heading += ", newest first"
 	}
@@ -48,7 +48,7 @@ func (s Style) Digest(q Query, d Digest) string {
 		totals = append(totals, "Nothing: "+strings.Join(empty, ", "))
 	}
 	if d.Triggers != nil {
-		totals = append(totals, "In all: "+d.Triggers.number()+" Triggers"+d.Triggers.breakdown())
+		totals = append(totals, "In all: "+d.Triggers.of("Trigger")+d.Triggers.breakdown())
 	}
 	if d.Cost != nil {
 		totals = append(totals, d.Cost.String())
@@ -121,6 +121,13 @@ func (t Tally) number() string {
 	return fmt.Sprint(t.Total)
 }
 
+func (t Tally) of(noun string) string {
+	if t.Total != 1 {
+		noun += "s"
+	}
+	return t.number() + " " + noun
+}
+
 // namedCounts is how many of the largest counts are written out.
 const namedCounts = 8
 
@@ -141,9 +148,9 @@ func (t Tally) breakdown() string {
 }
 
 func (c Cost) String() string {
-	text := fmt.Sprintf("Cost: $%.2f for %d model calls", c.Dollars, c.Calls)
+	text := fmt.Sprintf("Cost: $%.2f for %s", c.Dollars, Tally{Total: c.Calls}.of("model call"))
 	if c.Unpriced > 0 {
-		text += fmt.Sprintf(", of which %d have no known price", c.Unpriced)
+		text += fmt.Sprintf(", %d with no known price", c.Unpriced)
 	}
 	return text
 }

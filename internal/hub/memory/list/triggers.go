@@ -99,7 +99,8 @@ var briefColumns = `t.id, t.thread_id, t.seq, t.kind, t.author, t.outside, t.sec
 	CASE WHEN t.outside THEN '' ELSE COALESCE(` + store.NameOf("t.source", "t.author") + `, '') END`
 
 var scanBrief = store.Fields(func(t *record.Trigger) []any {
-	return []any{&t.ID, &t.ThreadID, &t.Seq, &t.Kind, &t.Author, &t.Outside, &t.SecondHand, store.Time(&t.Time), &t.Commit, &t.Summary, &t.Person}
+	return []any{&t.ID, &t.ThreadID, &t.Seq, &t.Kind, &t.Author, &t.Outside, &t.SecondHand, store.Time(&t.Time),
+		&t.Commit, &t.Summary, &t.Person}
 })
 
 func positionOf(t record.Trigger) position { return position{t.Time.UnixMilli(), t.Seq, t.ID} }

@@ -100,5 +100,6 @@ func proposedNotes(f filter) ([]Item, error) {
 		item := Item{Kind: "note", State: string(record.NoteProposed), Summary: "it is not in force until it is approved", WaitsFor: owner}
 		err := row.Scan(&item.ID, store.Time(&item.Time))
 		return item, err
-	}, sql(`SELECT n.id, n.created FROM notes n WHERE n.state = ? AND ? ORDER BY n.seq DESC LIMIT ?`, record.NoteProposed, f.sees("n"), maxGathered))
+	}, sql(`SELECT n.id, n.created FROM notes n WHERE n.state = ? AND ? ORDER BY n.seq DESC LIMIT ?`,
+		record.NoteProposed, f.sees("n"), maxGathered))
 }

@@ -39,7 +39,8 @@ func (f filter) workers(states []string) (p Page, err error) {
 	if err := p.count(f.r, crew.StateColumn, rows, maxCounted); err != nil {
 		return p, err
 	}
-	p.Items, err = all(f.r, scanWorker, sql(`SELECT `+workerColumns+` ? AND w.seq + 0 < ? ORDER BY w.seq DESC LIMIT ?`, rows, f.seq, f.limit+1))
+	p.Items, err = all(f.r, scanWorker, sql(`SELECT `+workerColumns+` ? AND w.seq + 0 < ? ORDER BY w.seq DESC LIMIT ?`,
+		rows, f.seq, f.limit+1))
 	return p, err
 }
 
@@ -68,7 +69,8 @@ var workerColumns = `w.seq, w.id, w.thread_id, ` + crew.StateColumn + `, w.updat
 
 func scanWorker(row store.Row) (item Item, _ error) {
 	var w record.Worker
-	err := row.Scan(&item.at.seq, &item.ID, &item.ThreadID, &item.State, store.Time(&item.Time), &w.Task, &w.SecondHand, &w.Parent, &item.Author)
+	err := row.Scan(&item.at.seq, &item.ID, &item.ThreadID, &item.State, store.Time(&item.Time),
+		&w.Task, &w.SecondHand, &w.Parent, &item.Author)
 	if item.Summary, item.Author = window.Task(w), record.Line(item.Author, 40); w.Parent != "" {
 		item.Summary += " (a part of " + w.Parent + ")"
 	}
