@@ -21,5 +21,6 @@ func (h *Hub) wireMemory(ctx context.Context) error {
 	tools := []agent.Tool{recall.Tool(h.db), index.Tool(), notes.Tool(func() string { return h.people.Owner().Name })}
 	h.agents.routerTools = append(h.agents.routerTools, tools...)
 	h.agents.workerTools = append(h.agents.workerTools, tools...)
+	h.wireList()
 	return nil
 }

@@ -38,7 +38,7 @@ func rootCommand() *cobra.Command {
 	group("Run Earshot:", demoCommand(), hubCommand(), initCommand(), runnerCommand(), upCommand())
 	group("Work with it:", approveCommand(), denyCommand(), chatCommand(), consoleCommand(), diffCommand(), applyCommand(), jobsCommand(),
 		mcpCommand(), notesCommand(), previewCommand(), recallCommand(), schedulesCommand(), watchesCommand(), searchCommand(), sendCommand(),
-		statusCommand(), stopCommand())
+		statusCommand(), stopCommand(), listCommand(), digestCommand())
 	group("Keys and protection:", hostsCommand(), auditCommand(), brokerCommand(), doctorCommand(), execCommand(), redactCommand(),
 		secretsCommand())
 	group("Look after it:", backupCommand(), restoreCommand(), costCommand(), evalCommand(), forgetCommand(), gateCommand(), githubCommand(),

@@ -17,7 +17,7 @@ import (
 // owners has, for each package, the tables that it alone writes.
 var owners = map[string]string{
 	"store": "threads thread_keys past_heads triggers contents occurrences links worker_commits events settings leases " +
-		"seal_keys seal_shares names",
+		"seal_keys seal_shares names trigger_counts",
 	"mailbox":            "agents mailbox decisions",
 	"agent":              "conversations steps calls shown outside_reads",
 	"attach":             "attachments",

@@ -183,7 +183,7 @@ func Folds(folds []Fold, threads, tokens int) string {
 		text, shown = text+line, shown+1
 	}
 	if threads > shown {
-		text += fmt.Sprintf("\n- events in %d more Threads; search finds them", threads-shown)
+		text += fmt.Sprintf("\n- events in %d more Threads; list has them", threads-shown)
 	}
 	return text
 }
