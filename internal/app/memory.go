@@ -18,5 +18,6 @@ func (h *Hub) wireMemory(ctx context.Context) error {
 	tools := []agent.Tool{recall.Tool(h.db), index.Tool()}
 	h.agents.routerTools = append(append(h.agents.routerTools, tools...), notes.RouterTool(h.people))
 	h.agents.workerTools = append(append(h.agents.workerTools, tools...), notes.WorkerTool(h.people))
+	h.wireList()
 	return nil
 }

@@ -39,7 +39,7 @@ func rootCommand() *cobra.Command {
 	group("Work with it:", approveCommand(), denyCommand(), chatCommand(), consoleCommand(), diffCommand(), applyCommand(), jobsCommand(),
 		lessonsCommand(),
 		mcpCommand(), notesCommand(), previewCommand(), recallCommand(), schedulesCommand(), watchesCommand(), searchCommand(), sendCommand(),
-		statusCommand(), stopCommand())
+		statusCommand(), stopCommand(), listCommand(), digestCommand())
 	group("Keys and protection:", hostsCommand(), auditCommand(), brokerCommand(), doctorCommand(), execCommand(), redactCommand(),
 		secretsCommand())
 	group("Look after it:", backupCommand(), restoreCommand(), costCommand(), evalCommand(), forgetCommand(), gateCommand(), githubCommand(),

@@ -36,12 +36,8 @@ const maxNews = 600
 type frozen struct{ model, tools, fingerprint string }
 
 func freeze(brief Brief) (window.Conversation, frozen, error) {
-	c := window.Conversation{ID: record.ConversationPrefix.New(), System: brief.System}
-	for _, tool := range brief.Tools {
-		if tool.Hint == "" {
-			c.Tools = append(c.Tools, tool.Tool)
-		}
-	}
+	c := brief.opens()
+	c.ID = record.ConversationPrefix.New()
 	tools, err := json.Marshal(c.Tools)
 	fingerprint := store.Fingerprint(brief.Model.Name, brief.Model.Format, c.System, string(tools))
 	return c, frozen{brief.Model.Name, string(tools), fingerprint}, err

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"earshot/internal/hub/agent/window"
 	"earshot/internal/record"
 )
 
@@ -25,6 +26,38 @@ func Rare(hint string, tool Tool, optional ...string) Tool {
 	}
 	tool.Hint = strings.TrimSuffix(fmt.Sprintf("%s(%s): %s", tool.Name, strings.Join(shape.Required, ", "), hint), ": ")
 	return tool
+}
+
+// Fitted returns the brief with its rare tools on demand. While its budget leaves
+// little room, the largest tool that is not kept becomes a rare one too.
+func (b Brief) Fitted(keep ...string) Brief {
+	const enough = window.MinRoom * 4 / 3
+	size := func(t Tool) int {
+		if t.Hint != "" || slices.Contains(keep, t.Name) {
+			return 0
+		}
+		return len(t.Description) + len(t.Schema)
+	}
+	tools := slices.Clone(b.Tools)
+	for {
+		b.Tools = OnDemand(tools)
+		largest := slices.MaxFunc(tools, func(x, y Tool) int { return size(x) - size(y) })
+		if size(largest) == 0 || b.Budget-b.opens().Fixed() >= enough {
+			return b
+		}
+		tools[slices.IndexFunc(tools, func(t Tool) bool { return t.Name == largest.Name })] = Rare("", largest)
+	}
+}
+
+// opens returns a conversation that has only the prompt, and the tools that are offered.
+func (b Brief) opens() window.Conversation {
+	c := window.Conversation{System: b.System}
+	for _, tool := range b.Tools {
+		if tool.Hint == "" {
+			c.Tools = append(c.Tools, tool.Tool)
+		}
+	}
+	return c
 }
 
 type useArgs struct {

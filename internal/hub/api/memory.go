@@ -3,8 +3,10 @@ package api
 import (
 	"context"
 	"net/http"
+	"time"
 
 	"earshot/internal/hub/memory/forget"
+	"earshot/internal/hub/memory/period"
 	"earshot/internal/hub/memory/recall"
 	"earshot/internal/hub/memory/search"
 )
@@ -29,7 +31,7 @@ func (s *Server) recall(ctx context.Context, in *struct {
 
 type searchInput struct {
 	Text   []string `query:"q,explode" doc:"Any text; it has no operators. Give it up to six times, for several phrasings."`
-	Since  string   `query:"since" doc:"A date, an RFC 3339 time, or an age such as 7d."`
+	Since  string   `query:"since" doc:"A day such as yesterday, a date, an RFC 3339 time, or an age such as 7d."`
 	Until  string   `query:"until" doc:"As since; the moment itself is left out."`
 	Thread string   `query:"thread" doc:"A Thread's ID."`
 	Author string   `query:"author"`
@@ -41,12 +43,12 @@ type searchInput struct {
 
 func (s *Server) addSearch(index *search.Index) {
 	handle(s, op{route: "GET /search", summary: "Search, best first", scopes: canRead},
-		func(ctx context.Context, in *searchInput) (search.Results, error) {
+		func(ctx context.Context, in *searchInput) (_ search.Results, err error) {
 			q := search.Query{Thread: in.Thread, Author: in.Author, Mode: search.Mode(in.Mode), Cursor: in.Cursor, Limit: in.Limit, Unfolded: in.All}
 			if len(in.Text) > 0 {
 				q.Text, q.Also = in.Text[0], in.Text[1:]
 			}
-			if err := q.Between(in.Since, in.Until); err != nil {
+			if q.Period, err = period.Parse(in.Since, in.Until, time.Now()); err != nil {
 				return search.Results{}, err
 			}
 			return index.Search(ctx, viewer(ctx), q)

@@ -43,8 +43,8 @@ func (ro *Role) Brief(ctx context.Context, a agent.Agent) (agent.Brief, error) {
 	return agent.Brief{
 		Model: chosen, Budget: ro.Config.Now().Router.ContextTokens, Style: window.Style{Message: 600},
 		System: prompt + ro.codeHost() + ro.profiles() + places,
-		Tools:  agent.OnDemand(append([]agent.Tool{agent.NewTool("route", routeDescription, ro.route)}, ro.Tools...)),
-	}, err
+		Tools:  append([]agent.Tool{agent.NewTool("route", routeDescription, ro.route)}, ro.Tools...),
+	}.Fitted("route", "recall"), err
 }
 
 func (ro *Role) codeHost() string {

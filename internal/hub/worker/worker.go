@@ -62,8 +62,8 @@ func (ro *Role) Brief(ctx context.Context, a agent.Agent) (agent.Brief, error) {
 	return agent.Brief{
 		Model: chosen, Budget: ws.Profile.ContextTokens, Style: window.Style{Message: 4000, Detail: 2500},
 		System: prompt + credentials(ws.Profile, runner.Credentials) + ws.GuidancePrompt(),
-		Tools:  agent.OnDemand(append(own.All(), ro.Shared...)),
-	}, own.AwaitPlanAbove(ro.DB.Read(ctx))
+		Tools:  append(own.All(), ro.Shared...),
+	}.Fitted("shell", "report", "recall"), own.AwaitPlanAbove(ro.DB.Read(ctx))
 }
 
 // Opening renders the task, the workspace, earlier work and the jobs that are under way.

@@ -11,11 +11,10 @@ import (
 	"context"
 	"math"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
-	"time"
 
+	"earshot/internal/hub/memory/period"
 	"earshot/internal/hub/store"
 	"earshot/internal/record"
 )
@@ -53,8 +52,7 @@ type Query struct {
 	Text string
 	// Also has other phrasings of the same question.
 	Also []string
-	// Since is inclusive, and Until is not.
-	Since, Until   time.Time
+	period.Period
 	Thread, Author string
 	Mode           Mode
 	Cursor         string
@@ -167,34 +165,4 @@ func (ix *Index) rank(ctx context.Context, h *hunt) (found []scored, problem str
 		}
 	}
 	return fuse(lists), problem, cmp.Or(ctx.Err(), h.err)
-}
-
-// ParseTime reads a filter: a date in UTC, an RFC 3339 time, or an age such as
-// 36h or 7d. Empty gives the zero time.
-func ParseTime(text string) (time.Time, error) {
-	if text == "" {
-		return time.Time{}, nil
-	}
-	for _, layout := range []string{time.DateOnly, time.RFC3339} {
-		if t, err := time.Parse(layout, text); err == nil {
-			return t, nil
-		}
-	}
-	if days, err := strconv.ParseUint(strings.TrimSuffix(text, "d"), 10, 16); err == nil && strings.HasSuffix(text, "d") {
-		return time.Now().AddDate(0, 0, -int(days)), nil
-	}
-	if age, err := time.ParseDuration(text); err == nil && age >= 0 {
-		return time.Now().Add(-age), nil
-	}
-	return time.Time{}, record.Invalid("%q is not a time; write 2026-03-14, 2026-03-14T09:30:00Z, or an age such as 36h or 7d",
-		record.Line(text, 40))
-}
-
-// Between sets Since and Until from what [ParseTime] reads.
-func (q *Query) Between(since, until string) (err error) {
-	if q.Since, err = ParseTime(since); err != nil {
-		return err
-	}
-	q.Until, err = ParseTime(until)
-	return err
 }

@@ -10,6 +10,7 @@ import (
 
 	"earshot/internal/hub/crew"
 	"earshot/internal/hub/memory/notes"
+	"earshot/internal/hub/memory/period"
 	rt "earshot/internal/hub/memory/recall/recalltest"
 	"earshot/internal/hub/memory/search"
 	"earshot/internal/hub/store"
@@ -92,8 +93,8 @@ func TestFiltersAndPrivacyHoldForBothRankings(t *testing.T) {
 			expect(t, ix, search.Query{Mode: mode, Text: "deploy"}, old, theirs)
 			expect(t, ix, search.Query{Mode: mode, Text: "deploy", Thread: team}, old)
 			expect(t, ix, search.Query{Mode: mode, Text: "deploy", Author: "mallory"}, theirs)
-			expect(t, ix, search.Query{Mode: mode, Text: "deploy", Since: rt.Must(search.ParseTime("7d"))}, theirs)
-			expect(t, ix, search.Query{Mode: mode, Text: "deploy", Until: time.UnixMilli(1001)}, old)
+			expect(t, ix, search.Query{Mode: mode, Text: "deploy", Period: period.Period{Since: time.UnixMilli(1001)}}, theirs)
+			expect(t, ix, search.Query{Mode: mode, Text: "deploy", Period: period.Period{Until: time.UnixMilli(1001)}}, old)
 			expect(t, ix, search.Query{Mode: mode, Text: "deploy", Cursor: "1"}, theirs)
 			if own := find(t, ix, "ada", search.Query{Mode: mode, Text: "deploy"}); !slices.Contains(own, private) {
 				t.Errorf("ada finds only %v", own)

@@ -5,9 +5,11 @@ import (
 	_ "embed"
 	"fmt"
 	"strings"
+	"time"
 
 	"earshot/internal/hub/agent"
 	"earshot/internal/hub/agent/window"
+	"earshot/internal/hub/memory/period"
 	"earshot/internal/hub/store"
 )
 
@@ -28,10 +30,10 @@ type arguments struct {
 
 // Tool is search for the Router and for Workers.
 func (ix *Index) Tool() agent.Tool {
-	return agent.NewTool("search", description, func(ctx context.Context, call *agent.Call, args arguments) (agent.Result, error) {
+	return agent.NewTool("search", description, func(ctx context.Context, call *agent.Call, args arguments) (_ agent.Result, err error) {
 		q := Query{Text: args.Query, Also: args.Also, Thread: args.Thread, Author: args.Author, Cursor: args.Cursor}
 		q.Limit, q.Step = toolHits, call.Step
-		if err := q.Between(args.Since, args.Until); err != nil {
+		if q.Period, err = period.Parse(args.Since, args.Until, time.Now()); err != nil {
 			return agent.Result{}, err
 		}
 		results, err := ix.Search(ctx, call.Agent.Viewer, q)
