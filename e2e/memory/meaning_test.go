@@ -103,8 +103,6 @@ func onOpenAI(p *provider, config string) rig.Options {
 	}
 }
 
-var ignoreAll = rig.Router(func(modeltest.Request, rig.News) rig.Args { return rig.Args{"action": "ignore"} })
-
 func searchFor(w *rig.World, query string) search.Results {
 	return rig.Get[search.Results](w.API, "/search?q="+url.QueryEscape(query))
 }
