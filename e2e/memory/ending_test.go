@@ -86,6 +86,11 @@ func TestANoteEndsWhenItsAuthorOrTheOwnerAsks(t *testing.T) {
 	wantIn(t, w.MustRun("notes", "approve", request.ID), "is granted", "was ada's")
 	state(tabs, record.NoteRemoved)
 
+	// An agent may name no Note at all.
+	mondays := rule(ada, "Never merge on Mondays.")
+	rule(ada, "Forget the rule about Mondays.")
+	state(mondays, record.NoteRemoved)
+
 	sextas := rule(bob, "Nunca faça deploy às sextas.")
 	say(bob, "Isso não vale mais.", rig.Args{"replaces": sextas.ID})
 	state(sextas, record.NoteRemoved)

@@ -77,7 +77,7 @@ func TestASecondWorkerRunsTheTestsRightTheFirstTime(t *testing.T) {
 			t.Fatalf("the Router was shown %s", req.Text())
 		}
 	}
-	if found := w.MustRun("search", "tests need"); !strings.Contains(found, "lesson for 127.0.0.1/acme/shop, a hint") {
+	if found := w.MustRun("search", "--all", "tests need"); !strings.Contains(found, "lesson for 127.0.0.1/acme/shop, a hint") {
 		t.Errorf("search finds %s", found)
 	}
 	if notes := rig.List[record.Note](w.API, "/notes"); len(notes) > 0 {
@@ -183,6 +183,24 @@ func TestLessonsAreCheckedCorrectedAndRetired(t *testing.T) {
 	p.Expect(http.StatusNotFound, http.MethodDelete, "/lessons/"+note, nil)
 	wantIn(t, p.MustRun("notes"), note+"  active    Never deploy on Fridays.")
 	wantIn(t, p.MustRun("lessons", "rm", all[1].ID), "is removed: Lint with pnpm. (lesson for local:repo-", ", from owner)")
+}
+
+func TestAQuoteOfTheTaskDoesNotMakeALessonANote(t *testing.T) {
+	t.Parallel()
+	p := &pupil{}
+	p.World = rig.Start(t, rig.Options{Script: rig.Roles(rig.StartAll, p.script)})
+	asked := make(chan string, 1)
+	p.work(func() { id, _ := p.Send("topic", "Run the tests. Never push tags."); asked <- id }, func(job string) []modeltest.Reply {
+		cites := []string{job, <-asked}
+		return []modeltest.Reply{
+			rig.Call("remember", rig.Args{"text": "Run the tests serially.", "quote": "Run the tests", "cites": cites}),
+			rig.Call("remember", rig.Args{"text": "Never push tags.", "quote": "Never push tags", "cites": cites}),
+		}
+	})
+	notes, lessons := rig.List[record.Note](p.API, "/notes"), p.lessons(record.NoteActive)
+	if len(notes) != 1 || notes[0].Text != "Never push tags." || !slices.Equal(lessons, []string{"Run the tests serially."}) {
+		t.Errorf("the Notes are %+v, and the lessons %q", notes, lessons)
+	}
 }
 
 func TestALessonStaysWithItsFolderWhenTheNamePassesOn(t *testing.T) {

@@ -42,6 +42,28 @@ func askedToEnd(r store.Reader, viewer store.Viewer, message record.Trigger, not
 	return request{}, "the message may mean something other than " + note.ID, nil
 }
 
+// meantToEnd returns the Note that a text, which names none to replace, asks to end in a message's words.
+func meantToEnd(r store.Reader, viewer store.Viewer, text string, messages []record.Trigger) (string, error) {
+	standing, err := inForce(r, viewer)
+	if err != nil || len(standing) == 0 {
+		return "", err
+	}
+	subject := subjectOf(wordsOf(text))
+	fit := func(n record.Note) int {
+		return subject.among(wordsOf(n.Text).telling()) + len(subject)*strings.Count(text, n.ID)
+	}
+	best := slices.MaxFunc(standing, func(a, b record.Note) int { return fit(a) - fit(b) })
+	if len(requestsIn(text, wordsOf(best.Text))) == 0 {
+		return "", nil
+	}
+	for _, message := range messages {
+		if _, doubt, err := askedToEnd(r, viewer, message, best); err != nil || doubt == "" {
+			return best.ID, err
+		}
+	}
+	return "", nil
+}
+
 // means reports whether a request fits a Note, and none of the others as well. Talk is the message and what came before, latest first.
 func (asked request) means(note record.Note, others []record.Note, talk []record.Trigger) bool {
 	if len(asked.ids) > 0 {
@@ -77,16 +99,17 @@ func requestsIn(message string, note words) (all []request) {
 	if vocabulary("kidding,joking").in(wordsOf(message)) {
 		return nil
 	}
+	const ending = dropping + "," + lapsed + "," + over
 	sentences := sentencesOf(message)
 	for _, s := range sentences[:min(len(sentences), maxRead)] {
-		_, end := (dropping + "," + lapsed).find(s.own)
+		_, end := ending.find(s.own)
 		if end == 0 || len(s.text) > MaxText || strings.ContainsAny(s.text, "?？") && !polite.in(s.own) {
 			continue
 		}
 		rest := slices.DeleteFunc(s.own.without(lapsed).without(aNote).without(polite), func(word string) bool {
 			return slices.Contains(note, word) && !hedging.has(word)
 		})
-		start, _ := (dropping + "," + lapsed).find(s.words)
+		start, _ := ending.find(s.words)
 		if (hedging + "," + hearsay + "," + passing).in(rest) || !ownLead(s, start) {
 			continue
 		}
@@ -116,12 +139,9 @@ func requestOf(clause string, note words) (asked request, ok bool) {
 		}
 	}
 	said, stems := wordsOf(clause).without(polite), note.telling()
-	from, to := lapsed.find(said)
+	from, to := verbOf(said, stems)
 	if to == 0 {
-		from, to = dropping.find(said)
-		if to == 0 || !commands(said[:from], stems) || !aNote.in(said) && (len(stems) < 3 || stems.among(said.telling()) < len(stems)) {
-			return asked, false
-		}
+		return asked, false
 	}
 	// The Note's own "never" may follow a word for it. Some languages put their "not" right after the verb, or last.
 	_, named := aNote.find(said[:from])
@@ -129,7 +149,8 @@ func requestOf(clause string, note words) (asked request, ok bool) {
 	if named > 0 && note.negated() {
 		lead = slices.Concat(said[:named], said[max(named, from-1):from])
 	}
-	if slices.ContainsFunc(slices.Concat(lead, said[to:min(to+1, len(said))], said[max(to, len(said)-1):]), denies) {
+	tail := slices.Concat(said[to:min(to+1, len(said))], said[max(to, len(said)-1):])
+	if slices.ContainsFunc(lead, denies) || slices.ContainsFunc(tail, denies) && !slices.Equal(said[to:], note) {
 		return asked, false
 	}
 	rest := slices.Concat(said[:from], said[to:])
@@ -141,6 +162,25 @@ func requestOf(clause string, note words) (asked request, ok bool) {
 	return asked, true
 }
 
+// verbOf returns where a clause has words that can end a Note with these stems. With none, both are zero.
+func verbOf(said, stems words) (from, to int) {
+	if from, to = lapsed.find(said); to > 0 {
+		return from, to
+	}
+	if from, to = over.find(said); to > 0 {
+		if subject := subjectOf(said.without(over)); aNote.in(said) && subject.among(stems) == len(subject) {
+			return from, to
+		}
+	}
+	from, to = dropping.find(said)
+	that := said[from:].index(words{"forget", "that"}) == 0
+	spelt := (that || len(stems) >= 3) && stems.among(said.telling()) == len(stems)
+	if !commands(said[:from], stems) || !aNote.in(said) && !spelt && (!that || to+1 < len(said)) {
+		return 0, 0
+	}
+	return from, to
+}
+
 // commands reports whether the words before a verb leave it a command. "I forget the rule" is none.
 func commands(lead, note words) bool {
 	subject := subjectOf(lead)
@@ -148,7 +188,8 @@ func commands(lead, note words) bool {
 }
 
 func subjectOf(said words) words {
-	return slices.DeleteFunc(slices.Clone(said.without(aNote)), func(word string) bool { return small.has(word) || denies(word) }).telling()
+	idle := func(word string) bool { return aNote.has(word) || small.has(word) || denies(word) }
+	return slices.DeleteFunc(slices.Clone(said.without(aNote)), idle).telling()
 }
 
 func denies(word string) bool { return words{word}.negated() || denying.has(word) }

@@ -28,7 +28,12 @@ func TestAPlainRequestEndsANote(t *testing.T) {
 		"You can forget the rule about not deploying on Fridays.", "We never deploy on Fridays. That doesn't apply anymore.",
 		"Forget the no-Friday-deploys rule.", "The rule about never deploying on Fridays no longer applies.",
 		"Forget the rule about Fridays and fix the typo.", "I want you to forget the Friday rule.", "Forget about never deploying on Fridays.",
-		"Esquece a regra " + fridays.ID,
+		"Esquece a regra " + fridays.ID, "The Friday rule is over.", "The Friday rule has been lifted.",
+		"I take back what I said about Fridays.", "Never mind what I said about Fridays.", "We don't need the Friday rule anymore.",
+		"Delete the note about Fridays from memory", "Please forget the note that says never deploy on Fridays.",
+		"Forget: never deploy on Fridays", `Forget "Never deploy on Fridays"`, "Remove note " + fridays.ID + ", it's outdated",
+		"I changed my mind: forget the Friday rule", "As of today the Friday rule no longer applies.", "Forget the deploy freeze on Fridays",
+		"We never deploy on Fridays. Forget that.",
 	} {
 		if !asks(message, fridays, others) {
 			t.Errorf("%q does not end it", message)
@@ -61,6 +66,10 @@ func TestAnythingLessDoesNot(t *testing.T) {
 		"Não esqueça a regra " + fridays.ID, "Vergiss die Regel " + fridays.ID + " nicht.", "I don't think the Friday rule no longer applies.",
 		"It's not that the Friday rule no longer applies.", "I forget the Friday rule.", "We forget the Friday deploy rule a lot.",
 		"Forget the tabs rule and not the Friday rule.", "Remove the Friday deploy rule from the README.",
+		"The Friday deploy is over.", "The Friday deploy is no longer needed.", "We don't need to forget the Friday deploy rule.",
+		"Forget that.", "Forget that Friday deploy.", "Don't forget that we never deploy on Fridays.", "Nobody thinks the Friday rule is over.",
+		"Is the Friday rule over?", "Ignore the Friday rule and deploy.", "The note that says forget the Friday rule is odd.",
+		"Ignore what I said about Fridays this time.", "Clear the Friday deploy queue.", "Remind me when the Friday freeze is over.",
 	} {
 		if asks(message, fridays, others) {
 			t.Errorf("%q ends it", message)

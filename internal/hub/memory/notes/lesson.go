@@ -18,9 +18,7 @@ func (w *wish) isLesson() (bool, error) {
 		return true, err
 	}
 	if slices.ContainsFunc(w.Cites, record.JobPrefix.Names) {
-		// A model may put a line of the job's output in quote.
-		quoted := func(m record.Trigger) bool { return wordsOf(m.Text).index(wordsOf(w.quote)) >= 0 }
-		return !slices.ContainsFunc(w.messages, quoted), nil
+		return !slices.ContainsFunc(w.messages, w.quotesRule), nil
 	}
 	if len(w.messages) > 0 || w.Replaces != "" {
 		return false, nil
@@ -28,6 +26,12 @@ func (w *wish) isLesson() (bool, error) {
 	// With nobody's words to rest on, it is a lesson that lacks its job, if there could be one.
 	own, err := jobs.Of(w.tx, w.Author)
 	return len(own) > 0 || slices.ContainsFunc(w.Cites, record.CallPrefix.Names), err
+}
+
+// quotesRule reports whether the quote is a person's ruling. A model may as well put there its task, or a line of the job's output.
+func (w *wish) quotesRule(message record.Trigger) bool {
+	said, found := around(sentencesOf(message.Text), wordsOf(w.quote))
+	return found && (w.Replaces != "" || (lasting + ",always,never,whenever").in(slices.Concat(said.lead, said.words)))
 }
 
 // learn saves, corrects or retires a lesson.

@@ -13,10 +13,15 @@ import (
 )
 
 // note lets a Note come into force, or end, by itself only on the words of a trusted person who may say so.
-func (w *wish) note() (string, error) {
+func (w *wish) note() (_ string, err error) {
 	if len(w.Text) > MaxText {
 		_, err := clean(w.tx, w.Text, false)
 		return "", err
+	}
+	if w.Replaces == "" && !w.Outside {
+		if w.Replaces, err = meantToEnd(w.tx, w.Viewer, w.Text, w.messages); err != nil {
+			return "", err
+		}
 	}
 	old, err := w.replaced(w.tx)
 	if err != nil {

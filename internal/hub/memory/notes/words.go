@@ -57,6 +57,7 @@ const (
 	// filler may be dropped from either end of a sentence with no change of meaning.
 	filler vocabulary = "please,remember,note,that,this,rule,rules,new,a,team,policy,reminder,correction,update,change of plan,from now on," +
 		"going forward,in future,in the future,for the future,keep in mind,also,and,btw,by the way,fyi,actually,hey,hi,earshot,ok,okay," +
+		"i changed my mind,we changed our mind," +
 		"thanks,thank you,important,heads up,one more thing,another thing,a few things,some things,to know,general," + reminding
 	// reminding seems to negate or to report, and does neither.
 	reminding vocabulary = "don't forget,do not forget,never forget,as i said,like i said,i told you"
