@@ -87,7 +87,7 @@ func (s Section) render(tokens int) string {
 	} else {
 		more := "\n- " + cmp.Or(s.More, "and more")
 		for _, line := range s.Lines {
-			if line = "\n- " + line; Tokens(text+line+more) <= tokens {
+			if line = "\n- " + line; line != more && Tokens(text+line+more) <= tokens {
 				text += line
 			}
 		}

@@ -153,3 +153,10 @@ func TestASummaryDoesNotRepeatTheTextBelowIt(t *testing.T) {
 		}
 	}
 }
+
+func TestASectionSaysOnceThatThereIsMore(t *testing.T) {
+	section := Section{Title: "Lessons", More: "and more", Lines: []string{"short", strings.Repeat("long ", 100), "and more"}}
+	if got, want := section.render(50), "# Lessons\n\n- short\n- and more"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
