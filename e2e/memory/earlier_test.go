@@ -79,6 +79,22 @@ func TestAFlakeOnThreePullRequestsIsKnownAsOne(t *testing.T) {
 	}
 }
 
+func TestAFlakeThatOnlyAWorkersCommandMetIsKnown(t *testing.T) {
+	t.Parallel()
+	w := rig.Start(t, rig.Options{Script: rig.Roles(rig.StartAll, rig.Steps(
+		rig.Call("shell", rig.Args{"command": "printf 'FAIL pay.test.js\\n  ● pay › refunds in part\\n'; exit 1"}),
+		rig.Report("Only `refunds in part` was red, and `pays in full` was not."), rig.Report("Fine."), rig.Report("Fine."),
+	))})
+	w.Send("first", "run the tests")
+	first := w.AwaitWorker(0, record.WorkerDone)
+	for n, c := range [][2]string{{"refunds in part", "- " + first.ID + ` worked on "refunds in part"`}, {"pays in full", ""}} {
+		w.Send(c[0], "look at `"+c[0]+"`")
+		if got, _, _ := strings.Cut(earlierWork(w, w.AwaitWorker(n+1, record.WorkerDone).ID)[0], ";"); got != c[1] {
+			t.Errorf("of %q it is told %q", c[0], got)
+		}
+	}
+}
+
 func TestAWorkerHearsWhoChangedTheFilesOfItsPullRequest(t *testing.T) {
 	t.Parallel()
 	router := rig.Router(func(_ modeltest.Request, news rig.News) rig.Args {

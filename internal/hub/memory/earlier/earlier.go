@@ -1,9 +1,9 @@
 // Package earlier tells a Worker of earlier work on the same failing tests and files.
 //
-// Intake stores which tests each Trigger reports as failed, and [Tackle] which a Worker
-// is started on. [Section] reads those and the files that Workers have changed, as of
-// the Worker's start, so it tells the same after a spill. Every look-up is by an
-// index and has a limit. No model is called.
+// Intake stores which tests each Trigger reports as failed, [Tackle] which a Worker is
+// started on, and [AddReported] which it met. [Section] reads those and the files that
+// Workers have changed, as of the Worker's start, so it tells the same after a spill.
+// Every look-up is by an index and has a limit. No model is called.
 package earlier
 
 import (

@@ -98,6 +98,11 @@ func (s scene) finish(w record.Worker, text string) record.Trigger {
 		if _, err := crew.Finish(tx, w, crew.Ending{State: record.WorkerDone, Text: text}); err != nil {
 			return record.Trigger{}, err
 		}
+		if !s.old {
+			if err := errors.Join(AddReported(tx, w.ID), s.tick(tx)); err != nil {
+				return record.Trigger{}, err
+			}
+		}
 		return crew.ReportOf(tx, w.ID)
 	})
 }
@@ -162,6 +167,21 @@ func TestAWorkerThatWasOnlyAskedAboutATestCounts(t *testing.T) {
 		s.expect(fixer, asked.ID+" worked on TestRetry (of "+failure.ID+"); it is still at work")
 		s.expect(s.ask("is testRetry or TestRetry flaky?"), "TestRetry failed before, in 1 Thread: "+at(failure),
 			fixer.ID+" worked on TestRetry; it is still at work", asked.ID+" worked on TestRetry; it is still at work")
+	})
+}
+
+func TestATestThatAReportCallsFlakyCounts(t *testing.T) {
+	both(t, func(s scene) {
+		met, meanwhile := s.ask("Run the tests."), s.ask("Why does TestRetry fail?")
+		report := s.finish(met, "TestRetry is flaky.\nTestFine passes.")
+		s.expect(meanwhile)
+		s.expect(s.ask("Why does TestFine fail?"))
+		s.expect(s.ask("Mend TestRetry."), meanwhile.ID+" worked on TestRetry; it is still at work",
+			fmt.Sprintf(`%s worked on TestRetry; done, %s, %s: "TestRetry is flaky."`, met.ID, report.Time.Format(day), report.ID))
+		storetest.Write(s, s.db, func(tx *store.Tx) error { return Forget(tx, report.ID) })
+		if told := s.told(s.ask("Mend TestRetry.")); strings.Contains(told, met.ID) {
+			s.Error(told)
+		}
 	})
 }
 

@@ -2,6 +2,7 @@ package earlier
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"time"
 
@@ -88,8 +89,12 @@ func failedInStored(r store.Reader, t record.Trigger) ([]digest.Test, error) {
 }
 
 func readWorker(ctx context.Context, db *store.DB, id string) error {
-	if tests, err := tackled(db.Read(ctx), id); err != nil || len(tests) == 0 {
+	started, err := tackled(db.Read(ctx), id)
+	if err != nil {
 		return err
 	}
-	return db.Write(ctx, func(tx *store.Tx) error { return addTackled(tx, id) })
+	if _, met, err := reported(db.Read(ctx), id); err != nil || len(started)+len(met) == 0 {
+		return err
+	}
+	return db.Write(ctx, func(tx *store.Tx) error { return errors.Join(addTackled(tx, id), AddReported(tx, id)) })
 }

@@ -111,7 +111,7 @@ func (s *start) tell(failures []failure, failedHere bool) string {
 	return strings.Join(parts, "; and ")
 }
 
-// workersOn returns the latest Workers that were started on a test, or were given one of its failures later.
+// workersOn returns the latest Workers that were started on a test, reported on it, or were given one of its failures later.
 func (s *start) workersOn(test digest.Test, failures []failure) (ids []string, _ error) {
 	type worker struct {
 		id, scope, repo, workspace string

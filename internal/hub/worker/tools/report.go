@@ -11,6 +11,7 @@ import (
 	"earshot/internal/hub/agent"
 	"earshot/internal/hub/agent/window"
 	"earshot/internal/hub/crew"
+	"earshot/internal/hub/memory/earlier"
 	"earshot/internal/hub/outbox"
 	"earshot/internal/hub/store"
 	"earshot/internal/hub/worker/workspace"
@@ -85,6 +86,9 @@ func (s *Set) report(ctx context.Context, call *agent.Call, args reportArgs) (ag
 		}
 		posted, err := crew.Finish(tx, s.Worker, ending)
 		if err != nil {
+			return agent.Result{}, err
+		}
+		if err := earlier.AddReported(tx, s.Worker.ID); err != nil {
 			return agent.Result{}, err
 		}
 		fate, err := outbox.FateOf(tx, s.Config.Now(), posted)
