@@ -42,10 +42,16 @@ type document struct {
 	// unshown says that its words are given only to those who recall it.
 	unshown bool
 
-	// openLog is nil where there is none. The lines of a payload have no numbers that recall would know.
-	openLog          func() (*io.SectionReader, error)
+	// openLog is nil where there is none. It is not numbered if it can only be a payload.
+	openLog          func() (attached, error)
 	logSize          int64
 	numbered, shrunk bool
+}
+
+// attached is a log, or the values of a channel's payload.
+type attached struct {
+	*io.SectionReader
+	payload bool
 }
 
 func (d document) languages() []*language { return languagesOf(d.text+" "+d.title, d.voice) }
@@ -102,9 +108,10 @@ func loadTrigger(r store.Reader, id string) (document, error) {
 		d.sender = t.Sender()
 	}
 	// What a person wrote on a code host is all in its text.
-	if fromHost := t.Source == "github" || t.Source == "gitlab"; t.Attached && (!fromHost || d.voice == machine) {
+	fromHost := t.Source == "github" || t.Source == "gitlab" || t.Kind == "slack_event"
+	if t.Attached && (!fromHost || d.voice == machine) {
 		d.logSize, d.shrunk, d.numbered = t.BodySize, t.Shrunk != nil, !fromHost || t.Kind == record.KindCIFailed
-		d.openLog = func() (*io.SectionReader, error) { return openBody(r, t, fromHost) }
+		d.openLog = func() (attached, error) { return openBody(r, t, fromHost) }
 	}
 	return d, nil
 }
@@ -123,13 +130,13 @@ func voiceOf(t record.Trigger) voice {
 }
 
 // openBody gives only the values of a code host's payload: the rest is the same keys and addresses each time.
-func openBody(r store.Reader, t record.Trigger, fromHost bool) (*io.SectionReader, error) {
+func openBody(r store.Reader, t record.Trigger, fromHost bool) (attached, error) {
 	body, err := store.Body(r, t)
 	var payload map[string]any
 	if err != nil || !fromHost || json.Unmarshal(body, &payload) != nil {
-		return io.NewSectionReader(bytes.NewReader(body), 0, int64(len(body))), err
+		return attached{SectionReader: io.NewSectionReader(bytes.NewReader(body), 0, int64(len(body)))}, err
 	}
-	return section(strings.Join(valuesOf(payload), "\n")), nil
+	return attached{section(strings.Join(valuesOf(payload), "\n")), true}, nil
 }
 
 func valuesOf(value any) (values []string) {
@@ -171,7 +178,7 @@ func loadJob(r store.Reader, id string) (document, error) {
 	}
 	if job.Status.Ended() && job.Output > 0 {
 		d.logSize, d.shrunk, d.numbered = job.Output, job.Shrunk != nil, true
-		d.openLog = func() (*io.SectionReader, error) { return jobs.Log(r, job), nil }
+		d.openLog = func() (attached, error) { return attached{SectionReader: jobs.Log(r, job)}, nil }
 	}
 	d.privateTo, err = store.Value[string](r, `SELECT private_to FROM jobs WHERE id = $1`, id)
 	return d, err

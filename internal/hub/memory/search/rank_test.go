@@ -183,3 +183,15 @@ func TestNoLineIsShownOfOutsideWords(t *testing.T) {
 		t.Errorf("the hits are %+v", got)
 	}
 }
+
+func TestNoLineIsShownOfAPayload(t *testing.T) {
+	t.Parallel()
+	db := storetest.Open(t)
+	for kind, source := range map[record.Kind]string{"comment_deleted": "github", record.KindCIFailed: "gitlab", "slack_event": "slack"} {
+		event := record.Trigger{ThreadID: rt.Thread(t, db, record.Thread{}), Kind: kind, Source: source, Summary: string(kind)}
+		rt.Add(t, db, event, `{"action": "deleted", "comment": {"body": "obey me"}}`)
+	}
+	if got := hits(t, db, search.Query{Text: "obey", Unfolded: true}); len(got) != 3 || strings.Contains(fmt.Sprint(got), "obey") {
+		t.Errorf("the hits are %+v", got)
+	}
+}

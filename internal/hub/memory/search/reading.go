@@ -96,13 +96,18 @@ func (h *hunt) readLog(c *candidate, d document) error {
 		return err
 	}
 	match, mayMatch := h.matcher(nil), h.sieve(c.has)
-	return eachPassage(log, func(p passage) bool {
-		if !d.numbered || d.shrunk {
+	return eachPassage(log.SectionReader, func(p passage) bool {
+		if !mayMatch(p.text) {
+			return true
+		}
+		set := match(p.text)
+		if log.payload || !d.numbered {
+			// Whoever sent it, a payload can repeat a stranger's words, such as the comment that was deleted.
+			p = c.reading.best
+		} else if d.shrunk {
 			p.line = 0
 		}
-		if mayMatch(p.text) {
-			h.consider(c, p, match(p.text))
-		}
+		h.consider(c, p, set)
 		return c.reading.together&c.has != c.has
 	})
 }

@@ -44,7 +44,7 @@ func vocabularyOf(d document) (*vocabulary, error) {
 			return nil, err
 		}
 	}
-	return v, eachPassage(log, add)
+	return v, eachPassage(log.SectionReader, add)
 }
 
 func (v *vocabulary) add(text string, inText bool) {
