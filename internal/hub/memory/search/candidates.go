@@ -53,9 +53,9 @@ type hunt struct {
 	named      map[string]bool
 	candidates map[int64]*candidate
 	topics     map[string]*topic
-	// common is the clauses that had more matches than were read.
-	common   clauseSet
-	readLeft int64
+	// common is the clauses that had more matches than were read, and scarce those that had hardly any.
+	common, scarce clauseSet
+	readLeft       int64
 	// err is the first failure; reads after it find nothing.
 	err error
 }
@@ -126,7 +126,9 @@ func (h *hunt) gather(s state) {
 	var rare, common []string
 	for i, c := range h.clauses {
 		found, matches, talk := h.matchesOf(h.expression(c), s)
-		credit(found, 1<<i)
+		if credit(found, 1<<i); len(found) < sought {
+			h.scarce |= 1 << i
+		}
 		h.rarity, h.talkRarity = append(h.rarity, rarity(matches, s.Docs)), append(h.talkRarity, rarity(talk, s.Talk))
 		if len(found) >= maxMatches {
 			common, h.common = append(common, h.expression(c)), h.common|1<<i
@@ -178,19 +180,6 @@ func rarity(matches float64, docs int64) float64 {
 	const unseen = 50
 	all := max(float64(docs), matches) + unseen
 	return math.Log(all/(matches+0.5)) / math.Log(all/0.5)
-}
-
-// skippedIn returns the newest records that may hold one of the query's words without the index knowing.
-func (h *hunt) skippedIn() (ids []string) {
-	const few = 3
-	marks := []string{skippedTerm(anyShape)}
-	for _, c := range h.clauses {
-		marks = append(marks, skippedTerm(shapeOf(c.word)))
-	}
-	for _, c := range h.find(few, h.any(marks...)) {
-		ids = append(ids, c.id)
-	}
-	return ids
 }
 
 // newestFirst returns the candidates that pass a test.

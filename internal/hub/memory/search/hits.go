@@ -40,7 +40,7 @@ type Results struct {
 	NextCursor string   `json:"next_cursor"`
 	HasMore    bool     `json:"has_more"`
 	Degraded   string   `json:"degraded,omitempty" doc:"Why the results may be incomplete."`
-	Skipped    []string `json:"skipped,omitempty" doc:"Records with more words like the query's than the index keeps. Recall them with grep."`
+	Skipped    []string `json:"skipped,omitempty" doc:"Long records that may have a word of the query and were not read for it. Recall them with grep."`
 }
 
 func (h *hunt) page(found []scored, next int) Results {

@@ -24,9 +24,12 @@ type passage struct {
 	line int
 }
 
-// eachPassage visits a text or a log until visit returns false.
-func eachPassage(log *io.SectionReader, visit func(passage) bool) error {
+// eachPassage visits a text or a log until visit returns false. It passes over what a quick test, if there is one, does not want.
+func eachPassage(log *io.SectionReader, wants func(text string) bool, visit func(passage) bool) error {
 	reader := bufio.NewReaderSize(io.NewSectionReader(log, 0, log.Size()), int(min(log.Size()+1, readBytes)))
+	if wants == nil {
+		wants = func(string) bool { return true }
+	}
 	var carried []byte
 	for line := 1; ; {
 		data, err := reader.ReadSlice('\n')
@@ -42,9 +45,12 @@ func eachPassage(log *io.SectionReader, visit func(passage) bool) error {
 		}
 		// What a carriage return wrote over was printed too, and can be looked for.
 		for part := range strings.SplitSeq(strings.TrimRight(text, "\r\n"), "\r") {
+			if !wants(part) {
+				continue
+			}
 			for part = digest.Clean(part); part != ""; {
 				end := passageEnd(part)
-				if !visit(passage{part[:end], line}) {
+				if wants(part[:end]) && !visit(passage{part[:end], line}) {
 					return nil
 				}
 				part = part[end:]

@@ -151,7 +151,11 @@ func TestAllOfALongLogIsFoundWithItsLine(t *testing.T) {
 				t.Errorf("%q shows %s", query, hit.Quote())
 			}
 		}
-		for query, want := range map[string][]string{"pkg22000": {id}, "overflow": nil} {
+		if hit := wantFirst(t, db, "pkg22000", id); hit.Match != "compiling package pkg22000" || hit.Line != 22000 {
+			t.Errorf("a word that the index skipped shows %s", hit.Quote())
+		}
+		addMany(t, db, 20, func(int) record.Trigger { return record.Trigger{ThreadID: thread, Text: "pkg22001"} })
+		for query, want := range map[string][]string{"pkg22000": nil, "pkg22001": {id}, "overflow": nil} {
 			if got := rt.Must((&search.Index{DB: db}).Search(t.Context(), "", search.Query{Text: query})).Skipped; !slices.Equal(got, want) {
 				t.Errorf("for %q, %v are said to be skipped in part, want %v", query, got, want)
 			}
@@ -193,5 +197,17 @@ func TestNoLineIsShownOfAPayload(t *testing.T) {
 	}
 	if got := hits(t, db, search.Query{Text: "obey", Unfolded: true}); len(got) != 3 || strings.Contains(fmt.Sprint(got), "obey") {
 		t.Errorf("the hits are %+v", got)
+	}
+}
+
+func TestALogsLineIsShownForEachFormOfAWord(t *testing.T) {
+	t.Parallel()
+	db := storetest.Open(t)
+	lines := map[string]string{"break": "the pipe broke", "retries": "will retry", "errconnreset": "ERR_CONN_RESET", "MaxIdle": "max idle: 3"}
+	for query, line := range lines {
+		id := rt.Add(t, db, record.Trigger{ThreadID: rt.Thread(t, db, record.Thread{}), Kind: "webhook", Text: "dump"}, "start\n"+line).ID
+		if hit := wantFirst(t, db, query, id); hit.Match != line || hit.Line != 2 {
+			t.Errorf("%q shows %s", query, hit.Quote())
+		}
 	}
 }

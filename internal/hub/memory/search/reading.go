@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"slices"
 	"strings"
-
-	"earshot/internal/record"
 )
 
 // maxRead is how many bytes of texts and logs one search reads for their matching lines.
@@ -73,7 +71,7 @@ func (h *hunt) readText(c *candidate, d document) error {
 	}
 	match := h.matcher(d.languages())
 	own := match(d.sender)
-	err := eachPassage(section(d.text), func(p passage) bool {
+	err := eachPassage(section(d.text), nil, func(p passage) bool {
 		set := match(p.text)
 		own |= set
 		h.consider(c, passage{text: p.text}, set)
@@ -95,11 +93,8 @@ func (h *hunt) readLog(c *candidate, d document) error {
 	if err != nil {
 		return err
 	}
-	match, mayMatch := h.matcher(nil), h.sieve(c.has)
-	return eachPassage(log.SectionReader, func(p passage) bool {
-		if !mayMatch(p.text) {
-			return true
-		}
+	match := h.matcher(nil)
+	return eachPassage(log.SectionReader, h.sieve(c.has), func(p passage) bool {
 		set := match(p.text)
 		if log.payload || !d.numbered {
 			// Whoever sent it, a payload can repeat a stranger's words, such as the comment that was deleted.
@@ -112,17 +107,35 @@ func (h *hunt) readLog(c *candidate, d document) error {
 	})
 }
 
-// sieve returns a quick test that most lines of a log fail: a word's other forms begin as it does.
+// sieve returns a quick test that most lines of a log fail.
 func (h *hunt) sieve(of clauseSet) func(text string) bool {
 	var starts []string
 	for i, c := range h.clauses {
 		if of.has(i) {
-			word := plain(append(parts(c.word), c.word)[0])
-			starts = append(starts, record.Clip(word, min(max(len(englishStem(word))-1, 2), 3)))
+			starts = append(starts, startsOf(c.word)...)
 		}
 	}
 	return func(text string) bool {
-		lower := strings.ToLower(text)
-		return !isASCII(text) || slices.ContainsFunc(starts, func(start string) bool { return strings.Contains(lower, start) })
+		if !isASCII(text) {
+			return true
+		}
+		text = plain(text)
+		return slices.ContainsFunc(starts, func(start string) bool { return strings.Contains(text, start) })
 	}
+}
+
+// startsOf returns how the English forms of a word begin, or those of an identifier's longest part.
+func startsOf(word string) []string {
+	if all := parts(word); all != nil {
+		word = slices.MaxFunc(all, func(a, b string) int { return len(a) - len(b) })
+	}
+	stem := englishStem(plain(word))
+	// A stem's last letter need not be the word's: "retri" is that of "retry".
+	starts := []string{stem[:max(len(stem)-1, min(len(stem), 2))], plain(word)}
+	for form := range irregularWords() {
+		if englishStem(form) == stem {
+			starts = append(starts, form)
+		}
+	}
+	return starts
 }

@@ -92,19 +92,25 @@ func (ix *Index) Search(ctx context.Context, viewer store.Viewer, q Query) (Resu
 		behind = "the index is catching up"
 	}
 	h := newHunt(ix.engine(), r, viewer, q)
+	s, err := loadState(r)
+	if err != nil {
+		return Results{}, err
+	}
+	h.gather(s)
+	skipped := h.readSkipped()
 	found, problem, err := ix.rank(ctx, h)
 	if err != nil {
 		return Results{}, err
 	}
 	results := h.page(found, int(min(skip, int64(len(found)))))
-	results.Degraded, results.Skipped = cmp.Or(problem, behind), h.skippedIn()
+	results.Degraded, results.Skipped = cmp.Or(problem, behind), skipped
 	return results, h.err
 }
 
 func (ix *Index) check(r store.Reader, viewer store.Viewer, q Query) error {
 	switch size := len(strings.Join(q.phrasings(), "")); {
 	case strings.TrimSpace(q.Text) == "":
-		return record.Invalid("the query is empty; give a few words to look for")
+		return record.Invalid("the query is empty; give a few words to look for, or use list to go by time, state or person")
 	case size > MaxQuery:
 		return record.Invalid("the query has %d bytes, over the limit of %d; use a few telling words", size, MaxQuery)
 	case len(q.Also) >= MaxPhrasings:
@@ -141,11 +147,6 @@ func (ix *Index) indexNewest(ctx context.Context) (fresh bool) {
 }
 
 func (ix *Index) rank(ctx context.Context, h *hunt) (found []scored, problem string, err error) {
-	s, err := loadState(h.r)
-	if err != nil {
-		return nil, "", err
-	}
-	h.gather(s)
 	lists, err := ix.byVector(ctx, h.viewer, h.q, h.q.phrasings())
 	if err != nil {
 		problem = "search by meaning is incomplete: " + err.Error()

@@ -40,11 +40,11 @@ func vocabularyOf(d document) (*vocabulary, error) {
 	const end = 64 << 10
 	add := func(p passage) bool { v.add(p.text, false); return true }
 	if log.Size() > 4*end {
-		if err := eachPassage(io.NewSectionReader(log, log.Size()-end, end), add); err != nil {
+		if err := eachPassage(io.NewSectionReader(log, log.Size()-end, end), nil, add); err != nil {
 			return nil, err
 		}
 	}
-	return v, eachPassage(log.SectionReader, add)
+	return v, eachPassage(log.SectionReader, nil, add)
 }
 
 func (v *vocabulary) add(text string, inText bool) {
