@@ -6,7 +6,7 @@ const (
 	// crowd is how many records of about the same words make a routine. Fewer may
 	// each say something: a timeout of 30 s, and later one of 60 s.
 	crowd = 5
-	// maxCompared is how many of the latest groups a record is compared with.
+	// maxCompared is how many of the latest families a record is compared with.
 	maxCompared = 200
 )
 
@@ -38,6 +38,7 @@ func fold(newestFirst []*candidate) {
 	}
 }
 
+// groupsOf joins records that resemble each other, also by way of others: two messages from one template may share few words.
 func groupsOf(all []*candidate) (groups [][]*candidate) {
 	type sort struct {
 		has   clauseSet
@@ -47,19 +48,33 @@ func groupsOf(all []*candidate) (groups [][]*candidate) {
 		sort
 		family int64
 	}
+	// Each record points to an earlier one of its group, and the first to itself.
+	earlier := make([]int, len(all))
+	first := func(i int) int {
+		for ; earlier[i] != i; i = earlier[i] {
+			earlier[i] = earlier[earlier[i]]
+		}
+		return i
+	}
 	bySort, byFamily := map[sort][]int{}, map[family]int{}
-	for _, c := range all {
+	for i, c := range all {
 		s := sort{c.has, c.voice}
-		group, found := byFamily[family{s, c.family}]
+		if kin, found := byFamily[family{s, c.family}]; found {
+			earlier[i] = kin
+			continue
+		}
+		earlier[i], byFamily[family{s, c.family}] = i, i
 		for _, other := range bySort[s][max(len(bySort[s])-maxCompared, 0):] {
-			if !found && c.resembles(groups[other][0].likeness) {
-				group, found = other, true
+			if c.resembles(all[other].likeness) {
+				x, y := first(i), first(other)
+				earlier[max(x, y)] = min(x, y)
 			}
 		}
-		if !found {
-			group, groups, bySort[s] = len(groups), append(groups, nil), append(bySort[s], len(groups))
-		}
-		groups[group], byFamily[family{s, c.family}] = append(groups[group], c), group
+		bySort[s] = append(bySort[s], i)
+	}
+	groups = make([][]*candidate, len(all))
+	for i, c := range all {
+		groups[first(i)] = append(groups[first(i)], c)
 	}
 	return groups
 }

@@ -211,3 +211,17 @@ func TestALogsLineIsShownForEachFormOfAWord(t *testing.T) {
 		}
 	}
 }
+
+func TestMessagesFromOneTemplateAreOneLine(t *testing.T) {
+	t.Parallel()
+	db := storetest.Open(t)
+	reason := rt.Say(t, db, rt.Thread(t, db, record.Thread{}), "We added retries because the gateway drops connections during its nightly failover")
+	chat, names := rt.Thread(t, db, record.Thread{General: true}), strings.Fields("cache queue billing search login export ledger mailer cart tax")
+	addMany(t, db, 100, func(i int) record.Trigger {
+		text := fmt.Sprintf("Add retries to %s %s client", names[i*7%10], names[(i*7+i/10)%10])
+		return record.Trigger{ThreadID: chat, Kind: record.KindMessage, Text: text}
+	})
+	if got := hits(t, db, search.Query{Text: "why did we add retries"}); len(got) != 2 || got[0].ID != reason || got[1].Similar.Count != 99 {
+		t.Errorf("the hits are %+v", got)
+	}
+}
