@@ -14,7 +14,7 @@ import (
 type Period struct{ Since, Until time.Time }
 
 // Parse reads both ends of a period. The names of days go by the zone of now; a date, or a time with no offset, is in UTC.
-// A day stands for its start, unless it is both ends: then the period is that whole day.
+// A day or a week stands for its start, unless it is both ends: then the period is all of it.
 func Parse(since, until string, now time.Time) (Period, error) {
 	from, _, err := moment(since, now)
 	if err != nil {
@@ -24,7 +24,7 @@ func Parse(since, until string, now time.Time) (Period, error) {
 	switch {
 	case err != nil || from.IsZero() || to.IsZero() || from.Before(to):
 		return Period{from, to}, err
-	case form == weekday && !from.Equal(to):
+	case form == week || form == weekday && !from.Equal(to):
 		to = to.AddDate(0, 0, 7) // "monday" to "friday", asked on a Wednesday
 	case form != instant:
 		to = to.AddDate(0, 0, 1)
@@ -43,6 +43,7 @@ const (
 	instant form = iota
 	day
 	weekday
+	week
 )
 
 func moment(text string, now time.Time) (time.Time, form, error) {
@@ -58,7 +59,7 @@ func moment(text string, now time.Time) (time.Time, form, error) {
 	daysAgo := func(days int) time.Time {
 		return time.Date(now.Year(), now.Month(), now.Day()-days, 0, 0, 0, 0, now.Location())
 	}
-	word := strings.ToLower(text)
+	word, sinceMonday := strings.ToLower(text), (int(now.Weekday())+6)%7
 	switch word {
 	case "":
 		return time.Time{}, instant, nil
@@ -70,6 +71,10 @@ func moment(text string, now time.Time) (time.Time, form, error) {
 		return daysAgo(1), day, nil
 	case "tomorrow":
 		return daysAgo(-1), day, nil
+	case "this week":
+		return daysAgo(sinceMonday), week, nil
+	case "last week":
+		return daysAgo(sinceMonday + 7), week, nil
 	}
 	name, last := strings.CutPrefix(word, "last ")
 	for days := range 7 {
@@ -80,7 +85,7 @@ func moment(text string, now time.Time) (time.Time, form, error) {
 			return daysAgo(days), weekday, nil
 		}
 	}
-	if t, ok := ago(word, now); ok {
+	if t, ok := ago(name, now); ok {
 		return t, instant, nil
 	}
 	return time.Time{}, instant, record.Invalid("%q is not a time; write today, yesterday, a weekday, 2026-03-14, 2026-03-14T09:30:00Z, "+
