@@ -20,7 +20,29 @@ func listTriggers(f filter, q Query) (Page, error) {
 	if err != nil {
 		return Page{}, err
 	}
-	return f.triggers(kinds, "")
+	return f.triggers(asStored(kinds))
+}
+
+// disguised is the facts that are stored, at times, as a Trigger of another kind: an issue that mentions Earshot is a message.
+var disguised = []struct{ fact, kind, condition string }{
+	{"issue_opened", "message", `t.source IN ('github', 'gitlab') AND t.summary LIKE t.author || ' opened issue #%'`},
+	{"pr_approved", "message", `t.source = 'github' AND t.summary LIKE t.author || ' approved PR #%'`},
+	{"deployment_failed", "deployment", isFailedDeployment},
+}
+
+// asStored returns the kinds that some facts are stored as, and what tells them from the others of those kinds.
+func asStored(facts []string) (kinds []string, condition string) {
+	var added, conditions []string
+	for _, d := range disguised {
+		if slices.Contains(facts, d.fact) && !slices.Contains(facts, d.kind) {
+			added, conditions = append(added, d.kind), append(conditions, d.condition)
+		}
+	}
+	if added == nil {
+		return facts, ""
+	}
+	others := `t.kind || '' NOT IN ('` + strings.Join(added, `', '`) + `')`
+	return slices.Concat(facts, slices.Compact(added)), `(` + others + ` OR ` + strings.Join(conditions, ` OR `) + `)`
 }
 
 // ownKinds are no mistake to ask for before there is any. The channels' are known to package watch.
