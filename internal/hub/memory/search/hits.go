@@ -65,7 +65,7 @@ func (h *hunt) hitOf(c *candidate) (hit Hit, err error) {
 		return hit, err
 	}
 	if r := h.read(c); !r.unshown {
-		if match := record.Line(sniff.Masked(r.best.text), passageBytes); !strings.Contains(hit.Summary, match) {
+		if match := record.Line(sniff.Masked(r.best.text), passageBytes); !repeats(hit.Summary, match) {
 			hit.Match, hit.Line = match, r.best.line
 		}
 	}
@@ -76,6 +76,12 @@ func (h *hunt) hitOf(c *candidate) (hit Hit, err error) {
 		}
 	}
 	return hit, nil
+}
+
+// repeats reports whether a summary has a line already. It may begin with a person's name where the line has their handle.
+func repeats(summary, line string) bool {
+	_, rest, _ := strings.Cut(line, " ")
+	return strings.Contains(summary, line) || strings.Contains(rest, " ") && strings.HasSuffix(summary, " "+rest)
 }
 
 // Quote is the matching line, with its number if it has one.

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"earshot/internal/config"
 	rt "earshot/internal/hub/memory/recall/recalltest"
 	"earshot/internal/hub/memory/search"
 	"earshot/internal/hub/store"
@@ -223,5 +224,18 @@ func TestMessagesFromOneTemplateAreOneLine(t *testing.T) {
 	})
 	if got := hits(t, db, search.Query{Text: "why did we add retries"}); len(got) != 2 || got[0].ID != reason || got[1].Similar.Count != 99 {
 		t.Errorf("the hits are %+v", got)
+	}
+}
+
+func TestAHitDoesNotSayItsSummaryTwice(t *testing.T) {
+	t.Parallel()
+	db := storetest.Open(t)
+	storetest.Write(t, db, func(tx *store.Tx) error {
+		return store.SetNames(tx, map[string]config.Person{"sam": {Handles: map[string]string{"github": "octo"}}})
+	})
+	merge := record.Trigger{Kind: "pr_merged", Source: "github", Author: "octo", Summary: "octo merged PR #1: Add retries"}
+	merge.ThreadID = rt.Thread(t, db, record.Thread{})
+	if hit := wantFirst(t, db, "retries", rt.Add(t, db, merge, "").ID); !strings.Contains(hit.Summary, "sam merged") || hit.Match != "" {
+		t.Errorf("the hit is %+v", hit)
 	}
 }
