@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"earshot/internal/config"
 	rt "earshot/internal/hub/memory/recall/recalltest"
 	"earshot/internal/hub/memory/search"
 	"earshot/internal/hub/store"
@@ -151,7 +152,11 @@ func TestAllOfALongLogIsFoundWithItsLine(t *testing.T) {
 				t.Errorf("%q shows %s", query, hit.Quote())
 			}
 		}
-		for query, want := range map[string][]string{"pkg22000": {id}, "overflow": nil} {
+		if hit := wantFirst(t, db, "pkg22000", id); hit.Match != "compiling package pkg22000" || hit.Line != 22000 {
+			t.Errorf("a word that the index skipped shows %s", hit.Quote())
+		}
+		addMany(t, db, 20, func(int) record.Trigger { return record.Trigger{ThreadID: thread, Text: "pkg22001"} })
+		for query, want := range map[string][]string{"pkg22000": nil, "pkg22001": {id}, "overflow": nil} {
 			if got := rt.Must((&search.Index{DB: db}).Search(t.Context(), "", search.Query{Text: query})).Skipped; !slices.Equal(got, want) {
 				t.Errorf("for %q, %v are said to be skipped in part, want %v", query, got, want)
 			}
@@ -181,5 +186,56 @@ func TestNoLineIsShownOfOutsideWords(t *testing.T) {
 	}
 	if got := hits(t, db, search.Query{Text: "obey"}); len(got) != 2 || strings.Contains(fmt.Sprint(got), "obey") {
 		t.Errorf("the hits are %+v", got)
+	}
+}
+
+func TestNoLineIsShownOfAPayload(t *testing.T) {
+	t.Parallel()
+	db := storetest.Open(t)
+	for kind, source := range map[record.Kind]string{"comment_deleted": "github", record.KindCIFailed: "gitlab", "slack_event": "slack"} {
+		event := record.Trigger{ThreadID: rt.Thread(t, db, record.Thread{}), Kind: kind, Source: source, Summary: string(kind)}
+		rt.Add(t, db, event, `{"action": "deleted", "comment": {"body": "obey me"}}`)
+	}
+	if got := hits(t, db, search.Query{Text: "obey", Unfolded: true}); len(got) != 3 || strings.Contains(fmt.Sprint(got), "obey") {
+		t.Errorf("the hits are %+v", got)
+	}
+}
+
+func TestALogsLineIsShownForEachFormOfAWord(t *testing.T) {
+	t.Parallel()
+	db := storetest.Open(t)
+	lines := map[string]string{"break": "the pipe broke", "retries": "will retry", "errconnreset": "ERR_CONN_RESET", "MaxIdle": "max idle: 3"}
+	for query, line := range lines {
+		id := rt.Add(t, db, record.Trigger{ThreadID: rt.Thread(t, db, record.Thread{}), Kind: "webhook", Text: "dump"}, "start\n"+line).ID
+		if hit := wantFirst(t, db, query, id); hit.Match != line || hit.Line != 2 {
+			t.Errorf("%q shows %s", query, hit.Quote())
+		}
+	}
+}
+
+func TestMessagesFromOneTemplateAreOneLine(t *testing.T) {
+	t.Parallel()
+	db := storetest.Open(t)
+	reason := rt.Say(t, db, rt.Thread(t, db, record.Thread{}), "We added retries because the gateway drops connections during its nightly failover")
+	chat, names := rt.Thread(t, db, record.Thread{General: true}), strings.Fields("cache queue billing search login export ledger mailer cart tax")
+	addMany(t, db, 100, func(i int) record.Trigger {
+		text := fmt.Sprintf("Add retries to %s %s client", names[i*7%10], names[(i*7+i/10)%10])
+		return record.Trigger{ThreadID: chat, Kind: record.KindMessage, Text: text}
+	})
+	if got := hits(t, db, search.Query{Text: "why did we add retries"}); len(got) != 2 || got[0].ID != reason || got[1].Similar.Count != 99 {
+		t.Errorf("the hits are %+v", got)
+	}
+}
+
+func TestAHitDoesNotSayItsSummaryTwice(t *testing.T) {
+	t.Parallel()
+	db := storetest.Open(t)
+	storetest.Write(t, db, func(tx *store.Tx) error {
+		return store.SetNames(tx, map[string]config.Person{"sam": {Handles: map[string]string{"github": "octo"}}})
+	})
+	merge := record.Trigger{Kind: "pr_merged", Source: "github", Author: "octo", Summary: "octo merged PR #1: Add retries"}
+	merge.ThreadID = rt.Thread(t, db, record.Thread{})
+	if hit := wantFirst(t, db, "retries", rt.Add(t, db, merge, "").ID); !strings.Contains(hit.Summary, "sam merged") || hit.Match != "" {
+		t.Errorf("the hit is %+v", hit)
 	}
 }
