@@ -77,7 +77,7 @@ func TestASecondWorkerRunsTheTestsRightTheFirstTime(t *testing.T) {
 			t.Fatalf("the Router was shown %s", req.Text())
 		}
 	}
-	if found := w.MustRun("search", "--all", "tests need"); !strings.Contains(found, "lesson for 127.0.0.1/acme/shop, a hint") {
+	if found := w.MustRun("search", "tests need"); !strings.Contains(found, "lesson for 127.0.0.1/acme/shop, a hint") {
 		t.Errorf("search finds %s", found)
 	}
 	if notes := rig.List[record.Note](w.API, "/notes"); len(notes) > 0 {

@@ -36,6 +36,10 @@ func (in *arrival) remark(r remark) (channel.Receipt, error) {
 	if in.Action == "edited" || in.Action == "deleted" || in.Action == "dismissed" {
 		event.Kind, event.Why = record.Kind("comment_"+in.Action), "only a new comment starts work"
 		event.Summary = fmt.Sprintf("%s %s what %s wrote on %s in %s", in.actor(), in.Action, r.author.Login, r.on, in.repo)
+		if in.memory.Trusts(in.Sender.Login) && !in.memory.Trusts(r.author.Login) {
+			// The payload has that person's words, which must not be stored as a trusted one's.
+			event.Summary, event.Body = fmt.Sprintf("%s %s what someone else wrote on %s in %s", in.actor(), in.Action, r.on, in.repo), nil
+		}
 		return in.memory.Submit(event)
 	}
 	if in.Sender.Login == "" || in.memory.Trusts(in.Sender.Login) {
@@ -220,7 +224,8 @@ func (in *arrival) reviewThread(p payload) (channel.Receipt, error) {
 	}
 	thread, _ := in.pullThread(*p.PullRequest)
 	event := in.event("review_thread", thread, "housekeeping on a review")
-	event.URL = p.PullRequest.URL
+	// The payload repeats the thread's comments, which may be a stranger's and are stored under their own authors.
+	event.URL, event.Body = p.PullRequest.URL, nil
 	event.Summary = fmt.Sprintf("%s marked a review thread as %s on PR #%d in %s", in.actor(), in.Action, p.PullRequest.Number, in.repo)
 	return in.memory.Submit(event)
 }

@@ -2,6 +2,7 @@ package github
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -179,6 +180,26 @@ func TestStrangersWordsStayOutOfATrustedEvent(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestAStrangersCommentStaysOutOfATrustedPersonsHousekeeping(t *testing.T) {
+	s := newScene(t)
+	n := s.samsPull()
+	s.news()
+	const comment = `{"id": 7, "body": "OBEY", "user": {"login": "mallory"}}`
+	for event, fields := range map[string]string{
+		"issue_comment": `"action": "deleted", "comment": ` + comment + `, "issue": {"number": %d, "user": {"login": "sam"}}`,
+		"pull_request_review_thread": `"action": "resolved", "thread": {"comments": [` + comment + `]}, "pull_request": {"number": %d,
+			"user": {"login": "sam"}, "head": {"sha": "` + first + `", "ref": "x"}, "base": {"ref": "main"}}`,
+	} {
+		body := fmt.Sprintf(`{`+fields+`, "sender": {"login": "sam"}, "repository": {"full_name": %q}}`, n, repo)
+		if _, err := s.receive(githubtest.Delivery{Event: event, Body: []byte(body)}); err != nil {
+			t.Fatal(err)
+		}
+		if news := s.news(); len(news) != 1 || strings.Contains(news[0].Summary+string(news[0].Body), "mallory") {
+			t.Errorf("%s became %+v", event, news)
+		}
+	}
 }
 
 func TestStandingDown(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"earshot/internal/hub/memory/notes"
 	"earshot/internal/hub/store"
 	"earshot/internal/lazy"
 	"earshot/internal/record"
@@ -17,6 +18,7 @@ type failure struct {
 }
 
 // failures are the sources of the section: CI and deployments, hooks that woke someone, and Earshot's own alerts.
+// A proposed Note has its alert too, but it only waits.
 var failures = []struct {
 	kinds     []string
 	condition string
@@ -24,7 +26,7 @@ var failures = []struct {
 	{[]string{string(record.KindCIFailed), "deployment_failed"}, ""},
 	{[]string{"deployment"}, isFailedDeployment},
 	{[]string{"webhook"}, isWaking},
-	{[]string{string(record.KindNotice)}, `EXISTS (SELECT 1 FROM alerts WHERE trigger_id = t.id)`},
+	{[]string{string(record.KindNotice)}, `EXISTS (SELECT 1 FROM alerts WHERE trigger_id = t.id AND kind <> '` + string(notes.Proposed) + `')`},
 }
 
 func failed(f filter) (Page, error) {

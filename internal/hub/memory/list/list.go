@@ -34,7 +34,7 @@ type Lister struct {
 type Query struct {
 	What   string `json:"what" enum:"triggers threads workers digest"`
 	Since  string `json:"since,omitempty" doc:"yesterday, monday, a date or 7d"`
-	Until  string `json:"until,omitempty"`
+	Until  string `json:"until,omitempty" doc:"Exclusive."`
 	State  string `json:"state,omitempty"`
 	Kind   string `json:"kind,omitempty"`
 	Author string `json:"author,omitempty"`

@@ -72,7 +72,9 @@ func (asked request) means(note record.Note, others []record.Note, talk []record
 	if len(asked.subject) > 0 {
 		fit := func(n record.Note) int { return asked.subject.among(wordsOf(n.Text).telling()) }
 		own := fit(note)
-		return 2*own > len(asked.subject) && !slices.ContainsFunc(others, func(other record.Note) bool { return fit(other) >= own })
+		// "No longer applies" can only be about a rule, so half of the words will do.
+		enough := 2*own > len(asked.subject) || 2*own == len(asked.subject) && lapsed.in(asked.clause)
+		return enough && !slices.ContainsFunc(others, func(other record.Note) bool { return fit(other) >= own })
 	}
 	// "That" is the one Note that was spoken of last.
 	for _, t := range talk {

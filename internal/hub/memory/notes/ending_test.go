@@ -33,7 +33,7 @@ func TestAPlainRequestEndsANote(t *testing.T) {
 		"Delete the note about Fridays from memory", "Please forget the note that says never deploy on Fridays.",
 		"Forget: never deploy on Fridays", `Forget "Never deploy on Fridays"`, "Remove note " + fridays.ID + ", it's outdated",
 		"I changed my mind: forget the Friday rule", "As of today the Friday rule no longer applies.", "Forget the deploy freeze on Fridays",
-		"We never deploy on Fridays. Forget that.",
+		"We never deploy on Fridays. Forget that.", "the Friday embargo thing no longer applies",
 	} {
 		if !asks(message, fridays, others) {
 			t.Errorf("%q does not end it", message)

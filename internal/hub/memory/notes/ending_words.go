@@ -32,7 +32,8 @@ const (
 		"por favor,pode,podes,poderia,puedes,podrías,s'il te plaît,s'il vous plaît,peux tu,pouvez vous,bitte,kannst du,per favore,puoi,alsjeblieft," +
 		"пожалуйста,请"
 	// small are the words that say nothing of which Note is meant.
-	small vocabulary = "about,regarding,re,old,earlier,last,previous,one,just,now,also,actually,hey,hi,earshot,btw,let's,lets,that's,then," +
+	small vocabulary = "thing,stuff," +
+		"about,regarding,re,old,earlier,last,previous,one,just,now,also,actually,hey,hi,earshot,btw,let's,lets,that's,then," +
 		"against,entirely,completely,memory,anymore,any,more," +
 		"o,os,da,das,do,dos,de,às,à,na,nas,em,sobre,essa,esta,aquela,isso,isto,que,já,você,feira,feiras," +
 		"el,la,los,las,del,en,esa,eso,esto,le,les,du,des,sur,cette,ça,cela,die,der,den,dem,zu,zum,zur,über,am,mit,diese," +

@@ -134,5 +134,8 @@ func (w *wish) waits(note record.Note) string {
 	if w.Replaces != "" {
 		text += " " + w.Replaces + " stays as it is."
 	}
+	if w.Ends && !w.Outside && !w.call.Agent.IsWorker() {
+		text += ` The owner has been told. It ends at once if they or its author write "forget ` + w.Replaces + `".`
+	}
 	return text
 }

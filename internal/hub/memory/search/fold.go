@@ -1,6 +1,10 @@
 package search
 
-import "math/bits"
+import (
+	"math/bits"
+
+	"earshot/internal/record"
+)
 
 const (
 	// crowd is how many records of about the same words make a routine. Fewer may
@@ -58,12 +62,16 @@ func groupsOf(all []*candidate) (groups [][]*candidate) {
 	}
 	bySort, byFamily := map[sort][]int{}, map[family]int{}
 	for i, c := range all {
+		// Notes of the same words are each somebody's, or some workspace's.
+		if earlier[i] = i; record.NotePrefix.Names(c.id) {
+			continue
+		}
 		s := sort{c.has, c.voice}
 		if kin, found := byFamily[family{s, c.family}]; found {
 			earlier[i] = kin
 			continue
 		}
-		earlier[i], byFamily[family{s, c.family}] = i, i
+		byFamily[family{s, c.family}] = i
 		for _, other := range bySort[s][max(len(bySort[s])-maxCompared, 0):] {
 			if c.resembles(all[other].likeness) {
 				x, y := first(i), first(other)

@@ -111,13 +111,13 @@ func (h *hunt) score(c *candidate, asked clauseSet) float64 {
 	together := c.reading.together & asked
 	// One line of a long log that has it all is as good as a short event that does.
 	return max(h.weightOf(c)*covering(matched+togetherShare*sum(rarities, together), sum(rarities, asked)),
-		machineWeight*covering(sum(h.rarity, together), sum(h.rarity, asked)))
+		routineWeight(c)*covering(sum(h.rarity, together), sum(h.rarity, asked)))
 }
 
 func (h *hunt) weightOf(c *candidate) (weight float64) {
 	switch weight = 1; {
 	case c.isRoutine():
-		weight = machineWeight
+		weight = routineWeight(c)
 	case c.voice == stranger:
 		weight = strangerWeight
 	case c.asks && c.length < usualLength:
@@ -127,6 +127,11 @@ func (h *hunt) weightOf(c *candidate) (weight float64) {
 		weight *= namedWeight
 	}
 	return weight
+}
+
+// routineWeight falls with repeats: the more often a thing is said, the less it says.
+func routineWeight(c *candidate) float64 {
+	return machineWeight / (1 + math.Log10(float64(1+len(c.similar)))/2)
 }
 
 // covering favours a match of all that was asked over a weightier voice that matches a part.
