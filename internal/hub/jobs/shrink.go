@@ -33,7 +33,7 @@ func Shrink(ctx context.Context, db *store.DB, id string) error {
 	return db.Write(ctx, func(tx *store.Tx) error {
 		first, err := tx.Changed(`UPDATE jobs SET shrunk = now_ms(), output_joined = TRUE,
 				excerpt = CASE WHEN excerpt = '' THEN $3 ELSE excerpt END
-			WHERE id = $1 AND output_edits = $2 AND ended IS NOT NULL AND shrunk IS NULL AND NOT forgotten`, id, edits, made.Excerpt)
+			WHERE id = $1 AND output_edits = $2 AND ended IS NOT NULL AND shrunk IS NULL AND NOT forgotten`, id, edits, tx.Redact(made.Excerpt))
 		if err != nil || !first {
 			return err
 		}

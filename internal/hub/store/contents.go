@@ -89,7 +89,8 @@ func ShrinkBody(ctx context.Context, db *DB, t record.Trigger, digest func(body 
 		return err
 	}
 	now := time.Now()
-	left := Pack([]byte(record.ShrunkNote(int64(len(body)), now) + "\n" + digest(body)))
+	// A digest undoes escapes and colours, which may have hidden a secret when the body was redacted.
+	left := Pack([]byte(record.ShrunkNote(int64(len(body)), now) + "\n" + db.Redact(digest(body))))
 	if left.Size >= int64(len(body)) {
 		return nil
 	}
