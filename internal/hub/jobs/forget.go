@@ -27,22 +27,25 @@ func Seclude(tx *store.Tx, room string) error {
 
 // MaskOutput passes all stored output through mask, which must keep its length, as
 // runners and cursors rely on offsets. What it looks for may lie across any number
-// of pieces, and is at most overlap bytes long. It counts the pieces that change.
-func MaskOutput(ctx context.Context, db *store.DB, overlap int, mask func([]byte) []byte) (rows int, err error) {
+// of pieces, and is at most overlap bytes long. It counts the pieces that change,
+// and calls edited in each write that changes a job's.
+func MaskOutput(ctx context.Context, db *store.DB, overlap int, mask func([]byte) []byte, edited editHook) (rows int, err error) {
 	for last := ""; ; {
 		last, err = store.Optional[string](db.Read(ctx), `SELECT job_id FROM job_output WHERE job_id > $1 ORDER BY job_id LIMIT 1`, last)
 		if last == "" || err != nil {
 			return rows, err
 		}
-		changed, err := maskJob(ctx, db, last, int64(overlap), mask)
+		changed, err := maskJob(ctx, db, last, int64(overlap), mask, edited)
 		if rows += changed; err != nil {
 			return rows, err
 		}
 	}
 }
 
+type editHook = func(tx *store.Tx, id string) error
+
 // maskJob goes by offsets and not by rows, as pieces may be joined meanwhile.
-func maskJob(ctx context.Context, db *store.DB, id string, overlap int64, mask func([]byte) []byte) (rows int, err error) {
+func maskJob(ctx context.Context, db *store.DB, id string, overlap int64, mask func([]byte) []byte, edited editHook) (rows int, err error) {
 	for done := int64(0); ; {
 		from := max(done-overlap, 0)
 		pieces, err := piecesOf(db.Read(ctx), id, from, done+store.TidyBytes)
@@ -53,7 +56,12 @@ func maskJob(ctx context.Context, db *store.DB, id string, overlap int64, mask f
 		if text := textOf(pieces); bytes.Equal(mask(text), text) {
 			continue
 		}
-		changed, err := store.Write(ctx, db, func(tx *store.Tx) (int, error) { return maskPieces(tx, id, from, done, mask) })
+		changed, err := store.Write(ctx, db, func(tx *store.Tx) (int, error) {
+			if err := edited(tx, id); err != nil {
+				return 0, err
+			}
+			return maskPieces(tx, id, from, done, mask)
+		})
 		if rows += changed; err != nil {
 			return rows, err
 		}

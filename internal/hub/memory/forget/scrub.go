@@ -59,7 +59,7 @@ func (e *Eraser) scrubOnce(ctx context.Context, tables []table, c cleaner) (rows
 		return 0, err
 	}
 	// Output goes first, as a job that shrinks meanwhile gets a digest of it. No encoding takes more than six bytes for one.
-	if rows, err = jobs.MaskOutput(ctx, e.DB, 6*len(c.value), c.mask); err != nil {
+	if rows, err = jobs.MaskOutput(ctx, e.DB, 6*len(c.value), c.mask, e.Index.Erase); err != nil {
 		return rows, err
 	}
 	for _, t := range tables {
@@ -84,9 +84,13 @@ func newCleaner(value string) cleaner {
 	return cleaner{value, scrubber, []byte("[redacted:" + scrubbed + "]")}
 }
 
-// clean puts a marker for the value, and for a start of it where a text was cut short.
+// clean puts a marker for the value, and for a start or an end of it where a text was cut.
 func (c cleaner) clean(data []byte) []byte {
 	data, _ = c.scrubber.Bytes(data)
+	return c.cleanEnds(c.cleanStarts(data))
+}
+
+func (c cleaner) cleanStarts(data []byte) []byte {
 	start := []byte(c.value[:redact.MinLength])
 	for at := 0; ; {
 		found := bytes.Index(data[at:], start)
@@ -99,10 +103,29 @@ func (c cleaner) clean(data []byte) []byte {
 			end++
 		}
 		rest := string(data[end:min(end+len("\n[…"), len(data))])
-		if rest == "" || strings.HasPrefix(rest, "…") || rest == "\n[…" {
+		if rest == "" || strings.HasPrefix(rest, "…") || strings.HasPrefix(rest, " …") || rest == "\n[…" {
 			data, end = bytes.Join([][]byte{data[:at], c.marker, data[end:]}, nil), at+len(c.marker)
 		}
 		at = end
+	}
+}
+
+// cleanEnds is for digests and excerpts, which leave out the middle of a long text.
+func (c cleaner) cleanEnds(data []byte) []byte {
+	last := []byte(c.value[len(c.value)-redact.MinLength:])
+	for limit := len(data); ; {
+		found := bytes.LastIndex(data[:limit], last)
+		if found < 0 {
+			return data
+		}
+		start, end := found, found+len(last)
+		for start > 0 && end-start < len(c.value) && data[start-1] == c.value[len(c.value)-1-(end-start)] {
+			start--
+		}
+		if bytes.HasSuffix(bytes.TrimRight(data[:start], " ]\n"), []byte("…")) {
+			data = bytes.Join([][]byte{data[:start], c.marker, data[end:]}, nil)
+		}
+		limit = start
 	}
 }
 

@@ -154,6 +154,50 @@ func TestScrubbingReachesWhatIsCompressedOrShrunkMeanwhile(t *testing.T) {
 	})
 }
 
+func TestScrubbingTakesAJobsOutputOutOfTheIndex(t *testing.T) {
+	t.Parallel()
+	storetest.Both(t, func(t *testing.T, db *store.DB) {
+		e, value := eraser(db), "plum"+strings.ToLower(rand.Text())
+		oldJob(t, db, logOf(50)+"a heron has "+value+"\n", 1024)
+		hits := func(text string) int {
+			rt.Must(0, e.Index.CatchUp(t.Context()))
+			return len(rt.Must(e.Index.Search(t.Context(), "", search.Query{Text: text})).Items)
+		}
+		before := hits(value)
+		if rt.Must(e.Scrub(t.Context(), value)); before != 1 || hits(value) != 0 || hits("heron") != 1 {
+			t.Errorf("the value had %d hits and has %d, and the rest of its line has %d", before, hits(value), hits("heron"))
+		}
+	})
+}
+
+func TestScrubbingFindsAValueThatADigestHasCut(t *testing.T) {
+	t.Parallel()
+	db, value := storetest.Open(t), "plum"+strings.ToLower(rand.Text())
+	log := logOf(200) + "error: " + strings.Repeat("x", 240) + " " + value + strings.Repeat(" y", 300) + " " + value + " " + strings.Repeat("z", 110)
+	ids := []string{oldTrigger(t, db, record.Trigger{}, log), oldJob(t, db, log, 1024)}
+	rt.Must(0, Shrink(t.Context(), db, aDay))
+	rt.Must(eraser(db).Scrub(t.Context(), value))
+	for _, id := range ids {
+		if body := bodyOf(t, db, id); !strings.Contains(body, "x [redacted:scrubbed] … [redacted:scrubbed] z") {
+			t.Errorf("%s ends in %q", id, record.Tail(body, 200))
+		}
+	}
+}
+
+func TestADigestRevealsNoKeyThatEscapesHid(t *testing.T) {
+	t.Parallel()
+	db, rest := storetest.Open(t), (rand.Text() + rand.Text())[:36]
+	log := logOf(200) + "error: bad key \x1b[1mghp_\x1b[0m" + rest + "\n"
+	payload := fmt.Sprintf(`{"said":"ghp\u005f%s","log":%q}`, rest, logOf(200))
+	ids := []string{oldTrigger(t, db, record.Trigger{}, log), oldJob(t, db, log, 1024), oldTrigger(t, db, record.Trigger{}, payload)}
+	rt.Must(0, Shrink(t.Context(), db, aDay))
+	for _, id := range ids {
+		if body := bodyOf(t, db, id); strings.Contains(body, rest) || !strings.Contains(body, "[redacted:") {
+			t.Errorf("%s ends in %q", id, record.Tail(body, 100))
+		}
+	}
+}
+
 func TestADigestOfWhatWasErasedMeanwhileIsNotStored(t *testing.T) {
 	db := storetest.Open(t)
 	id := oldTrigger(t, db, record.Trigger{}, logOf(500)+"the pin is 12345678")
