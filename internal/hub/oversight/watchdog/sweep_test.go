@@ -13,6 +13,7 @@ import (
 	"earshot/internal/hub/jobs"
 	"earshot/internal/hub/mailbox"
 	"earshot/internal/hub/model"
+	"earshot/internal/hub/oversight/pause"
 	"earshot/internal/hub/oversight/spend"
 	"earshot/internal/hub/store"
 	"earshot/internal/hub/store/storetest"
@@ -92,6 +93,22 @@ func TestSweepLeavesALongJobAloneAndFindsWhatIsStuck(t *testing.T) {
 			t.Errorf("old mail gave: %s", got)
 		}
 	})
+}
+
+func TestNoVerdictIsAskedForDuringAPause(t *testing.T) {
+	db, cheap := storetest.Open(t), &judge{}
+	dog := &Watchdog{DB: db, Models: cheap, Meter: &spend.Meter{DB: db, Config: roomy}}
+	storetest.Write(t, db, func(tx *store.Tx) error {
+		_, err := restingWorker(tx)
+		return errors.Join(err, pause.All(tx))
+	})
+	if err := dog.Sweep(t.Context()); err != nil || cheap.asked != 0 {
+		t.Fatalf("a round during the pause gave %v, after %d verdicts", err, cheap.asked)
+	}
+	storetest.Write(t, db, pause.ResumeAll)
+	if err := dog.Sweep(t.Context()); err != nil || cheap.asked != 1 {
+		t.Errorf("a round after the pause gave %v, after %d verdicts", err, cheap.asked)
+	}
 }
 
 func TestAWorkerThatHasReportedIsNotJudgedForEver(t *testing.T) {
