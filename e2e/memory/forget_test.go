@@ -71,7 +71,8 @@ func TestForgettingLeavesNoByteBehind(t *testing.T) {
 			modeltest.Call("recall", rig.Args{"id": news[0].ID}),
 			modeltest.Call("route", rig.Args{"decisions": []rig.Args{{"trigger": news[0].ID, "action": "start", "task": "Write to " + secret, "text": "You said: " + text}}}))
 	}, rig.Steps(rig.Report("Written.")))})
-	ask(w, "this one stays")
+	// A recap is sure to have its ID. How many of its words fit depends on the tokens that random IDs take.
+	kept := rig.NewsIn(ask(w, "this one stays"))[0].ID
 	sent := w.Expect(http.StatusAccepted, http.MethodPost, "/triggers", map[string]string{"thread": "chat", "text": text, "body": strings.Repeat("log "+secret+"\n", 5000)})
 	id := sent.Field("id")
 	report := w.AwaitTrigger(sent.Field("thread_id"), record.KindReport, "Written.")
@@ -92,7 +93,7 @@ func TestForgettingLeavesNoByteBehind(t *testing.T) {
 	if found := w.MustRun("search", secret); strings.Contains(found, "_") {
 		t.Errorf("search finds %s", found)
 	}
-	if shown := ask(w, "still there?").Text(); strings.Contains(shown, secret) || !strings.Contains(shown, "this one stays") {
+	if shown := ask(w, "still there?").Text(); strings.Contains(shown, secret) || !strings.Contains(shown, "You were shown: "+kept) {
 		t.Errorf("the Router is shown %s", shown)
 	}
 }
