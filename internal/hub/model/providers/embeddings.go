@@ -30,7 +30,6 @@ var knownEmbeddings = []knownEmbedding{
 	{"openai", "api.openai.com", "text-embedding-ada-002", 0.10, 0},
 	{"gemini", "generativelanguage.googleapis.com", "gemini-embedding-001", 0.15, 768},
 	{"mistral", "api.mistral.ai", "mistral-embed", 0.10, 0},
-	{"openrouter", "openrouter.ai", "openai/text-embedding-3-small", 0.02, 512},
 }
 
 // embeddings returns the models that the provider is known to offer. Its host says more than the name that it was given.
