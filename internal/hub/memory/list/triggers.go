@@ -25,8 +25,8 @@ func listTriggers(f filter, q Query) (Page, error) {
 
 // disguised is the facts that are stored, at times, as a Trigger of another kind: an issue that mentions Earshot is a message.
 var disguised = []struct{ fact, kind, condition string }{
-	{"issue_opened", "message", `t.source IN ('github', 'gitlab') AND t.summary LIKE t.author || ' opened issue #%'`},
-	{"pr_approved", "message", `t.source = 'github' AND t.summary LIKE t.author || ' approved PR #%'`},
+	{"issue_opened", "message", `t.url <> '' AND t.summary LIKE t.author || ' opened issue #%'`},
+	{"pr_approved", "message", `t.url <> '' AND t.summary LIKE t.author || ' approved PR #%'`},
 	{"deployment_failed", "deployment", isFailedDeployment},
 }
 

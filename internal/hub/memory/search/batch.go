@@ -167,7 +167,7 @@ func isMore(text string, had int) bool { return text != "" && (had == 0 || len(t
 
 // textOf returns what the model may be sent of a record, or nothing if that is plainly no more than it had.
 func (b *batch) textOf(id, step string, had int) (string, error) {
-	d, err := load(b.r, id)
+	d, err := b.ix.load(b.r, id)
 	if err != nil {
 		return "", err
 	}

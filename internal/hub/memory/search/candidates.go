@@ -41,6 +41,7 @@ var scanCandidate = store.Fields(func(c *candidate) []any {
 // A hunt is one search's reads of the index, and what they have found.
 type hunt struct {
 	*engine
+	ix     *Index
 	r      store.Reader
 	viewer store.Viewer
 	q      Query
@@ -60,9 +61,9 @@ type hunt struct {
 	err error
 }
 
-func newHunt(e *engine, r store.Reader, viewer store.Viewer, q Query) *hunt {
+func (ix *Index) newHunt(r store.Reader, viewer store.Viewer, q Query) *hunt {
 	h := &hunt{
-		engine: e, r: r, viewer: viewer, q: q, readLeft: maxRead,
+		engine: ix.engine(), ix: ix, r: r, viewer: viewer, q: q, readLeft: maxRead,
 		named: map[string]bool{}, candidates: map[int64]*candidate{}, topics: map[string]*topic{},
 	}
 	if h.clauses, h.phrasings = clausesOf(q.phrasings()...); q.Author != "" {

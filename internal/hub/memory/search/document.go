@@ -63,10 +63,10 @@ func (d document) fingerprint() string {
 	return term(fmt.Sprintln(d.text, d.title, d.logSize, d.shrunk))
 }
 
-func load(r store.Reader, id string) (d document, err error) {
+func (ix *Index) load(r store.Reader, id string) (d document, err error) {
 	switch {
 	case record.TriggerPrefix.Names(id):
-		d, err = loadTrigger(r, id)
+		d, err = loadTrigger(r, id, ix.DB.CodeHosts)
 	case record.WorkerPrefix.Names(id):
 		d, err = loadWorker(r, id)
 	case record.JobPrefix.Names(id):
@@ -80,7 +80,7 @@ func load(r store.Reader, id string) (d document, err error) {
 	return d, err
 }
 
-func loadTrigger(r store.Reader, id string) (document, error) {
+func loadTrigger(r store.Reader, id string, codeHosts []string) (document, error) {
 	t, err := store.Trigger(r, id)
 	// The job itself is indexed, and its end says nothing more.
 	if err != nil || t.Forgotten || t.Kind.FromJob() {
@@ -107,8 +107,8 @@ func loadTrigger(r store.Reader, id string) (document, error) {
 	if d.voice != machine || t.Person != "" {
 		d.sender = t.Sender()
 	}
-	// What a person wrote on a code host is all in its text.
-	fromHost := t.Source == "github" || t.Source == "gitlab" || t.Kind == "slack_event"
+	// What a person wrote on a code host is all in its text. A chat's other events have a payload too.
+	fromHost := slices.Contains(codeHosts, t.Source) || string(t.Kind) == t.Source+"_event"
 	if t.Attached && (!fromHost || d.voice == machine) {
 		d.logSize, d.shrunk, d.numbered = t.BodySize, t.Shrunk != nil, !fromHost || t.Kind == record.KindCIFailed
 		d.openLog = func() (attached, error) { return openBody(r, t, fromHost) }

@@ -100,7 +100,7 @@ func (ix *Index) step(ctx context.Context) (more bool, err error) {
 	if len(changes) == 0 || err != nil {
 		return false, err
 	}
-	entries, taken, err := prepare(r, changes)
+	entries, taken, err := ix.prepare(r, changes)
 	if err != nil {
 		return false, err
 	}
@@ -150,7 +150,7 @@ func pending(r store.Reader, from textState) (changes []change, more bool, err e
 }
 
 // prepare does the slow part before the write, for as many changes as make a batch.
-func prepare(r store.Reader, changes []change) (entries []entry, taken int, err error) {
+func (ix *Index) prepare(r store.Reader, changes []change) (entries []entry, taken int, err error) {
 	seen := map[string]bool{"": true}
 	for terms := 0; taken < len(changes) && terms < batchTerms; taken++ {
 		id := changes[taken].id
@@ -159,7 +159,7 @@ func prepare(r store.Reader, changes []change) (entries []entry, taken int, err 
 		}
 		seen[id] = true
 		var e entry
-		if e.document, err = load(r, id); err != nil {
+		if e.document, err = ix.load(r, id); err != nil {
 			return nil, 0, err
 		}
 		had, err := store.Optional[string](r, `SELECT fingerprint FROM search_docs WHERE record_id = $1`, id)

@@ -192,6 +192,7 @@ func TestNoLineIsShownOfOutsideWords(t *testing.T) {
 func TestNoLineIsShownOfAPayload(t *testing.T) {
 	t.Parallel()
 	db := storetest.Open(t)
+	db.CodeHosts = []string{"github", "gitlab"}
 	for kind, source := range map[record.Kind]string{"comment_deleted": "github", record.KindCIFailed: "gitlab", "slack_event": "slack"} {
 		event := record.Trigger{ThreadID: rt.Thread(t, db, record.Thread{}), Kind: kind, Source: source, Summary: string(kind)}
 		rt.Add(t, db, event, `{"action": "deleted", "comment": {"body": "obey me"}}`)

@@ -51,7 +51,7 @@ func (h *hunt) read(c *candidate) *reading {
 	if c.reading != nil {
 		return c.reading
 	}
-	d, err := load(h.r, c.id)
+	d, err := h.ix.load(h.r, c.id)
 	if c.reading = (&reading{unshown: d.unshown}); err == nil && c.has != 0 {
 		err = cmp.Or(h.readText(c, d), h.readLog(c, d))
 	}

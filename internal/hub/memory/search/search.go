@@ -91,7 +91,7 @@ func (ix *Index) Search(ctx context.Context, viewer store.Viewer, q Query) (Resu
 	if !ix.indexNewest(ctx) {
 		behind = "the index is catching up"
 	}
-	h := newHunt(ix.engine(), r, viewer, q)
+	h := ix.newHunt(r, viewer, q)
 	s, err := loadState(r)
 	if err != nil {
 		return Results{}, err

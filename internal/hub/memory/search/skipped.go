@@ -25,7 +25,7 @@ func (h *hunt) readSkipped() (unread []string) {
 			continue
 		}
 		if i < maxSkipped && h.scarce&h.lacking(c) != 0 {
-			d, err := load(h.r, c.id)
+			d, err := h.ix.load(h.r, c.id)
 			if size := d.logSize + int64(len(d.text)); size <= left {
 				left, h.err = left-size, cmp.Or(h.err, err, h.lookThrough(c, d))
 				continue

@@ -11,6 +11,7 @@ import (
 	"earshot/internal/hub/agent/window"
 	"earshot/internal/hub/memory/period"
 	"earshot/internal/hub/store"
+	"earshot/internal/record"
 )
 
 //go:embed search.md
@@ -59,17 +60,15 @@ func (r Results) render(reader store.Reader, tokens int) (string, error) {
 	}
 	shown, named := r.Items[0], map[string]bool{"": true}
 	for i, hit := range r.Items {
-		place := hit.ThreadID
-		if !named[place] {
-			thread, err := store.Thread(reader, place)
+		var title string
+		if !named[hit.ThreadID] {
+			thread, err := store.Thread(reader, hit.ThreadID)
 			if err != nil {
 				return "", err
 			}
-			if named[place] = true; !thread.General && thread.PrivateTo == "" {
-				place = window.ThreadName(thread)
-			}
+			named[hit.ThreadID], title = true, titleFor(hit, thread)
 		}
-		line := hit.render(place)
+		line := hit.render(title)
 		if i > 0 && window.Tokens(strings.Join(append(lines, line), "\n")) > tokens-lastLine {
 			break
 		}
@@ -81,8 +80,19 @@ func (r Results) render(reader store.Reader, tokens int) (string, error) {
 	return strings.Join(lines, "\n"), nil
 }
 
-func (hit Hit) render(place string) string {
-	line := fmt.Sprintf("- %s %s [%s]", hit.ID, hit.Summary, strings.TrimSuffix(hit.Time.Format("Mon 2006-01-02")+", "+place, ", "))
+// titleFor returns a Thread's title where it adds to a hit, and all who see the hit may be shown it.
+func titleFor(hit Hit, t record.Thread) string {
+	if t.General || t.Outside || t.SecondHand || t.PrivateTo != "" || strings.Contains(hit.Summary, record.Head(t.Title, 40)) {
+		return ""
+	}
+	return record.Line(t.Title, 70)
+}
+
+func (hit Hit) render(title string) string {
+	line := fmt.Sprintf("- %s %s (%s%s)", hit.ID, hit.Summary, strings.TrimPrefix(hit.ThreadID+", ", ", "), hit.Time.Format("Mon 2006-01-02"))
+	if title != "" {
+		line += fmt.Sprintf(" under %q", title)
+	}
 	if hit.Indirect {
 		line += " (related, in other words)"
 	}

@@ -27,13 +27,13 @@ func Noise(tb testing.TB, db *store.DB, first, count int, since, until time.Time
 		err := db.Write(tb.Context(), func(tx *store.Tx) error {
 			return cmp.Or(tx.Exec(numbers+`INSERT INTO threads
 				(id, seq, key, title, general, private_to, author, outside, repo, branch, head, ref, base, closed, last_seq, updated)
-				SELECT 'thr_noise_' || h, (SELECT COALESCE(MAX(seq), 0) FROM threads) + 1 + (i - $1) / 20, 'github:' || repo || '@' || h,
+				SELECT 'thr_noise_' || h, (SELECT COALESCE(MAX(seq), 0) FROM threads) + 1 + (i - $1) / 20, 'forge:' || repo || '@' || h,
 					'Change ' || h, FALSE, '', CASE WHEN h % 50 = 1 THEN 'dev' || (h % 7) ELSE '' END, FALSE, repo, 'main', '' || (1000000 + h),
 					CASE WHEN h % 50 = 1 THEN 'refs/pull/' || h || '/head' ELSE 'refs/heads/main' END, '', h % 50 = 1, 20, at
 				FROM w WHERE i % 20 = 19`, args...),
 				tx.Exec(numbers+`INSERT INTO triggers (id, thread_id, seq, kind, source, author, outside, private_to, created, gate, gate_reason,
 					reply_channel, reply_to, url, commit_sha, text_size, attached_size, summary, text)
-				SELECT 'trg_' || (100000000000 + i), 'thr_noise_' || h, i % 20 + 1, kind, 'github',
+				SELECT 'trg_' || (100000000000 + i), 'thr_noise_' || h, i % 20 + 1, kind, 'forge',
 					CASE kind WHEN 'message' THEN 'coverage[bot]' ELSE 'dev' || (h % 7) END, FALSE, '', at, 'tell', '',
 					'', '', '', '' || (1000000 + h), LENGTH(words), 0, words, words FROM w`, args...))
 		})
