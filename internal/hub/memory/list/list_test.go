@@ -303,7 +303,9 @@ func TestRareThingsAreFoundByAnIndex(t *testing.T) {
 
 func TestAKindFindsWhatIsStoredAsAnother(t *testing.T) {
 	both(t, func(t *testing.T, f fixture) {
-		onHost := func(summary string) record.Trigger { return record.Trigger{Summary: summary, URL: "https://git.example/a/b"} }
+		onHost := func(summary string) record.Trigger {
+			return record.Trigger{Summary: summary, URL: "https://git.example/a/b"}
+		}
 		plain, asking := f.add(record.Trigger{Kind: "issue_opened"}), f.add(onHost("ada opened issue #2 in a/b: @earshot fix it"))
 		approval := f.add(onHost("ada approved PR #3 in a/b"))
 		comment := f.add(onHost("ada commented on PR #3 in a/b: ada approved PR #3"))
