@@ -37,22 +37,22 @@ func capture(pattern, text string) string {
 const question = "Why does the payments client retry?"
 
 // detective answers the question. It keeps nothing between calls, so it can use
-// only IDs that the request shows.
+// only IDs that the request shows. A spill shows all its look-ups at once, so it goes by the furthest.
 func detective(req modeltest.Request) modeltest.Reply {
 	last := req.LastText()
 	switch {
-	case strings.Contains(req.Last().Text, "> "+question):
-		return rig.Call("search", rig.Args{"query": "payments client retries"})
 	case strings.Contains(last, " ci_failed from ") && strings.Contains(last, "Digest of"):
 		asked := capture(`(trg_\w+) message from owner[^\n]*(?:\n|: )(?:> )?Why does`, req.Text())
-		answer := fmt.Sprintf("Because of %q in %s, says %s.", capture(`(gateway timeout after \w+)`, last), capture(`(trg_\w+) ci_failed from`, last), capture(`cited_by: (trg_\w+)`, last))
+		answer := fmt.Sprintf("Because of %q in %s, says %s.", capture(`(gateway timeout after \w+)`, last), capture(`(trg_\w+) ci_failed from \w+ in `, last), capture(`cited_by: (trg_\w+)`, last))
 		return rig.Call("route", rig.Args{"decisions": []rig.Args{{"trigger": asked, "action": "reply", "text": answer}}})
 	case strings.Contains(last, "- cites: "):
 		return rig.Call("recall", rig.Args{"id": capture(`- cites: (trg_\w+)`, last)})
 	case strings.Contains(last, "newest first"):
 		return rig.Call("recall", rig.Args{"id": capture(`(trg_\w+) report from`, last)})
+	case strings.Contains(last, "(thr_pr_"):
+		return rig.Call("recall", rig.Args{"id": capture(`\((thr_pr_\w+),`, last)})
 	}
-	return rig.Call("recall", rig.Args{"id": capture(`\((thr_pr_\w+),`, last)})
+	return rig.Call("search", rig.Args{"query": "payments client retries"})
 }
 
 func TestFridaysQuestionFindsTuesdaysLog(t *testing.T) {
