@@ -30,7 +30,7 @@ func (f filter) cost() (*Cost, error) {
 			FROM spend WHERE day >= $1 AND day < $2`
 		steps = `SELECT COALESCE(SUM(cost), 0), COUNT(*), COUNT(*) - COUNT(cost) FROM steps WHERE created >= $1 AND created < $2`
 	)
-	since, until := f.span()
+	since, until := f.period.Millis()
 	if now := time.Now().UnixMilli(); until > now {
 		until = (now/day + 1) * day
 	}

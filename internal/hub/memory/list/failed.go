@@ -30,7 +30,7 @@ var failures = []struct {
 }
 
 func failed(f filter) (Page, error) {
-	since, until := f.span()
+	since, until := f.period.Millis()
 	items, err := all(f.r, scanWorker, sql(`SELECT `+workerColumns+` ? AND w.updated >= ? AND w.updated < ? ORDER BY w.updated DESC LIMIT ?`,
 		f.workerRows([]string{string(record.WorkerFailed)}), since, until, maxGathered))
 	if err != nil {

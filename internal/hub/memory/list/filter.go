@@ -3,7 +3,6 @@ package list
 import (
 	"cmp"
 	"context"
-	"math"
 	"slices"
 	"strings"
 	"time"
@@ -60,14 +59,6 @@ func (l *Lister) read(ctx context.Context, viewer store.Viewer, q Query, limit i
 func (f filter) finish(p Page) Page {
 	p.from = f.cursor
 	return p.cut(f.limit)
-}
-
-// span is the period as the store has times.
-func (f filter) span() (since, until int64) {
-	if since = max(f.period.Since.UnixMilli(), 0); f.period.Until.IsZero() {
-		return since, math.MaxInt64
-	}
-	return since, max(f.period.Until.UnixMilli(), 0)
 }
 
 func (f filter) byThread() bool { return f.repo != "" || f.place.text != "" }

@@ -41,7 +41,7 @@ func listThreads(f filter, q Query) (Page, error) {
 func (f filter) threads(states, kinds []string) (p Page, err error) {
 	rows := f.threadRows(states, kinds)
 	counted, order := rows, `h.seq`
-	if since, _ := f.span(); since > 0 && !slices.Equal(states, []string{"open"}) {
+	if since, _ := f.period.Millis(); since > 0 && !slices.Equal(states, []string{"open"}) {
 		counted = rows.and(`h.private_to IN ('', ?) AND h.updated >= ?`, f.viewer, since)
 	}
 	if err := p.count(f.r, threadState, counted, maxCounted); err != nil {
@@ -79,7 +79,7 @@ func (f filter) threadRows(states, kinds []string) clause {
 			SELECT thread_id FROM triggers WHERE seq = 1 AND LOWER(author) IN (?)) AND (h.author = '' OR LOWER(h.author) || '' IN (?))`,
 			f.authors, f.authors, f.authors)
 	}
-	if since, until := f.span(); since > 0 || !f.period.Until.IsZero() {
+	if since, until := f.period.Millis(); since > 0 || !f.period.Until.IsZero() {
 		rows = rows.and(`h.updated + 0 >= ? AND (h.updated + 0 < ? OR
 			EXISTS (SELECT 1 FROM triggers t WHERE t.thread_id = h.id AND t.created + 0 >= ? AND t.created + 0 < ?))`, since, until, since, until)
 	}

@@ -146,7 +146,7 @@ type scan struct {
 
 // from is the scan's part of the period that lies after a position, newest first.
 func (s scan) from(f filter, after position) clause {
-	since, until := f.span()
+	since, until := f.period.Millis()
 	if after.time >= until {
 		after = position{time: until}
 	}
@@ -234,7 +234,7 @@ func (f filter) keptCounts(kinds []string) (t Tally, err error) {
 		}
 		return t.count(f.r, "t.kind", c, maxInHour)
 	}
-	since, until := f.span()
+	since, until := f.period.Millis()
 	first, last := (since+hour-1)/hour, until/hour
 	switch {
 	case first > last:

@@ -40,7 +40,7 @@ func blockedWorkers(f filter) ([]Item, error) {
 		kind, err := store.Optional[record.Kind](r, `SELECT t.kind FROM workers w JOIN triggers t ON t.id = w.origin WHERE w.id = $1`, item.ID)
 		if err != nil {
 			return item, err
-		} else if !kind.IsRequest() && !kind.IsReviewRequest() && kind != record.KindTask {
+		} else if !kind.IsRequest() && kind != record.KindTask {
 			item.WaitsFor = "a person"
 		}
 		question, err := crew.ReportOf(r, item.ID)
@@ -75,7 +75,7 @@ func unanswered(f filter) ([]Item, error) {
 
 // undecided is the messages that the Router gave up on: in the period, or with no word from Earshot in their Thread since.
 func undecided(f filter) ([]Item, error) {
-	since, _ := f.span()
+	since, _ := f.period.Millis()
 	return f.messages(record.Undecided, owner, sql(`t.id IN (SELECT trigger_id FROM decisions WHERE action IN ('undecided', 'set_aside'))
 		AND (t.created + 0 >= ? OR NOT EXISTS (
 			SELECT 1 FROM triggers r WHERE r.thread_id = t.thread_id AND r.seq > t.seq AND r.kind || '' IN ('reply', 'report')))`, since))

@@ -31,7 +31,7 @@ func listWorkers(f filter, q Query) (Page, error) {
 
 // workers returns a page of those that began before the period's end, and had not ended by its start.
 func (f filter) workers(states []string) (p Page, err error) {
-	since, until := f.span()
+	since, until := f.period.Millis()
 	rows := f.workerRows(states).and(`w.created < ?`, until)
 	if since > 0 {
 		rows = rows.and(`(w.updated >= ? OR NOT (`+crew.HasEnded+`))`, since)

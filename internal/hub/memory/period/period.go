@@ -2,6 +2,7 @@
 package period
 
 import (
+	"math"
 	"strconv"
 	"strings"
 	"time"
@@ -12,6 +13,14 @@ import (
 
 // A Period includes Since and leaves out Until. A zero time is no bound.
 type Period struct{ Since, Until time.Time }
+
+// Millis is the period as the store has times.
+func (p Period) Millis() (since, until int64) {
+	if since = max(p.Since.UnixMilli(), 0); p.Until.IsZero() {
+		return since, math.MaxInt64
+	}
+	return since, max(p.Until.UnixMilli(), 0)
+}
 
 // Parse reads both ends of a period. The names of days go by the zone of now; a date, or a time with no offset, is in UTC.
 // A day or a week stands for its start, unless it is both ends: then the period is all of it.

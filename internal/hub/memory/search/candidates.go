@@ -110,13 +110,13 @@ func (h *hunt) find(limit int, expressions ...string) []*candidate {
 	if h.q.Author != "" {
 		expressions = append(slices.Clip(expressions), h.any(h.q.authors...))
 	}
-	since, until := h.q.span()
+	since, until := h.q.Millis()
 	return h.load(h.match, h.all(expressions...), h.viewer, since, until, limit)
 }
 
 // passes applies the query's filters to a candidate that [hunt.find] did not find.
 func (h *hunt) passes(c *candidate) bool {
-	since, until := h.q.span()
+	since, until := h.q.Millis()
 	return c.created >= since && c.created < until && (h.q.Author == "" || slices.Contains(h.q.authors, c.author))
 }
 

@@ -9,7 +9,6 @@ package search
 import (
 	"cmp"
 	"context"
-	"math"
 	"slices"
 	"strings"
 	"sync"
@@ -67,13 +66,6 @@ type Query struct {
 
 func (q Query) phrasings() []string {
 	return slices.DeleteFunc(append([]string{q.Text}, q.Also...), func(text string) bool { return strings.TrimSpace(text) == "" })
-}
-
-func (q Query) span() (since, until int64) {
-	if q.Until.IsZero() {
-		return q.Since.UnixMilli(), math.MaxInt64
-	}
-	return q.Since.UnixMilli(), q.Until.UnixMilli()
 }
 
 // Search returns what a viewer may see of the best matches. It finds what was

@@ -126,7 +126,7 @@ func cosine(x, y []byte) float64 {
 
 // nearest returns the nearest documents to each target. With an error, it returns those that it got to.
 func (v vectorState) nearest(r store.Reader, viewer store.Viewer, q Query, targets [][]float32) (lists [][]scored, err error) {
-	since, until := q.span()
+	since, until := q.Millis()
 	const filters = ` v JOIN search_docs d ON d.doc = v.doc WHERE $1 IN ('', d.thread_id) AND ` + visibleDocs + `
 		AND ($5 = '' OR ' ' || $5 || ' ' LIKE '% ' || d.author || ' %')`
 	args := []any{q.Thread, viewer, since, until, strings.Join(q.authors, " ")}
