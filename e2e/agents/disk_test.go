@@ -127,7 +127,8 @@ func TestAResumingWorkerWaitsForRoomForItsClone(t *testing.T) {
 			w.Up()
 			_, chat := w.Send("chat", "work")
 			worker := w.AwaitWorker(0, record.WorkerDone)
-			// Old clones are removed when a runner connects.
+			// Old clones are removed when a runner connects, but for those of Workers that run just then.
+			w.AwaitRest()
 			w.Process.End(syscall.SIGTERM)
 			w.Up()
 			rig.Eventually(t, "the clone to go", func() bool {

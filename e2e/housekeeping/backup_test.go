@@ -6,19 +6,26 @@ import (
 	"testing"
 
 	"earshot/e2e/rig"
-	"earshot/internal/datadir"
 	"earshot/internal/hub/store/storetest"
 	"earshot/internal/record"
 )
 
+// onStore runs a command that opens the store itself.
+func (s *site) onStore(args ...string) {
+	if s.OnPostgres() {
+		args = append(args, "--database", s.Database)
+	}
+	s.MustRun(args...)
+}
+
 // restore replaces the store with a backup, and leaves the runner's folder as it is.
 func (s *site) restore(file string) {
-	if s.stop(); s.database != "" {
-		s.database = storetest.Postgres(s.t)
-	} else if err := os.Remove(datadir.Dir(s.Data).Path(datadir.Database)); err != nil {
+	if s.stop(); s.OnPostgres() {
+		s.Database = storetest.Postgres(s.t)
+	} else if err := os.Remove(s.Database); err != nil {
 		s.t.Fatal(err)
 	}
-	s.MustRun("restore", file, "--database", s.database)
+	s.onStore("restore", file)
 	s.start()
 }
 
@@ -34,7 +41,7 @@ func TestAnOldBackupCatchesUpWithItsRunner(t *testing.T) {
 		busy := s.hire("echo one >work.txt", "done", record.WorkerDone)
 		lost := s.hire("true", "done", record.WorkerDone)
 		file := filepath.Join(t.TempDir(), "backup")
-		s.MustRun("backup", file, "--database", s.database)
+		s.onStore("backup", file)
 		s.resume(busy, "echo two >>work.txt")
 		s.meanwhile(eightDaysPass + ` WHERE id = '` + cleared.ID + `'`)
 		s.awaitRemoval(cleared)

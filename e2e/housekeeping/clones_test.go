@@ -1,7 +1,6 @@
 package housekeeping
 
 import (
-	"cmp"
 	"context"
 	"net/http"
 	"os"
@@ -12,7 +11,6 @@ import (
 	"testing"
 
 	"earshot/e2e/rig"
-	"earshot/internal/datadir"
 	"earshot/internal/hub/model/modeltest"
 	"earshot/internal/hub/store"
 	"earshot/internal/hub/store/storetest"
@@ -42,11 +40,9 @@ func obedient(_ context.Context, req modeltest.Request) modeltest.Reply {
 // A site is a hub and a runner, whose store a test can age.
 type site struct {
 	*rig.World
-	t *testing.T
-	// database is empty for `earshot up` on SQLite.
-	database string
-	runner   *rig.Process
-	workers  int
+	t       *testing.T
+	runner  *rig.Process
+	workers int
 }
 
 func onBoth(t *testing.T, test func(*testing.T, *site)) {
@@ -55,13 +51,13 @@ func onBoth(t *testing.T, test func(*testing.T, *site)) {
 		t.Run(kind, func(t *testing.T) {
 			t.Parallel()
 			s := &site{t: t}
-			if kind == "postgres" {
-				s.database = storetest.Postgres(t)
-			}
 			s.World = rig.New(t, rig.Options{
 				Script: rig.Roles(rig.StartAll, obedient), Files: map[string]string{".gitignore": "deps\n"},
 				Config: "[workspace]\nsetup = \"echo installed >>deps\"",
 			})
+			if kind == "postgres" {
+				s.Database = storetest.Postgres(t)
+			}
 			s.start()
 			test(t, s)
 		})
@@ -69,11 +65,11 @@ func onBoth(t *testing.T, test func(*testing.T, *site)) {
 }
 
 func (s *site) start() {
-	if s.database == "" {
+	if !s.OnPostgres() {
 		s.Up()
 		return
 	}
-	s.Serve("hub", "--database", s.database)
+	s.Serve("hub", "--database", s.Database)
 	s.runner = s.Join(s.World, "box")
 }
 
@@ -85,8 +81,9 @@ func (s *site) stop() {
 
 // meanwhile stops Earshot, changes its store and starts it again.
 func (s *site) meanwhile(statements ...string) {
+	s.AwaitRest()
 	s.stop()
-	db := storetest.OpenAt(s.t, cmp.Or(s.database, datadir.Dir(s.Data).Path(datadir.Database)))
+	db := storetest.OpenAt(s.t, s.Database)
 	for _, statement := range statements {
 		storetest.Write(s.t, db, func(tx *store.Tx) error { return tx.Exec(statement) })
 	}

@@ -30,6 +30,21 @@ func OwnStores(m *testing.M) {
 // OnPostgres reports whether the store lies outside the data folder.
 func (w *World) OnPostgres() bool { return store.IsURL(w.Database) }
 
+// AwaitRest waits until no Worker has a step to take or to conclude. A Worker shows as done
+// before that, and one that is shut down in between runs again at the next start.
+func (w *World) AwaitRest() {
+	w.tb.Helper()
+	db, err := store.OpenUpTo(w.tb.Context(), w.Database, 0)
+	must(w.tb, err)
+	defer db.Close()
+	Eventually(w.tb, "every Worker to rest", func() bool {
+		busy, err := store.Value[int](db.Read(w.tb.Context()),
+			`SELECT COUNT(*) FROM agents a JOIN workers w ON w.id = a.id WHERE a.enabled AND (a.mid_turn OR a.wake_seq > a.read_seq)`)
+		must(w.tb, err)
+		return busy == 0
+	})
+}
+
 // Unpacked returns all that the store holds compressed, which a search of its files or rows cannot see.
 func (w *World) Unpacked() (all []byte) {
 	w.tb.Helper()
