@@ -101,7 +101,7 @@ func shellText(args []string) string {
 	words := make([]string, len(args))
 	for i, arg := range args {
 		if words[i] = arg; arg == "" || strings.Trim(arg, bare) != "" {
-			words[i] = "'" + strings.ReplaceAll(arg, "'", `'\''`) + "'"
+			words[i] = record.ShellQuoted(arg)
 		}
 	}
 	return strings.Join(words, " ")

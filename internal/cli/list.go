@@ -11,6 +11,7 @@ import (
 
 	"earshot/internal/hub/memory/list"
 	"earshot/internal/lazy"
+	"earshot/internal/record"
 )
 
 func listCommand() *cobra.Command {
@@ -88,7 +89,7 @@ func commandLine(q list.Query) string {
 		if name, value := flag[0], flag[1]; plainArgument().MatchString(value) {
 			line += " --" + name + " " + value
 		} else if value != "" {
-			line += " --" + name + " '" + strings.ReplaceAll(value, "'", `'\''`) + "'"
+			line += " --" + name + " " + record.ShellQuoted(value)
 		}
 	}
 	return line

@@ -3,13 +3,11 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -102,7 +100,7 @@ func sayWhatGoesOn(cmd *cobra.Command, status api.Status) {
 	command := "earshot stop"
 	if cmd.Flags().Changed("data") {
 		dir, _ := filepath.Abs(string(dataDir(cmd)))
-		command += fmt.Sprintf(" --data '%s'", strings.ReplaceAll(dir, "'", `'\''`))
+		command += " --data " + record.ShellQuoted(dir)
 	}
 	for _, job := range running {
 		say(cmd, "  %s  %s", job.ID, record.Line(job.Command, 80))

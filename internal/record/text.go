@@ -84,6 +84,9 @@ func Printable(text string) string {
 	return strings.Map(printable, strings.ReplaceAll(text, "\r\n", "\n"))
 }
 
+// ShellQuoted makes any text one word for a shell.
+func ShellQuoted(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
+
 func printable(r rune) rune {
 	switch {
 	case ' ' <= r && r <= '~', r == '\n', r == '\t':

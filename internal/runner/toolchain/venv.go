@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"earshot/internal/record"
 	"earshot/internal/secret/keyfile"
 )
 
@@ -169,14 +170,13 @@ func (l layer) addPrograms() error {
 			err = errors.Join(err, l.link(name, filepath.Join(l.own, name)))
 			continue
 		}
-		start := "#!/bin/sh\n'''exec' " + quoted(l.path("bin/python")) + ` "$0" "$@"` + "\n' '''\n"
+		start := "#!/bin/sh\n'''exec' " + record.ShellQuoted(l.path("bin/python")) + ` "$0" "$@"` + "\n' '''\n"
 		body := strings.TrimPrefix(strings.Join(lines[i+1:], ""), "' '''\n")
 		err = errors.Join(err, l.add(name, start+l.toTree(body), 0o700))
 	}
-	return errors.Join(err, l.link("bin/python", python+"3"), l.add("bin/activate", fmt.Sprintf(activateScript, quoted(l.path(""))), 0o600))
+	activate := fmt.Sprintf(activateScript, record.ShellQuoted(l.path("")))
+	return errors.Join(err, l.link("bin/python", python+"3"), l.add("bin/activate", activate, 0o600))
 }
-
-func quoted(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
 
 // addPackages puts the user's packages on the path, behind the layer's own. Python
 // reads no .pth file in a folder that it comes to this way, so those are copied.

@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"earshot/internal/link"
+	"earshot/internal/record"
 )
 
 // Beside a token's clone, one file says that its setup has succeeded, and a link
@@ -38,10 +38,8 @@ func afterSetup(private, setup string, spec link.JobSpec) string {
 	if _, err := os.Lstat(filepath.Join(private, setupDone)); setup == "" || err == nil {
 		return spec.Command
 	}
-	return fmt.Sprintf(setupScript, shellWord(private), shellWord(spec.ID), shellWord(setup)) + spec.Command
+	return fmt.Sprintf(setupScript, record.ShellQuoted(private), record.ShellQuoted(spec.ID), record.ShellQuoted(setup)) + spec.Command
 }
-
-func shellWord(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
 
 // FreeSetup lets other jobs go on if this one ended in the middle of a setup.
 func (m *Manager) FreeSetup(jobID string) {
