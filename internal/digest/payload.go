@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"io"
+	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -44,6 +46,18 @@ func Payload(data []byte, words bool) (string, bool) {
 		}
 	}
 	return facts.String() + said.String(), true
+}
+
+// Strings yields the keys and texts of a JSON value, in order, as far as it is well formed.
+func Strings(value io.Reader) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		decoder := json.NewDecoder(value)
+		for token, err := decoder.Token(); err == nil; token, err = decoder.Token() {
+			if text, ok := token.(string); ok && !yield(text) {
+				return
+			}
+		}
+	}
 }
 
 type field struct {

@@ -44,7 +44,7 @@ func testsNamed(text string) (tests []digest.Test) {
 			add(digest.ParseTitle(title))
 		}
 	}
-	sure := slices.DeleteFunc(slices.Clone(tests), func(t digest.Test) bool { return !isSurely(t) })
+	sure := sureOnes(tests)
 	tests = append(sure, slices.DeleteFunc(tests, isSurely)...)
 	return tests[:min(len(tests), maxNamed)]
 }
@@ -54,11 +54,15 @@ func isSurely(t digest.Test) bool {
 	return testName().MatchString(t.Name) && !strings.ContainsAny(t.Name, " /.")
 }
 
+func sureOnes(tests []digest.Test) []digest.Test {
+	return slices.DeleteFunc(slices.Clone(tests), func(t digest.Test) bool { return !isSurely(t) })
+}
+
 // testsSaidToFail reads a machine's own sentence, such as "TestRetry failed on main".
 func testsSaidToFail(text string) (tests []digest.Test) {
 	for line := range strings.Lines(text) {
 		if strings.Contains(strings.ToLower(line), "fail") && saysFailed().MatchString(line) && !saysPassed().MatchString(line) {
-			tests = append(tests, slices.DeleteFunc(testsNamed(line), func(t digest.Test) bool { return !isSurely(t) })...)
+			tests = append(tests, sureOnes(testsNamed(line))...)
 		}
 	}
 	return tests

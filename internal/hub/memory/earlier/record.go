@@ -45,11 +45,8 @@ func unwrap(payload []byte) (log []byte) {
 	if !bytes.Contains(payload, []byte(`\n`)) && !bytes.Contains(payload, []byte("FAIL")) || !json.Valid(payload) {
 		return payload
 	}
-	decoder := json.NewDecoder(bytes.NewReader(payload))
-	for token, err := decoder.Token(); err == nil; token, err = decoder.Token() {
-		if text, ok := token.(string); ok {
-			log = append(append(log, text...), '\n')
-		}
+	for text := range digest.Strings(bytes.NewReader(payload)) {
+		log = append(append(log, text...), '\n')
 	}
 	return log
 }

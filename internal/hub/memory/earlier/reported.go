@@ -34,7 +34,7 @@ func reported(r store.Reader, workerID string) (report record.Trigger, tests []d
 	}
 	for line := range strings.Lines(report.Text) {
 		if saysTrouble().MatchString(line) {
-			tests = append(tests, slices.DeleteFunc(testsNamed(line), func(t digest.Test) bool { return !isSurely(t) })...)
+			tests = append(tests, sureOnes(testsNamed(line))...)
 		}
 	}
 	excerpts, err := store.Column[string](r, `SELECT excerpt FROM jobs WHERE worker_id = $1 AND status = $2 ORDER BY seq DESC LIMIT $3`,

@@ -13,6 +13,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"earshot/internal/digest"
 	"earshot/internal/hub/agent"
 	"earshot/internal/hub/agent/window"
 	"earshot/internal/hub/model"
@@ -133,12 +134,7 @@ const apart = "\n\x00\n"
 func written(step window.Step) []string {
 	texts := []string{step.Answer.Text}
 	for _, call := range step.Answer.Calls {
-		arguments := json.NewDecoder(strings.NewReader(call.Arguments))
-		for token, err := arguments.Token(); err == nil; token, err = arguments.Token() {
-			if text, ok := token.(string); ok {
-				texts = append(texts, text)
-			}
-		}
+		texts = slices.AppendSeq(texts, digest.Strings(strings.NewReader(call.Arguments)))
 	}
 	return texts
 }
