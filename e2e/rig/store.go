@@ -8,6 +8,8 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"earshot/internal/datadir"
+	"earshot/internal/hub/crew"
+	"earshot/internal/hub/mailbox"
 	"earshot/internal/hub/store"
 	"earshot/internal/hub/store/storetest"
 )
@@ -39,7 +41,7 @@ func (w *World) AwaitRest() {
 	defer db.Close()
 	Eventually(w.tb, "every Worker to rest", func() bool {
 		busy, err := store.Value[int](db.Read(w.tb.Context()),
-			`SELECT COUNT(*) FROM agents a JOIN workers w ON w.id = a.id WHERE a.enabled AND (a.mid_turn OR a.wake_seq > a.read_seq)`)
+			`SELECT COUNT(*) FROM `+crew.Tables+` WHERE `+mailbox.StateColumn+` NOT IN ($1, $2)`, mailbox.Idle, mailbox.Paused)
 		must(w.tb, err)
 		return busy == 0
 	})

@@ -89,7 +89,7 @@ func touch(tx *store.Tx, w record.Worker, place, path string) error {
 // Which files they changed stays known, for later Workers.
 func DropTouches(tx *store.Tx, id string) error {
 	const all = `(SELECT w.id FROM workers w JOIN workers top ON top.id = $1
-		WHERE w.id = $1 OR (w.parent = $1 OR w.root = $1) AND w.workspace = top.workspace AND ` + isOver + `)`
+		WHERE w.id = $1 OR (w.parent = $1 OR w.root = $1) AND w.workspace = top.workspace AND ` + HasEnded + `)`
 	return tx.ExecAll([]string{
 		`UPDATE touches SET settled = TRUE WHERE worker_id IN ` + all,
 		`DELETE FROM clashes WHERE worker_id IN ` + all + ` OR other_id IN ` + all,

@@ -76,7 +76,7 @@ func CommitMessage(w record.Worker, report string) string {
 
 // unneeded holds for the Workers of the runner $1 that ended over $2 ms ago, and
 // that nothing is likely to wake.
-const unneeded = `w.runner = $1 AND NOT w.clone_gone AND w.updated < now_ms() - $2 AND ` + isOver + ` AND w.clone_retry <= now_ms()
+const unneeded = `w.runner = $1 AND NOT w.clone_gone AND w.updated < now_ms() - $2 AND ` + HasEnded + ` AND w.clone_retry <= now_ms()
 	AND NOT EXISTS (SELECT 1 FROM agents a WHERE a.id = w.id AND ` + mailbox.IsRunning + `) AND NOT ` + hasLiveJob + `
 	AND NOT EXISTS (SELECT 1 FROM pulls p JOIN threads t ON t.id = p.thread_id WHERE p.worker_id = w.id AND NOT t.closed)
 	AND NOT EXISTS (SELECT 1 FROM follows f JOIN threads t ON t.id = f.thread_id

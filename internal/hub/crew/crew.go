@@ -19,7 +19,7 @@ import (
 const tables = ` FROM ` + Tables + ` `
 
 var (
-	columns = `w.id, w.task, ` + stateColumn + `, a.problem, w.profile, w.thread_id, w.runner, w.workspace, w.branch, w.outside,
+	columns = `w.id, w.task, ` + StateColumn + `, a.problem, w.profile, w.thread_id, w.runner, w.workspace, w.branch, w.outside,
 		w.created, w.updated, w.forgotten, w.origin, w.reply_channel, w.reply_to, w.private_to, w.follow_up, w.second_hand,
 		w.has_changes, w.plan, w.agreement, w.share, w.parent, w.root, ` + stranded
 	// stranded holds for a Worker that only waits for its jobs, whose runner is away.
@@ -90,7 +90,7 @@ func ReportOf(r store.Reader, id string) (record.Trigger, error) {
 // them, or those in one state.
 func List(r store.Reader, viewer store.Viewer, only record.WorkerState, span store.Span) (record.Page[record.Worker], error) {
 	page, err := store.Paged(r, span, scan, `SELECT w.seq, `+columns+tables+`
-		WHERE w.seq > $1 AND w.private_to IN ('', $3) AND $4 IN ('', `+stateColumn+`) ORDER BY w.seq LIMIT $2`, viewer, only)
+		WHERE w.seq > $1 AND w.private_to IN ('', $3) AND $4 IN ('', `+StateColumn+`) ORDER BY w.seq LIMIT $2`, viewer, only)
 	if err != nil {
 		return page, err
 	}
@@ -114,7 +114,7 @@ func Blocked(r store.Reader, viewer store.Viewer, limit int) ([]record.Worker, e
 
 // Ended returns the newest Workers that are done, have failed or have been stopped, without their parts.
 func Ended(r store.Reader, viewer store.Viewer, limit int) ([]record.Worker, error) {
-	return where(r, isOver+` AND w.parent = '' AND w.private_to IN ('', $1) ORDER BY w.seq DESC LIMIT $2`, viewer, limit)
+	return where(r, HasEnded+` AND w.parent = '' AND w.private_to IN ('', $1) ORDER BY w.seq DESC LIMIT $2`, viewer, limit)
 }
 
 // AllLive returns every Worker that has yet to report, whoever may see it.
@@ -133,7 +133,7 @@ var (
 	NeedPerson = Group{IsOpen + `
 		AND (w.outcome = 'blocked' AND NOT w.owes OR ` + mailbox.IsPausedAlone + `)`, `w.updated`}
 	Working     = Group{isAtWork + ` AND NOT ` + mailbox.IsPausedAlone, `w.seq`}
-	EndedToday  = Group{isOver + ` AND NOT w.forgotten AND w.updated > now_ms() - 86400000`, `w.updated`}
+	EndedToday  = Group{HasEnded + ` AND NOT w.forgotten AND w.updated > now_ms() - 86400000`, `w.updated`}
 	FailedToday = Group{EndedToday.condition + ` AND w.outcome = 'failed'`, `w.updated`}
 )
 

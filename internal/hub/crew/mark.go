@@ -83,7 +83,7 @@ func tellOfEnds(ctx context.Context, db *store.DB, name string, runner link.Appr
 	return store.ForEach(ids, func(id string) error { return tellOfEnd(ctx, db, runner, id) })
 }
 
-const endUntold = isOver + ` AND end_told <> updated`
+const endUntold = HasEnded + ` AND end_told <> updated`
 
 // tellOfEnd reads the Worker afresh, in case it has resumed. While it has a job, the
 // runner is told again later: a start that is on its way would make a new sandbox.
@@ -100,5 +100,5 @@ func tellOfEnd(ctx context.Context, db *store.DB, runner link.Approvals, id stri
 	if err := FetchMark(ctx, db, runner, id); err != nil {
 		return err
 	}
-	return db.Exec(ctx, `UPDATE workers AS w SET end_told = $2 WHERE id = $1 AND updated = $2 AND `+isOver, id, ended)
+	return db.Exec(ctx, `UPDATE workers AS w SET end_told = $2 WHERE id = $1 AND updated = $2 AND `+HasEnded, id, ended)
 }

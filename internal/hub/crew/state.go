@@ -17,9 +17,11 @@ import (
 // the outcome is stored. While it is at work, its [record.WorkerState] is that of
 // its agent, in which idle counts as waiting.
 const (
-	stateColumn = `COALESCE(NULLIF(w.outcome, ''), NULLIF(` + mailbox.StateColumn + `, '` + string(mailbox.Idle) + `'), 'waiting')`
+	// StateColumn is that state in SQL on [Tables].
+	StateColumn = `COALESCE(NULLIF(w.outcome, ''), NULLIF(` + mailbox.StateColumn + `, '` + string(mailbox.Idle) + `'), 'waiting')`
 	isAtWork    = `w.outcome = ''`
-	isOver      = `w.outcome <> '' AND w.outcome <> 'blocked'`
+	// HasEnded holds for a Worker that is done, has failed or has been stopped.
+	HasEnded = `w.outcome <> '' AND w.outcome <> 'blocked'`
 	// IsFinal is [record.WorkerState.Final] in SQL on workers w, for the queries of other packages that join them.
 	IsFinal = `w.outcome IN ('failed', 'stopped')`
 )
@@ -235,7 +237,7 @@ func setOutcome(tx *store.Tx, w record.Worker, outcome record.WorkerState) error
 	// The time of an end that is left behind is kept as [Clone.Life]. Being negative, it matches no later end.
 	moved, err := tx.Changed(`UPDATE workers AS w SET outcome = $2, updated = now_ms(), resumed_from = w.outcome,
 		owes = w.owes AND $2 IN ('', 'blocked'), settled_seq = CASE WHEN $2 = 'done' THEN w.answered_seq ELSE w.settled_seq END,
-		end_told = CASE WHEN `+isOver+` THEN -w.updated ELSE w.end_told END WHERE w.id = $1 AND NOT `+IsFinal, w.ID, outcome)
+		end_told = CASE WHEN `+HasEnded+` THEN -w.updated ELSE w.end_told END WHERE w.id = $1 AND NOT `+IsFinal, w.ID, outcome)
 	if err != nil || !moved {
 		return cmp.Or(err, record.Conflict("%s has ended for good; start another Worker", w.ID))
 	}
