@@ -21,8 +21,10 @@ const (
 	StaleHistory Fault = "stale_history"
 	// NoVision needs a request without pictures, as the model takes none.
 	NoVision Fault = "no_vision"
-	// Rejected is about this request's content, a refusal included.
+	// Rejected is about this request's content, or the answer to it. Another try may pass.
 	Rejected Fault = "rejected"
+	// Refused is the word of the model, or of a filter, on this content. It is not asked twice.
+	Refused Fault = "refused"
 )
 
 // An Error is a failed call.
@@ -30,11 +32,16 @@ type Error struct {
 	Fault Fault
 	// Message names the cause and, for [Setup], the fix. It holds no key.
 	Message string
+	// Doubt is the cause alone, and is set when it leaves open whether every
+	// request would fail so. Fault is then a guess, [Setup] or [Rejected].
+	Doubt string
 	// RetryAfter is the provider's own wish, or zero.
 	RetryAfter time.Duration
 	// Throttled says that the outage is a rate limit.
 	Throttled bool
-	// Usage is what the failed call was billed for, where that is known.
+	// Overran says that the outage is a model that was still at work when its time ran out.
+	Overran bool
+	// Usage is what the failed call was billed for, or is likely to be.
 	Usage Usage
 }
 

@@ -29,7 +29,7 @@ func TestFailuresAreSortedByRemedy(t *testing.T) {
 		{reply{Calls: []model.ToolCall{listFiles}, Break: true}, model.Outage, "ended before"},
 		{reply{Text: "Half", Error: "Overloaded"}, model.Outage, "Overloaded"},
 		{reply{Error: "prompt is too long"}, model.Overflow, ""},
-		{reply{Text: "No.", Refuse: true}, model.Rejected, "refused"},
+		{reply{Text: "No.", Refuse: true}, model.Refused, "refused"},
 		{reply{Status: 529}, model.Outage, "HTTP 529"},
 		{reply{Status: 408}, model.Outage, ""},
 		{reply{Status: 409}, model.Outage, ""},
@@ -65,6 +65,54 @@ func TestFailuresAreSortedByRemedy(t *testing.T) {
 	})
 }
 
+func TestWhatEveryRequestWouldGetIsToldFromWhatThisOneGot(t *testing.T) {
+	said := func(message string, fields ...string) string {
+		return fmt.Sprintf(`{"error":{"message":%q%s}}`, message, strings.Join(append([]string{""}, fields...), ","))
+	}
+	routed := func(raw string) string {
+		return said("Provider returned error", fmt.Sprintf(`"metadata":{"provider_name":"Upstream","raw":%q}`, raw))
+	}
+	for _, c := range []struct {
+		status int
+		body   string
+		fault  model.Fault
+		doubt  bool
+		says   string
+	}{
+		{400, said("anthropic-workspace-id is required with an identity-linked API key"), model.Setup, true, `headers = { anthropic-workspace-id = "…" }`},
+		{400, said("Missing header: tenant"), model.Setup, true, "check headers under [providers.test]"},
+		{400, `{"object":"error","message":"\"auto\" tool choice requires --enable-auto-tool-choice and --tool-call-parser to be set","code":400}`,
+			model.Setup, true, `HTTP 400: "auto" tool choice`},
+		{400, said("Start it with --embeddings"), model.Setup, true, "start the server as it says"},
+		{400, said("Not for this model", `"param":"prompt_cache_key"`), model.Setup, true, "check the settings"},
+		{400, said("tools.3.input_schema: oneOf is not supported"), model.Setup, true, "check the settings"},
+		{400, said("Your organization must be verified to stream this model"), model.Setup, true, "your account"},
+		{400, `{"code":"Client specified an invalid argument","error":"Incorrect API key provided"}`, model.Setup, true, "env:TEST_KEY"},
+		{403, "<html>Blocked by the firewall</html>", model.Setup, true, ""},
+		{400, said("Your credit balance is too low"), model.Setup, false, "add credit"},
+		{404, said("No endpoints found that support tool use"), model.Setup, false, "can call tools"},
+		{422, `{"detail":"System role not supported"}`, model.Rejected, true, "HTTP 422: System role"},
+		{400, said("Bad role", `"param":"messages[0].role"`), model.Rejected, true, ""},
+		{400, said("messages.14.content: no header here"), model.Rejected, false, ""},
+		{400, said("The call lacks max_tokens: prompt is too long", `"code":"tool_use_failed"`), model.Rejected, false, ""},
+		{403, said("This model requires moderation. Your input was flagged for violence"), model.Refused, false, "violence"},
+		{400, said("The response was filtered", `"code":"content_filter"`), model.Refused, false, ""},
+		{400, routed(said("prompt is too long: 9 tokens")), model.Overflow, false, "Provider returned error: Upstream: prompt is too long"},
+		{400, routed(`{"message":"Invalid ` + "`signature`" + ` in thinking block"}`), model.StaleHistory, false, ""},
+		{429, routed("It is rate-limited upstream"), model.Outage, false, "rate-limited upstream"},
+		{400, routed(said("Bad key " + testKey)), model.Rejected, true, "Bad key [key]"},
+	} {
+		failed := fails(t, chat.through(t, "", inProcess(replying(modeltest.Reply{Status: c.status, Body: c.body}))), ask("Go."), c.fault, c.says)
+		if (failed.Doubt != "") != c.doubt || !strings.HasPrefix(failed.Message, strings.TrimSuffix(failed.Doubt, ".")) {
+			t.Errorf("%s leaves the doubt %q", c.body, failed.Doubt)
+		}
+	}
+}
+
+func TestRefusalSaysWhy(t *testing.T) {
+	fails(t, dialects[0].serve(t, replying(modeltest.Reply{Refuse: true})), ask("Go."), model.Refused, "cyber: It could be used")
+}
+
 func TestProvidersOwnRefusals(t *testing.T) {
 	eachFormat(t, func(t *testing.T, d dialect) {
 		server := replying(modeltest.Reply{Text: "Hello."})
@@ -83,7 +131,7 @@ func TestProvidersOwnRefusals(t *testing.T) {
 
 func TestRefusedAnswerIsStillBilled(t *testing.T) {
 	eachFormat(t, func(t *testing.T, d dialect) {
-		failed := fails(t, d.serve(t, replying(modeltest.Reply{Refuse: true})), ask("Go."), model.Rejected)
+		failed := fails(t, d.serve(t, replying(modeltest.Reply{Refuse: true})), ask("Go."), model.Refused)
 		if failed.Usage.Prompt == 0 {
 			t.Errorf("usage is %+v", failed.Usage)
 		}
@@ -187,6 +235,50 @@ func TestDeadlines(t *testing.T) {
 	})
 }
 
+func TestKeepAlivesWhileAModelThinksAreProgressAndArePaidFor(t *testing.T) {
+	thinking := map[string][]string{
+		modeltest.Anthropic: {
+			`{"type":"message_start"}`, `{"type":"content_block_start","content_block":{"type":"thinking"}}`,
+			`{"type":"content_block_start","content_block":{"type":"tool_use"}}`,
+		},
+		modeltest.Responses: {`{"type":"response.output_item.added","item":{"type":"reasoning"}}`},
+		modeltest.Chat:      {`{"choices":[{"delta":{"reasoning_details":[{"type":"reasoning.text","text":""}]}}]}`},
+	}
+	eachFormat(t, func(t *testing.T, d dialect) {
+		synctest.Test(t, func(t *testing.T) {
+			req := ask("Go.")
+			req.Tokens = 70
+			for _, start := range thinking[d.format] {
+				for _, alive := range []string{": keep-alive\n\n", events(streamsOf[d.format].keepAlive)} {
+					client := d.through(t, "idle_timeout = '2s'\ntimeout = '5s'", dripping(events(start), alive))
+					failed := fails(t, client, req, model.Outage, "raise timeout")
+					if failed.Usage != (model.Usage{Prompt: 70, Output: 500}) || !failed.Overran {
+						t.Errorf("after %s: %+v", start, failed)
+					}
+				}
+				// Silence still ends it, and no more is booked than the model could write.
+				failed := fails(t, d.through(t, "idle_timeout = '1m'", dripping(events(start), "")), req, model.Outage, "raise idle_timeout")
+				if failed.Usage != (model.Usage{Prompt: 70, Output: 1000}) || failed.Overran {
+					t.Errorf("after %s and silence: %+v", start, failed)
+				}
+			}
+		})
+	})
+}
+
+func TestOnlyACallThatBeganIsBooked(t *testing.T) {
+	eachFormat(t, func(t *testing.T, d dialect) {
+		req := ask("Go.")
+		req.Tokens = 70
+		half := modeltest.Reply{Text: strings.Repeat("word", 600), Break: true}
+		broken := fails(t, d.through(t, "", inProcess(replying(half))), req, model.Outage).Usage
+		busy := fails(t, d.through(t, "", inProcess(replying(modeltest.Reply{Status: 529}))), req, model.Outage).Usage
+		if broken.Prompt == 0 || broken.Output < 600 || busy != (model.Usage{}) {
+			t.Errorf("a broken stream used %+v, and a busy server %+v", broken, busy)
+		}
+	})
+}
+
 func TestAnswerIsBounded(t *testing.T) {
 	eachFormat(t, func(t *testing.T, d dialect) {
 		s := streamsOf[d.format]
@@ -200,9 +292,9 @@ func TestStoppingACallIsNoFault(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		req := ask("Go.")
 		req.OnText = func(string) { cancel() }
-		_, err := d.serve(t, replying(modeltest.Reply{Text: "Half", Stall: true})).Complete(ctx, req)
-		if !errors.Is(err, context.Canceled) || model.FaultOf(err) != "" {
-			t.Errorf("got %v", err)
+		answer, err := d.serve(t, replying(modeltest.Reply{Text: strings.Repeat("Half", 30), Stall: true})).Complete(ctx, req)
+		if !errors.Is(err, context.Canceled) || model.FaultOf(err) != "" || answer.Usage.Output < 10 {
+			t.Errorf("got %v, with %+v", err, answer.Usage)
 		}
 	})
 }

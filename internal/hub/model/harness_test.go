@@ -36,6 +36,7 @@ var dialects = []dialect{
 	{modeltest.Chat, "deepseek-flash"},
 	{modeltest.Chat, "kimi-k3"},
 	{modeltest.Chat, "gemini-3"},
+	{modeltest.Chat, "anthropic/claude-sonnet-5.6"},
 	{modeltest.Chat, "small"},
 }
 

@@ -14,7 +14,7 @@ import (
 // A Client calls one model.
 type Client interface {
 	// Complete returns a whole answer or an error, never half an answer. Unless
-	// ctx ended, the error is an [*Error].
+	// ctx ended, the error is an [*Error]; if it did, the answer may have a Usage.
 	Complete(ctx context.Context, req Request) (Answer, error)
 }
 
@@ -134,7 +134,18 @@ type Usage struct {
 	Prompt     int `json:"prompt_tokens"`
 	CacheRead  int `json:"cache_read_tokens"`
 	CacheWrite int `json:"cache_write_tokens"`
-	Output     int `json:"output_tokens"`
+	// Output includes reasoning.
+	Output int `json:"output_tokens"`
+	// USD is what the provider says that the call cost, or zero.
+	USD float64 `json:"-"`
+}
+
+// Cost returns what a call cost, by the model's price or else by the provider's word, if either is known.
+func (m *Model) Cost(u Usage) (usd float64, known bool) {
+	if m.Price != nil {
+		return m.Price.Cost(u), true
+	}
+	return u.USD, u.USD > 0
 }
 
 // A Price is in US dollars per million tokens.

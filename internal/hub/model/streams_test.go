@@ -97,19 +97,62 @@ func TestOddEndingsAreFailures(t *testing.T) {
 		{modeltest.Anthropic, anthropic("server_timeout"), model.Outage},
 		{modeltest.Anthropic, events(`{"type":"message_delta","delta":{"stop_reason":"end_turn"}}`), model.Outage},
 		{modeltest.Anthropic, events(`{"type":"content_block_delta","index":3}`), model.Outage},
-		{modeltest.Chat, events(`{"choices":[{"delta":{"content":"Half"}}]}`, "[DONE]"), model.Outage},
+		{modeltest.Chat, events(`{"choices":[{"delta":{"content":"Half"}}],"usage":{"prompt_tokens":9,"completion_tokens":1}}`), model.Outage},
+		{modeltest.Chat, events(`{"choices":[{"delta":{"reasoning":"Hm"}}]}`, "[DONE]"), model.Outage},
+		{modeltest.Chat, events(`{"choices":[{"delta":{"tool_calls":[{"function":{"name":"a","arguments":"{\"x"}}]}}]}`, "[DONE]"), model.Outage},
+		{modeltest.Chat, events(`{"choices":[{"finish_reason":"content_filter: PROHIBITED_CONTENT"}]}`), model.Refused},
+		{modeltest.Chat, events(`{"choices":[{"finish_reason":"stop","native_finish_reason":"refusal"}]}`), model.Refused},
+		{modeltest.Chat, events(`{"choices":[{"finish_reason":"error","native_finish_reason":"MALFORMED_FUNCTION_CALL"}]}`), model.Rejected},
+		{modeltest.Chat, events(`{"choices":[{"finish_reason":"model_length"}]}`), model.Overflow},
 		{modeltest.Chat, events(`{"choices":[{"delta":{},"finish_reason":"insufficient_system_resource"}]}`), model.Outage},
 		{modeltest.Chat, events(`{"error":{"code":401,"message":"No"}}`), model.Setup},
 		{modeltest.Chat, `data: {"choices":[{"del`, model.Outage},
 		{modeltest.Responses, events(`{"type":"error","code":"context_length_exceeded","message":"No"}`), model.Overflow},
 		{modeltest.Responses, events(`{"type":"response.failed","response":{}}`), model.Outage},
-		{modeltest.Responses, events(`{"type":"response.completed","response":{"output":[{"type":"message","content":[{"type":"refusal","refusal":"No"}]}]}}`), model.Rejected},
+		{modeltest.Responses, events(`{"type":"response.completed","response":{"output":[{"type":"message","content":[{"type":"refusal","refusal":"No"}]}]}}`), model.Refused},
 	} {
 		fails(t, dialect{c.format, "small"}.canned(t, c.stream), ask("Go."), c.fault)
 	}
 }
 
+func TestChatStreamsThatAreOddButWhole(t *testing.T) {
+	const hi, usage = `{"choices":[{"delta":{"content":"Hi"},"finish_reason":null}]}`, `"usage":{"prompt_tokens":9,"completion_tokens":2}`
+	for want, streams := range map[string][]string{
+		"Hi": {
+			events(hi, "[DONE]"),
+			events(hi, `{"choices":[],`+usage+`}`),
+			events(hi, `{"choices":[{"delta":{},"finish_reason":""}],`+usage+`}`, `{"choices":[],"cost":"0"}`),
+			events(`{"choices":[{"delta":{"content":{"type":"text","text":"Hi"},"reasoning":{}},"finish_reason":"stop"}],"usage":{"cost":{}}}`),
+		},
+		`a{"x":1}`: {events(`{"choices":[{"delta":{"tool_calls":[{"function":{"name":"a","arguments":"{\"x\":1}"}}]}}]}`, "[DONE]")},
+	} {
+		for _, stream := range streams {
+			req := ask("Go.")
+			if answer := step(t, chat.canned(t, stream), &req, "", ""); answer.Message.Text+callsOf(answer) != want || answer.Cut {
+				t.Errorf("%s gave %+v", stream, answer)
+			}
+		}
+	}
+}
+
+func TestUsageHasWhatIsBilled(t *testing.T) {
+	for fields, want := range map[string]model.Usage{
+		`"completion_tokens":5,"total_tokens":305,"cost_in_usd_ticks":5000000000`:                      {Prompt: 100, Output: 205, USD: 0.5},
+		`"completion_tokens":5,"total_tokens":0,"cost":1,"cost_details":{"upstream_inference_cost":1}`: {Prompt: 100, Output: 5, USD: 1},
+		`"cost":1,"is_byok":true,"cost_details":{"upstream_inference_cost":20}`:                        {Prompt: 100, USD: 21},
+	} {
+		req := ask("Go.")
+		stream := events(`{"choices":[{"delta":{"content":"Hi"},"finish_reason":"stop"}],"usage":{"prompt_tokens":100,`+fields+`}}`, `{"usage":{}}`)
+		if got := step(t, chat.canned(t, stream), &req, "", "").Usage; got != want {
+			t.Errorf("%s gave %+v", fields, got)
+		}
+	}
+}
+
 func TestProviderPartsAreKeptAsTheyCame(t *testing.T) {
+	details := func(fields string) string {
+		return `{"choices":[{"delta":{"reasoning_details":[{"type":"reasoning.text","index":0,` + fields + `}]}}]}`
+	}
 	for _, c := range []struct{ format, stream, want string }{
 		{modeltest.Anthropic, events(
 			`{"type":"content_block_start","index":0,"content_block":{"type":"redacted_thinking","data":"xyz"}}`,
@@ -122,6 +165,16 @@ func TestProviderPartsAreKeptAsTheyCame(t *testing.T) {
 			`[{"data":"xyz","type":"redacted_thinking"},{"novel":1,"signature":"sig","thinking":"","type":"thinking"},{"text":"Hi","type":"text"}]`},
 		{modeltest.Chat, events(`{"choices":[{"delta":{"reasoning":"Hm","content":"Hi"},"finish_reason":"stop"}]}`),
 			`[{"content":"Hi","reasoning":"Hm","role":"assistant"}]`},
+		{modeltest.Chat, events(details(`"text":"A","signature":"","format":null`), details(`"text":"b","format":"f"`), details(`"signature":"1"`),
+			details(`"text":"C"`), details(`"signature":"2"`),
+			`{"choices":[{"delta":{"reasoning_details":[{"type":"reasoning.summary","summary":"D"},{"type":"reasoning.summary","summary":"e"},`+
+				`{"type":"reasoning.encrypted","data":"x"},{"type":"reasoning.encrypted","data":"y"}],"content":"Hi"},"finish_reason":"stop"}]}`),
+			`[{"content":"Hi","reasoning_details":[{"format":"f","index":0,"signature":"1","text":"Ab","type":"reasoning.text"},` +
+				`{"index":0,"signature":"2","text":"C","type":"reasoning.text"},{"summary":"De","type":"reasoning.summary"},` +
+				`{"data":"x","type":"reasoning.encrypted"},{"data":"y","type":"reasoning.encrypted"}],"role":"assistant"}]`},
+		{modeltest.Chat, events(`{"choices":[{"delta":{"content":[{"type":"thinking","thinking":[{"type":"text","text":"Hm"}]},` +
+			`{"type":"reference"},{"type":"text","text":"Hi"}]},"finish_reason":"stop"}]}`),
+			`[{"content":[{"thinking":[{"type":"text","text":"Hm"}],"type":"thinking"},{"type":"text","text":"Hi"}],"role":"assistant"}]`},
 		// Reasoning that a gateway gave with no content cannot go back.
 		{modeltest.Responses, events(`{"type":"response.completed","response":{"output":[{"type":"reasoning","id":"rs_1","summary":[]},` +
 			`{"type":"message","id":"msg_1","phase":"final","content":[{"type":"output_text","text":"Hi"}]}]}}`),

@@ -71,8 +71,6 @@ type source struct {
 	Data      []byte `json:"data"`
 }
 
-var cacheMarker = json.RawMessage(`{"type":"ephemeral"}`)
-
 // Complete implements [model.Client].
 func (c *Client) Complete(ctx context.Context, req model.Request) (model.Answer, error) {
 	body := request{
@@ -84,7 +82,7 @@ func (c *Client) Complete(ctx context.Context, req model.Request) (model.Answer,
 	}
 	if !wire.Blank(req.System) {
 		// This entry outlives a spill, and Workers of one profile share it.
-		body.System = []block{{Type: "text", Text: req.System, CacheControl: cacheMarker}}
+		body.System = []block{{Type: "text", Text: req.System, CacheControl: wire.CacheMarker}}
 	}
 	post := wire.Post{
 		Path: "/v1/messages", KeyHeader: "X-Api-Key", Body: body,
@@ -112,9 +110,9 @@ func messages(turns []model.Message) []message {
 		}
 		out = append(out, message{turn.Role, content})
 	}
-	end.CacheControl = cacheMarker
+	end.CacheControl = wire.CacheMarker
 	if lastEnd != nil {
-		lastEnd.CacheControl = cacheMarker
+		lastEnd.CacheControl = wire.CacheMarker
 	}
 	return out
 }

@@ -16,25 +16,41 @@ type event struct {
 	ContentBlock wire.Object `json:"content_block"`
 	Delta        struct {
 		Text, Thinking, Signature string
-		PartialJSON               string `json:"partial_json"`
-		StopReason                string `json:"stop_reason"`
+		PartialJSON               string      `json:"partial_json"`
+		StopReason                string      `json:"stop_reason"`
+		StopDetails               stopDetails `json:"stop_details"`
 	}
 	Usage counts
 	Error *wire.Failure
 }
 
+// stopDetails say why the model refused.
+type stopDetails struct{ Category, Explanation string }
+
+// counts are running totals, and any may be left out.
 type counts struct {
-	Input      int `json:"input_tokens"`
-	CacheWrite int `json:"cache_creation_input_tokens"`
-	CacheRead  int `json:"cache_read_input_tokens"`
-	Output     int `json:"output_tokens"`
+	Input      *int `json:"input_tokens"`
+	CacheWrite *int `json:"cache_creation_input_tokens"`
+	CacheRead  *int `json:"cache_read_input_tokens"`
+	Output     int  `json:"output_tokens"`
+	// Cost is OpenRouter's.
+	Cost float64
 }
 
-// update takes newer counts, which are running totals and may be left out.
-func (c *counts) update(newer counts) {
-	*c = counts{cmp.Or(newer.Input, c.Input), cmp.Or(newer.CacheWrite, c.CacheWrite),
-		cmp.Or(newer.CacheRead, c.CacheRead), cmp.Or(newer.Output, c.Output)}
+// over lays the counts over earlier ones.
+func (c counts) over(old model.Usage) model.Usage {
+	old.Output, old.USD = cmp.Or(c.Output, old.Output), max(c.Cost, old.USD)
+	// Gateways fill in zeros where they have no count of the prompt.
+	if or(c.Input, 0)+or(c.CacheRead, 0)+or(c.CacheWrite, 0) == 0 {
+		return old
+	}
+	fresh := or(c.Input, old.Prompt-old.CacheRead-old.CacheWrite)
+	old.CacheRead, old.CacheWrite = or(c.CacheRead, old.CacheRead), or(c.CacheWrite, old.CacheWrite)
+	old.Prompt = fresh + old.CacheRead + old.CacheWrite
+	return old
 }
+
+func or(count *int, old int) int { return *cmp.Or(count, &old) }
 
 // A draft is a block as it started, and the deltas since.
 type draft struct {
@@ -44,19 +60,20 @@ type draft struct {
 }
 
 type assembler struct {
-	req    model.Request
-	drafts []*draft
-	counts counts
-	reason string
-	ended  bool
+	req            model.Request
+	drafts         []*draft
+	usage          model.Usage
+	reason         string
+	details        stopDetails
+	working, ended bool
 }
 
 func (a *assembler) Ended() bool { return a.ended }
 
-func (a *assembler) Usage() model.Usage {
-	c := a.counts
-	return model.Usage{Prompt: c.Input + c.CacheRead + c.CacheWrite, CacheRead: c.CacheRead, CacheWrite: c.CacheWrite, Output: c.Output}
-}
+// Working holds up to the first text, and within a call, whose arguments are held back until each is whole.
+func (a *assembler) Working() bool { return a.working }
+
+func (a *assembler) Usage() model.Usage { return a.usage }
 
 func (a *assembler) Add(data []byte) (int, error) {
 	var e event
@@ -68,16 +85,17 @@ func (a *assembler) Add(data []byte) (int, error) {
 	}
 	switch e.Type {
 	case "message_start":
-		a.counts.update(e.Message.Usage)
+		a.usage, a.working = e.Message.Usage.over(a.usage), true
 	case "content_block_start":
 		a.drafts = append(a.drafts, &draft{index: e.Index, start: e.ContentBlock})
+		a.working = e.ContentBlock.Text("type") != "text"
 		a.req.ShowText(e.ContentBlock.Text("text"))
 		return wire.PartCost + len(data), nil
 	case "content_block_delta":
 		return a.extend(e)
 	case "message_delta":
-		a.counts.update(e.Usage)
-		a.reason = cmp.Or(e.Delta.StopReason, a.reason)
+		a.usage, a.working = e.Usage.over(a.usage), false
+		a.reason, a.details = cmp.Or(e.Delta.StopReason, a.reason), cmp.Or(e.Delta.StopDetails, a.details)
 	case "message_stop":
 		a.ended = true
 		return 0, wire.ErrLast
@@ -102,7 +120,7 @@ func (a *assembler) extend(e event) (int, error) {
 func (a *assembler) Answer() (model.Answer, error) {
 	switch a.reason {
 	case "refusal":
-		return model.Answer{}, wire.Fail(model.Rejected, "the model refused to answer")
+		return model.Answer{}, wire.Refusal(a.details.Category, a.details.Explanation)
 	case "schema_enforcement_failed":
 		return model.Answer{}, wire.Fail(model.Rejected, "the model's answer did not fit a tool's schema")
 	case "model_context_window_exceeded":

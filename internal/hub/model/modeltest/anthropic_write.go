@@ -60,7 +60,11 @@ func (a *anthropicExchange) content(out *stream, reply Reply, usage model.Usage)
 
 func (a *anthropicExchange) finish(out *stream, reply Reply, usage model.Usage) {
 	reason := reply.ending("end_turn", "tool_use", "max_tokens", "refusal")
-	out.event("message_delta", object{"delta": object{"stop_reason": reason, "stop_sequence": nil},
+	var details any
+	if reply.Refuse {
+		details = object{"type": "refusal", "category": "cyber", "explanation": "It could be used to attack a system."}
+	}
+	out.event("message_delta", object{"delta": object{"stop_reason": reason, "stop_sequence": nil, "stop_details": details},
 		"usage": object{"output_tokens": usage.Output, "cache_read_input_tokens": nil}})
 	out.event("message_stop", object{})
 }

@@ -12,8 +12,9 @@ import (
 )
 
 // A chatExchange speaks Chat Completions, in the dialect that the model's name
-// starts with: gpt-, deepseek, kimi or gemini. Any other model reasons as
-// DeepSeek does, and wants that reasoning back with its calls.
+// starts with: gpt-, deepseek, kimi, gemini, or anthropic/ for Claude
+// behind OpenRouter. Any other model reasons as DeepSeek does, and wants that
+// reasoning back with its calls.
 type chatExchange struct {
 	openAIErrors
 	p         *prompt
@@ -24,7 +25,7 @@ func (c *chatExchange) is(prefixes ...string) bool {
 	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(c.p.Model, prefix) })
 }
 
-func (c *chatExchange) reasons() bool { return !c.is("gpt-", "gemini") }
+func (c *chatExchange) reasons() bool { return !c.is("gpt-", "gemini", routedClaude) }
 
 func (c *chatExchange) read(body object, p *prompt) *refusal {
 	c.p, c.wantUsage = p, obj(body["stream_options"])["include_usage"] == true
@@ -56,8 +57,10 @@ func (c *chatExchange) read(body object, p *prompt) *refusal {
 		if refused := c.message(fmt.Sprintf("messages[%d]", i), obj(message)); refused != nil {
 			return refused
 		}
-		p.extend(canonical(message), false)
+		marked := c.is(routedClaude) && takeMarkers(obj(message))
+		p.extend(canonical(message), marked)
 	}
+	p.needsMarkers = c.is(routedClaude)
 	return c.allAnswered()
 }
 
@@ -107,6 +110,8 @@ func (c *chatExchange) assistant(where string, message object) *refusal {
 	switch {
 	case has(message, "tool_calls") && len(calls) == 0:
 		return invalid("Invalid '%s.tool_calls': expected an array with minimum length 1.", where)
+	case c.is(routedClaude) && !signedDetails(message):
+		return passedOn("Invalid `signature` in `thinking` block")
 	case c.is("kimi") && message["content"] == "":
 		return invalid("Invalid request: text content is empty")
 	case c.reasons() && !present && (len(calls) > 0 || c.is("deepseek") && len(c.p.Tools) > 0),
@@ -141,10 +146,8 @@ func (c *chatExchange) content(out *stream, reply Reply, _ model.Usage) {
 		c.chunk(out, []any{object{"index": 0, "delta": delta, "finish_reason": nil}}, nil)
 	}
 	delta(object{"role": "assistant", "content": ""})
-	if thought := fmt.Sprint("Thought ", out.serial); c.reasons() {
-		for _, piece := range pieces(thought + " #" + digest(thought)) {
-			delta(object{"content": nil, "reasoning_content": piece})
-		}
+	for _, each := range c.thinking(fmt.Sprint("Thought ", out.serial)) {
+		delta(each)
 	}
 	for _, piece := range pieces(reply.Text) {
 		delta(object{"content": piece})
@@ -166,6 +169,19 @@ func (c *chatExchange) content(out *stream, reply Reply, _ model.Usage) {
 	}
 }
 
+// thinking returns the deltas that show a thought.
+func (c *chatExchange) thinking(thought string) (deltas []object) {
+	switch {
+	case c.is(routedClaude):
+		return detailsOf(thought)
+	case c.reasons():
+		for _, piece := range pieces(thought + " #" + digest(thought)) {
+			deltas = append(deltas, object{"content": nil, "reasoning_content": piece})
+		}
+	}
+	return deltas
+}
+
 func (c *chatExchange) finish(out *stream, reply Reply, usage model.Usage) {
 	choice := object{"index": 0, "delta": object{}, "finish_reason": reply.ending("stop", "tool_calls", "length", "content_filter")}
 	if c.is("gemini") {
@@ -173,6 +189,9 @@ func (c *chatExchange) finish(out *stream, reply Reply, usage model.Usage) {
 	}
 	counts := object{"prompt_tokens": usage.Prompt, "completion_tokens": usage.Output, "total_tokens": usage.Prompt + usage.Output}
 	switch {
+	case c.is(routedClaude):
+		counts["prompt_tokens_details"] = object{"cached_tokens": usage.CacheRead, "cache_write_tokens": usage.CacheWrite}
+		counts["cost"] = RoutedCost
 	case c.is("kimi"):
 		counts["cached_tokens"] = usage.CacheRead
 		choice["usage"] = counts
@@ -181,6 +200,10 @@ func (c *chatExchange) finish(out *stream, reply Reply, usage model.Usage) {
 		fallthrough
 	default:
 		counts["prompt_tokens_details"] = object{"cached_tokens": usage.CacheRead}
+	}
+	if c.is("gemini") {
+		// The token of reasoning is only in the total.
+		counts["completion_tokens"] = usage.Output - 1
 	}
 	c.chunk(out, []any{choice}, nil)
 	if c.wantUsage && !c.is("kimi") {
@@ -202,6 +225,9 @@ func (c *chatExchange) overflow(tokens, limit int) *refusal {
 type openAIErrors struct{}
 
 func (openAIErrors) errorBody(r *refusal) object {
+	if r.code == upstream {
+		return routedError(r)
+	}
 	kind := "invalid_request_error"
 	if r.status >= http.StatusInternalServerError {
 		kind = "server_error"

@@ -22,6 +22,8 @@ type prompt struct {
 	open []string
 	// sides has the longer side of each picture.
 	sides []int
+	// needsMarkers says that it is cached only up to a marker.
+	needsMarkers bool
 }
 
 type prefix struct {
@@ -92,7 +94,7 @@ func (p *prompt) tool(definition object, schemaField string, maxName int) *refus
 	return nil
 }
 
-// A cache holds the prefixes of answered prompts. The Anthropic format caches
+// A cache holds the prefixes of answered prompts. Claude caches
 // only at markers; the others cache every prefix, free of charge.
 type cache struct{ entries sync.Map }
 
@@ -106,7 +108,7 @@ func (c *cache) lookUp(p *prompt) model.Usage {
 				usage.CacheWrite = max(usage.CacheWrite, each.tokens)
 			}
 		}
-		if _, ok := c.entries.Load(each.hash); ok && (p.Format != Anthropic || marker-i <= lookBack) {
+		if _, ok := c.entries.Load(each.hash); ok && (!p.needsMarkers || marker-i <= lookBack) {
 			usage.CacheRead = each.tokens
 			break
 		}
@@ -117,7 +119,7 @@ func (c *cache) lookUp(p *prompt) model.Usage {
 
 func (c *cache) store(p *prompt) {
 	for _, each := range p.prefixes {
-		if each.tokens >= minCached && (each.marked || p.Format != Anthropic) {
+		if each.tokens >= minCached && (each.marked || !p.needsMarkers) {
 			c.entries.Store(each.hash, nil)
 		}
 	}

@@ -93,7 +93,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	var ex exchange = &chatExchange{}
 	switch {
 	case strings.HasSuffix(r.URL.Path, "/messages"):
-		p.Format, ex = Anthropic, &anthropicExchange{}
+		p.Format, p.needsMarkers, ex = Anthropic, true, &anthropicExchange{}
 	case strings.HasSuffix(r.URL.Path, "/responses"):
 		p.Format, ex = Responses, &responsesExchange{}
 	}

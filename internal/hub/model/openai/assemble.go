@@ -15,33 +15,26 @@ type chunk struct {
 	Choices []struct {
 		Delta        delta
 		FinishReason string `json:"finish_reason"`
-		// Kimi has put the usage here.
-		Usage *counts
+		// NativeReason is that of the provider behind OpenRouter.
+		NativeReason string `json:"native_finish_reason"`
+		// Kimi has put the usage here, and Groq under a name of its own.
+		Usage wire.Counts
 		Error *wire.Failure
 	}
-	Usage *counts
+	Groq  struct{ Usage wire.Counts } `json:"x_groq"`
+	Usage wire.Counts
 	Error *wire.Failure
 }
 
 type delta struct {
-	Content, Refusal string
+	Content content
+	Refusal string
 	// Servers differ in what they call reasoning, and each wants its own back.
 	Reasoning        string
-	ReasoningContent string            `json:"reasoning_content"`
-	ReasoningDetails []json.RawMessage `json:"reasoning_details"`
-	ExtraContent     wire.Object       `json:"extra_content"`
-	ToolCalls        []wire.Object     `json:"tool_calls"`
-}
-
-type counts struct {
-	Prompt   int `json:"prompt_tokens"`
-	Output   int `json:"completion_tokens"`
-	CacheHit int `json:"prompt_cache_hit_tokens"`
-	Cached   int `json:"cached_tokens"`
-	Details  struct {
-		Cached     int `json:"cached_tokens"`
-		CacheWrite int `json:"cache_write_tokens"`
-	} `json:"prompt_tokens_details"`
+	ReasoningContent string        `json:"reasoning_content"`
+	ReasoningDetails []wire.Object `json:"reasoning_details"`
+	ExtraContent     wire.Object   `json:"extra_content"`
+	ToolCalls        []wire.Object `json:"tool_calls"`
 }
 
 // A draft is a call that is being streamed.
@@ -55,27 +48,35 @@ type assembler struct {
 	client *Client
 	req    model.Request
 
-	text, refusal, reasoning, reasoningContent strings.Builder
+	text, refusal strings.Builder
+	reasoning     reasoning
+	drafts        []*draft
+	usage         model.Usage
 
-	details []json.RawMessage
-	extra   wire.Object
-	drafts  []*draft
-	counts  counts
-	reason  string
+	reason, nativeReason string
+	// closed says that nothing has been added since [DONE] or a count of the tokens.
+	closed  bool
+	working bool
 }
 
-// Ended goes by the finish reason: gateways leave out [DONE], or add it to a
-// stream that broke.
-func (a *assembler) Ended() bool { return a.reason != "" }
-
-func (a *assembler) Usage() model.Usage {
-	c := a.counts
-	cached := cmp.Or(c.Cached, c.CacheHit, c.Details.Cached)
-	return model.Usage{Prompt: c.Prompt, Output: c.Output, CacheRead: cached, CacheWrite: c.Details.CacheWrite}
+// Ended goes by the finish reason. Some servers give none, and gateways add
+// [DONE] to a stream that broke, so that counts only after something that looks whole.
+func (a *assembler) Ended() bool {
+	if a.reason != "" || !a.closed {
+		return a.reason != ""
+	}
+	broken := func(d *draft) bool { return d.arguments.Len() > 0 && !json.Valid([]byte(d.arguments.String())) }
+	return a.text.Len()+a.refusal.Len()+len(a.drafts) > 0 && !slices.ContainsFunc(a.drafts, broken)
 }
+
+// Working holds from reasoning or a call up to the next text. Before those, the request may be in a queue.
+func (a *assembler) Working() bool { return a.working && a.reason == "" }
+
+func (a *assembler) Usage() model.Usage { return a.usage }
 
 func (a *assembler) Add(data []byte) (grew int, err error) {
 	if string(bytes.TrimSpace(data)) == "[DONE]" {
+		a.closed = true
 		return 0, wire.ErrLast
 	}
 	var c chunk
@@ -84,36 +85,27 @@ func (a *assembler) Add(data []byte) (grew int, err error) {
 	}
 	for _, choice := range c.Choices {
 		c.Usage, c.Error = cmp.Or(c.Usage, choice.Usage), cmp.Or(c.Error, choice.Error)
-		a.reason = cmp.Or(choice.FinishReason, a.reason)
+		a.reason, a.nativeReason = cmp.Or(choice.FinishReason, a.reason), cmp.Or(choice.NativeReason, a.nativeReason)
 		grew += a.extend(choice.Delta)
 	}
-	if c.Usage != nil {
-		a.counts = *c.Usage
-	}
+	counted := cmp.Or(c.Usage, c.Groq.Usage).Usage()
+	a.usage, a.closed = cmp.Or(counted, a.usage), grew == 0 && (a.closed || counted.Output > 0)
 	if c.Error != nil {
-		return 0, c.Error
+		return grew, c.Error
 	}
 	return grew, nil
 }
 
 func (a *assembler) extend(d delta) (grew int) {
-	a.text.WriteString(d.Content)
-	a.refusal.WriteString(d.Refusal)
-	a.reasoning.WriteString(d.Reasoning)
-	a.reasoningContent.WriteString(d.ReasoningContent)
-	grew = len(d.Content) + len(d.Refusal) + len(d.Reasoning) + len(d.ReasoningContent)
-	a.req.ShowText(d.Content)
-	for _, detail := range d.ReasoningDetails {
-		a.details = append(a.details, detail)
-		grew += len(detail)
-	}
-	if d.ExtraContent != nil {
-		a.extra = d.ExtraContent
-	}
+	grew = a.reasoning.extend(d)
 	for _, part := range d.ToolCalls {
 		grew += a.extendCall(part)
 	}
-	return grew
+	a.working = (a.working || grew > 0) && d.Content.text == ""
+	a.text.WriteString(d.Content.text)
+	a.refusal.WriteString(d.Refusal + d.Content.refusal)
+	a.req.ShowText(d.Content.text)
+	return grew + len(d.Content.text) + len(d.Refusal) + len(d.Content.refusal)
 }
 
 func (a *assembler) extendCall(part wire.Object) (grew int) {
@@ -162,9 +154,14 @@ func (a *assembler) draftOf(index, id, name string) *draft {
 
 func (a *assembler) Answer() (model.Answer, error) {
 	switch {
-	case a.reason == "content_filter" || a.refusal.Len() > 0:
-		return model.Answer{}, wire.Fail(model.Rejected, "the model refused to answer: %s", cmp.Or(a.refusal.String(), a.reason))
-	case a.reason == "insufficient_system_resource" || a.reason == "error":
+	// Gemini adds its own reason to the name.
+	case strings.HasPrefix(a.reason, "content_filter"), a.reason == "refusal", a.nativeReason == "refusal", a.refusal.Len() > 0:
+		return model.Answer{}, wire.Refusal(cmp.Or(a.refusal.String(), a.nativeReason, a.reason))
+	case strings.Contains(a.reason+a.nativeReason, "MALFORMED_FUNCTION_CALL"):
+		return model.Answer{}, wire.Fail(model.Rejected, "the provider could not read the model's tool call")
+	case a.reason == "model_length", a.reason == "model_context_window_exceeded":
+		return model.Answer{}, wire.Fail(model.Overflow, "the answer ran into the end of the context window")
+	case slices.Contains([]string{"insufficient_system_resource", "error", "network_error", "abort"}, a.reason):
 		return model.Answer{}, wire.Fail(model.Outage, "the provider stopped early (%s)", a.reason)
 	}
 	turn := model.Message{Text: a.text.String()}
@@ -176,17 +173,8 @@ func (a *assembler) Answer() (model.Answer, error) {
 		}
 	}
 	kept := a.client.assistant(turn, extras)
-	if a.reasoningContent.Len() > 0 {
-		kept["reasoning_content"] = wire.JSON(a.reasoningContent.String())
-	}
-	if a.reasoning.Len() > 0 {
-		kept["reasoning"] = wire.JSON(a.reasoning.String())
-	}
-	if a.details != nil {
-		kept["reasoning_details"] = wire.JSON(a.details)
-	}
-	if a.extra != nil {
-		kept["extra_content"] = wire.JSON(a.extra)
-	}
-	return model.Answer{Message: wire.Keep(turn, Format, kept), Cut: a.reason == "length"}, nil
+	a.reasoning.addTo(kept, turn.Text)
+	limit := a.client.MaxOutputTokens
+	cut := a.reason == "length" || a.reason == "" && limit > 0 && a.usage.Output >= limit
+	return model.Answer{Message: wire.Keep(turn, Format, kept), Cut: cut}, nil
 }

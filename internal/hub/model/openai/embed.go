@@ -52,7 +52,7 @@ func (c *Embedder) embed(ctx context.Context, texts []string) (vectors [][]float
 			Index     *int
 			Embedding []float32
 		}
-		Usage counts
+		Usage wire.Counts
 	}
 	body := map[string]any{"model": c.Model, "input": input}
 	if c.Dimensions > 0 {

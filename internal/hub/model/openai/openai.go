@@ -9,6 +9,7 @@ import (
 	"context"
 	"encoding/json"
 	"path"
+	"slices"
 	"strings"
 
 	"earshot/internal/hub/model"
@@ -51,14 +52,15 @@ type function struct {
 type message struct {
 	Role       string `json:"role"`
 	ToolCallID string `json:"tool_call_id,omitempty"`
-	// Content is a string, which every server takes, unless there are pictures.
+	// Content is a string, which every server takes, unless there are pictures or cache markers.
 	Content any `json:"content"`
 }
 
 type part struct {
-	Type     string   `json:"type"`
-	Text     string   `json:"text,omitempty"`
-	ImageURL imageURL `json:"image_url,omitzero"`
+	Type         string          `json:"type"`
+	Text         string          `json:"text,omitempty"`
+	ImageURL     imageURL        `json:"image_url,omitzero"`
+	CacheControl json.RawMessage `json:"cache_control,omitempty"`
 }
 
 type imageURL struct {
@@ -101,31 +103,63 @@ func (c *Client) Complete(ctx context.Context, req model.Request) (model.Answer,
 
 func (c *Client) messages(req model.Request) []any {
 	var out []any
+	// The end of the last request, like that of this one, is the last message before an answer.
+	var system, lastEnd []*message
 	if !wire.Blank(req.System) {
-		out = append(out, message{Role: "system", Content: req.System})
+		system = []*message{{Role: "system", Content: req.System}}
+		out = append(out, system[0])
 	}
+	var end *message
 	for _, turn := range wire.Turns(req.Messages) {
-		if turn.Role == model.Assistant {
-			kept := wire.Kept(turn, Format)
-			if kept == nil {
-				kept = []any{c.assistant(turn, nil)}
+		if turn.Role != model.Assistant {
+			for _, end = range c.user(turn) {
+				out = append(out, end)
 			}
-			out = append(out, kept...)
 			continue
 		}
-		out = append(out, c.user(turn)...)
+		kept := wire.Kept(turn, Format)
+		if kept == nil {
+			kept = []any{c.assistant(turn, nil)}
+		}
+		out, lastEnd = append(out, kept...), []*message{end}
+	}
+	// Claude caches only up to markers, which go where they do in its own format.
+	if strings.Contains(c.family(), "claude") {
+		mark(out, append(slices.Concat(system, lastEnd), end))
 	}
 	return out
 }
 
+// mark sets a cache marker on each of the ends. Only a part takes one, so all
+// messages get parts, and stay the same once their marker has moved on.
+func mark(all []any, ends []*message) {
+	for _, each := range all {
+		if m, ok := each.(*message); ok {
+			if text, ok := m.Content.(string); ok {
+				m.Content = parts(text, nil)
+			}
+		}
+	}
+	for _, m := range ends {
+		// Only text takes one. Each picture has a label before it.
+		content := m.Content.([]part)
+		for i := range slices.Backward(content) {
+			if content[i].Type == "text" {
+				content[i].CacheControl = wire.CacheMarker
+				break
+			}
+		}
+	}
+}
+
 // user writes a turn. A tool's message takes no pictures, so they open the user's that follows.
-func (c *Client) user(turn model.Message) (out []any) {
+func (c *Client) user(turn model.Message) (out []*message) {
 	var content []part
 	for _, result := range turn.Results {
-		out = append(out, message{"tool", result.CallID, wire.ResultText(result)})
+		out = append(out, &message{"tool", result.CallID, wire.ResultText(result)})
 		content = append(content, parts("", result.Pictures)...)
 	}
-	next := message{Role: "user", Content: turn.Text}
+	next := &message{Role: "user", Content: turn.Text}
 	if len(content)+len(turn.Pictures) > 0 {
 		next.Content = append(content, parts(turn.Text, turn.Pictures)...)
 	} else if turn.Text == "" {
@@ -133,7 +167,7 @@ func (c *Client) user(turn model.Message) (out []any) {
 	}
 	if len(out) > 0 && byMistral().MatchString(c.family()) {
 		// These refuse a user's message straight after a tool's.
-		out = append(out, message{Role: "assistant", Content: "I have the results."})
+		out = append(out, &message{Role: "assistant", Content: "I have the results."})
 	}
 	return append(out, next)
 }

@@ -24,14 +24,7 @@ type response struct {
 	Output     []wire.Object
 	Error      *wire.Failure
 	Incomplete struct{ Reason string } `json:"incomplete_details"`
-	Usage      struct {
-		Input   int `json:"input_tokens"`
-		Output  int `json:"output_tokens"`
-		Details struct {
-			Cached     int `json:"cached_tokens"`
-			CacheWrite int `json:"cache_write_tokens"`
-		} `json:"input_tokens_details"`
-	}
+	Usage      wire.Counts
 }
 
 // An assembler takes whole items. Deltas only show progress and text.
@@ -43,14 +36,15 @@ type assembler struct {
 	streamed int
 	final    response
 	ending   string
+	working  bool
 }
 
 func (a *assembler) Ended() bool { return a.ending != "" }
 
-func (a *assembler) Usage() model.Usage {
-	u := a.final.Usage
-	return model.Usage{Prompt: u.Input, CacheRead: u.Details.Cached, CacheWrite: u.Details.CacheWrite, Output: u.Output}
-}
+// Working holds from the start of any item but a message, since reasoning shows nothing.
+func (a *assembler) Working() bool { return a.working }
+
+func (a *assembler) Usage() model.Usage { return a.final.Usage.Usage() }
 
 func (a *assembler) Add(data []byte) (int, error) {
 	if string(data) == "[DONE]" {
@@ -68,6 +62,7 @@ func (a *assembler) Add(data []byte) (int, error) {
 		failure := new(wire.Failure)
 		return 0, cmp.Or(wire.Decode(data, failure), error(failure))
 	case "response.output_item.added":
+		a.working = e.Item.Text("type") != "message"
 		return 1, nil
 	case "response.output_item.done":
 		grew := wire.PartCost + max(len(data)-a.streamed, 0)
@@ -95,7 +90,7 @@ func (a *assembler) Answer() (model.Answer, error) {
 	case a.final.Error != nil:
 		return model.Answer{}, a.final.Error
 	case reason == "content_filter":
-		return model.Answer{}, wire.Fail(model.Rejected, "the model refused to answer: %s", reason)
+		return model.Answer{}, wire.Refusal(reason)
 	case a.ending != "completed" && reason != "max_output_tokens":
 		return model.Answer{}, wire.Fail(model.Outage, "the provider stopped early (%s)", cmp.Or(reason, a.ending))
 	}
@@ -134,7 +129,7 @@ func (a *assembler) message(output []wire.Object) (model.Message, error) {
 			}
 			for _, p := range parts {
 				if p.Type == "refusal" {
-					return model.Message{}, wire.Fail(model.Rejected, "the model refused to answer: %s", p.Refusal)
+					return model.Message{}, wire.Refusal(p.Refusal)
 				}
 				turn.Text += p.Text
 			}

@@ -32,12 +32,20 @@ func Fail(fault model.Fault, format string, args ...any) error {
 	return &model.Error{Fault: fault, Message: fmt.Sprintf(format, args...)}
 }
 
+// Refusal makes the error of a call that the model would not answer, with whatever it gave for reasons.
+func Refusal(reasons ...string) error {
+	return Fail(model.Refused, "%s", strings.Join(slices.DeleteFunc(append([]string{"the model refused to answer"}, reasons...), Blank), ": "))
+}
+
 // A Failure is an error in a provider's own words, in a response or an event.
 type Failure struct {
 	// Code is the error's type and code.
 	Code, Message string
-	status        int
-	header        http.Header
+	// param is the field of the request that it blames.
+	param  string
+	status int
+	// header is nil for an error inside a stream.
+	header http.Header
 }
 
 func (f *Failure) Error() string { return f.Message }
@@ -45,24 +53,57 @@ func (f *Failure) Error() string { return f.Message }
 // UnmarshalJSON reads an error that is a string or an object.
 func (f *Failure) UnmarshalJSON(data []byte) error {
 	var fields struct {
-		Message, Type string
-		Code          any
+		Message, Detail, Type, Param string
+		// Gemini names the kind in Status, and Groq gives the number in StatusCode.
+		Code, Status any
+		StatusCode   any `json:"status_code"`
+		Metadata     struct {
+			Provider string `json:"provider_name"`
+			Raw      json.RawMessage
+		}
 	}
 	if json.Unmarshal(data, &f.Message) == nil {
 		return nil
 	}
 	// What does not fit is quoted whole.
 	_ = json.Unmarshal(data, &fields)
-	f.Code, f.Message = fields.Type, cmp.Or(fields.Message, string(data))
-	switch code := fields.Code.(type) {
-	case string:
-		f.Code += " " + code
-	case float64:
-		if code >= 400 && code < 600 {
-			f.status = int(code)
+	f.Code, f.Message, f.param = fields.Type, cmp.Or(fields.Message, fields.Detail, string(data)), fields.Param
+	for _, each := range []any{fields.Status, fields.StatusCode, fields.Code} {
+		switch code := each.(type) {
+		case string:
+			f.Code += " " + code
+		case float64:
+			if code >= 400 && code < 600 {
+				f.status = int(code)
+			}
 		}
 	}
+	f.passOn(fields.Metadata.Provider, fields.Metadata.Raw)
 	return nil
+}
+
+// passOn adds the error of the provider behind a gateway, whose own message says next to nothing.
+func (f *Failure) passOn(provider string, raw json.RawMessage) {
+	var text string
+	if json.Unmarshal(raw, &text) != nil {
+		text = string(raw)
+	}
+	// Only so much is ever shown, and the limit also ends the nesting.
+	if Blank(text) || len(text) > maxErrorBody {
+		return
+	}
+	inner := failureIn([]byte(text))
+	f.Code, f.param = f.Code+" "+inner.Code, cmp.Or(inner.param, f.param)
+	f.Message += ": " + strings.TrimPrefix(provider+": ", ": ") + inner.Message
+}
+
+// failureIn reads a body that is known to be an error, in whatever shape.
+func failureIn(body []byte) *Failure {
+	failure := parseFailure(body)
+	if failure == nil && (json.Unmarshal(body, &failure) != nil || failure == nil) {
+		return &Failure{Message: string(body)}
+	}
+	return failure
 }
 
 // parseFailure returns the error in a body, or nil. Gemini wraps it in a list.
@@ -78,7 +119,7 @@ func parseFailure(body []byte) *Failure {
 func refusal(response *http.Response) *Failure {
 	// The status is enough to go on if the body breaks off.
 	body, _ := io.ReadAll(io.LimitReader(response.Body, maxErrorBody))
-	failure := cmp.Or(parseFailure(body), &Failure{Message: string(body)})
+	failure := failureIn(body)
 	failure.status, failure.header = response.StatusCode, response.Header
 	if location := response.Header.Get("Location"); location != "" {
 		failure.Message = "moved to " + location
@@ -101,6 +142,9 @@ func (c *call) explain(err error) *model.Error {
 		failed.Message = cmp.Or(failed.Message, http.StatusText(failure.status), "an error with no message")
 		if failure.status != 0 {
 			failed.Message = fmt.Sprintf("HTTP %d: %s", failure.status, failed.Message)
+		}
+		if failure.leavesDoubt(failed.Fault) {
+			failed.Doubt = c.Name() + ": " + failed.Message
 		}
 		if fix != "" {
 			failed.Message = strings.TrimSuffix(failed.Message, ".") + "; " + fix
@@ -130,67 +174,6 @@ func (c *call) quote(text string) string {
 	return record.Line(strings.Join(words, " "), maxQuote)
 }
 
-// classify finds the remedy. It reads the words before the status, since
-// gateways change the status, and an error inside a stream has none.
-func (c *call) classify(f *Failure) (fault model.Fault, fix string) {
-	text := strings.ToLower(f.Code + " " + f.Message)
-	says := func(fragments ...string) bool {
-		return slices.ContainsFunc(fragments, func(fragment string) bool { return strings.Contains(text, fragment) })
-	}
-	is := func(statuses ...int) bool { return slices.Contains(statuses, f.status) }
-	section := "[providers." + c.Provider + "]"
-	switch {
-	case says("bound to a different conversation", "cannot be modified", "invalid `signature`", "invalid signature in thinking",
-		"must be passed back", "reasoning_content is missing", "thought_signature", "thought signature", "invalid_encrypted_content",
-		"provided without its required", "items are not persisted"):
-		return model.StaleHistory, ""
-	case is(413), says("prompt is too long", "prompt too long", "context_length_exceeded", "exceeds the context window",
-		"maximum context length", "exceeds the available context size", "exceed_context_size", "input token count",
-		"greater than the context length", "exceeded model token limit", "exceed context limit", "request_too_large",
-		"request too large for", "too large to process"):
-		return model.Overflow, ""
-	case is(402), says("billing_error", "insufficient_quota", "insufficient_user_quota", "exceeded_current_quota", "insufficient balance",
-		"credit balance", "spend limit", "spending limit", "usage limit"):
-		return model.Setup, "add credit or raise the limit at the provider"
-	case is(401, 403), says("authentication_error", "permission_error", "invalid_api_key", "api key not valid"):
-		if c.Via != "" {
-			return model.Setup, fmt.Sprintf("check the value and header of the credential that %s names on the runner %q", section, c.Via)
-		}
-		if len(c.Key.Refs) == 0 {
-			return model.Setup, "set key under " + section
-		}
-		return model.Setup, "check the key in " + c.Key.places()
-	case c.pictures && says("support image", "support vision", "support multimodal", "image input is not supported",
-		"image inputs are not supported", "required for image input", "only supported by certain models", "not a multimodal model",
-		"unknown variant `image", "only supports text", "content must be a string"):
-		return model.NoVision, ""
-	case c.pictures && says("too many images", "image(s) may be provided", "number of images", "too much media"):
-		return model.StaleHistory, ""
-	// Local servers give 500 for a picture that they cannot read. A gateway's error page has the word in its markup.
-	case c.pictures && says("image") && is(0, 400, 422, 500) && !says("<html"):
-		return model.Rejected, ""
-	case f.status/100 == 3:
-		return model.Setup, "redirects are not followed, so set base_url under " + section + " to the final address"
-	case is(404, 405), says("model_not_found", "not_found_error", "model not exist", "invalid model",
-		"not a valid model", "supported api model names"):
-		return model.Setup, fmt.Sprintf("check the model's name, and base_url and format under %s (the call went to %s)", section, c.url)
-	case says("function tools with reasoning_effort", "does not support 'none'"):
-		return model.Setup, `set format = "openai-responses" under ` + section
-	case says("does not support tools", "--jinja"):
-		return model.Setup, "choose a model, and a server setting, that can call tools"
-	case is(400, 422) && says("effort", "max_tokens", "max_completion_tokens", "max_output_tokens", "anthropic-version"):
-		return model.Setup, fmt.Sprintf("check the settings under %s and [providers.%s.models.%q]", section, c.Provider, c.Model)
-	case f.header.Get("X-Should-Retry") == "true":
-		return model.Outage, ""
-	// llama.cpp gives 500 when it cannot read what the model wrote.
-	case f.header.Get("X-Should-Retry") == "false" && !is(429), says("failed to parse", "does not match the expected"):
-		return model.Rejected, ""
-	case is(408, 409, 429), f.status >= 500, f.status == 0 && !says("invalid_request", "invalid_prompt"):
-		return model.Outage, ""
-	}
-	return model.Rejected, ""
-}
-
 func retryAfter(header http.Header) time.Duration {
 	var seconds float64
 	if ms, err := strconv.ParseFloat(header.Get("Retry-After-Ms"), 64); err == nil {
@@ -206,9 +189,10 @@ func retryAfter(header http.Header) time.Duration {
 	return 0
 }
 
-// Decode reads the data of an event.
+// Decode reads the data of an event. A field of an unforeseen type is skipped, as it would come again at every try.
 func Decode(data []byte, event any) error {
-	if err := json.Unmarshal(data, event); err != nil {
+	err := json.Unmarshal(data, event)
+	if _, oddField := errors.AsType[*json.UnmarshalTypeError](err); err != nil && !oddField {
 		return Fail(model.Outage, "the stream holds a broken event: %v", err)
 	}
 	return nil

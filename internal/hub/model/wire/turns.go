@@ -19,6 +19,9 @@ const (
 	maxName = 64
 )
 
+// CacheMarker asks Claude to cache the prompt up to the block that has it.
+var CacheMarker = json.RawMessage(`{"type":"ephemeral"}`)
+
 // Turns returns the conversation in a shape that every provider accepts. It
 // starts and ends with the user, no turn or result is empty, and each call has
 // one result in the very next turn. A turn's shape depends only on the turns
