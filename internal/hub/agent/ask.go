@@ -31,7 +31,10 @@ func (h *holder) ask(ctx context.Context, brief Brief, p *prompt) (answer, error
 		p.step.Pictures = nil
 		got, err = h.complete(ctx, brief, *p)
 	}
+	err = settleDoubt(ctx, brief.Model, *p, err)
 	switch fault := model.FaultOf(err); {
+	case fault == model.Refused:
+		err = h.refused(ctx, *p, err)
 	// A limit on bytes that pictures have passed says nothing of the model's context.
 	case fault == model.Overflow && len(p.step.Pictures)+len(p.conversation.Pictures()) == 0:
 		err = h.shrink(ctx, brief, *p, err)
@@ -69,7 +72,7 @@ func (h *holder) picturesToBlame(p prompt, err error) string {
 		return ""
 	case fault == model.NoVision:
 		return window.NoVision
-	case fault == model.Rejected, fault == model.Setup,
+	case fault == model.Rejected, fault == model.Refused, fault == model.Setup,
 		// A spill may make room for them, so that is tried first.
 		(fault == model.Overflow || fault == model.StaleHistory) && p.frozen != nil,
 		fault == model.Outage && h.Reason == mailbox.ForProvider && h.Delays >= lastingOutage:

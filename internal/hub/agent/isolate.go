@@ -3,6 +3,8 @@ package agent
 import (
 	"cmp"
 	"context"
+	"errors"
+	"strings"
 
 	"earshot/internal/hub/jobs"
 	"earshot/internal/hub/mailbox"
@@ -35,6 +37,22 @@ func (h *holder) isolate(ctx context.Context) error {
 	return cmp.Or(err, ErrAgain)
 }
 
+// refused blames what a model has just been shown, if that is one thing, so that it is not asked again.
+func (h *holder) refused(ctx context.Context, p prompt, refusal error) error {
+	if h.IsWorker() && h.ReadSeq == 0 {
+		return &Doomed{Cause: refusal.Error()}
+	}
+	if h.IsWorker() || p.batch.waking != 1 {
+		return refusal
+	}
+	if open, err := mailbox.Undecided(h.DB.Read(ctx), h.ID); err != nil || len(open) > 0 {
+		return cmp.Or(err, refusal)
+	}
+	return cmp.Or(h.write(ctx, func(tx *store.Tx) error {
+		return errors.Join(h.ClearStrikes(tx), h.setAside(tx, refusal.Error()))
+	}), ErrAgain)
+}
+
 // abandon answers the call that cannot be finished, and never runs it again.
 func (h *holder) abandon(tx *store.Tx, stepID, cause string) error {
 	if err := jobs.DetachAll(tx, h.ID); err != nil {
@@ -64,6 +82,6 @@ func (h *holder) setAside(tx *store.Tx, cause string) error {
 	if err := h.SetAside(tx, culprit); err != nil {
 		return err
 	}
-	return outbox.TellOwner(tx, outbox.Unhandled, culprit.ID, "%s was set aside, because every try at it failed: %s. "+
-		"`earshot recall %s` shows it; send it again in other words if it still matters.", culprit.ID, cause, culprit.ID)
+	return outbox.TellOwner(tx, outbox.Unhandled, culprit.ID, "%s was set aside: %s. "+
+		"`earshot recall %s` shows it; send it again in other words if it still matters.", culprit.ID, strings.TrimSuffix(cause, "."), culprit.ID)
 }

@@ -27,6 +27,12 @@ const (
 
 const maxBackoff = time.Minute
 
+// An answer that keeps running out of time is paid for each time. After so many, the owner is asked, and tries are rare.
+const (
+	maxOverruns  = 3
+	overrunPause = time.Hour
+)
+
 // A setback is what becomes of an agent whose step did not finish.
 type setback struct {
 	Wait
@@ -45,11 +51,15 @@ func (h *holder) setbackFor(ctx context.Context, err error) setback {
 		return setback{Wait: Wait{Problem: h.Problem}}
 	case waiting:
 		return setback{Wait: *wait, retryIn: cmp.Or(wait.Until, backoff)}
+	case fromModel && failed.Overran && failed.Message == h.Problem && h.Delays+1 >= maxOverruns:
+		return setback{Wait: Wait{For: mailbox.ForOwner, Problem: failed.Message, Urgent: true}, retryIn: overrunPause}
 	case fromModel && failed.Fault == model.Outage:
 		atLeast := max(failed.RetryAfter, min(backoff, 2*time.Second))
 		return setback{Wait: Wait{For: mailbox.ForProvider, Problem: failed.Message, AtLeast: atLeast}, retryIn: backoff}
 	case fromModel && failed.Fault == model.Setup:
 		return setback{Wait: Wait{For: mailbox.ForOwner, Problem: failed.Message, Urgent: true}, retryIn: backoff}
+	case fromModel && failed.Fault == model.Refused:
+		return setback{Wait: Wait{Problem: failed.Message}, strikes: maxStrikes}
 	case errors.Is(err, store.ErrUnavailable):
 		return setback{Wait: Wait{For: mailbox.ForDatabase, Problem: err.Error()}, retryIn: time.Second}
 	}

@@ -62,8 +62,8 @@ func (h *holder) insertStep(tx *store.Tx, step window.Step, p prompt, got answer
 		return err
 	}
 	var cost *float64
-	if got.model.Price != nil {
-		cost = new(got.model.Price.Cost(step.Usage))
+	if usd, known := got.model.Cost(step.Usage); known {
+		cost = &usd
 	}
 	err = tx.Exec(`INSERT INTO steps (id, agent_id, seq, conversation_id, private_to, created, model, batch, latency_ms,
 			estimated_tokens, prompt_tokens, cache_read_tokens, cache_write_tokens, output_tokens, cost, cut, opening, input, answer,

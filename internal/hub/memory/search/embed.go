@@ -133,7 +133,7 @@ func (ix *Index) startOver(ctx context.Context, e *model.Embedding, before vecto
 // try returns the length of the model's vectors.
 func (ix *Index) try(ctx context.Context, e *model.Embedding, share spend.Share) (dimensions int, err error) {
 	vectors, err := ix.embed(ctx, e, share, probe)
-	if model.FaultOf(err) == model.Rejected {
+	if fault := model.FaultOf(err); fault == model.Rejected || fault == model.Refused {
 		// It is not the text that the endpoint objects to.
 		err = &model.Error{Fault: model.Setup, Message: err.Error()}
 		ix.lastFailure.Store(&failure{e.Name, err, time.Now()})

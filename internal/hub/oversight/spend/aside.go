@@ -53,7 +53,7 @@ func (m *Meter) admitAside(r store.Reader, call amount) ([]Cap, error) {
 	}
 	for _, c := range caps {
 		if !c.allows(agent.Agent{Role: mailbox.WorkerRole}, call, amount{cost, tokens}) {
-			return nil, c.tooClose(call.cost > 0)
+			return nil, c.tooClose(call.cost > 0 || c.overspent())
 		}
 	}
 	return caps, nil

@@ -54,7 +54,7 @@ func Caps(r store.Reader, limits config.Limits, workerID string) ([]Cap, error) 
 }
 
 // allows reports whether a call can be paid for on top of what is committed.
-// A priced call is not stopped by the cap on tokens, nor the other way round.
+// A priced call is not stopped by the cap on tokens, and one with no price only by dollars that are already spent.
 func (c Cap) allows(a agent.Agent, call, committed amount) bool {
 	share := 1.0
 	if a.IsWorker() && c.reason != mailbox.AtWorkerCap {
@@ -62,8 +62,10 @@ func (c Cap) allows(a agent.Agent, call, committed amount) bool {
 	}
 	need := call.plus(committed)
 	return (call.cost == 0 || c.Cost+need.cost <= c.CostLimit*share) &&
-		(call.tokens == 0 || float64(c.Tokens+need.tokens) <= float64(c.TokensLimit)*share)
+		(call.tokens == 0 || float64(c.Tokens+need.tokens) <= float64(c.TokensLimit)*share && !c.overspent())
 }
+
+func (c Cap) overspent() bool { return c.Cost > c.CostLimit }
 
 // reached tells the owner what happened and how to go on.
 func (c Cap) reached(call amount) string {
@@ -76,7 +78,9 @@ func (c Cap) reached(call amount) string {
 	}
 	figures := fmt.Sprintf("$%.2f of $%.2f is spent, and the next call could cost $%.2f", c.Cost, c.CostLimit, call.cost)
 	unit := "cost_"
-	if call.tokens > 0 {
+	if c.overspent() && call.cost == 0 {
+		figures = fmt.Sprintf("$%.2f of $%.2f is spent", c.Cost, c.CostLimit)
+	} else if call.tokens > 0 {
 		figures = fmt.Sprintf("%d of %d tokens are used, and the next call could take %d", c.Tokens, c.TokensLimit, call.tokens)
 		unit = "tokens_"
 	}

@@ -32,7 +32,8 @@ func amountOf(m *model.Model, u model.Usage) amount {
 	if m.Price != nil {
 		return amount{cost: m.Price.Cost(u)}
 	}
-	return amount{tokens: int64(u.Prompt - u.CacheRead + u.CacheRead/cachedShare + u.Output)}
+	// What the provider says of the cost comes too late for a reservation, so the tokens count as well.
+	return amount{cost: u.USD, tokens: int64(u.Prompt - u.CacheRead + u.CacheRead/cachedShare + u.Output)}
 }
 
 const totalScope = "total"
@@ -42,7 +43,7 @@ func dayOf(t time.Time) string { return t.UTC().Format(time.DateOnly) }
 // charge enters a call in the ledger and in the totals of its scopes.
 func charge(tx *store.Tx, a agent.Agent, m *model.Model, u model.Usage) error {
 	spent, unpriced := amountOf(m, u), 0
-	if m.Price == nil {
+	if _, known := m.Cost(u); !known {
 		unpriced = 1
 	}
 	day := dayOf(time.Now())

@@ -36,13 +36,12 @@ func (m *Meter) Wrap(_ context.Context, a agent.Agent, inner *model.Model) (*mod
 // metered asks admit before each call, with the most that it can use, and tells account what it did use.
 func metered(inner *model.Model, admit, account func(context.Context, model.Usage) error) *model.Model {
 	return inner.Through(func(ctx context.Context, req model.Request) (model.Answer, error) {
-		prompt := req.Tokens
-		if prompt == 0 {
-			prompt = window.RequestTokens(req)
+		if req.Tokens == 0 {
+			req.Tokens = window.RequestTokens(req)
 		}
-		worst := model.Usage{Prompt: prompt, Output: inner.MaxOutput}
+		worst := model.Usage{Prompt: req.Tokens, Output: inner.MaxOutput}
 		if inner.Price != nil && inner.Price.CacheWrite > inner.Price.Input {
-			worst.CacheWrite = prompt
+			worst.CacheWrite = req.Tokens
 		}
 		if err := admit(ctx, worst); err != nil {
 			return model.Answer{}, err
@@ -52,8 +51,8 @@ func metered(inner *model.Model, admit, account func(context.Context, model.Usag
 		if failed, ok := errors.AsType[*model.Error](err); ok {
 			used = failed.Usage
 		} else if used.Prompt == 0 {
-			// The provider gave no count, or the call was cut off: it was not free.
-			used = model.Usage{Prompt: prompt, Output: window.RequestTokens(model.Request{Messages: []model.Message{answer.Message}})}
+			// The provider gave no count: it was not free.
+			used.Prompt, used.Output = req.Tokens, max(used.Output, window.RequestTokens(model.Request{Messages: []model.Message{answer.Message}}))
 		}
 		// An answer that has been paid for is worth more than its entry in the ledger.
 		if err := account(context.WithoutCancel(ctx), used); err != nil {
