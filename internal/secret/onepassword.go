@@ -5,64 +5,127 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os/exec"
 	"sync"
 	"time"
 
-	"golang.org/x/sync/singleflight"
-
+	"earshot/internal/lazy"
 	"earshot/internal/record"
 )
 
 const (
-	opValueLife = time.Minute
-	// A failure is kept too, or each request would prompt the user again.
-	opErrorLife = 5 * time.Second
+	// A value is kept for opLife, or for opLifeEach times the number of references if that is longer. A process so
+	// makes 48 reads a day, of three requests each. The smallest plan allows a whole account 1,000 requests.
+	opLife, opLifeEach = time.Hour, 30 * time.Minute
+	// opFirstRetry doubles with each failure, as those count against the quota too, or prompt the user.
+	opFirstRetry = 5 * time.Second
+	// opPatience is how long a read holds up those who could go on with the last value.
+	opPatience = 5 * time.Second
 	// opTimeout leaves a person time to unlock 1Password.
 	opTimeout = time.Minute
 )
 
+var opThrottled = lazy.Regexp(`(?i)too many requests|rate.limit`)
+
 // onePassword reads op:// references through the op program.
 type onePassword struct {
-	calls   singleflight.Group
-	answers sync.Map // reference to opAnswer
+	mu    sync.Mutex
+	items map[string]*opItem
 }
 
-type opAnswer struct {
-	value   string
-	err     error
-	expires time.Time
+type opItem struct {
+	// value is the last that was read. err counts only while there is none.
+	value string
+	err   error
+	// retry is the wait after the latest failure, or zero.
+	retry time.Duration
+	due   time.Time
+	// reading is closed at the end of the read under way, if there is one.
+	reading chan struct{}
+	began   time.Time
 }
 
 func (o *onePassword) read(ctx context.Context, ref string) (string, error) {
-	if answer, ok := o.recent(ref); ok {
-		return answer.value, answer.err
-	}
-	call := o.calls.DoChan(ref, func() (any, error) {
-		if answer, ok := o.recent(ref); ok { // another call has just ended
-			return answer.value, answer.err
+	item := o.look(ctx, ref)
+	if item.reading != nil {
+		var impatient <-chan time.Time
+		if item.value != "" {
+			impatient = time.After(opPatience - time.Since(item.began))
 		}
-		// Others may be waiting for this call when its first caller gives up.
-		value, err := runOp(context.WithoutCancel(ctx), ref)
-		life := opValueLife
-		if err != nil {
-			life = opErrorLife
+		select {
+		case <-item.reading:
+		case <-impatient:
+		case <-ctx.Done():
+			item.err = fmt.Errorf("read %s: %w", ref, ctx.Err())
+			return item.answer()
 		}
-		o.answers.Store(ref, opAnswer{value, err, time.Now().Add(life)})
-		return value, err
-	})
-	select {
-	case result := <-call:
-		return result.Val.(string), result.Err
-	case <-ctx.Done():
-		return "", fmt.Errorf("read %s: %w", ref, ctx.Err())
 	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.items[ref].answer()
 }
 
-func (o *onePassword) recent(ref string) (opAnswer, bool) {
-	kept, _ := o.answers.Load(ref)
-	answer, _ := kept.(opAnswer)
-	return answer, time.Now().Before(answer.expires)
+func (i *opItem) answer() (string, error) {
+	if i.value != "" {
+		return i.value, nil
+	}
+	return "", i.err
+}
+
+// look returns what is known of a reference, after starting a read if one is due.
+func (o *onePassword) look(ctx context.Context, ref string) opItem {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.items == nil {
+		o.items = map[string]*opItem{}
+	}
+	if o.items[ref] == nil {
+		o.items[ref] = new(opItem)
+	}
+	item := o.items[ref]
+	if item.reading == nil && !time.Now().Before(item.due) {
+		item.reading, item.began = make(chan struct{}), time.Now()
+		// Others may be waiting for this read when its first caller gives up.
+		go o.refresh(context.WithoutCancel(ctx), ref, item)
+	}
+	return *item
+}
+
+func (o *onePassword) refresh(ctx context.Context, ref string, item *opItem) {
+	value, err := runOp(ctx, ref)
+	// An emptied field is an answer, not a failure to get one.
+	answered := err == nil || errors.Is(err, ErrNotSet)
+	o.mu.Lock()
+	wait := max(opLife, time.Duration(len(o.items))*opLifeEach)
+	if err == nil {
+		item.retry = 0
+	} else if !opThrottled().MatchString(err.Error()) {
+		wait = min(wait, max(opFirstRetry, 2*item.retry))
+		item.retry = wait
+	}
+	if answered {
+		item.value = value
+	}
+	if err != nil {
+		item.err = fmt.Errorf("%w; `earshot reload` tries again at once", err)
+	}
+	kept, done := !answered && item.value != "", item.reading
+	item.due, item.reading = time.Now().Add(wait), nil
+	o.mu.Unlock()
+	if kept {
+		slog.Warn("1Password could not be read again, so the last value stays in use", "error", err, "next_try_in", wait)
+	}
+	close(done)
+}
+
+// expire makes a read of every reference due.
+func (o *onePassword) expire() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for _, item := range o.items {
+		item.due = time.Time{}
+	}
 }
 
 func runOp(ctx context.Context, ref string) (string, error) {

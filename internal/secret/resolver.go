@@ -86,6 +86,12 @@ func (r *Resolver) Learn(ctx context.Context, refs []string) {
 	}
 }
 
+// Relearn is [Resolver.Learn] with every value in 1Password read anew.
+func (r *Resolver) Relearn(ctx context.Context, refs []string) {
+	r.op.expire()
+	r.Learn(ctx, refs)
+}
+
 // Store puts a value in the vault, and has it hidden from then on.
 func (r *Resolver) Store(name, value string) error {
 	if err := OpenVault(r.vault.dir).Set(name, value); err != nil {

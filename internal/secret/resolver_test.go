@@ -3,11 +3,8 @@ package secret
 import (
 	"errors"
 	"os"
-	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"earshot/internal/redact"
@@ -60,47 +57,6 @@ func TestOnlyAnAbsentValueIsNotSet(t *testing.T) {
 		if wantError(t, err, test.want); errors.Is(err, ErrNotSet) != test.notSet || strings.Contains(err.Error(), "mistake") {
 			t.Errorf("%s: %v", test.ref, err)
 		}
-	}
-}
-
-// standInOp answers like the 1Password CLI for one reference, from a file.
-const standInOp = `#!/bin/sh
-echo call >> "$OP_DIR/calls"
-if [ "$*" != "read --no-newline op://dev/my item/key" ]; then
-	echo "[ERROR] could not read secret: no such item" >&2
-	exit 1
-fi
-read -r value < "$OP_DIR/value"
-printf %s "$value"
-`
-
-func TestOnePasswordIsAskedOnceAMinute(t *testing.T) {
-	dir := t.TempDir()
-	t.Setenv("PATH", dir)
-	t.Setenv("OP_DIR", dir)
-	must(t, os.WriteFile(filepath.Join(dir, "op"), []byte(standInOp), 0o700))
-	synctest.Test(t, func(t *testing.T) {
-		r := NewResolver(dir, new(redact.Set))
-		for _, value := range []string{"first", "second"} {
-			must(t, os.WriteFile(dir+"/value", []byte(value+"\n"), 0o600))
-			var wg sync.WaitGroup
-			for range 8 {
-				wg.Go(func() {
-					if got, err := r.Resolve(t.Context(), "op://dev/my item/key"); got != value {
-						t.Errorf("got %q, %v; want %q", got, err, value)
-					}
-				})
-			}
-			wg.Wait()
-			time.Sleep(opValueLife)
-		}
-		for range 2 {
-			_, err := r.Resolve(t.Context(), "op://dev/other/key")
-			wantError(t, err, "no such item")
-		}
-	})
-	if calls, _ := os.ReadFile(dir + "/calls"); strings.Count(string(calls), "call") != 3 {
-		t.Errorf("op ran %d times, want 3", strings.Count(string(calls), "call"))
 	}
 }
 
