@@ -224,7 +224,7 @@ func recordSent(tx *store.Tx, p delivery, sent channel.Sent) error {
 }
 
 func recordFailure(tx *store.Tx, p delivery, failure error) error {
-	cause := record.Line(tx.Redact(failure.Error()), 300)
+	cause := causeOf(tx, failure)
 	if errors.As(failure, new(channel.Permanent)) {
 		if err := tx.Exec(`UPDATE outbox SET state = 'failed', error = $2, payload = '' WHERE id = $1`, p.id, cause); err != nil {
 			return err
@@ -235,7 +235,7 @@ func recordFailure(tx *store.Tx, p delivery, failure error) error {
 		if errors.Is(failure, errCapped) {
 			return tellOfCap(tx, p)
 		}
-		return alert(tx, p, ReplyFailed, p.id, "%s could not be sent by %s: %s", cause)
+		return alert(tx, p, ReplyFailed, p.id, "%s could not be sent by %s: %s", failure)
 	}
 	p.failures++
 	wait := store.Backoff(p.failures, maxBackoff)
@@ -243,7 +243,7 @@ func recordFailure(tx *store.Tx, p delivery, failure error) error {
 		wait = limited.Wait
 	} else if p.failures >= patience && p.Payload == "" {
 		const format = "%s has not got through by %s yet, and is tried again for a day: %s"
-		if err := alert(tx, p, ChannelDown, "send "+p.To.Channel, format, cause); err != nil {
+		if err := alert(tx, p, ChannelDown, "send "+p.To.Channel, format, failure); err != nil {
 			return err
 		}
 	}
@@ -251,9 +251,12 @@ func recordFailure(tx *store.Tx, p delivery, failure error) error {
 		p.id, wait.Milliseconds(), cause)
 }
 
+func causeOf(tx *store.Tx, failure error) string { return record.Line(tx.Redact(failure.Error()), 500) }
+
 // alert tells the owner of a failure. A service's words may name the recipient,
 // so for a private Thread they go to the log alone.
-func alert(tx *store.Tx, p delivery, kind AlertKind, key, format, cause string) error {
+func alert(tx *store.Tx, p delivery, kind AlertKind, key, format string, failure error) error {
+	cause := causeOf(tx, failure)
 	private, err := store.Exists(tx, `SELECT 1 FROM threads WHERE id = $1 AND private_to <> ''`, p.ThreadID)
 	if err != nil {
 		return err
@@ -261,6 +264,9 @@ func alert(tx *store.Tx, p delivery, kind AlertKind, key, format, cause string) 
 	if private {
 		slog.Warn("a private reply was not sent", "record", p.RecordID, "channel", p.To.Channel, "error", cause)
 		cause = "it is private, so the cause is in the hub's log alone."
+	}
+	if refused, ok := errors.AsType[channel.SignInRefused](failure); ok {
+		cause = refused.Cause
 	}
 	return p.tellOwner(tx, kind, key, fmt.Sprintf(format, p.RecordID, p.To.Channel, cause))
 }

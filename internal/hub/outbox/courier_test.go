@@ -116,6 +116,17 @@ func TestAPermanentFailureIsShownWithoutWhatIsPrivate(t *testing.T) {
 	})
 }
 
+func TestARefusedSignInIsNamedEvenForAPrivateReply(t *testing.T) {
+	onBoth(t, func(t *testing.T, r *route) {
+		refused := channel.SignInRefused{Cause: "SMTP AUTH is switched off", Err: errors.New("535 for sam@team.example")}
+		r.failures = []error{permanent("send to sam@team.example: %w", refused)}
+		r.post(record.Thread{PrivateTo: "sam"}, 1)
+		if alerts := r.alerts(); !strings.Contains(alerts, refused.Cause) || strings.Contains(alerts, "sam") {
+			t.Errorf("the alerts are %q", alerts)
+		}
+	})
+}
+
 func TestAHubAmongOthersWaitsForAChannelOrPlaceThatItLacks(t *testing.T) {
 	onBoth(t, func(t *testing.T, r *route) {
 		r.Channels.Put("chat", nil)

@@ -98,8 +98,8 @@ func (s *session) signIn(ctx context.Context) (*imap.SelectData, error) {
 	} else if s.client, err = imapclient.NewStartTLS(conn, options); err != nil {
 		return nil, fmt.Errorf("start TLS, without which no password is sent: %w", err)
 	}
-	if err := s.client.Login(s.username(), password).Wait(); err != nil {
-		return nil, fmt.Errorf("sign in as %s: %w; check mail.username and mail.password", s.username(), err)
+	if err := s.signInIMAP(password); err != nil {
+		return nil, err
 	}
 	box, err := s.client.Select(s.mailbox(), &imap.SelectOptions{ReadOnly: true}).Wait()
 	if err != nil {

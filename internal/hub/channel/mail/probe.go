@@ -50,7 +50,9 @@ func (c *Channel) tryEnvelope(ctx context.Context, to string) error {
 	if err = client.Mail(c.self.Address, nil); err == nil {
 		err = client.Rcpt(to, nil)
 	}
-	if err != nil {
+	if refused := blameSignIn(client, err); refused != nil {
+		return fmt.Errorf("send through mail.smtp, %s: %w", c.cfg.SMTP, refused)
+	} else if err != nil {
 		return fmt.Errorf("%s takes no mail from %s to %s: %w; check both addresses, and that the account may send as mail.address",
 			c.smtp.Host, c.self.Address, to, err)
 	}

@@ -12,7 +12,6 @@ import (
 	"strings"
 
 	gomail "github.com/emersion/go-message/mail"
-	"github.com/emersion/go-sasl"
 	"github.com/emersion/go-smtp"
 
 	"earshot/internal/hub/channel"
@@ -59,7 +58,7 @@ func (c *Channel) Send(ctx context.Context, message channel.Message) (channel.Se
 	}
 	if err := c.deliver(ctx, to.To, raw); err != nil {
 		err = fmt.Errorf("mail: send to %s through %s: %w", to.To, c.smtp.Host, err)
-		if refusal, ok := errors.AsType[*smtp.SMTPError](err); ok && refusal.Code >= 500 {
+		if finalRefusal(err) != nil || errors.As(err, new(channel.SignInRefused)) {
 			return channel.Sent{}, channel.Permanent{Err: err}
 		}
 		return channel.Sent{}, err
@@ -115,7 +114,7 @@ func (c *Channel) deliver(ctx context.Context, to string, raw []byte) error {
 		return err
 	}
 	if err := client.SendMail(c.self.Address, []string{to}, bytes.NewReader(raw)); err != nil {
-		return err
+		return cmp.Or(blameSignIn(client, err), err)
 	}
 	_ = client.Quit() // the mail is accepted, and an error now would send it twice
 	return nil
@@ -135,24 +134,5 @@ func (c *Channel) submission(ctx context.Context) (client *smtp.Client, err erro
 	if err := client.Hello(domainOf(c.self.Address)); err != nil {
 		return nil, err
 	}
-	return client, c.authenticate(ctx, client)
-}
-
-func (c *Channel) authenticate(ctx context.Context, client *smtp.Client) error {
-	if offered, _ := client.Extension("AUTH"); !offered {
-		return nil // a relay that goes by the network address
-	}
-	username := cmp.Or(c.cfg.SMTPUsername, c.username())
-	password, err := c.resolve(ctx, cmp.Or(c.cfg.SMTPPassword, c.cfg.Password))
-	if err != nil {
-		return fmt.Errorf("read the SMTP password: %w", err)
-	}
-	method := sasl.NewPlainClient("", username, password)
-	if !client.SupportsAuth(sasl.Plain) {
-		method = sasl.NewLoginClient(username, password)
-	}
-	if err := client.Auth(method); err != nil {
-		return fmt.Errorf("sign in as %s: %w; check mail.smtp_username and mail.smtp_password", username, err)
-	}
-	return nil
+	return client, c.signInSMTP(ctx, client)
 }
