@@ -23,6 +23,10 @@ func (d *Credential) credentialPreset() Credential {
 		return Credential{URL: "https://api.deepseek.com", Allow: append(chat, "POST /v1/chat/completions", "POST /anthropic/v1/messages")}
 	case "kimi":
 		return Credential{URL: "https://api.moonshot.ai/v1", Allow: chat}
+	case "gemini":
+		return Credential{URL: "https://generativelanguage.googleapis.com/v1beta/openai", Allow: append(chat, "POST /embeddings")}
+	case "openrouter":
+		return Credential{URL: "https://openrouter.ai/api/v1", Allow: append(chat, "POST /responses", "POST /messages", "POST /embeddings")}
 	}
 	return Credential{}
 }
@@ -47,7 +51,7 @@ var credentialRepo = regexp.MustCompile(`^[\w.-]+/([\w.-]+|\*)$`)
 
 // applyPreset fills in the keys that the section leaves unset.
 func (d *Credential) applyPreset(c *Checker) {
-	c.oneOf("preset", d.Preset, "github", "stripe", "anthropic", "openai", "deepseek", "kimi")
+	c.oneOf("preset", d.Preset, "github", "stripe", "anthropic", "openai", "deepseek", "kimi", "gemini", "openrouter")
 	for _, repo := range d.Repos {
 		if !credentialRepo.MatchString(repo) {
 			c.Fail("repos", `has %q; write "owner/name" or "owner/*"`, repo)

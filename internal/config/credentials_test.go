@@ -35,7 +35,7 @@ func TestCredentialErrorsNameTheLine(t *testing.T) {
 }
 
 func TestCredentialPresetsApplyOnce(t *testing.T) {
-	for preset := range strings.FieldsSeq("github stripe anthropic openai deepseek kimi") {
+	for preset := range strings.FieldsSeq("github stripe anthropic openai deepseek kimi gemini openrouter") {
 		once, err := Credential{Value: "env:KEY", Preset: preset}.Checked("KEY")
 		twice, _ := once.Checked("KEY")
 		if err != nil || len(once.Allow) == 0 || !reflect.DeepEqual(once, twice) || preset == "github" && once.GitURL != "https://github.com" {

@@ -13,6 +13,8 @@ type Provider struct {
 	Format  string `toml:"format"`
 	BaseURL string `toml:"base_url"`
 	Key     string `toml:"key"`
+	// Headers may be in a hub's section, in its runner's, or in both.
+	Headers Headers `toml:"headers"`
 	// Via names the runner that makes the hub's calls. Credential, in that
 	// runner's configuration, is the one that it makes them with.
 	Via        string `toml:"via"`
@@ -56,6 +58,7 @@ func (p *Provider) Check(c *Checker) {
 		checkProviderURL(c, p.BaseURL)
 	}
 	p.checkVia(c)
+	p.checkHeaders(c)
 	p.checkSettings(c, "")
 	for _, name := range slices.Sorted(maps.Keys(p.Models)) {
 		p.Models[name].checkSettings(c, "models."+name+".")

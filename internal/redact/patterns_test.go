@@ -23,6 +23,7 @@ func keyShapes() map[string]string {
 		"sk-proj-" + madeUp(10, 100):                 "OpenAI key",
 		"sk-" + madeUp(11, 32):                       "model provider key",
 		"AIza" + madeUp(12, 35):                      "Google API key",
+		"AQ.Ab8" + madeUp(12, 47):                    "Google API key",
 		"hf_" + madeUp(13, 34):                       "Hugging Face token",
 		"npm_" + madeUp(14, 36):                      "npm token",
 		"SG." + madeUp(15, 22) + "." + madeUp(1, 43): "SendGrid key",

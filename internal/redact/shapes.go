@@ -39,6 +39,7 @@ func shapes() []shape {
 		{"model provider key", "sk-", alphanumeric, 32, mixed},
 		{"Groq key", "gsk_", alphanumeric, 48, mixed},
 		{"Google API key", "AIza", dashed, 35, func(body string) bool { return len(body) == 35 }},
+		{"Google API key", "AQ.Ab", dashed, 40, mixed},
 		{"Google OAuth secret", "GOCSPX-", dashed, 24, nil},
 		{"Google access token", "ya29.", dotted, 40, mixed},
 		{"Hugging Face token", "hf_", alphanumeric, 34, func(body string) bool { return len(body) <= 40 && capitals.any(body) }},

@@ -10,6 +10,7 @@ import (
 
 	"earshot/internal/link"
 	"earshot/internal/runner/broker"
+	"earshot/internal/runner/via"
 )
 
 // StartModelCall implements [link.ModelCalls].
@@ -18,10 +19,16 @@ func (r *Runner) StartModelCall(ctx context.Context, call link.ModelCall) error 
 	if err != nil {
 		return r.brokerFailure(err)
 	}
+	own, _, err := r.options.Config.Providers[call.Provider].Headers.Resolved(func(reference string) (string, error) {
+		return r.options.Resolver.Resolve(ctx, reference)
+	})
+	if err != nil {
+		return r.refusal(cmp.Or(ctx.Err(), err))
+	}
 	// No job can have this holder, and so this lease: an ID has no colon.
 	terms := broker.Terms{Holder: "via:" + call.Provider, Credentials: []string{credential}}
 	transport, _ := r.transports.LoadOrStore(call.Provider, broker.NewTransport(r.confiner.Broker, terms))
-	return r.refusal(r.modelCalls.Start(call, transport.(http.RoundTripper)))
+	return r.refusal(r.modelCalls.Start(call, own, via.Masked{RoundTripper: transport.(http.RoundTripper), Secrets: r.options.Secrets}))
 }
 
 // credentialFor goes by this runner's own configuration. The broker's rules bind

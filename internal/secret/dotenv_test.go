@@ -86,6 +86,7 @@ func TestSuggestPreset(t *testing.T) {
 	for _, test := range [][3]string{
 		{"CI", "ghp_x", "github"}, {"GH_TOKEN", "x", "github"}, {"STRIPE_SECRET_KEY", "x", "stripe"}, {"MODEL", "sk-ant-x", "anthropic"},
 		{"OPENAI_API_KEY", "sk-x", "openai"}, {"DEEPSEEK_API_KEY", "sk-x", "deepseek"}, {"MOONSHOT_API_KEY", "sk-x", "kimi"},
+		{"GEMINI_API_KEY", "x", "gemini"}, {"OPENROUTER_CLAUDE_KEY", "x", "openrouter"}, {"OPENAI_API_KEY", "sk-or-v1-x", "openrouter"},
 		{"STRIPE_WEBHOOK_SECRET", "x", ""}, {"CLERK_SECRET_KEY", "sk_live_x", ""}, {"AZURE_OPENAI_KEY", "x", ""}, {"OPENAI_MODEL", "x", ""},
 	} {
 		if got := SuggestPreset(test[0], test[1]); got != test[2] {

@@ -12,6 +12,7 @@ func SuggestPreset(name, value string) string {
 		{"github", "ghp_ gho_ ghu_ ghs_ github_pat_"},
 		{"anthropic", "sk-ant-"},
 		{"openai", "sk-proj- sk-svcacct-"},
+		{"openrouter", "sk-or-v1-"},
 	} {
 		if slices.ContainsFunc(strings.Fields(p.prefixes), func(prefix string) bool { return strings.HasPrefix(value, prefix) }) {
 			return p.preset
@@ -28,10 +29,12 @@ func SuggestPreset(name, value string) string {
 	for _, p := range []struct{ preset, words string }{
 		{"github", "GITHUB GH"},
 		{"stripe", "STRIPE"},
+		{"openrouter", "OPENROUTER"},
 		{"anthropic", "ANTHROPIC CLAUDE"},
 		{"openai", "OPENAI"},
 		{"deepseek", "DEEPSEEK"},
 		{"kimi", "KIMI MOONSHOT"},
+		{"gemini", "GEMINI"},
 	} {
 		if has(p.words) {
 			return p.preset

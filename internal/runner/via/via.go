@@ -11,12 +11,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
+	"earshot/internal/config"
 	"earshot/internal/disk"
 	"earshot/internal/link"
 	"earshot/internal/runner/broker"
@@ -30,12 +32,8 @@ const (
 	maxGather = time.Second
 )
 
-// What passes in each direction. The rest could choose an account at the
-// provider, or describes one.
-var (
-	requestHeaders = []string{"Content-Type", "User-Agent", "Anthropic-Version", "Anthropic-Beta"}
-	answerHeaders  = []string{"Content-Type", "Location", "Retry-After", "Retry-After-Ms", "X-Should-Retry"}
-)
+// answerHeaders are those that the hub gets. The rest describe the account at the provider.
+var answerHeaders = []string{"Content-Type", "Location", "Retry-After", "Retry-After-Ms", "X-Should-Retry"}
 
 // Calls is the calls under way. The zero value is ready.
 type Calls struct {
@@ -54,8 +52,8 @@ type call struct {
 	changed chan struct{}
 }
 
-// Start sends a call in the background, unless its ID is under way.
-func (cs *Calls) Start(req link.ModelCall, transport http.RoundTripper) error {
+// Start sends a call in the background, unless its ID is under way. own has the runner's headers for the provider.
+func (cs *Calls) Start(req link.ModelCall, own http.Header, transport http.RoundTripper) error {
 	if err := disk.CheckID(req.ID); err != nil {
 		return err
 	}
@@ -66,7 +64,9 @@ func (cs *Calls) Start(req link.ModelCall, transport http.RoundTripper) error {
 	if err != nil {
 		return err
 	}
-	request.Header = only(req.Header, requestHeaders)
+	if request.Header, err = joinHeaders(req, own); err != nil {
+		return err
+	}
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
 	switch {
@@ -90,6 +90,24 @@ func (cs *Calls) Start(req link.ModelCall, transport http.RoundTripper) error {
 		})
 	}()
 	return nil
+}
+
+// joinHeaders lets the runner's word stand over the hub's, and refuses what could send the key elsewhere.
+func joinHeaders(req link.ModelCall, own http.Header) (http.Header, error) {
+	joined := http.Header{}
+	maps.Copy(joined, own)
+	for name, values := range req.Header {
+		// Some servers read an underscore as a dash.
+		if len(values) == 0 || own.Get(name) != "" || own.Get(strings.ReplaceAll(name, "_", "-")) != "" {
+			continue
+		}
+		if !config.HubMaySend(name, values[0]) {
+			return nil, fmt.Errorf("it does not take the header %.80q from a hub, as that could send the key elsewhere; "+
+				"in its own configuration, set it in headers under [providers.%.80s]", name, req.Provider)
+		}
+		joined.Set(name, values[0])
+	}
+	return joined, nil
 }
 
 func only(header http.Header, names []string) http.Header {

@@ -8,11 +8,13 @@ import (
 	"io"
 	"math/rand/v2"
 	"net/http"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"earshot/internal/link"
+	"earshot/internal/redact"
 )
 
 // A provider answers each request with body, and counts what was taken of it.
@@ -35,8 +37,8 @@ func (p *provider) Read(into []byte) (int, error) {
 
 func start(t *testing.T, calls *Calls, p *provider) {
 	t.Helper()
-	call := link.ModelCall{ID: "one", URL: "http://127.0.0.1:1/v1/messages", Header: http.Header{"Anthropic-Version": {"1"}, "Openai-Project": {"other"}}}
-	if err := calls.Start(call, p); err != nil {
+	call := link.ModelCall{ID: "one", URL: "http://127.0.0.1:1/v1/messages", Header: http.Header{"Anthropic-Version": {"1"}}}
+	if err := calls.Start(call, nil, p); err != nil {
 		t.Fatal(err)
 	}
 	synctest.Wait()
@@ -107,16 +109,62 @@ func (unreachable) RoundTrip(*http.Request) (*http.Response, error) {
 func TestCallsAreLimitedInNumberAndSize(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var calls Calls
-		if err := calls.Start(link.ModelCall{ID: "large", Body: make([]byte, link.MaxModelRequest+1)}, unreachable{}); err == nil {
+		if err := calls.Start(link.ModelCall{ID: "large", Body: make([]byte, link.MaxModelRequest+1)}, nil, unreachable{}); err == nil {
 			t.Error("an oversized request was taken")
 		}
 		for i := range maxCalls + 1 {
-			if err := calls.Start(link.ModelCall{ID: fmt.Sprint(i)}, unreachable{}); errors.Is(err, link.ErrAway) != (i == maxCalls) {
+			if err := calls.Start(link.ModelCall{ID: fmt.Sprint(i)}, nil, unreachable{}); errors.Is(err, link.ErrAway) != (i == maxCalls) {
 				t.Fatalf("call %d: %v", i, err)
 			}
 		}
 		if part, _ := calls.Read(t.Context(), link.ModelRead{ID: "0"}); !part.Last || part.Broken != "no route" {
 			t.Errorf("a failed call gave %+v", part)
+		}
+	})
+}
+
+func TestTheHubHasNoSayInWhereTheKeyGoes(t *testing.T) {
+	own := http.Header{"Anthropic-Workspace-Id": {"mine"}, "X-Portkey-Config": {"pinned"}}
+	for _, c := range []struct{ name, value, want string }{
+		{"Anthropic-Workspace-Id", "theirs", "mine"},
+		{"Anthropic_workspace_id", "theirs", ""},
+		{"X-Portkey-Config", "theirs", "pinned"},
+		{"X-Team", "billing-2", "billing-2"},
+		{"Http-Referer", "https://app.example", "https://app.example"},
+		{"Host", "other", "refused"},
+		{"X-Forwarded-Host", "other", "refused"},
+		{"x_portkey_custom_host", "other", "refused"},
+		{"X-Portkey-Api-Key", "theirs", "refused"},
+		{"Helicone-Target-Url", "other", "refused"},
+		{"Connection", "Anthropic-Workspace-Id", "refused"},
+		{"X-Team", "other.example", "refused"},
+		{"X-Team", `{"to":"other"}`, "refused"},
+	} {
+		got, err := joinHeaders(link.ModelCall{Header: http.Header{c.name: {c.value}}}, own)
+		if refused := c.want == "refused"; (err != nil) != refused || !refused && got.Get(c.name) != c.want {
+			t.Errorf("%+v: got %v, %v", c, got, err)
+		}
+	}
+}
+
+type refuser struct{}
+
+func (refuser) RoundTrip(r *http.Request) (*http.Response, error) {
+	return &http.Response{StatusCode: http.StatusForbidden, Body: io.NopCloser(strings.NewReader("bad " + r.Header.Get("X-Gate")))}, nil
+}
+
+func TestARefusalTakesNoSecondKeyToTheHub(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var calls Calls
+		value, known := fmt.Sprint("gate-", rand.Uint64()), new(redact.Set)
+		known.Add("GATE", value)
+		if err := calls.Start(link.ModelCall{ID: "one"}, http.Header{"X-Gate": {value}}, Masked{refuser{}, known}); err != nil {
+			t.Fatal(err)
+		}
+		defer calls.End("one")
+		synctest.Wait()
+		if part, err := calls.Read(t.Context(), link.ModelRead{ID: "one"}); string(part.Data) != "bad [redacted:GATE]" {
+			t.Errorf("got %q, %v", part.Data, err)
 		}
 	})
 }

@@ -21,6 +21,7 @@ import (
 
 	"earshot/internal/config"
 	"earshot/internal/hub/model"
+	"earshot/internal/hub/model/anthropic"
 	"earshot/internal/hub/model/openai"
 	"earshot/internal/hub/model/wire"
 	"earshot/internal/public"
@@ -109,7 +110,24 @@ func (p *provider) applySection(resolve func(context.Context, string) (string, e
 	} else if p.KeyVariable != "" && p.section.Via == "" {
 		p.key.Refs = []string{"env:" + p.KeyVariable, "vault:" + p.KeyVariable}
 	}
+	keyHeader := "Authorization"
+	if p.Format == anthropic.Format {
+		keyHeader = "X-Api-Key"
+	}
+	for name := range p.section.Headers {
+		if len(p.key.Refs) > 0 && strings.EqualFold(name, keyHeader) {
+			return fmt.Errorf("[providers.%s] has %s in headers, which is where its key goes; remove it, and set key", p.Name, name)
+		}
+	}
 	return nil
+}
+
+// headers returns those that the hub sends. A file that serves a runner too may have some that only the runner adds.
+func (p *provider) headers() config.Headers {
+	if p.section.Via != "" {
+		return p.section.Headers.ForRunner()
+	}
+	return p.section.Headers
 }
 
 // namedModels maps each place in the configuration that names a model to it.
@@ -172,6 +190,7 @@ func (c *Catalog) endpoint(p *provider, id string) wire.Endpoint {
 	own, all := p.section.Models[id], p.section.ModelSettings
 	endpoint := wire.Endpoint{
 		Provider: p.Name, Model: id, BaseURL: p.BaseURL, Key: p.key, Transport: c.Transports[p.Name], OnlyMaxTokens: p.OnlyMaxTokens,
+		Headers:         p.headers(),
 		Version:         cmp.Or(own.AnthropicVersion, all.AnthropicVersion),
 		MaxOutputTokens: cmp.Or(own.MaxOutputTokens, all.MaxOutputTokens),
 		Effort:          cmp.Or(own.Effort, all.Effort),

@@ -80,7 +80,7 @@ func TestWithNoModelTheErrorSaysWhatToSet(t *testing.T) {
 		keys   secrets
 		says   string
 	}{
-		{"", nil, "ANTHROPIC_API_KEY, OPENAI_API_KEY, DEEPSEEK_API_KEY, MOONSHOT_API_KEY"},
+		{"", nil, "ANTHROPIC_API_KEY, OPENAI_API_KEY, DEEPSEEK_API_KEY, MOONSHOT_API_KEY, GEMINI_API_KEY, OPENROUTER_API_KEY"},
 		{"", secrets{"vault:OPENAI_API_KEY": "locked"}, "the vault is locked"},
 		{"[providers.kimi]\nkey = 'file:/keys/kimi'", nil, "file:/keys/kimi"},
 		{"[providers.kimi]", nil, "`earshot secrets set MOONSHOT_API_KEY`"},
@@ -162,8 +162,10 @@ func TestDefaultModelsAreAcceptedAndPriced(t *testing.T) {
 }
 
 func TestSettingsReachTheWire(t *testing.T) {
-	keys := secrets{"env:ANTHROPIC_API_KEY": "a", "env:OPENAI_API_KEY": "b", "env:MOONSHOT_API_KEY": "c"}
+	keys := secrets{"env:ANTHROPIC_API_KEY": "a", "env:OPENAI_API_KEY": "b", "env:MOONSHOT_API_KEY": "c", "env:GEMINI_API_KEY": "d", "env:OPENROUTER_API_KEY": "e"}
 	for _, c := range []struct{ config, name, want string }{
+		{"", "gemini/m", "https://generativelanguage.googleapis.com/v1beta/openai/chat/completions"},
+		{"", "openrouter/maker/m", `https://openrouter.ai/api/v1/chat/completions  {"model":"maker/m"`},
 		{"", "anthropic/m", "https://api.anthropic.com/v1/messages 2023-06-01"},
 		{"[providers.anthropic.models.m]\nanthropic_version = '2026-10-21'", "anthropic/m", "2026-10-21"},
 		{"[providers.anthropic]\neffort = 'low'\nmax_output_tokens = 50\nmodels.m.effort = 'max'", "anthropic/m", `"max_tokens":50,"stream":true,"output_config":{"effort":"max"}`},

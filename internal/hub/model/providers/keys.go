@@ -28,13 +28,16 @@ func Check(ctx context.Context, cfg *config.Config, resolver *secret.Resolver) (
 	return router, worker, cmp.Or(c.checkKey(ctx, router), c.checkKey(ctx, worker))
 }
 
-// checkKey says what is wrong with the key of "provider/model", with no call to it.
+// checkKey says what is wrong with the key or the headers of "provider/model", with no call to it.
 func (c *Catalog) checkKey(ctx context.Context, name string) error {
 	p, _, err := c.find(name)
 	if err != nil {
 		return err
 	}
-	_, err = p.key.Value(ctx)
+	if _, err = p.key.Value(ctx); err != nil {
+		return err
+	}
+	_, _, err = p.headers().Resolved(func(ref string) (string, error) { return p.key.Resolve(ctx, ref) })
 	return err
 }
 

@@ -13,7 +13,7 @@ import (
 
 func TestAKeyIsMissingOnlyIfNothingSaysWhereOneIs(t *testing.T) {
 	for _, c := range []struct{ settings, override, stored, want string }{
-		{want: "anthropic openai deepseek kimi"},
+		{want: "anthropic openai deepseek kimi gemini openrouter"},
 		{stored: "vault:OPENAI_API_KEY"},
 		{override: "kimi/any", stored: "env:OPENAI_API_KEY", want: "kimi"},
 		{override: "ollama/any"},

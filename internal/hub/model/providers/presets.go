@@ -81,6 +81,20 @@ func Presets() []Preset {
 				"kimi-k2.6": {Input: 0.95, Output: 4, CacheRead: 0.16, CacheWrite: 0.95},
 				"kimi-k3":   {Input: 3, Output: 15, CacheRead: 0.30, CacheWrite: 3},
 			}},
+		{Name: "gemini", Format: openai.Format, BaseURL: "https://generativelanguage.googleapis.com/v1beta/openai",
+			KeyVariable: "GEMINI_API_KEY", Router: "gemini-3.5-flash-lite", Worker: "gemini-3.8-flash",
+			Prices: map[string]model.Price{
+				"gemini-3.1-flash-lite":  {Input: 0.25, Output: 1.50, CacheRead: 0.025, CacheWrite: 0.25},
+				"gemini-3.5-flash-lite":  {Input: 0.30, Output: 2.50, CacheRead: 0.03, CacheWrite: 0.30},
+				"gemini-3.8-flash":       {Input: 1.50, Output: 7.50, CacheRead: 0.15, CacheWrite: 1.50},
+				"gemini-3.1-pro-preview": {Input: 2, Output: 12, CacheRead: 0.20, CacheWrite: 2},
+			}},
+		{Name: "openrouter", Format: openai.Format, BaseURL: "https://openrouter.ai/api/v1",
+			KeyVariable: "OPENROUTER_API_KEY", Router: "anthropic/claude-haiku-5.5", Worker: "anthropic/claude-sonnet-5.5",
+			Prices: map[string]model.Price{
+				"anthropic/claude-haiku-5.5":  {Input: 0.10, Output: 0.50, CacheRead: 0.01, CacheWrite: 0.125},
+				"anthropic/claude-sonnet-5.5": {Input: 2, Output: 10, CacheRead: 0.10, CacheWrite: 2.50},
+			}},
 		{Name: "ollama", Format: openai.Format, BaseURL: "http://localhost:11434/v1", SelfHosted: true, OnlyMaxTokens: true},
 	}
 }

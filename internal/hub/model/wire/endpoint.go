@@ -12,11 +12,13 @@ import (
 	"context"
 	"encoding/json"
 	"io"
+	"maps"
 	"net/http"
 	"strings"
 	"sync"
 	"time"
 
+	"earshot/internal/config"
 	"earshot/internal/hub/model"
 )
 
@@ -44,6 +46,8 @@ type Endpoint struct {
 	Provider, Model string
 	BaseURL         string
 	Key             Key
+	// Headers go with every call. Key resolves their references.
+	Headers config.Headers
 	// Transport is nil for direct calls.
 	Transport http.RoundTripper
 	// Via names the runner that adds the key, if one does.
@@ -85,6 +89,8 @@ var direct = sync.OnceValue(func() http.RoundTripper {
 type call struct {
 	*Endpoint
 	url, key string
+	// secrets are the values of the references in Headers.
+	secrets  []string
 	pictures bool
 	// idle ends the call when it fires, and is put off by progress.
 	idle *time.Timer
@@ -126,6 +132,10 @@ func (c *call) send(ctx context.Context, post Post, read func(*call, *http.Respo
 	if c.key, err = c.Key.Value(ctx); err != nil {
 		return Fail(model.Setup, "no usable key: %v", err)
 	}
+	configured, secrets, err := c.Headers.Resolved(func(ref string) (string, error) { return c.Key.Resolve(ctx, ref) })
+	if c.secrets = secrets; err != nil {
+		return Fail(model.Setup, "%v", err)
+	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.url, bytes.NewReader(body))
 	if err != nil {
 		return Fail(model.Setup, "%v; check base_url under [providers.%s]", err, c.Provider)
@@ -138,6 +148,7 @@ func (c *call) send(ctx context.Context, post Post, read func(*call, *http.Respo
 	for name, value := range post.Header {
 		request.Header.Set(name, value)
 	}
+	maps.Copy(request.Header, configured)
 	switch {
 	case c.key == "":
 	case post.KeyHeader != "":

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -47,6 +48,22 @@ func (k Key) places() string {
 		if name, ok := strings.CutPrefix(ref, "vault:"); ok {
 			return places + " (`earshot secrets set " + name + "`)"
 		}
+		if strings.HasPrefix(ref, "op://") {
+			return places + " (`earshot reload` reads it anew)"
+		}
 	}
 	return places
+}
+
+// starOut hides the call's key, and the secrets in its headers.
+func (c *call) starOut(text string) string {
+	values := append([]string{c.key}, c.secrets...)
+	// The longest goes first, as it may hold another.
+	slices.SortFunc(values, func(a, b string) int { return len(b) - len(a) })
+	for _, value := range values {
+		if value != "" {
+			text = strings.ReplaceAll(text, value, "***")
+		}
+	}
+	return text
 }
