@@ -15,9 +15,10 @@ import (
 )
 
 // Doctor looks at what Earshot needs and what protects it. The channels have limit to answer.
-func Doctor(ctx context.Context, load func() (*config.Config, error), data datadir.Dir, limit time.Duration) []doctor.Check {
+func Doctor(ctx context.Context, load func() (*config.Config, error), data datadir.Dir, limit time.Duration, live bool) []doctor.Check {
 	return doctor.Run(ctx, doctor.Options{
 		Load: load, Data: data, Models: providers.Check, Search: providers.CheckEmbedding, Channels: channelsToTry, Limit: limit,
+		Live: liveModels(live),
 	})
 }
 

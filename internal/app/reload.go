@@ -102,7 +102,7 @@ func (r *reloader) read(ctx context.Context, before *config.Config) (*config.Con
 	}
 	written, err := r.Load()
 	if err == nil {
-		r.resolver.Learn(ctx, written.References())
+		r.resolver.Relearn(ctx, written.References())
 	}
 	return written, err
 }

@@ -18,17 +18,21 @@ func doctorCommand() *cobra.Command {
 		Short: "Check the set-up, and say what protection is in force and how to get more",
 		Long: "Check the configuration, the data folder, git, the vault, the model's key, the\n" +
 			"credentials, each channel, hook and place, and the sandbox. It exits with 1 if a\n" +
-			"check fails. It posts nothing, and calls no model.",
-		Example: "  earshot doctor\n  earshot doctor --json",
+			"check fails. It posts nothing, and calls no model without --live.",
+		Example: "  earshot doctor\n  earshot doctor --live\n  earshot doctor --json",
 		Args:    cobra.NoArgs,
 	}
 	loadConfig, show := configFlag(cmd), jsonFlag(cmd)
-	limit := cmd.Flags().Duration("timeout", 30*time.Second, "the `time` that the channels have to answer")
+	limit := cmd.Flags().Duration("timeout", 30*time.Second, "the `time` that the channels and models have to answer; 2m with --live")
+	live := cmd.Flags().Bool("live", false, "also have each model call a tool, which costs about a cent")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if *limit <= 0 {
 			return errors.New("--timeout must be a time above zero, such as 1m")
 		}
-		checks := app.Doctor(cmd.Context(), loadConfig, dataDir(cmd), *limit)
+		if *live && !cmd.Flags().Changed("timeout") {
+			*limit = 2 * time.Minute
+		}
+		checks := app.Doctor(cmd.Context(), loadConfig, dataDir(cmd), *limit, *live)
 		if err := cmd.Context().Err(); err != nil {
 			return err
 		}

@@ -1,6 +1,6 @@
 // Package doctor looks at what Earshot needs and what protects it.
 //
-// [Run] changes nothing, posts nothing, calls no model, and shows no secret.
+// [Run] changes nothing, posts nothing, calls no model unless it is asked to, and shows no secret.
 package doctor
 
 import (
@@ -64,7 +64,9 @@ type Options struct {
 	// Search says what search goes by.
 	Search   func(context.Context, *config.Config, *secret.Resolver) (summary string, err error)
 	Channels func(*config.Config) []Channel
-	// Limit is the time for all of the channels together.
+	// Live, if set, has each model called.
+	Live Live
+	// Limit is the time for all of the channels together, and that for the models.
 	Limit time.Duration
 }
 
@@ -76,8 +78,12 @@ func Run(ctx context.Context, o Options) []Check {
 	checks := []Check{checkConfig(cfg, err), checkData(string(o.Data)), checkGit(ctx), checkVault(string(o.Data))}
 	if err == nil {
 		router, worker, err := o.Models(ctx, cfg, resolver)
-		summary := fmt.Sprintf("%s routes and %s works; no key is missing, and none was tried", router, worker)
+		summary := fmt.Sprintf("%s routes and %s works; no key is missing", router, worker)
+		if o.Live == nil {
+			summary += ", and none was tried (--live does that)"
+		}
 		checks = append(checks, checked("model", summary, err))
+		checks = append(checks, o.Live.check(ctx, cfg, resolver, o.Limit)...)
 		if err == nil {
 			summary, err := o.Search(ctx, cfg, resolver)
 			checks = append(checks, checked("search", summary, err))

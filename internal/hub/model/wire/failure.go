@@ -118,10 +118,7 @@ func (c *call) explain(err error) *model.Error {
 // quote makes outside text one safe line. Providers echo a wrong key, whole or
 // with its middle starred out.
 func (c *call) quote(text string) string {
-	if c.key != "" {
-		text = strings.ReplaceAll(text, c.key, "***")
-	}
-	words := strings.Fields(text)
+	words := strings.Fields(c.starOut(text))
 	for i, word := range words {
 		if strings.Contains(word, "***") {
 			words[i] = "[key]"
