@@ -56,8 +56,11 @@ type Event struct {
 	// Green says that Commit is one that Earshot pushed, and that with this
 	// result all its checks have passed.
 	Green bool
-	// Unsettled says that other checks of Commit have failed or are under way. It is looked up only if the hub [Hub.Awaits] a pass.
+	// Unsettled says that other checks of Commit have failed, are under way or cannot be read.
+	// It is looked up only if the hub [Hub.Awaits] a pass.
 	Unsettled bool
+	// Unread is set if every check of Commit that can be read has passed, and others cannot be. It is the Name of a [CheckUnread].
+	Unread string
 
 	// ReplyTo is the [record.Address.To] for an answer; empty if none can be sent.
 	ReplyTo string

@@ -2,6 +2,7 @@ package channel
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -25,9 +26,10 @@ type Reader interface {
 	Item(ctx context.Context, ref Ref) (Item, error)
 	// Comments returns an item's comments and reviews, oldest first.
 	Comments(ctx context.Context, item Item) ([]Comment, error)
-	// Diff returns what a pull request changed when commit was its head.
+	// Diff returns what a pull request changed when commit was its head, or some of that and [ErrPartial].
 	Diff(ctx context.Context, pull Item, commit string) ([]FileDiff, error)
 	// Checks returns the latest result of each check of a pull request's head. An Item with no Number stands for that commit alone.
+	// If only some can be read, a [CheckUnread] stands for the rest.
 	Checks(ctx context.Context, pull Item) ([]Check, error)
 	// ListOpen returns what is open of one Sort, newest first, and may stop at [MaxListed].
 	// Only the names, the Title, who wrote it, its Labels, Assignees and Branch, and Draft are needed.
@@ -35,6 +37,12 @@ type Reader interface {
 	// Labels returns the labels that a repository's items can have.
 	Labels(ctx context.Context, repo string) ([]Label, error)
 }
+
+// ErrPartial comes with the start of a list that is too long to be read whole.
+var ErrPartial error = Permanent{Err: errors.New("the list is too long to be read whole")}
+
+// ErrDenied matches a host's refusal of the token, which says nothing of whether the thing exists.
+var ErrDenied = errors.New("the token was refused")
 
 // MaxListed is how many open items of one Sort are worth asking a host for.
 const MaxListed = 300
@@ -129,30 +137,6 @@ type FileDiff struct {
 	Status string
 	// Patch is the hunks, from the first "@@". It is empty for a file that is binary or too large.
 	Patch string
-}
-
-// A CheckState is how a check stands.
-type CheckState string
-
-// The states of a check. CheckHeld is one that a person has yet to allow.
-const (
-	CheckPassed    CheckState = "passed"
-	CheckFailed    CheckState = "failed"
-	CheckRunning   CheckState = "running"
-	CheckCancelled CheckState = "cancelled"
-	CheckSkipped   CheckState = "skipped"
-	CheckHeld      CheckState = "awaits approval"
-)
-
-// A Check is one CI job, or another service's verdict on a commit.
-type Check struct {
-	Name, URL string
-	State     CheckState
-	// Run is what [Rerunner.Rerun] takes. It is shared by the checks that run again
-	// together, and empty for one that cannot be run again from here.
-	Run string
-	// Attempt is any text that changes when the check is run again.
-	Attempt string
 }
 
 // A Label is one of a repository's.

@@ -173,6 +173,18 @@ func ask[T any](ctx context.Context, a *asker, request func(context.Context) (T,
 	return answer, record.Conflict("the code host failed: %v. Exactly the same call is safe to make again; it does nothing twice", err)
 }
 
+// askSome is [ask] for a list whose start is of use if the rest cannot be had.
+func askSome[T any](ctx context.Context, a *asker, request func(context.Context) ([]T, error)) (some []T, partial bool, err error) {
+	some, err = ask(ctx, a, func(ctx context.Context) ([]T, error) {
+		some, err := request(ctx)
+		if partial = errors.Is(err, channel.ErrPartial); partial {
+			return some, nil
+		}
+		return some, err
+	})
+	return some, partial, err
+}
+
 // A hostRefusal is a host's no, after which it is known that the request had no effect.
 type hostRefusal struct{ error }
 

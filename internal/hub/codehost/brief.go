@@ -84,8 +84,9 @@ func (a *asker) ofPull(ctx context.Context, t target) (text string) {
 	if t.Sort != channel.SortPull {
 		return ""
 	}
+	text = " Its checks could not be read."
 	if checks, err := a.checksOf(ctx, t); err == nil {
-		text = fmt.Sprintf(" Checks on %.7s: %s.", t.Head, checkCounts(checks))
+		text = fmt.Sprintf(" Checks on %.7s: %s", t.Head, checkCounts(checks))
 	}
 	return text + " If you are asked to review it, post that there with `review`."
 }

@@ -94,7 +94,7 @@ func (a *asker) listItems(ctx context.Context, p *page, repo locate.Repo, sort c
 	if err != nil {
 		return err
 	}
-	items, err := ask(ctx, a, func(ctx context.Context) ([]channel.Item, error) {
+	items, partial, err := askSome(ctx, a, func(ctx context.Context) ([]channel.Item, error) {
 		return api(repo.Host).ListOpen(ctx, repo.Name, sort)
 	})
 	if err != nil {
@@ -103,7 +103,7 @@ func (a *asker) listItems(ctx context.Context, p *page, repo locate.Repo, sort c
 	listed := len(items)
 	filter := channel.Change{AddLabels: tidy([]string{args.Label}), Assign: assignees}
 	items = slices.DeleteFunc(items, func(item channel.Item) bool { return !filter.Still(item).IsEmpty() })
-	if p.line("Open %ss in %s: %d", sort, a.hosts.Label(repo), len(items)); listed >= channel.MaxListed {
+	if p.line("Open %ss in %s: %d", sort, a.hosts.Label(repo), len(items)); partial || listed >= channel.MaxListed {
 		p.line("(Only the newest %d were looked at.)", listed)
 	}
 	for _, item := range items {

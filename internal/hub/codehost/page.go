@@ -1,6 +1,7 @@
 package codehost
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -149,6 +150,7 @@ func facts(t target) string {
 
 func title(t target) string { return record.Line(words(t.host, t.Title), 256) }
 
+// checkCounts sums checks up, in one sentence or more.
 func checkCounts(checks []channel.Check) string {
 	var counts []string
 	for _, state := range checkOrder {
@@ -156,10 +158,11 @@ func checkCounts(checks []channel.Check) string {
 			counts = append(counts, fmt.Sprintf("%d %s", n, state))
 		}
 	}
-	if len(counts) == 0 {
-		return "none"
+	text := strings.Join(counts, ", ")
+	if unread := inState(checks, channel.CheckUnread); len(unread) > 0 {
+		return cmp.Or(text, "none") + " among those that can be read; any others are unknown. " + unread[0].Name
 	}
-	return strings.Join(counts, ", ")
+	return cmp.Or(text, "none") + "."
 }
 
 var checkOrder = []channel.CheckState{

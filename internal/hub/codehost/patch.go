@@ -91,15 +91,8 @@ func ranges(patch string, old bool) string {
 			first, last = cmp.Or(first, r.number(old)), cmp.Or(r.number(old), last)
 		}
 		if first != 0 {
-			all = append(all, lineRange(first, last))
+			all = append(all, channel.LineRange(first, last))
 		}
 	}
 	return cmp.Or(strings.Join(all, ", "), "none")
-}
-
-func lineRange(first, last int) string {
-	if first == last {
-		return strconv.Itoa(first)
-	}
-	return fmt.Sprintf("%d-%d", first, last)
 }

@@ -85,7 +85,7 @@ func (a *asker) checks(ctx context.Context, p *page, t target, named bool) error
 	} else if err != nil {
 		return err
 	}
-	p.line("\nChecks on %.7s: %s.", t.Head, checkCounts(checks))
+	p.line("\nChecks on %.7s: %s", t.Head, checkCounts(checks))
 	if !named {
 		return nil
 	}
@@ -169,7 +169,7 @@ func placeOf(t target, c channel.Comment, codeShown bool) (place string) {
 const maxDiff = 1 << 20
 
 func (a *asker) diff(ctx context.Context, p *page, t target, path string) error {
-	files, err := a.diffAt(ctx, t, t.Head)
+	files, partial, err := a.diffAt(ctx, t, t.Head)
 	if err != nil {
 		return err
 	}
@@ -178,6 +178,9 @@ func (a *asker) diff(ctx context.Context, p *page, t target, path string) error 
 		files = slices.DeleteFunc(files, func(f channel.FileDiff) bool { return f.Path != path && !strings.HasPrefix(f.Path, path+"/") })
 	}
 	p.line("%d of %d changed files. Each line has its new number, or its old one if it was removed.", len(files), all)
+	if partial {
+		p.line("The host lists no more than these, so other files may have changed too.")
+	}
 	for _, f := range files {
 		status := f.Status
 		if f.OldPath != f.Path {
@@ -197,8 +200,8 @@ func (a *asker) diff(ctx context.Context, p *page, t target, path string) error 
 	return nil
 }
 
-func (a *asker) diffAt(ctx context.Context, t target, commit string) ([]channel.FileDiff, error) {
-	return ask(ctx, a, func(ctx context.Context) ([]channel.FileDiff, error) { return api(t.host).Diff(ctx, t.Item, commit) })
+func (a *asker) diffAt(ctx context.Context, t target, commit string) (_ []channel.FileDiff, partial bool, _ error) {
+	return askSome(ctx, a, func(ctx context.Context) ([]channel.FileDiff, error) { return api(t.host).Diff(ctx, t.Item, commit) })
 }
 
 func (a *asker) checksOf(ctx context.Context, t target) ([]channel.Check, error) {

@@ -76,8 +76,11 @@ func compose(review *channel.Review, args reviewArgs, files []channel.FileDiff, 
 		c := r.comment(redact)
 		if why := r.place(&c, files); why != "" {
 			first, last := r.lines()
-			review.Text = channel.Closed(review.Text) + "\n\n" + inText(c, r.old(), first, last)
-			moved = append(moved, fmt.Sprintf("- %q, line %s: %s", record.Line(c.Path, 200), lineRange(first, last), why))
+			if c.First, c.Last = (channel.DiffLine{New: first}), (channel.DiffLine{New: last}); r.old() {
+				c.First, c.Last = channel.DiffLine{Old: first}, channel.DiffLine{Old: last}
+			}
+			review.Text = channel.Closed(review.Text) + "\n\n" + c.InText()
+			moved = append(moved, fmt.Sprintf("- %q, line %s: %s", record.Line(c.Path, 200), channel.LineRange(first, last), why))
 		} else {
 			review.Comments = append(review.Comments, c)
 		}
@@ -122,20 +125,4 @@ func (r remark) place(c *channel.LineComment, files []channel.FileDiff) (why str
 	}
 	c.Path, c.OldPath = file.Path, file.OldPath
 	return ""
-}
-
-// inText writes a comment out with its place.
-func inText(c channel.LineComment, old bool, first, last int) string {
-	side := ""
-	if old {
-		side = " before the change"
-	}
-	text := fmt.Sprintf("On `%s`, line %s%s:\n\n%s", record.Line(c.Path, 300), lineRange(first, last), side, channel.Closed(c.Text))
-	switch {
-	case c.Suggestion == nil:
-		return text
-	case *c.Suggestion == "":
-		return text + "\n\nSuggested: remove it."
-	}
-	return text + "\n\nSuggested:\n\n" + channel.Fenced("", *c.Suggestion)
 }

@@ -41,7 +41,7 @@ func (a *asker) rerunChecks(ctx context.Context, args itemArg) (agent.Result, er
 		wanted = failed
 	}
 	if len(wanted) == 0 {
-		return agent.Result{}, record.Conflict("nothing was run again. Checks of %s at %.7s: %s. Only the host's own CI of a push or a pull "+
+		return agent.Result{}, record.Conflict("nothing was run again. Checks of %s at %.7s: %s Only the host's own CI of a push or a pull "+
 			"request can be run again from here, once its run has ended. Only a person can allow one that awaits approval",
 			t, t.Head, checkCounts(checks))
 	}

@@ -44,7 +44,7 @@ func (a *asker) review(ctx context.Context, args reviewArgs) (agent.Result, erro
 	}
 	var files []channel.FileDiff
 	if len(args.Comments) > 0 {
-		if files, err = a.diffAt(ctx, t, review.Commit); err != nil {
+		if files, _, err = a.diffAt(ctx, t, review.Commit); err != nil {
 			return agent.Result{}, err
 		}
 	}
@@ -123,10 +123,5 @@ func (a *asker) reviewed(r store.Reader, t target, threadID, named string) (stri
 
 // transcript is a review as one text, to store and to show an approver.
 func transcript(t target, review channel.Review) string {
-	parts := []string{fmt.Sprintf("Review of %s at %.7s: %s", t, review.Commit, channel.Closed(review.Text))}
-	for _, c := range review.Comments {
-		old := c.Last.New == 0 || c.First.New == 0
-		parts = append(parts, inText(c, old, row{DiffLine: c.First}.number(old), row{DiffLine: c.Last}.number(old)))
-	}
-	return strings.Join(parts, "\n\n")
+	return fmt.Sprintf("Review of %s at %.7s: %s", t, review.Commit, review.InText())
 }

@@ -33,8 +33,8 @@ func SetPull(tx *store.Tx, workerID string, p Pull) error {
 }
 
 // Green posts the closing reply, once, when every check has passed on a
-// Worker's latest push. No model is needed for that.
-func Green(tx *store.Tx, result record.Trigger) error {
+// Worker's latest push. No model is needed for that. unread, if set, says which checks could not be read.
+func Green(tx *store.Tx, result record.Trigger, unread string) error {
 	workerID, err := store.Optional[string](tx, `UPDATE pulls SET green = TRUE WHERE thread_id = $1 AND commit_sha = $2 AND NOT green
 		RETURNING worker_id`, result.ThreadID, result.Commit)
 	if err != nil || workerID == "" {
@@ -44,9 +44,11 @@ func Green(tx *store.Tx, result record.Trigger) error {
 	if err != nil {
 		return err
 	}
-	_, err = outbox.Post(tx, outbox.Message{
-		ThreadID: pull.ThreadID, To: pull.ReplyTo, Kind: record.KindReply, Answers: result.ID,
-		Text: fmt.Sprintf("All checks have passed on %.7s. This is ready for a person to review.", result.Commit),
-	})
+	text := fmt.Sprintf("All checks have passed on %.7s. This is ready for a person to review.", result.Commit)
+	if unread != "" {
+		text = fmt.Sprintf("The checks that Earshot can read have passed on %.7s. There may be others, so look before you merge.\n\n%s",
+			result.Commit, unread)
+	}
+	_, err = outbox.Post(tx, outbox.Message{ThreadID: pull.ThreadID, To: pull.ReplyTo, Kind: record.KindReply, Answers: result.ID, Text: text})
 	return err
 }

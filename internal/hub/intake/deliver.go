@@ -22,8 +22,8 @@ func (in *Intake) deliver(tx *store.Tx, a arrival, thread record.Thread, t recor
 	// Anyone's merge, close or push counts here: it can only end work.
 	case a.StandDown:
 		err, thread.Owner = in.standDown(tx, thread, t), ""
-	case a.Green && !t.Outside && !thread.Closed && thread.Head == t.Commit && !in.observing():
-		err = crew.Green(tx, t)
+	case (a.Green || a.Unread != "") && !t.Outside && !thread.Closed && thread.Head == t.Commit && !in.observing():
+		err = crew.Green(tx, t, a.Unread)
 	case a.Change.Withdraws != nil && !t.Outside && !in.observing():
 		err = crew.Withdraw(tx, thread, a.Change.Withdraws, t)
 	}

@@ -18,6 +18,8 @@ type Sighting struct {
 	Branch, Label string
 	// OnDefault says that a push is to the default branch, and Echo that the event is Earshot's own doing.
 	OnDefault, Echo bool
+	// Unread is set if CI has passed only as far as it can be read, and says what cannot be.
+	Unread string
 }
 
 // Watches are the standing requests that wait for events.
@@ -54,7 +56,7 @@ func factsOf(r store.Reader, a arrival, thread record.Thread) (facts []record.Ki
 		// On a code host, a quiet one is a bot's, or the wrapper of comments that come on their own.
 		holds = a.Gate == record.Wake || thread.Repo == ""
 	case record.KindCIPassed:
-		holds = !a.Echo && !a.Unsettled && (thread.Head == "" || thread.Head == a.Commit)
+		holds = !a.Echo && (!a.Unsettled || a.Unread != "") && (thread.Head == "" || thread.Head == a.Commit)
 	case record.KindCIFailed:
 		old, err := superseded(r, a, thread)
 		if err != nil {
@@ -75,6 +77,7 @@ func (in *Intake) showWatches(tx *store.Tx, a arrival, thread record.Thread, t r
 	}
 	return in.Watches.See(tx, Sighting{
 		Trigger: t, Thread: thread, Facts: a.facts, Branch: a.Branch, Label: a.Change.Label, OnDefault: a.Gate == record.Tell, Echo: a.Echo,
+		Unread: a.Unread,
 	})
 }
 

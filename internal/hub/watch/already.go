@@ -23,14 +23,16 @@ type standing struct {
 	// facts are the kinds that have happened and still hold.
 	facts []record.Kind
 	url   string
-	// asked says that the host answered, and missing that it has no such thing.
-	asked, missing bool
+	// hosted says that there is a host to ask, and asked that it answered.
+	hosted, asked bool
+	// doubt tells the asker what could not be found out, and unread which checks cannot be read.
+	doubt, unread string
 }
 
 // lookUp asks the code host about a watch's target, and stores its Thread. If the host is away, the store's knowledge serves.
 func (k *Keeper) lookUp(ctx context.Context, w *Watch) (now standing, _ error) {
 	host := k.Hosts().Serving(w.source, w.Repo)
-	if w.Number == 0 || w.Repo == "" || host == nil {
+	if now.hosted = host != nil; w.Number == 0 || w.Repo == "" || host == nil {
 		return now, nil
 	}
 	reader, ok := host.Forge.(channel.Reader)
@@ -41,7 +43,10 @@ func (k *Keeper) lookUp(ctx context.Context, w *Watch) (now standing, _ error) {
 	defer cancel()
 	item, err := reader.Item(limited, channel.Ref{Repo: w.Repo, Number: w.Number, Sort: w.likelySort()})
 	if err != nil {
-		_, now.missing = errors.AsType[channel.Permanent](err)
+		now.doubt = "The code host did not say how it stands, so that may have happened already."
+		if errors.As(err, new(channel.Permanent)) && !errors.Is(err, channel.ErrDenied) {
+			now.doubt = "The code host knows no such thing yet, so check the number."
+		}
 		return now, ctx.Err()
 	}
 	w.Sort, w.source, now.url, now.asked = item.Sort, host.Source, item.URL, true
@@ -51,7 +56,7 @@ func (k *Keeper) lookUp(ctx context.Context, w *Watch) (now standing, _ error) {
 	case item.Closed:
 		now.facts = []record.Kind{happening(item.Sort, "closed")}
 	case item.Sort == channel.SortPull:
-		now.facts = k.openFacts(limited, reader, *w, item)
+		k.readOpen(limited, reader, *w, item, &now)
 	}
 	return now, k.DB.Write(ctx, func(tx *store.Tx) error {
 		_, err := k.Intake.Place(tx, host.Source, item.Thread)
@@ -59,29 +64,27 @@ func (k *Keeper) lookUp(ctx context.Context, w *Watch) (now standing, _ error) {
 	})
 }
 
-// openFacts returns those of a watch's kinds that hold for an open pull request. One that cannot be looked up is waited for.
-func (k *Keeper) openFacts(ctx context.Context, reader channel.Reader, w Watch, pull channel.Item) (facts []record.Kind) {
+// readOpen adds those of a watch's kinds that hold for an open pull request. One that cannot be looked up is waited for.
+func (k *Keeper) readOpen(ctx context.Context, reader channel.Reader, w Watch, pull channel.Item, now *standing) {
 	if slices.Contains(w.Kinds, record.KindCIPassed) {
-		if checks, err := reader.Checks(ctx, pull); err == nil && allPassed(checks) {
-			facts = append(facts, record.KindCIPassed)
+		checks, err := reader.Checks(ctx, pull)
+		if err != nil {
+			now.doubt = "Its checks could not be read, so they may have passed already."
+		} else if passed, unread := channel.Passed(checks); passed {
+			now.facts, now.unread = append(now.facts, record.KindCIPassed), unread
 		}
 	}
 	if slices.Contains(w.Kinds, approved) {
-		comments, _ := reader.Comments(ctx, pull)
+		comments, err := reader.Comments(ctx, pull)
 		comments = slices.DeleteFunc(comments, func(c channel.Comment) bool {
 			return c.Verdict == "" || c.Verdict == "reviewed" || !k.Intake.Trusts(w.source, c.Author)
 		})
-		if len(comments) > 0 && comments[len(comments)-1].Verdict == "approved" {
-			facts = append(facts, approved)
+		if err != nil {
+			now.doubt = sentences(now.doubt, "Its reviews could not be read, so it may be approved already.")
+		} else if len(comments) > 0 && comments[len(comments)-1].Verdict == "approved" {
+			now.facts = append(now.facts, approved)
 		}
 	}
-	return facts
-}
-
-func allPassed(checks []channel.Check) bool {
-	return len(checks) > 0 && !slices.ContainsFunc(checks, func(c channel.Check) bool {
-		return c.State != channel.CheckPassed && c.State != channel.CheckSkipped
-	})
 }
 
 // likelySort is for a host that numbers issues and pull requests apart.
@@ -119,8 +122,13 @@ func (w *Watch) past(r store.Reader, now standing) (s intake.Sighting, _ error) 
 	last, err := lastWord(r, s.Thread)
 	// The store's close is newer than a look-up that found none.
 	fact := intake.FactOf(last.Kind)
-	if fact != record.KindCIFailed && last.ID != "" && (!now.asked || closes(fact) && !slices.ContainsFunc(now.facts, closes)) {
+	// One stored pass says nothing of the other checks, which only the host knows.
+	telling := fact != record.KindCIFailed && (fact != record.KindCIPassed || !now.hosted)
+	if telling && last.ID != "" && (!now.asked || closes(fact) && !slices.ContainsFunc(now.facts, closes)) {
 		s.Facts, s.Trigger = []record.Kind{fact}, last
+	}
+	if w.fact(s) == record.KindCIPassed {
+		s.Unread = now.unread
 	}
 	if len(w.Kinds) == 1 && opens(w.Kinds[0]) {
 		s.Facts = append(s.Facts, happening(targetOf(s.Thread).Sort, "opened"))

@@ -31,6 +31,9 @@ func headline(fact record.Kind, s intake.Sighting) string {
 	}
 	text := fmt.Sprintf(kinds[fact].happened, at)
 	text = strings.ToUpper(text[:1]) + text[1:]
+	if fact == record.KindCIPassed && s.Unread != "" {
+		return fmt.Sprintf("The checks that Earshot can read have passed on %s, but there may be others. %s", at, s.Unread)
+	}
 	if quotable(s) && (s.Thread.General || !s.Thread.Outside) && !is(fact, inWords) && s.Summary != "" {
 		text = s.Headline()
 	}
@@ -72,6 +75,9 @@ func (k *Keeper) fire(tx *store.Tx, w Watch, news string, s intake.Sighting) (ta
 			return "", err
 		}
 	}
+	if s.Unread != "" && w.Text+w.Task != "" {
+		return "", w.holdBack(tx, news)
+	}
 	if w.Text != "" || w.Task == "" && w.Worker == "" {
 		if err := w.say(tx, record.KindReply, strings.TrimSpace(w.Text+"\n\n"+news)); err != nil {
 			return "", err
@@ -84,6 +90,21 @@ func (k *Keeper) fire(tx *store.Tx, w Watch, news string, s intake.Sighting) (ta
 		return w.startInPlace(tx, news, s)
 	}
 	return "", w.start(tx, briefing(news, s), s)
+}
+
+// holdBack gives the news in place of a watch's text and task, which take it for granted that every check has passed.
+func (w Watch) holdBack(tx *store.Tx, news string) error {
+	if w.Task != "" {
+		news += "\n\nSo " + w.ID + " has not started its task. Look at the checks, and tell me if I should go ahead."
+	}
+	if err := w.say(tx, record.KindReply, news); err != nil || w.Worker == "" || w.Repeat {
+		return err
+	}
+	worker, err := crew.Get(tx, w.Worker)
+	if err != nil || !worker.State.Live() {
+		return err
+	}
+	return w.wake(tx, worker, "Your watch "+w.ID+" has ended. The asker was told this: "+news)
 }
 
 // worksInPlace reports whether a watch's Workers may answer on the issue or pull request, as a rule's do. A private

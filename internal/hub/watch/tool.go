@@ -124,9 +124,7 @@ func (k *Keeper) set(ctx context.Context, call *agent.Call, args arguments) (age
 	if err != nil {
 		return agent.Result{}, err
 	}
-	if now.missing {
-		doubt = "The code host knows no such thing yet, so check the number."
-	}
+	doubt = cmp.Or(now.doubt, doubt)
 	// A marked agent speaks without approval only where it is being asked.
 	if !current {
 		if err := call.NeedApproval(ctx, fmt.Sprintf("Watch for %s, and then in %s %s", w.Awaits(), w.ThreadID, w.Does())); err != nil {
@@ -269,7 +267,9 @@ func (k *Keeper) fireAtOnce(tx *store.Tx, w Watch, news string, past intake.Sigh
 	if w.place() != "" {
 		done = w.whither() + " Tell the asker."
 	}
-	if w.Task != "" {
+	if w.Task != "" && past.Unread != "" {
+		done = "Its task was held back, so do not start it unless the asker says so. " + done
+	} else if w.Task != "" {
 		done = "Its task has been started now, so do not start another; tell the asker."
 	}
 	_, err := k.fire(tx, w, news, past)

@@ -40,6 +40,7 @@ type Hub struct {
 	mu       sync.Mutex
 	events   []Stored
 	verdicts []Verdict
+	warnings []string
 	receipts map[[2]string]channel.Receipt
 	threads  map[string]string
 	taken    map[string]bool
@@ -227,8 +228,19 @@ func (h *Hub) Wait(tb testing.TB, n int) []Stored {
 // Redact hides nothing.
 func (h *Hub) Redact(text []byte) []byte { return text }
 
-// Warn passes over the fault.
-func (h *Hub) Warn(context.Context, string, error) {}
+// Warn notes the fault, also if it is not the first time.
+func (h *Hub) Warn(_ context.Context, _ string, fault error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.warnings = append(h.warnings, fault.Error())
+}
+
+// Warnings returns the faults that [Hub.Warn] was given.
+func (h *Hub) Warnings() []string {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return slices.Clone(h.warnings)
+}
 
 // Awaits reports whether a kind is among those Awaited, in any repository.
 func (h *Hub) Awaits(_ context.Context, _ string, kind record.Kind) (bool, error) {

@@ -232,10 +232,17 @@ func nextPage(path string, header http.Header) string {
 // A Refusal is an answer with a failing status.
 type Refusal struct {
 	Status int
-	text   string
+	// Needs has the permissions that GitHub would accept for a call that it forbids, such as "checks=read".
+	Needs string
+	text  string
 }
 
 func (r Refusal) Error() string { return r.text }
+
+// Is matches [channel.ErrDenied].
+func (r Refusal) Is(target error) bool {
+	return target == channel.ErrDenied && (r.Status == http.StatusUnauthorized || r.Status == http.StatusForbidden)
+}
 
 // Status returns the HTTP status behind err, or 0.
 func Status(err error) int {
@@ -265,8 +272,11 @@ func (c *Client) refusal(request Request, response *http.Response) error {
 	if wait := limitedFor(response, detail); wait > 0 {
 		return channel.RateLimited{Wait: c.holdOff(wait)}
 	}
-	err := Refusal{status, fmt.Sprintf("%s answered %s with %d (%s)%s",
+	err := Refusal{Status: status, text: fmt.Sprintf("%s answered %s with %d (%s)%s",
 		c.service, request, status, cmp.Or(detail, http.StatusText(status)), advice[status])}
+	if needs := record.Line(response.Header.Get("X-Accepted-GitHub-Permissions"), 100); needs != "" && status == http.StatusForbidden {
+		err.Needs, err.text = needs, err.text+", as this needs "+needs
+	}
 	if status >= 500 || status == http.StatusRequestTimeout || status == http.StatusConflict {
 		return err
 	}

@@ -202,13 +202,14 @@ func (m *Memory) ExpectPush(sha string) error {
 func (m *Memory) WePushed(sha string) bool { return m.Is("our-push", sha) }
 
 // Settle finds out whether a passed check is the last, if Earshot pushed the commit or a watch waits for that.
-func (m *Memory) Settle(event *channel.Event, allPassed func() bool) {
+func (m *Memory) Settle(event *channel.Event, look func() (passed bool, unread string)) {
 	ours := m.WePushed(event.Commit)
 	if !ours && (event.Echo || !m.AwaitsPass()) {
 		return
 	}
-	passed := allPassed()
-	event.Green, event.Unsettled = ours && passed, !passed
+	passed, unread := look()
+	all := passed && unread == ""
+	event.Green, event.Unsettled, event.Unread = ours && all, !all, unread
 }
 
 // AwaitsPass reports whether a watch waits for CI to pass in the repository.

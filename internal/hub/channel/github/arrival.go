@@ -3,6 +3,7 @@ package github
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"strings"
@@ -62,6 +63,9 @@ func (in *arrival) succeeded(err error) bool {
 		in.memory.Err = cmp.Or(in.memory.Err, err)
 	} else if err != nil {
 		slog.Warn("a GitHub lookup failed", "repo", in.repo, "error", err)
+	}
+	if refusal, _ := errors.AsType[forge.Refusal](err); refusal.Needs != "" {
+		in.channel.warn(in.lookups, fmt.Errorf("look-ups in %s are refused, as the token lacks the permission %s", in.repo, refusal.Needs))
 	}
 	return err == nil
 }

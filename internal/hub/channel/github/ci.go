@@ -106,10 +106,10 @@ func (in *arrival) runEnded(run workflowRun, overtaken bool) (channel.Receipt, e
 	var jobs []workflowJob
 	if in.Action == "completed" && failed(run.Conclusion) {
 		in.memory.Save("red", run.series(), true)
-		for page := 1; page <= 3 && len(jobs) == (page-1)*100; page++ { // a matrix has 256 jobs at most
-			var more struct{ Jobs []workflowJob }
-			in.fetch(&more, "/actions/runs/%d/attempts/%d/jobs?per_page=100&page=%d", run.ID, max(run.Attempt, 1), page)
-			jobs = append(jobs, more.Jobs...)
+		if in.channel.auth != nil {
+			var err error
+			jobs, err = listIn[workflowJob](in.lookups, in.channel, in.repo, run.jobsPath(), "jobs")
+			in.succeeded(err)
 		}
 	}
 	for _, job := range jobs {
@@ -183,6 +183,9 @@ func (in *arrival) result(r result) (channel.Receipt, error) {
 	}
 	// Noise and repeats are worth no request.
 	worthIt := event.Gate != record.StoreOnly && !in.memory.Seen(event.Key)
+	if !r.actions && r.job != 0 && in.Action == "completed" && !in.memory.Seen(event.Key) {
+		in.hear(r)
+	}
 	where := in.locate(&event, r, worthIt)
 	if r.overtaken && event.Gate == record.Wake {
 		event.Gate, event.Why = record.Tell, "a later run has ended since"
@@ -192,7 +195,7 @@ func (in *arrival) result(r result) (channel.Receipt, error) {
 		in.explain(&event, r)
 	}
 	if event.Kind == record.KindCIPassed && in.channel.auth != nil && !in.memory.Seen(event.Key) {
-		in.memory.Settle(&event, func() bool { return in.allPassed(event.Commit) })
+		in.memory.Settle(&event, func() (bool, string) { return in.passed(event.Commit) })
 	}
 	return in.memory.Submit(event)
 }
@@ -218,33 +221,4 @@ func (in *arrival) explain(event *channel.Event, r result) {
 		first, _, _ := strings.Cut(r.detail, "\n")
 		event.Summary = forge.Headline(plain, first)
 	}
-}
-
-// allPassed reports whether nothing is failing or under way for a commit. One
-// passed check says nothing of the others, so GitHub is asked. Tokens differ in
-// which of its three lists they may read, and those that they may not count as empty.
-func (in *arrival) allPassed(sha string) bool {
-	var found struct {
-		Runs     []workflowRun `json:"workflow_runs"`
-		Checks   []progress    `json:"check_runs"`
-		Statuses []struct{ State string }
-	}
-	for _, path := range checkLists {
-		if err := in.channel.get(in.lookups, in.repo, fmt.Sprintf(path, sha), &found); !forge.IsPermanent(err) && !in.succeeded(err) {
-			return false
-		}
-	}
-	results := found.Checks
-	for _, run := range latest(found.Runs) {
-		results = append(results, run.progress)
-	}
-	for _, status := range found.Statuses {
-		results = append(results, progress{Conclusion: status.State})
-	}
-	for _, r := range results {
-		if r.Conclusion != "success" && r.Conclusion != "skipped" && r.Conclusion != "neutral" {
-			return false
-		}
-	}
-	return len(results) > 0
 }

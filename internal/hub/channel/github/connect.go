@@ -50,7 +50,11 @@ func (s Setup) Connect(ctx context.Context, d connect.Dialog, schema config.Sche
 		return false, err
 	}
 	if d.CheckOnly {
-		d.Say("The token has every permission that Earshot needs.")
+		if len(report.Wanted) == 0 {
+			d.Say("The token has every permission that Earshot needs.")
+		} else {
+			d.Say("Earshot can work with this token, within the limits above.")
+		}
 		return false, nil
 	}
 	chosen, err := c.choosePeople(ctx, d, cfg, report)

@@ -7,7 +7,9 @@ package github
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net/http"
 	"strings"
@@ -31,8 +33,10 @@ type Channel struct {
 	// auth is nil without a token or an App.
 	auth tokenSource
 	self atomic.Pointer[string]
-	// warned holds the lasting failures of polling that have been logged.
+	// warned holds the lasting faults that the owner has been told of.
 	warned sync.Map
+	// rounds holds each repository's [round].
+	rounds sync.Map
 }
 
 // New resolves the section's secrets. It makes no request.
@@ -125,7 +129,7 @@ func (c *Channel) post(ctx context.Context, repo, path string, body, result any)
 // maxPages bounds any listing, at 100 items a page.
 const maxPages = 50
 
-// list returns every page of a listing.
+// list returns every page of a listing, or the first maxPages and [channel.ErrPartial].
 func list[T any](ctx context.Context, c *Channel, repo, path string) ([]T, error) {
 	var all []T
 	for range maxPages {
@@ -135,6 +139,36 @@ func list[T any](ctx context.Context, c *Channel, repo, path string) ([]T, error
 			return all, err
 		}
 	}
-	slog.Warn("a GitHub listing was cut short", "repo", repo, "items", len(all))
+	return all, channel.ErrPartial
+}
+
+// listIn is [list] for a listing that is one field of its pages. Their count shows where GitHub itself has cut it.
+func listIn[T any](ctx context.Context, c *Channel, repo, path, field string) ([]T, error) {
+	var all []T
+	var total int
+	for pages := 0; pages < maxPages && path != ""; pages++ {
+		var page map[string]json.RawMessage
+		answer, err := c.call(ctx, repo, forge.Request{Path: path}, &page)
+		if err != nil {
+			return all, err
+		}
+		var items []T
+		if err := json.Unmarshal(page[field], &items); err != nil {
+			return all, fmt.Errorf("read GitHub's list of %s: %w", forge.Words(field), err)
+		}
+		_ = json.Unmarshal(page["total_count"], &total) // with none, the links are all there is to go by
+		all, path = append(all, items...), answer.Next
+	}
+	if path != "" || len(all) < total {
+		return all, channel.ErrPartial
+	}
 	return all, nil
+}
+
+// warn tells the owner of a lasting fault. The hub does so once, and this spares it a write each time.
+func (c *Channel) warn(ctx context.Context, fault error) {
+	if _, warned := c.warned.LoadOrStore(fault.Error(), true); !warned {
+		slog.Warn("part of GitHub cannot be read", "error", fault)
+		c.hub.Warn(context.WithoutCancel(ctx), Source, fault)
+	}
 }

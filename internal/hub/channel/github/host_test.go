@@ -93,10 +93,10 @@ func TestOnlyAFailedCheckOfCodeCanBeRunAgain(t *testing.T) {
 		want   string
 	}{
 		{Run{Jobs: red}, nil, "[CI / test failed true lint running false]"},
-		{Run{Jobs: red}, []string{"checks", "statuses"}, "[CI / test failed true]"},
-		{Run{Jobs: red}, []string{"actions"}, "[test failed false lint running false]"},
-		{Run{Jobs: red, Event: "workflow_dispatch"}, []string{"statuses"}, "[CI / test failed false]"},
-		{Run{Held: true, Fork: "mallory"}, []string{"statuses"}, "[CI awaits approval false]"},
+		{Run{Jobs: red}, []string{"checks", "statuses"}, "[CI / test failed true unread]"},
+		{Run{Jobs: red}, []string{"actions"}, "[test passed false test failed false lint running false unread]"},
+		{Run{Jobs: red, Event: "workflow_dispatch"}, []string{"statuses"}, "[CI / test failed false unread]"},
+		{Run{Held: true, Fork: "mallory"}, []string{"statuses"}, "[CI awaits approval false unread]"},
 	} {
 		s := newScene(t)
 		c.run.Commit, s.Denied = first, c.denied
@@ -106,7 +106,11 @@ func TestOnlyAFailedCheckOfCodeCanBeRunAgain(t *testing.T) {
 		checks, err := s.channel.Checks(t.Context(), s.lookUp(s.samsPull()))
 		var got []string
 		for _, check := range checks {
-			got = append(got, fmt.Sprint(check.Name, " ", check.State, " ", check.Run != ""))
+			if check.State == channel.CheckUnread {
+				got = append(got, "unread")
+			} else {
+				got = append(got, fmt.Sprint(check.Name, " ", check.State, " ", check.Run != ""))
+			}
 		}
 		if err != nil || fmt.Sprint(got) != c.want {
 			t.Errorf("%+v without %v gives %v (%v), want %s", c.run, c.denied, got, err, c.want)

@@ -112,6 +112,9 @@ func (c *Channel) ListOpen(ctx context.Context, repo string, sort channel.Sort) 
 		}
 		path = answer.Next
 	}
+	if path != "" && len(items) < channel.MaxListed {
+		return items, cmp.Or(in.memory.Err, channel.ErrPartial)
+	}
 	return items, in.memory.Err
 }
 
@@ -174,11 +177,16 @@ type changedFile struct {
 // Diff returns a pull request's changes. GitHub lists 3,000 files at most, and 300 for an earlier head.
 func (c *Channel) Diff(ctx context.Context, pull channel.Item, commit string) (diff []channel.FileDiff, err error) {
 	var compared struct{ Files []changedFile }
+	most := 300
 	if commit == pull.Head {
+		most = 3000
 		compared.Files, err = list[changedFile](ctx, c, pull.Repo, fmt.Sprintf("/pulls/%d/files?per_page=100", pull.Number))
 	} else {
 		between := url.PathEscape("refs/heads/"+pull.Base) + "..." + url.PathEscape(commit)
 		err = c.get(ctx, pull.Repo, "/compare/"+between+"?per_page=1", &compared)
+	}
+	if err == nil && len(compared.Files) >= most {
+		err = channel.ErrPartial
 	}
 	for _, f := range compared.Files {
 		if !slices.Contains([]string{"added", "removed", "renamed"}, f.Status) {

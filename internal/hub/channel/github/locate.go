@@ -57,12 +57,20 @@ func (in *arrival) findRun(r result) *workflowRun {
 	if run := new(workflowRun); r.runID != 0 && in.fetch(run, "/actions/runs/%d", r.runID) {
 		return run
 	}
-	var listing struct {
-		Runs []workflowRun `json:"workflow_runs"`
+	if r.suiteID == 0 {
+		return nil
 	}
-	found := r.suiteID != 0 && in.fetch(&listing, "/actions/runs?check_suite_id=%d", r.suiteID)
-	if found && len(listing.Runs) == 1 && listing.Runs[0].HeadSHA == r.HeadSHA {
-		return &listing.Runs[0]
+	// The filter's index may not have the run yet, and the plain list may have it no more.
+	for _, filter := range []string{fmt.Sprintf("&check_suite_id=%d", r.suiteID), ""} {
+		var listing struct {
+			Runs []workflowRun `json:"workflow_runs"`
+		}
+		in.fetch(&listing, "%s%s", allRuns, filter)
+		for _, run := range listing.Runs {
+			if run.SuiteID == r.suiteID && run.HeadSHA == r.HeadSHA {
+				return &run
+			}
+		}
 	}
 	return nil
 }

@@ -203,6 +203,7 @@ type workflowRun struct {
 	times
 	Event          string
 	WorkflowID     int64 `json:"workflow_id"`
+	SuiteID        int64 `json:"check_suite_id"`
 	Attempt        int   `json:"run_attempt"`
 	Actor          user
 	HeadRepository repository `json:"head_repository"`

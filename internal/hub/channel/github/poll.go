@@ -98,7 +98,7 @@ func (c *Channel) Poll(ctx context.Context, repo string) error {
 		follow(ctx, p, feed[issue]{name: "issues", path: "/issues?state=all&" + newest, take: p.issue}),
 		follow(ctx, p, feed[comment]{name: "comments", path: "/issues/comments?" + newest, take: p.comment}),
 		follow(ctx, p, feed[comment]{name: "review-comments", path: "/pulls/comments?" + newest, take: p.reviewComment}),
-		follow(ctx, p, feed[workflowRun]{name: "runs", path: "/actions/runs?status=completed&per_page=100", runs: true, take: p.run}),
+		p.runs(ctx),
 		follow(ctx, p, feed[release]{name: "releases", path: "/releases?per_page=20", take: p.release}),
 	}
 	// A token that may not read one listing still serves for the others.
@@ -107,10 +107,7 @@ func (c *Channel) Poll(ctx context.Context, repo string) error {
 			if !forge.IsPermanent(err) {
 				return false
 			}
-			if _, warned := c.warned.LoadOrStore(err.Error(), true); !warned {
-				slog.Warn("part of a GitHub repository cannot be polled", "repo", repo, "error", err)
-				c.hub.Warn(ctx, Source, fmt.Errorf("part of %s cannot be polled: %w", repo, err))
-			}
+			c.warn(ctx, fmt.Errorf("part of %s cannot be polled: %w", repo, err))
 			return true
 		})
 	}
@@ -123,10 +120,8 @@ type dated interface{ when() times }
 // ETag holds until something happens.
 type feed[T dated] struct {
 	name, path string
-	// runs marks the one listing that is wrapped, and in order of creation.
-	runs bool
-	// take stores an item. later is what changed after it.
-	take func(ctx context.Context, item item[T], later []item[T]) error
+	// take stores an item.
+	take func(ctx context.Context, item item[T]) error
 }
 
 type item[T dated] struct {
@@ -134,17 +129,18 @@ type item[T dated] struct {
 	raw   json.RawMessage
 }
 
+func (i *item[T]) UnmarshalJSON(raw []byte) error {
+	i.raw = slices.Clone(raw)
+	return json.Unmarshal(raw, &i.value)
+}
+
 type cursor struct {
 	ETag string    `json:"etag"`
 	Last time.Time `json:"last"`
 }
 
-const (
-	// overlap is read twice, since an item can be listed a little after its time.
-	overlap = 2 * time.Minute
-	// longestRun is how long before its end a run may have been created.
-	longestRun = 6 * time.Hour
-)
+// overlap is read twice, since an item can be listed a little after its time.
+const overlap = 2 * time.Minute
 
 // follow takes a feed's new items, oldest first, and then moves its cursor.
 func follow[T dated](ctx context.Context, p *poll, f feed[T]) error {
@@ -152,15 +148,15 @@ func follow[T dated](ctx context.Context, p *poll, f feed[T]) error {
 	if p.memory.Load("cursor", f.name, &at); p.memory.Err != nil {
 		return p.memory.Err
 	}
-	since := slices.MaxFunc([]time.Time{p.Start, at.Last.Add(-overlap)}, time.Time.Compare)
+	since := later(p.Start, at.Last.Add(-overlap))
 	items, etag, err := f.read(ctx, p, at.ETag, since)
 	if err != nil || etag == at.ETag && len(items) == 0 {
 		return err
 	}
 	slices.Reverse(items)
 	slices.SortStableFunc(items, func(a, b item[T]) int { return a.value.when().UpdatedAt.Compare(b.value.when().UpdatedAt) })
-	for i, next := range items {
-		if err = f.take(ctx, next, items[i+1:]); errors.Is(err, channel.ErrMalformed) {
+	for _, next := range items {
+		if err = f.take(ctx, next); errors.Is(err, channel.ErrMalformed) {
 			slog.Warn("GitHub listed something that cannot be read", "repo", p.repo, "error", err)
 		} else if err != nil {
 			// What was taken stays taken, so a long catch-up survives a rate limit.
@@ -177,15 +173,8 @@ func follow[T dated](ctx context.Context, p *poll, f feed[T]) error {
 func (f feed[T]) read(ctx context.Context, p *poll, etag string, since time.Time) (items []item[T], _ string, _ error) {
 	request := forge.Request{Path: f.path, ETag: etag}
 	for page := range maxPages {
-		var raws []json.RawMessage
-		var wrapped struct {
-			Runs *[]json.RawMessage `json:"workflow_runs"`
-		}
-		var into any = &raws
-		if f.runs {
-			wrapped.Runs, into = &raws, &wrapped
-		}
-		answer, err := p.channel.call(ctx, p.repo, request, into)
+		var listed []item[T]
+		answer, err := p.channel.call(ctx, p.repo, request, &listed)
 		if err != nil || answer.Unchanged {
 			return nil, etag, err
 		}
@@ -193,17 +182,9 @@ func (f feed[T]) read(ctx context.Context, p *poll, etag string, since time.Time
 			etag = answer.Header.Get("ETag")
 		}
 		reached := false
-		for _, raw := range raws {
-			var value T
-			if err := json.Unmarshal(raw, &value); err != nil {
-				return nil, "", fmt.Errorf("read GitHub's list of %s: %w", f.name, err)
-			}
-			t := value.when()
-			if reached = t.UpdatedAt.Before(since); !reached {
-				items = append(items, item[T]{value, raw})
-			}
-			if f.runs {
-				reached = t.CreatedAt.Before(since.Add(-longestRun))
+		for _, found := range listed {
+			if reached = found.value.when().UpdatedAt.Before(since); !reached {
+				items = append(items, found)
 			}
 		}
 		if reached || answer.Next == "" {
@@ -211,6 +192,10 @@ func (f feed[T]) read(ctx context.Context, p *poll, etag string, since time.Time
 		}
 		request = forge.Request{Path: answer.Next}
 	}
-	slog.Warn("more has happened on GitHub than polling catches up on; the oldest is skipped", "repo", p.repo, "list", f.name)
+	p.skipped(ctx, f.name)
 	return items, etag, nil
+}
+
+func (p *poll) skipped(ctx context.Context, list string) {
+	p.channel.warn(ctx, fmt.Errorf("%s had more new %s than polling catches up on, so the oldest were skipped", p.repo, list))
 }

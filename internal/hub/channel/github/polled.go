@@ -23,7 +23,7 @@ func (in *arrival) submit(p payload) error {
 	return err
 }
 
-func (p *poll) pull(ctx context.Context, found item[pull], _ []item[pull]) error {
+func (p *poll) pull(ctx context.Context, found item[pull]) error {
 	pr := found.value
 	in := p.arrival(ctx, "pull_request", "", user{}, found.raw)
 	state := in.pullState(pr.Number)
@@ -73,8 +73,8 @@ func (p *poll) pull(ctx context.Context, found item[pull], _ []item[pull]) error
 
 func (p *poll) reviews(ctx context.Context, pr pull) error {
 	reviews, err := list[review](ctx, p.channel, p.repo, "/pulls/"+strconv.Itoa(pr.Number)+"/reviews?per_page=100")
-	if err != nil && !forge.IsPermanent(err) {
-		return err
+	if in := p.arrival(ctx, "", "", user{}, nil); !in.succeeded(err) && in.memory.Err != nil {
+		return in.memory.Err
 	}
 	for _, v := range reviews {
 		in := p.arrival(ctx, "pull_request_review", "submitted", v.User, nil)
@@ -98,7 +98,11 @@ func (in *arrival) pushOf(pr pull) (by user, at time.Time) {
 		Timestamp time.Time
 	}
 	if from := pr.Head.Repo.FullName; from != "" {
-		in.succeeded(in.channel.get(in.lookups, from, "/activity?ref="+url.QueryEscape("refs/heads/"+pr.Head.Ref), &pushes))
+		// No permission on this repository opens a fork.
+		err := in.channel.get(in.lookups, from, "/activity?ref="+url.QueryEscape("refs/heads/"+pr.Head.Ref), &pushes)
+		if !pr.fork() || !forge.IsPermanent(err) {
+			in.succeeded(err)
+		}
 	}
 	for _, push := range pushes {
 		if push.After == pr.Head.SHA {
@@ -125,7 +129,7 @@ func (in *arrival) lastToAct(number int, action string) user {
 	return user{}
 }
 
-func (p *poll) issue(ctx context.Context, found item[issue], _ []item[issue]) error {
+func (p *poll) issue(ctx context.Context, found item[issue]) error {
 	i := found.value
 	if i.PullRequest != nil {
 		return nil
@@ -151,7 +155,7 @@ func (p *poll) issue(ctx context.Context, found item[issue], _ []item[issue]) er
 	return in.submit(payload{Issue: &i})
 }
 
-func (p *poll) comment(ctx context.Context, found item[comment], _ []item[comment]) error {
+func (p *poll) comment(ctx context.Context, found item[comment]) error {
 	c := found.value
 	in := p.arrival(ctx, "issue_comment", "created", c.User, found.raw)
 	var i issue
@@ -162,7 +166,7 @@ func (p *poll) comment(ctx context.Context, found item[comment], _ []item[commen
 	return in.submit(payload{Issue: &i, Comment: &c})
 }
 
-func (p *poll) reviewComment(ctx context.Context, found item[comment], _ []item[comment]) error {
+func (p *poll) reviewComment(ctx context.Context, found item[comment]) error {
 	c := found.value
 	in := p.arrival(ctx, "pull_request_review_comment", "created", c.User, found.raw)
 	var pr pull
@@ -173,7 +177,7 @@ func (p *poll) reviewComment(ctx context.Context, found item[comment], _ []item[
 	return in.submit(payload{PullRequest: &pr, Comment: &c})
 }
 
-func (p *poll) release(ctx context.Context, found item[release], _ []item[release]) error {
+func (p *poll) release(ctx context.Context, found item[release]) error {
 	if found.value.PublishedAt.Before(p.ChangesStart) {
 		return nil
 	}
@@ -184,22 +188,4 @@ func (p *poll) release(ctx context.Context, found item[release], _ []item[releas
 func numberIn(address string) int {
 	number, _ := strconv.Atoi(path.Base(address))
 	return number
-}
-
-// run stores failures, and the successes that are news: a recovery, a result
-// for a commit that has a Thread, or any while a watch waits for one.
-func (p *poll) run(ctx context.Context, found item[workflowRun], later []item[workflowRun]) error {
-	run := found.value
-	in := p.arrival(ctx, "workflow_run", "completed", run.Actor, found.raw)
-	news := failed(run.Conclusion) || run.Conclusion == "success" &&
-		(in.memory.Is("red", run.series()) || in.memory.Knows(in.memory.Key("@%s", run.HeadSHA)) || in.memory.AwaitsPass())
-	if !news || in.memory.Seen(in.runKey(run)) {
-		return in.memory.Err
-	}
-	overtaken := slices.ContainsFunc(later, func(other item[workflowRun]) bool {
-		next := other.value
-		return next.series() == run.series() && next.ID > run.ID && (next.Conclusion == "success" || failed(next.Conclusion))
-	})
-	_, err := in.runEnded(run, overtaken)
-	return err
 }

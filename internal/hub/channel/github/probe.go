@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"slices"
+	"net/url"
 	"strings"
 
 	"earshot/internal/hub/channel"
@@ -22,6 +22,9 @@ func (c *Channel) Probes() []channel.Probe {
 		probes = append(probes, channel.Probe{Part: repo, Try: func(ctx context.Context, found *channel.Finding) error {
 			report, err := c.Check(ctx, repo)
 			found.Summary, found.Faults, found.Doubts = "every permission that Earshot needs is granted", report.Missing, report.Wanted
+			if len(report.Wanted) > 0 {
+				found.Summary = "works, within limits"
+			}
 			return err
 		}})
 	}
@@ -77,14 +80,17 @@ var needed = []permission{
 	{http.MethodPost, "/git/refs", "Contents: read and write", "push branches"},
 }
 
-// wanted are tried on things that need not exist: only a 403 counts against them.
-var wanted = []permission{
-	{http.MethodPost, "/actions/runs/0/rerun-failed-jobs", "Actions: read and write", "run failed checks again"},
-	{http.MethodGet, "/commits/HEAD/status", "Commit statuses: read", "read the verdicts of other CI services"},
+// wanted returns what Earshot can do without. The write is tried on a run that does not exist.
+func wanted(branch string) []permission {
+	head := "/commits/" + url.PathEscape(branch)
+	return []permission{
+		{http.MethodPost, "/actions/runs/0/rerun-failed-jobs", "Actions: read and write", "run failed checks again"},
+		{http.MethodGet, head + "/status", statusList.permission, "read commit statuses" + forGreen},
+		{http.MethodGet, head + "/check-runs?per_page=1", appList.permission, "read other apps' checks" + forGreen},
+	}
 }
 
-// wantedByApp cannot be granted to a fine-grained token.
-var wantedByApp = permission{http.MethodGet, "/commits/HEAD/check-runs?per_page=1", "Checks: read", "read other apps' checks"}
+const forGreen = ", without which it never says that CI has passed as a whole"
 
 func (c *Channel) try(ctx context.Context, repo string, p permission) error {
 	request := forge.Request{Method: p.method, Path: p.path, Unpaced: true}
@@ -121,7 +127,7 @@ func (c *Channel) Check(ctx context.Context, repo string) (Report, error) {
 	for _, p := range needed {
 		switch err := c.try(ctx, found.FullName, p); forge.Status(err) {
 		case http.StatusForbidden, http.StatusNotFound:
-			missing("To %s, grant the permission %q (for a classic token, the scope \"repo\").", p.purpose, p.name)
+			missing("To %s, %s.", p.purpose, c.grant(p.name))
 		case http.StatusUnprocessableEntity, http.StatusGone, http.StatusConflict: // permitted, switched off, or no commits yet
 		default:
 			if err != nil {
@@ -129,13 +135,13 @@ func (c *Channel) Check(ctx context.Context, repo string) (Report, error) {
 			}
 		}
 	}
-	optional := wanted
-	if c.config.AppID != 0 {
-		optional = append(slices.Clone(wanted), wantedByApp)
-	}
-	for _, p := range optional {
-		if forge.Status(c.try(ctx, found.FullName, p)) == http.StatusForbidden {
-			report.Wanted = append(report.Wanted, fmt.Sprintf("For Earshot to %s too, grant the permission %q.", p.purpose, p.name))
+	for _, p := range wanted(found.DefaultBranch) {
+		switch err := c.try(ctx, found.FullName, p); {
+		case err == nil || p.method == http.MethodPost && forge.Status(err) == http.StatusNotFound:
+		case forge.Status(err) == http.StatusForbidden:
+			report.Wanted = append(report.Wanted, fmt.Sprintf("For Earshot to %s, %s.", p.purpose, c.grant(p.name)))
+		default:
+			report.Wanted = append(report.Wanted, fmt.Sprintf("The permission %q could not be tried: %v.", p.name, err))
 		}
 	}
 	if !record.HasName(c.config.Repos, repo) && c.secret == "" {

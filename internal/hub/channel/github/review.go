@@ -4,6 +4,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
 
 	"earshot/internal/hub/channel"
 	"earshot/internal/hub/channel/forge"
@@ -25,7 +29,8 @@ func position(line channel.DiffLine) (number int, side string) {
 	return line.New, "RIGHT"
 }
 
-// Review posts a review in one request, which GitHub takes whole or not at all.
+// Review posts a review in one request, which GitHub takes whole or not at all. It takes none
+// while the token's owner has a pending review, and then the words go into a comment.
 func (c *Channel) Review(ctx context.Context, r channel.Review) (string, error) {
 	earlier, err := c.reviews(ctx, r.Pull)
 	if err != nil {
@@ -36,6 +41,13 @@ func (c *Channel) Review(ctx context.Context, r channel.Review) (string, error) 
 		if in.isTry(v.User, v.Body, r.ID) {
 			return cmp.Or(v.URL, r.Pull.URL), nil
 		}
+	}
+	said, err := c.ownComments(ctx, r.Pull.Repo, commentsPath(r.Pull), time.Time{})
+	if err != nil {
+		return "", err
+	}
+	if i := slices.IndexFunc(said, func(one comment) bool { return forge.HasMarker(one.Body, r.ID, 1) }); i >= 0 {
+		return c.reviewInComments(ctx, r, said[i:])
 	}
 	comments := []lineComment{}
 	for i, wanted := range r.Comments {
@@ -48,7 +60,29 @@ func (c *Channel) Review(ctx context.Context, r channel.Review) (string, error) 
 	var posted review
 	request := map[string]any{"commit_id": r.Commit, "event": "COMMENT", "body": forge.Signed(r.ID, 0, r.Text), "comments": comments}
 	err = c.post(ctx, r.Pull.Repo, fmt.Sprintf("/pulls/%d/reviews", r.Pull.Number), request, &posted)
+	if forge.Status(err) == http.StatusUnprocessableEntity && strings.Contains(strings.ToLower(err.Error()), "pending review") {
+		return c.reviewInComments(ctx, r, nil)
+	}
 	return posted.URL, err
+}
+
+func commentsPath(pull channel.Item) string { return fmt.Sprintf("/issues/%d/comments", pull.Number) }
+
+// reviewInComments posts the parts that are not among those said, and returns the URL of the first.
+func (c *Channel) reviewInComments(ctx context.Context, r channel.Review, said []comment) (url string, _ error) {
+	var bodies []string
+	for _, part := range said {
+		url, bodies = cmp.Or(url, part.URL), append(bodies, part.Body)
+	}
+	text := fmt.Sprintf("A review of %s, as a comment, since GitHub takes no review from Earshot now:\n\n%s", r.Commit, r.InText())
+	message, earlier := channel.Message{ID: r.ID, Text: text, Retry: true}, func() ([]string, error) { return bodies, nil }
+	err := forge.Reply(message, maxComment, earlier, func(body string) error {
+		var posted comment
+		err := c.post(ctx, r.Pull.Repo, commentsPath(r.Pull), map[string]string{"body": body}, &posted)
+		url = cmp.Or(url, posted.URL)
+		return err
+	})
+	return url, err
 }
 
 func (c *Channel) reviews(ctx context.Context, pull channel.Item) ([]review, error) {

@@ -21,23 +21,76 @@ var states = map[string]channel.CheckState{
 
 func stateOf(status string) channel.CheckState { return cmp.Or(states[status], channel.CheckRunning) }
 
-// Checks implements [channel.Reader] with the jobs of the newest pipeline.
-func (c *Channel) Checks(ctx context.Context, mr channel.Item) ([]channel.Check, error) {
-	p, inFork, err := c.newestPipeline(ctx, mr)
-	if err != nil || p == nil {
+func (p pipeline) check() channel.Check {
+	return channel.Check{Name: fmt.Sprintf("pipeline %d", p.ID), URL: p.WebURL, State: stateOf(p.Status)}
+}
+
+// pipelinesOf returns those that count for some commits. A commit can have one
+// for its branch, one for its merge request, and those that they start.
+func (c *Channel) pipelinesOf(ctx context.Context, repo string, commits ...string) (current []pipeline, _ error) {
+	seen := map[string]bool{}
+	for _, sha := range slices.Compact(commits) {
+		path := projectPath(repo) + "/pipelines?per_page=100&sha=" + url.QueryEscape(sha)
+		first, err := list[pipeline](ctx, c, path, 2000)
+		if err != nil {
+			return nil, err
+		}
+		started, err := list[pipeline](ctx, c, path+"&source=parent_pipeline", 2000)
+		if err != nil {
+			return nil, err
+		}
+		// The newest comes first, and stands for earlier ones of its kind and for those that they started.
+		var oldest int64
+		for _, p := range append(first, started...) {
+			series, child := p.Source+" "+p.Ref, p.Source == "parent_pipeline"
+			if child && p.ID < oldest || !child && seen[series] {
+				continue
+			}
+			if current = append(current, p); !child {
+				seen[series], oldest = true, p.ID
+			}
+		}
+	}
+	return current, nil
+}
+
+// Checks implements [channel.Reader] with the jobs of the newest pipeline, and any other pipeline that has not passed.
+func (c *Channel) Checks(ctx context.Context, mr channel.Item) (checks []channel.Check, _ error) {
+	newest, inFork, err := c.newestPipeline(ctx, mr)
+	commits := []string{mr.Head}
+	switch {
+	case err != nil:
+		return nil, err
+	case inFork:
+		// Its jobs are the fork's, which is not ours to run.
+		checks = []channel.Check{newest.check()}
+	case newest != nil:
+		if checks, err = c.checksIn(ctx, mr.Repo, *newest); err != nil {
+			return nil, err
+		}
+		commits = []string{newest.SHA, mr.Head}
+	}
+	// This also tells a commit with no pipeline from one whose pipelines the token may not see.
+	all, err := c.pipelinesOf(ctx, mr.Repo, commits...)
+	if err != nil {
 		return nil, err
 	}
-	whole := channel.Check{Name: fmt.Sprintf("pipeline %d", p.ID), URL: p.WebURL, State: stateOf(p.Status)}
-	if inFork {
-		// Its jobs are the fork's, which is not ours to run.
-		return []channel.Check{whole}, nil
+	for _, p := range all {
+		if newest == nil || p.ID != newest.ID && !p.check().Clear() {
+			checks = append(checks, p.check())
+		}
 	}
-	checks, err := c.jobsOf(ctx, mr.Repo, p.ID, "jobs")
+	return checks, nil
+}
+
+func (c *Channel) checksIn(ctx context.Context, repo string, p pipeline) ([]channel.Check, error) {
+	whole := p.check()
+	checks, err := c.jobsOf(ctx, repo, p.ID, "jobs")
 	if err != nil {
 		return nil, err
 	}
 	// These are the jobs that start other pipelines.
-	bridges, err := c.jobsOf(ctx, mr.Repo, p.ID, "bridges")
+	bridges, err := c.jobsOf(ctx, repo, p.ID, "bridges")
 	checks = append(checks, bridges...)
 	// A fault in its file, or another service's verdict, shows in no job.
 	if !slices.ContainsFunc(checks, func(check channel.Check) bool { return check.State == whole.State }) {
@@ -79,7 +132,7 @@ func (c *Channel) jobsOf(ctx context.Context, repo string, pipelineID int64, sor
 		case j.AllowFailure && check.State == channel.CheckHeld:
 			check.State = channel.CheckSkipped
 		case j.AllowFailure && check.State == channel.CheckFailed:
-			check.Name += " (allowed to fail)"
+			check.Name, check.MayFail = check.Name+" (allowed to fail)", true
 		}
 		checks = append(checks, check)
 	}

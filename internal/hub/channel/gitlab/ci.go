@@ -3,6 +3,8 @@ package gitlab
 import (
 	"cmp"
 	"fmt"
+	"log/slog"
+	"net/http"
 	"slices"
 
 	"earshot/internal/hub/channel"
@@ -95,35 +97,21 @@ func (in *arrival) result(r result) (channel.Receipt, error) {
 		in.explain(&event, r.job)
 	}
 	if worthIt && event.Kind == record.KindCIPassed && in.channel.token != "" {
-		in.memory.Settle(&event, func() bool { return in.allPassed(sha, event.Commit) })
+		in.memory.Settle(&event, func() (bool, string) { return in.allPassed(sha, event.Commit), "" })
 	}
 	return in.memory.Submit(event)
 }
 
-// allPassed reports whether no pipeline of some commits is failing or under way. A commit
-// can have one for its branch, one for its merge request, and those that they start.
+// allPassed reports whether no pipeline of some commits is failing or under way.
 func (in *arrival) allPassed(commits ...string) bool {
-	seen := map[string]bool{}
-	for _, sha := range slices.Compact(commits) {
-		var first, started []pipeline
-		if !in.fetch(&first, "/pipelines?per_page=100&sha=%s", sha) ||
-			!in.fetch(&started, "/pipelines?per_page=100&sha=%s&source=parent_pipeline", sha) {
-			return false
-		}
-		// The newest comes first, and stands for earlier ones of its kind and for those that they started.
-		var oldest int64
-		for _, p := range append(first, started...) {
-			series, child := p.Source+" "+p.Ref, p.Source == "parent_pipeline"
-			if child && p.ID < oldest || !child && seen[series] {
-				continue
-			} else if p.Status != "success" && p.Status != "skipped" {
-				return false
-			} else if !child {
-				seen[series], oldest = true, p.ID
-			}
-		}
+	pipelines, err := in.channel.pipelinesOf(in.lookups, in.project, commits...)
+	if status := forge.Status(err); status == http.StatusForbidden || status == http.StatusNotFound {
+		in.channel.hub.Warn(in.lookups, Source, fmt.Errorf("the pipelines of %s cannot be read, so Earshot cannot tell when CI there has "+
+			`passed as a whole; give the token the scope "api" and the role Developer`, in.project))
+	} else if err != nil {
+		slog.Warn("a GitLab lookup failed", "project", in.project, "error", err)
 	}
-	return len(seen) > 0
+	return err == nil && len(pipelines) > 0 && !slices.ContainsFunc(pipelines, func(p pipeline) bool { return !p.check().Clear() })
 }
 
 func (in *arrival) explain(event *channel.Event, j job) {

@@ -205,3 +205,34 @@ func TestGreenNeedsEveryPipeline(t *testing.T) {
 	s.goAway()
 	expect(false, "with GitLab away", gitlabtest.Pipeline{Jobs: green})
 }
+
+func TestAFailedPipelineOnALaterPageOrOutOfSightIsNoPass(t *testing.T) {
+	s := newScene(t)
+	s.PageSize = 1
+	mr := s.openRequest(gitlabtest.Topic{Branch: "earshot/wkr_abc"})
+	_ = s.channel.ExpectPush(t.Context(), repo, first)
+	expect := func(want bool, when string) {
+		t.Helper()
+		s.Run(gitlabtest.Pipeline{By: "sam", Request: mr, Jobs: green})
+		checks, _ := s.channel.Checks(t.Context(), s.item(channel.SortPull, 1))
+		passed, _ := channel.Passed(checks)
+		if isGreen := slices.ContainsFunc(s.news(), func(e channeltest.Stored) bool { return e.Green }); isGreen != want || passed != want {
+			t.Errorf("%s, green is %v, and the checks are %+v", when, isGreen, checks)
+		}
+	}
+	s.Run(gitlabtest.Pipeline{By: "sam", Branch: "earshot/wkr_abc", Commit: first, Jobs: red})
+	expect(false, "with the branch's pipeline failed")
+	s.Run(gitlabtest.Pipeline{By: "sam", Branch: "earshot/wkr_abc", Commit: first, Jobs: green})
+	expect(true, "with both passed")
+	s.Intercept(func(w http.ResponseWriter, r *http.Request, api http.Handler) {
+		if strings.HasSuffix(r.URL.Path, "/pipelines") {
+			http.Error(w, `{"message": "403 Forbidden"}`, http.StatusForbidden)
+		} else {
+			api.ServeHTTP(w, r)
+		}
+	})
+	expect(false, "with the list refused")
+	if told := s.hub.Warnings(); len(told) != 1 || !strings.Contains(told[0], "role Developer") {
+		t.Errorf("the owner was told %q", told)
+	}
+}

@@ -93,9 +93,12 @@ func (c *Channel) write(ctx context.Context, method, path string, body object, r
 
 type object = map[string]any
 
-// list follows a listing's pages until it has at least most items, or all.
+// list follows a listing's pages. If there are more once it has most items, it gives those and [channel.ErrPartial].
 func list[T any](ctx context.Context, c *Channel, path string, most int) (all []T, err error) {
-	for path != "" && len(all) < most {
+	for path != "" {
+		if len(all) >= most {
+			return all, channel.ErrPartial
+		}
 		var page []T
 		answer, err := c.call(ctx, forge.Request{Path: path}, &page)
 		if err != nil || len(page) == 0 {

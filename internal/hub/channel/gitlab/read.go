@@ -3,6 +3,7 @@ package gitlab
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -133,6 +134,9 @@ func (c *Channel) ListOpen(ctx context.Context, repo string, sort channel.Sort) 
 	in := c.inProject(ctx, repo)
 	for _, one := range found {
 		items = append(items, in.brief(one))
+	}
+	if errors.Is(err, channel.ErrPartial) {
+		err = nil // it has [channel.MaxListed]
 	}
 	return items, cmp.Or(err, in.memory.Err)
 }

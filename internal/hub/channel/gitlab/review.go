@@ -18,6 +18,8 @@ type version struct {
 	Head  string `json:"head_commit_sha"`
 	Base  string `json:"base_commit_sha"`
 	Start string `json:"start_commit_sha"`
+	// State begins with "overflow" if GitLab has kept only part of the diff.
+	State string
 	// Diffs are there only if it is asked for by its ID.
 	Diffs []struct {
 		Path    string `json:"new_path"`
@@ -33,10 +35,10 @@ func (c *Channel) versionAt(ctx context.Context, mr channel.Item, commit string)
 	versions, err := list[version](ctx, c, pathOf(mr.Ref)+"/versions?per_page=100", 1000)
 	i := slices.IndexFunc(versions, func(v version) bool { return v.Head == commit })
 	switch {
-	case err != nil:
-		return version{}, err
 	case i >= 0:
 		return versions[i], nil
+	case err != nil:
+		return version{}, err
 	case commit == mr.Head:
 		return version{}, fmt.Errorf("GitLab has yet to work out the diff of %s; try again in a few seconds", mr.Name)
 	}
@@ -48,6 +50,9 @@ func (c *Channel) Diff(ctx context.Context, mr channel.Item, commit string) (fil
 	v, err := c.versionAt(ctx, mr, commit)
 	if err == nil {
 		err = c.get(ctx, mr.Repo, &v, "/merge_requests/%d/versions/%d", mr.Number, v.ID)
+	}
+	if err == nil && strings.HasPrefix(v.State, "overflow") {
+		err = channel.ErrPartial
 	}
 	for _, d := range v.Diffs {
 		file := channel.FileDiff{Path: d.Path, OldPath: d.OldPath, Status: "modified"}

@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-// A Run is a finished run of the workflow "CI".
+// A Run is a run of a workflow.
 type Run struct {
 	Actor, Branch, Commit string
 	// Fork is the owner of the fork that the code is from, if it is from one.
@@ -20,13 +20,18 @@ type Run struct {
 	Jobs  []Job
 	// Held says that it waits for a maintainer to allow it, as a newcomer's does. It then has no Jobs.
 	Held bool
+	// Running says that the jobs that are to fail, and so the run, have no result until [Server.Finish].
+	Running bool
+	// Workflow tells one workflow from another. All are named "CI".
+	Workflow int
 
-	// reruns counts the times that it was started again, and running holds until [Server.Finish].
-	reruns    int
-	running   bool
-	id, suite int64
-	at        time.Time
-	pulls     []object
+	// reruns counts the times that it was started again.
+	reruns      int
+	id, suite   int64
+	created, at time.Time
+	pulls       []object
+	// states has the run as it was after each change, for the index.
+	states []object
 }
 
 // A Job is part of a [Run]. One without a Log answers as if that had expired.
@@ -51,7 +56,7 @@ func (r *Run) report(id int64, name string, failed bool) object {
 	}
 	if r.Held {
 		o["conclusion"] = "action_required"
-	} else if r.running && failed {
+	} else if r.Running && failed {
 		o["status"], o["conclusion"] = "queued", nil
 	}
 	return o
@@ -59,8 +64,9 @@ func (r *Run) report(id int64, name string, failed bool) object {
 
 func (r *Run) object() object {
 	return with(r.report(r.id, "CI", slices.ContainsFunc(r.Jobs, func(j Job) bool { return j.Failed })), object{
-		"html_url": fmt.Sprintf("%s/actions/runs/%d", site, r.id), "event": r.Event, "workflow_id": 7, "run_attempt": r.reruns + 1,
-		"actor": account(r.Actor), "head_repository": repository(r.Fork), "pull_requests": r.pulls, "created_at": r.at, "updated_at": r.at,
+		"html_url": fmt.Sprintf("%s/actions/runs/%d", site, r.id), "event": r.Event, "workflow_id": 7 + r.Workflow, "run_attempt": r.reruns + 1,
+		"actor": account(r.Actor), "head_repository": repository(r.Fork), "pull_requests": r.pulls, "created_at": r.created, "updated_at": r.at,
+		"check_suite_id": r.suite,
 	})
 }
 
@@ -70,9 +76,9 @@ func (r *Run) job(j Job) object {
 	})
 }
 
-// Run records a run. It queues two webhooks for each job, and two for the whole.
+// Run records a run, and returns its ID. Once it ends, it queues two webhooks for each job, and two for the whole.
 // As on GitHub, none of them names a pull request from a fork.
-func (s *Server) Run(run Run) {
+func (s *Server) Run(run Run) int64 {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	r := &run
@@ -87,16 +93,22 @@ func (s *Server) Run(run Run) {
 		}
 	}
 	s.runs = append(s.runs, r)
-	r.suite = s.newID()
+	r.suite, r.created = s.newID(), r.at
 	s.announceRun(r)
+	return r.id
 }
 
 func (s *Server) announceRun(r *Run) {
-	check := object{"app": object{"slug": "github-actions", "name": "GitHub Actions"}, "pull_requests": r.pulls}
-	suite := with(r.report(r.suite, "", r.object()["conclusion"] == "failure"), check)
+	r.states = append(r.states, r.object())
 	for i := range r.Jobs {
 		r.Jobs[i].id = s.newID()
-		j := r.Jobs[i]
+	}
+	if r.Running {
+		return
+	}
+	check := object{"app": object{"slug": "github-actions", "name": "GitHub Actions"}, "pull_requests": r.pulls}
+	suite := with(r.report(r.suite, "", r.object()["conclusion"] == "failure"), check)
+	for _, j := range r.Jobs {
 		s.queue("workflow_job", "completed", r.Actor, object{"workflow_job": r.job(j)})
 		checkRun := with(r.report(j.id, j.Name, j.Failed), with(check, object{"check_suite": suite}))
 		s.queue("check_run", "completed", r.Actor, object{"check_run": checkRun})
@@ -105,15 +117,23 @@ func (s *Server) announceRun(r *Run) {
 	s.queue("workflow_run", "completed", r.Actor, object{"workflow_run": r.object()})
 }
 
+// listRuns is up to date with no filter. With any, it answers from an index that lags.
 func (s *Server) listRuns(c call) (int, any) {
+	query := c.URL.Query()
+	filtered := slices.ContainsFunc([]string{"actor", "branch", "check_suite_id", "created", "event", "head_sha", "status"}, query.Has)
+	fits := func(filter string, values ...any) bool {
+		return !query.Has(filter) || slices.ContainsFunc(values, func(v any) bool { return fmt.Sprint(v) == query.Get(filter) })
+	}
 	var all []object
 	for _, r := range slices.Backward(s.runs) {
-		suite, commit := c.URL.Query().Get("check_suite_id"), c.URL.Query().Get("head_sha")
-		if c.URL.Query().Get("status") == "completed" && r.running {
-			continue
+		var o object
+		for _, state := range r.states {
+			if !filtered || s.now.Sub(state["updated_at"].(time.Time)) > s.IndexLag {
+				o = state
+			}
 		}
-		if (suite == "" || suite == fmt.Sprint(r.suite)) && (commit == "" || commit == r.Commit) {
-			all = append(all, r.object())
+		if o != nil && fits("check_suite_id", r.suite) && fits("head_sha", r.Commit) && fits("status", o["status"], o["conclusion"]) {
+			all = append(all, o)
 		}
 	}
 	return http.StatusOK, object{"total_count": len(all), "workflow_runs": s.page(c, all)}

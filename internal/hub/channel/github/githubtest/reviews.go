@@ -19,7 +19,7 @@ func (s *Server) SetDiff(commit string, files ...File) {
 	s.diffs[commit] = files
 }
 
-// A Review is one that was submitted. Its State is in capitals, and its Commit is known if it came through the API.
+// A Review is one that was submitted or is pending. Its State is in capitals, and its Commit is known if it came through the API.
 type Review struct {
 	Number                      int
 	Author, State, Body, Commit string
@@ -37,6 +37,25 @@ func (s *Server) Reviews() (all []Review) {
 		}
 	}
 	return all
+}
+
+// BeginReview gives someone a pending review, which only they can see, until discard is called.
+func (s *Server) BeginReview(by string, number int) (discard func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	id := s.newID()
+	s.reviews = append(s.reviews, object{"id": id, "user": account(by), "state": "PENDING", "body": "", "number": number})
+	return func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.reviews = slices.DeleteFunc(s.reviews, func(o object) bool { return o["id"] == id })
+	}
+}
+
+func (s *Server) hasPending(login string, number int) bool {
+	return slices.ContainsFunc(s.reviews, func(o object) bool {
+		return o["state"] == "PENDING" && o["number"] == number && o["user"].(object)["login"] == login
+	})
 }
 
 type router = func(pattern, permission string, handle func(call) (int, any))
@@ -85,6 +104,8 @@ func (s *Server) createReview(c call, t *Topic) (int, any) {
 	switch {
 	case t.Branch == "":
 		return notFound(c)
+	case s.hasPending(c.login, t.Number):
+		return unprocessable("User can only have one pending review per pull request")
 	case state == "":
 		return unprocessable("Variable $event of type PullRequestReviewEvent was provided invalid value")
 	case in.Body == "" && state != "approved" || utf8.RuneCountInString(in.Body) > maxBody:

@@ -165,7 +165,9 @@ func (s *Server) createPull(c call) (int, any) {
 }
 
 func (s *Server) listReviews(c call, t *Topic) (int, any) {
-	return http.StatusOK, s.page(c, slices.DeleteFunc(slices.Clone(s.reviews), func(o object) bool { return o["number"] != t.Number }))
+	return http.StatusOK, s.page(c, slices.DeleteFunc(slices.Clone(s.reviews), func(o object) bool {
+		return o["number"] != t.Number || o["state"] == "PENDING" && o["user"].(object)["login"] != c.login
+	}))
 }
 
 func (s *Server) listComments(onCode bool) func(call) (int, any) {
@@ -202,6 +204,12 @@ func (s *Server) reply(c call) (int, any) {
 	parent := s.findComment(c, true)
 	if parent == nil || int64(parent.Number) != c.number("number") {
 		return notFound(c)
+	}
+	if s.hasPending(c.login, parent.Number) {
+		return http.StatusUnprocessableEntity, object{"message": "Validation Failed", "errors": []object{{
+			"resource": "PullRequestReview", "code": "custom", "field": "user_id",
+			"message": "user_id can only have one pending review per pull request",
+		}}}
 	}
 	if parent.InReplyTo != 0 {
 		return failValidation("replies to replies are not supported")

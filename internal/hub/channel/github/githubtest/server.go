@@ -49,8 +49,10 @@ type Server struct {
 	// NoDrafts refuses draft pull requests, as some plans do.
 	NoDrafts bool
 	// Denied lists permissions that tokens lack: "actions", "actions_write", "checks", "contents", "issues", "pull_requests", "statuses".
-	// "collaborators" stands for the right to list those.
+	// "collaborators" stands for the right to list those. A fine-grained token always lacks "checks" in a private repository.
 	Denied []string
+	// IndexLag is how old the answer is to a list of runs with any filter. It starts at ten minutes.
+	IndexLag time.Duration
 	// Labels are the repository's, and Assignable are those who can be assigned besides Owner.
 	Labels, Assignable []string
 
@@ -77,6 +79,7 @@ type Server struct {
 	roles    map[string]string
 	diffs    map[string][]File
 	statuses map[string][]object
+	checks   map[string][]object
 }
 
 // New starts a server on loopback, until the test ends.
@@ -84,6 +87,7 @@ func New(tb testing.TB) *Server {
 	s := &Server{tb: tb, Token: rand.Text(), Secret: rand.Text(), now: time.Now().UTC().Truncate(time.Second), lastID: 1000}
 	s.logins, s.uploads = map[string]string{s.Token: Owner}, map[string]upload{}
 	s.Labels, s.diffs, s.statuses = []string{"bug", "enhancement", "good first issue"}, map[string][]File{}, map[string][]object{}
+	s.IndexLag, s.checks = 10*time.Minute, map[string][]object{}
 	routes := s.routes()
 	site, stored := http.NewServeMux(), http.NewServeMux()
 	site.HandleFunc("GET /user-attachments/", s.serveUpload)
@@ -175,6 +179,19 @@ func (c call) number(name string) int64 {
 
 func refuse(status int, message string) (int, any) { return status, object{"message": message} }
 
+// forbid answers a token that lacks a permission.
+func (c call) forbid(permission string) (int, any) {
+	level, holder := "=read", "personal access token"
+	if c.Method != http.MethodGet {
+		level = "=write"
+	}
+	if c.login == Bot {
+		holder = "integration"
+	}
+	c.header.Set("X-Accepted-GitHub-Permissions", strings.TrimSuffix(permission, "_write")+level)
+	return refuse(http.StatusForbidden, "Resource not accessible by "+holder)
+}
+
 // serve wraps a route in what every route does. The permission "app" asks for
 // the App's own signature.
 func (s *Server) serve(permission string, route func(call) (int, any)) http.HandlerFunc {
@@ -192,7 +209,7 @@ func (s *Server) serve(permission string, route func(call) (int, any)) http.Hand
 		case permission == "app" && !s.signedByApp(token), permission != "app" && c.login == "":
 			status, answer = refuse(http.StatusUnauthorized, "Bad credentials")
 		case slices.Contains(s.Denied, permission):
-			status, answer = refuse(http.StatusForbidden, "Resource not accessible by personal access token")
+			status, answer = c.forbid(permission)
 		case (r.Method == http.MethodPost || r.ContentLength > 0) && json.NewDecoder(r.Body).Decode(&c.input) != nil:
 			status, answer = refuse(http.StatusBadRequest, "Problems parsing JSON")
 		default:
