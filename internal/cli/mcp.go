@@ -28,7 +28,7 @@ func mcpCommand() *cobra.Command {
 		Short: "Serve Earshot's jobs, memory and Workers to an MCP host",
 		Long: "Speak MCP on standard input and output, on behalf of the running hub.\n" +
 			"An MCP host starts this command; docs/mcp.md has the lines to paste.",
-		Example: "  claude mcp add earshot -- earshot mcp\n  earshot mcp import ~/.cursor/mcp.json",
+		Example: "  claude mcp add earshot -- earshot mcp\n  earshot mcp import ~/.cursor/mcp.json\n  earshot mcp login tracker",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return bridge.Serve(cmd.Context(), cmd.InOrStdin(), cmd.OutOrStdout(), func() (url, token string, err error) {
@@ -40,7 +40,7 @@ func mcpCommand() *cobra.Command {
 			})
 		},
 	}
-	cmd.AddCommand(mcpImportCommand())
+	cmd.AddCommand(mcpImportCommand(), mcpLoginCommand(), mcpLogoutCommand())
 	return cmd
 }
 

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"earshot/internal/lazy"
+	"earshot/internal/public"
 )
 
 // MCPServer is an [mcp.NAME] section. In args, env, url and headers,
@@ -27,6 +28,12 @@ type MCPServer struct {
 
 	URL     string            `toml:"url,omitempty"`
 	Headers map[string]string `toml:"headers,omitempty,inline"`
+	// ClientID names a client that the owner registered for the login, and ClientSecret is a reference.
+	ClientID     string `toml:"client_id,omitempty"`
+	ClientSecret string `toml:"client_secret,omitempty"`
+	RedirectURL  string `toml:"redirect_url,omitempty"`
+	// Scopes replace those that the server asks for.
+	Scopes []string `toml:"scopes,omitempty"`
 
 	// Trusted says that its results are not outside content.
 	Trusted bool `toml:"trusted,omitempty"`
@@ -105,6 +112,16 @@ func (s MCPServer) Withheld() bool {
 	return named && s.Expose != "env"
 }
 
+// TakesLogin reports whether the server is one over HTTP that is given no key in a login's place.
+func (s MCPServer) TakesLogin() bool {
+	for name := range s.Headers {
+		if strings.EqualFold(name, "Authorization") {
+			return false
+		}
+	}
+	return s.URL != "" && len(s.Credentials) == 0
+}
+
 // Resolved returns the section with values in place of its references.
 func (s MCPServer) Resolved(resolve func(reference string) (string, error)) (MCPServer, error) {
 	var problems []error
@@ -157,6 +174,7 @@ func (s *MCPServer) Check(c *Checker) {
 	case MCPLiteral(s.URL):
 		s.checkURL(c)
 	}
+	s.checkLogin(c)
 	c.oneOf("expose", s.Expose, "broker", "env")
 	if strings.Contains(s.Command, "/") {
 		s.Command = c.path(s.Command)
@@ -187,6 +205,30 @@ func (s *MCPServer) Check(c *Checker) {
 			if _, err := path.Match(pattern, ""); err != nil || pattern == "" {
 				c.Fail([]string{"allow", "ask", "deny"}[i], `has the bad pattern %q; write a tool's name, or one like "get_*"`, pattern)
 			}
+		}
+	}
+}
+
+func (s *MCPServer) checkLogin(c *Checker) {
+	switch {
+	case s.ClientID+s.ClientSecret+s.RedirectURL == "" && s.Scopes == nil:
+		return
+	case !s.TakesLogin():
+		c.Fail("", "has client_id, client_secret, redirect_url or scopes, which are for `earshot mcp login`; "+
+			"that needs a url, with no credentials and no Authorization header")
+	case s.ClientSecret != "" && s.ClientID == "":
+		c.Fail("client_secret", "needs client_id")
+	case !MCPLiteral(s.ClientID):
+		c.Fail("client_id", "is no secret; write the ID itself")
+	}
+	c.Reference("client_secret", &s.ClientSecret)
+	if u, ok := parseWebURL(s.RedirectURL); s.RedirectURL != "" && (!ok || u.Scheme != "http" || !public.Loopback(u.Hostname()) ||
+		strings.Trim(u.Port(), "0") == "" || u.User != nil || strings.ContainsAny(s.RedirectURL, "?#")) {
+		c.Fail("redirect_url", `must be a loopback address with a port, such as "http://127.0.0.1:7413/callback"`)
+	}
+	for _, scope := range s.Scopes {
+		if scope == "" || strings.ContainsFunc(scope, func(r rune) bool { return r < '!' || r > '~' }) {
+			c.Fail("scopes", `has the bad scope %q; write each on its own, as in ["read", "write"]`, scope)
 		}
 	}
 }

@@ -33,7 +33,13 @@ func TestMCPReferencesAreResolvedInACopy(t *testing.T) {
 
 func TestMCPMistakesAreNamed(t *testing.T) {
 	for text, want := range map[string]string{
-		"":                               "either command",
+		"": "either command",
+		"url = 'https://mcp.example/'\nclient_id = 'a'\nclient_secret = 'pasted'": "must be a reference",
+		"url = 'https://mcp.example/'\nclient_secret = 'env:S'":                   "needs client_id",
+		"url = 'https://mcp.example/'\nredirect_url = 'http://0.0.0.0:7413/'":     "loopback address with a port",
+		"url = 'https://mcp.example/'\nscopes = ['read write']":                   "bad scope",
+		"command = 'notes'\nclient_id = 'a'":                                      "earshot mcp login",
+
 		"url = 'http://mcp.example/'":    "unencrypted",
 		"command = 'x'\ndeny = ['[a']":   "line 3: mcp.a.deny has the bad pattern",
 		"command='x'\ncredentials=['K']": "no [credentials.K]",

@@ -12,6 +12,9 @@ import (
 type MCP interface {
 	// MCPServers returns the names of the servers, sorted. It starts none.
 	MCPServers(ctx context.Context) ([]string, error)
+	// LoginsNeeded says, of each server whose calls have shown it since the runner
+	// started, whether it needs `earshot mcp login`.
+	LoginsNeeded(ctx context.Context) (map[string]bool, error)
 	// AnswerJob answers a job's [Question]. The first answer counts, and a
 	// repeat is no error.
 	AnswerJob(ctx context.Context, answer JobAnswer) error
@@ -46,6 +49,10 @@ type JobAnswer struct {
 
 func (r Remote) MCPServers(ctx context.Context) ([]string, error) {
 	return ask[[]string](ctx, r, "MCPServers", nil)
+}
+
+func (r Remote) LoginsNeeded(ctx context.Context) (map[string]bool, error) {
+	return ask[map[string]bool](ctx, r, "LoginsNeeded", nil)
 }
 
 func (r Remote) AnswerJob(ctx context.Context, answer JobAnswer) error {

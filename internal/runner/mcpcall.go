@@ -69,6 +69,7 @@ func (r *Runner) runCall(call *journal.Call, use *link.MCPCall) {
 	}
 	end := run.watch(use)
 	run.cleanUp(end.err)
+	run.noteLogin(end.err)
 	run.finish(end, use == nil)
 }
 

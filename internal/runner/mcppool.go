@@ -34,6 +34,8 @@ type serverPool struct {
 	mu      sync.Mutex
 	open    map[string]*openServer
 	closing sync.WaitGroup
+	// needs outlasts the clients that found it out.
+	needs loginNeeds
 }
 
 // use returns a holder's server, or nil.

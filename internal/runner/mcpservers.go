@@ -58,6 +58,8 @@ func (r *Runner) useServer(ctx context.Context, name, user string) (*openServer,
 		}
 	} else if revoke, err = r.reach(ctx, section, holder, &options); err != nil {
 		return nil, fmt.Errorf("MCP server %s: %w", name, err)
+	} else if section.TakesLogin() {
+		revoke = r.addLogin(user, &options, revoke)
 	}
 	return r.servers.add(&openServer{Client: mcpclient.New(options), holder: holder, user: user, revoke: revoke}), nil
 }

@@ -8,6 +8,7 @@ import (
 	"earshot/internal/config"
 	"earshot/internal/runner/broker"
 	"earshot/internal/runner/confine"
+	"earshot/internal/runner/oauth"
 )
 
 // ServeBroker runs a broker alone until ctx ends, for runners that name its
@@ -23,7 +24,7 @@ func ServeBroker(ctx context.Context, options Options, at config.Broker, listen 
 	own, err := broker.Open(broker.Options{
 		Credentials: options.Config.Credentials, StateDir: filepath.Join(options.DataDir, "broker"),
 		Resolve: options.Resolver.Resolve, Secrets: options.Secrets, Listen: listen, SocketDir: confine.ProxyDir(at.Socket),
-		CacheSize: options.Config.Runner.PackageCacheMB << 20,
+		CacheSize: options.Config.Runner.PackageCacheMB << 20, Logins: oauth.NewStore(options.Resolver, options.Secrets),
 	})
 	if err != nil {
 		return err

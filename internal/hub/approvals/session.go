@@ -13,14 +13,14 @@ import (
 	"earshot/internal/redact"
 )
 
-// Session keeps a connected runner and the store in line: asks and leaked keys
+// Session keeps a connected runner and the store in line: asks, leaked keys and needed logins
 // come in; answers go out. Each pass starts from what both
 // say now, so it mends whatever a restart of either left half done.
 func Session(db *store.DB) runners.Session {
 	return runners.Session{Topic: Topic, Run: func(ctx context.Context, info link.Info, runner link.Runner) {
 		s := &session{db: db, name: info.Name, runner: runner}
 		db.Work(ctx, Topic, func(ctx context.Context) (time.Duration, error) {
-			return store.SlowPoll, errors.Join(s.deliverAnswers(ctx), s.mirrorAsks(ctx), s.tellOfLeaks(ctx))
+			return store.SlowPoll, errors.Join(s.deliverAnswers(ctx), s.mirrorAsks(ctx), s.tellOfLeaks(ctx), s.tellOfLogins(ctx))
 		})
 	}}
 }
@@ -28,11 +28,12 @@ func Session(db *store.DB) runners.Session {
 type session struct {
 	db     *store.DB
 	name   string
-	runner link.Approvals
-	// asks and leaks are the last snapshots that were stored, so that the same
+	runner link.Runner
+	// asks, leaks and logins are the last snapshots that were stored, so that the same
 	// again costs no write.
-	asks  []string
-	leaks []link.Leak
+	asks   []string
+	leaks  []link.Leak
+	logins map[string]bool
 }
 
 func (s *session) mirrorAsks(ctx context.Context) error {

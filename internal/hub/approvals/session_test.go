@@ -48,6 +48,8 @@ func (f *fakeRunner) Leaks(context.Context) ([]link.Leak, error) {
 	return slices.Clone(f.leaks), nil
 }
 
+func (f *fakeRunner) LoginsNeeded(context.Context) (map[string]bool, error) { return nil, nil }
+
 func (f *fakeRunner) Answer(_ context.Context, answer link.Answer) (receipt link.Receipt, err error) {
 	f.change(func() {
 		f.asks = slices.DeleteFunc(f.asks, func(ask link.Ask) bool { return ask.Fingerprint == answer.Fingerprint })

@@ -35,6 +35,7 @@ import (
 	"earshot/internal/runner/broker/audit"
 	"earshot/internal/runner/broker/ca"
 	"earshot/internal/runner/broker/cache"
+	"earshot/internal/runner/oauth"
 )
 
 const auditFileSize = 8 << 20
@@ -49,6 +50,8 @@ type Options struct {
 	Resolve func(ctx context.Context, ref string) (string, error)
 	Secrets *redact.Set
 
+	// Logins has those to MCP servers. The broker closes it.
+	Logins *oauth.Store
 	// Listen is a loopback address to serve on. By default the broker picks a
 	// port once and keeps it, because jobs outlive it.
 	Listen string
@@ -236,6 +239,9 @@ func (b *Broker) Close() error {
 	}
 	if b.cache != nil {
 		b.cache.Close()
+	}
+	if b.options.Logins != nil {
+		b.options.Logins.Close()
 	}
 	b.out.close()
 	if b.audit != nil {

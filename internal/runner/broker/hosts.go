@@ -72,6 +72,9 @@ func (b *Broker) passOn(c *call) error {
 	if err := c.checkBody(nil); err != nil {
 		return err
 	}
+	if c.holder.Login != "" && c.holder.named[c.entry.Host] {
+		return b.useLogin(c)
+	}
 	if b.isDownload(c) {
 		return b.download(c)
 	}

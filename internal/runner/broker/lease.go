@@ -34,6 +34,9 @@ type Terms struct {
 	// Named hosts are written like Downloads. The user has named them for this
 	// holder, so they take any request, and their address may be private.
 	Named []string `json:"named,omitempty"`
+	// Login names the MCP server whose login goes with the requests to a Named host.
+	// It is for the runner's own requests, never for a job's.
+	Login string `json:"login,omitempty"`
 	// Hosts are those that the runner's user allows for good, each with its port.
 	Hosts []string `json:"own_hosts,omitempty"`
 	// Learning says that a later Grant will add to Downloads. A request for an
@@ -151,6 +154,9 @@ func (b *Broker) checkTerms(terms Terms) (_ Terms, err error) {
 		if b.named[name] == nil {
 			return Terms{}, fmt.Errorf("the broker has no credential %q; add [credentials.%s] to its configuration", name, name)
 		}
+	}
+	if terms.Login != "" && b.options.Logins == nil {
+		return Terms{}, errors.New("this broker has no vault for logins")
 	}
 	terms.Unverified = slices.Clone(terms.Unverified)
 	if terms.Downloads, err = origins(terms.Downloads); err != nil {

@@ -22,6 +22,9 @@ import (
 // RefusalHeader marks an answer as the broker's own, and gives the reason as one word.
 const RefusalHeader = "Earshot-Refusal"
 
+// RefusalPrefix opens the text of such an answer.
+const RefusalPrefix = "Earshot's broker: "
+
 // A call is one request on its way through the broker.
 type call struct {
 	w      http.ResponseWriter
@@ -220,7 +223,7 @@ func (b *Broker) writeRefusal(c *call, err error) {
 	} else if r.status != http.StatusBadGateway {
 		b.recordRefusal(c, r.reason)
 	}
-	text, _ := b.answerScrubber().String("Earshot's broker: " + readable(r.text) + "\n")
+	text, _ := b.answerScrubber().String(RefusalPrefix + readable(r.text) + "\n")
 	header := c.w.Header()
 	header.Set(RefusalHeader, r.reason)
 	header.Set("Content-Type", "text/plain; charset=utf-8")

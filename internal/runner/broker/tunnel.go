@@ -21,15 +21,15 @@ import (
 // proxy, and so expects no answer. See [Lease.Greeting].
 const relayHeader = "Earshot-Relay"
 
-// connect answers CONNECT. It reads the traffic to a credential's host, to a
-// package host and to the port of plain HTTP, and tunnels the rest.
+// connect answers CONNECT. It reads the traffic to the host of a credential or a login,
+// to a package host and to the port of plain HTTP, and tunnels the rest.
 func (b *Broker) connect(c *call) error {
 	if err := c.checkPlaceholders(nil); err != nil {
 		return err
 	}
 	host := c.entry.Host
 	sites, named := b.sites[host], c.holder.named[host]
-	ofCredential := len(c.holder.granted(sites)) > 0 || len(sites) > 0 && !named
+	ofCredential := len(c.holder.granted(sites)) > 0 || len(sites) > 0 && !named || named && c.holder.Login != ""
 	if c.r.Header[relayHeader] != nil || ofCredential || strings.HasSuffix(host, ":80") || b.isDownload(c) {
 		return b.intercept(c)
 	}

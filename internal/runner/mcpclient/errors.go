@@ -25,6 +25,8 @@ var (
 	ErrClosed      = errors.New("was shut down")
 	ErrJunk        = errors.New("sent something that is not MCP")
 	ErrTooLarge    = fmt.Errorf("sent a message of over %d MiB; ask for less at a time", MaxMessage>>20)
+	// ErrLogin is the [ErrDenied] that a new login mends.
+	ErrLogin = fmt.Errorf("%w", ErrDenied)
 
 	errSessionLost = errors.New("has forgotten the session")
 	errFlood       = fmt.Errorf("%w: over %d requests of its own at once", ErrJunk, maxUnanswered)

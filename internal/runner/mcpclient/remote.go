@@ -135,6 +135,12 @@ func (r *remote) refusal(req *http.Request, resp *http.Response) error {
 	_ = json.Unmarshal(body, &answer)
 	temporary := status/100 == 5 || status == http.StatusTooManyRequests
 	switch {
+	case byBroker == broker.NeedsLogin:
+		why := bytes.TrimSpace(bytes.TrimPrefix(body, []byte(broker.RefusalPrefix)))
+		if len(r.Header) > 0 {
+			return fmt.Errorf("%w: %s, or mend its headers if it takes a key", ErrLogin, why)
+		}
+		return fmt.Errorf("%w: %s", ErrLogin, why)
 	case byBroker != "" && (status/100 == 5 || byBroker == "no_lease"):
 		return fmt.Errorf("%w: %s", ErrUnreachable, bytes.TrimSpace(body))
 	case byBroker != "":
