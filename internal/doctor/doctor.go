@@ -1,6 +1,6 @@
 // Package doctor looks at what Earshot needs and what protects it.
 //
-// [Run] changes nothing, posts nothing, calls no model, and shows no secret.
+// [Run] changes nothing but to renew a login that is due, posts nothing, calls no model, and shows no secret.
 package doctor
 
 import (
@@ -84,6 +84,7 @@ func Run(ctx context.Context, o Options) []Check {
 		}
 		checks = append(checks, checkCredentials(ctx, cfg, resolver))
 		checks = append(checks, checkMCP(cfg)...)
+		checks = append(checks, checkLogins(ctx, cfg, resolver, secrets, o.Limit)...)
 		checks = append(checks, checkChannels(ctx, o.Channels(cfg), resolver.Resolve, o.Limit)...)
 	}
 	checks = append(checks, checkSandbox(ctx, cmp.Or(cfg, &config.Config{}).Sandbox))

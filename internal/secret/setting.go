@@ -94,6 +94,9 @@ func secretsInURL(address string) []string {
 // secretsInVault returns what to hide of a stored value: all of it, unless it
 // came in with a .env file as a mere setting, or is plainly one.
 func secretsInVault(name string, stored item) []redact.Secret {
+	if secrets := secretsInLogin(name, stored.Value); secrets != nil {
+		return secrets
+	}
 	value := string(stored.Value)
 	found := SecretsIn(name, value)
 	ordinary := isStock(value) || wordForm().MatchString(value) && !redact.Random(value) || strings.Contains(value, "://")

@@ -22,6 +22,7 @@ import (
 	"earshot/internal/link"
 	"earshot/internal/redact"
 	"earshot/internal/runner/broker"
+	"earshot/internal/runner/oauth"
 	"earshot/internal/runner/sandbox"
 	"earshot/internal/runner/toolchain"
 	"earshot/internal/runner/toolchain/gocache"
@@ -128,6 +129,7 @@ func openBroker(o Options) (broker.Control, error) {
 	return broker.Open(broker.Options{
 		Credentials: o.Config.Credentials, StateDir: filepath.Join(o.Dir, "broker"),
 		Resolve: o.Resolver.Resolve, Secrets: o.Secrets, LeaseLife: o.LeaseLife, CacheSize: o.Config.Runner.PackageCacheMB << 20,
+		Logins: oauth.NewStore(o.Resolver, o.Secrets),
 	})
 }
 
