@@ -1,6 +1,6 @@
 // Package doctor looks at what Earshot needs and what protects it.
 //
-// [Run] changes nothing, posts nothing, calls no model, and shows no secret.
+// [Run] leaves no change behind, posts nothing, calls no model, and shows no secret.
 package doctor
 
 import (
@@ -73,8 +73,10 @@ func Run(ctx context.Context, o Options) []Check {
 	secrets := new(redact.Set)
 	resolver := secret.NewResolver(string(o.Data), secrets)
 	cfg, err := o.Load()
-	checks := []Check{checkConfig(cfg, err), checkData(string(o.Data)), checkGit(ctx), checkVault(string(o.Data))}
+	data, git := checkData(string(o.Data)), checkGit(ctx)
+	checks := []Check{checkConfig(cfg, err), data, git, checkVault(string(o.Data))}
 	if err == nil {
+		checks = append(checks, checkWorkspaces(cfg))
 		router, worker, err := o.Models(ctx, cfg, resolver)
 		summary := fmt.Sprintf("%s routes and %s works; no key is missing, and none was tried", router, worker)
 		checks = append(checks, checked("model", summary, err))
@@ -86,12 +88,18 @@ func Run(ctx context.Context, o Options) []Check {
 		checks = append(checks, checkMCP(cfg)...)
 		checks = append(checks, checkChannels(ctx, o.Channels(cfg), resolver.Resolve, o.Limit)...)
 	}
-	checks = append(checks, checkSandbox(ctx, cmp.Or(cfg, &config.Config{}).Sandbox))
+	box := checkSandbox(ctx, cmp.Or(cfg, &config.Config{}).Sandbox)
+	// A job would only fail for the same reason.
+	if checks = append(checks, box); err == nil && box.Status != Failed && data.Status != Failed && git.Status != Failed {
+		checks = append(checks, checkJobs(ctx, cfg, string(o.Data))...)
+	}
 	// A service may quote the key that it refuses.
 	for i, check := range checks {
 		checks[i].Summary, _ = secrets.Scrubber().String(check.Summary)
-		for j, advice := range check.Advice {
-			check.Advice[j], _ = secrets.Scrubber().String(advice)
+		for _, lines := range [][]string{check.Details, check.Advice} {
+			for j, line := range lines {
+				lines[j], _ = secrets.Scrubber().String(line)
+			}
 		}
 	}
 	return checks

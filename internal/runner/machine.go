@@ -20,10 +20,6 @@ func (r *Runner) lodge(spec link.JobSpec, req *confine.Request) {
 		req.Apart = true
 	default:
 		req.Shared, req.Earlier = true, r.jobs.Shape(spec.Worker)
-		// Bubblewrap has a shorter name still, /tmp.
-		if sandbox.HasMachines() && r.confiner.Report().Kind != sandbox.Bubblewrap {
-			req.Env = append(req.Env, "TMPDIR="+r.workspaces.ShortTmp(spec.Worker))
-		}
 	}
 }
 

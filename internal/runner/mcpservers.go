@@ -88,7 +88,7 @@ func (r *Runner) serverCommand(name, holder string) (cmd *exec.Cmd, release func
 		req.Env = append(req.Env, variable+"="+section.Env[variable])
 	}
 	r.learnSecrets(r.life)
-	private := filepath.Join(r.workspaces.Dir, "servers", "mcp_"+name)
+	private := r.workspaces.Private("servers", "mcp_"+name)
 	release = r.confiner.Keep(holder)
 	// It has the read paths and the services of the default workspace.
 	command, err := r.confine(r.life, workspace.Place{Private: private, Tree: private, Dir: private}, req)

@@ -50,6 +50,9 @@ type Options struct {
 	OwnHub bool
 	// LeaseLife is how long placeholders last unrenewed, 10 minutes by default.
 	LeaseLife time.Duration
+
+	// only is set for a [Trial].
+	only *confine.OnlyHost
 }
 
 // A Runner serves one data folder.
@@ -95,6 +98,7 @@ func Reexec() {
 	confine.Reexec()
 	supervise.Reexec()
 	fetch.Reexec()
+	reexecTerminal()
 }
 
 // Open starts a runner, and finds the jobs of an earlier one again.
@@ -159,15 +163,17 @@ func (r *Runner) open(dir string, sources []workspace.Source) (err error) {
 		return err
 	}
 	r.confiner, err = confine.Open(confine.Options{
-		Workspaces: pathsOf(sources), LeaseLife: r.options.LeaseLife,
+		Workspaces: pathsOf(sources), LeaseLife: r.options.LeaseLife, Only: r.options.only,
 		Config: r.options.Config, DataDir: r.options.DataDir, Dir: dir, HubPorts: r.options.HubPorts,
 		Resolver: r.options.Resolver, Secrets: r.options.Secrets, Live: r.leaseHolders,
 	})
 	if err != nil {
 		return err
 	}
+	annex := r.openAnnex()
 	r.workspaces, err = workspace.Open(workspace.Options{
-		Dir: dir, DataDir: r.options.DataDir, Secrets: r.options.Secrets, Run: r.runScript, Found: r.noteLeaks, Busy: r.busy,
+		Dir: dir, DataDir: r.options.DataDir, Annex: annex, Secrets: r.options.Secrets,
+		Run: r.runScript, Found: r.noteLeaks, Busy: r.busy,
 	}, workspace.Layout{Sources: sources, Hidden: r.confiner.Hidden()})
 	if err != nil {
 		return err

@@ -2,7 +2,9 @@ package confine
 
 import (
 	"context"
+	"log/slog"
 	"maps"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -65,7 +67,7 @@ func (c *Confiner) Command(ctx context.Context, req Request) (sandbox.Command, e
 	})
 	tools := withEarlier(c.tools.Readable(patience), req.Earlier)
 	policy := sandbox.Policy{
-		Dir: req.Dir, Writable: []string{req.Tree, req.Private}, InPlace: req.InPlace,
+		Dir: req.Dir, Writable: []string{req.Tree, req.Private}, Private: req.Private, InPlace: req.InPlace,
 		Readable: slices.Concat(tools, req.Readable), Hidden: slices.Concat(*c.hidden.Load(), req.Hidden),
 	}
 	policy.Masks = c.tools.Masks(policy.Readable, c.options.Secrets.Scrubber())
@@ -85,7 +87,12 @@ func (c *Confiner) Command(ctx context.Context, req Request) (sandbox.Command, e
 	if env, err = c.tools.Adapt(patience, job, env, c.options.Secrets.Scrubber()); err != nil {
 		return sandbox.Command{}, err
 	}
-	return c.wrap(req, policy, tools, lastWins(append(env, req.Env...)))
+	if env = append(env, req.Env...); runtime.GOOS == "darwin" {
+		if env, err = toolchain.ForMacOS(req.Private, env); err != nil {
+			slog.Warn("a job lacks some of its tools' settings", "error", err)
+		}
+	}
+	return c.wrap(req, policy, tools, lastWins(env))
 }
 
 // lastWins keeps the last value of each variable.

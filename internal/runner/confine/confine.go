@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"earshot/internal/config"
+	"earshot/internal/datadir"
 	"earshot/internal/link"
 	"earshot/internal/redact"
 	"earshot/internal/runner/broker"
@@ -45,6 +46,8 @@ type Options struct {
 	Live func() []string
 	// LeaseLife replaces that of [broker.Options].
 	LeaseLife time.Duration
+	// Only, if set, is all that the broker reaches, and no tool but Go is asked for its settings.
+	Only *OnlyHost
 }
 
 // A Confiner is safe for concurrent use.
@@ -78,6 +81,9 @@ func Reexec() {
 // sandbox too, and each command is then refused.
 func Open(options Options) (*Confiner, error) {
 	c := &Confiner{options: options, tools: toolchain.New(os.Environ())}
+	if options.Only != nil {
+		c.tools = toolchain.Offline(append(os.Environ(), "GOPROXY=https://"+options.Only.Host, "GOSUMDB=off"))
+	}
 	c.leases.known, c.leases.kept = map[string]grant{}, map[string]int{}
 	c.hidden.Store(new([]string))
 	c.Guard(options.Config, options.Workspaces)
@@ -125,10 +131,14 @@ func openBroker(o Options) (broker.Control, error) {
 		}
 		return broker.NewClient(remote.Socket, token), nil
 	}
-	return broker.Open(broker.Options{
+	options := broker.Options{
 		Credentials: o.Config.Credentials, StateDir: filepath.Join(o.Dir, "broker"),
 		Resolve: o.Resolver.Resolve, Secrets: o.Secrets, LeaseLife: o.LeaseLife, CacheSize: o.Config.Runner.PackageCacheMB << 20,
-	})
+	}
+	if o.Only != nil {
+		o.Only.restrict(&options)
+	}
+	return broker.Open(options)
 }
 
 // ProxyDir is the folder of the proxy's socket, for a broker whose control socket
@@ -172,6 +182,7 @@ func (c *Confiner) Hidden() []string {
 // hiddenPaths returns Earshot's own files, and each that holds a secret.
 func hiddenPaths(c *config.Config, dataDir string) []string {
 	given := []string{dataDir, config.DefaultDataDir(), c.Path, config.DefaultPath(), c.Broker.Socket}
+	given = append(given, filepath.Join(dataDir, datadir.Annex), filepath.Join(config.DefaultDataDir(), datadir.Annex))
 	for _, reference := range c.References() {
 		if file, ok := strings.CutPrefix(reference, "file:"); ok {
 			if rest, ok := strings.CutPrefix(file, "~/"); ok {

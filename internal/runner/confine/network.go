@@ -22,6 +22,10 @@ import (
 
 // addDownloads gives terms the tools' package hosts, and the trust that the tools put in them.
 func (c *Confiner) addDownloads(ctx context.Context, terms *broker.Terms) {
+	if only := c.options.Only; only != nil {
+		terms.Downloads, terms.Roots = []string{only.Host}, only.Roots
+		return
+	}
 	terms.Downloads, terms.Unverified = c.tools.Hosts(ctx), c.tools.Unverified(ctx)
 	files := c.tools.Certificates(ctx)
 	key := strings.Join(files, "\x00")

@@ -3,12 +3,15 @@ package fetch
 import (
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
+	"os"
+	"runtime"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -101,6 +104,11 @@ func (c *client) try(ctx context.Context, target *url.URL) (answer, error) {
 	var heard atomic.Bool
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotFirstResponseByte: func() { heard.Store(true) }})
 	transport := &http.Transport{DisableKeepAlives: true, ForceAttemptHTTP2: true, MaxResponseHeaderBytes: 1 << 20}
+	// On macOS Go would ask the system, which no job can reach and which does not know the broker's CA.
+	if runtime.GOOS == "darwin" {
+		transport.TLSClientConfig = &tls.Config{RootCAs: x509.NewCertPool()}
+		transport.TLSClientConfig.RootCAs.AppendCertsFromPEM(ca.Certificates(os.Getenv("SSL_CERT_FILE")))
+	}
 	if heard.Store(isOwn(target)); !isOwn(target) {
 		transport.Proxy = http.ProxyURL(c.proxy)
 	}

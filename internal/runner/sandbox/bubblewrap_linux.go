@@ -21,12 +21,15 @@ const initInside = "/.earshot-init"
 func bubblewrap(p *Plan, control *os.File) (*exec.Cmd, error) {
 	cmd := exec.Command(p.Tool,
 		"--unshare-user", "--unshare-net", "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try",
-		"--disable-userns", "--cap-drop", "ALL", "--die-with-parent", "--as-pid-1",
+		"--cap-drop", "ALL", "--die-with-parent", "--as-pid-1",
 		"--proc", "/proc", "--dev", "/dev")
 	cmd.ExtraFiles = []*os.File{control}
 	add := func(args ...string) { cmd.Args = append(cmd.Args, args...) }
+	if p.DisableUserns {
+		add("--disable-userns")
+	}
 
-	v := p.View
+	v, at := p.View, p.mountPoint
 	if !p.Shared {
 		add("--tmpfs", "/tmp")
 	} else if mounts, err := shareTmp(p); err != nil {
@@ -56,37 +59,42 @@ func bubblewrap(p *Plan, control *os.File) (*exec.Cmd, error) {
 		info, err := os.Stat(path)
 		switch {
 		case v.Rules[path] == writable:
-			add("--bind", path, path)
+			add("--bind", path, at(path))
 		case err != nil, slices.Contains(v.Sockets, path):
 		case v.Rules[path] == readable:
-			add("--ro-bind", path, path)
+			add("--ro-bind", path, at(path))
 		case info.IsDir():
-			add("--tmpfs", path)
-			sealed = append(sealed, path)
+			add("--tmpfs", at(path))
+			sealed = append(sealed, at(path))
 		default:
 			// A regular file, since some programs refuse /dev/null in its place.
 			file, err := memoryFile(v.Masks[path])
 			if err != nil {
 				return nil, err
 			}
-			add("--perms", fmt.Sprintf("%04o", info.Mode().Perm()), "--ro-bind-data", strconv.Itoa(controlFD+len(cmd.ExtraFiles)), path)
+			add("--perms", fmt.Sprintf("%04o", info.Mode().Perm()), "--ro-bind-data", strconv.Itoa(controlFD+len(cmd.ExtraFiles)), at(path))
 			cmd.ExtraFiles = append(cmd.ExtraFiles, file)
 		}
 	}
 	// Either mount keeps the folder from being swapped for a link; see shareTmp.
 	if p.Shared {
-		add("--bind", p.Tmp, p.Tmp)
+		add("--bind", p.Tmp, at(p.Tmp))
 	} else if p.Tmp != "" {
-		add("--tmpfs", p.Tmp)
+		add("--tmpfs", at(p.Tmp))
+	}
+	if p.moves() {
+		add("--symlink", mountedName, p.Private)
+	} else if p.Private != "" {
+		add("--symlink", p.Private, mountedName)
 	}
 	for _, path := range v.Sockets {
 		if v.around(path) == hidden {
-			add("--ro-bind-try", path, path)
+			add("--ro-bind-try", path, at(path))
 		}
 	}
 	for _, link := range slices.Sorted(maps.Keys(v.Links)) {
 		if v.around(link) == hidden && (!p.Shared || filepath.Dir(link) != "/tmp") {
-			add("--symlink", v.Links[link], link)
+			add("--symlink", v.Links[link], at(link))
 		}
 	}
 	for _, path := range sealed {

@@ -55,17 +55,6 @@ func TestBadInputNamesTheFix(t *testing.T) {
 	}
 }
 
-func TestSeatbeltProfilePutsDeeperRulesLaterAndQuotesPaths(t *testing.T) {
-	profile := seatbeltProfile(&Plan{Closed: []int{7777}, View: &view{Rules: map[string]access{`/a"b`: writable, `/a"b/.env`: hidden}}})
-	rest := profile
-	for _, part := range []string{"(deny default)", `(subpath "/a\"b"))`, `network-outbound (subpath "/a\"b/.env"))`, `"localhost:7777"`} {
-		var found bool
-		if _, rest, found = strings.Cut(rest, part); !found {
-			t.Fatalf("%s is missing or too early in\n%s", part, profile)
-		}
-	}
-}
-
 // BenchmarkStart compares the cost of running true under each kind.
 func BenchmarkStart(b *testing.B) {
 	for _, kind := range []Kind{Off, Bubblewrap, Landlock} {

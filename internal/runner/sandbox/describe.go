@@ -41,7 +41,8 @@ func (s *Sandbox) Describe() Report {
 	case Seatbelt:
 		r.InForce = []string{files, "Jobs cannot reach other machines or the hub's port."}
 		r.Gaps = []string{
-			"Seatbelt support is untested beyond the self-test.",
+			"Seatbelt support is untested beyond the self-test and the jobs that `earshot doctor` tries.",
+			"Programs built with Go before 1.27, such as an older gh, cannot use HTTPS in a job; module downloads and $NAME_URL need none.",
 			"Jobs can reach other loopback ports, and may see your other processes' arguments and environments."}
 		r.Advice = []string{"For stronger confinement, put the runner in a Linux virtual machine."}
 	case Off:

@@ -21,6 +21,9 @@ type Policy struct {
 	Writable []string // must exist
 	Readable []string // missing ones are skipped
 	Hidden   []string // missing ones are skipped
+	// Private is the real path of the one among Writable that holds HOME, the caches and any
+	// clone. If it is long or not plain, the command gets one of [ShortNames] for it.
+	Private string
 	// Tools are the toolchains among Readable, for [Shape.Tools].
 	Tools []string
 

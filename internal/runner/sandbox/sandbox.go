@@ -48,6 +48,8 @@ type Sandbox struct {
 	tool       string   // bwrap or sandbox-exec
 	abi        int      // Landlock's version
 	passedOver []string // why a stronger kind is not in use
+	// disableUserns says that bwrap has that option, which came with 0.8.
+	disableUserns bool
 }
 
 // A Command is ready to execute: Argv[0] is an absolute path and Env is the
@@ -112,17 +114,19 @@ func (s *Sandbox) Wrap(policy Policy, argv, env []string) (Command, error) {
 	}
 	p := &Plan{Version: planVersion, Kind: s.kind, Tool: s.tool, Self: s.self, ABI: s.abi, Tmp: policy.Tmp, Argv: argv, Env: env}
 	p.Shared, p.Closed, p.View = policy.Shared && HasMachines(), policy.ClosedPorts, &view{Dir: policy.Dir}
+	p.DisableUserns = s.disableUserns
 	if s.kind != Off {
 		if err := p.confine(policy); err != nil {
 			return Command{}, err
 		}
 	}
+	p.shorten(policy.Private)
 	switch {
 	case p.Shared:
 		p.Shape, p.Env = shapeOf(p), p.withShortTmp()
 		return Command{Dir: p.View.Dir, Plan: p}, nil
 	case s.kind == Off:
-		return Command{Argv: viaPath(argv), Env: append([]string{}, env...), Dir: policy.Dir}, nil
+		return Command{Argv: viaPath(argv), Env: append([]string{}, p.Env...), Dir: policy.Dir}, nil
 	}
 	return s.command(p)
 }
@@ -173,6 +177,9 @@ type Plan struct {
 	Shared     bool
 	// Shape is set if Shared is.
 	Shape *Shape
+	// Private is set if bubblewrap is to give that folder a short name.
+	Private       string
+	DisableUserns bool
 }
 
 // The first argument that makes this program a stage of the sandbox.

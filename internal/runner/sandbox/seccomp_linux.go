@@ -58,6 +58,10 @@ func commonFilter() []callRule {
 			unix.SYS_PERF_EVENT_OPEN, unix.SYS_USERFAULTFD, unix.SYS_SYSLOG),
 		when(unix.SYS_IOCTL, deny, is(1, unix.TIOCSTI)),
 		when(unix.SYS_IOCTL, deny, is(1, unix.TIOCLINUX)),
+		// Bubblewrap before 0.8 cannot deny user namespaces itself. The flags of clone3 are out of a filter's sight.
+		always(absent, unix.SYS_CLONE3),
+		when(unix.SYS_CLONE, deny, has(0, unix.CLONE_NEWUSER)),
+		when(unix.SYS_UNSHARE, deny, has(0, unix.CLONE_NEWUSER)),
 		when(unix.SYS_SOCKET, permit, is(0, unix.AF_NETLINK), is(2, unix.NETLINK_ROUTE)), // lists interfaces
 	)
 }
@@ -113,9 +117,7 @@ func sharedFilter(abi int) []callRule {
 		// Attributes hold access lists, and Landlock does not cover them.
 		always(unsupported, unix.SYS_SETXATTR, unix.SYS_LSETXATTR, unix.SYS_FSETXATTR, unix.SYS_SETXATTRAT,
 			unix.SYS_REMOVEXATTR, unix.SYS_LREMOVEXATTR, unix.SYS_FREMOVEXATTR, unix.SYS_REMOVEXATTRAT),
-		always(absent, unix.SYS_FCHMODAT2, unix.SYS_CLONE3),
-		when(unix.SYS_CLONE, deny, has(0, unix.CLONE_NEWUSER)),
-		when(unix.SYS_UNSHARE, deny, has(0, unix.CLONE_NEWUSER)),
+		always(absent, unix.SYS_FCHMODAT2),
 		// A second listener could answer in the guard's place.
 		when(unix.SYS_SECCOMP, deny, has(1, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER)),
 		when(unix.SYS_PRLIMIT64, permit, is(0, 0)),

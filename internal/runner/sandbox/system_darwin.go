@@ -1,17 +1,22 @@
 package sandbox
 
-import "os/exec"
+import (
+	"os"
+	"os/exec"
+	"strings"
+)
 
 var (
-	nativeKinds = []Kind{Seatbelt}
-	systemPaths = []string{
-		"/usr", "/bin", "/sbin", "/etc", "/System/Library", "/System/Volumes/Preboot/Cryptexes",
-		"/Library/Apple", "/Library/Developer", "/Library/Frameworks", "/Library/Java",
-		"/Applications/Xcode.app", "/opt/homebrew", "/var/db/timezone", "/var/select",
-	}
-	settingsPaths = []string{"/private/etc", "/usr/local/etc", "/opt/homebrew/etc"}
+	nativeKinds   = []Kind{Seatbelt}
+	systemPaths   = append(developerDir(), macSystemPaths...)
+	settingsPaths = []string{"/private/etc", "/usr/local/etc", "/opt/homebrew/etc", "/opt/local/etc"}
 	stages        = map[string]func() (int, error){stageProbe: probe}
 )
+
+// developerDir returns the Xcode that the user's environment selects, with the frameworks beside its tools.
+func developerDir() []string {
+	return []string{strings.TrimSuffix(strings.TrimSuffix(os.Getenv("DEVELOPER_DIR"), "/"), "/Contents/Developer")}
+}
 
 func (s *Sandbox) locate() (err error) {
 	s.tool, err = exec.LookPath("/usr/bin/sandbox-exec")

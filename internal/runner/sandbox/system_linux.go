@@ -43,6 +43,8 @@ func (s *Sandbox) locate() (err error) {
 	if s.tool, err = exec.LookPath("bwrap"); err != nil {
 		return errors.New("bwrap is not on PATH")
 	}
+	help, _ := exec.Command(s.tool, "--help").Output() // the self-test names what is wrong with one that fails
+	s.disableUserns = bytes.Contains(help, []byte("--disable-userns"))
 	return nil
 }
 
@@ -63,7 +65,7 @@ func bubblewrapRemedy(apparmor bool) string {
 			"`abi <abi/4.0>, profile bwrap /usr/bin/bwrap flags=(unconfined) { userns, }` in /etc/apparmor.d/bwrap " +
 			"and run `sudo apparmor_parser -r /etc/apparmor.d/bwrap`."
 	}
-	return "It needs version 0.8 or later and user namespaces, which most containers deny; check `sysctl user.max_user_namespaces`."
+	return "It needs version 0.6 or later and user namespaces, which most containers deny; check `sysctl user.max_user_namespaces`."
 }
 
 // The plan travels in the launcher's environment, which unlike its arguments is

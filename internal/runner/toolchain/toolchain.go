@@ -46,7 +46,14 @@ type Set struct {
 }
 
 // New returns the tools that environ, usually [os.Environ], leads to.
-func New(environ []string) *Set {
+func New(environ []string) *Set { return newSet(environ, tools) }
+
+// Offline is [New] for only those tools whose settings are read, with nothing to learn from the network.
+func Offline(environ []string) *Set {
+	return newSet(environ, slices.DeleteFunc(slices.Clone(tools), func(t tool) bool { return t.words != "" }))
+}
+
+func newSet(environ []string, tools []tool) *Set {
 	s := &Set{environ: environ, vars: byName(environ), marked: map[string][]*learner{}}
 	s.golang.lookUp, s.versions.lookUp = s.askGo, s.askVersions
 	for _, t := range tools {

@@ -2,6 +2,7 @@ package workspace
 
 import (
 	"errors"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -18,7 +19,7 @@ func (m *Manager) orFull(err error) error {
 	if err == nil || errors.Is(err, link.ErrStale) {
 		return err
 	}
-	full := lacksRoom(m.Dir)
+	full := slices.ContainsFunc(m.privateRoots(), lacksRoom)
 	for _, cause := range []string{syscall.ENOSPC.Error(), syscall.EDQUOT.Error(), "out of diskspace", "disk is full"} {
 		full = full || strings.Contains(strings.ToLower(err.Error()), cause)
 	}

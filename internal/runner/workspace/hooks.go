@@ -189,7 +189,7 @@ func (r *hookRun) once(ctx context.Context, name string, c git.Commit, base stri
 		subject, mend = "the work", "Mend what it found"
 	}
 	x, err := r.script(ctx, "hook", map[string]string{"message": c.Message}, name, base)
-	status, output := x.text("status"), record.Tail(r.m.scrub(strings.ReplaceAll(x.text("output"), r.place.Tree+"/", "")), 4000)
+	status, output := x.text("status"), record.Tail(r.m.scrub(r.place.relative(x.text("output"))), 4000)
 	switch {
 	case ctx.Err() != nil:
 		return "", ctx.Err()

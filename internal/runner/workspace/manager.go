@@ -52,7 +52,9 @@ const homeFolder, tmpFolder, treeFolder = "home", "tmp", "repo"
 type Options struct {
 	// Dir holds the clones and records, and lies in DataDir.
 	Dir, DataDir string
-	Secrets      *redact.Set
+	// Annex, if set, holds new clones in place of Dir.
+	Annex   string
+	Secrets *redact.Set
 	// Found is told what was scrubbed from a file that a Worker read.
 	Found func(where string, findings []redact.Finding)
 	// Run runs a shell script with arguments as a job at the top of the tree, and fails if it does.
@@ -182,9 +184,9 @@ func (m *Manager) ownersPlace(source Source) Place {
 }
 
 func (m *Manager) placeOf(w *worker) Place {
-	private := filepath.Join(m.Dir, "clones", w.ID)
+	private := m.Private(clonesFolder, w.ID)
 	if strings.HasPrefix(w.ID, tokenPrefix) {
-		private = filepath.Join(m.Dir, tokensFolder, w.ID)
+		private = m.Private(tokensFolder, w.ID)
 	}
 	return Place{
 		Workspace: w.Checkout.Workspace, Private: private, Author: w.Author,

@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
+
+	"earshot/internal/runner/sandbox"
 )
 
 const maxLinks = 40
@@ -25,18 +27,30 @@ func (m *Manager) pathsOf(w *worker) paths {
 	p := paths{Place: m.placeOf(w), prefix: w.Prefix}
 	_ = p.makeFolders() // one that is missing fails where it is opened
 	p.aliases = []alias{{"$TMPDIR", tmpFolder}, {"${TMPDIR}", tmpFolder}, {"~", homeFolder}, {"$HOME", homeFolder}, {"${HOME}", homeFolder}}
-	for _, folder := range []string{treeFolder, tmpFolder, homeFolder} {
-		p.aliases = append(p.aliases, alias{path.Join(p.Private, folder), folder})
+	for _, private := range p.names() {
+		for _, folder := range []string{treeFolder, tmpFolder, homeFolder} {
+			p.aliases = append(p.aliases, alias{path.Join(private, folder), folder})
+		}
 	}
-	p.aliases = append(p.aliases, alias{m.tmpLink(w.ID), tmpFolder})
 	// The data folder and the user's own may lie under /tmp, and a path in them means no temporary file.
-	for _, other := range []string{m.DataDir, w.Top} {
+	for _, other := range append(p.names(), m.DataDir, m.Annex, w.Top) {
 		if strings.HasPrefix(other, "/tmp/") {
 			p.aliases = append(p.aliases, alias{name: other})
 		}
 	}
 	p.aliases = append(p.aliases, alias{"/tmp", tmpFolder})
 	return p
+}
+
+// names returns the paths by which jobs may know the private folder.
+func (p Place) names() []string { return append(sandbox.ShortNames(p.Private), p.Private) }
+
+// relative takes the tree's path, under each of its names, off those in a job's output.
+func (p Place) relative(output string) string {
+	for _, private := range p.names() {
+		output = strings.ReplaceAll(output, path.Join(private, treeFolder)+"/", "")
+	}
+	return output
 }
 
 // locate returns the folder that a path begins in, if it is the Worker's, and the rest of the path.

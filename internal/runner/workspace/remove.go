@@ -76,22 +76,18 @@ func (s *session) remake(ctx context.Context) error {
 	return s.m.save(s.worker)
 }
 
-// removePrivate deletes all that a Worker can write in the data folder.
-func (s *session) removePrivate() error {
-	_ = os.Remove(s.m.tmpLink(s.ID)) // not every Worker has one
-	return removeIn(s.m.Dir, filepath.Join("clones", s.ID))
-}
+// removePrivate deletes all that a Worker can write.
+func (s *session) removePrivate() error { return s.m.removePrivate(clonesFolder, s.ID) }
 
 // RemoveUnclaimed deletes the clones that were finished before a time for a caller who never came back.
 func (m *Manager) RemoveUnclaimed(ctx context.Context, before time.Time) (err error) {
-	clones, _ := os.ReadDir(filepath.Join(m.Dir, "clones")) // there is none before the first
-	for _, clone := range clones {
-		unlock, lockErr := m.lock(ctx, clone.Name())
+	for _, id := range m.privateNames(clonesFolder) {
+		unlock, lockErr := m.lock(ctx, id)
 		if lockErr != nil {
 			continue
 		}
-		if w, _ := m.load(clone.Name()); w != nil && !w.Unclaimed.IsZero() && w.Unclaimed.Before(before) {
-			err = errors.Join(err, removeIn(m.Dir, filepath.Join("workers", w.ID), filepath.Join("clones", w.ID)))
+		if w, _ := m.load(id); w != nil && !w.Unclaimed.IsZero() && w.Unclaimed.Before(before) {
+			err = errors.Join(err, removeIn(m.Dir, filepath.Join("workers", w.ID)), m.removePrivate(clonesFolder, w.ID))
 		}
 		unlock()
 	}

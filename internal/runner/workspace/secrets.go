@@ -22,6 +22,9 @@ func (m *Manager) scrub(text string) string {
 // Sanitize readies a message for the hub: no secret and no path of this machine.
 func (m *Manager) Sanitize(text string) string {
 	text = strings.ReplaceAll(text, m.DataDir, "<data folder>")
+	if m.Annex != "" {
+		text = strings.ReplaceAll(text, m.Annex, "<data folder>")
+	}
 	for _, source := range m.Sources() {
 		if len(source.Path) > 1 {
 			text = strings.ReplaceAll(text, source.Path, "<workspace>")

@@ -71,8 +71,8 @@ func (m *Manager) InTokenClone(ctx context.Context, spec link.JobSpec, running f
 	}
 	defer unlock()
 	stored, err := m.loadToken(w.ID)
-	if err != nil {
-		return err
+	if err := errors.Join(err, os.MkdirAll(filepath.Dir(m.tokenPath(w.ID)), 0o700)); err != nil {
+		return m.orFull(err)
 	}
 	stored.Jobs = slices.DeleteFunc(stored.Jobs, func(id string) bool { return !running(id) })
 
@@ -173,20 +173,9 @@ func (s *session) update(ctx context.Context, stored *tokenRecord, keep bool) er
 	return tree.MkdirAll(cmp.Or(s.Prefix, "."), 0o755)
 }
 
-// tokenClones returns the IDs of all tokens' clones.
-func (m *Manager) tokenClones() (ids []string) {
-	entries, _ := os.ReadDir(filepath.Join(m.Dir, tokensFolder)) // there is none before the first
-	for _, entry := range entries {
-		if entry.IsDir() {
-			ids = append(ids, entry.Name())
-		}
-	}
-	return ids
-}
-
 // RemoveTokenClones deletes those in which no job runs, or has begun since a time.
 func (m *Manager) RemoveTokenClones(ctx context.Context, before time.Time, running func(id string) bool) (err error) {
-	for _, id := range m.tokenClones() {
+	for _, id := range m.privateNames(tokensFolder) {
 		err = errors.Join(err, m.removeTokenClone(ctx, id, before, running))
 	}
 	return err
@@ -206,5 +195,5 @@ func (m *Manager) removeTokenClone(ctx context.Context, id string, before time.T
 	if err := os.RemoveAll(m.tokenPath(id)); err != nil {
 		return err
 	}
-	return removeIn(m.Dir, filepath.Join("workers", id), filepath.Join(tokensFolder, id))
+	return errors.Join(removeIn(m.Dir, filepath.Join("workers", id)), m.removePrivate(tokensFolder, id))
 }

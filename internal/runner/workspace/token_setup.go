@@ -43,8 +43,8 @@ func afterSetup(private, setup string, spec link.JobSpec) string {
 
 // FreeSetup lets other jobs go on if this one ended in the middle of a setup.
 func (m *Manager) FreeSetup(jobID string) {
-	for _, id := range m.tokenClones() {
-		lock := filepath.Join(m.Dir, tokensFolder, id, setupLock)
+	for _, id := range m.privateNames(tokensFolder) {
+		lock := filepath.Join(m.Private(tokensFolder, id), setupLock)
 		if holder, _ := os.Readlink(lock); holder == jobID {
 			os.Remove(lock)
 		}
