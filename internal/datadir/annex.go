@@ -2,7 +2,8 @@ package datadir
 
 import (
 	"crypto/rand"
-	"errors"
+	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
@@ -14,24 +15,33 @@ const Annex = "runner/annex"
 
 // OpenAnnex returns the real path of the annex, or "" if there is none. It makes one if that is wanted.
 func (d Dir) OpenAnnex(wanted bool) (string, error) {
-	dir, err := os.Readlink(d.Path(Annex))
-	fresh := err != nil
-	if fresh && !wanted {
+	link := d.Path(Annex)
+	if dir, err := os.Readlink(link); err == nil {
+		// Going on without it would take its clones for lost.
+		if err := makeAnnex(dir); err != nil {
+			return "", fmt.Errorf("open the folder of clones: %w; restore it, or remove the link %s to go on without them", err, link)
+		}
+		return filepath.EvalSymlinks(dir)
+	} else if !wanted {
 		return "", nil
-	} else if fresh {
-		dir = filepath.Join(annexes(), strings.ToLower(rand.Text()[:8]))
 	}
+	dir := filepath.Join(annexes(), strings.ToLower(rand.Text()[:8]))
+	err := makeAnnex(dir)
+	if err == nil {
+		err = os.Symlink(dir, link)
+	}
+	if err != nil {
+		slog.Warn("clones lie in the data folder, whose path breaks scripts that do not quote it; choose a plain one with --data", "error", err)
+		return "", nil
+	}
+	return filepath.EvalSymlinks(dir)
+}
+
+func makeAnnex(dir string) error {
 	if err := makeOwn(filepath.Dir(dir)); err != nil {
-		return "", err
+		return err
 	}
-	if err = makeOwn(dir); err == nil && fresh {
-		err = os.Symlink(dir, d.Path(Annex))
-	}
-	real, unresolved := filepath.EvalSymlinks(dir)
-	if err := errors.Join(err, unresolved); err != nil {
-		return "", err
-	}
-	return real, nil
+	return makeOwn(dir)
 }
 
 // annexes returns a plain place that outlasts a reboot.

@@ -59,8 +59,8 @@ func makeOwn(dir string) error {
 	if err != nil {
 		return err
 	}
-	if !info.IsDir() || info.Mode().Perm()&0o077 != 0 || int(info.Sys().(*syscall.Stat_t).Uid) != os.Getuid() {
-		return fmt.Errorf("%s is not a folder of this user's alone; remove it", dir)
+	if !info.IsDir() || int(info.Sys().(*syscall.Stat_t).Uid) != os.Getuid() {
+		return fmt.Errorf("%s is not a folder of this user's", dir)
 	}
-	return nil
+	return os.Chmod(dir, 0o700)
 }

@@ -170,7 +170,10 @@ func (r *Runner) open(dir string, sources []workspace.Source) (err error) {
 	if err != nil {
 		return err
 	}
-	annex := r.openAnnex()
+	annex, err := r.openAnnex()
+	if err != nil {
+		return err
+	}
 	r.workspaces, err = workspace.Open(workspace.Options{
 		Dir: dir, DataDir: r.options.DataDir, Annex: annex, Secrets: r.options.Secrets,
 		Run: r.runScript, Found: r.noteLeaks, Busy: r.busy,

@@ -125,7 +125,9 @@ func (t *Trial) Kind() sandbox.Kind { return t.runner.confiner.Report().Kind }
 // Run runs a command as the Worker's job, and returns its output. If that fails, the error says how it ended.
 func (t *Trial) Run(ctx context.Context, command string) (string, error) {
 	r := t.runner
-	spec := link.JobSpec{ID: record.JobPrefix.New(), Worker: trialWorker, Command: command, Args: []string{ownProgram()}, Timeout: trialTimeout}
+	spec := link.JobSpec{
+		ID: record.JobPrefix.New(), Worker: trialWorker, Command: command, Args: []string{ownProgram()}, Timeout: trialTimeout,
+	}
 	place, err := r.workspaces.Place(ctx, trialWorker, "")
 	if err != nil {
 		return "", err
