@@ -16,8 +16,9 @@ func doctorCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Check the set-up, and say what protection is in force and how to get more",
-		Long: "Check the configuration, the data folder, git, the vault, the model's key, the\n" +
-			"credentials, each channel, hook and place, and the sandbox. It exits with 1 if a\n" +
+		Long: "Check the configuration, the data folder, git, the vault, the workspaces, the\n" +
+			"model's key, the credentials, each channel, hook and place, and the sandbox, in\n" +
+			"which it tries a commit, a terminal and a download. It exits with 1 if a\n" +
 			"check fails. It posts nothing, and calls no model.",
 		Example: "  earshot doctor\n  earshot doctor --json",
 		Args:    cobra.NoArgs,

@@ -114,6 +114,9 @@ func (b *Broker) identify(c *call) error {
 		return errLeaseEnded
 	}
 	if c.target == nil {
+		c.target = c.holder.packageHost(label)
+	}
+	if c.target == nil {
 		sites := b.named[strings.TrimSuffix(label, ".git")]
 		i := slices.IndexFunc(sites, func(s *site) bool { return s.label() == label })
 		if i < 0 {
