@@ -59,6 +59,10 @@ func (r *Resolver) Resolve(ctx context.Context, ref string) (value string, err e
 		if value, err = r.vault.Get(name); err == nil {
 			r.follower.opened()
 		}
+		// Whatever takes a reference could hand it to a job or a service.
+		if secretsInLogin(name, []byte(value)) != nil {
+			err = fmt.Errorf("%s is a login to an MCP server, which only the broker uses; store a key of your own with `earshot secrets set`", ref)
+		}
 	case scheme == "op" && strings.HasPrefix(name, "//"):
 		value, err = r.op.read(ctx, ref)
 		name = strings.ReplaceAll(name[2:], "/", ".")

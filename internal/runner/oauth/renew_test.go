@@ -94,6 +94,14 @@ func TestAnEndedLoginIsTriedOnce(t *testing.T) {
 	}
 }
 
+func TestNoReferenceReadsALogin(t *testing.T) {
+	r := loggedIn(t)
+	value, err := r.process().resolve(t.Context(), "vault:mcp-login.notes")
+	if r.want(err, "which only the broker uses"); value != "" {
+		t.Errorf("the reference gave %s", value)
+	}
+}
+
 func TestATokenGoesToItsAddressAlone(t *testing.T) {
 	r := loggedIn(t)
 	r.want(r.send(t.Context(), r.store, "https://MCP.example.com:443/team/mcp"), "")
