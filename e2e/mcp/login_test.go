@@ -174,7 +174,7 @@ func TestALoginServesWorkersAndItsTokensStayInTheVault(t *testing.T) {
 	has(t, p.MustRun("mcp", "logout", "notes"), "There is no login")
 }
 
-func TestARefreshTokenIsSpentOnceThroughAStopAndACrash(t *testing.T) {
+func TestAStopAwaitsARenewalAndACrashTriesItAgain(t *testing.T) {
 	t.Parallel()
 	rig.NeedsOneProcess(t)
 	server := startHosted(t)
@@ -202,14 +202,15 @@ func TestARefreshTokenIsSpentOnceThroughAStopAndACrash(t *testing.T) {
 	server.set(rig.Args{"hold": false})
 	p.Up()
 	p.next()
-	has(t, p.whoami(), "cut off while it renewed", loginAdvice)
+	// This server takes a refresh token only once.
+	has(t, p.whoami(), "its login has ended", loginAdvice)
 	loginByPaste(t, p.World)
 	has(t, p.whoami(), "You are in")
 
 	p.Configure(rig.Options{Config: server.section("/other")})
 	doctor, _ := p.Run("doctor")
 	has(t, doctor, "its url has changed", loginAdvice)
-	if state := server.state(); state.Reused+state.Strays > 0 {
+	if state := server.state(); state.Reused != 1 || state.Strays > 0 {
 		t.Errorf("the server saw %+v", state)
 	}
 }

@@ -59,9 +59,6 @@ type grant struct {
 	// RenewAt and Expires are zero if the access token has no stated end.
 	RenewAt time.Time `json:"renew_at,omitzero"`
 	Expires time.Time `json:"expires,omitzero"`
-	// Spending is set while the refresh token is on its way. Whoever gets the lock
-	// and finds it set comes after a crash, and must take that token for spent.
-	Spending bool `json:"spending,omitempty"`
 }
 
 // take puts new tokens in the grant.

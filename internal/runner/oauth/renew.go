@@ -53,8 +53,6 @@ func (s *Store) token(transport http.RoundTripper, name string, req *http.Reques
 	usable := func() bool { return g.Secrets.Access != rejected && !passed(g.Expires) }
 	switch {
 	case usable() && (!passed(g.RenewAt) || time.Since(last.at) < pause):
-	case g.Spending:
-		err = &LoginError{name, "Earshot was cut off while it renewed the login"}
 	case g.Secrets.Refresh == "":
 		err = &LoginError{name, ended}
 	case last.at.After(began):
@@ -86,9 +84,8 @@ func (s *Store) renew(ctx context.Context, client *http.Client, name string, g *
 	if s.closed {
 		return fmt.Errorf("%w: Earshot is stopping", ErrNotRenewed)
 	}
-	next := *g
-	next.Spending = true
-	if err := s.save(name, &next); err != nil {
+	// A vault that cannot be written must show before the token is spent.
+	if err := s.save(name, g); err != nil {
 		return fmt.Errorf("%w: %w", ErrNotRenewed, err)
 	}
 	// The library's own refresh cannot send a resource, and this grant's type can be replaced.
@@ -98,7 +95,7 @@ func (s *Store) renew(ctx context.Context, client *http.Client, name string, g *
 	}
 	// A caller that gives up must not take the only copy of the new token with it.
 	token, err := request.Token(context.WithValue(context.WithoutCancel(ctx), oauth2.HTTPClient, client))
-	next.Spending = false
+	next := *g
 	if err != nil {
 		err = s.explainRenewal(name, &next, err)
 	} else if err = next.take(token); err != nil {

@@ -80,6 +80,23 @@ func TestARenewalOutlastsItsCallerAndAFailedWrite(t *testing.T) {
 	r.wantRenewals(2)
 }
 
+func TestACrashInMidRenewalKeepsATokenThatStillWorks(t *testing.T) {
+	r := loggedIn(t)
+	r.change(expired)
+	vault := filepath.Join(r.dir, "vault.json")
+	var atCrash []byte
+	r.before = func(w http.ResponseWriter, _ *http.Request) bool {
+		atCrash, _ = os.ReadFile(vault)
+		w.WriteHeader(http.StatusTeapot)
+		return true
+	}
+	r.want(r.call(), "could not be renewed just now")
+	r.before = nil
+	r.want(os.WriteFile(vault, atCrash, 0o600), "")
+	r.want(r.send(t.Context(), r.process(), serverURL), "")
+	r.wantRenewals(1)
+}
+
 func TestAnEndedLoginIsTriedOnce(t *testing.T) {
 	r := loggedIn(t)
 	r.before = answering("/mcp", http.StatusUnauthorized, "")
