@@ -13,12 +13,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"net/url"
+	"strconv"
 	"sync"
 	"time"
 
 	"golang.org/x/net/http/httpguts"
-	"golang.org/x/oauth2"
 
 	"earshot/internal/public"
 	"earshot/internal/redact"
@@ -62,13 +63,15 @@ type grant struct {
 }
 
 // take puts new tokens in the grant.
-func (g *grant) take(token *oauth2.Token) error {
-	if len(token.AccessToken) > maxToken || len(token.RefreshToken) > maxToken || !httpguts.ValidHeaderFieldValue(token.AccessToken) {
+func (g *grant) take(got reply) error {
+	if len(got.Access) > maxToken || len(got.Refresh) > maxToken || !httpguts.ValidHeaderFieldValue(got.Access) {
 		return fmt.Errorf("its token is over %d KiB, or cannot be sent in a header", maxToken>>10)
 	}
-	g.Secrets.Access, g.Secrets.Refresh = token.AccessToken, cmp.Or(token.RefreshToken, g.Secrets.Refresh)
-	if g.Expires, g.RenewAt = token.Expiry, token.Expiry; !token.Expiry.IsZero() {
-		g.RenewAt = token.Expiry.Add(-time.Until(token.Expiry) / 5)
+	g.Secrets.Access, g.Secrets.Refresh = got.Access, cmp.Or(got.Refresh, g.Secrets.Refresh)
+	g.RenewAt, g.Expires = time.Time{}, time.Time{}
+	if seconds, _ := strconv.ParseFloat(fmt.Sprint(got.Seconds), 64); seconds > 0 && seconds < math.MaxInt32 {
+		life := time.Duration(seconds * float64(time.Second))
+		g.RenewAt, g.Expires = time.Now().Add(life-life/5), time.Now().Add(life)
 	}
 	return nil
 }
@@ -160,12 +163,4 @@ func (s *Store) clientSecret(ctx context.Context, g *grant) (string, error) {
 		return "", fmt.Errorf("read client_secret: %w", err)
 	}
 	return value, nil
-}
-
-// style is never left to the library, which would find it out by sending a token twice.
-func (g *grant) style() oauth2.AuthStyle {
-	if g.Basic {
-		return oauth2.AuthStyleInHeader
-	}
-	return oauth2.AuthStyleInParams
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -63,7 +64,7 @@ func (s *Store) Login(ctx context.Context, transport http.RoundTripper, server S
 	if err := s.register(ctx, client, server.Name, found, back.address.String(), g); err != nil {
 		return err
 	}
-	if err := s.authorize(context.WithValue(ctx, oauth2.HTTPClient, client), found, back, person, g); err != nil {
+	if err := s.authorize(ctx, client, found, back, person, g); err != nil {
 		return err
 	}
 	replaced, err := s.replace(ctx, server.Name, g)
@@ -108,10 +109,10 @@ func chooseScopes(server Server, found authority, earlier *grant, person Person)
 
 // register gives the grant a client, unless the owner has, and settles how that proves itself.
 func (s *Store) register(ctx context.Context, client *http.Client, name string, found authority, redirect string, g *grant) error {
-	const none, post, basic = "none", "client_secret_post", "client_secret_basic"
+	const none, inForm, basic = "none", "client_secret_post", "client_secret_basic"
 	methods := found.TokenEndpointAuthMethodsSupported
 	if g.ClientID != "" {
-		g.Basic = g.SecretRef != "" && !slices.Contains(methods, post)
+		g.Basic = g.SecretRef != "" && !slices.Contains(methods, inForm)
 		return nil
 	}
 	byHand := fmt.Sprintf("register a client there with the redirect http://127.0.0.1:7413/callback, "+
@@ -120,7 +121,7 @@ func (s *Store) register(ctx context.Context, client *http.Client, name string, 
 		return fmt.Errorf("%s does not register clients on request; %s", s.quote(found.Issuer), byHand)
 	}
 	method := none
-	for _, better := range []string{basic, post, none} {
+	for _, better := range []string{basic, inForm, none} {
 		if slices.Contains(methods, better) {
 			method = better
 		}
@@ -129,34 +130,38 @@ func (s *Store) register(ctx context.Context, client *http.Client, name string, 
 	if len(found.GrantTypesSupported) == 0 || slices.Contains(found.GrantTypesSupported, "refresh_token") {
 		grants = append(grants, "refresh_token")
 	}
-	got, err := oauthex.RegisterClient(ctx, found.RegistrationEndpoint, &oauthex.ClientRegistrationMetadata{
+	wish, _ := json.Marshal(oauthex.ClientRegistrationMetadata{ // It has only text.
 		ClientName: "Earshot", ApplicationType: "native", RedirectURIs: []string{redirect}, TokenEndpointAuthMethod: method,
 		GrantTypes: grants, ResponseTypes: []string{"code"}, Scope: strings.Join(g.Scopes, " "),
-	}, client)
+	})
+	got, err := post(ctx, client, found.RegistrationEndpoint, string(wish), http.Header{"Content-Type": {"application/json"}})
+	if err == nil && got.ClientID == "" {
+		err = errors.New("its answer is not JSON with a client_id")
+	}
 	if err != nil {
-		return fmt.Errorf("%s did not register Earshot (%s); try again, or %s", s.quote(found.Issuer), s.quote(bare(err).Error()), byHand)
+		return fmt.Errorf("%s did not register Earshot (%s); try again, or %s", s.quote(found.Issuer), s.quote(err.Error()), byHand)
 	}
 	if len(got.ClientID)+len(got.ClientSecret) > maxToken/4 {
 		return fmt.Errorf("%s gave a client of over %d KiB; %s", s.quote(found.Issuer), maxToken/4>>10, byHand)
 	}
 	g.ClientID, g.Secrets.Client = got.ClientID, got.ClientSecret
-	g.Basic = got.ClientSecret != "" && cmp.Or(got.TokenEndpointAuthMethod, method) == basic
+	g.Basic = got.ClientSecret != "" && cmp.Or(got.Method, method) == basic
 	s.secrets.Add(secret.LoginPrefix+name+".client_secret", got.ClientSecret)
 	return nil
 }
 
 // authorize has the person agree, and trades the code for tokens.
-func (s *Store) authorize(ctx context.Context, found authority, back *callback, person Person, g *grant) error {
+func (s *Store) authorize(ctx context.Context, client *http.Client, found authority, back *callback, person Person, g *grant) error {
 	clientSecret, err := s.clientSecret(ctx, g)
 	if err != nil {
 		return err
 	}
 	flow := oauth2.Config{
-		ClientID: g.ClientID, ClientSecret: clientSecret, RedirectURL: back.address.String(), Scopes: g.Scopes,
-		Endpoint: oauth2.Endpoint{AuthURL: found.AuthorizationEndpoint, TokenURL: g.TokenURL, AuthStyle: g.style()},
+		ClientID: g.ClientID, RedirectURL: back.address.String(), Scopes: g.Scopes,
+		Endpoint: oauth2.Endpoint{AuthURL: found.AuthorizationEndpoint},
 	}
-	state, verifier, resource := rand.Text(), oauth2.GenerateVerifier(), oauth2.SetAuthURLParam("resource", g.Resource)
-	options := []oauth2.AuthCodeOption{oauth2.S256ChallengeOption(verifier), resource}
+	state, verifier := rand.Text(), oauth2.GenerateVerifier()
+	options := []oauth2.AuthCodeOption{oauth2.S256ChallengeOption(verifier), oauth2.SetAuthURLParam("resource", g.Resource)}
 	if slices.Contains(g.Scopes, offline) {
 		// OpenID Connect ignores that scope otherwise.
 		options = append(options, oauth2.SetAuthURLParam("prompt", "consent"))
@@ -173,18 +178,20 @@ func (s *Store) authorize(ctx context.Context, found authority, back *callback, 
 	case answer.Get("code") == "":
 		return errors.New("the answer has no code; try again")
 	}
-	token, err := flow.Exchange(ctx, answer.Get("code"), oauth2.VerifierOption(verifier), resource)
-	if refused, ok := errors.AsType[*oauth2.RetrieveError](err); ok && refused.ErrorCode == "invalid_client" && clientSecret != "" {
+	trade := func() (reply, error) {
+		return g.askForToken(ctx, client, clientSecret, url.Values{
+			"grant_type": {"authorization_code"}, "code": {answer.Get("code")}, "code_verifier": {verifier}, "redirect_uri": {flow.RedirectURL},
+		})
+	}
+	token, err := trade()
+	refused, ok := errors.AsType[*refusal](err)
+	if ok && clientSecret != "" && (refused.code == "invalid_client" || refused.status == http.StatusUnauthorized) {
 		// Metadata says which ways the issuer knows, not which of them this client was given.
 		g.Basic = !g.Basic
-		flow.Endpoint.AuthStyle = g.style()
-		token, err = flow.Exchange(ctx, answer.Get("code"), oauth2.VerifierOption(verifier), resource)
+		token, err = trade()
 	}
-	if refused, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
-		return fmt.Errorf("%s gave no token: %s", s.quote(found.Issuer),
-			s.quote(fmt.Sprintf("HTTP %d %s %s", refused.Response.StatusCode, refused.ErrorCode, refused.ErrorDescription)))
-	} else if err != nil {
-		return fmt.Errorf("%s gave no token: %s", s.quote(found.Issuer), s.quote(bare(err).Error()))
+	if err != nil {
+		return fmt.Errorf("%s gave no token: %s", s.quote(found.Issuer), s.quote(err.Error()))
 	}
 	return g.take(token)
 }

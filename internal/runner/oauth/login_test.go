@@ -138,6 +138,16 @@ func TestTheNextLoginAsksForAMissingScope(t *testing.T) {
 	}
 }
 
+func TestACheckClaimsALoginOnlyIfTheServerLetItIn(t *testing.T) {
+	r := loggedIn(t)
+	for status, want := range map[int]bool{200: true, 400: true, 307: false, 403: false, 404: false, 429: false, 503: false} {
+		r.before = answering("/mcp", status, "")
+		if in, err := r.store.Check(t.Context(), r, Server{"notes", r.section}); in != want || (err == nil) != want {
+			t.Errorf("HTTP %d gave %v, %v", status, in, err)
+		}
+	}
+}
+
 func TestLogoutForgetsWhatItCannotRevoke(t *testing.T) {
 	r := loggedIn(t)
 	r.want(r.store.Logout(t.Context(), r, "notes"), "offers no revocation")

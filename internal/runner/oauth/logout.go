@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"strings"
 
 	"earshot/internal/secret"
 )
@@ -58,24 +57,13 @@ func (s *Store) revoke(ctx context.Context, transport http.RoundTripper, g *gran
 		form := url.Values{"token": {token}, "token_type_hint": {kind}}
 		if !g.Basic {
 			// Some issuers want the secret's field even of a client that has none.
-			form.Set("client_id", g.ClientID)
-			form.Set("client_secret", clientSecret)
+			form.Set("client_secret", "")
 		}
-		req, err := http.NewRequestWithContext(ctx, http.MethodPost, g.RevokeURL, strings.NewReader(form.Encode()))
-		if err != nil {
-			return err
+		_, err := g.postForm(ctx, guarded(transport, server), g.RevokeURL, clientSecret, form)
+		if refused, ok := errors.AsType[*refusal](err); ok {
+			return fmt.Errorf("%s answered %w", g.Issuer, refused)
 		}
-		if req.Header.Set("Content-Type", "application/x-www-form-urlencoded"); g.Basic {
-			req.SetBasicAuth(url.QueryEscape(g.ClientID), url.QueryEscape(clientSecret))
-		}
-		resp, err := guarded(transport, server).Do(req)
-		if err != nil {
-			return bare(err)
-		}
-		if resp.Body.Close(); resp.StatusCode/100 != 2 {
-			return fmt.Errorf("%s answered HTTP %d", g.Issuer, resp.StatusCode)
-		}
-		return nil
+		return err
 	}
 	if g.Secrets.Refresh == "" {
 		return send("access_token", g.Secrets.Access)

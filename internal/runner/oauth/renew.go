@@ -8,9 +8,6 @@ import (
 	"net/url"
 	"slices"
 	"time"
-
-	"golang.org/x/oauth2"
-	"golang.org/x/oauth2/clientcredentials"
 )
 
 // pause spares calls the wait for a failing token endpoint while their token is still good.
@@ -88,13 +85,9 @@ func (s *Store) renew(ctx context.Context, client *http.Client, name string, g *
 	if err := s.save(name, g); err != nil {
 		return fmt.Errorf("%w: %w", ErrNotRenewed, err)
 	}
-	// The library's own refresh cannot send a resource, and this grant's type can be replaced.
-	request := clientcredentials.Config{
-		ClientID: g.ClientID, ClientSecret: clientSecret, TokenURL: g.TokenURL, AuthStyle: g.style(),
-		EndpointParams: url.Values{"grant_type": {"refresh_token"}, "refresh_token": {g.Secrets.Refresh}, "resource": {g.Resource}},
-	}
 	// A caller that gives up must not take the only copy of the new token with it.
-	token, err := request.Token(context.WithValue(context.WithoutCancel(ctx), oauth2.HTTPClient, client))
+	token, err := g.askForToken(context.WithoutCancel(ctx), client, clientSecret,
+		url.Values{"grant_type": {"refresh_token"}, "refresh_token": {g.Secrets.Refresh}})
 	next := *g
 	if err != nil {
 		err = s.explainRenewal(name, &next, err)
@@ -116,19 +109,19 @@ func (s *Store) renew(ctx context.Context, client *http.Client, name string, g *
 // explainRenewal drops the refresh token only if its issuer says that it is dead.
 // The issuer's words are left out, since a Worker reads the error.
 func (s *Store) explainRenewal(name string, g *grant, err error) error {
-	answer, answered := errors.AsType[*oauth2.RetrieveError](err)
+	answer, answered := errors.AsType[*refusal](err)
 	if !answered {
-		return fmt.Errorf("%w: the authorization server gave no token: %s", ErrNotRenewed, s.quote(bare(err).Error()))
+		return fmt.Errorf("%w: the authorization server gave no token: %s", ErrNotRenewed, s.quote(err.Error()))
 	}
-	status := answer.Response.StatusCode
+	status := answer.status
 	switch {
 	case status >= http.StatusInternalServerError, status == http.StatusTooManyRequests, status == http.StatusRequestTimeout,
-		answer.ErrorCode == "" && status != http.StatusBadRequest && status != http.StatusUnauthorized,
-		slices.Contains([]string{"temporarily_unavailable", "server_error", "slow_down"}, answer.ErrorCode):
+		answer.code == "" && status != http.StatusBadRequest && status != http.StatusUnauthorized,
+		slices.Contains([]string{"temporarily_unavailable", "server_error", "slow_down"}, answer.code):
 		return fmt.Errorf("%w: the authorization server answered HTTP %d", ErrNotRenewed, status)
-	case answer.ErrorCode == "invalid_grant":
+	case answer.code == "invalid_grant":
 		g.Secrets.Refresh = ""
-	case answer.ErrorCode == "invalid_client" && g.SecretRef != "":
+	case answer.code == "invalid_client" && g.SecretRef != "":
 		return &LoginError{name, "the authorization server refuses its client_id or client_secret"}
 	}
 	return &LoginError{name, ended}

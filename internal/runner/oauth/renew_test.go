@@ -40,6 +40,18 @@ func TestManyCallsOfSeveralProcessesShareOneRenewal(t *testing.T) {
 	}
 }
 
+func TestATokensLifeIsReadInAnyForm(t *testing.T) {
+	r := loggedIn(t)
+	for life, want := range map[any]time.Duration{3599.9: time.Hour, "600": 10 * time.Minute, nil: 0, 0: 0, "never": 0, 1e30: 0} {
+		r.life = life
+		r.change(expired)
+		r.want(r.call(), "")
+		if g, _ := r.store.load("notes"); g.Expires.IsZero() != (want == 0) || max(0, time.Until(g.Expires)).Round(time.Minute) != want {
+			t.Errorf("with expires_in %v the token ends at %v", life, g.Expires)
+		}
+	}
+}
+
 func TestAnOutageLosesNothing(t *testing.T) {
 	r := loggedIn(t)
 	for i, status := range []int{http.StatusServiceUnavailable, http.StatusTooManyRequests, http.StatusForbidden, http.StatusTeapot} {

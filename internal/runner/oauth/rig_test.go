@@ -49,7 +49,7 @@ type rig struct {
 	page             chan string
 	clientSecret     string
 	access, refresh  string
-	life             int
+	life             any
 	renewals, reused int
 }
 
@@ -98,7 +98,7 @@ func (r *rig) serve(w http.ResponseWriter, req *http.Request) {
 	case r.documents[address] != nil:
 		_ = json.NewEncoder(w).Encode(r.documents[address])
 	case address == issuerURL+"/register":
-		fmt.Fprint(w, `{"client_id":"made"}`)
+		fmt.Fprint(w, `{"client_id_issued_at":1700000000.5,"scope":["read"],"client_id":"made"}`)
 	case address == issuerURL+"/token":
 		r.token(w, req)
 	case req.Method != http.MethodPost:

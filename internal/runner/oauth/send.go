@@ -107,7 +107,8 @@ func (s *Store) Check(ctx context.Context, transport http.RoundTripper, server S
 		return false, err
 	}
 	resp.Body.Close()
-	if resp.StatusCode >= http.StatusInternalServerError {
+	// A server that lets the caller in may still miss a session, or a newer revision's headers.
+	if resp.StatusCode/100 != 2 && resp.StatusCode != http.StatusBadRequest {
 		return false, fmt.Errorf("it answered HTTP %d", resp.StatusCode)
 	}
 	return s.Has(server.Name, req.URL), nil
