@@ -20,6 +20,8 @@ const (
 	opLife, opLifeEach = time.Hour, 30 * time.Minute
 	// opFirstRetry doubles with each failure, as those count against the quota too, or prompt the user.
 	opFirstRetry = 5 * time.Second
+	// opFirstDoubt is the wait between reads for a value that is refused. It doubles until the value changes.
+	opFirstDoubt = time.Minute
 	// opPatience is how long a read holds up those who could go on with the last value.
 	opPatience = 5 * time.Second
 	// opTimeout leaves a person time to unlock 1Password.
@@ -27,6 +29,12 @@ const (
 )
 
 var opThrottled = lazy.Regexp(`(?i)too many requests|rate.limit`)
+
+type refusedKey struct{}
+
+// Refused returns a context for resolving a reference whose value a service has just refused.
+// A value that is kept in memory, and so may have been rotated, is then read anew.
+func Refused(ctx context.Context) context.Context { return context.WithValue(ctx, refusedKey{}, true) }
 
 // onePassword reads op:// references through the op program.
 type onePassword struct {
@@ -41,6 +49,11 @@ type opItem struct {
 	// retry is the wait after the latest failure, or zero.
 	retry time.Duration
 	due   time.Time
+	// failed says that the latest read did, so that a refusal does not cut its wait short.
+	failed bool
+	// doubted is when a refusal last caused a read, and trust how long after that no other does.
+	doubted time.Time
+	trust   time.Duration
 	// reading is closed at the end of the read under way, if there is one.
 	reading chan struct{}
 	began   time.Time
@@ -84,6 +97,9 @@ func (o *onePassword) look(ctx context.Context, ref string) opItem {
 		o.items[ref] = new(opItem)
 	}
 	item := o.items[ref]
+	if ctx.Value(refusedKey{}) != nil {
+		item.doubt(o.life())
+	}
 	if item.reading == nil && !time.Now().Before(item.due) {
 		item.reading, item.began = make(chan struct{}), time.Now()
 		// Others may be waiting for this read when its first caller gives up.
@@ -92,20 +108,36 @@ func (o *onePassword) look(ctx context.Context, ref string) opItem {
 	return *item
 }
 
+func (o *onePassword) life() time.Duration {
+	return max(opLife, time.Duration(len(o.items))*opLifeEach)
+}
+
+// doubt makes a read due, unless refusals keep coming and reads do not help.
+func (i *opItem) doubt(life time.Duration) {
+	quiet := time.Since(i.doubted)
+	if i.failed || quiet < i.trust {
+		return
+	}
+	if quiet > 2*life {
+		i.trust = 0
+	}
+	i.due, i.doubted, i.trust = time.Time{}, time.Now(), min(life, max(opFirstDoubt, 2*i.trust))
+}
+
 func (o *onePassword) refresh(ctx context.Context, ref string, item *opItem) {
 	value, err := runOp(ctx, ref)
 	// An emptied field is an answer, not a failure to get one.
 	answered := err == nil || errors.Is(err, ErrNotSet)
 	o.mu.Lock()
-	wait := max(opLife, time.Duration(len(o.items))*opLifeEach)
-	if err == nil {
+	wait := o.life()
+	if item.failed = err != nil; err == nil {
 		item.retry = 0
 	} else if !opThrottled().MatchString(err.Error()) {
 		wait = min(wait, max(opFirstRetry, 2*item.retry))
 		item.retry = wait
 	}
-	if answered {
-		item.value = value
+	if answered && item.value != value {
+		item.value, item.trust = value, 0
 	}
 	if err != nil {
 		item.err = fmt.Errorf("%w; `earshot reload` tries again at once", err)

@@ -99,6 +99,28 @@ func TestARotatedValueComesWithAReloadOrWithTime(t *testing.T) {
 	})
 }
 
+func TestARefusedValueIsReadAgainWithinTheQuota(t *testing.T) {
+	withOp(t, func(t *testing.T, r opRig) {
+		refuseFor := func(period time.Duration) {
+			for end := time.Now().Add(period); time.Now().Before(end); time.Sleep(10 * time.Second) {
+				_, _ = r.Resolve(Refused(t.Context()), opRef)
+			}
+		}
+		r.want("first", 1)
+		for i, value := range []string{"second", "third"} {
+			r.set("value", value)
+			refuseFor(time.Second)
+			r.want(value, 2+i)
+		}
+		refuseFor(24 * time.Hour)
+		r.want("third", 32)
+		time.Sleep(3 * time.Hour)
+		r.set("failure", "(429) Too Many Requests")
+		refuseFor(59 * time.Minute)
+		r.want("third", 33)
+	})
+}
+
 func TestADayOfUseStaysFarUnderTheQuota(t *testing.T) {
 	withOp(t, func(t *testing.T, r opRig) {
 		var refs []string

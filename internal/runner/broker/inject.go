@@ -15,6 +15,7 @@ import (
 	"earshot/internal/redact"
 	"earshot/internal/runner/broker/audit"
 	"earshot/internal/runner/broker/policy"
+	"earshot/internal/secret"
 )
 
 // useCredential is the only way that a real value leaves the broker for a job.
@@ -75,6 +76,8 @@ func (b *Broker) useCredential(c *call, granted []*site) error {
 	return b.exchange(c, s.transport, out, b.respond, func(response *http.Response) bool {
 		if response.StatusCode == http.StatusUnauthorized && s.source != nil {
 			s.source.Rejected(value)
+		} else if response.StatusCode == http.StatusUnauthorized {
+			_, _ = b.options.Resolve(secret.Refused(c.ctx), s.credential.Value) // It is for the next request.
 		}
 		s.restoreLinks(response.Header, placeholder, value)
 		return s.bringsOutside(c, response)

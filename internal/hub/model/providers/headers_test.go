@@ -5,11 +5,15 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"strings"
 	"testing"
 
 	"earshot/internal/hub/model"
 	"earshot/internal/hub/model/modeltest"
+	"earshot/internal/hub/model/providers"
+	"earshot/internal/redact"
+	"earshot/internal/secret"
 )
 
 func TestHeadersGoWithEveryCallAndTheirSecretsStayHidden(t *testing.T) {
@@ -41,6 +45,32 @@ func TestHeadersGoWithEveryCallAndTheirSecretsStayHidden(t *testing.T) {
 				t.Errorf("%s with %q: %v", format, step[0], err)
 			}
 		}
+	}
+}
+
+func TestAKeyRotatedInOnePasswordCostsNoCall(t *testing.T) {
+	dir := t.TempDir()
+	t.Setenv("PATH", dir)
+	store := func(key string) {
+		if err := os.WriteFile(dir+"/op", []byte("#!/bin/sh\nprintf "+key), 0o700); err != nil {
+			t.Fatal(err)
+		}
+	}
+	old, current, sent := rand.Text(), rand.Text(), make(chan string, 9)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		sent <- strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
+		w.WriteHeader(http.StatusUnauthorized)
+	}))
+	defer server.Close()
+	resolver := secret.NewResolver(dir, new(redact.Set))
+	cfg := mustLoad(t, fmt.Sprintf("[providers.p]\nbase_url = %q\nkey = 'op://a/b/c'", server.URL), "", nil).Config.Now()
+	catalog, _ := providers.New(cfg, "", resolver.Resolve)
+	store(old)
+	_, _ = resolver.Resolve(t.Context(), "op://a/b/c")
+	store(current)
+	_, _ = call(t, catalog, "p/m"), call(t, catalog, "p/m")
+	if len(sent) != 3 || <-sent != old || <-sent != current || <-sent != current {
+		t.Error("two refused calls should send the old key once, and the new one twice")
 	}
 }
 

@@ -2,8 +2,8 @@
 // deadlines and size limits, the sorting of failures by remedy, and the rules
 // that keep a conversation acceptable to every provider.
 //
-// Start at [Endpoint.Complete]. Nothing here retries, follows a redirect or
-// looks for a key by itself, and no error holds the key.
+// Start at [Endpoint.Complete]. Nothing here follows a redirect or looks for a key by itself,
+// only a call whose key has just been rotated is sent again, and no error holds the key.
 package wire
 
 import (
@@ -11,6 +11,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"io"
 	"maps"
 	"net/http"
@@ -115,6 +116,9 @@ func (e *Endpoint) do(parent context.Context, post Post, read func(*call, *http.
 	defer c.idle.Stop()
 
 	err := c.send(ctx, post, read)
+	if failure, ok := errors.AsType[*Failure](err); ok && failure.is(400, 401, 403) && c.explain(err).Fault == model.Setup && c.rotated(ctx) {
+		err = c.send(ctx, post, read)
+	}
 	switch {
 	case err == nil:
 		return nil

@@ -41,6 +41,14 @@ func (k Key) Value(ctx context.Context) (string, error) {
 	return "", fmt.Errorf("%w; put the key in %s", cmp.Or(broken, secret.ErrNotSet), k.places())
 }
 
+// rotated reports whether the key or a header's secret has changed since the provider refused the call.
+func (c *call) rotated(ctx context.Context) bool {
+	ctx = secret.Refused(ctx)
+	key, keyErr := c.Key.Value(ctx)
+	_, secrets, err := c.Headers.Resolved(func(ref string) (string, error) { return c.Key.Resolve(ctx, ref) })
+	return cmp.Or(keyErr, err) == nil && (key != c.key || !slices.Equal(secrets, c.secrets))
+}
+
 // places says where the key is looked for, and how to store one in the vault.
 func (k Key) places() string {
 	places := strings.Join(k.Refs, " or ")
