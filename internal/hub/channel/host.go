@@ -49,8 +49,15 @@ const MaxListed = 300
 
 // A Reviewer comments on a pull request's lines. It never approves, blocks or merges.
 type Reviewer interface {
-	// Review posts whatever of the review an earlier try has not, and returns its URL.
-	Review(ctx context.Context, review Review) (url string, err error)
+	// Review posts whatever of the review an earlier try has not.
+	Review(ctx context.Context, review Review) (PostedReview, error)
+}
+
+// A PostedReview says where a review went.
+type PostedReview struct {
+	URL string
+	// AsComment says that the host took no review, so all of it is in a plain comment.
+	AsComment bool
 }
 
 // A Triager opens issues, and changes issues and pull requests.

@@ -224,7 +224,7 @@ func TestAReviewIsPostedOnce(t *testing.T) {
 			{Path: "sum.txt", OldPath: "sum.txt", First: added, Last: kept, Text: "Shorter:", Suggestion: new("d")},
 			{Path: "sum.txt", OldPath: "sum.txt", First: removed, Last: removed, Text: "Why?"},
 		}}
-		despiteCrashes(s, func(h codeHost) (string, error) { return h.Review(t.Context(), review) })
+		despiteCrashes(s, func(h codeHost) (channel.PostedReview, error) { return h.Review(t.Context(), review) })
 		ours := slices.DeleteFunc(must(s.host().Comments(t.Context(), pull)), func(c channel.Comment) bool { return !c.Ours })
 		suggests := func(c channel.Comment) bool {
 			return c.Path == "sum.txt" && c.Line == 2 && strings.Contains(c.Body, "```suggestion")

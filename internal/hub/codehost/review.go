@@ -60,19 +60,23 @@ func (a *asker) review(ctx context.Context, args reviewArgs) (agent.Result, erro
 	if err := a.permitWords(ctx, place, threadID, "Post this: "+whole, own); err != nil {
 		return agent.Result{}, err
 	}
-	url, err := ask(ctx, a, func(ctx context.Context) (string, error) { return api(t.host).Review(ctx, review) })
+	where, err := ask(ctx, a, func(ctx context.Context) (channel.PostedReview, error) { return api(t.host).Review(ctx, review) })
 	if err != nil {
 		return agent.Result{}, err
 	}
 	return a.call.Commit(ctx, func(tx *store.Tx) (agent.Result, error) {
 		kept, err := a.keep(tx, t, place.To, whole)
-		return agent.Result{Text: posted(t, review, kept.ID, url, moved)}, err
+		return agent.Result{Text: posted(t, review, kept.ID, where, moved)}, err
 	})
 }
 
-func posted(t target, review channel.Review, id, url string, moved []string) string {
-	text := fmt.Sprintf("Posted the review of %s at %.7s as %s (comments on lines: %d): %s\n", t, review.Commit, id, len(review.Comments), url)
-	if len(moved) > 0 {
+func posted(t target, review channel.Review, id string, where channel.PostedReview, moved []string) string {
+	form := fmt.Sprintf("comments on lines: %d", len(review.Comments))
+	if where.AsComment {
+		form = "all in a plain comment, none on lines, as the token's owner has a pending review there; do not post it again"
+	}
+	text := fmt.Sprintf("Posted the review of %s at %.7s as %s (%s): %s\n", t, review.Commit, id, form, where.URL)
+	if len(moved) > 0 && !where.AsComment {
 		text += "These are in its text instead, so do not post them again:\n" + strings.Join(moved, "\n") + "\n"
 	}
 	if review.Commit != t.Head {

@@ -76,9 +76,10 @@ func TestAReviewGetsPastAPendingOneOnce(t *testing.T) {
 	s.Intercept(nil)
 	discard()
 	for range 2 {
-		url, err := s.channel.Review(t.Context(), review)
-		if err != nil || !strings.HasSuffix(url, fmt.Sprint(s.Comments()[0].ID)) || len(s.Comments()) != 2 || len(s.Reviews()) != 0 {
-			t.Fatalf("got %s, %v, with %d comments and the reviews %+v", url, err, len(s.Comments()), s.Reviews())
+		where, err := s.channel.Review(t.Context(), review)
+		if err != nil || !where.AsComment || !strings.HasSuffix(where.URL, fmt.Sprint(s.Comments()[0].ID)) ||
+			len(s.Comments()) != 2 || len(s.Reviews()) != 0 {
+			t.Fatalf("got %+v, %v, with %d comments and the reviews %+v", where, err, len(s.Comments()), s.Reviews())
 		}
 	}
 	wantText(t, s.Comments()[0].Body, first, "Mend the sign.", "On `add.go`, line 1:", "a + b")

@@ -31,20 +31,20 @@ func position(line channel.DiffLine) (number int, side string) {
 
 // Review posts a review in one request, which GitHub takes whole or not at all. It takes none
 // while the token's owner has a pending review, and then the words go into a comment.
-func (c *Channel) Review(ctx context.Context, r channel.Review) (string, error) {
+func (c *Channel) Review(ctx context.Context, r channel.Review) (where channel.PostedReview, _ error) {
 	earlier, err := c.reviews(ctx, r.Pull)
 	if err != nil {
-		return "", err
+		return where, err
 	}
 	in := c.within(ctx, r.Pull.Repo)
 	for _, v := range earlier {
 		if in.isTry(v.User, v.Body, r.ID) {
-			return cmp.Or(v.URL, r.Pull.URL), nil
+			return channel.PostedReview{URL: cmp.Or(v.URL, r.Pull.URL)}, nil
 		}
 	}
 	said, err := c.ownComments(ctx, r.Pull.Repo, commentsPath(r.Pull), time.Time{})
 	if err != nil {
-		return "", err
+		return where, err
 	}
 	if i := slices.IndexFunc(said, func(one comment) bool { return forge.HasMarker(one.Body, r.ID, 1) }); i >= 0 {
 		return c.reviewInComments(ctx, r, said[i:])
@@ -63,13 +63,14 @@ func (c *Channel) Review(ctx context.Context, r channel.Review) (string, error) 
 	if forge.Status(err) == http.StatusUnprocessableEntity && strings.Contains(strings.ToLower(err.Error()), "pending review") {
 		return c.reviewInComments(ctx, r, nil)
 	}
-	return posted.URL, err
+	return channel.PostedReview{URL: posted.URL}, err
 }
 
 func commentsPath(pull channel.Item) string { return fmt.Sprintf("/issues/%d/comments", pull.Number) }
 
 // reviewInComments posts the parts that are not among those said, and returns the URL of the first.
-func (c *Channel) reviewInComments(ctx context.Context, r channel.Review, said []comment) (url string, _ error) {
+func (c *Channel) reviewInComments(ctx context.Context, r channel.Review, said []comment) (channel.PostedReview, error) {
+	var url string
 	var bodies []string
 	for _, part := range said {
 		url, bodies = cmp.Or(url, part.URL), append(bodies, part.Body)
@@ -82,7 +83,7 @@ func (c *Channel) reviewInComments(ctx context.Context, r channel.Review, said [
 		url = cmp.Or(url, posted.URL)
 		return err
 	})
-	return url, err
+	return channel.PostedReview{URL: url, AsComment: true}, err
 }
 
 func (c *Channel) reviews(ctx context.Context, pull channel.Item) ([]review, error) {

@@ -74,11 +74,15 @@ func (c *Channel) Diff(ctx context.Context, mr channel.Item, commit string) (fil
 
 // Review implements [channel.Reviewer] with a discussion for each comment, and then a note. Draft
 // notes would go out as one, but publishing them also publishes those of a personal token's owner.
-func (c *Channel) Review(ctx context.Context, review channel.Review) (url string, err error) {
+func (c *Channel) Review(ctx context.Context, review channel.Review) (channel.PostedReview, error) {
+	return channel.PostedReview{URL: review.Pull.URL}, c.review(ctx, review)
+}
+
+func (c *Channel) review(ctx context.Context, review channel.Review) error {
 	subject := pathOf(review.Pull.Ref)
 	earlier, err := c.ownNotes(ctx, subject)
 	if err != nil {
-		return "", err
+		return err
 	}
 	posted := func(part int) bool {
 		return slices.ContainsFunc(earlier, func(body string) bool { return forge.HasMarker(body, review.ID, part) })
@@ -86,20 +90,20 @@ func (c *Channel) Review(ctx context.Context, review channel.Review) (url string
 	var v version
 	if len(review.Comments) > 0 {
 		if v, err = c.versionAt(ctx, review.Pull, review.Commit); err != nil {
-			return "", err
+			return err
 		}
 	}
 	for i, comment := range review.Comments {
 		if posted(i + 1) {
 			continue
 		} else if err := c.discuss(ctx, review, v, i+1, comment); err != nil {
-			return "", fmt.Errorf("post comment %d of %d: %w", i+1, len(review.Comments), err)
+			return fmt.Errorf("post comment %d of %d: %w", i+1, len(review.Comments), err)
 		}
 	}
 	if !posted(0) && strings.TrimSpace(review.Text) != "" {
 		err = c.post(ctx, subject+"/notes", "body", forge.Signed(review.ID, 0, review.Text))
 	}
-	return review.Pull.URL, err
+	return err
 }
 
 // discuss begins a discussion on a comment's last line, from which a suggestion reaches up to its first.
