@@ -201,17 +201,6 @@ func (m *Memory) ExpectPush(sha string) error {
 // WePushed reports whether [Memory.ExpectPush] was told of a commit.
 func (m *Memory) WePushed(sha string) bool { return m.Is("our-push", sha) }
 
-// Settle finds out whether a passed check is the last, if Earshot pushed the commit or a watch waits for that.
-func (m *Memory) Settle(event *channel.Event, look func() (passed bool, unread string)) {
-	ours := m.WePushed(event.Commit)
-	if !ours && (event.Echo || !m.AwaitsPass()) {
-		return
-	}
-	passed, unread := look()
-	all := passed && unread == ""
-	event.Green, event.Unsettled, event.Unread = ours && all, !all, unread
-}
-
 // AwaitsPass reports whether a watch waits for CI to pass in the repository.
 func (m *Memory) AwaitsPass() bool {
 	awaited, err := m.hub.Awaits(context.WithoutCancel(m.ctx), m.repo, record.KindCIPassed)

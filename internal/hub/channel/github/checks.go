@@ -105,14 +105,21 @@ func (c *Channel) readChecks(ctx context.Context, repo, sha string) (found commi
 	for _, s := range statuses {
 		found.rest = append(found.rest, progress{Name: s.Context, Conclusion: s.State, URL: s.URL}.check())
 	}
-	if len(gaps) > 0 {
-		lead := "Earshot has read the " + strings.Join(read, " and ") + ". "
-		if len(read) == 0 {
-			lead = "Earshot has read no list of checks whole. "
-		}
-		found.rest = append(found.rest, channel.Check{State: channel.CheckUnread, Name: lead + strings.Join(gaps, " ")})
+	if len(gaps) == 0 {
+		return found, nil
 	}
-	return found, nil
+	in := c.within(ctx, repo)
+	listed := slices.ContainsFunc(statuses, func(s status) bool { return failed(s.State) }) ||
+		slices.ContainsFunc(found.checkRuns, func(check checkRun) bool { return failed(check.Conclusion) })
+	if !listed && len(in.heardRed(sha)) > 0 {
+		found.rest = append(found.rest, channel.Check{State: channel.CheckFailed, Name: "a check that only a webhook told of"})
+	}
+	lead := "Earshot has read the " + strings.Join(read, " and ") + ". "
+	if len(read) == 0 {
+		lead = "Earshot has read no list of checks whole. "
+	}
+	found.rest = append(found.rest, channel.Check{State: channel.CheckUnread, Name: lead + strings.Join(gaps, " ")})
+	return found, in.memory.Err
 }
 
 // Checks returns the jobs of Actions, and the verdicts of other services.
@@ -163,10 +170,10 @@ func (run workflowRun) checks(jobs []progress) (checks []channel.Check) {
 }
 
 // passed is [channel.Passed] for a commit. One passed check says nothing of the others, so GitHub is asked.
-func (in *arrival) passed(sha string) (passed bool, unread string) {
-	found, err := in.channel.readChecks(in.lookups, in.repo, sha)
-	if !in.succeeded(err) {
-		return false, ""
+func (c *Channel) passed(ctx context.Context, repo string, commits ...string) (passed bool, unread string, _ error) {
+	found, err := c.readChecks(ctx, repo, commits[0])
+	if err != nil {
+		return false, "", err
 	}
 	checks := found.rest
 	for _, run := range found.runs {
@@ -175,10 +182,8 @@ func (in *arrival) passed(sha string) (passed bool, unread string) {
 	for _, other := range found.checkRuns {
 		checks = append(checks, other.check())
 	}
-	if passed, unread = channel.Passed(checks); unread != "" && len(in.heardRed(sha)) > 0 {
-		return false, ""
-	}
-	return passed, unread
+	passed, unread = channel.Passed(checks)
+	return passed, unread, nil
 }
 
 // heardRed returns the other services' checks of a commit whose last webhook was a failure. The token may be unable to list them.

@@ -195,7 +195,7 @@ func (in *arrival) result(r result) (channel.Receipt, error) {
 		in.explain(&event, r)
 	}
 	if event.Kind == record.KindCIPassed && in.channel.auth != nil && !in.memory.Seen(event.Key) {
-		in.memory.Settle(&event, func() (bool, string) { return in.passed(event.Commit) })
+		in.channel.settler.Settle(in.lookups, in.memory, in.repo, &event)
 	}
 	return in.memory.Submit(event)
 }

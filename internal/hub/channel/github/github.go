@@ -36,7 +36,8 @@ type Channel struct {
 	// warned holds the lasting faults that the owner has been told of.
 	warned sync.Map
 	// rounds holds each repository's [round].
-	rounds sync.Map
+	rounds  sync.Map
+	settler forge.Settler
 }
 
 // New resolves the section's secrets. It makes no request.
@@ -54,6 +55,7 @@ func New(cfg Config, hub channel.Hub, resolve channel.Resolver) (*Channel, error
 	if c.site, err = siteOf(c.config.APIURL); err != nil {
 		return nil, err
 	}
+	c.settler = forge.Settler{Hub: hub, Source: Source, Look: c.passed}
 	switch {
 	case cfg.Token != "":
 		c.auth = &personal{client: c.client, ref: cfg.Token, resolve: resolve}

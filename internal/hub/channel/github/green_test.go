@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"earshot/internal/hub/channel"
+	"earshot/internal/hub/channel/channeltest"
 	"earshot/internal/hub/channel/github/githubtest"
 )
 
@@ -107,6 +108,44 @@ func TestAFailureThatOnlyAWebhookToldOfStillCounts(t *testing.T) {
 		if _, unread := s.pass(); (unread != "") != (conclusion == "success") {
 			t.Errorf("after a %s, it says %q", conclusion, unread)
 		}
+		checks, _ := s.channel.Checks(t.Context(), s.lookUp(1))
+		if passed, _ := channel.Passed(checks); passed != (conclusion == "success") {
+			t.Errorf("after a %s, the checks are %+v", conclusion, checks)
+		}
+	}
+}
+
+func TestChecksAreAskedForAgainAfterGitHubFails(t *testing.T) {
+	for state, want := range map[string]int{"success": 1, "failure": 0} {
+		eitherWay(t, func(t *testing.T, s *scene) {
+			s.ownPull()
+			s.SetStatus(first, "scan", state)
+			s.Intercept(func(w http.ResponseWriter, r *http.Request, api http.Handler) {
+				if strings.HasSuffix(r.URL.Path, "/status") {
+					w.WriteHeader(http.StatusBadGateway)
+				} else {
+					api.ServeHTTP(w, r)
+				}
+			})
+			askAgain := func() []channeltest.Stored {
+				if err := s.start(s.Config()).channel.settler.AskAgain(t.Context()); err != nil {
+					t.Fatal(err)
+				}
+				return s.news()
+			}
+			if all, _ := s.pass(); all || len(askAgain()) > 0 {
+				t.Error("there is a verdict while GitHub fails")
+			}
+			s.Intercept(nil)
+			news := askAgain()
+			if len(news) != want || want == 1 && (!news[0].Green || news[0].Commit != first || news[0].Thread.Key != "github:"+repo+"#1") {
+				t.Errorf("beside a %s, the news is %+v", state, news)
+			}
+			s.Requests()
+			if err := s.channel.settler.AskAgain(t.Context()); err != nil || len(s.Requests()) > 0 {
+				t.Errorf("it went on asking, and got %v", err)
+			}
+		})
 	}
 }
 

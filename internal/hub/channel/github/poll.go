@@ -15,14 +15,19 @@ import (
 	"earshot/internal/sleep"
 )
 
-// Listen polls the configured repositories until ctx ends. Without a token or
-// repositories it only waits.
+// Listen polls the configured repositories until ctx ends, and asks again for checks that could not be read.
 func (c *Channel) Listen(ctx context.Context) error {
-	if c.auth == nil || len(c.config.Repos) == 0 {
+	if c.auth == nil {
 		<-ctx.Done()
 		return ctx.Err()
 	}
+	if len(c.config.Repos) == 0 {
+		return c.settler.Run(ctx, c.config.PollEvery.Duration)
+	}
 	for {
+		if err := c.settler.AskAgain(ctx); err != nil {
+			slog.Warn("could not report a commit's checks", "error", err)
+		}
 		wait := c.config.PollEvery.Duration
 		var failures []error
 		for _, repo := range c.config.Repos {

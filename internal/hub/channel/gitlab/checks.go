@@ -29,7 +29,7 @@ func (p pipeline) check() channel.Check {
 // for its branch, one for its merge request, and those that they start.
 func (c *Channel) pipelinesOf(ctx context.Context, repo string, commits ...string) (current []pipeline, _ error) {
 	seen := map[string]bool{}
-	for _, sha := range slices.Compact(commits) {
+	for _, sha := range slices.Compact(slices.Clone(commits)) {
 		path := projectPath(repo) + "/pipelines?per_page=100&sha=" + url.QueryEscape(sha)
 		first, err := list[pipeline](ctx, c, path, 2000)
 		if err != nil {

@@ -2,10 +2,11 @@ package gitlab
 
 import (
 	"cmp"
+	"context"
 	"fmt"
-	"log/slog"
 	"net/http"
 	"slices"
+	"time"
 
 	"earshot/internal/hub/channel"
 	"earshot/internal/hub/channel/forge"
@@ -97,22 +98,23 @@ func (in *arrival) result(r result) (channel.Receipt, error) {
 		in.explain(&event, r.job)
 	}
 	if worthIt && event.Kind == record.KindCIPassed && in.channel.token != "" {
-		in.memory.Settle(&event, func() (bool, string) { return in.allPassed(sha, event.Commit), "" })
+		in.channel.settler.Settle(in.lookups, in.memory, in.project, &event, sha)
 	}
 	return in.memory.Submit(event)
 }
 
-// allPassed reports whether no pipeline of some commits is failing or under way.
-func (in *arrival) allPassed(commits ...string) bool {
-	pipelines, err := in.channel.pipelinesOf(in.lookups, in.project, commits...)
+// passed reports whether no pipeline of some commits is failing or under way. They are read whole or not at all.
+func (c *Channel) passed(ctx context.Context, project string, commits ...string) (passed bool, unread string, _ error) {
+	pipelines, err := c.pipelinesOf(ctx, project, commits...)
 	if status := forge.Status(err); status == http.StatusForbidden || status == http.StatusNotFound {
-		in.channel.hub.Warn(in.lookups, Source, fmt.Errorf("the pipelines of %s cannot be read, so Earshot cannot tell when CI there has "+
-			`passed as a whole; give the token the scope "api" and the role Developer`, in.project))
-	} else if err != nil {
-		slog.Warn("a GitLab lookup failed", "project", in.project, "error", err)
+		c.hub.Warn(ctx, Source, fmt.Errorf("the pipelines of %s cannot be read, so Earshot cannot tell when CI there has "+
+			`passed as a whole; give the token the scope "api" and the role Developer`, project))
 	}
-	return err == nil && len(pipelines) > 0 && !slices.ContainsFunc(pipelines, func(p pipeline) bool { return !p.check().Clear() })
+	return len(pipelines) > 0 && !slices.ContainsFunc(pipelines, func(p pipeline) bool { return !p.check().Clear() }), "", err
 }
+
+// Listen only asks again for pipelines that could not be read. Events come by webhook.
+func (c *Channel) Listen(ctx context.Context) error { return c.settler.Run(ctx, 30*time.Second) }
 
 func (in *arrival) explain(event *channel.Event, j job) {
 	event.Text = "GitLab gives the reason as: " + forge.Words(cmp.Or(j.Reason, "unknown")) + "."

@@ -204,6 +204,12 @@ func TestGreenNeedsEveryPipeline(t *testing.T) {
 	expect(true, "on merged results", gitlabtest.Pipeline{Request: mr, MergedAs: merged, Jobs: green})
 	s.goAway()
 	expect(false, "with GitLab away", gitlabtest.Pipeline{Jobs: green})
+	s.Intercept(nil)
+	before := len(s.hub.Events())
+	err := s.channel.settler.AskAgain(t.Context())
+	if news := s.hub.Events()[before:]; err != nil || len(news) != 1 || !news[0].Green {
+		t.Errorf("with GitLab back, got %v and %+v", err, news)
+	}
 }
 
 func TestAFailedPipelineOnALaterPageOrOutOfSightIsNoPass(t *testing.T) {

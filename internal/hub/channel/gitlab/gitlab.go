@@ -21,7 +21,7 @@ import (
 // ErrNoToken is the answer to whatever needs GitLab's API when none is configured.
 var ErrNoToken = errors.New("no GitLab token is configured; set token under [gitlab]")
 
-// Channel is a [channel.Hook], a [channel.Sender], a [channel.Downloader], a [channel.Forge] and a [channel.Host].
+// Channel is a [channel.Hook], a [channel.Listener], a [channel.Sender], a [channel.Downloader], a [channel.Forge] and a [channel.Host].
 type Channel struct {
 	mention, label, api string
 	hub                 channel.Hub
@@ -29,11 +29,13 @@ type Channel struct {
 	signer              *standardwebhooks.Webhook
 	client              *forge.Client
 	self                atomic.Pointer[string]
+	settler             forge.Settler
 }
 
 // New resolves the section's secrets. It makes no request.
 func New(cfg Config, hub channel.Hub, resolve channel.Resolver) (*Channel, error) {
 	c := &Channel{mention: forge.MentionName(cfg.Mention), label: cfg.Label, hub: hub}
+	c.settler = forge.Settler{Hub: hub, Source: Source, Look: c.passed}
 	var failures []error
 	secret := func(key, ref string) string {
 		value, err := forge.Secret(context.Background(), resolve, "gitlab."+key, ref)
