@@ -32,7 +32,7 @@ func TestAFineGrainedTokenWithAPendingReviewStillTellsTheTruth(t *testing.T) {
 	if !strings.Contains(closing, "Checks: read") || len(f.Triggers("thr_pr_1", record.KindReply)) != 1 || len(f.posted("All checks")) > 0 {
 		t.Errorf("it posted %+v", f.posted(""))
 	}
-	if status := f.MustRun("status"); strings.Count(status, "other apps' checks in "+githubtest.Repo) != 1 {
+	if status := f.MustRun("status"); strings.Count(status, "works only in part: other apps' checks in "+githubtest.Repo) != 1 {
 		t.Errorf("the status is:\n%s", status)
 	}
 }

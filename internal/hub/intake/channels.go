@@ -62,7 +62,7 @@ func (in *Intake) Redact(text []byte) []byte {
 func (in *Intake) Warn(ctx context.Context, source string, fault error) {
 	err := in.DB.Write(ctx, func(tx *store.Tx) error {
 		cause := record.Line(tx.Redact(fault.Error()), 400)
-		return outbox.TellOwner(tx, outbox.ChannelDown, source+cause, "Some events from %s are not heard: %s", source, cause)
+		return outbox.TellOwner(tx, outbox.ChannelDown, source+cause, "The channel %s works only in part: %s", source, cause)
 	})
 	if err != nil && ctx.Err() == nil {
 		slog.Error("could not record a channel's fault", "channel", source, "error", err)
