@@ -72,6 +72,8 @@ func (k *Keeper) readOpen(ctx context.Context, reader channel.Reader, w Watch, p
 			now.doubt = "Its checks could not be read, so they may have passed already."
 		} else if passed, unread := channel.Passed(checks); passed {
 			now.facts, now.unread = append(now.facts, record.KindCIPassed), unread
+		} else if i := slices.IndexFunc(checks, func(c channel.Check) bool { return c.State == channel.CheckUnread }); i >= 0 {
+			now.doubt = "It can only tell you when the checks that Earshot can read have passed, and starts no task then. " + checks[i].Name
 		}
 	}
 	if slices.Contains(w.Kinds, approved) {

@@ -31,10 +31,9 @@ func headline(fact record.Kind, s intake.Sighting) string {
 	}
 	text := fmt.Sprintf(kinds[fact].happened, at)
 	text = strings.ToUpper(text[:1]) + text[1:]
-	if fact == record.KindCIPassed && s.Unread != "" {
-		return fmt.Sprintf("The checks that Earshot can read have passed on %s, but there may be others. %s", at, s.Unread)
-	}
-	if quotable(s) && (s.Thread.General || !s.Thread.Outside) && !is(fact, inWords) && s.Summary != "" {
+	if s.Unread != "" {
+		text = fmt.Sprintf("The checks that Earshot can read have passed on %s", at)
+	} else if quotable(s) && (s.Thread.General || !s.Thread.Outside) && !is(fact, inWords) && s.Summary != "" {
 		text = s.Headline()
 	}
 	if s.ID != "" {
@@ -42,9 +41,14 @@ func headline(fact record.Kind, s intake.Sighting) string {
 	}
 	// Whoever reports a check chooses its address.
 	if s.URL != "" && (!s.Outside || at.Repo != "" && !ofCI(fact) && !strings.HasPrefix(string(fact), "deploy")) {
-		return text + ": " + record.Line(s.URL, 300)
+		text += ": " + record.Line(s.URL, 300)
+	} else {
+		text += "."
 	}
-	return text + "."
+	if s.Unread != "" {
+		text += "\n\nThere may be others. " + s.Unread
+	}
+	return text
 }
 
 // quotable reports whether an event's words may be copied. Those of a chat stay where they are, as it can turn out to be private.
@@ -75,7 +79,7 @@ func (k *Keeper) fire(tx *store.Tx, w Watch, news string, s intake.Sighting) (ta
 			return "", err
 		}
 	}
-	if s.Unread != "" && w.Text+w.Task != "" {
+	if w.holdsBack(s) {
 		return "", w.holdBack(tx, news)
 	}
 	if w.Text != "" || w.Task == "" && w.Worker == "" {
@@ -92,11 +96,19 @@ func (k *Keeper) fire(tx *store.Tx, w Watch, news string, s intake.Sighting) (ta
 	return "", w.start(tx, briefing(news, s), s)
 }
 
+func (w Watch) holdsBack(s intake.Sighting) bool { return s.Unread != "" && w.Text+w.Task != "" }
+
 // holdBack gives the news in place of a watch's text and task, which take it for granted that every check has passed.
+// It quotes them, so that no reminder is lost. Only the asker can decide on them, so nothing goes to the watch's place.
 func (w Watch) holdBack(tx *store.Tx, news string) error {
-	if w.Task != "" {
-		news += "\n\nSo " + w.ID + " has not started its task. Look at the checks, and tell me if I should go ahead."
+	if w.Text != "" {
+		news += fmt.Sprintf("\n\nOnce every check had passed, %s was to say: “%s”", w.ID, w.Text)
 	}
+	if w.Task != "" {
+		news += fmt.Sprintf("\n\n%s has not started its task: “%s” Look at the checks, and tell me if I should go ahead.",
+			w.ID, record.Line(w.Task, 300))
+	}
+	w.DeliverTo = here
 	if err := w.say(tx, record.KindReply, news); err != nil || w.Worker == "" || w.Repeat {
 		return err
 	}

@@ -124,7 +124,7 @@ func (k *Keeper) set(ctx context.Context, call *agent.Call, args arguments) (age
 	if err != nil {
 		return agent.Result{}, err
 	}
-	doubt = cmp.Or(now.doubt, doubt)
+	doubt = sentences(doubt, now.doubt)
 	// A marked agent speaks without approval only where it is being asked.
 	if !current {
 		if err := call.NeedApproval(ctx, fmt.Sprintf("Watch for %s, and then in %s %s", w.Awaits(), w.ThreadID, w.Does())); err != nil {
@@ -227,7 +227,9 @@ func (k *Keeper) commit(tx *store.Tx, call *agent.Call, w Watch, life time.Durat
 	if why := w.overtaken(past); why != "" && fact == "" {
 		return "", record.Conflict("not set, as it can no longer happen; tell the asker. %s", why)
 	}
-	if fact != "" && w.Worker != "" {
+	if fact != "" && w.Worker != "" && past.Unread != "" {
+		return "Not set, as no more can be found out. " + headline(fact, past), nil
+	} else if fact != "" && w.Worker != "" {
 		return "Not set, as it has happened already, so go on now. " + headline(fact, past), nil
 	}
 	if w.SecondHand, err = agent.Exposed(tx, call.Step); err != nil {
@@ -243,7 +245,7 @@ func (k *Keeper) commit(tx *store.Tx, call *agent.Call, w Watch, life time.Durat
 		return "", err
 	}
 	if w.byRouter = w.Worker == ""; fact != "" {
-		return k.fireAtOnce(tx, w, "That has happened already: "+headline(fact, past), past)
+		return k.fireAtOnce(tx, w, headline(fact, past), past)
 	}
 	last, err := w.lastRelease(tx)
 	if err != nil {
@@ -264,7 +266,10 @@ func sentences(some ...string) string {
 
 func (k *Keeper) fireAtOnce(tx *store.Tx, w Watch, news string, past intake.Sighting) (string, error) {
 	done := "The asker has been told, so do not repeat it."
-	if w.place() != "" {
+	if past.Unread == "" {
+		news = "That has happened already: " + news
+	}
+	if w.place() != "" && !w.holdsBack(past) {
 		done = w.whither() + " Tell the asker."
 	}
 	if w.Task != "" && past.Unread != "" {
