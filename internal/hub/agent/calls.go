@@ -126,6 +126,8 @@ func run(ctx context.Context, tools []Tool, step *window.Step, i int, call *Call
 	switch {
 	case step.Cut:
 		return Result{}, record.Invalid("not run: your answer hit the output limit, so this call may be incomplete; try again in smaller pieces")
+	case isAttempt(*step):
+		return Result{}, record.Invalid(attemptRefusal)
 	case isSealed(*step):
 		return Result{}, record.Conflict("its outcome is unknown: Earshot stopped, and can no longer read this call's arguments; " +
 			"make it again if it is still needed")

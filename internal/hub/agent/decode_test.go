@@ -6,6 +6,8 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+
+	"earshot/internal/hub/model"
 )
 
 func TestPlainSlipsOfTypeAreMendedAndOthersNamed(t *testing.T) {
@@ -22,8 +24,7 @@ func TestPlainSlipsOfTypeAreMendedAndOthersNamed(t *testing.T) {
 		`{"cursor": null, "cites": null}`: "{{} []} <nil>",
 		`{"cursor": true}`:                `"cursor" must be of type string`,
 	} {
-		var args arguments
-		err := decode("tool", given, schemaOf(reflect.TypeFor[arguments]()), &args)
+		args, err := ArgumentsOf[arguments](model.ToolCall{Name: "tool", Arguments: given})
 		if got := fmt.Sprint(args, err); !strings.Contains(got, want) {
 			t.Errorf("%s gave %s, want %s", given, got, want)
 		}

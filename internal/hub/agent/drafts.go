@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 
+	"earshot/internal/hub/agent/written"
 	"earshot/internal/hub/store"
 	"earshot/internal/record"
 )
@@ -85,7 +86,7 @@ var textArgument = regexp.MustCompile(`"text"\s*:\s*("(?:[^"\\]|\\u[0-9a-fA-F]{4
 
 func (d *draft) reply() string {
 	if len(d.arguments) == 0 {
-		return string(d.text)
+		return written.Draft(string(d.text))
 	}
 	var parts []string
 	for _, match := range textArgument.FindAllSubmatch(d.arguments, -1) {

@@ -63,7 +63,7 @@ func Write(ctx context.Context, db *store.DB, a Agent, change func(*store.Tx) er
 func (h *holder) conclude(ctx context.Context, step window.Step) (idle bool, err error) {
 	step.Reminded = h.Reminder != ""
 	err = h.write(ctx, func(tx *store.Tx) error {
-		next, err := h.role.Conclude(tx, h.Agent, step)
+		next, err := h.next(tx, step)
 		if err != nil {
 			return err
 		}

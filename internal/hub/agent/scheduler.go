@@ -30,6 +30,7 @@ type Scheduler struct {
 
 	holds       sync.Map // agent ID to hold
 	transcripts sync.Map // a Router's ID to its transcript
+	thinkers    thinkers
 	working     sync.WaitGroup
 }
 

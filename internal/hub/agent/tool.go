@@ -10,6 +10,7 @@ import (
 
 	"earshot/internal/hub/agent/window"
 	"earshot/internal/hub/model"
+	"earshot/internal/jsonfit"
 	"earshot/internal/record"
 )
 
@@ -47,6 +48,7 @@ func NewTool[A any](name, description string, run func(context.Context, *Call, A
 		Tool: model.Tool{Name: name, Description: strings.TrimSpace(description), Schema: encoded},
 		Run: func(ctx context.Context, call *Call) (Result, error) {
 			var args A
+			call.Arguments = fitted(encoded, call.Arguments)
 			if err := decode(name, call.Arguments, shape, &args); err != nil {
 				return Result{}, err
 			}
@@ -103,8 +105,20 @@ func objectOf(t reflect.Type) *schema {
 	return object
 }
 
+// ArgumentsOf reads the arguments of a call as the tool that takes an A does.
+func ArgumentsOf[A any](call model.ToolCall) (args A, err error) {
+	shape := schemaOf(reflect.TypeFor[A]())
+	encoded, _ := json.Marshal(shape) // It has only strings.
+	err = decode(call.Name, fitted(encoded, call.Arguments), shape, &args)
+	return args, err
+}
+
+func fitted(schema json.RawMessage, arguments string) string {
+	return string(jsonfit.Fit(schema, []byte(cmp.Or(strings.TrimSpace(arguments), "{}"))))
+}
+
 func decode(tool, arguments string, shape *schema, into any) error {
-	text := []byte(cmp.Or(strings.TrimSpace(arguments), "{}"))
+	text := []byte(arguments)
 	var given map[string]json.RawMessage
 	if err := json.Unmarshal(text, &given); err != nil {
 		return record.Invalid("the arguments of %s are not a JSON object (%v); call it again with one", tool, err)
@@ -114,37 +128,11 @@ func decode(tool, arguments string, shape *schema, into any) error {
 			return record.Invalid("%s needs %q; call it again with all of: %s", tool, name, strings.Join(shape.Required, ", "))
 		}
 	}
-	for name, value := range given {
-		if property := shape.Properties[name]; property != nil {
-			given[name] = property.fit(value)
-		}
-	}
-	text, err := json.Marshal(given)
-	if err != nil {
-		return err
-	}
-	err = json.Unmarshal(text, into)
+	err := json.Unmarshal(text, into)
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		// The path has the names of embedded Go types, which mean nothing to a model.
 		field := wrong.Field[strings.LastIndexByte(wrong.Field, '.')+1:]
 		return record.Invalid("%q must be of type %s, not %s; call %s again", field, schemaOf(wrong.Type).Type, wrong.Value, tool)
 	}
 	return err
-}
-
-// fit mends the slips whose meaning is plain: a number for a string, a value that
-// was sent as its own JSON text, and one string for a list of them.
-func (s *schema) fit(value json.RawMessage) json.RawMessage {
-	var text string
-	switch {
-	case s.Type == "string" && '0' <= value[0] && value[0] <= '9':
-		return json.RawMessage(`"` + string(value) + `"`)
-	case s.Type == "string" || json.Unmarshal(value, &text) != nil || text == "":
-		return value
-	case json.Valid([]byte(text)) && (s.Type != "array" || text[0] == '['):
-		return json.RawMessage(text)
-	case s.Type == "array" && s.Items.Type == "string":
-		return json.RawMessage("[" + string(value) + "]")
-	}
-	return value
 }

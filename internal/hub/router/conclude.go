@@ -93,7 +93,19 @@ func (ro *Role) GiveUp(tx *store.Tx, a agent.Agent, cause string) error {
 	if err != nil {
 		return err
 	}
-	return store.ForEach(undecided, func(e mailbox.Entry) error { return leaveUndecided(tx, e, "", cause) })
+	chat, err := store.LocalThread(tx, store.ChatKey)
+	if err != nil {
+		return err
+	}
+	// The owner is told in the chat. Whoever asked elsewhere hears of it there, but not why: that is not for a public place.
+	told := map[string]bool{chat: true}
+	return store.ForEach(undecided, func(e mailbox.Entry) error {
+		if err := leaveUndecided(tx, e, "", cause); err != nil || told[e.ThreadID] || !e.Kind.IsRequest() {
+			return err
+		}
+		told[e.ThreadID] = true
+		return outbox.Notify(tx, e.Trigger, "I could not handle this. The owner can see why with `earshot status`.")
+	})
 }
 
 func leaveUndecided(tx *store.Tx, e mailbox.Entry, stepID, cause string) error {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	_ "embed"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -128,8 +127,7 @@ func (ro *Role) locate(ctx context.Context, a agent.Agent, d decision) (crew.Fro
 // and the first of those would otherwise close the Trigger to the rest.
 func gather(step window.Step, own []decision) (all []decision) {
 	for _, call := range step.Calls {
-		var other routing
-		if call.Request.Name == "route" && json.Unmarshal([]byte(call.Request.Arguments), &other) == nil {
+		if other, err := agent.ArgumentsOf[routing](call.Request); call.Request.Name == "route" && err == nil {
 			all = append(all, other.Decisions...)
 		}
 	}
