@@ -24,7 +24,7 @@ var (
 	answerTags = lazy.Regexp(`^(?:<\|start\|>assistant)?<\|channel\|>final<\|message\|>|^<\|(?:START_RESPONSE|begin_of_solution)\|>|` +
 		`<\|(?:return|END_RESPONSE|end_of_solution)\|>$`)
 	// A tag that is spoken of stands in a sentence.
-	sentenceBefore = lazy.Regexp(`(?:[\pL,:] +|[(\x60'"“*])$`)
+	sentenceBefore = lazy.Regexp(`(?:(?:[\pL,:|*#-]|\n\d+\.|^\d+\.) +|[(\x60'"“*])$`)
 	sentenceAfter  = lazy.Regexp(`^(?: +\p{Ll}|[.,;:)?](?:\s|$))`)
 	colonBefore    = lazy.Regexp(`:\s*$`)
 )

@@ -39,6 +39,7 @@ func TestAnAnswerAboutTheTagsKeepsItsWords(t *testing.T) {
 	for _, text := range []string{
 		"Qwen reasons in <think> tags.", "<think> is a tag.", "<think> and </think> are tags.", "It ends with </think>.",
 		"Use `<think>` and `</think>`.", "Write <think>this</think> first.", `The log has "a.</think>b".`, "The closing tag is </think>",
+		"| <think> | Qwen |\n| [THINK] | Mistral |", "Tags\n- <think>\n- </think>", "## <think> Tags\nThey hold reasoning.",
 		"So:\n```\n<think>\nWeighing.\n</think>\n```", "It looks like this:\n<think>\nWeighing.\n</think>\nThat is all.",
 		`{"name": "write_file", "arguments": {"content": "a.<think>b</think>"}}`,
 	} {
