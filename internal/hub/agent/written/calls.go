@@ -28,6 +28,9 @@ func Read(text string, tools []string, messages []model.Message) Reading {
 	if r.text == "" {
 		return Reading{}
 	}
+	if playedResult().MatchString(r.text) {
+		return Reading{Attempt: true}
+	}
 	calls := r.whole(r.text)
 	part, tool := r.text, ""
 	if len(calls) > 0 {
@@ -69,7 +72,9 @@ func shownIn(messages []model.Message) string {
 }
 
 var (
-	recap = lazy.Regexp(`(?m)^You called .*`)
+	// playedResult finds an answer in which a small model goes on with the tool's part of the conversation.
+	playedResult = lazy.Regexp(`(?s)^<tool_(?:response|result)>.*</tool_(?:response|result)>$`)
+	recap        = lazy.Regexp(`(?m)^You called .*`)
 	// layout is what a copy may differ in: spaces, punctuation, escapes and a file's line numbers.
 	layout  = lazy.Regexp(`\\+(?:[nt]|u00..)|[^\pL\\]+|\\`)
 	spacing = lazy.Regexp(`[\s\\]+`)

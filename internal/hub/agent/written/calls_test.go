@@ -74,7 +74,7 @@ func TestAnyOtherCallIsAnAttempt(t *testing.T) {
 			`{"thought": "Look first.", "name": "shell", "arguments": {}}`,
 		},
 		"route": {decisions[:30], decisions[:14], "Here is my decision:\n" + fenced(decisions) + "\nAnything else?"},
-		"":      {"<tool_call>", "<tool_call>[]</tool_call>", "One moment.\n<tool_call>\n{\"na"},
+		"":      {"<tool_response>\nError: no\n</tool_response>", "<tool_call>", "<tool_call>[]</tool_call>", "One moment.\n<tool_call>\n{\"na"},
 	} {
 		for _, text := range texts {
 			if got := read(text); !got.Attempt || got.Tool != tool || got.Calls != nil {
