@@ -55,7 +55,7 @@ func (h *holder) complete(ctx context.Context, brief Brief, p prompt) (model.Ans
 		req.OnText, req.OnArguments = h.Drafts.begin(h.Agent, h.answering)
 		defer h.Drafts.end(h.Agent)
 	}
-	return brief.Model.Complete(ctx, req)
+	return h.answerOf(ctx, brief, p, req)
 }
 
 // lastingOutage is how many failed tries make it likelier that a picture crashes the server than that it is down.

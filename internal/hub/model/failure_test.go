@@ -1,7 +1,6 @@
 package model_test
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -205,18 +204,4 @@ func TestStoppingACallIsNoFault(t *testing.T) {
 			t.Errorf("got %v", err)
 		}
 	})
-}
-
-func TestTruncatedPromptIsWarnedOf(t *testing.T) {
-	var log bytes.Buffer
-	defer slog.SetDefault(slog.Default())
-	slog.SetDefault(slog.New(slog.NewTextHandler(&log, nil)))
-	for counted, want := range map[int]bool{4096: true, 9000: false, 0: false} {
-		log.Reset()
-		req := ask(strings.Repeat("word ", 8000))
-		step(t, chat.canned(t, events(fmt.Sprintf(`{"choices":[{"delta":{"content":"Hi"},"finish_reason":"stop"}],"usage":{"prompt_tokens":%d}}`, counted))), &req, "", "")
-		if strings.Contains(log.String(), "OLLAMA_CONTEXT_LENGTH") != want {
-			t.Errorf("with %d tokens counted, the log is %q", counted, &log)
-		}
-	}
 }

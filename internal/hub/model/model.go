@@ -31,6 +31,10 @@ type Model struct {
 	MaxOutput int
 	// Blind says that it takes no pictures.
 	Blind bool
+	// Local says that its server is on this machine or network.
+	Local bool
+	// Restater is its adapter, if that is one.
+	Restater Restater
 }
 
 // Through returns the same model with its calls made by another function.

@@ -13,6 +13,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"earshot/internal/jsonfit"
 	"earshot/internal/mcptasks"
 )
 
@@ -128,6 +129,7 @@ func (s *session) call(ctx context.Context, params params, hooks Hooks) (answer 
 	if err != nil {
 		return answer, err
 	}
+	params.Arguments = jsonfit.Fit(tool.schema, params.Arguments)
 	if tool.legacyTask {
 		params.Task = &struct{}{}
 	}

@@ -33,6 +33,7 @@ type listedTool struct {
 	mirrored map[string][]string
 	// legacyTask marks one that runs only as an experimental task of 2025-11-25.
 	legacyTask bool
+	schema     json.RawMessage
 }
 
 // Tools returns the server's tools, in its order. One with no name, a repeated
@@ -77,6 +78,7 @@ func (s *session) list(ctx context.Context) (tools []Tool, _ error) {
 
 func (s *session) entry(tool Tool) (entry listedTool, usable bool) {
 	entry = listedTool{mirrored: map[string][]string{}, legacyTask: s.legacy() && tool.Execution.TaskSupport == "required"}
+	entry.schema = tool.InputSchema
 	if s.legacy() || s.options.Command != nil {
 		return entry, tool.Name != ""
 	}

@@ -154,8 +154,9 @@ func (c *Catalog) Open(_ context.Context, name string) (*model.Model, error) {
 	endpoint := c.endpoint(p, id)
 	opened := &model.Model{
 		Client: p.format.Open(endpoint), Name: name, Format: p.Format, Price: cmp.Or(p.ownPrice(id), p.listPrice(id)),
-		MaxOutput: cmp.Or(endpoint.MaxOutputTokens, wire.DefaultMaxTokens),
+		MaxOutput: cmp.Or(endpoint.MaxOutputTokens, wire.DefaultMaxTokens), Local: p.local(),
 	}
+	opened.Restater, _ = opened.Client.(model.Restater)
 	return c.withVision(opened, p, id), nil
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"log/slog"
 	"mime"
 	"net/http"
 	"strings"
@@ -64,7 +63,6 @@ func (e *Endpoint) Complete(ctx context.Context, req model.Request, post Post, a
 		return model.Answer{}, err
 	}
 	answer.Usage = assembler.Usage()
-	e.warnIfTruncated(ctx, req, answer.Usage)
 	return answer, nil
 }
 
@@ -112,28 +110,4 @@ func (c *call) stream(response *http.Response, assembler Assembler) error {
 		return Fail(model.Outage, "the stream ended before the answer did")
 	}
 	return nil
-}
-
-// warnIfTruncated notices a server that dropped part of the prompt and answered
-// all the same, as Ollama does.
-func (e *Endpoint) warnIfTruncated(ctx context.Context, req model.Request, usage model.Usage) {
-	size := len(req.System)
-	for _, tool := range req.Tools {
-		size += len(tool.Description) + len(tool.Schema)
-	}
-	for _, message := range req.Messages {
-		size += len(message.Text)
-		for _, call := range message.Calls {
-			size += len(call.Arguments)
-		}
-		for _, result := range message.Results {
-			size += len(result.Text)
-		}
-	}
-	// Text takes about four bytes a token, and hardly ever seven.
-	if size > 4000 && usage.Prompt > 0 && usage.Prompt < size/7 {
-		slog.WarnContext(ctx, "the server seems to have cut the prompt; "+
-			"raise its context size (OLLAMA_CONTEXT_LENGTH for Ollama) or lower context_tokens",
-			"model", e.Name(), "counted_tokens", usage.Prompt, "estimated_tokens", size/4)
-	}
 }

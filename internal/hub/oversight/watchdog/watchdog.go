@@ -16,6 +16,7 @@ import (
 
 	"earshot/internal/hub/agent"
 	"earshot/internal/hub/agent/window"
+	"earshot/internal/hub/agent/written"
 	"earshot/internal/hub/crew"
 	"earshot/internal/hub/mailbox"
 	"earshot/internal/hub/model"
@@ -144,7 +145,8 @@ func (d *Watchdog) judge(ctx context.Context, worker record.Worker, sign string)
 	if err != nil {
 		return "", true, ctx.Err()
 	}
-	verdict = record.Line(answer.Message.Text, 300)
+	verdict, _ = written.WithoutThoughts(answer.Message.Text)
+	verdict = record.Line(verdict, 300)
 	return verdict, !strings.HasPrefix(strings.ToUpper(strings.TrimLeft(verdict, "*# ")), "PROGRESS"), nil
 }
 

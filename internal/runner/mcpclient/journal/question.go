@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"time"
 
+	"earshot/internal/jsonfit"
 	"earshot/internal/link"
 	"earshot/internal/mcptasks"
 )
@@ -42,7 +43,7 @@ func (c *Call) Ask(ctx context.Context, key string, q mcptasks.Question) (mcptas
 	}
 	for {
 		if open := c.Record().Open; open != nil && open.Answer != nil {
-			return response(*open.Answer), c.update(closeQuestion)
+			return response(*open.Answer, q.Schema), c.update(closeQuestion)
 		}
 		select {
 		case <-c.answered:
@@ -89,12 +90,15 @@ func closeQuestion(r *Record) error {
 	return nil
 }
 
-func response(answer link.JobAnswer) mcptasks.Answer {
+func response(answer link.JobAnswer, form json.RawMessage) mcptasks.Answer {
 	if answer.Decline {
 		return mcptasks.Answer{Action: "decline"}
 	}
+	given, _ := json.Marshal(answer.Values) // They were JSON.
+	var values map[string]json.RawMessage
+	_ = json.Unmarshal(jsonfit.Fit(form, given), &values)
 	content := map[string]any{}
-	for name, value := range answer.Values {
+	for name, value := range values {
 		content[name] = value
 	}
 	return mcptasks.Answer{Action: "accept", Content: content}
