@@ -20,6 +20,9 @@ var macSystemPaths = []string{
 const seatbeltBase = `(version 1)
 (deny default)
 (allow process-exec process-fork file-map-executable sysctl-read ipc-posix-sem pseudo-tty)
+` +
+	// The default does not cover process-info, which hands out a process's environment even where kern.procargs is denied.
+	`(deny process-info*)
 (allow signal process-info* mach-priv-task-port (target same-sandbox))
 (allow mach-lookup
   (global-name "com.apple.system.opendirectoryd.libinfo") (global-name "com.apple.system.opendirectoryd.membership")
@@ -46,9 +49,10 @@ const seatbeltBase = `(version 1)
 (allow network-outbound (remote tcp "localhost:*"))
 `
 
-// seatbeltEnd comes after the paths. The two fcntl commands change a file that is open only for reading.
+// seatbeltEnd comes after the paths. The ioctl is TIOCSTI, a name for which older systems refuse the whole
+// profile. The two fcntl commands change a file that is open only for reading.
 const seatbeltEnd = `(allow file-read-metadata file-test-existence)
-(deny file-ioctl (ioctl-command TIOCSTI))
+(deny file-ioctl (ioctl-command 2147578994))
 (deny system-fcntl (fcntl-command 80 110))
 (deny sysctl-read (sysctl-name-prefix "kern.procargs"))
 (deny mach-lookup (xpc-service-name-prefix ""))

@@ -62,9 +62,10 @@ func TestSeatbeltOpensWhatToolsNeedAndNoWayOut(t *testing.T) {
 	}
 	rest := profile
 	for _, part := range []string{
-		"(deny default)", `"com.apple.bsd.dirhelper"`, `"kern.grade_cputype"`, `file-ioctl (literal "/dev/ptmx")`, `"com.apple.sandbox.pty"`,
+		"(deny default)", "(deny process-info*)", "process-info* mach-priv-task-port (target same-sandbox)",
+		`"com.apple.bsd.dirhelper"`, `"kern.grade_cputype"`, `file-ioctl (literal "/dev/ptmx")`, `"com.apple.sandbox.pty"`,
 		`(allow network-outbound (remote tcp "localhost:*"))`, `(deny network-outbound (remote tcp "localhost:53"))`,
-		`(deny network-outbound (remote tcp "localhost:7777"))`, "TIOCSTI", "(deny system-fcntl",
+		`(deny network-outbound (remote tcp "localhost:7777"))`, "(ioctl-command " + strconv.Itoa(0x80017472), "(deny system-fcntl", "kern.procargs",
 	} {
 		var found bool
 		if _, rest, found = strings.Cut(rest, part); !found {
