@@ -39,9 +39,6 @@ const (
 // reserveSize is many times what one start writes.
 const reserveSize = 1 << 20
 
-// maxSocketPath is what macOS allows, a little less than Linux.
-const maxSocketPath = 103
-
 // A Dir is the path of a data folder.
 type Dir string
 
@@ -137,11 +134,7 @@ func (d Dir) RunnerIdentity() (string, error) {
 func (d Dir) Broker() (config.Broker, error) {
 	const token = "broker/token"
 	_, err := d.keep(token, rand.Text())
-	dir := d.Path("broker")
-	if len(dir+"/proxy/proxy.sock") > maxSocketPath {
-		dir = Shorten(dir)
-	}
-	return config.Broker{Socket: filepath.Join(dir, "control.sock"), Token: "file:" + d.Path(token)}, err
+	return config.Broker{Socket: d.Path("broker/control.sock"), Token: "file:" + d.Path(token)}, err
 }
 
 func (d Dir) keep(name, fresh string) (string, error) {

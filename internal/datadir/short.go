@@ -19,11 +19,12 @@ func Plain(path string) bool {
 
 // ShortName returns the path of the link that [Shorten] makes for a folder.
 func ShortName(dir string) string {
-	return filepath.Join(usersFolder("/tmp"), fmt.Sprintf("%.6x", sha256.Sum256([]byte(dir))))
+	return fmt.Sprintf("/tmp/earshot-%d/%.6x", os.Getuid(), sha256.Sum256([]byte(dir)))
 }
 
 // Shorten returns a short, plain link to a folder, or the folder itself if none can be
 // made. The name is always the same, so what refers to it works again after a reboot.
+// Call it before each use: once /tmp has been cleared, another user can take the name.
 func Shorten(dir string) string {
 	link := ShortName(dir)
 	if makeOwn(filepath.Dir(link)) != nil {
@@ -46,9 +47,6 @@ func dropDeadLinks(dir string) {
 		}
 	}
 }
-
-// usersFolder names this user's folder in one that all users share.
-func usersFolder(shared string) string { return fmt.Sprintf("%s/earshot-%d", shared, os.Getuid()) }
 
 // makeOwn makes a folder that is closed to other users, and refuses what one of them has put in its place.
 func makeOwn(dir string) error {

@@ -20,11 +20,13 @@ import (
 	"github.com/gofrs/flock"
 
 	"earshot/internal/config"
+	"earshot/internal/datadir"
 	"earshot/internal/link"
 	"earshot/internal/redact"
 	"earshot/internal/runner/confine"
 	"earshot/internal/runner/fetch"
 	"earshot/internal/runner/mcpclient/journal"
+	"earshot/internal/runner/sandbox"
 	"earshot/internal/runner/supervise"
 	"earshot/internal/runner/via"
 	"earshot/internal/runner/workspace"
@@ -170,7 +172,8 @@ func (r *Runner) open(dir string, sources []workspace.Source) (err error) {
 	if err != nil {
 		return err
 	}
-	annex, err := r.openAnnex()
+	// Bubblewrap needs no annex: it shows a clone under another path.
+	annex, err := datadir.Dir(r.options.DataDir).OpenAnnex(r.confiner.Report().Kind != sandbox.Bubblewrap)
 	if err != nil {
 		return err
 	}

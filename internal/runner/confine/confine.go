@@ -184,7 +184,7 @@ func (c *Confiner) Hidden() []string {
 // hiddenPaths returns Earshot's own files, and each that holds a secret.
 func hiddenPaths(c *config.Config, dataDir string) []string {
 	given := []string{dataDir, config.DefaultDataDir(), c.Path, config.DefaultPath(), c.Broker.Socket}
-	given = append(given, filepath.Join(dataDir, datadir.Annex), filepath.Join(config.DefaultDataDir(), datadir.Annex))
+	given = append(given, filepath.Join(dataDir, datadir.Annex), datadir.Annexes())
 	for _, reference := range c.References() {
 		if file, ok := strings.CutPrefix(reference, "file:"); ok {
 			if rest, ok := strings.CutPrefix(file, "~/"); ok {
