@@ -88,7 +88,8 @@ func noteKept(tx *store.Tx, w record.Worker, refusal error) error {
 		cause = "the cause is in the hub's log"
 	}
 	return outbox.TellOwner(tx, CloneKept, w.ID, "The old clone of %s is kept, so that no work is lost: %s. Removal is tried again each day. "+
-		"To give that work up, delete runner/clones/%[1]s in the data folder of the runner %[3]q.", w.ID, cause, w.Runner)
+		"To give that work up, delete runner/clones/%[1]s, or runner/annex/clones/%[1]s, in the data folder of the runner %[3]q.",
+		w.ID, cause, w.Runner)
 }
 
 // releaseStrays drops the spools that no dispatcher will ever collect, such as
