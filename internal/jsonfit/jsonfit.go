@@ -74,10 +74,15 @@ func (c choices) convert(value json.RawMessage) json.RawMessage {
 		return encode(string(meant))
 	case kind == "object" && c.listOf("object"):
 		return encode([]json.RawMessage{meant})
-	case kindOf(value) == "string" && kind != "null" && string(value) != `""` && c.listOf("string"):
+	case kindOf(value) == "string" && kind != "null" && string(value) != `""` && !looksLikeList(value) && c.listOf("string"):
 		return encode([]json.RawMessage{value})
 	}
 	return value
+}
+
+// looksLikeList finds a string that holds a list which is broken, or in Python's quotes. It was not meant as one item.
+func looksLikeList(value json.RawMessage) bool {
+	return bytes.HasPrefix(value, []byte(`"['`)) || bytes.HasPrefix(value, []byte(`"[\"`))
 }
 
 func (c choices) fitFields(root any, value json.RawMessage, depth int) json.RawMessage {

@@ -31,7 +31,7 @@ func TestAnythingElseIsLeftAsItIs(t *testing.T) {
 	for _, given := range []string{
 		`{"text": "5", "either": "5", "any": "5", "unknown": "null", "loop": "5", "texts": ["true", "null", "{}"]}`,
 		`{"text": "null"}`, `{"text": "{\"a\": 1}"}`, `{"int": "five", "bool": "1", "num": "", "texts": ""}`, `{"int": "5.5"}`,
-		`{"int": null}`, `{"int": "5"`, ``,
+		`{"int": null}`, `{"int": "5"`, ``, `{"texts": "['a', 'b']"}`, `{"texts": "[\"a\", \"b\""}`,
 	} {
 		if got := Fit([]byte(schema), []byte(given)); string(got) != given {
 			t.Errorf("%s became %s", given, got)
