@@ -20,6 +20,8 @@ const maxPlaces = 50
 
 var (
 	markers = lazy.Regexp(marker)
+	// typeName tells a program's type, as in Vec<ToolCall>, from a marker.
+	typeName = lazy.Regexp(`[A-Z][a-z]`)
 	// jsonStart finds a JSON object after a line's start or a sentence's end, in a list or a fence or neither.
 	jsonStart = lazy.Regexp("(?m)(?:^|[.:!] )[ \t]*(```\\w*\\s*)?(?:\\[\\s*)?\\{")
 	// named finds the tool in JSON that need not be valid.
@@ -42,7 +44,7 @@ var (
 func (r reader) attempt() (part, tool string) {
 	quoted := spans(code().FindAllStringIndex(r.text, -1))
 	for _, at := range markers().FindAllStringIndex(r.text, maxPlaces) {
-		if r.marksCall(at[0], quoted.around(at[0])) {
+		if !typeName().MatchString(r.text[at[0]:at[1]]) && r.marksCall(at[0], quoted.around(at[0])) {
 			return r.text[at[0]:], r.firstTool(r.text[at[0]:])
 		}
 	}

@@ -27,6 +27,10 @@ var (
 	sentenceBefore = lazy.Regexp(`(?:(?:[\pL,:|*#-]|\n\d+\.|^\d+\.) +|[(\x60'"“*])$`)
 	sentenceAfter  = lazy.Regexp(`^(?: +\p{Ll}|[.,;:)?](?:\s|$))`)
 	colonBefore    = lazy.Regexp(`:\s*$`)
+	// A thought begins and ends between lines or sentences. One that has no full stop touches its closing tag.
+	breakBefore = lazy.Regexp(`(?:\n|[.!?…。！？]\s*)$`)
+	touchBefore = lazy.Regexp(`\S$`)
+	answerAfter = lazy.Regexp(`^(?:[\sA-Za-z<{[\x60*#]|$)`)
 )
 
 // near is how many bytes beside a tag tell what it is.
@@ -46,14 +50,16 @@ func WithoutThoughts(text string) (answer string, unopened bool) {
 		if quote := quoted.around(start); start < from || quote != nil && quote[0] >= from {
 			continue
 		}
+		atBreak := strings.TrimSpace(text[from:start]) == "" || breakBefore().MatchString(before)
 		switch {
-		case opens && (colonBefore().MatchString(before) || spokenOf(text, start, end) && (start > 0 || !isClosed(text[end:]))):
+		case opens && (!atBreak || colonBefore().MatchString(before) || spokenOf(text, start, end) && (start > 0 || !isClosed(text[end:]))):
 			shown = start
 		case opens:
 			kept.WriteString(text[from:start])
 			from = end + thoughtLength(text[end:])
 		case shown >= 0 && (beginsLine(text, shown) || !beginsLine(text, start)):
 			shown = -1
+		case !atBreak && (!touchBefore().MatchString(before) || !answerAfter().MatchString(text[end:])):
 		case from == 0 && !spokenOf(text, start, end) && text[start:end] != "<|end|>":
 			from, unopened = end, true
 		}
@@ -63,6 +69,9 @@ func WithoutThoughts(text string) (answer string, unopened bool) {
 	}
 	return strings.TrimSpace(answerTags().ReplaceAllString(strings.TrimSpace(kept.String()+text[from:]), "")), unopened
 }
+
+// OpensWithThought reports whether text begins with the opening tag of a thought.
+func OpensWithThought(text string) bool { return firstTag().MatchString(text) }
 
 func beginsLine(text string, at int) bool { return at > 0 && text[at-1] == '\n' }
 

@@ -28,7 +28,7 @@ func TestThoughtsAreTakenOut(t *testing.T) {
 	check("<think>\nWeighing", "", false)
 	check("<think>Weighing.</think>Close it with </think>.", "Close it with </think>.", false)
 	for _, text := range []string{
-		"Weighing.\n</think>\n\nHello.", "Weighing it</think>Hello.", "</think>Hello.", "Weighing. </think> Hello.",
+		"Weighing.\n</think>\n\nHello.", "Weighing it</think>Hello.", "</think>Hello.", "Weighing. </think> Hello.", "想好了。</think>Hello.",
 		"Weighing the <think> tag.\n</think>\nHello.",
 	} {
 		check(text, "Hello.", true)
@@ -41,6 +41,8 @@ func TestAnAnswerAboutTheTagsKeepsItsWords(t *testing.T) {
 		"Use `<think>` and `</think>`.", "Write <think>this</think> first.", `The log has "a.</think>b".`, "The closing tag is </think>",
 		"| <think> | Qwen |\n| [THINK] | Mistral |", "Tags\n- <think>\n- </think>", "## <think> Tags\nThey hold reasoning.",
 		"So:\n```\n<think>\nWeighing.\n</think>\n```", "It looks like this:\n<think>\nWeighing.\n</think>\nThat is all.",
+		"模型会先输出<think>标签，然后给出答案。", "推理以</think>结尾，之后是答案。", "Qwen3 <think> Tags are stripped.",
+		"Run sed s/<think>//g on it.", "Run sed s,a/</think>//g on it.", "1. Good.\n2. It is text → </think> → answer.\n3. Add a test.",
 		`{"name": "write_file", "arguments": {"content": "a.<think>b</think>"}}`,
 	} {
 		if got, _ := WithoutThoughts(text); got != text {
