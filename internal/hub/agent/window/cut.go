@@ -30,7 +30,12 @@ func (c Conversation) CutShort(next Step, used model.Usage, local bool) bool {
 	for i, step := range c.Steps {
 		least += leastIn(req.Messages[2*i])
 		if last = step; step.Usage.Prompt > 0 && step.Usage.Prompt < step.Estimate*2 {
-			least = max(least, step.Usage.Prompt-reasoning)
+			counted := step.Usage.Prompt
+			if !local {
+				// A gateway may have added to that one request, such as the results of a search.
+				counted = min(counted, step.Estimate)
+			}
+			least = max(least, counted-reasoning)
 			likely = step.Usage.Prompt - reasoning + (estimate-step.Estimate)*3/4
 		}
 		least += leastIn(step.Answer)
@@ -45,7 +50,8 @@ func (c Conversation) CutShort(next Step, used model.Usage, local bool) bool {
 		// It may be the count of only what was not in the server's cache.
 		return false
 	case count == last.Usage.Prompt:
-		return count < least
+		// On any server, more words make a higher count.
+		return count < least || count < last.Usage.Prompt-reasoning+newest
 	case local:
 		return count < least-least/50
 	}
