@@ -27,10 +27,10 @@ const (
 
 const maxBackoff = time.Minute
 
-// An answer that keeps running out of time is paid for each time. After so many, the owner is asked, and tries are rare.
+// After so many failures that were paid for in full, the owner is asked, and tries are rare.
 const (
-	maxOverruns  = 3
-	overrunPause = time.Hour
+	maxCostlyTries = 3
+	costlyPause    = time.Hour
 )
 
 // A setback is what becomes of an agent whose step did not finish.
@@ -51,8 +51,8 @@ func (h *holder) setbackFor(ctx context.Context, err error) setback {
 		return setback{Wait: Wait{Problem: h.Problem}}
 	case waiting:
 		return setback{Wait: *wait, retryIn: cmp.Or(wait.Until, backoff)}
-	case fromModel && failed.Overran && failed.Message == h.Problem && h.Delays+1 >= maxOverruns:
-		return setback{Wait: Wait{For: mailbox.ForOwner, Problem: failed.Message, Urgent: true}, retryIn: overrunPause}
+	case fromModel && failed.Costly && failed.Message == h.Problem && h.Delays+1 >= maxCostlyTries:
+		return setback{Wait: Wait{For: mailbox.ForOwner, Problem: failed.Message, Urgent: true}, retryIn: costlyPause}
 	case fromModel && failed.Fault == model.Outage:
 		atLeast := max(failed.RetryAfter, min(backoff, 2*time.Second))
 		return setback{Wait: Wait{For: mailbox.ForProvider, Problem: failed.Message, AtLeast: atLeast}, retryIn: backoff}

@@ -39,8 +39,8 @@ type Error struct {
 	RetryAfter time.Duration
 	// Throttled says that the outage is a rate limit.
 	Throttled bool
-	// Overran says that the outage is a model that was still at work when its time ran out.
-	Overran bool
+	// Costly says that each try is paid for in full, as when a model is still at work when its time runs out.
+	Costly bool
 	// Usage is what the failed call was billed for, or is likely to be.
 	Usage Usage
 }

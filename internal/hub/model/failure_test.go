@@ -98,6 +98,14 @@ func TestWhatEveryRequestWouldGetIsToldFromWhatThisOneGot(t *testing.T) {
 		{400, said("The response was filtered", `"code":"content_filter"`), model.Refused, false, ""},
 		{400, routed(said("prompt is too long: 9 tokens")), model.Overflow, false, "Provider returned error: Upstream: prompt is too long"},
 		{400, routed(`{"message":"Invalid ` + "`signature`" + ` in thinking block"}`), model.StaleHistory, false, ""},
+		{429, said("Quota exceeded for 'GenerateContent input token count limit per model per minute'"), model.Outage, false, ""},
+		{400, said("The input token count (9) exceeds the maximum number of tokens allowed (8)"), model.Overflow, false, ""},
+		{400, said("Range of input length should be [1, 129024]"), model.Overflow, false, ""},
+		{400, said("invalid params, context window exceeds limit"), model.Overflow, false, ""},
+		{400, said("prompt token count of 9 exceeds the limit of 8"), model.Overflow, false, ""},
+		{422, said("`inputs` tokens + `max_new_tokens` must be <= 8193"), model.Overflow, false, ""},
+		{500, said("Failed to parse input at pos 9: <tool_call>grep 'invalid api key' log"), model.Rejected, false, ""},
+		{500, said(`error parsing tool call: raw='{"command":"grep content_filter'`), model.Rejected, false, ""},
 		{429, routed("It is rate-limited upstream"), model.Outage, false, "rate-limited upstream"},
 		{400, routed(said("Bad key " + testKey)), model.Rejected, true, "Bad key [key]"},
 	} {
@@ -251,15 +259,27 @@ func TestKeepAlivesWhileAModelThinksAreProgressAndArePaidFor(t *testing.T) {
 				for _, alive := range []string{": keep-alive\n\n", events(streamsOf[d.format].keepAlive)} {
 					client := d.through(t, "idle_timeout = '2s'\ntimeout = '5s'", dripping(events(start), alive))
 					failed := fails(t, client, req, model.Outage, "raise timeout")
-					if failed.Usage != (model.Usage{Prompt: 70, Output: 500}) || !failed.Overran {
+					if failed.Usage != (model.Usage{Prompt: 70, Output: 500}) || !failed.Costly {
 						t.Errorf("after %s: %+v", start, failed)
 					}
 				}
 				// Silence still ends it, and no more is booked than the model could write.
 				failed := fails(t, d.through(t, "idle_timeout = '1m'", dripping(events(start), "")), req, model.Outage, "raise idle_timeout")
-				if failed.Usage != (model.Usage{Prompt: 70, Output: 1000}) || failed.Overran {
+				if failed.Usage != (model.Usage{Prompt: 70, Output: 1000}) || failed.Costly {
 					t.Errorf("after %s and silence: %+v", start, failed)
 				}
+			}
+		})
+	})
+}
+
+func TestAStallInTheTextIsNotBookedAsWriting(t *testing.T) {
+	eachFormat(t, func(t *testing.T, d dialect) {
+		synctest.Test(t, func(t *testing.T) {
+			s := streamsOf[d.format]
+			client := d.through(t, "", dripping(events(s.start, fmt.Sprintf(s.delta, strings.Repeat("word", 50))), ": keep-alive\n\n"))
+			if used := fails(t, client, ask("Go."), model.Outage, "raise idle_timeout").Usage; used.Output < 50 || used.Output > 400 {
+				t.Errorf("50 words and silence are booked as %+v", used)
 			}
 		})
 	})

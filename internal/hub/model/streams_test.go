@@ -9,6 +9,7 @@ import (
 
 	"earshot/internal/hub/model"
 	"earshot/internal/hub/model/modeltest"
+	"earshot/internal/hub/model/openai"
 )
 
 var chat = dialect{modeltest.Chat, "small"}
@@ -139,6 +140,9 @@ func TestUsageHasWhatIsBilled(t *testing.T) {
 	for fields, want := range map[string]model.Usage{
 		`"completion_tokens":5,"total_tokens":305,"cost_in_usd_ticks":5000000000`:                      {Prompt: 100, Output: 205, USD: 0.5},
 		`"completion_tokens":5,"total_tokens":0,"cost":1,"cost_details":{"upstream_inference_cost":1}`: {Prompt: 100, Output: 5, USD: 1},
+		`"completion_tokens":5,"total_tokens":9105,"cache_read_input_tokens":9000`:                     {Prompt: 9100, CacheRead: 9000, Output: 5},
+		`"completion_tokens":5,"total_tokens":165,"cache_creation_input_tokens":60`:                    {Prompt: 160, CacheWrite: 60, Output: 5},
+		`"completion_tokens":5,"total_tokens":105,"cache_read_input_tokens":60`:                        {Prompt: 100, CacheRead: 60, Output: 5},
 		`"cost":1,"is_byok":true,"cost_details":{"upstream_inference_cost":20}`:                        {Prompt: 100, USD: 21},
 	} {
 		req := ask("Go.")
@@ -203,4 +207,17 @@ func FuzzAnyStreamGivesAnAnswerOrAFault(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestARestatedTurnKeepsItsReasoning(t *testing.T) {
+	for delta, want := range map[string]string{
+		`"content":[{"type":"thinking","thinking":"Hm"},{"type":"text","text":"Old"}]`:    `"Hm"}],"type":"thinking"},{"type":"text","text":"New"}]`,
+		`"content":"Old","reasoning_details":[{"type":"reasoning.encrypted","data":"x"}]`: `"content":"New","reasoning_details":[{"data":"x"`,
+	} {
+		req := ask("Go.")
+		answer := step(t, chat.canned(t, events(`{"choices":[{"delta":{`+delta+`},"finish_reason":"stop"}]}`)), &req, "", "")
+		if raw := string(new(openai.Client).Restate(model.Message{Text: "New", Raw: answer.Message.Raw}).Raw); !strings.Contains(raw, want) {
+			t.Errorf("%s goes back as %s", delta, raw)
+		}
+	}
 }

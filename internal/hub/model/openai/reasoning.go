@@ -79,11 +79,7 @@ func (r *reasoning) addTo(message wire.Object, text string) {
 	}
 	if r.thinking.Len() > 0 {
 		thought := wire.Object{"type": wire.JSON("thinking"), "thinking": wire.JSON(parts(r.thinking.String(), nil))}
-		content := []any{thought}
-		if !wire.Blank(text) {
-			content = append(content, part{Type: "text", Text: text})
-		}
-		message["content"] = wire.JSON(content)
+		message["content"] = afterThought(thought, text)
 	}
 	if r.extra != nil {
 		message["extra_content"] = wire.JSON(r.extra)
@@ -95,6 +91,13 @@ func (r *reasoning) addTo(message wire.Object, text string) {
 	if blocks != nil {
 		message["reasoning_details"] = wire.JSON(blocks)
 	}
+}
+
+func afterThought(thought wire.Object, text string) json.RawMessage {
+	if wire.Blank(text) {
+		return wire.JSON([]any{thought})
+	}
+	return wire.JSON([]any{thought, part{Type: "text", Text: text}})
 }
 
 // A detail is a block of OpenRouter's reasoning_details. Its words come in

@@ -14,6 +14,11 @@ func (c *Client) Restate(turn model.Message) model.Message {
 	for _, part := range wire.Kept(turn, Format) {
 		var kept wire.Object
 		_ = json.Unmarshal(wire.JSON(part), &kept) // It was kept as an object.
+		var content []wire.Object
+		if json.Unmarshal(kept["content"], &content) == nil && len(content) > 0 {
+			// Mistral's reasoning is the first part.
+			restated["content"] = afterThought(content[0], turn.Text)
+		}
 		delete(kept, "content")
 		maps.Copy(restated, kept)
 	}

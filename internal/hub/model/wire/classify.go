@@ -56,8 +56,7 @@ func (c *call) classify(f *Failure) (fault model.Fault, fix string) {
 	switch retry := f.header.Get("X-Should-Retry"); {
 	case retry == "true":
 		return model.Outage, ""
-	// llama.cpp gives 500 when it cannot read what the model wrote.
-	case retry == "false" && !f.is(429), f.says("failed to parse", "does not match the expected"):
+	case retry == "false" && !f.is(429):
 		return model.Rejected, ""
 	case f.is(408, 409, 424, 425, 429, 498, 499), f.status >= 500, f.status == 0 && !f.says("invalid_request"):
 		return model.Outage, ""
@@ -68,17 +67,21 @@ func (c *call) classify(f *Failure) (fault model.Fault, fix string) {
 // aboutContent returns the fault if the words name one that other content would mend.
 func (f *Failure) aboutContent(pictures bool) model.Fault {
 	switch {
-	// The message quotes the model's call, whose words could be taken for any other fault.
-	case f.says("tool_use_failed"):
+	// The message quotes the model's call, whose words could be taken for any other fault. Local servers give 500 for it.
+	case f.says("tool_use_failed", "output_parse_failed"),
+		f.is(0, 500) && f.says("failed to parse", "does not match the expected", "error parsing tool call"):
 		return model.Rejected
 	case f.says("bound to a different conversation", "cannot be modified", "invalid `signature`", "invalid signature in thinking",
 		"must be passed back", "reasoning_content is missing", "thought_signature", "thought signature", "invalid_encrypted_content",
 		"provided without its required", "items are not persisted"):
 		return model.StaleHistory
 	case f.is(413), f.says("prompt is too long", "prompt too long", "context_length_exceeded", "exceeds the context window",
-		"maximum context length", "exceeds the available context size", "exceed_context_size", "input token count",
+		"maximum context length", "exceeds the available context size", "exceed_context_size",
 		"greater than the context length", "exceeded model token limit", "exceed context limit", "request_too_large",
-		"request too large for", "too large to process", "maximum prompt length", "input is too long", "reduce the length of the messages"):
+		"request too large for", "too large to process", "maximum prompt length", "input is too long", "reduce the length of the messages"),
+		// Rate limits are worded much like these.
+		!f.is(429) && f.says("input token count", "prompt token count", "range of input length", "context window exceeds",
+			"context length exceeded", "exceeds max length", "tokens + `max_new_tokens`"):
 		return model.Overflow
 	case f.says("content_filter", "content_policy", "content management policy", "content filtering policy", "was flagged",
 		"content exists risk", "data_inspection_failed", "considered high risk", "prohibited_content", "violates usage guidelines"):

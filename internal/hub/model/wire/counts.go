@@ -17,6 +17,9 @@ type Counts struct {
 	Cached        int    `json:"cached_tokens"`
 	PromptDetails cached `json:"prompt_tokens_details"`
 	InputDetails  cached `json:"input_tokens_details"`
+	// Gateways pass these on from Claude.
+	CacheRead  int `json:"cache_read_input_tokens"`
+	CacheWrite int `json:"cache_creation_input_tokens"`
 
 	// Cost is OpenRouter's. With the user's own key at a provider, that one bills the rest.
 	Cost        float64
@@ -39,9 +42,13 @@ const ticksPerDollar = 1e10
 func (c Counts) Usage() model.Usage {
 	u := model.Usage{
 		Prompt: cmp.Or(c.Prompt, c.Input), Output: cmp.Or(c.Completion, c.Output),
-		CacheRead:  cmp.Or(c.Cached, c.CacheHit, c.PromptDetails.Read, c.InputDetails.Read),
-		CacheWrite: cmp.Or(c.PromptDetails.Write, c.InputDetails.Write),
+		CacheRead:  cmp.Or(c.Cached, c.CacheHit, c.PromptDetails.Read, c.InputDetails.Read, c.CacheRead),
+		CacheWrite: cmp.Or(c.PromptDetails.Write, c.InputDetails.Write, c.CacheWrite),
 		USD:        cmp.Or(c.Cost, c.Ticks/ticksPerDollar),
+	}
+	// Some count the prompt as Claude does, without what was cached. In the total, that would pass for reasoning.
+	if inCache := u.CacheRead + u.CacheWrite; u.CacheRead > u.Prompt || c.CacheWrite > u.Prompt || c.Total == u.Prompt+inCache+u.Output {
+		u.Prompt += inCache
 	}
 	if u.Prompt > 0 {
 		// xAI and Gemini count reasoning only in the total.

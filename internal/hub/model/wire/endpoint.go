@@ -94,10 +94,14 @@ type call struct {
 	secrets  []string
 	pictures bool
 	// idle ends the call when it fires, and is put off by progress.
-	idle *time.Timer
+	idle       *time.Timer
+	progressed time.Time
 }
 
-func (c *call) progress() { c.idle.Reset(cmp.Or(c.IdleTimeout, DefaultIdleTimeout)) }
+func (c *call) progress() {
+	c.progressed = time.Now()
+	c.idle.Reset(cmp.Or(c.IdleTimeout, DefaultIdleTimeout))
+}
 
 // do sends post and gives a successful response to read. It returns the error
 // of ctx, or a [*model.Error].

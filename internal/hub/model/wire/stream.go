@@ -55,10 +55,12 @@ var ErrLast = errors.New("last event")
 func (e *Endpoint) Complete(ctx context.Context, req model.Request, post Post, assembler Assembler) (model.Answer, error) {
 	var answer model.Answer
 	var size int
+	var worked time.Time
 	began := time.Now()
 	post.pictures = req.HasPictures()
 	err := e.do(ctx, post, func(c *call, response *http.Response) (err error) {
 		if size, err = c.stream(response, assembler); err != nil {
+			worked = c.progressed
 			return err
 		}
 		answer, err = assembler.Answer()
@@ -67,13 +69,18 @@ func (e *Endpoint) Complete(ctx context.Context, req model.Request, post Post, a
 	if err != nil {
 		used, took := assembler.Usage(), time.Since(began)
 		if !assembler.Ended() && (size > 0 || ctx.Err() != nil || took >= cmp.Or(e.IdleTimeout, DefaultIdleTimeout)) {
-			used = e.likelyUsage(used, req, size, took)
+			spent := took
+			if size > 0 && !assembler.Working() {
+				// Text shows as it is written, so nothing was written in the silence after it.
+				spent = max(worked.Sub(began), 0)
+			}
+			used = e.likelyUsage(used, req, size, spent)
 		}
 		failed, ok := errors.AsType[*model.Error](err)
 		if !ok {
 			return model.Answer{Usage: used}, err
 		}
-		failed.Usage, failed.Overran = used, took >= cmp.Or(e.Timeout, DefaultTimeout)
+		failed.Usage, failed.Costly = used, took >= cmp.Or(e.Timeout, DefaultTimeout)
 		return model.Answer{}, err
 	}
 	answer.Usage = assembler.Usage()
