@@ -28,17 +28,21 @@ func (h *holder) answerOf(ctx context.Context, brief Brief, p prompt, req model.
 	if err != nil {
 		return got, err
 	}
-	if p.conversation.CutShort(p.step, got.Usage, brief.Model.Local) {
-		return model.Answer{}, cutShort(brief.Model.Name, got.Usage, p.conversation.Estimate(p.step))
+	proprietary := brief.Model.Proprietary()
+	// Such a model at a local address is behind a gateway.
+	if p.conversation.CutShort(p.step, got.Usage, brief.Model.Local && !proprietary) {
+		return model.Answer{}, cutShort(brief.Model, got.Usage, p.conversation.Estimate(p.step))
 	}
 	text := got.Message.Text
 	if unopened && known && got.Cut {
 		text = written.Think + text
 	}
-	text, unopened = written.WithoutThoughts(text)
+	if unopened = false; !proprietary || written.OpensWithThought(text) {
+		text, unopened = written.WithoutThoughts(text)
+	}
 	h.thinkers.learn(brief.Model.Name, unopened, got.Cut || text == "")
 	calls := got.Message.Calls
-	if inText := callsIn(text, brief.Tools, req.Messages); len(inText) > 0 {
+	if inText := callsIn(text, brief.Tools, req.Messages, proprietary); len(inText) > 0 {
 		// Beside real calls, they are most likely the same ones again.
 		if text = ""; len(calls) == 0 {
 			calls = inText
@@ -50,11 +54,12 @@ func (h *holder) answerOf(ctx context.Context, brief Brief, p prompt, req model.
 	return got, nil
 }
 
-func cutShort(name string, used model.Usage, sent int) error {
-	return &model.Error{Fault: model.Setup, Usage: used, Message: fmt.Sprintf(
+func cutShort(m *model.Model, used model.Usage, sent int) error {
+	usd, priced := m.Cost(used)
+	return &model.Error{Fault: model.Setup, Costly: usd > 0 || !priced && !m.Local, Message: fmt.Sprintf(
 		"the server of %s cut the prompt short: it read %d tokens of about %d, so its answer is not used. Give it a context that holds "+
 			"context_tokens and an answer (OLLAMA_CONTEXT_LENGTH for Ollama, -c for llama-server), or lower context_tokens",
-		name, used.Prompt, sent)}
+		m.Name, used.Prompt, sent)}
 }
 
 // thinkers knows, by name, the models whose answers begin in the middle of a thought. Their drafts are held until it ends.
@@ -83,12 +88,12 @@ const attemptRefusal = "not run, and not shown to anyone: you wrote a tool call 
 	"answer with only one JSON object that has its name and arguments. To show a call to someone, explain it and put it in a code block."
 
 // callsIn returns the calls that a text stands for.
-func callsIn(text string, tools []Tool, messages []model.Message) []model.ToolCall {
+func callsIn(text string, tools []Tool, messages []model.Message, makesRealCalls bool) []model.ToolCall {
 	var names []string
 	for _, tool := range tools {
 		names = append(names, tool.Name)
 	}
-	read := written.Read(text, names, messages)
+	read := written.Read(text, names, messages, makesRealCalls)
 	if read.Attempt {
 		return []model.ToolCall{{ID: attemptPrefix + rand.Text(), Name: cmp.Or(read.Tool, "unnamed"), Arguments: text}}
 	}

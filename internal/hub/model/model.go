@@ -9,6 +9,8 @@ package model
 import (
 	"context"
 	"encoding/json"
+
+	"earshot/internal/lazy"
 )
 
 // A Client calls one model.
@@ -36,6 +38,12 @@ type Model struct {
 	// Restater is its adapter, if that is one.
 	Restater Restater
 }
+
+var proprietary = lazy.Regexp(`/(?:\w+\.)*(?:claude-|gpt-\d|o\d\b|gemini-|grok-)`)
+
+// Proprietary reports whether only its maker's software serves the model, which takes calls and reasoning out of the text.
+// It goes by the name, so that it holds behind a gateway too.
+func (m Model) Proprietary() bool { return proprietary().MatchString(m.Name) }
 
 // Through returns the same model with its calls made by another function.
 func (m Model) Through(complete func(context.Context, Request) (Answer, error)) *Model {

@@ -22,8 +22,9 @@ type Reading struct {
 // Read finds the calls of some tools in the text of an answer to some messages.
 //
 // Only a text that is nothing but calls gives any, and never if the messages show such a call: whoever
-// wrote that could otherwise have it run by asking the model to repeat it.
-func Read(text string, tools []string, messages []model.Message) Reading {
+// wrote that could otherwise have it run by asking the model to repeat it. Nor does the text of a model
+// that is known to make real calls: its JSON is what somebody asked to see.
+func Read(text string, tools []string, messages []model.Message, makesRealCalls bool) Reading {
 	r := reader{strings.TrimSpace(text), tools, sync.OnceValue(func() string { return shownIn(messages) })}
 	if r.text == "" {
 		return Reading{}
@@ -39,9 +40,9 @@ func Read(text string, tools []string, messages []model.Message) Reading {
 		return Reading{}
 	}
 	switch {
-	case r.isCopy(part):
+	case r.isCopy(part), makesRealCalls && len(calls) > 0 && !markers().MatchString(part) && !r.namesRecord(part):
 		return Reading{}
-	case len(calls) == 0 || slices.ContainsFunc(calls, r.wasShown):
+	case makesRealCalls || len(calls) == 0 || slices.ContainsFunc(calls, r.wasShown):
 		return Reading{Attempt: true, Tool: tool}
 	}
 	return Reading{Calls: calls}

@@ -24,7 +24,7 @@ func read(text string, results ...string) Reading {
 	for _, result := range results {
 		shown.Results = append(shown.Results, model.ToolResult{Text: result})
 	}
-	return Read(text, tools, []model.Message{shown})
+	return Read(text, tools, []model.Message{shown}, false)
 }
 
 func TestATextThatIsOnlyCallsGivesThem(t *testing.T) {
@@ -96,6 +96,7 @@ func TestAnAnswerThatShowsACallStaysAnAnswer(t *testing.T) {
 		"The tag is <tool_call>", "It writes <tool_call>" + call + "</tool_call> and the server reads that.",
 		"Qwen writes:\n<tool_call>\n" + call + "\n</tool_call>", "In Qwen's form.\n```\n<tool_call>" + call + "</tool_call>\n```",
 		"list(range(3)) makes a list.", "Use a Promise<Function> for the shell, as in x = y.",
+		"It returns Vec<ToolCall>", "```rust\nfn list(calls: Vec<ToolCall>) {}\n```",
 	} {
 		if got := read(text); got.Attempt || got.Calls != nil {
 			t.Errorf("%s gave %+v", text, got)
