@@ -28,8 +28,8 @@ func settleDoubt(ctx context.Context, m *model.Model, p prompt, err error) error
 	case failedAgain && again.Doubt != "":
 		return &model.Error{Fault: model.Setup, Message: again.Doubt + " (a test message gets the same); " +
 			"change what it names at the provider or under [providers], or choose another model"}
-	case !failedAgain || again.Fault == model.Outage:
-		// Nothing is settled, so no message is blamed until the provider, or a cap, lets the test through.
+	case !failedAgain || again.Throttled:
+		// No message is blamed until a cap or a rate limit lets the test through. Another failure of the test alone might never end.
 		return probeErr
 	}
 	return err

@@ -95,7 +95,7 @@ func TestACutPromptThatIsPaidForIsRarelyTriedAgain(t *testing.T) {
 }
 
 func TestNoMessageIsBlamedWhileTheTestRequestCannotGetThrough(t *testing.T) {
-	for _, held := range []error{&model.Error{Fault: model.Outage}, &Wait{For: mailbox.AtDayCap}} {
+	for _, held := range []error{&model.Error{Fault: model.Outage, Throttled: true}, &Wait{For: mailbox.AtDayCap}} {
 		m := model.Model{}.Through(func(context.Context, model.Request) (model.Answer, error) { return model.Answer{}, held })
 		if got := settleDoubt(t.Context(), m, prompt{}, &model.Error{Fault: model.Rejected, Doubt: "HTTP 400"}); !errors.Is(got, held) {
 			t.Errorf("after %+v, the fault is %+v", held, got)
