@@ -110,6 +110,7 @@ func TestOddEndingsAreFailures(t *testing.T) {
 		{modeltest.Chat, `data: {"choices":[{"del`, model.Outage},
 		{modeltest.Responses, events(`{"type":"error","code":"context_length_exceeded","message":"No"}`), model.Overflow},
 		{modeltest.Responses, events(`{"type":"response.failed","response":{}}`), model.Outage},
+		{modeltest.Responses, events(`{"type":"response.failed","response":{"error":{"code":"invalid_prompt","message":"No"}}}`), model.Rejected},
 		{modeltest.Responses, events(`{"type":"response.completed","response":{"output":[{"type":"message","content":[{"type":"refusal","refusal":"No"}]}]}}`), model.Refused},
 	} {
 		fails(t, dialect{c.format, "small"}.canned(t, c.stream), ask("Go."), c.fault)

@@ -58,7 +58,7 @@ func (c *call) classify(f *Failure) (fault model.Fault, fix string) {
 		return model.Outage, ""
 	case retry == "false" && !f.is(429):
 		return model.Rejected, ""
-	case f.is(408, 409, 424, 425, 429, 498, 499), f.status >= 500, f.status == 0 && !f.says("invalid_request"):
+	case f.is(408, 409, 424, 425, 429, 498, 499), f.status >= 500, f.status == 0 && !f.says("invalid_request", "invalid_prompt"):
 		return model.Outage, ""
 	}
 	return model.Rejected, ""
