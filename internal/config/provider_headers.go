@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"net/http"
@@ -50,12 +51,14 @@ func (h Headers) ForRunner() Headers {
 }
 
 // Resolved returns the headers with values in place of their references, and those values. No error holds one.
-func (h Headers) Resolved(resolve func(reference string) (string, error)) (header http.Header, secrets []string, err error) {
+func (h Headers) Resolved(
+	ctx context.Context, resolve func(ctx context.Context, reference string) (string, error),
+) (header http.Header, secrets []string, err error) {
 	header = http.Header{}
 	for _, name := range slices.Sorted(maps.Keys(h)) {
 		header.Set(name, mcpReference().ReplaceAllStringFunc(h[name], func(mark string) string {
 			reference := strings.Trim(mark, "{}")
-			value, unread := resolve(reference)
+			value, unread := resolve(ctx, reference)
 			if value = strings.TrimSpace(value); unread == nil && (value == "" || !httpguts.ValidHeaderFieldValue(value)) {
 				unread = fmt.Errorf("%s is blank, or holds a line break or a control character; store the value alone", reference)
 			}

@@ -190,8 +190,7 @@ func (t *trial) account() {
 	}
 	var sum model.Usage
 	for _, u := range t.used {
-		sum.Prompt, sum.Output, sum.USD = sum.Prompt+u.Prompt, sum.Output+u.Output, sum.USD+u.USD
-		sum.CacheRead, sum.CacheWrite = sum.CacheRead+u.CacheRead, sum.CacheWrite+u.CacheWrite
+		sum = sum.Plus(u)
 	}
 	usage := fmt.Sprintf("Usage: %d tokens in and %d out", sum.Prompt, sum.Output)
 	if sum.Prompt == 0 {

@@ -6,7 +6,6 @@ import (
 	"maps"
 	"net/http"
 	"slices"
-	"sync"
 	"time"
 
 	"earshot/internal/config"
@@ -22,13 +21,7 @@ func checkLogins(ctx context.Context, cfg *config.Config, resolver *secret.Resol
 	defer cancel()
 	logins := oauth.NewStore(resolver, secrets)
 	names := slices.DeleteFunc(slices.Sorted(maps.Keys(cfg.MCP)), func(name string) bool { return !cfg.MCP[name].TakesLogin() })
-	checks := make([]Check, len(names))
-	var all sync.WaitGroup
-	for i, name := range names {
-		all.Go(func() { checks[i] = checkLogin(ctx, cfg, resolver, logins, name) })
-	}
-	all.Wait()
-	return checks
+	return sideBySide(names, func(name string) []Check { return []Check{checkLogin(ctx, cfg, resolver, logins, name)} })
 }
 
 func checkLogin(ctx context.Context, cfg *config.Config, resolver *secret.Resolver, logins *oauth.Store, name string) Check {

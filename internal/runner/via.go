@@ -19,9 +19,7 @@ func (r *Runner) StartModelCall(ctx context.Context, call link.ModelCall) error 
 	if err != nil {
 		return r.brokerFailure(err)
 	}
-	own, _, err := r.options.Config.Providers[call.Provider].Headers.Resolved(func(reference string) (string, error) {
-		return r.options.Resolver.Resolve(ctx, reference)
-	})
+	own, _, err := r.options.Config.Providers[call.Provider].Headers.Resolved(ctx, r.options.Resolver.Resolve)
 	if err != nil {
 		return r.refusal(cmp.Or(ctx.Err(), err))
 	}

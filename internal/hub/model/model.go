@@ -152,6 +152,14 @@ type Usage struct {
 	USD float64 `json:"-"`
 }
 
+// Plus returns the counts of both.
+func (u Usage) Plus(other Usage) Usage {
+	return Usage{
+		Prompt: u.Prompt + other.Prompt, Output: u.Output + other.Output, USD: u.USD + other.USD,
+		CacheRead: u.CacheRead + other.CacheRead, CacheWrite: u.CacheWrite + other.CacheWrite,
+	}
+}
+
 // Cost returns what a call cost, by the model's price or else by the provider's word, if either is known.
 func (m *Model) Cost(u Usage) (usd float64, known bool) {
 	if m.Price != nil {

@@ -127,7 +127,10 @@ func (ro *Role) locate(ctx context.Context, a agent.Agent, d decision) (crew.Fro
 // and the first of those would otherwise close the Trigger to the rest.
 func gather(step window.Step, own []decision) (all []decision) {
 	for _, call := range step.Calls {
-		if other, err := agent.ArgumentsOf[routing](call.Request); call.Request.Name == "route" && err == nil {
+		if call.Request.Name != "route" {
+			continue
+		}
+		if other, err := agent.ArgumentsOf[routing](call.Request); err == nil {
 			all = append(all, other.Decisions...)
 		}
 	}

@@ -15,8 +15,6 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/oauthex"
 	"golang.org/x/oauth2"
-
-	"earshot/internal/secret"
 )
 
 // A Person is who logs in.
@@ -146,7 +144,7 @@ func (s *Store) register(ctx context.Context, client *http.Client, name string, 
 	}
 	g.ClientID, g.Secrets.Client = got.ClientID, got.ClientSecret
 	g.Basic = got.ClientSecret != "" && cmp.Or(got.Method, method) == basic
-	s.secrets.Add(secret.LoginPrefix+name+".client_secret", got.ClientSecret)
+	s.hide(name, g)
 	return nil
 }
 

@@ -139,6 +139,12 @@ func (i *item[T]) UnmarshalJSON(raw []byte) error {
 	return json.Unmarshal(raw, &i.value)
 }
 
+// oldestFirst puts a listing, which has the newest first, in the order of its changes.
+func oldestFirst[T dated](items []item[T]) {
+	slices.Reverse(items)
+	slices.SortStableFunc(items, func(a, b item[T]) int { return a.value.when().UpdatedAt.Compare(b.value.when().UpdatedAt) })
+}
+
 type cursor struct {
 	ETag string    `json:"etag"`
 	Last time.Time `json:"last"`
@@ -158,8 +164,7 @@ func follow[T dated](ctx context.Context, p *poll, f feed[T]) error {
 	if err != nil || etag == at.ETag && len(items) == 0 {
 		return err
 	}
-	slices.Reverse(items)
-	slices.SortStableFunc(items, func(a, b item[T]) int { return a.value.when().UpdatedAt.Compare(b.value.when().UpdatedAt) })
+	oldestFirst(items)
 	for _, next := range items {
 		if err = f.take(ctx, next); errors.Is(err, channel.ErrMalformed) {
 			slog.Warn("GitHub listed something that cannot be read", "repo", p.repo, "error", err)

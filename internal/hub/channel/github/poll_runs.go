@@ -211,8 +211,7 @@ func (r *runPoll) readOlder(ctx context.Context) error {
 
 // take deals with each end that is new, oldest first.
 func (r *runPoll) take(ctx context.Context) error {
-	slices.Reverse(r.found)
-	slices.SortStableFunc(r.found, func(a, b item[workflowRun]) int { return a.value.UpdatedAt.Compare(b.value.UpdatedAt) })
+	oldestFirst(r.found)
 	var ended []item[workflowRun]
 	for _, found := range r.found {
 		run := found.value

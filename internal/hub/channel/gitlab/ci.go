@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"slices"
 	"time"
 
 	"earshot/internal/hub/channel"
@@ -110,7 +109,12 @@ func (c *Channel) passed(ctx context.Context, project string, commits ...string)
 		c.hub.Warn(ctx, Source, fmt.Errorf("the pipelines of %s cannot be read, so Earshot cannot tell when CI there has "+
 			`passed as a whole; give the token the scope "api" and the role Developer`, project))
 	}
-	return len(pipelines) > 0 && !slices.ContainsFunc(pipelines, func(p pipeline) bool { return !p.check().Clear() }), "", err
+	var checks []channel.Check
+	for _, p := range pipelines {
+		checks = append(checks, p.check())
+	}
+	passed, unread = channel.Passed(checks)
+	return passed, unread, err
 }
 
 // Listen only asks again for pipelines that could not be read. Events come by webhook.

@@ -37,7 +37,7 @@ func (c *Catalog) checkKey(ctx context.Context, name string) error {
 	if _, err = p.key.Value(ctx); err != nil {
 		return err
 	}
-	_, _, err = p.headers().Resolved(func(ref string) (string, error) { return p.key.Resolve(ctx, ref) })
+	_, _, err = p.headers().Resolved(ctx, p.key.Resolve)
 	return err
 }
 

@@ -140,7 +140,7 @@ func (c *call) send(ctx context.Context, post Post, read func(*call, *http.Respo
 	if c.key, err = c.Key.Value(ctx); err != nil {
 		return Fail(model.Setup, "no usable key: %v", err)
 	}
-	configured, secrets, err := c.Headers.Resolved(func(ref string) (string, error) { return c.Key.Resolve(ctx, ref) })
+	configured, secrets, err := c.Headers.Resolved(ctx, c.Key.Resolve)
 	if c.secrets = secrets; err != nil {
 		return Fail(model.Setup, "%v", err)
 	}

@@ -45,7 +45,7 @@ func (k Key) Value(ctx context.Context) (string, error) {
 func (c *call) rotated(ctx context.Context) bool {
 	ctx = secret.Refused(ctx)
 	key, keyErr := c.Key.Value(ctx)
-	_, secrets, err := c.Headers.Resolved(func(ref string) (string, error) { return c.Key.Resolve(ctx, ref) })
+	_, secrets, err := c.Headers.Resolved(ctx, c.Key.Resolve)
 	return cmp.Or(keyErr, err) == nil && (key != c.key || !slices.Equal(secrets, c.secrets))
 }
 

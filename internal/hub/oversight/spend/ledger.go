@@ -102,7 +102,6 @@ func Report(r store.Reader, days int) ([]Row, error) {
 // Plus returns r with another row's figures added.
 func (r Row) Plus(other Row) Row {
 	r.Calls, r.Unpriced, r.Cost = r.Calls+other.Calls, r.Unpriced+other.Unpriced, r.Cost+other.Cost
-	r.Prompt, r.Output = r.Prompt+other.Prompt, r.Output+other.Output
-	r.CacheRead, r.CacheWrite = r.CacheRead+other.CacheRead, r.CacheWrite+other.CacheWrite
+	r.Usage = r.Usage.Plus(other.Usage)
 	return r
 }
